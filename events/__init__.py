@@ -1,0 +1,1 @@
+"""The pure core: vocabulary, deciders and projections. No I/O, clock, randomness or threads."""

@@ -1,0 +1,402 @@
+"""The events of the log. Tags and fields are the stored format: a new field needs a default."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+
+from moorage.events.inputs import Identity, Input, Operation
+from moorage.events.refusals import Refusal
+from moorage.events.shapes import (
+    Approval,
+    Block,
+    Choice,
+    ContextCommand,
+    ContextReset,
+    ContextUse,
+    Flag,
+    Message,
+    Model,
+    OptionKey,
+    Phase,
+    ProviderHandle,
+    Question,
+    Resolution,
+    Role,
+    Status,
+    ToolCall,
+    Turn,
+    Usage,
+)
+
+# Raise this when a decider would answer a recorded input differently.
+RULES_VERSION = 1
+
+StopReason = Literal["takeover", "close", "shutdown", "unload", "cancel", "fault"]
+Hold = Literal["closing", "closed", "shutdown"]
+OperationKind = Literal["create", "ensure", "send", "other"]
+
+
+class _Fact(msgspec.Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class SessionCreated(_Fact, frozen=True, tag="session.created"):
+    identity: Identity
+
+
+class TitleSet(_Fact, frozen=True, tag="session.title_set"):
+    title: str | None
+
+
+class OptionSet(_Fact, frozen=True, tag="session.option_set"):
+    key: OptionKey
+    value: str | None
+
+
+class ArchivedSet(_Fact, frozen=True, tag="session.archived_set"):
+    archived: bool
+
+
+class HoldSet(_Fact, frozen=True, tag="session.hold_set"):
+    """While a session is held, no child is started for it."""
+
+    hold: Hold | None
+
+
+class EpochChanged(_Fact, frozen=True, tag="session.epoch_changed"):
+    epoch: str
+
+
+class DeletionRequested(_Fact, frozen=True, tag="session.deletion_requested"):
+    pass
+
+
+class SpentOperation(_Fact, frozen=True):
+    operation: Operation
+    arrived_at: int
+
+
+class SessionErased(_Fact, frozen=True, tag="session.erased"):
+    """The tombstone. The store fills in the operations, so that none can be done again."""
+
+    operations: tuple[SpentOperation, ...] = ()
+
+
+class ChildLaunched(_Fact, frozen=True, tag="child.launched"):
+    fence: int
+
+
+class ChildSpawned(_Fact, frozen=True, tag="child.spawned"):
+    pid: int
+    started_at: float
+
+
+class ChildReady(_Fact, frozen=True, tag="child.ready"):
+    handle: ProviderHandle
+    models: tuple[Model, ...] | None  # None: the same as before
+    default: Choice
+    can_steer: bool
+
+
+class ChildStopRequested(_Fact, frozen=True, tag="child.stop_requested"):
+    reason: StopReason
+    cause: str | None = None
+    lasting: bool = False
+
+
+class ChildUnproved(_Fact, frozen=True, tag="child.unproved"):
+    cause: str
+
+
+class ChildEnded(_Fact, frozen=True, tag="child.ended"):
+    error: str | None
+    seen: bool = True
+    lasting: bool = False
+
+
+class BackoffElapsed(_Fact, frozen=True, tag="child.backoff_elapsed"):
+    pass
+
+
+class RestartsAbandoned(_Fact, frozen=True, tag="child.restarts_abandoned"):
+    pass
+
+
+class MessageQueued(_Fact, frozen=True, tag="message.queued"):
+    message_id: str
+    blocks: tuple[Block, ...]
+    queue: bool
+    fence: int
+    fingerprint: str
+
+
+class AttemptBegan(_Fact, frozen=True, tag="delivery.attempt_began"):
+    attempt_id: str
+    message_ids: tuple[str, ...]
+    fence: int
+    steer_turn_id: str | None = None
+    with_context: bool = False
+
+
+class AttemptTimedOut(_Fact, frozen=True, tag="delivery.attempt_timed_out"):
+    pass
+
+
+class AttemptEnded(_Fact, frozen=True, tag="delivery.attempt_ended"):
+    busy: bool = False
+
+
+class DeliveryResumed(_Fact, frozen=True, tag="delivery.resumed"):
+    pass
+
+
+class LookupBegan(_Fact, frozen=True, tag="delivery.lookup_began"):
+    lookup_id: str
+    message_ids: tuple[str, ...]
+
+
+class LookupEnded(_Fact, frozen=True, tag="delivery.lookup_ended"):
+    pass
+
+
+Stage = Literal["waiting", "sent", "steered", "doubtful", "unconfirmed"]
+
+
+class MessagesMoved(_Fact, frozen=True, tag="message.moved"):
+    """`shown` is the submission's new state, where clients should see a change."""
+
+    message_ids: tuple[str, ...]
+    stage: Stage
+    shown: Literal["pending", "unknown"] | None = None
+    recovered: bool = False
+
+
+class MessagesAccepted(_Fact, frozen=True, tag="message.accepted"):
+    message_ids: tuple[str, ...]
+    provider_item_id: str
+    turn_id: str | None
+    recovered: bool = False
+
+
+class MessagesRejected(_Fact, frozen=True, tag="message.rejected"):
+    message_ids: tuple[str, ...]
+    reason: str
+
+
+# promised: a start's reply named the turn. confirmed: the agent said that it runs.
+# inferred: its items imply it. unnamed: the same, under an id that the host made up.
+Certainty = Literal["promised", "confirmed", "inferred", "unnamed"]
+
+
+class TurnStarted(_Fact, frozen=True, tag="turn.started"):
+    item_id: str
+    turn: Turn
+    certainty: Certainty
+
+
+class TurnConfirmed(_Fact, frozen=True, tag="turn.confirmed"):
+    pass
+
+
+class TurnIdentified(_Fact, frozen=True, tag="turn.identified"):
+    """The turn's id or opening message became known; `item_ids` are those to relabel."""
+
+    item_id: str
+    turn: Turn
+    item_ids: tuple[str, ...]
+
+
+class InterruptRequested(_Fact, frozen=True, tag="turn.interrupt_requested"):
+    enforced: bool
+
+
+class SteeringRefused(_Fact, frozen=True, tag="turn.steering_refused"):
+    pass
+
+
+class FlagsChanged(_Fact, frozen=True, tag="turn.flags_changed"):
+    flags: tuple[Flag, ...]
+
+
+class RefreshSet(_Fact, frozen=True, tag="turn.refresh_set"):
+    read_id: str | None
+
+
+class TurnEnded(_Fact, frozen=True, tag="turn.ended"):
+    """The text of `turn.final` is left empty here: readers join it from its items."""
+
+    item_id: str
+    turn: Turn
+
+
+class TextAppended(_Fact, frozen=True, tag="text.appended"):
+    item_id: str
+    turn_id: str | None
+    role: Role
+    text: str
+    phase: Phase | None = None
+
+
+class MessageWritten(_Fact, frozen=True, tag="text.written"):
+    """With `streamed`, the text appended so far stands, and `body` holds the rest."""
+
+    item_id: str
+    turn_id: str | None
+    body: Message
+    streamed: bool = False
+
+
+class ToolWritten(_Fact, frozen=True, tag="tool.written"):
+    item_id: str
+    turn_id: str | None
+    body: ToolCall
+    first: bool = False
+
+
+class OutputAppended(_Fact, frozen=True, tag="tool.output_appended"):
+    item_id: str
+    text: str
+
+
+class ToolAbandoned(_Fact, frozen=True, tag="tool.abandoned"):
+    """Its turn or child ended first. With `lives_on`, its process may still be at work."""
+
+    item_id: str
+    lives_on: bool = False
+
+
+class NoteWritten(_Fact, frozen=True, tag="note.written"):
+    item_id: str
+    turn_id: str | None
+    body: Status
+
+
+class PromptRaised(_Fact, frozen=True, tag="prompt.raised"):
+    item_id: str
+    turn_id: str | None
+    request: str
+    body: Approval | Question
+
+
+class PromptSettled(_Fact, frozen=True, tag="prompt.settled"):
+    """`after_message_id` names the reason for a denial, which should reach the agent first."""
+
+    item_id: str
+    resolution: Resolution
+    after_message_id: str | None = None
+
+
+class AnswerHandedOver(_Fact, frozen=True, tag="prompt.answer_handed_over"):
+    request: str
+
+
+class UsageCounted(_Fact, frozen=True, tag="context.usage_counted"):
+    added: Usage
+    reported: Usage
+    context: ContextUse | None
+
+
+class CommandQueued(_Fact, frozen=True, tag="context.command_queued"):
+    operation_id: str
+    command: ContextCommand
+
+
+class CommandBegan(_Fact, frozen=True, tag="context.command_began"):
+    pass
+
+
+class CommandEnded(_Fact, frozen=True, tag="context.command_ended"):
+    overdue: bool = False
+
+
+class ContextWasReset(_Fact, frozen=True, tag="context.reset"):
+    item_id: str
+    turn_id: str | None
+    reset: ContextReset
+    handle: ProviderHandle | None = None
+
+
+class OperationOpened(_Fact, frozen=True, tag="operation.opened"):
+    operation: Operation
+    kind: OperationKind
+    fence: int
+
+
+class OperationSettled(_Fact, frozen=True, tag="operation.settled"):
+    """`value` is the result as JSON, where the decider knows it; else the store adds it."""
+
+    operation_id: str
+    value: Any = None
+    refusal: Refusal | None = None
+
+
+RecordEvent = (
+    SessionCreated
+    | TitleSet
+    | OptionSet
+    | ArchivedSet
+    | HoldSet
+    | EpochChanged
+    | DeletionRequested
+    | SessionErased
+)
+ChildEvent = (
+    ChildLaunched
+    | ChildSpawned
+    | ChildReady
+    | ChildStopRequested
+    | ChildUnproved
+    | ChildEnded
+    | BackoffElapsed
+    | RestartsAbandoned
+)
+DeliveryEvent = (
+    MessageQueued
+    | AttemptBegan
+    | AttemptTimedOut
+    | AttemptEnded
+    | DeliveryResumed
+    | LookupBegan
+    | LookupEnded
+    | MessagesMoved
+    | MessagesAccepted
+    | MessagesRejected
+)
+TurnEvent = (
+    TurnStarted
+    | TurnConfirmed
+    | TurnIdentified
+    | InterruptRequested
+    | SteeringRefused
+    | FlagsChanged
+    | RefreshSet
+    | TurnEnded
+)
+TranscriptEvent = (
+    TextAppended | MessageWritten | ToolWritten | OutputAppended | ToolAbandoned | NoteWritten
+)
+PromptEvent = PromptRaised | PromptSettled | AnswerHandedOver
+ContextEvent = UsageCounted | CommandQueued | CommandBegan | CommandEnded | ContextWasReset
+OperationEvent = OperationOpened | OperationSettled
+Event = (
+    RecordEvent
+    | ChildEvent
+    | DeliveryEvent
+    | TurnEvent
+    | TranscriptEvent
+    | PromptEvent
+    | ContextEvent
+    | OperationEvent
+)
+
+
+class Commit(msgspec.Struct, frozen=True):
+    """One record of a session's log: an input, and what was decided about it."""
+
+    position: int
+    at: int
+    rules: int
+    input: Input
+    events: tuple[Event, ...]

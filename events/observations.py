@@ -1,0 +1,218 @@
+"""What a provider reports about its agent, in terms that name no agent. Already redacted."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import msgspec
+
+from moorage.events.shapes import (
+    Approval,
+    Choice,
+    Flag,
+    Message,
+    Model,
+    Phase,
+    ProviderHandle,
+    Question,
+    Role,
+    Status,
+    ToolCall,
+    TurnError,
+    Usage,
+)
+
+
+class _Observation(msgspec.Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Spawned(_Observation, frozen=True, tag="spawned"):
+    pid: int
+    started_at: float
+
+
+class Ready(_Observation, frozen=True, tag="ready"):
+    handle: ProviderHandle
+    models: tuple[Model, ...]
+    default: Choice
+    can_steer: bool
+
+
+class LaunchFailed(_Observation, frozen=True, tag="launch_failed"):
+    """The agent runs but cannot serve. `lasting` says that another try would end the same way."""
+
+    cause: str
+    lasting: bool
+
+
+class Gone(_Observation, frozen=True, tag="gone"):
+    """The agent and all that it started have ended. Unless `seen`, nobody knows how or when."""
+
+    cause: str
+    seen: bool = True
+    lasting: bool = False
+
+
+class Unproved(_Observation, frozen=True, tag="unproved"):
+    """The agent should be gone, but that cannot be shown."""
+
+    cause: str
+
+
+class Receipt(_Observation, frozen=True):
+    """Where a message stands in the agent's own conversation."""
+
+    turn_id: str | None
+    provider_item_id: str
+
+
+class StartAccepted(_Observation, frozen=True, tag="start_accepted"):
+    attempt_id: str
+    receipt: Receipt
+
+
+class SteerTaken(_Observation, frozen=True, tag="steer_taken"):
+    attempt_id: str
+
+
+RefusedWhy = Literal["rejected", "unsteerable", "turn_changed", "busy"]
+
+
+class AttemptRefused(_Observation, frozen=True, tag="attempt_refused"):
+    attempt_id: str
+    why: RefusedWhy
+    reason: str
+
+
+class Echoed(_Observation, frozen=True, tag="echoed"):
+    message_id: str
+    receipt: Receipt
+
+
+class LookedUp(_Observation, frozen=True, tag="looked_up"):
+    """Which messages the history holds. Absence counts only if all of it was read."""
+
+    lookup_id: str
+    found: dict[str, Receipt]
+    complete: bool
+
+
+class TurnBegan(_Observation, frozen=True, tag="turn_began"):
+    turn_id: str
+
+
+class TurnFinished(_Observation, frozen=True, tag="turn_finished"):
+    turn_id: str | None
+    status: Literal["completed", "interrupted", "failed"] | None
+    error: TurnError | None = None
+
+
+class StatusChanged(_Observation, frozen=True, tag="status_changed"):
+    active: bool
+    flags: tuple[Flag, ...] = ()
+
+
+class StatusRead(_Observation, frozen=True, tag="status_read"):
+    """The answer to `ReadStatus`, whose `about` it repeats. `active` is None if there was none."""
+
+    read_id: str
+    about: str | None
+    active: bool | None
+    flags: tuple[Flag, ...] = ()
+    latest: TurnFinished | None = None
+
+
+class ItemBegan(_Observation, frozen=True, tag="item_began"):
+    """The agent is at work on something that has nothing to show yet."""
+
+    turn_id: str | None
+
+
+class TextGrew(_Observation, frozen=True, tag="text_grew"):
+    item_id: str
+    turn_id: str | None
+    role: Role
+    text: str
+    phase: Phase | None = None
+
+
+class MessageDone(_Observation, frozen=True, tag="message_done"):
+    """A finished message. With `streamed`, its text is what has grown so far, and is left out."""
+
+    item_id: str
+    turn_id: str | None
+    body: Message
+    streamed: bool = False
+
+
+class ToolSeen(_Observation, frozen=True, tag="tool_seen"):
+    """`foreign` marks the work of a sub-agent, which is no part of the session's turn."""
+
+    item_id: str
+    turn_id: str | None
+    body: ToolCall
+    foreign: bool = False
+
+
+class OutputGrew(_Observation, frozen=True, tag="output_grew"):
+    item_id: str
+    text: str
+
+
+class Noted(_Observation, frozen=True, tag="noted"):
+    item_id: str | None
+    turn_id: str | None
+    body: Status
+
+
+class Asked(_Observation, frozen=True, tag="asked"):
+    request: str
+    turn_id: str | None
+    body: Approval | Question
+    elicitation: bool = False
+    foreign: bool = False
+
+
+class Withdrawn(_Observation, frozen=True, tag="withdrawn"):
+    request: str
+
+
+class AnswerSent(_Observation, frozen=True, tag="answer_sent"):
+    request: str
+
+
+class UsageReported(_Observation, frozen=True, tag="usage_reported"):
+    """`total` counts from the start of the agent's conversation."""
+
+    total: Usage
+    context_tokens: int
+    context_window: int | None
+
+
+class Compacted(_Observation, frozen=True, tag="compacted"):
+    pass
+
+
+class Cleared(_Observation, frozen=True, tag="cleared"):
+    handle: ProviderHandle
+
+
+class CommandFailed(_Observation, frozen=True, tag="command_failed"):
+    cause: str
+
+
+ChildObservation = Spawned | Ready | LaunchFailed | Gone | Unproved
+DeliveryObservation = StartAccepted | SteerTaken | AttemptRefused | Echoed | LookedUp
+TurnObservation = TurnBegan | TurnFinished | StatusChanged | StatusRead
+TranscriptObservation = ItemBegan | TextGrew | MessageDone | ToolSeen | OutputGrew | Noted
+PromptObservation = Asked | Withdrawn | AnswerSent
+ContextObservation = UsageReported | Compacted | Cleared | CommandFailed
+Observation = (
+    ChildObservation
+    | DeliveryObservation
+    | TurnObservation
+    | TranscriptObservation
+    | PromptObservation
+    | ContextObservation
+)

@@ -1,0 +1,45 @@
+"""Why the host declines a request. A refusal is a value, and leaves no trace in the log."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from moorage.events.shapes import Resolution, Shape
+
+NOT_FOUND: Final = "agent_session_not_found"
+UNREADABLE: Final = "agent_session_journal_unreadable"
+INVALID: Final = "agent_session_operation_invalid"
+EXPIRED: Final = "agent_session_operation_expired"
+OPERATION_CONFLICT: Final = "agent_session_operation_conflict"
+CAPACITY: Final = "agent_session_operation_capacity"
+OPERATION_UNKNOWN: Final = "agent_session_operation_unknown"
+STALE_FENCE: Final = "agent_session_checkpoint_stale"
+CONFLICT: Final = "agent_session_conflict"
+PROVIDER_UNAVAILABLE: Final = "agent_session_provider_unavailable"
+OWNERSHIP_UNKNOWN: Final = "agent_session_ownership_unknown"
+ALREADY_RESOLVED: Final = "agent_session_already_resolved"
+STALE_REVISION: Final = "agent_session_item_revision_stale"
+RECONCILING: Final = "execution_owner_reconciling"
+UNAVAILABLE: Final = "execution_owner_unavailable"
+
+
+class Refusal(Shape, frozen=True):
+    code: str
+    message: str
+    current_fence: int | None = None
+    current_revision: int | None = None
+    resolution: Resolution | None = None
+    retryable: bool | None = None
+    cause: str | None = None
+
+
+SHUTTING_DOWN: Final = Refusal(UNAVAILABLE, "The host is shutting down.", retryable=True)
+
+
+def no_such_session(session_id: str) -> Refusal:
+    return Refusal(NOT_FOUND, f"There is no session {session_id}.")
+
+
+def ownership_unknown(cause: str | None) -> Refusal:
+    message = f"The previous agent may still be running, so no other is started: {cause}"
+    return Refusal(OWNERSHIP_UNKNOWN, message, retryable=True)

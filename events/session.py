@@ -1,0 +1,169 @@
+"""The root decider: routes an input to its slice, then lets every slice react, in one commit."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from moorage.events import effects, facts, inputs, refusals
+from moorage.events import observations as seen
+from moorage.events.draft import Draft
+from moorage.events.facts import Commit, Event
+from moorage.events.refusals import Refusal
+from moorage.events.slices import (
+    child,
+    context,
+    delivery,
+    operations,
+    prompts,
+    record,
+    transcript,
+    turns,
+)
+from moorage.events.state import State
+
+# What a dead child left open is settled before `child` may start the next one.
+REACTIONS = (
+    turns.react,
+    context.react,
+    delivery.react,
+    operations.react,
+    child.react,
+    record.react,
+)
+TIMER_OWNERS = (
+    (child.pending, child.on_timer),
+    (turns.pending, turns.on_timer),
+    (delivery.pending, delivery.on_timer),
+    (context.pending, context.on_timer),
+)
+MAX_REACTION_ROUNDS = 16
+
+
+def decide(state: State, given: inputs.Input, now_ms: int) -> tuple[Event, ...] | Refusal:
+    draft = Draft(state, now_ms, evolve)
+    if refusal := _admit(state, given) or _route(draft, given):
+        return refusal
+    for _ in range(MAX_REACTION_ROUNDS):
+        count = len(draft.events)
+        for react in REACTIONS if count else ():
+            react(draft)
+        if len(draft.events) == count:
+            return tuple(draft.events)
+    raise AssertionError(f"the reactions to {type(given).__name__} do not come to rest")
+
+
+def _admit(state: State, given: inputs.Input) -> Refusal | None:
+    if isinstance(given, inputs.Create):
+        return _admit_creation(state, given.operation)
+    if not isinstance(given, inputs.Command):
+        return None
+    if not state.exists or (state.record.deleting and not isinstance(given, inputs.Close)):
+        return Refusal(refusals.NOT_FOUND, "There is no such session.")
+    if not isinstance(given, inputs.Mutation):
+        return None
+    fence = state.child.fence
+    if given.operation.expected_fence != fence:
+        return Refusal(refusals.STALE_FENCE, f"The fence is now {fence}.", current_fence=fence)
+    if state.record.archived:
+        return Refusal(refusals.INVALID, "The session is archived. Unarchive it first.")
+    return None
+
+
+def _admit_creation(state: State, operation: inputs.Operation) -> Refusal | None:
+    if state.record.identity is not None:
+        return Refusal(refusals.CONFLICT, f"Session {state.identity.session_id} already exists.")
+    if operation.expected_fence is not None:
+        return Refusal(refusals.INVALID, "To create a session, expectedRuntimeFence must be null.")
+    return None
+
+
+def _route(draft: Draft, given: inputs.Input) -> Refusal | None:
+    match given:
+        case inputs.Observed(fence, _, observations):
+            for observation in observations:
+                if fence == draft.state.child.fence and draft.state.child.phase != "none":
+                    _observe(draft, observation)
+        case inputs.TimerFired(timer_id):
+            _fire(draft, timer_id)
+        case inputs.Create():
+            record.create(draft, given)
+        case inputs.Ensure():
+            return record.ensure(draft, given)
+        case inputs.Send():
+            return delivery.send(draft, given)
+        case inputs.Respond():
+            return prompts.respond(draft, given)
+        case inputs.Cancel():
+            turns.cancel(draft, given)
+        case inputs.SetOption():
+            return record.set_option(draft, given)
+        case inputs.ResetContext():
+            return context.reset(draft, given)
+        case inputs.SetTitle():
+            record.set_title(draft, given)
+        case inputs.Close():
+            return record.close(draft, given)
+        case inputs.Unarchive():
+            record.unarchive(draft)
+        case inputs.HostStopping():
+            record.host_stopping(draft)
+        case inputs.HostStarted():
+            record.host_started(draft)
+        case inputs.Restored(epoch):
+            record.restored(draft, epoch)
+    return None
+
+
+def _observe(draft: Draft, observation: seen.Observation) -> None:
+    if isinstance(observation, seen.TranscriptObservation):
+        transcript.observe(draft, observation)
+    elif isinstance(observation, seen.TurnObservation):
+        turns.observe(draft, observation)
+    elif isinstance(observation, seen.DeliveryObservation):
+        delivery.observe(draft, observation)
+    elif isinstance(observation, seen.PromptObservation):
+        prompts.observe(draft, observation)
+    elif isinstance(observation, seen.ContextObservation):
+        context.observe(draft, observation)
+    else:
+        child.observe(draft, observation)
+
+
+def _fire(draft: Draft, timer_id: str) -> None:
+    """A timer that is no longer owed does nothing."""
+    for owed, on_timer in TIMER_OWNERS:
+        for effect in owed(draft.state):
+            if isinstance(effect, effects.Timer) and effect.id == timer_id:
+                on_timer(draft, effect)
+                return
+
+
+def evolve(state: State, event: Event, at: int) -> State:
+    # Streaming is nearly all of a log, and changes no other slice.
+    if isinstance(event, facts.TextAppended | facts.OutputAppended):
+        return replace(state, turns=turns.evolve(state.turns, event, at))
+    return replace(
+        state,
+        record=record.evolve(state.record, event, at),
+        child=child.evolve(state.child, event, at),
+        delivery=delivery.evolve(state.delivery, event, at),
+        turns=turns.evolve(state.turns, event, at),
+        work=transcript.evolve(state.work, event, at),
+        prompts=prompts.evolve(state.prompts, event, at),
+        context=context.evolve(state.context, event, at),
+        operations=operations.evolve(state.operations, event, at),
+    )
+
+
+def fold(state: State, commit: Commit) -> State:
+    for event in commit.events:
+        state = evolve(state, event, commit.at)
+    return replace(state, position=commit.position, committed_at=commit.at)
+
+
+def pending(state: State) -> tuple[effects.Effect, ...]:
+    """Every effect still owed. Recovery is nothing more than starting these."""
+    if state.record.erased:
+        return ()
+    slices = (child, delivery, prompts, turns, context)
+    return tuple(effect for part in slices for effect in part.pending(state))

@@ -1,0 +1,435 @@
+"""The values that clients see. They are stored too, so a new field needs a default.
+
+A field with a default is left out of the JSON while it has that value; one without is always there.
+"""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+
+class Shape(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    pass
+
+
+Name = Annotated[str, msgspec.Meta(min_length=1, max_length=256)]
+FilePath = Annotated[str, msgspec.Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+AbsolutePath = Annotated[str, msgspec.Meta(max_length=4096, pattern=r"^/[^\x00]*$")]
+Prose = Annotated[str, msgspec.Meta(max_length=256 * 1024)]
+Environment = Annotated[
+    dict[
+        Annotated[str, msgspec.Meta(pattern=r"^[^=\x00]+$")],
+        Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$", max_length=128 * 1024)],
+    ],
+    msgspec.Meta(max_length=4096),
+]
+Source = Literal["client", "task", "guardian"]
+Role = Literal["user", "assistant", "reasoning"]
+Phase = Literal["commentary", "final_answer"]
+Flag = Literal["waitingOnApproval", "waitingOnUserInput"]
+SandboxMode = Literal["workspace-write", "read-only", "danger-full-access"]
+DispatchState = Literal["pending", "accepted", "rejected", "unknown"]
+ContextCommand = Literal["compact", "clear"]
+OptionKey = Literal["model", "effort"]
+SegmentReason = Literal["start", "compact", "clear", "restart"]
+ResetReason = Literal[
+    "epoch_changed", "cursor_ahead", "cursor_compacted", "journal_gap", "schema_unreadable"
+]
+
+
+class Cursor(Shape, frozen=True):
+    epoch: str
+    sequence: Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+
+
+class Bounded(Shape, frozen=True):
+    """The start of a text, with the size and digest of all of it."""
+
+    head: str
+    byte_length: int
+    char_length: int
+    digest: str
+    truncated: bool
+
+
+class TextBlock(Shape, frozen=True, tag_field="type", tag="text"):
+    text: str
+
+
+class ImageBlock(Shape, frozen=True, tag_field="type", tag="image-ref"):
+    path: str | None = None
+    url: str | None = None
+    alt: str | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.path) == bool(self.url):
+            raise ValueError("an image needs either `path` or `url`")
+
+
+class SkillBlock(Shape, frozen=True, tag_field="type", tag="skill"):
+    name: str
+    path: str
+
+
+class MentionBlock(Shape, frozen=True, tag_field="type", tag="mention"):
+    name: str
+    path: str
+
+
+Block = TextBlock | ImageBlock | SkillBlock | MentionBlock
+
+
+def text_of(blocks: tuple[Block, ...]) -> str:
+    return "\n".join(block.text for block in blocks if isinstance(block, TextBlock))
+
+
+class Usage(Shape, frozen=True, omit_defaults=False):
+    input_tokens: int = 0
+    cached_input_tokens: int = 0
+    output_tokens: int = 0
+    reasoning_tokens: int = 0
+    total_tokens: int = 0
+
+
+class ContextUse(Shape, frozen=True):
+    tokens_used: int
+    tokens_max: int | None
+    confidence: Literal["reported", "estimated"]
+
+
+class TurnError(Shape, frozen=True):
+    message: str
+    code: str | None = None
+
+
+class Final(Shape, frozen=True):
+    text: str
+    item_ids: tuple[str, ...]
+
+
+class Turn(Shape, frozen=True):
+    turn_id: str
+    state: Literal["running", "completed", "interrupted", "unverifiable"]
+    outcome: Literal["success", "failure", "cancellation"] | None = None
+    user_item_id: str | None = None
+    started_at: int | None = None
+    completed_at: int | None = None
+    error: TurnError | None = None
+    final: Final | None = None
+    usage: Usage | None = None
+
+
+class Resolution(Shape, frozen=True):
+    state: Literal["pending", "resolved", "cancelled"]
+    selected_option_id: str | None
+    resolved_by: str | None
+    resolved_at: int | None
+
+
+PENDING = Resolution("pending", None, None, None)
+
+
+class Option(Shape, frozen=True):
+    id: str
+    label: str
+    description: str | None = None
+
+
+class Message(Shape, frozen=True, tag_field="kind", tag="message"):
+    role: Role
+    blocks: tuple[Block, ...]
+    phase: Phase | None = None
+    raw_reasoning: tuple[str, ...] | None = None
+
+    @property
+    def text(self) -> str:
+        return text_of(self.blocks)
+
+
+class ToolSummary(Shape, frozen=True):
+    label: str
+    body: str
+    params: str | None = None
+    paths: tuple[str, ...] | None = None
+
+
+class ToolCall(Shape, frozen=True, tag_field="kind", tag="tool-call"):
+    name: str
+    call_id: str
+    tool_type: str
+    category: str
+    summary: ToolSummary
+    input: Any
+    state: Literal["running", "completed", "failed"]
+    output: Bounded | None = None
+    exit_code: int | None = None
+    duration_ms: int | None = None
+
+
+class Approval(Shape, frozen=True, tag_field="kind", tag="approval"):
+    title: str
+    detail: str | None
+    options: tuple[Option, ...]
+    resolution: Resolution
+    tool_item_id: str | None = None
+    reason: str | None = None
+
+
+class Question(Shape, frozen=True, tag_field="kind", tag="question"):
+    question: str
+    options: tuple[Option, ...]
+    resolution: Resolution
+    free_text_question_id: str | None = None
+
+
+class ProviderFrame(Shape, frozen=True):
+    provider: str
+    kind: str
+    payload: Bounded
+
+
+class ContextReset(Shape, frozen=True):
+    kind: ContextCommand
+    trigger: Literal["manual", "auto"]
+
+
+class Status(Shape, frozen=True, tag_field="kind", tag="status"):
+    text: str
+    presentation: str | None = None
+    tone: str | None = None
+    turn_lifecycle: Turn | None = None
+    provider_frame: ProviderFrame | None = None
+    context_reset: ContextReset | None = None
+
+
+Body = Message | ToolCall | Approval | Question | Status
+
+
+class Item(Shape, frozen=True):
+    item_id: str
+    revision: int
+    sequence: int
+    observed_at: int
+    body: Body
+    turn_id: str | None = None
+    recovered: bool = False
+
+
+class Submission(Shape, frozen=True):
+    client_message_id: str
+    fence: int
+    payload_fingerprint: str
+    dispatch_state: DispatchState
+    provider_item_id: str | None
+    reason: str | None
+    submitted_at: int
+    resolved_at: int | None
+    recovered: bool = False
+
+
+class Window(Shape, frozen=True):
+    oldest: Cursor | None
+    newest: Cursor | None
+    next_cursor: Cursor
+
+
+Direction = Literal["tail", "before", "after"]
+
+
+class Page(Shape, frozen=True):
+    session_id: str
+    epoch: str
+    fence: int
+    direction: Direction
+    items: tuple[Item, ...]
+    removed_item_ids: tuple[str, ...]
+    submissions: tuple[Submission, ...]
+    window: Window
+    live_cursor: Cursor
+    has_older: bool
+    has_newer: bool
+
+
+class Append(Shape, frozen=True):
+    item_id: str
+    revision: int
+    text: str
+
+
+class Batch(Shape, frozen=True):
+    cursor: Cursor
+    items: tuple[Item, ...]
+    removed_item_ids: tuple[str, ...]
+    submissions: tuple[Submission, ...]
+    appends: tuple[Append, ...] = ()
+
+
+class Location(Shape, frozen=True):
+    execution_host_id: Name
+    wsl_distro: None
+    workspace_id: FilePath
+    workspace_kind: Literal["git-worktree", "folder"]
+
+
+class AccountHome(Shape, frozen=True):
+    variable: Name
+    path: AbsolutePath
+
+
+class CodexHandle(Shape, frozen=True, tag_field="kind", tag="codex"):
+    thread_id: str
+
+
+class ClaudeHandle(Shape, frozen=True, tag_field="kind", tag="claude"):
+    session_id: str
+    leaf_uuid: str | None
+
+
+class OpaqueHandle(Shape, frozen=True, tag_field="kind", tag="opaque"):
+    agent: str
+    value: str
+
+
+ProviderHandle = CodexHandle | ClaudeHandle | OpaqueHandle
+
+
+class Sandbox(Shape, frozen=True, omit_defaults=False):
+    mode: SandboxMode = "workspace-write"
+    writable_roots: Annotated[tuple[AbsolutePath, ...], msgspec.Meta(max_length=64)] = ()
+    network_access: bool = False
+    exclude_tmpdir_env_var: bool = False
+    exclude_slash_tmp: bool = False
+
+
+class Settings(Shape, frozen=True, omit_defaults=False):
+    approval_policy: Literal["on-request", "never"] = "on-request"
+    approvals_reviewer: Literal["user", "auto_review"] = "user"
+    circuit_break_action: Literal["default", "strict"] = "default"
+    sandbox: Sandbox = Sandbox()
+    headless: bool = False
+    instructions: Prose | None = None
+    model_provider: Name | None = None
+    command_env: Environment | None = None
+    ephemeral: bool = False
+    launch_context: Prose | None = None
+
+
+class SessionStatus(Shape, frozen=True):
+    type: Literal["notLoaded", "idle", "active", "systemError"]
+    active_flags: tuple[Flag, ...] | None = None
+
+
+class Session(Shape, frozen=True):
+    session_id: str
+    fence: int
+    provider: str
+    agent: str
+    runtime_kind: Literal["native"]
+    location: Location
+    account_home: AccountHome
+    provider_handle: ProviderHandle | None
+    cwd: str
+    settings: Settings
+    title: str | None
+    preview: str
+    status: SessionStatus
+    archived: bool
+    source: Source
+    parent_session_id: str | None
+    created_at: int
+    updated_at: int
+    pending_input: int
+    context: ContextUse | None
+
+
+class Effort(Shape, frozen=True):
+    value: str
+    label: str
+    description: str | None = None
+
+
+class Model(Shape, frozen=True):
+    id: str
+    label: str
+    is_default: bool
+    efforts: tuple[Effort, ...]
+    default_effort: str | None = None
+
+
+class Choice(Shape, frozen=True):
+    model: str
+    effort: str | None = None
+
+
+class Options(Shape, frozen=True):
+    models: tuple[Model, ...]
+    current: Choice
+
+
+class Waiting(Shape, frozen=True):
+    """An approval or question that waits for a person."""
+
+    id: str
+    session_id: str
+    item_id: str
+    revision: int
+    observed_at: int
+    body: Approval | Question
+
+
+class Activity(Shape, frozen=True):
+    state: Literal["idle", "busy", "blocked", "unknown"]
+    turn_id: str | None
+    has_live_work: bool
+    stalled: bool
+    reason: Literal["permissionRequest", "question"] | None = None
+    label: str | None = None
+    pending_item_id: str | None = None
+
+
+class Segment(Shape, frozen=True):
+    reason: SegmentReason
+    started_at: int
+    prompts: int
+    turns: int
+    tool_calls: int
+    tool_errors: int
+    gathering: int
+    action: int
+    context_ratio: float | None
+
+
+class Attached(Shape, frozen=True):
+    session_id: str
+    fence: int
+    page: Page
+    unconfirmed_client_message_ids: tuple[str, ...]
+
+
+class Sent(Shape, frozen=True):
+    client_message_id: str
+    submission: Submission
+
+
+class Responded(Shape, frozen=True):
+    item_id: str
+    revision: int
+    resolution: Resolution
+
+
+class Cancelled(Shape, frozen=True):
+    turn_id: str
+    cancelled: bool
+
+
+class OptionChosen(Shape, frozen=True):
+    key: OptionKey
+    value: str
+
+
+class CommandOutcome(Shape, frozen=True):
+    command: ContextCommand
+    state: Literal["completed", "unknown"]
+    error: str | None = None

@@ -1,0 +1,131 @@
+"""The agent's process: at most one at a time, started when there is work and stopped when idle."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from moorage.events import effects, facts, refusals
+from moorage.events import observations as seen
+from moorage.events.draft import Draft
+from moorage.events.refusals import Refusal
+from moorage.events.slices import operations
+from moorage.events.state import Child, State
+
+MAX_FAILURES_IN_A_ROW = 5
+
+STILL_STOPPING = Refusal(
+    refusals.RECONCILING, "The previous agent is still being stopped.", retryable=True
+)
+
+
+def stop(
+    draft: Draft, reason: facts.StopReason, cause: str | None = None, *, lasting: bool = False
+) -> None:
+    if draft.state.child.phase in ("starting", "ready"):
+        draft.emit(facts.ChildStopRequested(reason, cause, lasting))
+
+
+def observe(draft: Draft, observation: seen.ChildObservation) -> None:
+    child = draft.state.child
+    match observation:
+        case seen.Spawned(pid, started_at) if child.pid is None:
+            draft.emit(facts.ChildSpawned(pid, started_at))
+        case seen.Ready(handle, models, default, can_steer) if child.phase == "starting":
+            changed = models if models != draft.state.record.models else None
+            draft.emit(facts.ChildReady(handle, changed, default, can_steer))
+        case seen.LaunchFailed(cause, lasting):
+            stop(draft, "fault", cause, lasting=lasting)
+        case seen.Unproved(cause) if child.phase != "unproved":
+            draft.emit(facts.ChildUnproved(cause))
+        case seen.Gone(cause, was_seen, lasting):
+            if child.stop_reason is None:
+                draft.emit(facts.ChildEnded(cause, was_seen, lasting))
+            elif child.stop_reason == "fault":
+                draft.emit(facts.ChildEnded(child.error, lasting=child.lasting))
+            else:
+                draft.emit(facts.ChildEnded(None))
+
+
+def has_given_up(child: Child) -> bool:
+    return child.phase == "none" and (child.lasting or child.failures >= MAX_FAILURES_IN_A_ROW)
+
+
+def has_work(state: State) -> bool:
+    return bool(state.undelivered or state.context.command)
+
+
+def react(draft: Draft) -> None:
+    state = draft.state
+    if state.child.phase != "none" or state.record.erased:
+        return
+    if has_given_up(state.child):
+        # The slices before this one have turned away what waited. New input starts a new count.
+        draft.emit(facts.RestartsAbandoned())
+    elif state.record.hold is None and (
+        operations.awaits_new_child(state)
+        or (has_work(state) and state.child.backoff_since is None)
+    ):
+        draft.emit(facts.ChildLaunched(state.child.fence + 1))
+
+
+def pending(state: State) -> Iterator[effects.Effect]:
+    child = state.child
+    match child.phase:
+        case "starting":
+            yield open_effect(state, f"open:{child.fence}", resume=True)
+            yield effects.Timer(f"launch:{child.fence}", "launch")
+        case "stopping" | "unproved":
+            yield effects.Stop(f"stop:{child.fence}")
+        case "ready":
+            if not (has_work(state) or state.turns.open or state.work or state.prompts.open):
+                yield effects.Timer(f"unload:{state.position}", "unload", 1, state.committed_at)
+        case "none":
+            if child.backoff_since is not None and has_work(state) and not state.record.hold:
+                factor = 2 ** (child.failures - 1)
+                yield effects.Timer(f"backoff:{child.fence}", "retry", factor, child.backoff_since)
+
+
+def open_effect(state: State, effect_id: str, *, resume: bool) -> effects.Open:
+    identity = state.identity
+    handle = state.record.handle if resume else None
+    return effects.Open(effect_id, identity.session_id, identity.cwd, identity.settings, handle)
+
+
+def on_timer(draft: Draft, timer: effects.Timer) -> None:
+    if timer.kind == "launch":
+        stop(draft, "fault", "The agent did not become ready in time.")
+    elif timer.kind == "unload":
+        stop(draft, "unload")
+    else:
+        draft.emit(facts.BackoffElapsed())
+
+
+def evolve(child: Child, event: facts.Event, at: int) -> Child:
+    match event:
+        case facts.ChildLaunched(fence):
+            return Child(fence, "starting", can_steer=child.can_steer, failures=child.failures)
+        case facts.ChildSpawned(pid, started_at):
+            return replace(child, pid=pid, started_at=started_at)
+        case facts.ChildReady(can_steer=can_steer):
+            return replace(child, phase="ready", can_steer=can_steer)
+        case facts.ChildStopRequested(reason, cause, lasting):
+            return replace(
+                child, phase="stopping", stop_reason=reason, error=cause, lasting=lasting
+            )
+        case facts.ChildUnproved(cause):
+            return replace(child, phase="unproved", error=cause)
+        case facts.ChildEnded(error, was_seen, lasting):
+            failed = error is not None
+            ended = replace(child, phase="none", error=error, end_seen=was_seen, lasting=lasting)
+            return replace(
+                ended, failures=child.failures + failed, backoff_since=at if failed else None
+            )
+        case facts.BackoffElapsed():
+            return replace(child, backoff_since=None)
+        case facts.RestartsAbandoned():
+            return replace(child, failures=0, lasting=False, backoff_since=None)
+        case facts.TurnEnded() if child.phase == "ready":
+            return replace(child, failures=0)
+    return child

@@ -1,0 +1,158 @@
+"""The agent's context: how many tokens it has used, and compacting or clearing it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from moorage.events import effects, facts, inputs, refusals
+from moorage.events import observations as seen
+from moorage.events.draft import Draft
+from moorage.events.refusals import Refusal
+from moorage.events.shapes import CommandOutcome, ContextReset, ContextUse, Usage
+from moorage.events.slices import child, operations, record, turns
+from moorage.events.state import Context, OpenCommand, State
+from moorage.events.usage import add, increase
+
+
+def reset(draft: Draft, command: inputs.ResetContext) -> Refusal | None:
+    if running := draft.state.context.command:
+        return Refusal(refusals.CONFLICT, f"A {running.command} is already under way.")
+    if refusal := record.release_hold(draft):
+        return refusal
+    operations.begin(draft, command.operation, "other")
+    draft.emit(facts.CommandQueued(command.operation.id, command.command))
+    return None
+
+
+def observe(draft: Draft, observation: seen.ContextObservation) -> None:
+    context, turn = draft.state.context, draft.state.turns.open
+    running = context.command if context.command and context.command.phase == "running" else None
+    match observation:
+        case seen.UsageReported():
+            _count(draft, observation)
+        case seen.Compacted():
+            asked = context.compaction_overdue or (running and running.command == "compact")
+            compaction = ContextReset("compact", "manual" if asked else "auto")
+            draft.emit(
+                facts.ContextWasReset(draft.new_id("reset"), turn.id if turn else None, compaction)
+            )
+        case seen.Cleared(handle):
+            clearing = ContextReset("clear", "manual")
+            draft.emit(facts.ContextWasReset(draft.new_id("reset"), None, clearing, handle))
+        case seen.CommandFailed(cause) if running:
+            _end(draft, CommandOutcome(running.command, "unknown", cause))
+
+
+def _count(draft: Draft, report: seen.UsageReported) -> None:
+    context = draft.state.context
+    added = increase(context.reported, report.total)
+    # A new child counts on from what the last one saved, which may be less than it reported.
+    reported = add(context.reported, added) if context.reported_by_this_child else report.total
+    use = context.use
+    if report.context_tokens:
+        window = report.context_window
+        use = ContextUse(report.context_tokens, window, "reported" if window else "estimated")
+    if (reported, use) != (context.reported, context.use) or not context.reported_by_this_child:
+        draft.emit(facts.UsageCounted(added, reported, use))
+
+
+def _end(draft: Draft, outcome: CommandOutcome | Refusal, *, overdue: bool = False) -> None:
+    command = draft.state.context.command
+    assert command is not None
+    draft.emit(facts.CommandEnded(overdue))
+    operations.settle(draft, command.operation_id, outcome)
+
+
+def react(draft: Draft) -> None:
+    state, command, turn = draft.state, draft.state.context.command, draft.state.turns.open
+    if command is None:
+        return
+    if command.phase == "queued":
+        _begin_when_quiet(draft)
+    elif command.phase == "done":
+        if turn is None:
+            _end(draft, CommandOutcome(command.command, "completed"))
+    elif state.child.phase == "none":
+        cause = state.child.error or "The agent was stopped."
+        _end(draft, CommandOutcome(command.command, "unknown", cause))
+    elif turn is None and (ended := _ended_turn(draft)):
+        cause = ended.turn.error.message if ended.turn.error else "The compaction was interrupted."
+        _end(draft, CommandOutcome(command.command, "unknown", cause))
+
+
+def _ended_turn(draft: Draft) -> facts.TurnEnded | None:
+    """A turn that ended since the command began: an agent may compact in a turn of its own."""
+    for event in reversed(draft.events):
+        if isinstance(event, facts.CommandBegan):
+            break
+        if isinstance(event, facts.TurnEnded):
+            return event
+    return None
+
+
+def _begin_when_quiet(draft: Draft) -> None:
+    state, turn = draft.state, draft.state.turns.open
+    if state.record.hold or state.child.phase == "unproved":
+        _end(draft, Refusal(refusals.CONFLICT, "The agent was stopped meanwhile."))
+    elif child.has_given_up(state.child):
+        _end(draft, Refusal(refusals.PROVIDER_UNAVAILABLE, state.child.error or ""))
+    elif turn and not turn.interrupt:
+        turns.interrupt(draft, enforced=False)
+    elif state.child.phase == "ready" and not (
+        turn or state.delivery.attempt or state.outgoing("doubtful")
+    ):
+        draft.emit(facts.CommandBegan())
+
+
+def pending(state: State) -> Iterator[effects.Effect]:
+    command = state.context.command
+    if command is None or state.child.phase != "ready":
+        return
+    name = f"{command.phase}:{command.operation_id}:{state.child.fence}"
+    compacting = command.phase == "running" and command.command == "compact"
+    if compacting:
+        yield effects.Compact(name)
+    elif command.phase == "running":
+        yield child.open_effect(state, name, resume=False)
+    yield effects.Timer(f"deadline:{name}", "compact" if compacting else "request")
+
+
+def on_timer(draft: Draft, timer: effects.Timer) -> None:
+    command = draft.state.context.command
+    assert command is not None
+    if command.phase == "queued":
+        _end(draft, Refusal(refusals.CONFLICT, "The running turn did not end in time."))
+    elif command.phase == "done":
+        _end(draft, CommandOutcome(command.command, "completed"))
+    else:
+        cause = f"The agent did not confirm the {command.command} in time."
+        _end(draft, CommandOutcome(command.command, "unknown", cause), overdue=True)
+        if command.command == "clear":
+            # Otherwise the conversation could be swapped later, under a running turn.
+            child.stop(draft, "fault", cause)
+
+
+def evolve(context: Context, event: facts.Event, at: int) -> Context:
+    command = context.command
+    match event:
+        case facts.UsageCounted(added, reported, use):
+            counted = replace(context, total=add(context.total, added), reported=reported, use=use)
+            return replace(counted, reported_by_this_child=True)
+        case facts.ChildEnded():
+            return replace(context, reported_by_this_child=False, compaction_overdue=False)
+        case facts.CommandQueued(operation_id, kind):
+            return replace(context, command=OpenCommand(operation_id, kind))
+        case facts.CommandBegan() if command:
+            return replace(context, command=replace(command, phase="running"))
+        case facts.CommandEnded(overdue):
+            return replace(context, command=None, compaction_overdue=overdue)
+        case facts.ContextWasReset(reset=done):
+            if command and command.phase == "running" and command.command == done.kind:
+                command = replace(command, phase="done")
+            reported = Usage() if done.kind == "clear" else context.reported
+            return replace(
+                context, use=None, command=command, reported=reported, compaction_overdue=False
+            )
+    return context

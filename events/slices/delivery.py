@@ -1,0 +1,296 @@
+"""Getting each message to the agent once. Only this slice starts turns.
+
+    waiting ──▶ sent ──▶ accepted or rejected
+       ▲         ├─▶ steered ──▶ accepted, on its echo
+       │         ▼      ▼
+       └─────── doubtful ──▶ accepted if the agent's history has it; unconfirmed if that is unread
+
+A message goes out again only after a refusal, or after the history has shown it absent.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from moorage.events import effects, facts, inputs, refusals
+from moorage.events import observations as seen
+from moorage.events.draft import Draft
+from moorage.events.journal import message_item_id
+from moorage.events.refusals import Refusal
+from moorage.events.shapes import Block, text_of
+from moorage.events.slices import child, operations, record, turns
+from moorage.events.state import Attempt, Delivery, Lookup, Outgoing, State
+
+MAX_UNDELIVERED = 256
+MAX_UNCONFIRMED_KEPT = 128
+MAX_BUSY_REFUSALS = 8
+# With the launch context this stays below the 2**20 characters that agents take in one input.
+MAX_CHARS_PER_TURN = 700_000
+
+
+def send(draft: Draft, command: inputs.Send) -> Refusal | None:
+    if refusal := enqueue(draft, command.operation, command.blocks, queue=command.queue):
+        return refusal
+    operations.begin(draft, command.operation, "send")
+    return None
+
+
+def enqueue(
+    draft: Draft, operation: inputs.Operation, blocks: tuple[Block, ...], *, queue: bool
+) -> Refusal | None:
+    if len(draft.state.undelivered) >= MAX_UNDELIVERED:
+        message = f"{MAX_UNDELIVERED} messages are already waiting for this agent."
+        return Refusal(refusals.CAPACITY, message, retryable=True)
+    if refusal := record.release_hold(draft):
+        return refusal
+    fence = draft.state.child.fence
+    draft.emit(facts.MessageQueued(operation.id, blocks, queue, fence, operation.fingerprint))
+    return None
+
+
+def observe(draft: Draft, observation: seen.DeliveryObservation) -> None:
+    attempt, lookup = draft.state.delivery.attempt, draft.state.delivery.lookup
+    match observation:
+        case seen.Echoed(message_id, receipt):
+            _accept(draft, message_id, receipt)
+        case seen.LookedUp(lookup_id, found, complete):
+            if lookup and lookup.id == lookup_id:
+                _conclude_lookup(draft, lookup, found, complete=complete)
+        case _ if attempt is None or attempt.id != observation.attempt_id:
+            pass
+        case seen.StartAccepted(receipt=receipt):
+            draft.emit(facts.AttemptEnded())
+            _accept(draft, attempt.message_ids[0], receipt)
+            if receipt.turn_id:
+                turns.begin(
+                    draft, receipt.turn_id, "promised", message_item_id(attempt.message_ids[0])
+                )
+        case seen.SteerTaken():
+            draft.emit(facts.AttemptEnded())
+            turn = draft.state.turns.open
+            still_runs = turn is not None and turn.id == attempt.steer_turn_id
+            _move(draft, draft.state.outgoing("sent"), "steered" if still_runs else "doubtful")
+        case seen.AttemptRefused(why=why, reason=reason):
+            _refused(draft, attempt, why, reason)
+
+
+def _accept(draft: Draft, lead: str, receipt: seen.Receipt, *, looked_up: bool = False) -> None:
+    group = [message for message in draft.state.delivery.messages if message.lead == lead]
+    if group:
+        recovered = looked_up and group[0].unknown
+        ids = _ids(group)
+        draft.emit(
+            facts.MessagesAccepted(ids, receipt.provider_item_id, receipt.turn_id, recovered)
+        )
+
+
+def _refused(draft: Draft, attempt: Attempt, why: seen.RefusedWhy, reason: str) -> None:
+    sent = draft.state.outgoing("sent")
+    if why == "rejected" or draft.state.delivery.busy_refusals >= MAX_BUSY_REFUSALS:
+        draft.emit(facts.AttemptEnded())
+        _reject(draft, sent, reason)
+        return
+    draft.emit(facts.AttemptEnded(busy=why == "busy"))
+    _move(draft, sent, "waiting")
+    turn = draft.state.turns.open
+    if why != "busy" and turn and turn.id == attempt.steer_turn_id:
+        draft.emit(facts.SteeringRefused())
+    if why != "unsteerable":
+        turns.refresh(draft)
+
+
+def _conclude_lookup(
+    draft: Draft, lookup: Lookup, found: dict[str, seen.Receipt], *, complete: bool
+) -> None:
+    draft.emit(facts.LookupEnded())
+    for lead, receipt in found.items():
+        _accept(draft, lead, receipt, looked_up=True)
+    absent = [m for m in draft.state.outgoing("doubtful") if m.lead in lookup.message_ids]
+    if complete:
+        _move(draft, absent, "waiting", recovered=True)
+    else:
+        _move(draft, absent, "unconfirmed", unknown=True)
+
+
+def _move(
+    draft: Draft,
+    messages: Iterable[Outgoing],
+    stage: facts.Stage,
+    *,
+    unknown: bool = False,
+    recovered: bool = False,
+) -> None:
+    moved = list(messages)
+    if unchanged := _ids(m for m in moved if m.unknown == unknown):
+        draft.emit(facts.MessagesMoved(unchanged, stage))
+    if changed := _ids(m for m in moved if m.unknown != unknown):
+        draft.emit(
+            facts.MessagesMoved(changed, stage, "unknown" if unknown else "pending", recovered)
+        )
+
+
+def _reject(draft: Draft, messages: Iterable[Outgoing], reason: str) -> None:
+    if ids := _ids(messages):
+        draft.emit(facts.MessagesRejected(ids, reason))
+
+
+def _ids(messages: Iterable[Outgoing]) -> tuple[str, ...]:
+    return tuple(message.id for message in messages)
+
+
+def react(draft: Draft) -> None:
+    state = draft.state
+    if state.child.phase == "none":
+        _move(draft, state.outgoing("sent", "steered"), "doubtful", unknown=True)
+        if child.has_given_up(state.child):
+            _move(draft, draft.state.outgoing("doubtful"), "unconfirmed", unknown=True)
+            _reject(draft, state.outgoing("waiting"), state.child.error or "The agent keeps dying.")
+    elif state.child.phase == "ready" and _is_free(state):
+        if state.turns.open:
+            _steer(draft)
+        else:
+            _start(draft)
+
+
+def _is_free(state: State) -> bool:
+    delivery, command = state.delivery, state.context.command
+    # Doubts are settled before a command runs, while the conversation that can settle them stands.
+    blocked_by_command = command and (command.phase != "queued" or not state.outgoing("doubtful"))
+    return not (delivery.attempt or delivery.lookup or delivery.paused or blocked_by_command)
+
+
+def _steer(draft: Draft) -> None:
+    state, turn = draft.state, draft.state.turns.open
+    assert turn is not None
+    takes_input = (
+        turn.steerable and not turn.interrupt and turn.certainty in ("confirmed", "inferred")
+    )
+    message = next((m for m in state.outgoing("waiting") if not m.queue), None)
+    if message and takes_input and state.child.can_steer and not state.outgoing("doubtful"):
+        _begin_attempt(draft, (message.id,), turn.id)
+
+
+def _start(draft: Draft) -> None:
+    if doubtful := draft.state.outgoing("doubtful"):
+        leads = tuple(dict.fromkeys(message.lead or message.id for message in doubtful))
+        draft.emit(facts.LookupBegan(draft.new_id("lookup"), leads))
+        return
+    group, chars = [], 0
+    for message in draft.state.outgoing("waiting"):
+        chars += len(text_of(message.blocks))
+        if chars > MAX_CHARS_PER_TURN:
+            break
+        group.append(message)
+    if group:
+        _begin_attempt(draft, _ids(group), None)
+
+
+def _begin_attempt(draft: Draft, message_ids: tuple[str, ...], steer_turn_id: str | None) -> None:
+    state = draft.state
+    with_context = bool(
+        state.identity.settings.launch_context
+        and not state.delivery.context_delivered
+        and not any(message.with_context for message in state.outgoing("steered"))
+    )
+    attempt_id = draft.new_id("attempt")
+    fence = state.child.fence
+    draft.emit(facts.AttemptBegan(attempt_id, message_ids, fence, steer_turn_id, with_context))
+
+
+def pending(state: State) -> Iterator[effects.Effect]:
+    if state.child.phase != "ready":
+        return
+    delivery = state.delivery
+    if attempt := delivery.attempt:
+        if sent := state.outgoing("sent"):
+            context = state.identity.settings.launch_context if sent[0].with_context else None
+            blocks = tuple(block for message in sent for block in message.blocks)
+            model, effort = state.record.model, state.record.effort
+            yield effects.Deliver(
+                attempt.id, sent[0].id, blocks, attempt.steer_turn_id, context, model, effort
+            )
+        if not attempt.timed_out:
+            yield effects.Timer(f"reply:{attempt.id}", "request")
+        elif state.turns.open is None:
+            yield effects.Timer(f"last-chance:{attempt.id}", "request")
+    elif lookup := delivery.lookup:
+        yield effects.LookUp(lookup.id, lookup.message_ids)
+        yield effects.Timer(f"reply:{lookup.id}", "request")
+    elif delivery.paused:
+        factor = 2 ** (delivery.busy_refusals - 1)
+        yield effects.Timer(f"resume:{state.child.fence}:{delivery.pauses}", "retry", factor)
+
+
+def on_timer(draft: Draft, timer: effects.Timer) -> None:
+    attempt, lookup = draft.state.delivery.attempt, draft.state.delivery.lookup
+    if attempt and attempt.timed_out:
+        # While the agent lives the request may be in its pipe, so its history proves nothing.
+        child.stop(draft, "fault", "The agent stopped answering.")
+    elif attempt:
+        draft.emit(facts.AttemptTimedOut())
+        _move(draft, draft.state.outgoing("sent"), "sent", unknown=True)
+    elif lookup:
+        _conclude_lookup(draft, lookup, {}, complete=False)
+    else:
+        draft.emit(facts.DeliveryResumed())
+
+
+def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
+    match event:
+        case facts.MessageQueued(message_id, blocks, queue):
+            return replace(
+                delivery, messages=(*delivery.messages, Outgoing(message_id, blocks, queue))
+            )
+        case facts.AttemptBegan(attempt_id, ids, _, steer_turn_id, with_context):
+            sent = _changed(delivery, ids, stage="sent", lead=ids[0], with_context=with_context)
+            return replace(sent, attempt=Attempt(attempt_id, ids, steer_turn_id))
+        case facts.AttemptTimedOut() if delivery.attempt:
+            return replace(delivery, attempt=replace(delivery.attempt, timed_out=True))
+        case facts.AttemptEnded(busy):
+            refused = delivery.busy_refusals + 1 if busy else 0
+            ended = replace(delivery, attempt=None, paused=busy, busy_refusals=refused)
+            return replace(ended, pauses=delivery.pauses + busy)
+        case facts.DeliveryResumed():
+            return replace(delivery, paused=False)
+        case facts.LookupBegan(lookup_id, ids):
+            return replace(delivery, lookup=Lookup(lookup_id, ids))
+        case facts.LookupEnded():
+            return replace(delivery, lookup=None)
+        case facts.MessagesMoved():
+            return _moved(delivery, event)
+        case facts.MessagesAccepted(ids):
+            carried = any(m.with_context for m in delivery.messages if m.id in ids)
+            delivered = delivery.context_delivered or carried
+            return replace(_dropped(delivery, ids), context_delivered=delivered)
+        case facts.MessagesRejected(ids):
+            return _dropped(delivery, ids)
+        case facts.TurnEnded():
+            steered = _ids(m for m in delivery.messages if m.stage == "steered")
+            return _changed(delivery, steered, stage="doubtful")
+        case facts.ChildEnded():
+            return replace(delivery, attempt=None, lookup=None, paused=False, busy_refusals=0)
+        case facts.ContextWasReset(reset=reset) if reset.kind == "clear":
+            return replace(delivery, context_delivered=False)
+    return delivery
+
+
+def _moved(delivery: Delivery, event: facts.MessagesMoved) -> Delivery:
+    delivery = _changed(delivery, event.message_ids, stage=event.stage)
+    if event.shown:
+        delivery = _changed(delivery, event.message_ids, unknown=event.shown == "unknown")
+    if event.stage == "unconfirmed":
+        delivery = _changed(delivery, event.message_ids, blocks=())
+        unconfirmed = _ids(m for m in delivery.messages if m.stage == "unconfirmed")
+        delivery = _dropped(delivery, unconfirmed[:-MAX_UNCONFIRMED_KEPT])
+    return delivery
+
+
+def _changed(delivery: Delivery, ids: tuple[str, ...], **changes: object) -> Delivery:
+    messages = tuple(replace(m, **changes) if m.id in ids else m for m in delivery.messages)
+    return replace(delivery, messages=messages)
+
+
+def _dropped(delivery: Delivery, ids: tuple[str, ...]) -> Delivery:
+    return replace(delivery, messages=tuple(m for m in delivery.messages if m.id not in ids))

@@ -1,0 +1,126 @@
+"""Approvals and questions: the first answer wins, is stored, and then goes to the agent once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from moorage.events import effects, facts, inputs, refusals
+from moorage.events import observations as seen
+from moorage.events.draft import Draft
+from moorage.events.refusals import Refusal
+from moorage.events.shapes import Approval, Question, Resolution, Responded, TextBlock
+from moorage.events.slices import delivery, operations, turns
+from moorage.events.state import OwedAnswer, Prompt, Prompts, State
+
+MAX_FREE_TEXT_BYTES = 16 * 1024
+HOST = "host"
+
+
+def respond(draft: Draft, command: inputs.Respond) -> Refusal | None:
+    prompt = next((p for p in draft.state.prompts.open if p.item_id == command.item_id), None)
+    if prompt is None and command.settled:
+        message = f"That {command.kind} is already {command.settled.state}."
+        return Refusal(refusals.ALREADY_RESOLVED, message, resolution=command.settled)
+    if prompt is None or isinstance(prompt.body, Approval) != (command.kind == "approval"):
+        return Refusal(refusals.INVALID, f"There is no {command.kind} {command.item_id}.")
+    if command.expected_revision != prompt.revision:
+        message = f"That {command.kind} is at revision {prompt.revision}."
+        return Refusal(refusals.STALE_REVISION, message, current_revision=prompt.revision)
+    if refusal := _check_option(prompt, command):
+        return refusal
+    reason_id = None
+    if command.reason:
+        # No agent's denial has room for a reason, so it goes ahead as a message of the user's.
+        blocks = (TextBlock(f"I am denying that request: {command.reason}"),)
+        if refusal := delivery.enqueue(draft, command.operation, blocks, queue=False):
+            return refusal
+        reason_id = command.operation.id
+    resolution = Resolution(
+        "resolved", command.option_id, command.operation.client_id, draft.now_ms
+    )
+    draft.emit(facts.PromptSettled(prompt.item_id, resolution, reason_id))
+    result = Responded(prompt.item_id, prompt.revision + 1, resolution)
+    operations.done(draft, command.operation, result)
+    return None
+
+
+def _check_option(prompt: Prompt, command: inputs.Respond) -> Refusal | None:
+    offered = [option.id for option in prompt.body.options]
+    if command.reason and command.option_id != "decline":
+        return Refusal(refusals.INVALID, "Only a denial takes a reason.")
+    if command.option_id in offered:
+        return None
+    if not (isinstance(prompt.body, Question) and prompt.body.free_text_question_id):
+        return Refusal(refusals.INVALID, f"Answer with one of: {', '.join(offered)}.")
+    if not command.option_id.strip() or len(command.option_id.encode()) > MAX_FREE_TEXT_BYTES:
+        return Refusal(refusals.INVALID, "An answer must not be blank, nor longer than 16 KiB.")
+    return None
+
+
+def observe(draft: Draft, observation: seen.PromptObservation) -> None:
+    prompts = draft.state.prompts
+    match observation:
+        case seen.Asked():
+            _raise(draft, observation)
+        case seen.Withdrawn(request):
+            for prompt in prompts.open:
+                if prompt.request == request:
+                    turns.cancel_prompt(draft, prompt.item_id)
+        case seen.AnswerSent(request):
+            if any(answer.request == request for answer in prompts.answers):
+                draft.emit(facts.AnswerHandedOver(request))
+
+
+def _raise(draft: Draft, asked: seen.Asked) -> None:
+    turn_id = None if asked.foreign else turns.owner(draft, asked.turn_id, in_flight=False)
+    item_id = draft.new_id("ask")
+    draft.emit(facts.PromptRaised(item_id, turn_id, asked.request, asked.body))
+    if turn_id in draft.state.turns.ended_ids:
+        turns.cancel_prompt(draft, item_id)
+    elif draft.state.identity.settings.headless:
+        option_id: str | None = "accept" if asked.elicitation else "decline"
+        if isinstance(asked.body, Question):
+            option_id = None
+        resolution = Resolution("resolved", option_id, HOST, draft.now_ms)
+        draft.emit(facts.PromptSettled(item_id, resolution))
+
+
+def pending(state: State) -> Iterator[effects.Effect]:
+    if state.child.phase != "ready":
+        return
+    ahead = [message.id for message in state.outgoing("sent") if not message.unknown]
+    for answer in state.prompts.answers:
+        if answer.after_message_id not in ahead:
+            yield effects.Answer(f"answer:{answer.request}", answer.request, answer.option_id)
+
+
+def evolve(prompts: Prompts, event: facts.Event, at: int) -> Prompts:
+    match event:
+        case facts.PromptRaised(item_id, turn_id, request, body):
+            raised = Prompt(item_id, turn_id, request, body, at)
+            return replace(prompts, open=(*prompts.open, raised))
+        case facts.PromptSettled(item_id, resolution, after_message_id):
+            owed = tuple(
+                OwedAnswer(prompt.request, resolution.selected_option_id, after_message_id)
+                for prompt in prompts.open
+                if prompt.item_id == item_id and resolution.state == "resolved"
+            )
+            still_open = tuple(prompt for prompt in prompts.open if prompt.item_id != item_id)
+            return Prompts(still_open, prompts.answers + owed)
+        case facts.AnswerHandedOver(request):
+            return replace(
+                prompts, answers=tuple(a for a in prompts.answers if a.request != request)
+            )
+        case facts.ChildEnded():
+            return replace(prompts, answers=())
+        case facts.TurnIdentified(turn=turn, item_ids=relabelled):
+            renamed = tuple(
+                replace(p, turn_id=turn.turn_id, revision=p.revision + 1)
+                if p.item_id in relabelled
+                else p
+                for p in prompts.open
+            )
+            return replace(prompts, open=renamed)
+    return prompts

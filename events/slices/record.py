@@ -1,0 +1,170 @@
+"""The session as a whole: creating, naming, choosing a model, closing, archiving, deleting."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from moorage.events import facts, inputs, refusals
+from moorage.events.draft import Draft
+from moorage.events.refusals import Refusal
+from moorage.events.shapes import OptionChosen, text_of
+from moorage.events.slices import child, operations
+from moorage.events.state import Record
+
+PREVIEW_CHARS = 200
+
+# What moves a session up the list. Unloading it or restarting the host does not.
+NEWS = (
+    facts.SessionCreated,
+    facts.TitleSet,
+    facts.ArchivedSet,
+    facts.MessageQueued,
+    facts.TurnStarted,
+    facts.TurnEnded,
+    facts.PromptRaised,
+    facts.PromptSettled,
+    facts.ContextWasReset,
+)
+
+
+def create(draft: Draft, command: inputs.Create) -> None:
+    draft.emit(facts.SessionCreated(command.identity))
+    operations.begin(draft, command.operation, "create")
+
+
+def ensure(draft: Draft, command: inputs.Ensure) -> Refusal | None:
+    state, identity = draft.state, draft.state.identity
+    compared = {
+        "provider": command.provider == identity.provider,
+        "agent": command.agent == identity.agent,
+        "location": command.location == identity.location,
+        "accountHome": command.account_home == identity.account_home,
+        "providerHandle": command.handle == state.record.handle,
+    }
+    if differing := [name for name, same in compared.items() if not same]:
+        return Refusal(refusals.CONFLICT, f"The session has another {' and '.join(differing)}.")
+    if state.child.phase == "stopping":
+        return child.STILL_STOPPING
+    if refusal := release_hold(draft):
+        return refusal
+    operations.begin(draft, command.operation, "ensure")
+    child.stop(draft, "takeover")
+    return None
+
+
+def release_hold(draft: Draft) -> Refusal | None:
+    """Lets a command that needs the agent have one."""
+    state = draft.state
+    if state.child.phase == "unproved":
+        return refusals.ownership_unknown(state.child.error)
+    if state.record.hold == "closing":
+        return child.STILL_STOPPING
+    if state.record.hold == "shutdown":
+        return refusals.SHUTTING_DOWN
+    if state.record.hold == "closed":
+        draft.emit(facts.HoldSet(None))
+    return None
+
+
+def set_option(draft: Draft, command: inputs.SetOption) -> Refusal | None:
+    record = draft.state.record
+    efforts = {model.id: [effort.value for effort in model.efforts] for model in record.models}
+    # The agent's own settings may name a model that its list lacks.
+    efforts.setdefault(record.default.model, [])
+    current = record.options.current.model
+    offered = list(efforts) if command.key == "model" else efforts.get(current, [])
+    if command.value not in offered:
+        choices = f"Choose from: {', '.join(offered)}." if offered else "It offers none."
+        message = f"The agent does not offer the {command.key} {command.value!r}. {choices}"
+        return Refusal(refusals.INVALID, message)
+    draft.emit(facts.OptionSet(command.key, command.value))
+    if command.key == "model" and record.effort not in (None, *efforts[command.value]):
+        draft.emit(facts.OptionSet("effort", None))
+    operations.done(draft, command.operation, OptionChosen(command.key, command.value))
+    return None
+
+
+def set_title(draft: Draft, command: inputs.SetTitle) -> None:
+    title = command.title.strip() or None
+    if title != draft.state.record.title:
+        draft.emit(facts.TitleSet(title))
+
+
+def close(draft: Draft, command: inputs.Close) -> Refusal | None:
+    state = draft.state
+    if state.child.phase == "unproved":
+        return refusals.ownership_unknown(state.child.error)
+    if command.then == "archive" and not state.record.archived:
+        draft.emit(facts.ArchivedSet(True))
+    if command.then == "delete" or state.identity.settings.ephemeral:
+        draft.emit(facts.DeletionRequested())
+    draft.emit(facts.HoldSet("closing"))
+    child.stop(draft, "close")
+    return None
+
+
+def unarchive(draft: Draft) -> None:
+    if draft.state.record.archived:
+        draft.emit(facts.ArchivedSet(False))
+
+
+def host_stopping(draft: Draft) -> None:
+    if draft.state.record.identity is not None and draft.state.record.hold is None:
+        draft.emit(facts.HoldSet("shutdown"))
+        child.stop(draft, "shutdown")
+
+
+def host_started(draft: Draft) -> None:
+    if draft.state.record.hold == "shutdown":
+        draft.emit(facts.HoldSet(None))
+
+
+def restored(draft: Draft, epoch: str) -> None:
+    """Nothing that was under way goes on: it may all have been done since the backup."""
+    draft.emit(facts.EpochChanged(epoch))
+    draft.emit(facts.HoldSet("closing"))
+    if message_ids := tuple(message.id for message in draft.state.undelivered):
+        draft.emit(facts.MessagesMoved(message_ids, "unconfirmed", "unknown"))
+    if draft.state.child.phase != "none":
+        draft.emit(facts.ChildEnded(None, seen=False))
+
+
+def react(draft: Draft) -> None:
+    state = draft.state
+    if state.child.phase != "none" or state.operations or state.record.identity is None:
+        return
+    if state.record.hold == "closing":
+        draft.emit(facts.HoldSet("closed"))
+    never_started = state.record.handle is None
+    if (state.record.deleting or never_started) and not state.record.erased:
+        draft.emit(facts.SessionErased())
+
+
+def evolve(record: Record, event: facts.Event, at: int) -> Record:
+    if isinstance(event, NEWS):
+        record = replace(record, updated_at=max(at, record.updated_at))
+    match event:
+        case facts.SessionCreated(identity):
+            return replace(record, identity=identity, created_at=at)
+        case facts.TitleSet(title):
+            return replace(record, title=title)
+        case facts.OptionSet(key, value):
+            return replace(record, **{key: value})
+        case facts.ArchivedSet(archived):
+            return replace(record, archived=archived)
+        case facts.HoldSet(hold):
+            return replace(record, hold=hold)
+        case facts.EpochChanged(epoch) if record.identity:
+            return replace(record, identity=replace(record.identity, epoch=epoch))
+        case facts.DeletionRequested():
+            return replace(record, deleting=True)
+        case facts.SessionErased():
+            return replace(record, erased=True)
+        case facts.ChildReady(handle, models, default):
+            models = record.models if models is None else models
+            return replace(record, handle=handle, models=models, default=default)
+        case facts.ContextWasReset(handle=fresh) if fresh is not None:
+            return replace(record, handle=fresh)
+        case facts.MessageQueued(blocks=blocks) if not record.preview:
+            return replace(record, preview=text_of(blocks).strip()[:PREVIEW_CHARS])
+    return record

@@ -1,0 +1,134 @@
+"""Projections of a session's state: its description, what waits for a person, what it is doing."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+
+import msgspec
+
+from moorage.events.shapes import (
+    Activity,
+    Approval,
+    Flag,
+    Session,
+    SessionStatus,
+    Usage,
+    Waiting,
+)
+from moorage.events.state import Prompt, State
+
+SHORT_ID_CHARS = 6
+
+
+class Summary(msgspec.Struct, frozen=True):
+    """All that reads need of a session, so that they never load its state."""
+
+    session: Session
+    epoch: str
+    exists: bool
+    total: Usage
+    latest_turn_item_id: str | None
+
+
+def summarize(state: State) -> Summary:
+    identity, record = state.identity, state.record
+    session = Session(
+        session_id=identity.session_id,
+        fence=state.child.fence,
+        provider=identity.provider,
+        agent=identity.agent,
+        runtime_kind="native",
+        location=identity.location,
+        account_home=identity.account_home,
+        provider_handle=record.handle,
+        cwd=identity.cwd,
+        settings=identity.settings,
+        title=record.title,
+        preview=record.preview,
+        status=_status(state),
+        archived=record.archived,
+        source=identity.source,
+        parent_session_id=identity.parent_session_id,
+        created_at=record.created_at,
+        updated_at=record.updated_at,
+        pending_input=len(state.undelivered),
+        context=state.context.use,
+    )
+    latest = state.turns.latest_item_id
+    return Summary(session, identity.epoch, state.exists, state.context.total, latest)
+
+
+def _status(state: State) -> SessionStatus:
+    child = state.child
+    if child.phase == "unproved":
+        return SessionStatus("systemError")
+    if child.phase == "none":
+        died = child.error is not None and state.record.hold != "closed"
+        return SessionStatus("systemError" if died else "notLoaded")
+    if _is_busy(state) or state.prompts.open:
+        return SessionStatus("active", tuple(sorted({_flag(p) for p in state.prompts.open})))
+    return SessionStatus("idle")
+
+
+def _is_busy(state: State) -> bool:
+    return bool(state.turns.open or state.undelivered or state.context.command)
+
+
+def _flag(prompt: Prompt) -> Flag:
+    return "waitingOnApproval" if isinstance(prompt.body, Approval) else "waitingOnUserInput"
+
+
+def is_at_rest(state: State) -> bool:
+    """Whether the session can do without an actor, now and after a restart."""
+    if state.record.identity is None or state.record.erased:
+        return True
+    waits = _is_busy(state) and state.record.hold != "closed"
+    return state.child.phase == "none" and not (waits or state.operations)
+
+
+def waiting(state: State) -> tuple[Waiting, ...]:
+    identity = state.identity
+    return tuple(
+        Waiting(
+            short_id(identity.epoch, prompt.item_id),
+            identity.session_id,
+            prompt.item_id,
+            prompt.revision,
+            prompt.raised_at,
+            prompt.body,
+        )
+        for prompt in state.prompts.open
+    )
+
+
+def short_id(epoch: str, item_id: str) -> str:
+    """What people type to name a prompt. The epoch makes it differ between sessions."""
+    digest = hashlib.sha256(f"{epoch} {item_id}".encode()).digest()
+    return base64.b32encode(digest).decode().lower()[:SHORT_ID_CHARS]
+
+
+def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Activity:
+    turn, live = state.turns.open, bool(state.work)
+    turn_id = turn.id if turn else None
+    if state.child.phase == "none":
+        return Activity("idle", None, False, False)
+    if not agent_answers:
+        return Activity("unknown", turn_id, live, False)
+    if state.prompts.open:
+        prompt = state.prompts.open[0]
+        if isinstance(prompt.body, Approval):
+            label = prompt.body.title
+            return Activity(
+                "blocked", turn_id, live, False, "permissionRequest", label, prompt.item_id
+            )
+        label = prompt.body.question
+        return Activity("blocked", turn_id, live, False, "question", label, prompt.item_id)
+    if flags := state.turns.flags:
+        asks = "waitingOnApproval" in flags
+        return Activity(
+            "blocked", turn_id, live, False, "permissionRequest" if asks else "question"
+        )
+    if _is_busy(state):
+        return Activity("busy", turn_id, live, turn is not None and not live and silent_too_long)
+    return Activity("idle", None, live, False)

@@ -1,0 +1,20 @@
+"""Arithmetic on token counts."""
+
+from __future__ import annotations
+
+from msgspec.structs import astuple
+
+from moorage.events.shapes import Usage
+
+
+def usage(inputs: int, cached: int, outputs: int, reasoning: int) -> Usage:
+    return Usage(inputs, cached, outputs, reasoning, inputs + outputs)
+
+
+def add(one: Usage, other: Usage) -> Usage:
+    return Usage(*(a + b for a, b in zip(astuple(one), astuple(other), strict=True)))
+
+
+def increase(before: Usage, after: Usage) -> Usage:
+    grown = [max(0, b - a) for a, b in zip(astuple(before), astuple(after), strict=True)]
+    return usage(*grown[:4])
