@@ -1,0 +1,127 @@
+"""Appending to a session's log, and loading its state from there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.events import inputs
+from moorage.events.facts import RULES_VERSION, Commit
+from moorage.events.refusals import Refusal
+from moorage.events.session import decide, fold
+from moorage.events.state import STATE_VERSION, State
+from moorage.storage import ledger, views
+from moorage.storage.errors import DamagedError
+from moorage.storage.ledger import Entered
+from moorage.storage.schema import HEADS, LIVE, LOG, SESSIONS, SNAPSHOTS
+from moorage.storage.tables import Transaction, number
+
+_COMMIT = msgspec.json.Decoder(Commit)
+_STATE = msgspec.json.Decoder(State)
+
+
+class Loaded(msgspec.Struct, frozen=True):
+    """A session as last committed. `live` is its provider's checkpoint."""
+
+    stream: int | None = None
+    state: State = State()
+    live: bytes | None = None
+
+
+class Change(msgspec.Struct, frozen=True):
+    """What one input does to one session. One that caused no event may still move `live` on."""
+
+    before: Loaded
+    commit: Commit | None
+    state: State
+    live: bytes | None
+
+
+def prepare(
+    loaded: Loaded, given: inputs.Input, now_ms: int, live: bytes | None = None
+) -> Change | Refusal:
+    events = decide(loaded.state, given, now_ms)
+    if isinstance(events, Refusal):
+        return events
+    if not events:
+        return Change(loaded, None, loaded.state, live)
+    commit = Commit(loaded.state.position + 1, now_ms, RULES_VERSION, given, events)
+    # Folding what a reader would decode proves that it decodes, before it can spoil a shared batch.
+    commit = _COMMIT.decode(msgspec.json.encode(commit))
+    return Change(loaded, commit, fold(loaded.state, commit), live)
+
+
+def append(txn: Transaction, change: Change, capacity: int) -> Loaded | Entered | Refusal:
+    """The session after the change, or the ledger's objection to it."""
+    before, commit, state = change.before, change.commit, change.state
+    if commit and isinstance(commit.input, inputs.Mutation):
+        key = views.session_key(state)
+        if objection := ledger.admit(txn, key, commit.input.operation, commit.at, capacity):
+            return objection
+        ledger.prune(txn, commit.at)
+    stream = before.stream or _next_stream(txn)
+    if commit:
+        _append_commit(txn, stream, commit, before.state, state)
+    child_is_the_same = (
+        state.child.phase != "none" and state.child.fence == before.state.child.fence
+    )
+    live = (change.live or before.live) if child_is_the_same else None
+    if live is None:
+        txn.delete(LIVE, number(stream))
+    elif change.live:
+        txn.put(LIVE, number(stream), msgspec.Raw(live))
+    return Loaded() if state.record.erased else Loaded(stream, state, live)
+
+
+def _next_stream(txn: Transaction) -> int:
+    # A tombstone stays for good, so the last key always bears the highest number ever used.
+    return int.from_bytes((txn.last_key(LOG) or b"")[:8]) + 1
+
+
+def _append_commit(
+    txn: Transaction, stream: int, commit: Commit, before: State, after: State
+) -> None:
+    key = number(stream, commit.position)
+    if txn.get(LOG, key) is not None:
+        raise DamagedError(f"Position {commit.position} of stream {stream} is already taken.")
+    views.project(txn, stream, commit, before, after)
+    if after.record.erased:
+        tombstone = views.erase(txn, stream, after)
+        commit = replace(commit, input=inputs.Close("host", "delete"), events=(tombstone,))
+        txn.delete_under(LOG, number(stream))
+    txn.put(LOG, key, commit)
+
+
+def load(txn: Transaction, session_key: str) -> Loaded:
+    row = txn.get(SESSIONS, session_key.encode())
+    if row is None:
+        return Loaded()
+    if row.damage:
+        raise DamagedError(row.damage)
+    prefix = number(row.stream)
+    state = _snapshot(txn, prefix)
+    for commit in commits(txn, row.stream, after=state.position):
+        state = fold(state, commit)
+    if state.position != txn.need(HEADS, prefix).position:
+        raise LOG.damage(number(row.stream, state.position + 1), "is missing")
+    live = txn.get(LIVE, prefix)
+    return Loaded(row.stream, state, None if live is None else bytes(live))
+
+
+def _snapshot(txn: Transaction, prefix: bytes) -> State:
+    with suppress(DamagedError, msgspec.DecodeError):  # the log can stand in for it
+        snapshot = txn.get(SNAPSHOTS, prefix)
+        if snapshot and snapshot.version == STATE_VERSION:
+            return _STATE.decode(snapshot.state)
+    return State()
+
+
+def commits(txn: Transaction, stream: int, after: int = 0) -> Iterator[Commit]:
+    entries = txn.scan(LOG, number(stream), number(after + 1))
+    for expected, (_, commit) in enumerate(entries, after + 1):
+        if commit.position != expected:
+            raise LOG.damage(number(stream, expected), "is missing")
+        yield commit

@@ -1,0 +1,150 @@
+"""The reads that clients ask for. None needs an actor, or even a running host."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+import msgspec
+
+from moorage.events import insights, refusals
+from moorage.events.refusals import Refusal
+from moorage.events.shapes import (
+    Cursor,
+    Item,
+    Segment,
+    Sent,
+    Session,
+    Source,
+    Status,
+    Turn,
+    Waiting,
+)
+from moorage.storage import ledger, schema
+from moorage.storage.journal import Journal
+from moorage.storage.ledger import Entered
+from moorage.storage.pages import MAX_PAGE_ITEMS, Pages
+from moorage.storage.schema import SessionRow
+from moorage.storage.store import Store
+from moorage.storage.tables import Transaction, number
+
+
+class NoSessionError(Exception):
+    def __init__(self, session_id: str) -> None:
+        self.refusal = refusals.no_such_session(session_id)
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    fence: int
+    cursor: Cursor
+    value: object
+
+
+def find(txn: Transaction, session_id: str) -> SessionRow | None:
+    row = txn.get(schema.SESSIONS, session_id.lower().encode())
+    return row if row and row.summary.exists else None
+
+
+def need(txn: Transaction, session_id: str) -> SessionRow:
+    if row := find(txn, session_id):
+        return row
+    raise NoSessionError(session_id)
+
+
+def pages(txn: Transaction, session_id: str) -> Pages:
+    row = need(txn, session_id)
+    head = txn.need(schema.HEADS, number(row.stream))
+    return Pages(Journal(txn, row.stream, head.sequence), row.summary)
+
+
+def newest_first(txn: Transaction, below: bytes | None = None) -> Iterator[tuple[bytes, Session]]:
+    """Every session, with a place from which to go on listing."""
+    recent = txn.scan_back(schema.RECENT, below=below) if below else txn.scan_back(schema.RECENT)
+    for place, key in recent:
+        summary = txn.need(schema.SESSIONS, key.encode()).summary
+        if summary.exists:
+            yield place, summary.session
+
+
+def listed(
+    txn: Transaction,
+    *,
+    archived: bool,
+    sources: Collection[Source] = ("client", "task"),
+    below: bytes | None = None,
+) -> Iterator[tuple[bytes, Session]]:
+    for place, session in newest_first(txn, below):
+        if (
+            session.archived == archived
+            and session.source in sources
+            and not session.settings.ephemeral
+        ):
+            yield place, session
+
+
+def descendants(txn: Transaction, session_id: str) -> list[str]:
+    children: dict[str, list[str]] = {}
+    for _, session in newest_first(txn):
+        if session.parent_session_id:
+            children.setdefault(session.parent_session_id.lower(), []).append(session.session_id)
+    found = [session_id]
+    for parent in found:
+        found += children.pop(parent.lower(), [])
+    return found[1:]
+
+
+def waiting(txn: Transaction) -> list[Waiting]:
+    prompts = [prompt for _, of_session in txn.scan(schema.WAITING) for prompt in of_session]
+    return sorted(prompts, key=lambda prompt: prompt.observed_at)
+
+
+def awake(txn: Transaction) -> list[SessionRow]:
+    return [txn.need(schema.SESSIONS, key.encode()) for _, key in txn.scan(schema.AWAKE)]
+
+
+def latest_turn(txn: Transaction, session_id: str) -> Turn | None:
+    read = pages(txn, session_id)
+    item_id = read.summary.latest_turn_item_id
+    item = read.journal.item(item_id) if item_id else None
+    return item.body.turn_lifecycle if item and isinstance(item.body, Status) else None
+
+
+def outcome(txn: Transaction, entered: Entered) -> Outcome | Refusal | None:
+    """None while the operation is open."""
+    session = txn.get(schema.SESSIONS, entered.session_key.encode())
+    if session is None or session.stream != entered.stream:
+        return Refusal(refusals.NOT_FOUND, "The session of that operation has been deleted.")
+    row = txn.get(schema.OPERATIONS, ledger.operation_key(entered.stream, entered.operation_id))
+    if row is None:
+        return Refusal(refusals.RECONCILING, "An earlier try has just failed.", retryable=True)
+    if row.cursor is None:
+        return None
+    if row.refusal:
+        return row.refusal
+    value = row.value
+    if row.kind == "send":
+        submission = Journal(txn, entered.stream, 0).submission(entered.operation_id)
+        assert submission is not None, "a send stores its submission in its first commit"
+        value = Sent(entered.operation_id, submission)
+    return Outcome(session.summary.session.fence, row.cursor, value)
+
+
+def segments(store: Store, session_id: str) -> list[Segment]:
+    with store.read() as txn:
+        prefix = number(need(txn, session_id).stream)
+        starts = [start for _, start in txn.scan(schema.SEGMENTS, prefix)]
+    return insights.segments(starts, _bare_items(store, session_id))
+
+
+def _bare_items(store: Store, session_id: str) -> Iterator[Item]:
+    """Oldest first, a page to a transaction, so that none stays open for long."""
+    sequence = 0
+    while True:
+        with store.read() as txn:
+            journal = pages(txn, session_id).journal
+            rows = islice(journal.rows_from(sequence + 1), MAX_PAGE_ITEMS)
+            page = [row.item for row in rows]
+        if not page:
+            return
+        yield from page
+        sequence = page[-1].sequence

@@ -1,0 +1,126 @@
+"""The stored format: every table, with its key and its row.
+
+A session's log is a *stream*, numbered from 1 and never reused. Its *key* is its id in lower case.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from moorage.events.facts import Commit, OperationKind
+from moorage.events.inputs import Operation
+from moorage.events.journal import SegmentBegan
+from moorage.events.refusals import Refusal
+from moorage.events.shapes import Cursor, Item, Submission, Waiting
+from moorage.events.summary import Summary
+from moorage.storage.errors import DamagedError
+from moorage.storage.tables import Table
+
+FORMAT_VERSION = 1
+
+
+class _Row(msgspec.Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class SessionRow(_Row, frozen=True):
+    """`damage` is set by a rebuild that could fold only part of the stream."""
+
+    stream: int
+    summary: Summary
+    damage: str | None = None
+
+
+class Head(_Row, frozen=True):
+    position: int
+    sequence: int
+
+
+class ItemRow(_Row, frozen=True):
+    """An item without its appended text. Every revision after `rewritten` was an append."""
+
+    item: Item
+    rewritten: int
+    has_pieces: bool = False
+
+
+class OperationRow(_Row, frozen=True):
+    """Open while `cursor` is None. It lasts as long as its session."""
+
+    operation: Operation
+    kind: OperationKind
+    arrived_at: int
+    cursor: Cursor | None = None
+    value: Any = None
+    refusal: Refusal | None = None
+
+
+class LedgerRow(_Row, frozen=True):
+    stream: int
+    fingerprint: str
+    client_id: str
+    kept_until: int
+
+
+class KeyRow(_Row, frozen=True):
+    session_key: str
+    stream: int
+    operation_id: str
+    content: str
+
+
+class Snapshot(_Row, frozen=True):
+    version: int
+    state: msgspec.Raw
+
+
+class _Log(Table[Commit]):
+    def damage(self, key: bytes, what: str) -> DamagedError:
+        stream, position = int.from_bytes(key[:8]), int.from_bytes(key[8:])
+        return DamagedError(f"The record at position {position} of stream {stream} {what}.")
+
+
+# What cannot be made again from anything else.
+META = Table[int]("meta", int)  # name
+# An input and its events mostly repeat each other's text, which compression stores once.
+LOG = _Log("log", Commit, compress=True)  # stream, position
+LIVE = Table[msgspec.Raw]("live", msgspec.Raw)  # stream; raw, never exported
+
+# Views of one session. Each key starts with the stream.
+HEADS = Table[Head]("heads", Head)
+SNAPSHOTS = Table[Snapshot]("snapshots", Snapshot)
+ITEMS = Table[ItemRow]("items", ItemRow)  # sequence
+ITEM_IDS = Table[int]("item_ids", int)  # hashed item id -> sequence
+PIECES = Table[str]("pieces", str)  # sequence, revision -> appended text
+WRITES = Table[int | str]("writes", int | str)  # sequence -> its item's sequence or submission's id
+SUBMISSIONS = Table[Submission]("submissions", Submission)  # hashed message id
+SEGMENTS = Table[tuple[int, SegmentBegan]]("segments", tuple[int, SegmentBegan])  # position, count
+WAITING = Table[tuple[Waiting, ...]]("waiting", tuple[Waiting, ...])
+OPERATIONS = Table[OperationRow]("operations", OperationRow)  # operation id
+
+# Views across sessions.
+SESSIONS = Table[SessionRow]("sessions", SessionRow)  # session key
+RECENT = Table[str]("recent", str)  # updated at, stream -> session key
+AWAKE = Table[str]("awake", str)  # stream -> session key, for those that need an actor
+LEDGER = Table[LedgerRow]("ledger", LedgerRow)  # operation id
+EXPIRY = Table[str]("expiry", str)  # kept until, operation id -> client id
+CLIENTS = Table[int]("clients", int)  # hashed client id -> its entries in the ledger
+KEYS = Table[KeyRow]("keys", KeyRow)  # hashed idempotency key
+
+STREAM_VIEWS: tuple[Table[Any], ...] = (
+    HEADS,
+    SNAPSHOTS,
+    ITEMS,
+    ITEM_IDS,
+    PIECES,
+    WRITES,
+    SUBMISSIONS,
+    SEGMENTS,
+    WAITING,
+    OPERATIONS,
+    AWAKE,
+)
+VIEWS: tuple[Table[Any], ...] = (*STREAM_VIEWS, SESSIONS, RECENT, LEDGER, EXPIRY, CLIENTS, KEYS)
+TABLES: tuple[Table[Any], ...] = (META, LOG, LIVE, *VIEWS)

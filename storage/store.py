@@ -1,0 +1,165 @@
+"""Opening the LMDB environment safely, and running transactions on it."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import lmdb
+
+from moorage.storage.errors import DamagedError, StoreError, WriteError
+from moorage.storage.schema import FORMAT_VERSION, META, TABLES
+from moorage.storage.tables import Transaction
+
+T = TypeVar("T")
+
+DATA_FILE = "data.mdb"
+INITIAL_MAP_BYTES = 8 * 2**30  # address space only: the file grows as it is used
+MAX_READERS = 2048
+RESTORE_ADVICE = "Restore a backup with `moorage store restore DIR`."
+
+
+class Store:
+    """One per process and folder. Any thread may read; one thread writes."""
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        readonly: bool = False,
+        sync: bool = True,
+        map_bytes: int = INITIAL_MAP_BYTES,
+    ) -> None:
+        self.path = path
+        self._readers = 0
+        self._no_readers = threading.Condition()
+        self._handles: dict[str, Any] = {}
+        data = path / DATA_FILE
+        if data.exists() and data.stat().st_size == 0:
+            raise DamagedError(f"The store {data} is empty. {RESTORE_ADVICE}")
+        try:
+            self._env = lmdb.open(
+                str(path),
+                map_size=map_bytes,
+                max_dbs=64,
+                max_readers=MAX_READERS,
+                readonly=readonly,
+                create=not readonly,
+                sync=sync,
+                mode=0o700,
+            )
+        except (lmdb.Error, OSError) as error:
+            raise StoreError(f"The store cannot be opened: {error}") from error
+        try:
+            self._check_length(data)
+            self._open_tables(readonly)
+        except BaseException:
+            self._env.close()
+            raise
+
+    def _check_length(self, data: Path) -> None:
+        """Touching a mapped page past the end of the file would kill the process."""
+        needed = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
+        # A sound file can be short too, when its last pages were freed before they were written.
+        if data.stat().st_size < needed and structure_faults(self.path):
+            raise DamagedError(f"The store {data} is cut short. {RESTORE_ADVICE}")
+
+    def _open_tables(self, readonly: bool) -> None:
+        try:
+            if not readonly and self._env.stat()["entries"] == 0:
+                with self._env.begin(write=True) as txn:
+                    for table in TABLES:
+                        self._handles[table.name] = self._env.open_db(table.name.encode(), txn)
+                    Transaction(txn, self._handles).put(META, b"format", FORMAT_VERSION)
+            self._handles[META.name] = self._env.open_db(META.name.encode(), create=False)
+            with self.read() as reading:
+                version = reading.need(META, b"format")
+            if version > FORMAT_VERSION:
+                raise StoreError(
+                    f"The store {self.path} has format {version}, and this Moorage reads up to "
+                    f"{FORMAT_VERSION}. Upgrade Moorage; the store was left untouched."
+                )
+            for table in TABLES:
+                self._handles[table.name] = self._env.open_db(table.name.encode(), create=False)
+        except (lmdb.Error, DamagedError) as error:
+            message = f"The store {self.path} is damaged or not Moorage's. {RESTORE_ADVICE}"
+            raise DamagedError(message) from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._no_readers:
+            self._no_readers.wait_for(lambda: self._readers == 0)
+            self._env.close()
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """Keep it short, and never across an `await`: an open reader makes the file grow."""
+        with self._no_readers:
+            try:
+                txn = self._env.begin()
+            except lmdb.MapResizedError:
+                self._resize(0)  # the writer is another process, and has grown the map
+                txn = self._env.begin()
+            self._readers += 1
+        try:
+            yield Transaction(txn, self._handles)
+        except lmdb.Error as error:
+            raise DamagedError(f"The store cannot be read: {error}. {RESTORE_ADVICE}") from error
+        finally:
+            txn.abort()
+            with self._no_readers:
+                self._readers -= 1
+                self._no_readers.notify_all()
+
+    def write(self, work: Callable[[Transaction], T]) -> T:
+        """Runs `work` in one synced transaction, and again if the map had to grow."""
+        while True:
+            try:
+                with self._env.begin(write=True) as txn:
+                    return work(Transaction(txn, self._handles))
+            except lmdb.MapFullError:
+                self._resize(2 * self._env.info()["map_size"])
+            except lmdb.Error as error:
+                raise WriteError(f"The store cannot be written: {error}") from error
+
+    @staticmethod
+    def is_own_error(error: Exception) -> bool:
+        """Whether `work` must let this through, as a fault of the whole transaction."""
+        return isinstance(error, lmdb.Error)
+
+    def _resize(self, map_bytes: int) -> None:
+        # Mapping the file anew would pull it from under any open reader.
+        with self._no_readers:
+            self._no_readers.wait_for(lambda: self._readers == 0)
+            self._env.set_mapsize(map_bytes)
+
+    def forget_dead_readers(self) -> None:
+        with suppress(lmdb.Error):
+            self._env.reader_check()
+
+
+def sync_path(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def structure_faults(path: Path) -> list[str]:
+    """What is wrong with the file's pages. It reads the file without mapping it."""
+    from lmdb import verify
+
+    try:
+        return list(verify.verify(str(path / DATA_FILE)))  # type: ignore[no-untyped-call]
+    except verify.VerifyError as error:
+        return [str(error)]

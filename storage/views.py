@@ -1,0 +1,109 @@
+"""Folding one commit into every view. Live commits and rebuilds both come through here."""
+
+from __future__ import annotations
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.events import facts, refusals
+from moorage.events.facts import Commit
+from moorage.events.journal import edits
+from moorage.events.shapes import Attached
+from moorage.events.state import STATE_VERSION, State
+from moorage.events.summary import is_at_rest, summarize, waiting
+from moorage.storage import ledger, schema
+from moorage.storage.journal import JournalWriter
+from moorage.storage.pages import Pages
+from moorage.storage.schema import Head, OperationRow, SessionRow, Snapshot
+from moorage.storage.tables import Transaction, number
+
+COMMITS_PER_SNAPSHOT = 256
+
+_STREAMING = (facts.TextAppended, facts.OutputAppended)
+_GOOD_TIME_FOR_SNAPSHOT = (facts.TurnEnded, facts.ChildEnded)
+
+
+def session_key(state: State) -> str:
+    return state.identity.session_id.lower()
+
+
+def is_only_streaming(commit: Commit) -> bool:
+    return all(isinstance(event, _STREAMING) for event in commit.events)
+
+
+def project(txn: Transaction, stream: int, commit: Commit, before: State, after: State) -> None:
+    prefix = number(stream)
+    head = txn.need(schema.HEADS, prefix) if before.position else Head(0, 0)
+    journal = JournalWriter(txn, stream, head.sequence, commit.position, commit.at)
+    for event in commit.events:
+        for edit in edits(event, commit.at):
+            journal.apply(edit)
+    txn.put(schema.HEADS, prefix, Head(commit.position, journal.sequence))
+    if commit.position % COMMITS_PER_SNAPSHOT == 0 or any(
+        isinstance(event, _GOOD_TIME_FOR_SNAPSHOT) for event in commit.events
+    ):
+        snapshot = Snapshot(STATE_VERSION, msgspec.Raw(msgspec.json.encode(after)))
+        txn.put(schema.SNAPSHOTS, prefix, snapshot)
+    if not is_only_streaming(commit):
+        _project_summary(txn, stream, before, after)
+        _project_operations(journal, stream, commit, after)
+
+
+def _project_summary(txn: Transaction, stream: int, before: State, after: State) -> None:
+    key, prefix = session_key(after), number(stream)
+    txn.put(schema.SESSIONS, key.encode(), SessionRow(stream, summarize(after)))
+    if before.record.updated_at != after.record.updated_at:
+        txn.delete(schema.RECENT, number(before.record.updated_at, stream))
+        txn.put(schema.RECENT, number(after.record.updated_at, stream), key)
+    if before.prompts.open != after.prompts.open:
+        if after.prompts.open:
+            txn.put(schema.WAITING, prefix, waiting(after))
+        else:
+            txn.delete(schema.WAITING, prefix)
+    if is_at_rest(before) != is_at_rest(after):
+        if is_at_rest(after):
+            txn.delete(schema.AWAKE, prefix)
+        else:
+            txn.put(schema.AWAKE, prefix, key)
+
+
+def _project_operations(journal: JournalWriter, stream: int, commit: Commit, after: State) -> None:
+    txn = journal.txn
+    for event in commit.events:
+        if isinstance(event, facts.OperationOpened):
+            opened = OperationRow(event.operation, event.kind, commit.at)
+            ledger.enter(txn, session_key(after), stream, opened)
+        elif isinstance(event, facts.OperationSettled):
+            key = ledger.operation_key(stream, event.operation_id)
+            row = txn.need(schema.OPERATIONS, key)
+            if event.refusal and event.refusal.code != refusals.OPERATION_UNKNOWN:
+                ledger.withdraw(txn, stream, row.operation)
+                continue
+            pages = Pages(journal, summarize(after))
+            attached = row.kind in ("create", "ensure") and not event.refusal
+            value = msgspec.to_builtins(_attached(pages, after)) if attached else event.value
+            cursor = pages.cursor(journal.sequence)
+            txn.put(
+                schema.OPERATIONS,
+                key,
+                replace(row, cursor=cursor, value=value, refusal=event.refusal),
+            )
+
+
+def _attached(pages: Pages, state: State) -> Attached:
+    unconfirmed = tuple(message.id for message in state.delivery.messages if message.unknown)
+    return Attached(state.identity.session_id, state.child.fence, pages.tail(), unconfirmed)
+
+
+def erase(txn: Transaction, stream: int, state: State) -> facts.SessionErased:
+    """Removes all that the views hold of a session, and returns what its tombstone must keep."""
+    prefix = number(stream)
+    rows = [row for _, row in txn.scan(schema.OPERATIONS, prefix)]
+    spent = tuple(facts.SpentOperation(replace(r.operation, key=None), r.arrived_at) for r in rows)
+    for row in rows:
+        ledger.release_key(txn, stream, row.operation)
+    for table in schema.STREAM_VIEWS:
+        txn.delete_under(table, prefix)
+    txn.delete(schema.RECENT, number(state.record.updated_at, stream))
+    txn.delete(schema.SESSIONS, session_key(state).encode())
+    return facts.SessionErased(spent)
