@@ -1,0 +1,1 @@
+"""The shells around the pure core: threads, processes, sockets and the clock."""

@@ -1,0 +1,404 @@
+"""The keeper: the parent of one agent, which holds its pipes so that the host may come and go.
+
+Run as `python -I -S keeper.py` in its run folder, with a JSON plan on stdin. It uses the standard
+library alone and imports all of it now, since Moorage may be upgraded while it runs.
+
+The spool is a stream of lines, each marked by its first byte, kept in files named by offset:
+    o  a line of the agent's output          r  the id of a frame that has been taken for writing
+    d  size and start of an oversized line   x  how the agent ended, as JSON; always the last
+
+Protocol 1, on the Unix socket. The host sends lines: `attach OFFSET` first, then any of
+`write ID FRAME`, `free OFFSET` and `stop`. The keeper sends a JSON greeting and then the spool.
+Later hosts must keep speaking every protocol that a released keeper speaks.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import fcntl
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import time
+
+PROTOCOL = 1
+LOCK, SOCKET, SPOOL = "lock", "socket", "spool"
+
+CHUNK_BYTES = 256 * 1024
+SEGMENT_BYTES = 256 * 1024
+MAX_SPOOL_BYTES = 2**30
+MAX_LINE_BYTES = 64 * 1024 * 1024
+OVERSIZED_HEAD_BYTES = 256
+STDERR_TAIL_BYTES = 8192
+WRITE_IDS_KEPT = 4096
+# A stop closes the agent's input, which lets it save; signals follow after these delays.
+TERM_AFTER_S, KILL_AFTER_S = 2.0, 1.0
+BUSY_POLL_S = 0.02
+FULL_DISK_POLL_S = 0.25
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def read_spool(folder: str, offset: int) -> bytes:
+    """Some of the spool from `offset` on; nothing at its end."""
+    bases = [base for base in map(int, os.listdir(folder)) if base <= offset]
+    if not bases:
+        return b""
+    with open(os.path.join(folder, str(max(bases))), "rb") as segment:
+        segment.seek(offset - max(bases))
+        return segment.read(CHUNK_BYTES)
+
+
+class Spool:
+    def __init__(self) -> None:
+        self.end = 0
+        self.unwritten = bytearray()  # stays non-empty while the disk is full
+        self._bases: list[int] = []
+        self._file = -1
+
+    def add(self, mark: bytes, line: bytes | bytearray) -> None:
+        self.unwritten += mark + line + b"\n"
+
+    def flush(self) -> None:
+        with contextlib.suppress(OSError):
+            while self.unwritten:
+                if not self._bases or self.end - self._bases[-1] >= SEGMENT_BYTES:
+                    self._open_segment()
+                written = os.write(self._file, self.unwritten)
+                self.end += written
+                del self.unwritten[:written]
+
+    def _open_segment(self) -> None:
+        file = os.open(f"{SPOOL}/{self.end}", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        if self._bases:
+            os.close(self._file)
+        self._file = file
+        self._bases.append(self.end)
+
+    def free(self, offset: int) -> None:
+        while len(self._bases) > 1 and self._bases[1] <= offset:
+            os.unlink(f"{SPOOL}/{self._bases.pop(0)}")
+
+    def has_room(self) -> bool:
+        held = self.end - self._bases[0] if self._bases else 0
+        return not self.unwritten and held < MAX_SPOOL_BYTES
+
+
+class Agent:
+    def __init__(self, command: list[str], cwd: str, env: dict[str, str], spool: Spool) -> None:
+        self._spool = spool
+        self.input = bytearray()
+        self.status: int | None = None
+        self.reported = False
+        self._line = bytearray()
+        self._skipped = 0
+        self._stderr_tail = b""
+        self._term_at: float | None = None
+        self._warned: set[int] = set()
+        its_in, self.stdin = os.pipe()
+        self.stdout, its_out = os.pipe()
+        self.stderr, its_err = os.pipe()
+        self.pid = os.fork()
+        if self.pid == 0:
+            _become(command, cwd, env, (its_in, its_out, its_err))
+        for theirs in (its_in, its_out, its_err):
+            os.close(theirs)
+        for ours in (self.stdin, self.stdout, self.stderr):
+            os.set_blocking(ours, False)
+
+    @property
+    def ending(self) -> bool:
+        return self._term_at is not None and not self.reported
+
+    def write_input(self) -> None:
+        try:
+            del self.input[: os.write(self.stdin, self.input)]
+        except BlockingIOError:
+            pass
+        except OSError:
+            self.input.clear()
+
+    def read_output(self) -> bool:
+        data = _read(self.stdout)
+        if data == b"":
+            os.close(self.stdout)
+            self.stdout = -1
+        *whole, rest = (data or b"").split(b"\n")
+        for part in whole:
+            self._take(part)
+            self._end_line()
+        self._take(rest)
+        return bool(data)
+
+    def _take(self, part: bytes) -> None:
+        self._line += part
+        if self._skipped or len(self._line) > MAX_LINE_BYTES:
+            self._skipped += len(self._line) - OVERSIZED_HEAD_BYTES
+            del self._line[OVERSIZED_HEAD_BYTES:]
+
+    def _end_line(self) -> None:
+        if self._skipped:
+            self._spool.add(b"d", b"%d " % (self._skipped + len(self._line)) + self._line)
+        elif self._line:
+            self._spool.add(b"o", self._line)
+        self._line, self._skipped = bytearray(), 0
+
+    def read_errors(self) -> bool:
+        data = _read(self.stderr)
+        if data == b"":
+            os.close(self.stderr)
+            self.stderr = -1
+        tail = self._stderr_tail + (data or b"")
+        if len(tail) > STDERR_TAIL_BYTES:
+            # Whole lines only: the host could not recognise half a secret.
+            tail = tail[-STDERR_TAIL_BYTES:].partition(b"\n")[2]
+        self._stderr_tail = tail
+        return bool(data)
+
+    def stop(self, delay_s: float = TERM_AFTER_S) -> None:
+        at = time.monotonic() + delay_s
+        self._term_at = at if self._term_at is None else min(at, self._term_at)
+        if self.stdin >= 0:
+            os.close(self.stdin)
+            self.stdin = -1
+
+    def supervise(self) -> None:
+        """Reaps, ends whatever outlives the agent, and reports once nothing is left."""
+        any_left = self._reap()
+        if self._term_at is None or self.reported:
+            return
+        overdue_s = time.monotonic() - self._term_at
+        if any_left and overdue_s >= 0:
+            self._signal_children(kill=overdue_s >= KILL_AFTER_S)
+        elif not any_left:
+            while self.stdout >= 0 and self.read_output():
+                pass
+            while self.stderr >= 0 and self.read_errors():
+                pass
+            self._end_line()
+            ending = {"status": self.status, "stderr": self._stderr_tail.decode(errors="replace")}
+            self._spool.add(b"x", json.dumps(ending).encode())
+            self.reported = True
+
+    def _reap(self) -> bool:
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if pid == 0:
+                return True
+            if pid == self.pid and self.status is None:
+                self.status = os.waitstatus_to_exitcode(status)
+                self.stop(0)
+
+    def _signal_children(self, *, kill: bool) -> None:
+        """Only our own unreaped children, whose ids cannot have been reused.
+
+        Their children become ours as they die, and get their turn.
+        """
+        for pid in _children() | ({self.pid} if self.status is None else set()):
+            if kill or pid not in self._warned:
+                self._warned.add(pid)
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGKILL if kill else signal.SIGTERM)
+
+
+def _become(command: list[str], cwd: str, env: dict[str, str], pipes: tuple[int, ...]) -> None:
+    try:
+        os.setsid()
+        for number, pipe in enumerate(pipes):
+            os.dup2(pipe, number)
+        for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored, signal.SIG_DFL)
+        os.chdir(cwd)
+        os.execve(command[0], command, env)
+    except (OSError, ValueError) as error:
+        os.write(2, f"{command[0]} cannot be run: {error}\n".encode(errors="replace"))
+    finally:
+        os._exit(127)
+
+
+def _read(descriptor: int) -> bytes | None:
+    try:
+        return os.read(descriptor, CHUNK_BYTES)
+    except BlockingIOError:
+        return None
+    except ConnectionError:
+        return b""
+
+
+def _children() -> set[int]:
+    found = set()
+    for name in os.listdir("/proc") if sys.platform == "linux" else ():
+        if name.isdigit():
+            with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
+                if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    found.add(int(name))
+    return found
+
+
+class Host:
+    """The one attached host."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setblocking(False)
+        self.socket = connection
+        self.received = bytearray()
+        self.outgoing = b""
+        self.offset: int | None = None
+
+
+class Keeper:
+    def __init__(
+        self, listener: socket.socket, agent: Agent, spool: Spool, orphan_s: float, memo: object
+    ) -> None:
+        self._listener = listener
+        self._agent = agent
+        self._spool = spool
+        self._orphan_s = orphan_s
+        self._memo = memo  # handed to each host that attaches, and never written to disk
+        self._host: Host | None = None
+        self._alone_since = time.monotonic()
+        self._written: dict[bytes, None] = {}
+
+    def run(self, signals: int) -> None:
+        agent, spool = self._agent, self._spool
+        while True:
+            orphaned = not self._host and time.monotonic() - self._alone_since >= self._orphan_s
+            if orphaned:
+                agent.stop()
+            agent.supervise()
+            spool.flush()
+            if orphaned and agent.reported and not spool.unwritten:
+                return
+            self._send()
+            for descriptor in self._wait(signals):
+                if descriptor == signals:
+                    if signal.SIGTERM in (_read(signals) or b""):
+                        agent.stop()
+                        self._orphan_s = 0
+                elif descriptor == agent.stdout:
+                    agent.read_output()
+                elif descriptor == agent.stderr:
+                    agent.read_errors()
+                elif descriptor == agent.stdin:
+                    agent.write_input()
+                elif descriptor == self._listener.fileno():
+                    self._detach()
+                    self._host = Host(self._listener.accept()[0])
+                elif self._host:
+                    self._receive(self._host)
+
+    def _wait(self, signals: int) -> list[int]:
+        agent, host = self._agent, self._host
+        readers = [signals, self._listener.fileno(), agent.stderr]
+        readers += [agent.stdout] if self._spool.has_room() and not agent.reported else []
+        readers += [host.socket.fileno()] if host else []
+        writers = [agent.stdin] if agent.input else []
+        writers += [host.socket.fileno()] if host and host.outgoing else []
+        timeout_s = None if host else max(0, self._alone_since + self._orphan_s - time.monotonic())
+        if agent.ending or self._spool.unwritten:
+            timeout_s = BUSY_POLL_S if agent.ending else FULL_DISK_POLL_S
+        ready = select.select(
+            [each for each in readers if each >= 0],
+            [each for each in writers if each >= 0],
+            [],
+            timeout_s,
+        )
+        return [*ready[0], *ready[1]]
+
+    def _receive(self, host: Host) -> None:
+        data = _read(host.socket.fileno())
+        if data == b"":
+            self._detach()
+        elif data:
+            host.received += data
+            if b"\n" in data:
+                *lines, host.received = host.received.split(b"\n")
+                for line in lines:
+                    self._obey(host, bytes(line))
+
+    def _obey(self, host: Host, line: bytes) -> None:
+        verb, _, rest = line.partition(b" ")
+        if verb == b"write":
+            write_id, _, frame = rest.partition(b" ")
+            if write_id not in self._written and not self._agent.reported:
+                self._written[write_id] = None
+                if len(self._written) > WRITE_IDS_KEPT:
+                    del self._written[next(iter(self._written))]
+                self._spool.add(b"r", write_id)
+                self._agent.input += frame + b"\n"
+        elif verb == b"stop":
+            self._agent.stop()
+        elif verb == b"free" and rest.isdigit():
+            self._spool.free(int(rest))
+        elif verb == b"attach" and rest.isdigit():
+            greeting = {"protocol": PROTOCOL, "pid": self._agent.pid, "end": self._spool.end}
+            host.outgoing = json.dumps(greeting | {"memo": self._memo}).encode() + b"\n"
+            host.offset = int(rest)
+
+    def _send(self) -> None:
+        host = self._host
+        while host and host.offset is not None:
+            if not host.outgoing and host.offset < self._spool.end:
+                host.outgoing = read_spool(SPOOL, host.offset)
+                host.offset += len(host.outgoing)
+            if not host.outgoing:
+                return
+            try:
+                host.outgoing = host.outgoing[host.socket.send(host.outgoing) :]
+            except BlockingIOError:
+                return
+            except OSError:
+                self._detach()
+                return
+
+    def _detach(self) -> None:
+        if self._host:
+            self._host.socket.close()
+            self._host = None
+            self._alone_since = time.monotonic()
+
+
+def main() -> None:
+    """The first process returns once the socket listens; its child stays."""
+    plan = json.load(sys.stdin)
+    lock = os.open(LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+    # This waits out a host's glance at the lock, and gives way to a keeper that holds it.
+    while True:
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            break
+        if os.path.exists(SPOOL):
+            return
+        time.sleep(BUSY_POLL_S)
+    if os.path.exists(SPOOL):
+        return
+    listener = socket.socket(socket.AF_UNIX)
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(SOCKET)
+    listener.bind(SOCKET)  # relative, since the folder's path may be too long for a socket
+    listener.listen()
+    os.mkdir(SPOOL, 0o700)
+    if os.fork():
+        os._exit(0)
+    for number in range(3):
+        os.dup2(os.open(os.devnull, os.O_RDWR), number)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signals, signals_in = os.pipe()
+    os.set_blocking(signals_in, False)
+    signal.set_wakeup_fd(signals_in, warn_on_full_buffer=False)
+    for wakes in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(wakes, lambda *_: None)
+    spool = Spool()
+    agent = Agent(plan["command"], plan["cwd"], plan["env"], spool)
+    Keeper(listener, agent, spool, plan["orphan_seconds"], plan["memo"]).run(signals)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,197 @@
+"""With which program and environment an agent is started."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import os
+import select
+import shutil
+import signal
+import subprocess
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from moorage.actors.providers import codex
+from moorage.actors.providers.codec import Codec
+from moorage.actors.runs import LaunchError
+from moorage.events.inputs import Identity
+from moorage.events.redaction import secrets_in
+from moorage.events.shapes import AccountHome
+
+logger = logging.getLogger(__name__)
+
+CODECS: Mapping[str, Codec] = {"codex": codex.CODEC}
+
+SHELL_TIMEOUT_S = 5
+MAX_SHELL_OUTPUT_BYTES = 4 * 1024 * 1024
+LAUNCH_ENVS_KEPT = 10_000
+# Moorage's own settings, and what tells an agent that it runs inside another.
+LEFT_OUT_PREFIXES = ("MOORAGE_", "CODEX_SANDBOX", "CODEX_INTERNAL_")
+LEFT_OUT = frozenset(
+    {"CODEX_THREAD_ID", "CODEX_CI", "CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "OPENCODE"}
+    | {"PWD", "OLDPWD", "SHLVL", "_"}
+)
+SHELL_INHERITS = ("HOME", "USER", "LOGNAME", "SHELL", "LANG")
+
+
+@dataclass(frozen=True)
+class Agent:
+    provider: str
+    command: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: tuple[str, ...]
+    env: Mapping[str, str]
+
+
+def merge_environment(
+    shell: Mapping[str, str], given: Mapping[str, str], overrides: Mapping[str, str]
+) -> dict[str, str]:
+    merged = {
+        name: value
+        for name, value in {**shell, **given}.items()
+        if name not in LEFT_OUT and not name.startswith(LEFT_OUT_PREFIXES)
+    }
+    folders = (folder for env in (given, shell) for folder in env.get("PATH", "").split(os.pathsep))
+    merged["PATH"] = os.pathsep.join(dict.fromkeys(filter(None, folders))) or os.defpath
+    return merged | dict(overrides)
+
+
+def read_login_shell(host_env: Mapping[str, str], timeout_s: float) -> dict[str, str]:
+    """What a login shell exports, or nothing if it hangs or fails.
+
+    It starts nearly bare, so that none of the host's own variables come back through it.
+    """
+    fence = uuid.uuid4().hex.encode()
+    script = f"printf {fence.decode()}; /usr/bin/env -0; printf {fence.decode()}"
+    env = {name: host_env[name] for name in SHELL_INHERITS if name in host_env}
+    try:
+        shell = subprocess.Popen(
+            [host_env.get("SHELL") or "/bin/sh", "-l", "-c", script],
+            env=env | {"PATH": os.defpath},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    except OSError as error:
+        logger.warning("The login shell cannot be run: %s", error)
+        return {}
+    with shell:
+        assert shell.stdout is not None
+        parts = _read_fenced(shell.stdout.fileno(), fence, timeout_s)
+        if len(parts) < 3:
+            logger.warning("The login shell did not list its exports; going on without them.")
+            with suppress(OSError):
+                os.killpg(shell.pid, signal.SIGKILL)  # not reaped yet, so the id is still its own
+            return {}
+        shell.kill()
+    pairs = (os.fsdecode(entry).partition("=") for entry in parts[1].split(b"\0"))
+    return {name: value for name, equals, value in pairs if name and equals}
+
+
+def _read_fenced(pipe: int, fence: bytes, timeout_s: float) -> list[bytes]:
+    output, deadline = b"", time.monotonic() + timeout_s
+    poller = select.poll()
+    poller.register(pipe, select.POLLIN)
+    while output.count(fence) < 2 and len(output) < MAX_SHELL_OUTPUT_BYTES:
+        remaining_ms = (deadline - time.monotonic()) * 1000
+        if remaining_ms <= 0 or not poller.poll(remaining_ms) or not (data := os.read(pipe, 65536)):
+            break
+        output += data
+    return output.split(fence)
+
+
+class Launcher:
+    """Shared by all sessions. `agents` is called at every launch, so that edits are seen."""
+
+    def __init__(
+        self, agents: Callable[[], Mapping[str, Agent]], host_env: Mapping[str, str]
+    ) -> None:
+        self._agents = agents
+        self._host_env = host_env
+        self._given: dict[str, Mapping[str, str]] = {}
+        self._lock = threading.Lock()
+        self._shell_lock = threading.Lock()
+        self._shell = functools.cache(lambda: read_login_shell(host_env, SHELL_TIMEOUT_S))
+        self._first_starts: dict[str, threading.Event] = {}
+
+    def remember(self, session_id: str, launch_env: Mapping[str, str] | None) -> None:
+        """In memory only. None forgets it."""
+        with self._lock:
+            self._given.pop(session_id, None)
+            if launch_env is not None:
+                self._given[session_id] = launch_env
+            if len(self._given) > LAUNCH_ENVS_KEPT:
+                del self._given[next(iter(self._given))]
+
+    def agent(self, name: str) -> Agent:
+        agents = self._agents()
+        if name not in agents:
+            raise LaunchError(f"There is no agent {name!r}. Choose from: {', '.join(agents)}.")
+        return agents[name]
+
+    def environment(self, agent: Agent, launch_env: Mapping[str, str] | None) -> dict[str, str]:
+        with self._shell_lock:
+            shell = self._shell()
+        return merge_environment(
+            shell, self._host_env if launch_env is None else launch_env, agent.env
+        )
+
+    def account_home(self, agent: Agent, launch_env: Mapping[str, str] | None) -> AccountHome:
+        codec, env = CODECS[agent.provider], self.environment(agent, launch_env)
+        default = Path(env.get("HOME") or Path.home()) / codec.default_home
+        return AccountHome(
+            codec.home_variable, os.path.abspath(env.get(codec.home_variable) or default)
+        )
+
+    def plan(self, identity: Identity) -> Launch:
+        agent, home = self.agent(identity.agent), identity.account_home
+        env = self.environment(agent, self._given.get(identity.session_id))
+        env[home.variable] = home.path
+        if not os.path.isdir(identity.cwd):
+            raise LaunchError(f"The session's directory {identity.cwd} is gone. Create it again.")
+        try:
+            os.makedirs(home.path, mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise LaunchError(
+                f"{home.variable} {home.path} cannot be made: {error.strerror}."
+            ) from error
+        return Launch(
+            (*program(identity.agent, agent, env), *CODECS[agent.provider].arguments), env
+        )
+
+    def likely_secrets(self, identity: Identity) -> list[str]:
+        """For output left by a keeper that has ended, and taken its memory of them along."""
+        with suppress(LaunchError):
+            given = self._given.get(identity.session_id)
+            return secrets_in(self.environment(self.agent(identity.agent), given))
+        return []
+
+    def first_start(self, home: AccountHome) -> tuple[threading.Event, bool]:
+        """An event that the first agent on a home sets when it speaks, and whether this is it.
+
+        Several that set up a new home at the same time can fail.
+        """
+        with self._lock:
+            is_first = home.path not in self._first_starts
+            return self._first_starts.setdefault(home.path, threading.Event()), is_first
+
+
+def program(name: str, agent: Agent, env: Mapping[str, str]) -> tuple[str, ...]:
+    if not agent.command:
+        return (CODECS[agent.provider].locate(env),)
+    found = shutil.which(os.path.expanduser(agent.command[0]), path=env["PATH"])
+    if found is None:
+        advice = f"Install it, or correct agents.{name}.command in config.toml."
+        raise LaunchError(f"{agent.command[0]} was not found, or cannot be run. {advice}")
+    return (os.path.abspath(found), *agent.command[1:])

@@ -1,0 +1,107 @@
+"""A keeper's socket, read on the event loop, so that actors get batches and not single deltas."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+MAX_BUFFERED_BYTES = 1024 * 1024
+
+
+class KeeperPipe(asyncio.Protocol):
+    """Hands over whole lines, one batch at a time: the next comes only after `more`.
+
+    Lines that only add to a text wait up to `window_s` for company. `on_lines` gets None once the
+    connection has ended and every line has been handed over. Any thread may call `open`, `send`,
+    `more` and `close`.
+    """
+
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        window_s: float,
+        can_wait: Callable[[bytes], bool],
+        on_lines: Callable[[bytes | None], object],
+    ) -> None:
+        self._loop = loop
+        self._window_s = window_s
+        self._can_wait = can_wait
+        self._on_lines = on_lines
+        self._transport: asyncio.Transport | None = None
+        self._buffer = bytearray()
+        self._whole_bytes = 0
+        self._due = False
+        self._wanted = True
+        self._ended = False
+        self._timer: asyncio.TimerHandle | None = None
+
+    def open(self, connection: socket.socket, already_read: bytes) -> None:
+        async def connect() -> None:
+            self.data_received(already_read)
+            await self._loop.create_unix_connection(lambda: self, sock=connection)
+
+        asyncio.run_coroutine_threadsafe(connect(), self._loop).result()
+
+    def send(self, line: bytes) -> None:
+        self._on_loop(lambda: self._write(line + b"\n"))
+
+    def more(self) -> None:
+        self._on_loop(self._want)
+
+    def close(self) -> None:
+        self._on_loop(lambda: self._transport.abort() if self._transport else None)
+
+    def _on_loop(self, work: Callable[[], object]) -> None:
+        with suppress(RuntimeError):  # the loop has closed, and the socket with it
+            self._loop.call_soon_threadsafe(work)
+
+    def _write(self, data: bytes) -> None:
+        if self._transport and not self._transport.is_closing():
+            self._transport.write(data)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.Transport)
+        self._transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        self._buffer += data
+        if b"\n" not in data:
+            return
+        end = self._buffer.rfind(b"\n") + 1
+        if not self._due:
+            lines = bytes(self._buffer[self._whole_bytes : end - 1]).split(b"\n")
+            self._due = not self._window_s or not all(map(self._can_wait, lines))
+        self._whole_bytes = end
+        if end >= MAX_BUFFERED_BYTES and self._transport:
+            self._due = True
+            self._transport.pause_reading()
+        if self._due:
+            self._hand_over()
+        elif self._timer is None:
+            self._timer = self._loop.call_later(self._window_s, self._window_passed)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._ended = True
+        self._window_passed()
+
+    def _window_passed(self) -> None:
+        self._due = True
+        self._hand_over()
+
+    def _want(self) -> None:
+        self._wanted = True
+        self._hand_over()
+
+    def _hand_over(self) -> None:
+        if not (self._wanted and (self._due or self._ended)):
+            return
+        if self._timer:
+            self._timer.cancel()
+        lines = bytes(self._buffer[: self._whole_bytes])
+        del self._buffer[: self._whole_bytes]
+        self._whole_bytes, self._due, self._wanted, self._timer = 0, False, False, None
+        if self._transport and not self._ended:
+            self._transport.resume_reading()
+        self._on_lines(lines or None)

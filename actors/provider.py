@@ -1,0 +1,271 @@
+"""The provider actor: one child's keeper on one side, its session on the other."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import msgspec
+
+from moorage.actors.base import Actor
+from moorage.actors.launcher import CODECS
+from moorage.actors.pipe import KeeperPipe
+from moorage.actors.providers import link
+from moorage.actors.providers.codec import Surroundings
+from moorage.actors.providers.link import Frame, Progress
+from moorage.actors.runs import LaunchError, identify
+from moorage.actors.runtime import Runtime
+from moorage.events import observations as seen
+from moorage.events.effects import ProviderEffect, Stop
+from moorage.events.redaction import Redactor, secrets_in
+from moorage.storage.log import Loaded
+
+logger = logging.getLogger(__name__)
+
+RETRY_S = 1
+STOP_PATIENCE_S = 6  # more than the keeper's own delays before it kills
+FIRST_START_PATIENCE_S = 10
+FREE_EVERY_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Report:
+    """To the session. `settled` says that no output is known to wait, so timers may run."""
+
+    fence: int
+    progress: Progress
+    has_output: bool
+    connected: bool
+    settled: bool
+    detached: bool = False
+
+
+@dataclass(frozen=True)
+class Owed:
+    effects: tuple[ProviderEffect, ...]
+
+
+@dataclass(frozen=True)
+class Taken:
+    """The session is done with a report. With `stored`, its checkpoint is on disk."""
+
+    report: Report
+    stored: bool
+
+
+class Detach:
+    """Report what has been read, and leave the agent running."""
+
+
+@dataclass(frozen=True)
+class _Lines:
+    data: bytes | None
+
+
+ProviderMessage = Owed | Taken | Detach | _Lines
+
+
+class Provider(Actor[ProviderMessage]):
+    def __init__(
+        self,
+        runtime: Runtime,
+        loaded: Loaded,
+        report: Callable[[Report], object],
+        on_failure: Callable[[BaseException], object],
+    ) -> None:
+        super().__init__()
+        child = loaded.state.child
+        self._runtime = runtime
+        self._identity = loaded.state.identity
+        self._fence = child.fence
+        self._report = report
+        self._on_failure = on_failure
+        self._codec = CODECS[self._identity.provider]
+        self._run = runtime.run(self._identity.epoch, child.fence)
+        self._checkpoint = link.restore(loaded.live)
+        self._may_start = child.phase == "starting" and loaded.live is None
+        self._agent = (child.pid, child.started_at) if child.pid and child.started_at else None
+        self._around: Surroundings | None = None
+        self._pipe: KeeperPipe | None = None
+        self._writable = self._checkpoint.unsent  # committed, and still without a receipt
+        self._owed: tuple[ProviderEffect, ...] = ()
+        self._spool_end = self._freed = 0
+        self._stop_by: float | None = None
+        self._first_start: threading.Event | None = None
+        self._was_attached = self._draining = self._detaching = self._finished = False
+
+    def on_start(self) -> None:
+        try:
+            if self._may_start and not self._run.was_started():
+                self._start_keeper()
+        except LaunchError as error:
+            self._checkpoint = link.Checkpoint(ending=seen.Gone(str(error), lasting=True))
+        self._connect()
+
+    def _start_keeper(self) -> None:
+        runtime, identity = self._runtime, self._identity
+        launch = runtime.launcher.plan(identity)
+        started, is_first = runtime.launcher.first_start(identity.account_home)
+        self._first_start = started
+        if not is_first:
+            started.wait(FIRST_START_PATIENCE_S)
+        secrets, orphan_s = secrets_in(launch.env), runtime.tuning.orphan_seconds
+        self._run.start(launch.command, identity.cwd, launch.env, secrets, orphan_s)
+
+    def _connect(self) -> None:
+        if self._checkpoint.ending:
+            self._conclude(Progress(self._checkpoint))
+            return
+        try:
+            connection, greeting, already_read = self._run.attach(self._checkpoint.offset)
+        except OSError as error:
+            self._unreachable(error)
+            return
+        self._know_secrets(greeting.memo)
+        self._spool_end, self._was_attached = greeting.end, True
+        window_s = self._runtime.tuning.coalesce_ms / 1000
+        self._pipe = KeeperPipe(
+            self._runtime.loop,
+            window_s,
+            lambda record: self._codec.is_delta(record[1:]),
+            lambda data: self.ref.tell(_Lines(data)),
+        )
+        self._pipe.open(connection, already_read)
+        self._write(self._writable)
+        self._agent = self._agent or identify(greeting.pid)
+        spawned = (seen.Spawned(*self._agent),) if self._agent else ()
+        self._send(Progress(self._checkpoint, spawned))
+        self._begin_owed()
+
+    def _unreachable(self, error: OSError) -> None:
+        if self._run.is_kept() and self._stop_by is None:
+            logger.warning("The keeper of %s does not answer: %s", self._identity.session_id, error)
+            self._send(Progress(self._checkpoint))
+            self.wake_in(RETRY_S)
+        elif doubt := self._run.end(self._agent):
+            self._send(Progress(self._checkpoint, (seen.Unproved(doubt),)))
+            self.wake_in(RETRY_S)
+        else:
+            self._draining = True
+            self._drain()
+
+    def _drain(self) -> None:
+        """Takes in what a keeper that has ended left in its spool."""
+        if lines := self._run.read_left_behind(self._checkpoint.offset):
+            if self._around is None:
+                self._know_secrets(self._runtime.launcher.likely_secrets(self._identity))
+            self._take_in(lines)
+        else:
+            gone = seen.Gone("The agent was lost along with its keeper.", seen=self._was_attached)
+            self._checkpoint = msgspec.structs.replace(self._checkpoint, ending=gone)
+            self._conclude(Progress(self._checkpoint))
+
+    def _know_secrets(self, secrets: list[str]) -> None:
+        of_commands = secrets_in(self._identity.settings.command_env or {})
+        redactor = Redactor([self._runtime.token, *secrets, *of_commands])
+        self._around = Surroundings(redactor, str(self._runtime.folder.path))
+
+    def handle(self, message: ProviderMessage) -> None:
+        if self._finished:
+            return
+        match message:
+            case _Lines(None):
+                self._pipe = None
+                self._carry_on()
+            case _Lines(data):
+                self._take_in(data or b"")
+            case Owed(effects):
+                self._owed = effects
+                self._begin_owed()
+            case Taken(report, stored):
+                self._after_commit(report, stored)
+            case Detach():
+                self._detaching = True
+                if self._pipe:
+                    self._pipe.close()
+                else:
+                    self._carry_on()
+
+    def _carry_on(self) -> None:
+        if self._detaching:
+            self._finished = True
+            self._report(Report(self._fence, Progress(self._checkpoint), False, False, True, True))
+        else:
+            self._connect()
+
+    def _take_in(self, lines: bytes) -> None:
+        assert self._around is not None
+        progress = link.take_in(self._codec, self._around, self._checkpoint, lines)
+        self._checkpoint = progress.checkpoint
+        if self._first_start and progress.frames:
+            self._first_start.set()
+        if progress.checkpoint.ending:
+            self._conclude(progress)
+        else:
+            self._send(progress, has_output=True)
+
+    def _begin_owed(self) -> None:
+        if any(isinstance(effect, Stop) for effect in self._owed):
+            if self._pipe:
+                self._pipe.send(b"stop")
+            if self._stop_by is None:
+                self._stop_by = time.monotonic() + STOP_PATIENCE_S
+            self.wake_in(self._stop_by - time.monotonic() if self._pipe else 0)
+        elif self._pipe and self._around:
+            owed = [effect for effect in self._owed if not isinstance(effect, Stop)]
+            progress = link.begin(self._codec, self._around, self._checkpoint, owed)
+            self._checkpoint = progress.checkpoint
+            if progress.frames or progress.observations:
+                self._send(progress)
+
+    def _after_commit(self, report: Report, stored: bool) -> None:
+        frames, offset = report.progress.frames, report.progress.checkpoint.offset
+        unsent = self._checkpoint.unsent
+        self._writable = tuple(frame for frame in self._writable + frames if frame in unsent)
+        self._write(frames)
+        if self._pipe and stored and offset - self._freed >= FREE_EVERY_BYTES:
+            self._freed = offset
+            self._pipe.send(b"free %d" % offset)
+        if report.has_output and self._draining:
+            self._drain()
+        elif report.has_output and self._pipe:
+            self._pipe.more()
+
+    def _write(self, frames: tuple[Frame, ...]) -> None:
+        for frame in frames if self._pipe else ():
+            assert self._pipe is not None
+            self._pipe.send(b"write %d %b" % (frame.write_id, bytes(frame.data)))
+
+    def on_wake(self) -> None:
+        if self._finished or (self._draining and not self._checkpoint.ending):
+            return
+        if self._pipe is None or self._checkpoint.ending:
+            self._connect()
+        elif self._stop_by is not None and self._run.end(self._agent):
+            self._pipe.close()  # the keeper neither obeys nor dies, so go on as if it were silent
+
+    def _conclude(self, progress: Progress) -> None:
+        """The agent has ended. The session hears so only once nothing of it is left."""
+        ending = self._checkpoint.ending
+        assert ending is not None
+        doubt = self._run.end(self._agent)
+        last: seen.Observation = seen.Unproved(doubt) if doubt else ending
+        self._finished = doubt is None
+        self._send(Progress(self._checkpoint, (*progress.observations, last)))
+        self.wake_in(RETRY_S if doubt else None)
+
+    def _send(self, progress: Progress, *, has_output: bool = False) -> None:
+        behind = self._draining or (self._pipe and self._checkpoint.offset < self._spool_end)
+        settled = self._checkpoint.ending is not None or not behind
+        self._report(Report(self._fence, progress, has_output, self._pipe is not None, settled))
+
+    def on_exit(self, failure: BaseException | None) -> None:
+        if self._first_start:
+            self._first_start.set()
+        if self._pipe:
+            self._pipe.close()
+        if failure:
+            self._on_failure(failure)

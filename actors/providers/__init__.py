@@ -1,0 +1,1 @@
+"""One pure codec for each agent, and the link that drives it."""

@@ -1,0 +1,207 @@
+"""Codex's items as they start, stream and complete."""
+
+from __future__ import annotations
+
+import hashlib
+import zlib
+
+from moorage.actors.providers.codex import tools
+from moorage.actors.providers.codex.wire import (
+    TURNS_REMEMBERED,
+    Entry,
+    Json,
+    Wire,
+    keep_newest,
+    optional,
+    required,
+)
+from moorage.events import observations as seen
+from moorage.events.bounds import as_json, bounded, clip
+from moorage.events.shapes import Message, Phase, ProviderFrame, Status, TextBlock
+
+OPEN_ITEMS_KEPT = 1024
+DONE_ITEMS_KEPT = 24
+MAX_DETAIL_CHARS = 16_384
+# While a command runs, this much of its output is streamed. Its end brings the whole.
+MAX_STREAMED_CHARS = 256 * 1024
+MAX_HELD_CHARS = 16 * 1024
+
+_PART_BREAK = "\n\n"
+
+
+def key(wire: Wire, params: Json, own_id: object) -> str:
+    return f"{params.get('threadId') or wire.link.thread_id} {required(own_id, str)}"
+
+
+def _entry(wire: Wire, params: Json, own_id: object, item_type: str, *, starts: bool) -> Entry:
+    link, item_key, turn_id = wire.link, key(wire, params, own_id), wire.turn_of(params)
+    known = link.items.get(item_key)
+    # Ids come from the model server, which may use one again in a later turn.
+    if known and (
+        known.turn_id == turn_id or not params.get("turnId") or not (starts or known.done)
+    ):
+        return known
+    if item_type in ("userMessage", "agentMessage") and not wire.is_foreign(params):
+        index = link.messages_in_turn.get(turn_id or "", 0)
+        link.messages_in_turn[turn_id or ""] = index + 1
+        keep_newest(link.messages_in_turn, TURNS_REMEMBERED)
+        item_id = wire.message_id(turn_id, index) if turn_id else _opaque_id(item_key, turn_id)
+        entry = Entry(item_id, turn_id, "user" if item_type == "userMessage" else "assistant")
+    elif item_type == "reasoning":
+        entry = Entry(_opaque_id(item_key, turn_id), turn_id, "reasoning")
+    else:
+        is_tool = tools.is_tool(item_type)
+        entry = Entry(_opaque_id(item_key, turn_id), turn_id, "tool" if is_tool else "other")
+    link.items.pop(item_key, None)
+    link.items[item_key] = entry
+    keep_newest(link.items, OPEN_ITEMS_KEPT)
+    return entry
+
+
+def _opaque_id(item_key: str, turn_id: str | None) -> str:
+    return "host:item-" + hashlib.sha256(f"{item_key} {turn_id}".encode()).hexdigest()[:20]
+
+
+def on_started(wire: Wire, params: Json) -> None:
+    item = params["item"]
+    foreign = wire.is_foreign(params)
+    if foreign and not tools.is_tool(item["type"]):
+        return
+    entry = _entry(wire, params, item["id"], item["type"], starts=True)
+    if entry.done:
+        return
+    if entry.kind == "tool":
+        call, gist = tools.tool_call(wire, item, finished=False)
+        entry.detail = clip(gist, MAX_DETAIL_CHARS)
+        wire.observe(seen.ToolSeen(entry.item_id, entry.turn_id, call, foreign))
+        return
+    entry.phase = _phase(item)
+    wire.observe(seen.ItemBegan(entry.turn_id))
+    if entry.kind == "user":
+        _echo(wire, entry, item)
+
+
+def on_completed(wire: Wire, params: Json) -> None:
+    item = params["item"]
+    foreign = wire.is_foreign(params)
+    if foreign and not tools.is_tool(item["type"]):
+        return
+    entry = _entry(wire, params, item["id"], item["type"], starts=False)
+    if entry.done:
+        return
+    if entry.kind == "tool":
+        call, _ = tools.tool_call(wire, item, finished=True)
+        if call.output is None and entry.held:
+            wire.observe(seen.OutputGrew(entry.item_id, wire.redactor.text(entry.held)))
+        wire.observe(seen.ToolSeen(entry.item_id, entry.turn_id, call, foreign))
+    elif entry.kind == "user":
+        _user_message_done(wire, entry, item)
+    elif entry.kind != "other":
+        _agent_message_done(wire, entry, item)
+    elif item["type"] == "contextCompaction":
+        on_compacted(wire, params, "item")
+    else:
+        wire.observe(seen.Noted(entry.item_id, entry.turn_id, unmodelled(wire, item["type"], item)))
+    entry.done, entry.held, entry.detail = True, "", None
+    for old in [name for name, each in wire.link.items.items() if each.done][:-DONE_ITEMS_KEPT]:
+        del wire.link.items[old]
+
+
+def forget_unfinished_text(wire: Wire, ended_turn_id: str | None) -> None:
+    """Messages cut off by an interrupt never complete. Those of the last turn may yet."""
+    wire.link.items = {
+        name: entry
+        for name, entry in wire.link.items.items()
+        if entry.kind == "tool" or entry.turn_id == ended_turn_id
+    }
+
+
+def unmodelled(wire: Wire, kind: str, payload: object) -> Status:
+    redactor = wire.redactor
+    text = redactor.text(payload) if isinstance(payload, str) else as_json(redactor.value(payload))
+    kind = clip(redactor.text(kind), 100)
+    frame = ProviderFrame("codex", kind, bounded(text))
+    return Status(f"Codex sent: {kind}", "provider-frame", provider_frame=frame)
+
+
+def _echo(wire: Wire, entry: Entry, item: Json) -> bool:
+    if client_id := optional(item.get("clientId"), str):
+        wire.observe(seen.Echoed(client_id, seen.Receipt(entry.turn_id, entry.item_id)))
+    return bool(client_id)
+
+
+def _user_message_done(wire: Wire, entry: Entry, item: Json) -> None:
+    opens_own_turn = entry.item_id == wire.message_id(wire.link.own_turn_id, 0)
+    if not _echo(wire, entry, item) and not opens_own_turn:
+        texts = (optional(part.get("text"), str) for part in item.get("content") or ())
+        body = Message("user", tuple(TextBlock(text) for text in texts if text))
+        wire.observe(seen.MessageDone(entry.item_id, entry.turn_id, body))
+
+
+def _agent_message_done(wire: Wire, entry: Entry, item: Json) -> None:
+    if entry.kind == "assistant":
+        text = optional(item.get("text"), str) or ""
+        body = Message("assistant", (), _phase(item) or entry.phase)
+    else:
+        text = _PART_BREAK.join(required(part, str) for part in item.get("summary") or ())
+        raw = tuple(required(part, str) for part in item.get("content") or ())
+        body = Message("reasoning", (), raw_reasoning=raw or None)
+    same = (len(text), zlib.crc32(text.encode())) == (entry.chars, entry.crc)
+    streamed = entry.chars > 0 and (same or not text)
+    if text and not streamed:
+        body = Message(body.role, (TextBlock(text),), body.phase, body.raw_reasoning)
+    wire.observe(seen.MessageDone(entry.item_id, entry.turn_id, body, streamed))
+
+
+def _phase(item: Json) -> Phase | None:
+    phase: Phase | None = item.get("phase")
+    return phase if phase in ("commentary", "final_answer") else None
+
+
+def delta_text(params: Json) -> str:
+    delta = params.get("delta")
+    inner = delta if isinstance(delta, dict) else {}
+    candidates = (
+        delta,
+        *(inner.get(name) for name in ("text", "value", "content")),
+        *(params.get(name) for name in ("text", "chunk", "content")),
+    )
+    return next((each for each in candidates if isinstance(each, str)), "")
+
+
+def on_text(wire: Wire, params: Json, item_type: str) -> None:
+    entry = _entry(wire, params, params.get("itemId", item_type), item_type, starts=False)
+    if entry.done or entry.kind not in ("assistant", "reasoning"):
+        return
+    text, part = delta_text(params), optional(params.get("summaryIndex"), int) or 0
+    if part != entry.part and entry.chars:
+        text = _PART_BREAK + text
+    entry.part, entry.chars = part, entry.chars + len(text)
+    entry.crc = zlib.crc32(text.encode(), entry.crc)
+    wire.observe(seen.TextGrew(entry.item_id, entry.turn_id, entry.kind, text, entry.phase))
+
+
+def on_output(wire: Wire, params: Json) -> None:
+    entry = wire.link.items.get(key(wire, params, params["itemId"]))
+    if entry is None or entry.kind != "tool":
+        if not wire.is_foreign(params):
+            wire.observe(seen.ItemBegan(wire.turn_of(params)))
+    elif not entry.done and entry.chars < MAX_STREAMED_CHARS:
+        released, entry.held = wire.redactor.release(entry.held + delta_text(params))
+        entry.chars += len(released)
+        if len(entry.held) > MAX_HELD_CHARS:
+            entry.chars = MAX_STREAMED_CHARS
+        if entry.chars >= MAX_STREAMED_CHARS:
+            entry.held = ""
+        if released:
+            wire.observe(seen.OutputGrew(entry.item_id, released))
+
+
+def on_compacted(wire: Wire, params: Json, form: str) -> None:
+    """Codex may report one compaction both as an item and as a notice."""
+    counts, turn_id = wire.link.compactions, wire.turn_of(params) or wire.link.last_turn_id or ""
+    lead = counts.get(turn_id, 0)  # items seen, less notices seen
+    counts[turn_id] = lead + (1 if form == "item" else -1)
+    keep_newest(counts, TURNS_REMEMBERED)
+    if abs(counts[turn_id]) > abs(lead):
+        wire.observe(seen.Compacted())

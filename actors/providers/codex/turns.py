@@ -1,0 +1,208 @@
+"""Starting, steering, finding and ending Codex's turns."""
+
+from __future__ import annotations
+
+from html import escape
+
+from moorage.actors.providers.codex import items
+from moorage.actors.providers.codex.wire import Call, Json, Search, Wire, optional, required
+from moorage.events import effects
+from moorage.events import observations as seen
+from moorage.events.shapes import Block, Flag, ImageBlock, SkillBlock, Status, TextBlock, TurnError
+from moorage.events.usage import usage
+
+OVERLOADED = -32001
+HISTORY_PAGE_ITEMS = 100
+
+BACKGROUND_NOTE = (
+    "The text in this element is background from the host. It is not a request from the user, "
+    "and not work that you did earlier."
+)
+NETWORK_NOTE = (
+    "In this session commands have no network, even with escalated permissions. "
+    "When you need it, first ask for it with the request_permissions tool."
+)
+
+
+def deliver(wire: Wire, effect: effects.Deliver) -> None:
+    parts = [_input(block) for block in effect.blocks]
+    if effect.launch_context:
+        text = f"{BACKGROUND_NOTE}\n\n{escape(effect.launch_context, quote=False)}"
+        parts.insert(0, _input(TextBlock(f"<launch_context>\n{text}\n</launch_context>")))
+    params: Json = {"input": parts, "clientUserMessageId": effect.message_id}
+    if effect.steer_turn_id:
+        params["expectedTurnId"] = effect.steer_turn_id
+        wire.call_thread("turn/steer", params, Call("steer", effect.id))
+        return
+    params |= {"model": effect.model, "effort": effect.effort}
+    if wire.link.offers_network:
+        params["additionalContext"] = {"sandbox": {"kind": "application", "value": NETWORK_NOTE}}
+    wire.call_thread("turn/start", params, Call("start", effect.id))
+
+
+def _input(block: Block) -> Json:
+    if isinstance(block, TextBlock):
+        return {"type": "text", "text": block.text}
+    if isinstance(block, ImageBlock):
+        local = {"type": "localImage", "path": block.path}
+        return local if block.path else {"type": "image", "url": block.url}
+    kind = "skill" if isinstance(block, SkillBlock) else "mention"
+    return {"type": kind, "name": block.name, "path": block.path}
+
+
+def on_delivery_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
+    if result is None:
+        reason = wire.reason(error.get("message"))
+        wire.observe(seen.AttemptRefused(call.ref, _why_refused(call, error), reason))
+    elif call.kind == "steer":
+        wire.observe(seen.SteerTaken(call.ref))
+    else:
+        turn_id = wire.link.own_turn_id = required(result["turn"]["id"], str)
+        if turn_id != wire.link.last_turn_id:
+            wire.link.turn_id = turn_id
+        wire.observe(
+            seen.StartAccepted(call.ref, seen.Receipt(turn_id, wire.message_id(turn_id, 0)))
+        )
+
+
+def _why_refused(call: Call, error: Json) -> seen.RefusedWhy:
+    """Nearly all of Codex's refusals share one code, so only their words tell them apart."""
+    message = str(error.get("message"))
+    if error.get("code") == OVERLOADED or (call.kind == "start" and "ActiveTurn" in message):
+        return "busy"
+    if call.kind == "steer" and message.startswith("cannot steer"):
+        return "unsteerable"
+    if call.kind == "steer" and message.startswith(("no active turn", "expected active turn")):
+        return "turn_changed"
+    return "rejected"
+
+
+def look_up(wire: Wire, effect: effects.LookUp) -> None:
+    wire.link.searches = {effect.id: Search(effect.message_ids)}
+    _read_history(wire, effect.id, None)
+
+
+def _read_history(wire: Wire, lookup_id: str, cursor: object) -> None:
+    params = {"cursor": cursor, "limit": HISTORY_PAGE_ITEMS, "sortDirection": "asc"}
+    wire.call_thread("thread/items/list", params, Call("history", lookup_id))
+
+
+def on_history(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
+    if (search := wire.link.searches.get(call.ref)) is None:
+        return
+    for entry in result["data"] if result else ():
+        item, turn_id = entry["item"], required(entry["turnId"], str)
+        if turn_id != search.turn_id:
+            search.turn_id, search.index = turn_id, 0
+        if item["type"] == "userMessage" and item.get("clientId") in search.wanted:
+            receipt = seen.Receipt(turn_id, wire.message_id(turn_id, search.index))
+            search.found[item["clientId"]] = receipt
+        search.index += item["type"] in ("userMessage", "agentMessage")
+    if result and result.get("nextCursor") and len(search.found) < len(search.wanted):
+        _read_history(wire, call.ref, result["nextCursor"])
+    else:
+        del wire.link.searches[call.ref]
+        wire.observe(seen.LookedUp(call.ref, search.found, complete=result is not None))
+
+
+def read_status(wire: Wire, effect: effects.ReadStatus) -> None:
+    wire.call_thread("thread/read", {}, Call("status", effect.id, effect.about))
+
+
+def on_status(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
+    if result is None:
+        wire.observe(seen.StatusRead(call.ref, call.about, None))
+        return
+    active, flags = _status(result["thread"]["status"])
+    if active or call.about:
+        params = {"limit": 1, "itemsView": "notLoaded"}
+        wire.call_thread(
+            "thread/turns/list", params, Call("latest", call.ref, call.about, active, flags)
+        )
+    else:
+        wire.observe(seen.StatusRead(call.ref, call.about, active))
+
+
+def on_latest_turn(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
+    latest = _ending(wire, result["data"][0]) if result and result["data"] else None
+    wire.observe(seen.StatusRead(call.ref, call.about, call.active, call.flags, latest))
+
+
+def _status(status: Json | str) -> tuple[bool, tuple[Flag, ...]]:
+    if isinstance(status, str):
+        return status == "active", ()
+    known: tuple[Flag, ...] = ("waitingOnApproval", "waitingOnUserInput")
+    flags = tuple(flag for flag in known if flag in (status.get("activeFlags") or ()))
+    return status["type"] == "active", flags
+
+
+def on_status_changed(wire: Wire, params: Json) -> None:
+    if wire.link.opening is None:
+        wire.observe(seen.StatusChanged(*_status(params["status"])))
+
+
+def on_started(wire: Wire, params: Json) -> None:
+    turn_id = wire.link.turn_id = required(params["turn"]["id"], str)
+    wire.observe(seen.TurnBegan(turn_id))
+
+
+def on_completed(wire: Wire, params: Json) -> None:
+    link, ended = wire.link, _ending(wire, params.get("turn") or {})
+    turn_id = ended.turn_id or link.turn_id
+    if turn_id == link.turn_id:
+        link.turn_id, link.last_turn_id = None, turn_id
+    items.forget_unfinished_text(wire, turn_id)
+    wire.observe(ended)
+    if ended.status == "interrupted":
+        # An interrupt leaves the turn's commands running.
+        wire.call_thread("thread/backgroundTerminals/list", {}, Call("terminals", turn_id or ""))
+
+
+def _ending(wire: Wire, turn: Json) -> seen.TurnFinished:
+    status = turn.get("status")
+    if status not in ("completed", "interrupted", "failed"):
+        status = None
+    error = None
+    if reported := optional(turn.get("error"), dict):
+        info = reported.get("codexErrorInfo")
+        code = next(iter(info), None) if isinstance(info, dict) else optional(info, str)
+        error = TurnError(wire.reason(reported.get("message")), code)
+    return seen.TurnFinished(optional(turn.get("id"), str), status, error)
+
+
+def on_terminals(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
+    for terminal in result["data"] if result else ():
+        entry = wire.link.items.get(items.key(wire, {}, terminal["itemId"]))
+        if entry is None or entry.turn_id == call.ref:
+            params = {"processId": terminal["processId"]}
+            wire.call_thread("thread/backgroundTerminals/terminate", params)
+    if result and result.get("nextCursor"):
+        wire.call_thread("thread/backgroundTerminals/list", {"cursor": result["nextCursor"]}, call)
+
+
+def on_compact_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
+    if result is None:
+        wire.observe(seen.CommandFailed(wire.reason(error.get("message"))))
+
+
+def on_usage(wire: Wire, params: Json) -> None:
+    report = params["tokenUsage"]
+    names = ("inputTokens", "cachedInputTokens", "outputTokens", "reasoningOutputTokens")
+    total = usage(*(optional(report["total"].get(name), int) or 0 for name in names))
+    latest = optional((report.get("last") or {}).get("totalTokens"), int) or 0
+    wire.observe(seen.UsageReported(total, latest, optional(report.get("modelContextWindow"), int)))
+
+
+def on_error(wire: Wire, params: Json) -> None:
+    """Codex can retry an unreachable model for good, and people should see why nothing happens."""
+    if params.get("willRetry") and (turn_id := wire.turn_of(params)):
+        error = params["error"]
+        text = wire.reason(f"{error.get('message')} {error.get('additionalDetails') or ''}")
+        note = Status(text, "provider-retry", "warning")
+        wire.observe(seen.Noted(f"host:retry-{turn_id}", turn_id, note))
+
+
+def on_warning(wire: Wire, params: Json) -> None:
+    if wire.link.turn_id:
+        note = Status(wire.reason(params["message"]), "provider-warning", "warning")
+        wire.observe(seen.Noted(None, wire.link.turn_id, note))

@@ -1,0 +1,170 @@
+"""The host's side of a keeper: starting it, reaching it, and proving that it is gone."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+import psutil
+
+from moorage.actors import keeper
+from moorage.storage.folder import is_locked
+
+MARKER = "MOORAGE_RUN"
+START_TIMEOUT_S = 20
+GREETING_TIMEOUT_S = 3
+END_TIMEOUT_S = 3
+MAX_SOCKET_PATH_BYTES = 100
+
+
+class LaunchError(Exception):
+    """An agent cannot be started. The message says what to do about it."""
+
+
+class Greeting(msgspec.Struct, frozen=True):
+    protocol: int
+    pid: int
+    end: int
+    memo: list[str]
+
+
+class Run:
+    """The folder of one child: its keeper's lock, socket and spool."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._spool = folder / keeper.SPOOL
+        self._marker = hashlib.sha256(bytes(folder)).hexdigest()[:32]
+
+    def was_started(self) -> bool:
+        return self._spool.exists()
+
+    def is_kept(self) -> bool:
+        return is_locked(self.folder / keeper.LOCK)
+
+    def start(
+        self,
+        command: Sequence[str],
+        cwd: str,
+        env: Mapping[str, str],
+        secrets: Sequence[str],
+        orphan_seconds: float,
+    ) -> None:
+        plan = {"command": command, "cwd": cwd, "env": {**env, MARKER: self._marker}}
+        # The keeper remembers the secrets, so that the next host can go on redacting them.
+        memo = [secret.encode(errors="replace").decode() for secret in secrets]
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            started = subprocess.run(
+                [sys.executable, "-I", "-S", keeper.__file__],
+                input=json.dumps(plan | {"memo": memo, "orphan_seconds": orphan_seconds}),
+                cwd=self.folder,
+                env={MARKER: self._marker, "PYTHONUTF8": "1", "LANG": "C.UTF-8"},
+                capture_output=True,
+                text=True,
+                timeout=START_TIMEOUT_S,
+                start_new_session=True,
+                check=False,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise LaunchError(f"The agent's keeper did not start: {error}") from error
+        if started.returncode:
+            cause = started.stderr.strip().rpartition("\n")[2]
+            raise LaunchError(f"The agent's keeper did not start: {cause}")
+
+    def attach(self, offset: int) -> tuple[socket.socket, Greeting, bytes]:
+        """The connection, the greeting, and what came after it. Raises OSError."""
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            connection.settimeout(GREETING_TIMEOUT_S)
+            with self._short_path() as path:
+                connection.connect(path)
+            connection.sendall(b"attach %d\n" % offset)
+            received = b""
+            while b"\n" not in received:
+                if not (data := connection.recv(65536)):
+                    raise ConnectionResetError("the keeper hung up")
+                received += data
+            line, _, rest = received.partition(b"\n")
+            greeting = msgspec.json.decode(line, type=Greeting)
+            if greeting.protocol > keeper.PROTOCOL:
+                raise ConnectionRefusedError("the keeper belongs to a newer Moorage")
+        except BaseException:
+            connection.close()
+            raise
+        return connection, greeting, rest
+
+    @contextmanager
+    def _short_path(self) -> Iterator[str]:
+        if len(bytes(self.folder / keeper.SOCKET)) <= MAX_SOCKET_PATH_BYTES:
+            yield str(self.folder / keeper.SOCKET)
+            return
+        with tempfile.TemporaryDirectory(dir="/tmp") as near:
+            os.symlink(self.folder, f"{near}/run")
+            yield f"{near}/run/{keeper.SOCKET}"
+
+    def read_left_behind(self, offset: int) -> bytes:
+        """Whole lines from the spool of a keeper that has ended."""
+        data = bytearray()
+        with suppress(FileNotFoundError):
+            while chunk := keeper.read_spool(str(self._spool), offset + len(data)):
+                data += chunk
+                if b"\n" in chunk:
+                    break
+        return bytes(data[: data.rfind(b"\n") + 1])
+
+    def end(self, agent: tuple[int, float] | None) -> str | None:
+        """Kills whatever is left of the run. Returns the doubt, if it may not all be gone."""
+        deadline = time.monotonic() + END_TIMEOUT_S
+        while (left := self._processes(agent)) or self.is_kept():
+            if time.monotonic() > deadline:
+                if left:
+                    return f"process {left[0].pid} does not end."
+                return f"an unknown process holds {self.folder / keeper.LOCK}."
+            for process in left:
+                with suppress(psutil.Error):
+                    process.kill()  # psutil checks the start time again before it signals
+            time.sleep(0.01)
+        return None
+
+    def _processes(self, agent: tuple[int, float] | None) -> list[psutil.Process]:
+        """Those with the run's marker or the agent's id and start time, and their descendants."""
+        found: dict[int, psutil.Process] = {}
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                if (pid, process.create_time()) == agent or self._marks(process):
+                    found |= {
+                        each.pid: each for each in (process, *process.children(recursive=True))
+                    }
+        return [process for process in found.values() if _is_running(process)]
+
+    def _marks(self, process: psutil.Process) -> bool:
+        return process.environ().get(MARKER) == self._marker
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _is_running(process: psutil.Process) -> bool:
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def identify(pid: int) -> tuple[int, float] | None:
+    with suppress(psutil.Error):
+        return pid, psutil.Process(pid).create_time()
+    return None

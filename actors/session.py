@@ -1,0 +1,292 @@
+"""The session actor. It has no rules: it commits each input, then starts what is owed."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+from moorage.actors.base import Actor, Ref
+from moorage.actors.provider import Detach, Owed, Provider, ProviderMessage, Report, Taken
+from moorage.actors.runtime import Runtime
+from moorage.actors.steps import Reply, Steps
+from moorage.actors.timers import Timers
+from moorage.actors.writer import Writer
+from moorage.events import effects, facts, inputs, refusals, session, summary
+from moorage.events import observations as seen
+from moorage.events.refusals import Refusal
+from moorage.events.shapes import Activity
+from moorage.events.slices import prompts, turns
+from moorage.events.state import State
+from moorage.storage.errors import WriteError
+from moorage.storage.log import Change
+
+logger = logging.getLogger(__name__)
+
+STORE_RETRY_S = 0.5
+PROBE_TIMEOUT_S = 3
+
+
+@dataclass(frozen=True)
+class Do:
+    command: inputs.Command
+    launch_env: Mapping[str, str] | None
+    reply: Future[Reply]
+
+
+@dataclass(frozen=True)
+class AskActivity:
+    reply: Future[Activity | Refusal]
+
+
+@dataclass(frozen=True)
+class Wake:
+    """Answered once a living child has been attached, and its waiting output taken in."""
+
+    reply: Future[Any]
+
+
+@dataclass(frozen=True)
+class Shutdown:
+    keep_agent: bool
+    reply: Future[Any]
+
+
+@dataclass(frozen=True)
+class _ProviderFailed:
+    error: BaseException
+
+
+Request = Do | AskActivity | Wake | Shutdown
+SessionMessage = Request | Report | _ProviderFailed
+
+
+@dataclass
+class _Probe:
+    """A question to the agent on behalf of readers. It changes nothing, so it is not logged."""
+
+    effect: effects.ReadStatus
+    deadline: float
+    replies: list[Future[Activity | Refusal]]
+
+
+class SessionActor(Actor[SessionMessage]):
+    def __init__(
+        self,
+        runtime: Runtime,
+        writer: Writer,
+        key: str,
+        on_idle: Callable[[int], object],
+        on_exit: Callable[[BaseException | None], object],
+    ) -> None:
+        super().__init__()
+        self._runtime = runtime
+        self._writer = writer
+        self._key = key
+        self._on_idle = on_idle
+        self._on_exit = on_exit
+        self._requests_handled = 0
+        self._timers = Timers(runtime.tuning)
+        self._backlog: deque[Report | inputs.Input] = deque()  # held up by a store that fails
+        self._provider: Ref[ProviderMessage] | None = None
+        self._provider_fence = 0
+        self._owed: tuple[effects.ProviderEffect, ...] = ()
+        self._connected = self._settled = self._detached = False
+        self._heard_at = time.monotonic()
+        self._probe: _Probe | None = None
+        self._waking: list[Future[Any]] = []
+        self._shutdown: Shutdown | None = None
+        self._waited_behind: str | None = None
+
+    @property
+    def _state(self) -> State:
+        return self._steps.loaded.state
+
+    def on_start(self) -> None:
+        capacity = self._runtime.tuning.operations_per_client
+        self._steps = Steps(
+            self._runtime.store, self._key, capacity, self._writer.commit, self._committed
+        )
+        self._backlog.append(inputs.HostStarted())
+
+    def handle(self, message: SessionMessage) -> None:
+        self._requests_handled += isinstance(message, Request)
+        match message:
+            case Report():
+                self._backlog.append(message)
+            case Do():
+                message.reply.set_result(self._do(message))
+            case AskActivity(reply):
+                self._ask_activity(reply)
+            case Wake(reply):
+                self._waking.append(reply)
+            case Shutdown(keep_agent):
+                self._shutdown = message
+                if not keep_agent:
+                    self._backlog.append(inputs.HostStopping())
+                elif self._provider:
+                    self._provider.tell(Detach())
+            case _ProviderFailed(error):
+                raise RuntimeError("the session's provider failed") from error
+        self._advance()
+
+    def on_wake(self) -> None:
+        if self._timers_may_run():
+            self._backlog.extend(map(inputs.TimerFired, self._timers.due()))
+        if self._probe and time.monotonic() >= self._probe.deadline:
+            self._answer_probe(agent_answers=False)
+        self._advance()
+
+    def _do(self, request: Do) -> Reply:
+        try:
+            self._work_off_backlog()
+            position = self._state.position
+            reply = self._steps.command(request.command, self._runtime.now_ms())
+        except WriteError as error:
+            message = f"Nothing was done, because the host cannot store it. {error}"
+            return Refusal(refusals.UNAVAILABLE, message, retryable=True, cause=str(error))
+        if request.launch_env is not None and self._state.position > position:
+            self._runtime.launcher.remember(self._state.identity.session_id, request.launch_env)
+        return reply
+
+    def _work_off_backlog(self) -> None:
+        while self._backlog:
+            given = self._backlog[0]
+            if isinstance(given, Report):
+                self._take(given)
+            else:
+                self._steps.apply(given, self._runtime.now_ms())
+            self._backlog.popleft()
+
+    def _take(self, report: Report) -> None:
+        if self._provider is None or report.fence != self._state.child.fence:
+            return
+        stored = self._steps.report(report.fence, report.progress, self._runtime.now_ms())
+        self._provider.tell(Taken(report, stored))
+        self._connected, self._detached = report.connected, report.detached
+        self._settled = report.settled
+        reads = [each for each in report.progress.observations if isinstance(each, seen.StatusRead)]
+        if report.has_output and self._probe is None:
+            self._heard_at = time.monotonic()
+        for read in reads:
+            if self._probe and read.read_id == self._probe.effect.id:
+                self._answer_probe(agent_answers=read.active is not None)
+
+    def _committed(self, change: Change) -> None:
+        if change.commit is None:
+            return
+        before, identity = change.before.state, change.state.identity
+        if isinstance(change.commit.input, inputs.Observed):
+            self._heard_at = time.monotonic()
+        if any(isinstance(event, facts.ChildEnded) for event in change.commit.events):
+            self._runtime.run(identity.epoch, before.child.fence).remove()
+        if change.state.record.erased:
+            self._runtime.launcher.remember(identity.session_id, None)
+        self._log(change.commit, change.state)
+        self._runtime.publish(self._key, change.commit)
+
+    def _log(self, commit: facts.Commit, state: State) -> None:
+        where = f"session {self._key} at {commit.position}:"
+        details = {e.item_id: e.body for e in commit.events if isinstance(e, facts.PromptRaised)}
+        for event in commit.events:
+            if isinstance(event, facts.ChildEnded) and event.error:
+                logger.warning("%s %r", where, event.error)
+            elif (
+                isinstance(event, facts.PromptSettled)
+                and event.resolution.resolved_by == prompts.HOST
+            ):
+                asked = getattr(details.get(event.item_id), "detail", "a question")
+                logger.info(
+                    "%s headless, so %s: %r", where, event.resolution.selected_option_id, asked
+                )
+        turn = state.turns.open
+        if turn and turn.item_id != self._waited_behind and state.outgoing("waiting"):
+            self._waited_behind = turn.item_id
+            logger.info("%s input waits behind turn %r", where, turn.id)
+
+    def _advance(self) -> None:
+        try:
+            self._work_off_backlog()
+        except WriteError:
+            if self._shutdown and not self._shutdown.keep_agent and self._provider:
+                self._provider.tell(Owed((effects.Stop("unrecorded"),)))
+        else:
+            self._start_effects()
+        self._answer_waiters()
+        delays = [STORE_RETRY_S] if self._backlog else []
+        if not self._backlog and self._timers_may_run():
+            delays += self._timers.delays_s()
+        if self._probe:
+            delays.append(self._probe.deadline - time.monotonic())
+        self.wake_in(min(delays, default=None))
+        if summary.is_at_rest(self._state) and not self._backlog:
+            self._on_idle(self._requests_handled)
+
+    def _start_effects(self) -> None:
+        child = self._state.child
+        if self._provider and (child.phase == "none" or child.fence != self._provider_fence):
+            self._provider.stop()
+            self._provider = None
+        leaving = self._shutdown is not None and self._shutdown.keep_agent
+        if self._provider is None and child.phase != "none" and not leaving:
+            self._provider = Provider(
+                self._runtime, self._steps.loaded, self.ref.tell, self._tell_failure
+            ).launch()
+            self._provider_fence, self._owed = child.fence, ()
+            self._connected = self._settled = False
+        if self._probe and child.phase != "ready":
+            self._answer_probe(agent_answers=True)
+        pending = session.pending(self._state)
+        timers = [effect for effect in pending if isinstance(effect, effects.Timer)]
+        self._timers.keep(timers if self._timers_may_run() else [], self._runtime.now_ms())
+        owed = tuple(effect for effect in pending if not isinstance(effect, effects.Timer))
+        owed += (self._probe.effect,) if self._probe else ()
+        if self._provider and owed != self._owed:
+            self._owed = owed
+            self._provider.tell(Owed(owed))
+
+    def _tell_failure(self, error: BaseException) -> None:
+        self.ref.tell(_ProviderFailed(error))
+
+    def _timers_may_run(self) -> bool:
+        """Not while output waits: it may hold the very answer that a deadline is for."""
+        return self._provider is None or self._settled
+
+    def _answer_waiters(self) -> None:
+        if self._timers_may_run() or self._backlog:
+            while self._waking:
+                self._waking.pop().set_result(None)
+        if self._shutdown and not self._shutdown.reply.done():
+            gone = self._provider is None or self._state.child.phase == "unproved"
+            if gone or self._detached or (self._backlog and self._shutdown.keep_agent):
+                self._shutdown.reply.set_result(None)
+
+    def _ask_activity(self, reply: Future[Activity | Refusal]) -> None:
+        if not self._state.exists:
+            reply.set_result(refusals.no_such_session(self._key))
+        elif self._probe:
+            self._probe.replies.append(reply)
+        elif self._state.child.phase == "ready" and self._connected:
+            effect = turns.read_status(self._state, f"probe:{time.time_ns()}")
+            self._probe = _Probe(effect, time.monotonic() + PROBE_TIMEOUT_S, [reply])
+        else:
+            starting = self._state.child.phase == "starting"
+            reply.set_result(self._activity(agent_answers=self._connected or starting))
+
+    def _answer_probe(self, *, agent_answers: bool) -> None:
+        probe, self._probe = self._probe, None
+        for reply in probe.replies if probe else ():
+            reply.set_result(self._activity(agent_answers=agent_answers))
+
+    def _activity(self, *, agent_answers: bool) -> Activity:
+        silent = time.monotonic() - self._heard_at > self._runtime.tuning.stall_seconds
+        return summary.activity(self._state, agent_answers=agent_answers, silent_too_long=silent)
+
+    def on_exit(self, failure: BaseException | None) -> None:
+        if self._provider:
+            self._provider.stop()
+        self._on_exit(failure)

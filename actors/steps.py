@@ -1,0 +1,105 @@
+"""One pass of a session's loop, for each kind of input: look up, decide, commit.
+
+It holds no thread or clock, so the simulation drives the very code that the actor does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.actors.providers.link import Progress
+from moorage.events import inputs, refusals
+from moorage.events.refusals import Refusal
+from moorage.events.shapes import Approval, Question
+from moorage.storage import ledger, log, queries
+from moorage.storage.ledger import Entered
+from moorage.storage.log import Change, Loaded
+from moorage.storage.store import Store
+from moorage.storage.tables import Transaction
+
+# Output that means nothing is stored only this often, so that its spool can be freed.
+MAX_UNSTORED_BYTES = 256 * 1024
+
+Commit = Callable[[Change], Loaded | Entered | Refusal]
+Reply = Entered | Refusal | None
+
+
+class Steps:
+    def __init__(
+        self,
+        store: Store,
+        key: str,
+        capacity: int,
+        commit: Commit,
+        committed: Callable[[Change], None],
+    ) -> None:
+        self._store = store
+        self._key = key
+        self._capacity = capacity
+        self._commit = commit
+        self._committed = committed
+        self._stored_offset = 0
+        with store.read() as txn:
+            self.loaded = log.load(txn, key)
+
+    def command(self, command: inputs.Command, now_ms: int) -> Reply:
+        """For a mutation, where its result will be; None for another command that was done."""
+        if isinstance(command, inputs.Mutation):
+            with self._store.read() as txn:
+                if earlier := ledger.admit(
+                    txn, self._key, command.operation, now_ms, self._capacity
+                ):
+                    return earlier
+                if isinstance(command, inputs.Respond):
+                    command = self._with_earlier_answer(txn, command)
+        objection = self.apply(command, now_ms)
+        if isinstance(objection, Refusal) and objection.code == refusals.NOT_FOUND:
+            return refusals.no_such_session(self._key)
+        if objection is None and isinstance(command, inputs.Mutation):
+            return Entered(self._key, self.loaded.stream or 0, command.operation.id, replayed=False)
+        return objection
+
+    def _with_earlier_answer(self, txn: Transaction, command: inputs.Respond) -> inputs.Respond:
+        if not self.loaded.state.exists:
+            return command
+        row = queries.pages(txn, self._key).journal.find(command.item_id)
+        body = row.item.body if row else None
+        if isinstance(body, Approval | Question) and body.resolution.state != "pending":
+            same_kind = isinstance(body, Approval) == (command.kind == "approval")
+            return replace(command, settled=body.resolution if same_kind else None)
+        return command
+
+    def report(self, fence: int, progress: Progress, now_ms: int) -> bool:
+        """Whether the checkpoint was stored. It always is if it has frames to write."""
+        child, offset = self.loaded.state.child, progress.checkpoint.offset
+        if fence != child.fence or child.phase == "none":
+            return False
+        observed = inputs.Observed(fence, offset, progress.observations)
+        change = log.prepare(
+            self.loaded, observed, now_ms, msgspec.json.encode(progress.checkpoint)
+        )
+        assert isinstance(change, Change), "observations are never refused"
+        if not (
+            change.commit or progress.frames or offset - self._stored_offset > MAX_UNSTORED_BYTES
+        ):
+            return False
+        self._write(change)
+        self._stored_offset = offset if self.loaded.live else 0
+        return True
+
+    def apply(self, given: inputs.Input, now_ms: int) -> Reply:
+        change = log.prepare(self.loaded, given, now_ms)
+        if isinstance(change, Refusal):
+            return change
+        return self._write(change) if change.commit else None
+
+    def _write(self, change: Change) -> Reply:
+        written = self._commit(change)
+        if not isinstance(written, Loaded):
+            return written
+        self.loaded = written
+        self._committed(change)
+        return None

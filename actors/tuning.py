@@ -1,0 +1,41 @@
+"""The delays and limits that `config.toml` can change."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import msgspec
+
+from moorage.events.effects import Timer
+from moorage.storage.ledger import DEFAULT_CAPACITY
+
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=365 * 24 * 3600)]
+
+
+class Tuning(msgspec.Struct, frozen=True):
+    coalesce_ms: Annotated[float, msgspec.Meta(ge=0, le=10_000)] = 60
+    launch_timeout_seconds: Seconds = 60
+    request_timeout_seconds: Seconds = 30
+    cancel_timeout_seconds: Seconds = 10
+    compact_timeout_seconds: Seconds = 600
+    retry_delay_seconds: Seconds = 0.25
+    unload_delay_seconds: Seconds = 900
+    stall_seconds: Seconds = 600
+    orphan_seconds: Seconds = 3600
+    operations_per_client: Annotated[int, msgspec.Meta(ge=1)] = DEFAULT_CAPACITY
+
+    def delay_s(self, timer: Timer, now_ms: int) -> float:
+        whole_s = (
+            timer.factor
+            * {
+                "launch": self.launch_timeout_seconds,
+                "request": self.request_timeout_seconds,
+                "cancel": self.cancel_timeout_seconds,
+                "compact": self.compact_timeout_seconds,
+                "retry": self.retry_delay_seconds,
+                "unload": self.unload_delay_seconds,
+            }[timer.kind]
+        )
+        passed_s = 0 if timer.since_ms is None else (now_ms - timer.since_ms) / 1000
+        # Held within the whole delay, so that a step of the wall clock cannot stall it.
+        return min(whole_s, max(0, whole_s - passed_s))
