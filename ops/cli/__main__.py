@@ -1,0 +1,3 @@
+from moorage.ops.cli.app import main
+
+main()

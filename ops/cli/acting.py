@@ -1,0 +1,93 @@
+"""The commands that do one thing to a session, and return."""
+
+from __future__ import annotations
+
+from moorage.events.shapes import Question
+from moorage.ops.cli import waiting
+from moorage.ops.cli.finding import (
+    connect,
+    find_prompt,
+    find_session,
+    launch_env,
+    option_for,
+    read_text,
+)
+from moorage.ops.cli.output import report, short_id, tell
+from moorage.ops.cli.target import Target
+from moorage.ops.errors import MoorageError, UsageError
+
+_SENT = {
+    "accepted": "Sent.",
+    "pending": "Stored. The agent gets it as soon as it can take it.",
+    "unknown": "Stored, but the agent has not confirmed it yet.",
+}
+
+
+def send(target: Target, name: str, text: str, key: str | None, *, queue: bool, wait: bool) -> int:
+    message = read_text(text)
+    with connect(target) as client:
+        session_id = find_session(client, name).session_id
+        sent = client.send(session_id, message, queue=queue, key=key, env=launch_env(target))
+    if sent.dispatch_state == "rejected":
+        raise MoorageError(f"The message was not delivered: {sent.reason}")
+    if wait:
+        return waiting.wait(target, [session_id], None)
+    result = {
+        "sessionId": session_id,
+        "clientMessageId": sent.client_message_id,
+        "submission": sent,
+    }
+    report(target, result, _SENT[sent.dispatch_state])
+    return 0
+
+
+def decide(target: Target, prompt_id: str, option_id: str, reason: str | None = None) -> None:
+    with connect(target) as client:
+        prompt = find_prompt(client, prompt_id)
+        if isinstance(prompt.body, Question):
+            raise UsageError(f"{prompt.id} is a question. Use `moorage answer {prompt.id} TEXT`.")
+        if all(option.id != option_id for option in prompt.body.options):
+            raise MoorageError(f"{prompt.id} can only be allowed once. Leave out --always.")
+        result = client.respond(prompt, option_id, reason=reason)
+    report(target, result, "Denied." if option_id == "decline" else "Allowed.")
+
+
+def answer(target: Target, prompt_id: str, text: str) -> None:
+    typed = read_text(text)
+    with connect(target) as client:
+        prompt = find_prompt(client, prompt_id)
+        if not isinstance(prompt.body, Question):
+            raise UsageError(
+                f"{prompt.id} is an approval. Use `moorage approve` or `moorage deny`."
+            )
+        result = client.respond(prompt, option_for(prompt.body, typed))
+    report(target, result, f"Answered: {result.resolution.selected_option_id}")
+
+
+def rename(target: Target, name: str, title: str) -> None:
+    with connect(target) as client:
+        session_id = find_session(client, name).session_id
+        client.rename(session_id, title)
+        report(target, client.describe(session_id), f"Renamed {short_id(session_id)}.")
+
+
+def on_session(target: Target, name: str, verb: str) -> None:
+    with connect(target) as client:
+        session_id = find_session(client, name).session_id
+        result: dict[str, object] = {"sessionId": session_id}
+        if verb == "interrupt":
+            turn_id = client.interrupt(session_id)
+            result |= {"turnId": turn_id, "cancelled": turn_id is not None}
+            report(target, result, "Interrupted." if turn_id else "No turn is running.")
+        elif verb in ("compact", "clear"):
+            if verb == "compact" and not target.json:
+                tell("Compacting; this can take minutes.")
+            outcome = client.compact(session_id) if verb == "compact" else client.clear(session_id)
+            if outcome.state != "completed":
+                raise MoorageError(f"The {verb} may not have happened: {outcome.error}")
+            report(target, outcome, f"Context {verb}ed.")
+        else:
+            {"archive": client.archive, "unarchive": client.unarchive, "delete": client.delete}[
+                verb
+            ](session_id)
+            report(target, result, f"{verb.capitalize()}d {short_id(session_id)}.")

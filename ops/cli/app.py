@@ -1,0 +1,359 @@
+"""The commands and their options. Each imports its work when it runs, so that help is quick."""
+
+from __future__ import annotations
+
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from moorage.ops.cli.target import Target
+
+app = typer.Typer(
+    help="Moorage runs coding agents, and loses nothing that it has acknowledged.",
+    epilog='To see it work with no account: moorage run --agent demo "hello"',
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+store = typer.Typer(help="Care for the log.", no_args_is_help=True, rich_markup_mode=None)
+
+
+class Approvals(StrEnum):
+    ASK = "ask"
+    NEVER = "never"
+
+
+class Sandbox(StrEnum):
+    READ_ONLY = "read-only"
+    WORKSPACE_WRITE = "workspace-write"
+    FULL_ACCESS = "full-access"
+
+
+Data = Annotated[
+    Path | None,
+    Option(
+        metavar="DIR", help="The data folder. Default: MOORAGE_DATA, or the user's data folder."
+    ),
+]
+Url = Annotated[
+    str | None, Option("--url", metavar="URL", help="Another host; needs MOORAGE_TOKEN.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Session = Annotated[str, Argument(metavar="SESSION", help="An id, the start of one, or a title.")]
+Text = Annotated[str, Argument(metavar="TEXT", help="The text, or - to read it from stdin.")]
+PromptId = Annotated[str, Argument(metavar="ID", help="From `moorage approvals`.")]
+Key = Annotated[str | None, Option("--id", metavar="KEY", help="The same key twice acts once.")]
+Timeout = Annotated[
+    float | None, Option(min=0, max=10**9, metavar="S", help="Give up after S seconds.")
+]
+Folder = Annotated[Path, Argument(metavar="DIR")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"moorage {version('moorage')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before(
+    data: Data = None,
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    if data:
+        os.environ["MOORAGE_DATA"] = str(data)
+
+
+@app.command()
+def run(
+    text: Text,
+    agent: Annotated[
+        str | None, Option(metavar="A", help="codex, or demo (a scripted model).")
+    ] = None,
+    cwd: Annotated[Path, Option(metavar="DIR", help="Where the agent works.")] = Path(),
+    model: Annotated[str | None, Option(metavar="M")] = None,
+    effort: Annotated[str | None, Option(metavar="E", help="How hard the model thinks.")] = None,
+    title: Annotated[str | None, Option(metavar="T")] = None,
+    key: Key = None,
+    timeout: Timeout = None,
+    approvals: Annotated[Approvals | None, Option(help="Default: ask.")] = None,
+    sandbox: Annotated[Sandbox | None, Option(help="Default: workspace-write.")] = None,
+    detach: Annotated[bool, Option("--detach", help="Print the session's id and return.")] = False,
+    wait_for_person: Annotated[
+        bool, Option("--wait-for-person", help="With no terminal, let approvals wait.")
+    ] = False,
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Start a session, and watch the agent work."""
+    from moorage.ops.cli import running
+
+    request = running.RunRequest(
+        text=text,
+        agent=agent,
+        cwd=cwd,
+        model=model,
+        effort=effort,
+        title=title,
+        key=key,
+        timeout_s=timeout,
+        approvals=approvals,
+        sandbox=sandbox,
+        detach=detach,
+        wait_for_person=wait_for_person,
+    )
+    raise typer.Exit(running.run(Target(data, url, json), request))
+
+
+@app.command()
+def send(
+    session: Session,
+    text: Text,
+    key: Key = None,
+    queue: Annotated[bool, Option("--queue", help="Let the running turn end first.")] = False,
+    wait: Annotated[bool, Option("--wait", help="Then wait for the answer.")] = False,
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Start a turn, or steer the running one."""
+    from moorage.ops.cli import acting
+
+    raise typer.Exit(
+        acting.send(Target(data, url, json), session, text, key, queue=queue, wait=wait)
+    )
+
+
+@app.command()
+def wait(
+    sessions: Annotated[list[str], Argument(metavar="SESSION...")],
+    timeout: Timeout = None,
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Wait until sessions are done, and print their answers.
+
+    Exits 0 if they completed, 1 if one failed, 3 if one needs a person, and 124 on a timeout.
+    """
+    from moorage.ops.cli import waiting
+
+    raise typer.Exit(waiting.wait(Target(data, url, json), sessions, timeout))
+
+
+@app.command()
+def attach(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
+    """Follow a session and type to it."""
+    from moorage.ops.cli import running
+
+    raise typer.Exit(running.attach(Target(data, url, json), session))
+
+
+@app.command()
+def ls(
+    archived: Annotated[bool, Option("--archived", help="List the archived ones.")] = False,
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """List sessions."""
+    from moorage.ops.cli import listing
+
+    listing.sessions(Target(data, url, json), archived=archived)
+
+
+@app.command()
+def show(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
+    """Print a session's journal."""
+    from moorage.ops.cli import listing
+
+    listing.journal(Target(data, url, json), session)
+
+
+@app.command()
+def approvals(data: Data = None, url: Url = None, json: Json = False) -> None:
+    """List what waits for a person."""
+    from moorage.ops.cli import listing
+
+    listing.approvals(Target(data, url, json))
+
+
+@app.command()
+def approve(
+    prompt_id: PromptId,
+    always: Annotated[bool, Option("--always", help="Also the next time in this session.")] = False,
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Allow an action."""
+    from moorage.ops.cli import acting
+
+    acting.decide(Target(data, url, json), prompt_id, "acceptForSession" if always else "accept")
+
+
+@app.command()
+def deny(
+    prompt_id: PromptId,
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Tell the agent why.")] = None,
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Deny an action."""
+    from moorage.ops.cli import acting
+
+    acting.decide(Target(data, url, json), prompt_id, "decline", reason)
+
+
+@app.command()
+def answer(
+    prompt_id: PromptId, text: Text, data: Data = None, url: Url = None, json: Json = False
+) -> None:
+    """Answer a question, in words or by an option's number."""
+    from moorage.ops.cli import acting
+
+    acting.answer(Target(data, url, json), prompt_id, text)
+
+
+@app.command()
+def rename(
+    session: Session,
+    title: Annotated[str, Argument(metavar="TITLE")],
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Give a session a title."""
+    from moorage.ops.cli import acting
+
+    acting.rename(Target(data, url, json), session, title)
+
+
+def _add_session_command(name: str, summary: str) -> None:
+    @app.command(name, help=summary)
+    def command(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
+        from moorage.ops.cli import acting
+
+        acting.on_session(Target(data, url, json), session, name)
+
+
+_add_session_command("interrupt", "Stop the running turn.")
+_add_session_command("compact", "Have the agent summarize its context.")
+_add_session_command("clear", "Give the agent an empty context. The journal stays.")
+_add_session_command("archive", "Close a session and hide it.")
+_add_session_command("unarchive", "Bring an archived session back.")
+_add_session_command("delete", "Erase a session for good.")
+
+
+@app.command()
+def serve(
+    host: Annotated[str | None, Option(metavar="H", help="Default: 127.0.0.1.")] = None,
+    port: Annotated[
+        int | None, Option(min=0, max=65535, metavar="P", help="Default: 7433; 0 picks a free one.")
+    ] = None,
+    any_port_if_taken: Annotated[bool, Option("--any-port-if-taken", hidden=True)] = False,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Run the host in the foreground."""
+    from moorage.ops.cli import hosting
+
+    hosting.serve(Target(data, None, json), host, port, any_port_if_taken=any_port_if_taken)
+
+
+@app.command()
+def stop(
+    keep_agents: Annotated[bool, Option("--keep-agents", help="Leave agents at work.")] = False,
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Stop the host and its agents."""
+    from moorage.ops.cli import hosting
+
+    hosting.stop(Target(data, url, json), keep_agents=keep_agents)
+
+
+@app.command()
+def restart(data: Data = None, json: Json = False) -> None:
+    """Start a new host in the background, with the same agents."""
+    from moorage.ops.cli import hosting
+
+    hosting.restart(Target(data, None, json))
+
+
+@app.command()
+def doctor(data: Data = None, json: Json = False) -> None:
+    """Check the set-up, and say what to fix."""
+    from moorage.ops.cli import checkup
+
+    raise typer.Exit(checkup.doctor(Target(data, None, json)))
+
+
+app.add_typer(store, name="store")
+
+
+@store.command()
+def check(data: Data = None, json: Json = False) -> None:
+    """Look for damage."""
+    from moorage.ops.cli import caring
+
+    raise typer.Exit(caring.check(Target(data, None, json)))
+
+
+@store.command()
+def rebuild(data: Data = None, json: Json = False) -> None:
+    """Make every view anew from the log."""
+    from moorage.ops.cli import caring
+
+    raise typer.Exit(caring.rebuild(Target(data, None, json)))
+
+
+@store.command("compact")
+def compact_store(data: Data = None, json: Json = False) -> None:
+    """Wipe what was deleted, and give its space back."""
+    from moorage.ops.cli import caring
+
+    caring.compact(Target(data, None, json))
+
+
+@store.command()
+def backup(folder: Folder, data: Data = None, json: Json = False) -> None:
+    """Copy the store into a new folder. The host may be running."""
+    from moorage.ops.cli import caring
+
+    caring.backup(Target(data, None, json), folder)
+
+
+@store.command()
+def restore(folder: Folder, data: Data = None, json: Json = False) -> None:
+    """Replace the store with a backup."""
+    from moorage.ops.cli import caring
+
+    caring.restore(Target(data, None, json), folder)
+
+
+def main() -> None:
+    from moorage.ops.errors import MoorageError, UsageError
+    from moorage.storage.errors import StoreError
+
+    try:
+        app(prog_name="moorage")
+    except (MoorageError, StoreError, OSError) as error:
+        from moorage.ops.cli.output import tell
+
+        tell(f"moorage: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,143 @@
+"""Following a session, and acting on what its watcher types or signals."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine, Mapping
+from contextlib import aclosing, suppress
+from typing import Any
+
+from moorage.events.shapes import Cursor, Question
+from moorage.ops.cli.finding import option_for
+from moorage.ops.cli.screens import Gesture, Screen, Typed
+from moorage.ops.client import Client, RefusedError, Settled
+
+POLL_S = 0.05
+CATCH_UP_TIMEOUT_S = 5
+STOP_TIMEOUT_S = 20  # a host ends a stubborn turn well within this
+
+_REPLIES = {
+    **dict.fromkeys(("y", "yes", "allow"), "accept"),
+    **dict.fromkeys(("a", "always"), "acceptForSession"),
+    **dict.fromkeys(("n", "no", "deny"), "decline"),
+}
+
+
+class Follower:
+    def __init__(
+        self,
+        client: Client,
+        screen: Screen,
+        gestures: asyncio.Queue[Gesture],
+        env: Mapping[str, str] | None,
+    ) -> None:
+        self._client = client
+        self._screen = screen
+        self._gestures = gestures
+        self._env = env
+        self._session_id = screen.session.session_id
+        self._cursor: Cursor | None = None
+        self._tasks: list[asyncio.Task[Any]] = []
+
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        self._tasks.append(asyncio.create_task(work))
+        return self._tasks[-1]
+
+    async def follow(self, *, until_done: bool) -> Settled | Gesture | None:
+        """Returns what ended it: the session's rest, a gesture, or None when it was closed."""
+        try:
+            self._spawn(self._screen.listen(self._gestures.put_nowait))
+            self._spawn(self._track_prompts())
+            updates = self._spawn(self._show_updates())
+            endings = [self._spawn(self._obey()), updates]
+            if until_done:
+                endings.insert(
+                    1, self._spawn(self._client.wait(self._session_id, until_asked=False))
+                )
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+            ending: Settled | Gesture | None = next(
+                task for task in endings if task.done()
+            ).result()
+            if ending in ("interrupt", "terminate", "timeout"):
+                await self._unless_hurried(self._interrupt(), STOP_TIMEOUT_S)
+            if ending != "detach" and not updates.done():
+                await self._unless_hurried(self._catch_up(), CATCH_UP_TIMEOUT_S)
+            return ending
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            with suppress(OSError):  # after a hang-up there is no terminal
+                self._screen.finish()
+
+    async def _unless_hurried(self, work: Coroutine[Any, Any, None], timeout_s: float) -> None:
+        """A second Ctrl-C does not wait."""
+        tasks = [self._spawn(work), self._spawn(self._gestures.get())]
+        await asyncio.wait(tasks, timeout=timeout_s, return_when=asyncio.FIRST_COMPLETED)
+
+    async def _show_updates(self) -> None:
+        async with aclosing(self._client.follow(self._session_id)) as updates:
+            async for update in updates:
+                await self._screen.show(update)
+                self._cursor = update.cursor
+
+    async def _track_prompts(self) -> None:
+        async with aclosing(self._client.changes(self._session_id)) as changes:
+            async for change in changes:
+                for session in change.sessions:
+                    self._screen.know(session, change.approvals)
+
+    async def _catch_up(self) -> None:
+        live = (await self._client.history(self._session_id, limit=1)).page.live_cursor
+        while self._cursor is None or self._cursor.sequence < live.sequence:
+            await asyncio.sleep(POLL_S)
+
+    async def _interrupt(self) -> None:
+        client, session_id = self._client, self._session_id
+        # A turn that is only now starting has no id to be cancelled by.
+        while not (turn_id := await client.interrupt(session_id)):
+            if (await client.describe(session_id)).status.type != "active":
+                return
+            await asyncio.sleep(POLL_S)
+        while (turn := await client.turn(session_id)) and (turn.turn_id, turn.state) == (
+            turn_id,
+            "running",
+        ):
+            await asyncio.sleep(POLL_S)
+
+    async def _obey(self) -> Gesture:
+        lines: asyncio.Queue[str] = asyncio.Queue()
+        self._spawn(self._pass_on(lines))  # apart, so that a slow host cannot hold up Ctrl-C
+        while isinstance(gesture := await self._gestures.get(), Typed):
+            lines.put_nowait(gesture.line)
+        if gesture == "detach":
+            with suppress(TimeoutError):
+                await asyncio.wait_for(lines.join(), CATCH_UP_TIMEOUT_S)
+        return gesture
+
+    async def _pass_on(self, lines: asyncio.Queue[str]) -> None:
+        while True:
+            line = await lines.get()
+            try:
+                await self._act_on(line)
+            except RefusedError as refused:
+                await self._screen.say(str(refused))
+            lines.task_done()
+
+    async def _act_on(self, line: str) -> None:
+        if not self._screen.waiting:
+            await self._client.send(self._session_id, line, env=self._env)
+            return
+        prompt = self._screen.waiting[0]
+        if isinstance(prompt.body, Question):
+            await self._client.respond(prompt, option_for(prompt.body, line))
+            return
+        word, _, reason = line.partition(" ")
+        option_id = _REPLIES.get(word.lower().rstrip(",:."))
+        # Only a bare word allows: "a thought on this" was meant as a message.
+        if option_id is None or (reason and option_id != "decline"):
+            await self._screen.say(
+                f"Not sent, since an approval is waiting. Answer y, a or n: {line}"
+            )
+        else:
+            await self._client.respond(prompt, option_id, reason=reason or None)

@@ -1,0 +1,231 @@
+"""How items look. Text from agents and users is only ever text here: never markup or escapes."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+from markdown_it import MarkdownIt
+from rich.console import Console, Group, RenderableType
+from rich.markdown import Markdown
+from rich.padding import Padding
+from rich.panel import Panel
+from rich.segment import Segment, Segments
+from rich.table import Table
+from rich.text import Text
+
+from moorage.events.shapes import Approval, Question, Session, Status, ToolCall, Turn
+from moorage.ops.cli import output
+from moorage.ops.cli.output import bare_command, printable
+
+UNWRAPPED_WIDTH = 120
+# Larger blocks are shown as they are, since parsing and highlighting them takes too long.
+MAX_MARKDOWN_CHARS = 50_000
+
+# HTML stays visible as text, where the default parser would hide it.
+PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_STATUS_STYLES = {"needs": "bold yellow", "working": "green", "agent": "red", "at": "dim"}
+
+
+class Canvas:
+    def __init__(self, file: TextIO) -> None:
+        self.file = file
+
+    @property
+    def width(self) -> int:
+        try:
+            return os.get_terminal_size(self.file.fileno()).columns or UNWRAPPED_WIDTH
+        except OSError:
+            return UNWRAPPED_WIDTH
+
+    def paint(self, parts: Iterable[RenderableType]) -> str:
+        painted = io.StringIO()
+        console = Console(file=painted, width=self.width, force_terminal=self.file.isatty())
+        for part in parts:
+            for line in console.render_lines(part, pad=False):
+                # Again after rendering, since Markdown's entities can spell any character.
+                safe = [
+                    Segment(printable(each.text), each.style) for each in line if not each.control
+                ]
+                console.print(Segments([*_trimmed(safe), Segment.line()]), end="", crop=False)
+        return painted.getvalue()
+
+    def print(self, parts: Iterable[RenderableType]) -> None:
+        self.file.write(self.paint(parts))
+        self.file.flush()
+
+
+def _trimmed(line: list[Segment]) -> list[Segment]:
+    while line and not line[-1].text.strip():
+        line.pop()
+    return [*line[:-1], Segment(line[-1].text.rstrip(), line[-1].style)] if line else []
+
+
+def text(content: str, style: str = "") -> Text:
+    return Text(printable(content), style, overflow="fold")
+
+
+def markdown(source: str, style: str = "none") -> RenderableType:
+    if len(source) > MAX_MARKDOWN_CHARS:
+        return text(source, style)
+    rendered = Markdown("", code_theme="ansi_dark", style=style, hyperlinks=False)
+    rendered.parsed = PARSER.parse(printable(source))
+    return rendered
+
+
+def _indented(part: RenderableType) -> RenderableType:
+    return Padding(part, (0, 0, 0, 2), expand=False)
+
+
+def heading(session: Session) -> RenderableType:
+    parts = [
+        f"Session {output.short_id(session.session_id)}",
+        session.title,
+        output.agent_of(session),
+    ]
+    return text(" · ".join(filter(None, [*parts, session.cwd])), "dim")
+
+
+def user_message(said: str) -> RenderableType:
+    return Text.assemble(("› ", "bold cyan"), text(said.replace("\n", "\n  "), "bold"))
+
+
+def gist(call: ToolCall, cwd: str) -> str:
+    if call.category == "command":
+        command = call.input.get("command") if isinstance(call.input, dict) else None
+        return bare_command(command) if isinstance(command, str) else call.summary.body
+    if call.summary.paths:
+        return ", ".join(path.removeprefix(f"{cwd}/") for path in call.summary.paths)
+    return call.summary.body
+
+
+def tool_heading(call: ToolCall, cwd: str) -> RenderableType:
+    return Text.assemble(
+        ("● ", "blue"), text(f"{call.summary.label} ", "bold"), text(gist(call, cwd))
+    )
+
+
+def diffs(call: ToolCall, cwd: str) -> list[RenderableType]:
+    """Never abridged, since an approval may follow."""
+    if call.category != "edit" or not isinstance(call.input, dict):
+        return []
+    if "changes" not in call.input:
+        size = (
+            f"The change is too large to record ({call.input.get('byteLength')} bytes). It starts:"
+        )
+        start = str(call.input.get("head")).replace("\\n", "\n").splitlines()
+        return [_indented(Group(text(size, "yellow"), *map(text, start)))]
+    lines = []
+    for change in call.input["changes"]:
+        moved = f" → {change['movePath']}" if "movePath" in change else ""
+        lines.append(
+            text(f"{change['kind']} {change['path'].removeprefix(f'{cwd}/')}{moved}", "bold dim")
+        )
+        # A file that is added or deleted comes as its content, not as a diff.
+        sign = {"add": "+", "delete": "-"}.get(change["kind"], "")
+        signed = (sign + line for line in str(change["diff"] or "").removesuffix("\n").split("\n"))
+        lines += [text(line, _DIFF_STYLES.get(line[:1], "dim")) for line in signed]
+    return [_indented(Group(*lines))]
+
+
+def _abridged(lines: list[Text], max_lines: int | None) -> list[Text]:
+    if max_lines is None or len(lines) <= max_lines + 1:
+        return lines
+    half, skipped = max_lines // 2, len(lines) - max_lines
+    return [
+        *lines[:half],
+        text(f"… {skipped} more lines; see `moorage show`", "dim italic"),
+        *lines[-half:],
+    ]
+
+
+def tool_result(call: ToolCall, max_lines: int | None) -> list[RenderableType]:
+    said = call.output.head.replace("\r\n", "\n").rstrip("\n") if call.output else ""
+    # Of a line that a progress bar has redrawn, only the last state matters.
+    shown = [line.rstrip("\r").rpartition("\r")[2] for line in said.split("\n")] if said else []
+    lines = _abridged([text(line, "dim") for line in shown], max_lines)
+    if call.output and call.output.truncated:
+        lines.append(text(f"… cut off; {call.output.byte_length:,} bytes in all", "dim italic"))
+    if call.state == "failed":
+        lines.append(
+            text(f"✗ exit {call.exit_code}" if call.exit_code else "✗ not completed", "red")
+        )
+    return [_indented(Group(*lines))] if lines else []
+
+
+def prompt(body: Approval | Question, call: ToolCall | None, cwd: str) -> RenderableType:
+    if isinstance(body, Question):
+        lines = [text(body.question, "bold")]
+        for number, option in enumerate(body.options, 1):
+            more = (
+                f" – {option.description}" if option.description not in (None, option.label) else ""
+            )
+            lines.append(Text.assemble(text(f"{number}. {option.label}"), text(more, "dim")))
+        return Panel(
+            Group(*lines), title="Question", title_align="left", border_style="yellow", expand=False
+        )
+    lines = [text(bare_command(body.detail or ""), "bold")]
+    where = call.input.get("cwd") if call and isinstance(call.input, dict) else None
+    if where and where != cwd:
+        lines.append(text(f"in {where}"))
+    if body.reason and body.reason != body.detail:
+        lines.append(text(body.reason, "italic"))
+    return Panel(
+        Group(*lines),
+        title=text(body.title),
+        title_align="left",
+        border_style="yellow",
+        expand=False,
+    )
+
+
+def resolution(body: Approval | Question) -> RenderableType:
+    settled = body.resolution
+    if settled.state == "cancelled":
+        return _indented(text("– no longer asked", "dim"))
+    who = (
+        "the host, since nobody is there to ask"
+        if settled.resolved_by == "host"
+        else settled.resolved_by
+    )
+    if isinstance(body, Question) and settled.selected_option_id is not None:
+        return _indented(text(f"✓ {settled.selected_option_id} (answered by {who})", "green"))
+    if settled.selected_option_id in ("accept", "acceptForSession"):
+        lasting = " for this session" if settled.selected_option_id != "accept" else ""
+        return _indented(text(f"✓ allowed{lasting} by {who}", "green"))
+    return _indented(text(f"✗ declined by {who}", "red"))
+
+
+def note(status: Status) -> RenderableType:
+    return text(f"· {status.text}", "yellow" if status.tone == "warning" else "dim")
+
+
+def turn_end(turn: Turn) -> RenderableType:
+    if turn.completed_at is None or turn.started_at is None:
+        return text(
+            "── The agent was lost while the host was down; how this turn ended is unknown", "red"
+        )
+    took = output.duration((turn.completed_at - turn.started_at) / 1000)
+    if turn.error:
+        return text(f"── Failed after {took}: {turn.error.message}", "red")
+    tokens = f" · {turn.usage.total_tokens:,} tokens" if turn.usage else ""
+    if turn.state == "completed":
+        return text(f"── Worked for {took}{tokens}", "dim")
+    return text(f"── Interrupted after {took}{tokens}", "yellow")
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """The last column gives way when the terminal is narrow."""
+    table = Table(box=None, pad_edge=False, header_style="bold", expand=True)
+    for title in header:
+        table.add_column(title, no_wrap=True, ratio=1 if title == header[-1] else None)
+    for row in rows:
+        cells = [Text(printable(cell).replace("\n", " "), overflow="ellipsis") for cell in row]
+        cells[1].stylize(_STATUS_STYLES.get(row[1].split()[0], ""))
+        table.add_row(*cells)
+    Canvas(sys.stdout).print([table])

@@ -1,0 +1,237 @@
+"""`moorage run` and `moorage attach`."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from moorage.events.shapes import Approval, Question, Sandbox, SandboxMode, Session, Settings
+from moorage.ops import config
+from moorage.ops.cli import hosting, waiting
+from moorage.ops.cli.finding import connect, find_session, launch_env, read_text
+from moorage.ops.cli.following import Follower
+from moorage.ops.cli.output import report, short_id, show, show_json, tell
+from moorage.ops.cli.screens import Gesture, JsonScreen, PlainScreen, Screen, Typed
+from moorage.ops.cli.target import Target
+from moorage.ops.client import Client, RefusedError, Settled
+from moorage.ops.endpoint import data_folder
+from moorage.ops.errors import MoorageError, UsageError
+
+# Someone who watches can give up by themselves, and an agent outlives its host by this long.
+RECONNECT_S = 3600
+
+_MODES: dict[str, SandboxMode] = {
+    "read-only": "read-only",
+    "workspace-write": "workspace-write",
+    "full-access": "danger-full-access",
+}
+_EXIT_CODES = {
+    "interrupt": waiting.INTERRUPTED,
+    "terminate": 128 + signal.SIGTERM,
+    "timeout": waiting.TIMED_OUT,
+}
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    text: str
+    agent: str | None
+    cwd: Path
+    model: str | None
+    effort: str | None
+    title: str | None
+    key: str | None
+    timeout_s: float | None
+    approvals: str | None
+    sandbox: str | None
+    detach: bool
+    wait_for_person: bool
+
+
+def _has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def run(target: Target, request: RunRequest) -> int:
+    message = read_text(request.text)
+    waiting.check_timeout(request.timeout_s)
+    if request.detach and request.timeout_s is not None:
+        raise UsageError(
+            "--timeout needs `run` to stay. With --detach, use `moorage wait --timeout`."
+        )
+    folder = data_folder(target.data)
+    defaults = config.load(folder.config).defaults
+    if not target.url:
+        if not request.cwd.expanduser().is_dir():
+            raise MoorageError(
+                f"There is no directory {request.cwd}. Create it, or choose another --cwd."
+            )
+        hosting.ensure_running(folder)
+    settings = Settings(
+        approval_policy="never"
+        if (request.approvals or defaults.approvals) == "never"
+        else "on-request",
+        sandbox=Sandbox(_MODES[request.sandbox or defaults.sandbox]),
+        headless=not (_has_terminal() or request.detach or request.wait_for_person),
+    )
+    return asyncio.run(_run(target, request, message, request.agent or defaults.agent, settings))
+
+
+async def _run(
+    target: Target, request: RunRequest, message: str, agent: str, settings: Settings
+) -> int:
+    gestures = _signals_as_gestures(("interrupt", "terminate", "detach"))
+    if request.timeout_s is not None:
+        asyncio.get_running_loop().call_later(request.timeout_s, gestures.put_nowait, "timeout")
+    async with Client(target.data, url=target.url, reconnect_seconds=RECONNECT_S) as client:
+        starting = asyncio.create_task(
+            _start(client, target, request, message, agent, settings, gestures)
+        )
+        # The first signal lets the start finish, so that it can be undone. A second does not wait.
+        while not (await asyncio.wait([starting], timeout=0.1))[0]:
+            if gestures.qsize() > 1:
+                return waiting.INTERRUPTED
+        if isinstance(session := starting.result(), int):
+            return session
+        if request.detach:
+            report(target, {"sessionId": session.session_id}, session.session_id)
+            return 0
+        screen = _screen(target, client, session, sys.stderr)
+        ending = await Follower(client, screen, gestures, launch_env(target)).follow(
+            until_done=True
+        )
+        if ending is None:
+            ending = await client.wait(session.session_id)
+        if isinstance(ending, Settled) and settings.headless:
+            await _list_declined(client, session)
+    return _conclude(target, session, ending)
+
+
+async def _start(
+    client: Client,
+    target: Target,
+    request: RunRequest,
+    message: str,
+    agent: str,
+    settings: Settings,
+    gestures: asyncio.Queue[Gesture],
+) -> Session | int:
+    """The session with its first message stored, or the exit code if it was called off."""
+    env, key = launch_env(target), request.key
+    session = await client.create(
+        request.cwd.expanduser(), agent=agent, settings=settings, key=key, env=env
+    )
+    session_id, is_new = session.session_id, not session.preview
+    try:
+        if is_new and request.model:
+            await client.set_option(session_id, "model", request.model)
+        if is_new and request.effort:
+            await client.set_option(session_id, "effort", request.effort)
+        if is_new and request.title:
+            await client.rename(session_id, request.title)
+        if is_new and not gestures.empty():
+            if (gesture := gestures.get_nowait()) != "detach":
+                await client.delete(session_id)
+                return _EXIT_CODES[str(gesture)]
+            gestures.put_nowait(gesture)
+        sent = await client.send(session_id, message, key=key, env=env)
+    except RefusedError:
+        if is_new and not (await client.describe(session_id)).preview:
+            await client.delete(session_id)
+        raise
+    if sent.dispatch_state == "rejected":
+        raise MoorageError(f"The message was not delivered: {sent.reason}")
+    return await client.describe(session_id)
+
+
+async def _list_declined(client: Client, session: Session) -> None:
+    for item in await client.items(session.session_id):
+        body = item.body
+        if isinstance(body, Approval | Question) and body.resolution.selected_option_id != "accept":
+            asked = waiting.what_is_asked(body)
+            tell(f"Declined, with no terminal to ask in (see --wait-for-person): {asked}")
+
+
+def _conclude(target: Target, session: Session, ending: Settled | Gesture) -> int:
+    if not isinstance(ending, Settled):
+        return _leave(session, ending, detached=waiting.UNFINISHED)
+    code, why = waiting.verdict(ending)
+    if target.json:
+        show_json({"type": "result"} | waiting.as_json(session.session_id, ending))
+    elif ending.answer and not (sys.stdout.isatty() and sys.stderr.isatty()):
+        show(ending.answer)
+    if why and target.json:
+        tell(why)
+    if _has_terminal() and not target.json:
+        tell(f"Go on with: moorage attach {short_id(session.session_id)}")
+    return code
+
+
+def _leave(session: Session, gesture: Gesture, *, detached: int) -> int:
+    if gesture == "detach":
+        tell(f"Detached. Come back with: moorage attach {short_id(session.session_id)}")
+        return detached
+    if gesture == "timeout":
+        tell("The time ran out, so the turn was interrupted.")
+    return _EXIT_CODES[str(gesture)]
+
+
+def attach(target: Target, name: str) -> int:
+    with connect(target) as client:
+        session = find_session(client, name)
+    return asyncio.run(_attach(target, session))
+
+
+async def _attach(target: Target, session: Session) -> int:
+    # Ending a watcher is no reason to end the work that it watches.
+    gestures = _signals_as_gestures(("interrupt", "detach", "detach"))
+    if not _has_terminal():
+        _read_piped_lines(gestures)
+    async with Client(target.data, url=target.url, reconnect_seconds=RECONNECT_S) as client:
+        screen = _screen(target, client, session, sys.stdout)
+        ending = await Follower(client, screen, gestures, launch_env(target)).follow(
+            until_done=False
+        )
+    if ending is None or isinstance(ending, Settled):
+        tell("The session was closed.")
+        return 0
+    return _leave(session, ending, detached=0)
+
+
+def _screen(target: Target, client: Client, session: Session, file: TextIO) -> Screen:
+    if target.json:
+        return JsonScreen(session)
+    if _has_terminal() and file.isatty():
+        from moorage.ops.cli.terminal import TerminalScreen
+
+        return TerminalScreen(session, file, lambda: client.is_connected)
+    return PlainScreen(session, file)
+
+
+def _signals_as_gestures(meanings: tuple[Gesture, Gesture, Gesture]) -> asyncio.Queue[Gesture]:
+    gestures: asyncio.Queue[Gesture] = asyncio.Queue()
+    for number, gesture in zip(
+        (signal.SIGINT, signal.SIGTERM, signal.SIGHUP), meanings, strict=True
+    ):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            asyncio.get_running_loop().add_signal_handler(number, gestures.put_nowait, gesture)
+    return gestures
+
+
+def _read_piped_lines(gestures: asyncio.Queue[Gesture]) -> None:
+    loop = asyncio.get_running_loop()
+
+    def read() -> None:
+        # Unbuffered, since a daemon thread must hold no lock when the program ends.
+        with suppress(OSError, RuntimeError), open(0, "rb", buffering=0, closefd=False) as lines:
+            for line in lines:
+                if text := line.decode(errors="replace").strip():
+                    loop.call_soon_threadsafe(gestures.put_nowait, Typed(text))
+
+    threading.Thread(target=read, daemon=True).start()

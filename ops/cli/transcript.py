@@ -1,0 +1,210 @@
+"""Turns items that keep changing into output that is only ever added to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+from rich.console import RenderableType
+from rich.text import Text
+
+from moorage.events.journal import message_item_id
+from moorage.events.shapes import (
+    Approval,
+    Item,
+    Message,
+    Question,
+    Session,
+    Status,
+    Submission,
+    TextBlock,
+    ToolCall,
+    Turn,
+)
+from moorage.ops.cli import render
+
+BRIEF_OUTPUT_LINES = 10
+TAIL_CHARS = 4000
+ITEMS_REMEMBERED = 2048
+
+_GAP = Text()
+
+
+def finished_length(source: str) -> int:
+    """How much of a growing Markdown text is whole blocks, which no more text can change."""
+    if len(source) > render.MAX_MARKDOWN_CHARS:
+        return source.rfind("\n") + 1 or len(source)
+    lines = source.split("\n")[:-1]  # the last line may yet turn out to continue its block
+    tokens = render.PARSER.parse("\n".join(lines).replace("\r", " "))
+    starts = [token.map[0] for token in tokens if token.level == 0 and token.map]
+    closed_paragraph = tokens and tokens[-1].type == "paragraph_close" and not lines[-1].strip()
+    whole = len(lines) if closed_paragraph else starts[-1] if starts else 0
+    return sum(len(line) + 1 for line in lines[:whole])
+
+
+def _as_they_happened(items: list[Item]) -> Iterator[Item]:
+    """A finished call is stored ahead of its approval, but its result came after that."""
+    approved_by = {
+        item.body.tool_item_id: item.item_id for item in items if isinstance(item.body, Approval)
+    }
+    held: dict[str, Item] = {}
+    for item in items:
+        if isinstance(item.body, ToolCall) and item.item_id in approved_by:
+            held[approved_by[item.item_id]] = item
+            yield replace(item, body=replace(item.body, state="running"))
+        else:
+            yield item
+        if item.item_id in held:
+            yield held.pop(item.item_id)
+
+
+class Transcript:
+    def __init__(self, session: Session, *, brief: bool) -> None:
+        self._cwd = session.cwd
+        self._brief = brief
+        self._shown: dict[str, Item] = {}
+        self._printed: dict[str, str] = {}  # of each message that may still grow
+        self._growing: Item | None = None
+        self._ended: Turn | None = None
+        self._last_call_id: str | None = None
+        self._troubled: set[tuple[str, str]] = set()
+        self.turn: Turn | None = None
+        self.running: dict[str, ToolCall] = {}
+
+    def update(
+        self, items: Iterable[Item], submissions: Iterable[Submission]
+    ) -> list[RenderableType]:
+        troubled = {
+            message_item_id(each.client_message_id): each
+            for each in submissions
+            if each.dispatch_state in ("rejected", "unknown")
+        }
+        parts: list[RenderableType] = []
+        for item in _as_they_happened(list(items)):
+            before = self._shown.get(item.item_id)
+            if before is None or before.body != item.body:
+                self._shown[item.item_id] = item
+                parts += self._changed(item, before)
+            if item.item_id in troubled:
+                parts += self._trouble(troubled.pop(item.item_id))
+        for submission in troubled.values():
+            parts += self._trouble(submission)
+        while len(self._shown) > ITEMS_REMEMBERED:
+            self._printed.pop(forgotten := next(iter(self._shown)), None)
+            del self._shown[forgotten]
+        return parts + (self.flush() if self._ended else [])
+
+    def flush(self) -> list[RenderableType]:
+        """What was held back in case more would come."""
+        parts = self._close_text()
+        if self._ended:
+            parts += [_GAP, render.turn_end(self._ended)]
+            self._ended = None
+        return parts
+
+    def tail(self) -> list[RenderableType]:
+        """What is still changing, to be drawn below the rest."""
+        if self._growing and isinstance(body := self._growing.body, Message):
+            rest = body.text[len(self._printed[self._growing.item_id]) :]
+            if len(rest) > TAIL_CHARS:
+                return [render.text(rest[-TAIL_CHARS:])]
+            return [_GAP, _prose(body, rest)] if rest.strip() else []
+        calls = list(self.running.values())
+        return render.tool_result(calls[-1], BRIEF_OUTPUT_LINES) if calls else []
+
+    def doing(self) -> str:
+        if self.running:
+            return f"Running {render.gist(list(self.running.values())[-1], self._cwd)}"
+        if self._growing and isinstance(self._growing.body, Message):
+            return "Writing" if self._growing.body.role == "assistant" else "Thinking"
+        return "Working"
+
+    def _changed(self, item: Item, before: Item | None) -> Iterator[RenderableType]:
+        body = item.body
+        if self._ended and before is None and item.turn_id != self._ended.turn_id:
+            yield from self.flush()
+        match body:
+            case Status(turn_lifecycle=Turn() as turn):
+                if self._ended and self._ended.turn_id != turn.turn_id:
+                    yield from self.flush()
+                self.turn = turn
+                self._ended = None if turn.state == "running" else turn
+            case Message(role="user"):
+                # A steer can arrive in the middle of a sentence, which goes on after it.
+                yield from () if self.turn and self.turn.state == "running" else self._close_text()
+                said = (
+                    each.text if isinstance(each, TextBlock) else "[attachment]"
+                    for each in body.blocks
+                )
+                yield from (_GAP, render.user_message("\n".join(said)))
+            case Message():
+                yield from self._text(item, body)
+            case ToolCall():
+                yield from self._call(item, body, before)
+                return
+            case Approval() | Question():
+                yield from self._close_text()
+                yield from self._prompt(body, first=before is None)
+                return
+            case Status():
+                yield from (*self._close_text(), render.note(body))
+        self._last_call_id = None
+
+    def _text(self, item: Item, body: Message) -> Iterator[RenderableType]:
+        if self._growing and self._growing.item_id != item.item_id:
+            yield from self._close_text()
+        self._growing = item
+        printed = self._printed.get(item.item_id, "")
+        if not body.text.startswith(printed):  # its end has replaced what was streamed
+            printed = ""
+        rest = body.text[len(printed) :]
+        whole = rest[: finished_length(rest)]
+        self._printed[item.item_id] = printed + whole
+        if whole.strip():
+            yield from (_GAP, _prose(body, whole))
+
+    def _close_text(self) -> list[RenderableType]:
+        item, self._growing = self._growing, None
+        if item is None or not isinstance(item.body, Message):
+            return []
+        rest = item.body.text[len(self._printed.get(item.item_id, "")) :]
+        self._printed[item.item_id] = item.body.text
+        return [_GAP, _prose(item.body, rest)] if rest.strip() else []
+
+    def _call(self, item: Item, call: ToolCall, before: Item | None) -> Iterator[RenderableType]:
+        was = before.body.state if before and isinstance(before.body, ToolCall) else None
+        if call.state == "running":
+            self.running[item.item_id] = call
+        else:
+            self.running.pop(item.item_id, None)
+        if was == call.state or (was and call.state == "running"):
+            return
+        if was is None or self._last_call_id != item.item_id:
+            yield from (*self._close_text(), _GAP, render.tool_heading(call, self._cwd))
+        if was is None:
+            yield from render.diffs(call, self._cwd)
+        if call.state != "running":
+            yield from render.tool_result(call, BRIEF_OUTPUT_LINES if self._brief else None)
+        self._last_call_id = item.item_id
+
+    def _prompt(self, body: Approval | Question, *, first: bool) -> Iterator[RenderableType]:
+        if first:
+            tool = self._shown.get(body.tool_item_id or "") if isinstance(body, Approval) else None
+            call = tool.body if tool and isinstance(tool.body, ToolCall) else None
+            yield render.prompt(body, call, self._cwd)
+        if body.resolution.state != "pending":
+            yield render.resolution(body)
+
+    def _trouble(self, submission: Submission) -> Iterator[RenderableType]:
+        if (
+            seen := (submission.client_message_id, submission.dispatch_state)
+        ) not in self._troubled:
+            self._troubled.add(seen)
+            if submission.reason:
+                yield render.text(f"  ✗ not delivered: {submission.reason}", "red")
+            else:
+                yield render.text("  ? the agent has not confirmed this message", "yellow")
+
+
+def _prose(body: Message, source: str) -> RenderableType:
+    return render.markdown(source, "dim italic" if body.role == "reasoning" else "none")

@@ -1,0 +1,104 @@
+"""`moorage wait`, and what a session's end means for an exit code."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from contextlib import suppress
+
+from moorage.events.shapes import Approval, Question, Waiting
+from moorage.ops.cli.finding import connect, find_session
+from moorage.ops.cli.output import bare_command, short_id, show, show_json, tell
+from moorage.ops.cli.target import Target
+from moorage.ops.client import Client, Settled
+from moorage.ops.errors import UsageError
+
+COMPLETED, FAILED, UNFINISHED, TIMED_OUT, INTERRUPTED = 0, 1, 3, 124, 130
+
+# Long enough to hear that a session is done already.
+LAST_LOOK_S = 0.2
+
+
+def how_to_answer(prompt: Waiting) -> str:
+    if isinstance(prompt.body, Approval):
+        return f"moorage approve {prompt.id}, or moorage deny {prompt.id}"
+    return f"moorage answer {prompt.id} TEXT"
+
+
+def what_is_asked(body: Approval | Question) -> str:
+    if isinstance(body, Question):
+        return body.question
+    return f"{body.title} {bare_command(body.detail or '')}"
+
+
+def verdict(settled: Settled) -> tuple[int, str | None]:
+    """The exit code, and unless it is 0, why."""
+    turn = settled.turn
+    if settled.waiting:
+        prompt, body = settled.waiting[0], settled.waiting[0].body
+        return UNFINISHED, f"It needs a person. {what_is_asked(body)}\n  {how_to_answer(prompt)}"
+    if lost := settled.undelivered:
+        return FAILED, f"The last message was not delivered: {lost.reason or lost.dispatch_state}"
+    if turn is None or turn.state == "completed":
+        return COMPLETED, None
+    if turn.error:
+        return FAILED, f"The turn failed: {turn.error.message}"
+    return (
+        FAILED,
+        "The turn was interrupted." if turn.outcome else "The turn was lost with its agent.",
+    )
+
+
+def as_json(session_id: str, settled: Settled | None) -> dict[str, object]:
+    if settled is None:
+        return {"sessionId": session_id, "status": "running", "answer": None}
+    code, why = verdict(settled)
+    status = {COMPLETED: "completed", FAILED: "failed", UNFINISHED: "waiting"}[code]
+    result = {"sessionId": session_id, "status": status, "answer": settled.answer, "error": why}
+    return {**result, "turn": settled.turn, "approvals": settled.waiting}
+
+
+def check_timeout(timeout_s: float | None) -> None:
+    if timeout_s is not None and math.isnan(timeout_s):
+        raise UsageError("--timeout must be a number of seconds.")
+
+
+def wait(target: Target, names: list[str], timeout_s: float | None) -> int:
+    check_timeout(timeout_s)
+    with connect(target) as client:
+        session_ids = list(dict.fromkeys(find_session(client, name).session_id for name in names))
+    results = asyncio.run(_wait_for_all(target, session_ids, timeout_s))
+    codes = []
+    for session_id, settled in results.items():
+        code, why = verdict(settled) if settled else (TIMED_OUT, "It is still at work.")
+        codes.append(code)
+        if why:
+            tell(f"{short_id(session_id)}: {why}")
+        elif settled and settled.answer and not target.json:
+            show(
+                settled.answer if len(results) == 1 else f"{short_id(session_id)}: {settled.answer}"
+            )
+    if target.json:
+        listed = [as_json(*result) for result in results.items()]
+        show_json(listed[0] if len(names) == 1 else listed)
+    return next((code for code in (UNFINISHED, TIMED_OUT, FAILED) if code in codes), COMPLETED)
+
+
+async def _wait_for_all(
+    target: Target, session_ids: list[str], timeout_s: float | None
+) -> dict[str, Settled | None]:
+    """Returns early when any needs a person, since it would wait for good."""
+    async with Client(target.data, url=target.url) as client:
+        tasks = [asyncio.create_task(client.wait(session_id)) for session_id in session_ids]
+        try:
+            with suppress(TimeoutError):
+                for next_done in asyncio.as_completed(tasks, timeout=timeout_s):
+                    if (await next_done).waiting:
+                        break
+            await asyncio.wait(tasks, timeout=LAST_LOOK_S)
+        finally:
+            for task in tasks:
+                task.cancel()
+            ended = await asyncio.gather(*tasks, return_exceptions=True)
+    settled = (each if isinstance(each, Settled) else None for each in ended)
+    return dict(zip(session_ids, settled, strict=True))

@@ -1,0 +1,46 @@
+"""A typed client for a Moorage host. It hides envelopes, fences, retries and reconnects."""
+
+from __future__ import annotations
+
+from moorage.events.shapes import (
+    Approval,
+    ImageBlock,
+    Item,
+    Message,
+    Question,
+    Sandbox,
+    Session,
+    Settings,
+    Status,
+    TextBlock,
+    ToolCall,
+    Turn,
+    Waiting,
+)
+from moorage.ops.client.asynchronous import Client, Settled, Update
+from moorage.ops.client.blocking import BlockingClient
+from moorage.ops.client.errors import RefusedError, UnreachableError
+from moorage.ops.errors import MoorageError
+
+__all__ = [
+    "Approval",
+    "BlockingClient",
+    "Client",
+    "ImageBlock",
+    "Item",
+    "Message",
+    "MoorageError",
+    "Question",
+    "RefusedError",
+    "Sandbox",
+    "Session",
+    "Settings",
+    "Settled",
+    "Status",
+    "TextBlock",
+    "ToolCall",
+    "Turn",
+    "UnreachableError",
+    "Update",
+    "Waiting",
+]

@@ -1,0 +1,345 @@
+"""The client's calls, for asyncio."""
+
+from __future__ import annotations
+
+import asyncio
+import getpass
+import os
+import socket
+import uuid
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from moorage.events import refusals, shapes
+from moorage.events.shapes import (
+    Cursor,
+    Item,
+    Message,
+    Session,
+    Submission,
+    TextBlock,
+    Turn,
+    Waiting,
+)
+from moorage.ops import protocol
+from moorage.ops.client.channel import rpc_url
+from moorage.ops.client.errors import RefusedError, UnreachableError
+from moorage.ops.client.transport import Transport
+from moorage.ops.endpoint import data_folder, read_endpoint
+from moorage.ops.errors import UsageError
+from moorage.ops.protocol import Method, R, SessionParams
+
+PAGE_ITEMS = 200
+GROWING_ITEMS_KEPT = 1024  # more than a host will send appends for
+
+
+@dataclass(frozen=True)
+class Update:
+    """Items as they now are, to be upserted by id. With `reset`, they replace all earlier ones."""
+
+    items: tuple[Item, ...]
+    submissions: tuple[Submission, ...]
+    cursor: Cursor
+    host_now: int
+    reset: bool
+
+
+@dataclass(frozen=True)
+class Settled:
+    """Why `wait` returned. `undelivered` is the latest message, if the agent did not take it."""
+
+    session: Session
+    turn: Turn | None
+    waiting: tuple[Waiting, ...]
+    undelivered: Submission | None
+
+    @property
+    def answer(self) -> str | None:
+        return (
+            self.turn.final.text if self.turn and self.turn.final and not self.undelivered else None
+        )
+
+
+class Client:
+    """Use it in `async with`. It finds the host in the data folder, unless `url` names another.
+
+    When the connection is lost, calls wait up to `reconnect_seconds` for the host to come back.
+    """
+
+    def __init__(
+        self,
+        data: str | os.PathLike[str] | None = None,
+        *,
+        url: str | None = None,
+        token: str | None = None,
+        client_id: str | None = None,
+        reconnect_seconds: float = 60,
+    ) -> None:
+        self._folder = data_folder(data)
+        self._url = url and rpc_url(url)
+        self._token = token or os.environ.get("MOORAGE_TOKEN")
+        self._transport = Transport(
+            self._locate, client_id or _user_at_machine(), reconnect_seconds
+        )
+
+    def _locate(self) -> tuple[str, str]:
+        if self._url and not self._token:
+            raise UsageError("Set MOORAGE_TOKEN to the `token` in that host's endpoint.json.")
+        if self._url and self._token:
+            return self._url, self._token
+        if endpoint := read_endpoint(self._folder):
+            return endpoint.url, endpoint.token
+        raise UnreachableError(
+            f"No host is running on {self._folder.path}. "
+            "Start one with `moorage serve`, or in the background with `moorage restart`."
+        )
+
+    async def __aenter__(self) -> Self:
+        await self._transport.channel()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._transport.close()
+
+    @property
+    def is_connected(self) -> bool:
+        return self._transport.is_connected
+
+    async def _call(self, method: Method[Any, R], params: object) -> R:
+        return await self._transport.call(method, params)
+
+    async def create(
+        self,
+        cwd: str | os.PathLike[str],
+        *,
+        agent: str = "codex",
+        settings: shapes.Settings | None = None,
+        session_id: str | None = None,
+        key: str | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> Session:
+        """A second call with the same `key` returns the first one's session."""
+        fields = {"worktree": f"path:{os.path.abspath(cwd)}", "agent": agent, "settings": settings}
+        fields |= {"idempotencyKey": key}
+        made = await self._transport.mutate(
+            protocol.CREATE,
+            session_id or str(uuid.uuid4()),
+            {**fields, "launchEnv": env and dict(env)},
+        )
+        return await self.describe(made.session_id)
+
+    async def ensure(self, session_id: str) -> shapes.Attached:
+        """Replaces the session's agent process with a new one, on the same conversation."""
+        session = await self.describe(session_id)
+        fields = {
+            "location": session.location,
+            "provider": session.provider,
+            "agent": session.agent,
+            "accountHome": session.account_home,
+            "runtimeKind": session.runtime_kind,
+            "providerHandle": session.provider_handle,
+        }
+        return await self._transport.mutate(protocol.ENSURE, session_id, fields)
+
+    async def send(
+        self,
+        session_id: str,
+        message: str | Sequence[shapes.Block],
+        *,
+        queue: bool = False,
+        key: str | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> Submission:
+        blocks = [TextBlock(message)] if isinstance(message, str) else list(message)
+        fields = {
+            "body": {"kind": "message", "role": "user", "blocks": blocks},
+            "delivery": "queue-if-active" if queue else None,
+            "idempotencyKey": key,
+            "launchEnv": env and dict(env),
+        }
+        return (await self._transport.mutate(protocol.SEND, session_id, fields)).submission
+
+    async def respond(
+        self, prompt: Waiting, option_id: str, *, reason: str | None = None
+    ) -> shapes.Responded:
+        """Answers an approval or a question. A denial's `reason` is told to the agent."""
+        fields = {
+            "itemId": prompt.item_id,
+            "expectedRevision": prompt.revision,
+            "optionId": option_id,
+        }
+        if isinstance(prompt.body, shapes.Question):
+            return await self._transport.mutate(protocol.ANSWER, prompt.session_id, fields)
+        return await self._transport.mutate(
+            protocol.APPROVE, prompt.session_id, fields | {"reason": reason}
+        )
+
+    async def interrupt(self, session_id: str) -> str | None:
+        """Returns the id of the turn that it asked to stop, or None if none ran."""
+        turn = await self.turn(session_id)
+        if turn is None or turn.state != "running":
+            return None
+        result = await self._transport.mutate(protocol.CANCEL, session_id, {"turnId": turn.turn_id})
+        return turn.turn_id if result.cancelled else None
+
+    async def compact(self, session_id: str) -> shapes.CommandOutcome:
+        return await self._transport.mutate(protocol.COMMAND, session_id, {"command": "compact"})
+
+    async def clear(self, session_id: str) -> shapes.CommandOutcome:
+        return await self._transport.mutate(protocol.COMMAND, session_id, {"command": "clear"})
+
+    async def set_option(self, session_id: str, key: shapes.OptionKey, value: str) -> None:
+        await self._transport.mutate(protocol.SET_OPTION, session_id, {"key": key, "value": value})
+
+    async def rename(self, session_id: str, title: str) -> None:
+        await self._call(protocol.SET_TITLE, protocol.SetTitleParams(session_id, title))
+
+    async def close(self, session_id: str) -> None:
+        await self._call(protocol.CLOSE, SessionParams(session_id))
+
+    async def archive(self, session_id: str) -> None:
+        await self._call(protocol.ARCHIVE, SessionParams(session_id))
+
+    async def unarchive(self, session_id: str) -> None:
+        await self._call(protocol.UNARCHIVE, SessionParams(session_id))
+
+    async def delete(self, session_id: str) -> None:
+        await self._call(protocol.DELETE, SessionParams(session_id))
+
+    async def stop_host(self, *, keep_agents: bool = False) -> None:
+        """Not tried again on a lost connection, where it might stop the next host."""
+        channel = await self._transport.channel()
+        await channel.call(protocol.HOST_STOP, protocol.StopParams(keep_agents))
+
+    async def describe(self, session_id: str) -> Session:
+        return await self._call(protocol.DESCRIBE, SessionParams(session_id))
+
+    async def options(self, session_id: str) -> shapes.Options:
+        return await self._call(protocol.OPTIONS, SessionParams(session_id))
+
+    async def activity(self, session_id: str) -> shapes.Activity:
+        return await self._call(protocol.ACTIVITY, SessionParams(session_id))
+
+    async def usage(self, session_id: str) -> protocol.UsageReport:
+        return await self._call(protocol.USAGE, SessionParams(session_id))
+
+    async def insights(self, session_id: str) -> tuple[shapes.Segment, ...]:
+        return (await self._call(protocol.INSIGHTS, SessionParams(session_id))).segments
+
+    async def turn(self, session_id: str) -> Turn | None:
+        """The session's latest turn."""
+        return (await self._call(protocol.TURN, SessionParams(session_id))).turn
+
+    async def approvals(self) -> tuple[Waiting, ...]:
+        return (await self._call(protocol.APPROVALS, protocol.Nothing())).approvals
+
+    async def sessions(self, *, archived: bool = False) -> list[Session]:
+        found: list[Session] = []
+        params = protocol.ListParams(archived, limit=PAGE_ITEMS)
+        while True:
+            page = await self._call(protocol.LIST, params)
+            found += page.sessions
+            if page.next_cursor is None:
+                return found
+            params = replace(params, cursor=page.next_cursor)
+
+    async def history(
+        self,
+        session_id: str,
+        direction: shapes.Direction = "tail",
+        cursor: Cursor | None = None,
+        limit: int = PAGE_ITEMS,
+    ) -> protocol.History:
+        return await self._call(
+            protocol.HISTORY, protocol.HistoryParams(session_id, direction, cursor, limit)
+        )
+
+    async def items(self, session_id: str) -> list[Item]:
+        """The whole journal, oldest first."""
+        pages = [(await self.history(session_id)).page]
+        while pages[-1].has_older:
+            older = await self.history(session_id, "before", pages[-1].window.next_cursor)
+            pages = [*pages, older.page] if older.ok else [older.page]
+        return [item for page in reversed(pages) for item in page.items]
+
+    async def follow(self, session_id: str, cursor: Cursor | None = None) -> AsyncGenerator[Update]:
+        """The newest items, or those changed since `cursor`, then every change until it closes."""
+        growing: dict[str, Item] = {}
+        frames = self._transport.frames(
+            protocol.SUBSCRIBE, lambda: protocol.SubscribeParams(session_id, cursor)
+        )
+        async with aclosing(frames):
+            async for frame in frames:
+                if isinstance(frame, protocol.BatchFrame):
+                    batch = frame.batch
+                    grown = (_grown(growing[each.item_id], each) for each in batch.appends)
+                    items = tuple(sorted((*batch.items, *grown), key=lambda item: item.sequence))
+                    update = Update(
+                        items, batch.submissions, batch.cursor, frame.host_now, reset=False
+                    )
+                elif isinstance(frame, protocol.SnapshotFrame | protocol.ResetFrame):
+                    page = frame.page
+                    update = Update(
+                        page.items, page.submissions, page.live_cursor, frame.host_now, reset=True
+                    )
+                else:
+                    continue
+                _remember(growing, update.items)
+                cursor = update.cursor
+                yield update
+
+    async def changes(self, session_id: str | None = None) -> AsyncGenerator[protocol.HostFrame]:
+        """Sessions as they change, or the one named, and what waits for a person."""
+        frames = self._transport.frames(
+            protocol.HOST_SUBSCRIBE, lambda: protocol.HostSubscribeParams(session_id)
+        )
+        async with aclosing(frames):
+            async for frame in frames:
+                if isinstance(frame, protocol.HostFrame):
+                    yield frame
+
+    async def wait(
+        self, session_id: str, *, timeout_seconds: float | None = None, until_asked: bool = True
+    ) -> Settled:
+        """Until nothing runs or is queued or, with `until_asked`, a person is needed."""
+        async with asyncio.timeout(timeout_seconds), aclosing(self.changes(session_id)) as changes:
+            async for change in changes:
+                if not change.sessions:
+                    break
+                session, waiting = change.sessions[0], change.approvals if until_asked else ()
+                restarting = session.status.type == "systemError" and session.pending_input
+                if waiting or not (session.status.type == "active" or restarting):
+                    turn = await self.turn(session_id)
+                    return Settled(session, turn, waiting, await self._undelivered(session_id))
+        raise RefusedError(refusals.no_such_session(session_id))
+
+    async def _undelivered(self, session_id: str) -> Submission | None:
+        # A message that was not taken starts nothing, so it is at the journal's end.
+        submissions = (await self.history(session_id, limit=1)).page.submissions
+        return next((each for each in submissions if each.dispatch_state != "accepted"), None)
+
+
+def _grown(item: Item, append: shapes.Append) -> Item:
+    assert isinstance(item.body, Message), "only messages grow"
+    body = replace(item.body, blocks=(TextBlock(item.body.text + append.text),))
+    return replace(item, revision=append.revision, body=body)
+
+
+def _remember(growing: dict[str, Item], items: tuple[Item, ...]) -> None:
+    for item in items:
+        if isinstance(item.body, Message):
+            growing.pop(item.item_id, None)
+            growing[item.item_id] = item
+    while len(growing) > GROWING_ITEMS_KEPT:
+        del growing[next(iter(growing))]
+
+
+def _user_at_machine() -> str:
+    try:
+        return f"{getpass.getuser()}@{socket.gethostname()}"
+    except (KeyError, OSError):
+        return socket.gethostname()

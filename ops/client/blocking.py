@@ -1,0 +1,119 @@
+"""The client's calls, for code without an event loop."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import os
+import threading
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from typing import Concatenate, ParamSpec, Self, TypeVar
+
+from moorage.ops.client.asynchronous import Client
+
+A = ParamSpec("A")
+T = TypeVar("T")
+
+
+def _blocking(
+    method: Callable[Concatenate[Client, A], Awaitable[T]],
+) -> Callable[Concatenate[BlockingClient, A], T]:
+    def call(self: BlockingClient, /, *args: A.args, **kwargs: A.kwargs) -> T:
+        return self._run(method(self._client, *args, **kwargs))
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+def _iterating(
+    method: Callable[Concatenate[Client, A], AsyncGenerator[T]],
+) -> Callable[Concatenate[BlockingClient, A], Generator[T]]:
+    def call(self: BlockingClient, /, *args: A.args, **kwargs: A.kwargs) -> Generator[T]:
+        stream = method(self._client, *args, **kwargs)
+        try:
+            while (value := self._run(anext(stream, None))) is not None:
+                yield value
+        finally:
+            if self._loop.is_running():
+                self._run(stream.aclose())
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+class BlockingClient:
+    """`Client` on a thread of its own. Use it in `with`; any thread may call it."""
+
+    def __init__(
+        self,
+        data: str | os.PathLike[str] | None = None,
+        *,
+        url: str | None = None,
+        token: str | None = None,
+        client_id: str | None = None,
+        reconnect_seconds: float = 60,
+    ) -> None:
+        self._client = Client(
+            data, url=url, token=token, client_id=client_id, reconnect_seconds=reconnect_seconds
+        )
+
+    def __enter__(self) -> Self:
+        started = threading.Event()
+
+        async def stay() -> None:
+            self._loop, self._leave = asyncio.get_running_loop(), asyncio.Event()
+            started.set()
+            await self._leave.wait()
+
+        self._thread = threading.Thread(target=asyncio.run, args=(stay(),), daemon=True)
+        self._thread.start()
+        started.wait()
+        try:
+            self._run(self._client.__aenter__())
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._run(self._client.__aexit__())
+        self._loop.call_soon_threadsafe(self._leave.set)
+        self._thread.join()
+
+    def _run(self, work: Awaitable[T]) -> T:
+        async def awaited() -> T:
+            return await work
+
+        future = asyncio.run_coroutine_threadsafe(awaited(), self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # on Ctrl-C
+
+    create = _blocking(Client.create)
+    ensure = _blocking(Client.ensure)
+    send = _blocking(Client.send)
+    respond = _blocking(Client.respond)
+    interrupt = _blocking(Client.interrupt)
+    compact = _blocking(Client.compact)
+    clear = _blocking(Client.clear)
+    set_option = _blocking(Client.set_option)
+    rename = _blocking(Client.rename)
+    close = _blocking(Client.close)
+    archive = _blocking(Client.archive)
+    unarchive = _blocking(Client.unarchive)
+    delete = _blocking(Client.delete)
+    stop_host = _blocking(Client.stop_host)
+    describe = _blocking(Client.describe)
+    options = _blocking(Client.options)
+    activity = _blocking(Client.activity)
+    usage = _blocking(Client.usage)
+    insights = _blocking(Client.insights)
+    turn = _blocking(Client.turn)
+    approvals = _blocking(Client.approvals)
+    sessions = _blocking(Client.sessions)
+    history = _blocking(Client.history)
+    items = _blocking(Client.items)
+    wait = _blocking(Client.wait)
+    follow = _iterating(Client.follow)
+    changes = _iterating(Client.changes)

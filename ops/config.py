@@ -1,0 +1,92 @@
+"""`config.toml`, and the agents that it makes available."""
+
+from __future__ import annotations
+
+import codecs
+import sys
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+import platformdirs
+
+from moorage.actors.launcher import Agent
+from moorage.actors.runs import LaunchError
+from moorage.actors.tuning import Seconds, Tuning
+from moorage.events.shapes import Environment
+from moorage.ops import strict
+from moorage.ops.errors import MoorageError
+
+DEFAULT_PORT = 7433
+DEMO_AGENT = "demo"
+MAX_CONFIG_BYTES = 1024 * 1024
+
+Folder = Annotated[str, msgspec.Meta(pattern=r"^[/~][^\x00]*$")]
+
+
+class ConfigError(MoorageError, LaunchError):
+    pass
+
+
+class Defaults(msgspec.Struct, frozen=True):
+    agent: str = "codex"
+    approvals: Literal["ask", "never"] = "ask"
+    sandbox: Literal["read-only", "workspace-write", "full-access"] = "workspace-write"
+
+
+class AgentSettings(msgspec.Struct, frozen=True):
+    command: tuple[Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")], ...] = ()
+    env: Environment = {}
+
+
+class Config(Tuning, frozen=True):
+    host: str = "127.0.0.1"
+    port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = DEFAULT_PORT
+    public_url: str | None = None
+    allowed_roots: tuple[Folder, ...] | None = None
+    subscriber_lag_seconds: Seconds = 10
+    initialize_timeout_seconds: Seconds = 10
+    defaults: Defaults = Defaults()
+    workspaces: dict[str, Folder] = msgspec.field(default_factory=dict)
+    agents: dict[str, AgentSettings] = msgspec.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.public_url is not None:
+            url = urlsplit(self.public_url)
+            if url.scheme not in ("http", "https") or not url.hostname:
+                raise ValueError("`public_url` must be like https://moorage.example.com")
+
+
+def load(path: Path) -> Config:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_CONFIG_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        return Config()
+    except OSError as error:
+        raise ConfigError(f"{path} cannot be read: {error.strerror}.") from error
+    if len(data) > MAX_CONFIG_BYTES:
+        raise ConfigError(f"{path} is larger than 1 MiB.")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return strict.convert(tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig")), Config)
+    except UnicodeDecodeError as error:
+        raise ConfigError(
+            f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"Correct {path}: {str(error).replace('`$.', '`')}.") from error
+
+
+def agents(config: Config) -> dict[str, Agent]:
+    codex = config.agents.get("codex", AgentSettings())
+    # Not in the data folder, which the sandbox denies, and not the user's own Codex home.
+    demo_home = platformdirs.user_cache_path("moorage") / "demo-codex-home"
+    demo_env = {"CODEX_HOME": str(demo_home)} | config.agents.get(DEMO_AGENT, AgentSettings()).env
+    demo_command = (sys.executable, "-P", "-m", "moorage.ops.scripted.agent")
+    return {
+        "codex": Agent("codex", codex.command, codex.env),
+        DEMO_AGENT: Agent("codex", demo_command, demo_env),
+    }

@@ -1,0 +1,1 @@
+"""JSON-RPC over WebSocket, and the plain HTTP routes beside it."""

@@ -1,0 +1,78 @@
+"""The host's routes."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Collection
+from urllib.parse import urlsplit
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route, WebSocketRoute
+from starlette.websockets import WebSocket
+
+from moorage.ops.gateway.connection import Connection, Services
+
+MAX_CONNECTIONS = 1024
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+FRONT_PAGE = "Moorage is running. Use the `moorage` command, or JSON-RPC over WebSocket at /rpc.\n"
+
+
+def is_own(host: str, origin: str | None, names: Collection[str], public_url: str | None) -> bool:
+    """Keeps out other sites' pages, and names that an attacker has pointed at this address.
+
+    The port is not compared, since a tunnel may change it.
+    """
+    public = urlsplit((public_url or "").lower())
+    try:
+        name = urlsplit(f"//{host}").hostname
+    except ValueError:
+        return False
+    own_origins = (f"http://{host.lower()}", f"{public.scheme}://{public.netloc}")
+    known = name is not None and (name in names or name == public.hostname)
+    return known and (origin is None or origin.lower() in own_origins)
+
+
+class Gateway:
+    def __init__(
+        self, services: Services, listen: str, why_not_ready: Callable[[], str | None]
+    ) -> None:
+        self._services = services
+        self._names = (*LOOPBACK_NAMES, listen.lower())
+        self._why_not_ready = why_not_ready
+        self._connections: set[Connection] = set()
+        self.app = Starlette(
+            routes=[
+                WebSocketRoute("/rpc", self._rpc),
+                Route("/readyz", self._readiness),
+                Route("/healthz", PlainTextResponse("ok\n")),
+                Route("/", PlainTextResponse(FRONT_PAGE)),
+            ]
+        )
+
+    async def _readiness(self, request: Request) -> PlainTextResponse:
+        trouble = self._why_not_ready()
+        return PlainTextResponse(f"{trouble or 'ready'}\n", 503 if trouble else 200)
+
+    async def _rpc(self, socket: WebSocket) -> None:
+        names = (*self._names, socket.scope["server"][0])
+        host, origin = socket.headers.get("host", ""), socket.headers.get("origin")
+        if not is_own(host, origin, names, self._services.config.public_url):
+            await socket.close()  # before the handshake, this is a 403
+            return
+        if len(self._connections) >= MAX_CONNECTIONS:
+            await socket.send_denial_response(PlainTextResponse("Too many connections.\n", 503))
+            return
+        connection = Connection(socket, self._services)
+        self._connections.add(connection)
+        try:
+            await connection.serve()
+        finally:
+            self._connections.discard(connection)
+
+    async def end_subscriptions(self, timeout_s: float) -> None:
+        self._services.hub.end()
+        tasks = [task for each in self._connections for _, task in each.subscriptions.values()]
+        if tasks:
+            await asyncio.wait(tasks, timeout=timeout_s)

@@ -1,0 +1,274 @@
+"""One client's socket: who it is, its calls under way, and its subscriptions."""
+
+from __future__ import annotations
+
+import asyncio
+import hmac
+import logging
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from moorage.actors.runtime import Runtime
+from moorage.events import inputs, refusals
+from moorage.ops import protocol, strict
+from moorage.ops.config import Config
+from moorage.ops.gateway import framing, reads, streams
+from moorage.ops.gateway.framing import Request, RpcError, from_refusal, named
+from moorage.ops.gateway.hub import Hub
+from moorage.ops.gateway.mutations import Mutations
+from moorage.ops.protocol import Frame, Nothing
+from moorage.storage import queries
+from moorage.storage.errors import DamagedError
+
+logger = logging.getLogger(__name__)
+
+MAX_CALLS_IN_FLIGHT = 128
+MAX_SUBSCRIPTIONS = 1024
+PARSED_ON_LOOP_CHARS = 64 * 1024
+POLICY_VIOLATION = 1008
+
+
+@dataclass(frozen=True)
+class Services:
+    runtime: Runtime
+    config: Config
+    hub: Hub
+    mutations: Mutations
+    request_stop: Callable[[bool], None]  # takes whether to keep the agents
+
+
+@dataclass(frozen=True)
+class _Stream:
+    """A subscription that starts once its result has been sent."""
+
+    key: str | None
+    frames: AsyncGenerator[Frame]
+
+
+class Connection:
+    def __init__(self, socket: WebSocket, services: Services) -> None:
+        self._socket = socket
+        self._services = services
+        self._client: protocol.InitializeParams | None = None
+        self._room = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._subscriptions_made = 0
+        self.subscriptions: dict[str, tuple[str | None, asyncio.Task[None]]] = {}
+
+    async def serve(self) -> None:
+        await self._socket.accept()
+        try:
+            if await self._admit():
+                while request := await self._receive():
+                    await self._room.acquire()
+                    self._spawn(self._answer(request)).add_done_callback(
+                        lambda _: self._room.release()
+                    )
+        finally:
+            for task in list(self._tasks):
+                task.cancel()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _send(self, text: str) -> None:
+        with suppress(WebSocketDisconnect, RuntimeError):  # the reading side ends the connection
+            await self._socket.send_text(text)
+
+    async def _receive(self) -> Request | None:
+        """The next well-formed request, or None when the client has left."""
+        while (message := await self._socket.receive())["type"] == "websocket.receive":
+            try:
+                if (text := message.get("text")) is None:
+                    raise RpcError(protocol.INVALID_REQUEST, "Send text frames, not binary ones.")
+                small = len(text) <= PARSED_ON_LOOP_CHARS
+                request = (
+                    framing.parse(text) if small else await asyncio.to_thread(framing.parse, text)
+                )
+            except RpcError as error:
+                await self._send(error.reply(error.request_id))
+            else:
+                if request:
+                    return request
+        return None
+
+    async def _admit(self) -> bool:
+        unauthorized, request_id = named("unauthorized", "`initialize` did not come in time."), None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._services.config.initialize_timeout_seconds):
+                if (found := await self._await_initialize()) is None:
+                    return False
+            request_id, client = found
+            if self._has_token(client):
+                self._client = client
+                capabilities = (protocol.STRUCTURED, protocol.APPEND)
+                welcome = protocol.Initialized(protocol.HOST_ID, capabilities)
+                await self._send(framing.result(request_id, welcome))
+                return True
+            unauthorized = named("unauthorized", "The token is missing or wrong.")
+        with suppress(TimeoutError, RuntimeError, WebSocketDisconnect):
+            async with asyncio.timeout(1):
+                await self._send(unauthorized.reply(request_id))
+                await self._socket.close(POLICY_VIOLATION)
+        return False
+
+    async def _await_initialize(self) -> tuple[framing.RequestId, protocol.InitializeParams] | None:
+        while request := await self._receive():
+            try:
+                if request.method != protocol.INITIALIZE.name:
+                    raise named("not_initialized", "Call `initialize` first.")
+                return request.id, _params(protocol.INITIALIZE, request)
+            except RpcError as error:
+                await self._send(error.reply(request.id))
+        return None
+
+    def _has_token(self, client: protocol.InitializeParams) -> bool:
+        scheme, _, bearer = self._socket.headers.get("authorization", "").partition(" ")
+        offered = [client.auth_token or "", bearer.strip() if scheme.lower() == "bearer" else ""]
+        token = self._services.runtime.token.encode()
+        return any(hmac.compare_digest(each.encode(), token) for each in offered)
+
+    async def _answer(self, request: Request) -> None:
+        try:
+            result = await self._call(request)
+            if isinstance(result, _Stream):
+                result = self._subscribe(result)
+            # A new subscription's task cannot run before this is sent, or queued to be.
+            await self._send(framing.result(request.id, result))
+            return
+        except RpcError as refused:
+            error = refused
+        except queries.NoSessionError as missing:
+            error = from_refusal(missing.refusal)
+        except DamagedError as damage:
+            error = named(refusals.UNREADABLE, str(damage))
+        except Exception:
+            logger.exception("%s failed", request.method)
+            error = RpcError(protocol.HOST_FAULT, "The host failed on this call. See its log.")
+        await self._send(error.reply(request.id))
+
+    async def _call(self, request: Request) -> object:
+        assert self._client is not None
+        name, capabilities = request.method, self._client.client_capabilities
+        if name.startswith("agentSession.") and protocol.STRUCTURED not in capabilities:
+            message = f"Declare the capability {protocol.STRUCTURED} in `initialize`."
+            raise named("structured_agent_session_unsupported", message)
+        if name == protocol.INITIALIZE.name:
+            raise RpcError(protocol.INVALID_REQUEST, "Already initialized.", "already_initialized")
+        if name not in protocol.METHODS:
+            raise RpcError(protocol.METHOD_NOT_FOUND, f"There is no method {name[:100]!r}.")
+        method = protocol.METHODS[name]
+        params = _params(method, request)
+        if isinstance(params, protocol.MutationParams):
+            return await self._services.mutations.mutate(
+                name, params, request.params, self._client.client_id
+            )
+        if read := reads.READS.get(name):
+            with self._services.runtime.store.read() as txn:
+                return read(txn, params)
+        if work := self._session_work(method, params, self._client.client_id):
+            return await work or Nothing()
+        return self._connection_work(params, appends=protocol.APPEND in capabilities)
+
+    def _session_work(
+        self, method: protocol.Method[Any, Any], params: Any, client_id: str
+    ) -> Awaitable[object] | None:
+        mutations = self._services.mutations
+        match method:
+            case protocol.SET_TITLE:
+                return mutations.command(
+                    params.session_id, inputs.SetTitle(client_id, params.title)
+                )
+            case protocol.UNARCHIVE:
+                return mutations.command(params.session_id, inputs.Unarchive(client_id))
+            case protocol.CLOSE:
+                return mutations.close(params.session_id, client_id, "keep")
+            case protocol.ARCHIVE:
+                return mutations.close(params.session_id, client_id, "archive")
+            case protocol.DELETE:
+                return mutations.close(params.session_id, client_id, "delete")
+            case protocol.ACTIVITY:
+                return mutations.activity(params.session_id)
+            case protocol.INSIGHTS:
+                return asyncio.to_thread(reads.insights, self._services.runtime.store, params)
+        return None
+
+    def _connection_work(self, params: object, *, appends: bool) -> object:
+        runtime, hub = self._services.runtime, self._services.hub
+        if isinstance(params, protocol.SessionParams) and not self._subscribed_to(
+            params.session_id
+        ):
+            with runtime.store.read() as txn:
+                queries.need(txn, params.session_id)
+        match params:
+            case protocol.SubscribeParams(session_id):
+                frames = streams.session_frames(runtime, hub, params, appends=appends)
+                return _Stream(session_id.lower(), frames)
+            case protocol.HostSubscribeParams(session_id):
+                return _Stream(None, streams.host_frames(runtime, hub, session_id))
+            case protocol.UnsubscribeParams(session_id, wanted):
+                return self._unsubscribe(
+                    [s for s in self._subscribed_to(session_id) if wanted in (None, s)]
+                )
+            case protocol.Subscription(wanted):
+                return self._unsubscribe([s for s in self._subscribed_to(None) if s == wanted])
+            case protocol.StopParams(keep_agents):
+                self._services.request_stop(keep_agents)
+                return Nothing()
+        raise AssertionError(f"{type(params).__name__} has no handler")
+
+    def _subscribed_to(self, session_id: str | None) -> list[str]:
+        key = session_id.lower() if session_id else None
+        return [name for name, (of, _) in self.subscriptions.items() if of == key]
+
+    def _subscribe(self, stream: _Stream) -> protocol.Subscription:
+        if len(self.subscriptions) >= MAX_SUBSCRIPTIONS:
+            raise named("too_many_subscriptions", f"A connection may have {MAX_SUBSCRIPTIONS}.")
+        self._subscriptions_made += 1
+        name = f"sub-{self._subscriptions_made}"
+        task = self._spawn(self._pump(name, stream))
+        task.add_done_callback(lambda _: self.subscriptions.pop(name, None))
+        self.subscriptions[name] = (stream.key, task)
+        return protocol.Subscription(name)
+
+    def _unsubscribe(self, names: list[str]) -> protocol.Unsubscribed:
+        for name in names:
+            self.subscriptions.pop(name)[1].cancel()
+        return protocol.Unsubscribed(True)
+
+    async def _pump(self, name: str, stream: _Stream) -> None:
+        method = "agentSession.event" if stream.key else "host.event"
+
+        async def send(frame: Frame) -> None:
+            await self._send(framing.notification(method, protocol.Notification(name, frame)))
+
+        try:
+            async with aclosing(stream.frames) as frames:
+                async for frame in frames:
+                    began = time.monotonic()
+                    await send(frame)
+                    waited_s = time.monotonic() - began
+                    if waited_s > self._services.config.subscriber_lag_seconds and not isinstance(
+                        frame, protocol.EndFrame
+                    ):
+                        await send(protocol.EndFrame("lagged"))
+                        return
+                    await asyncio.sleep(0)  # a long catch-up lets other clients in between frames
+        except DamagedError as damage:
+            logger.warning("%s", damage)
+            await send(protocol.EndFrame("closed"))
+
+
+def _params(method: protocol.Method[protocol.P, Any], request: Request) -> protocol.P:
+    try:
+        return strict.convert(framing.repaired(request.params), method.params)
+    except ValueError as error:
+        raise RpcError(protocol.INVALID_PARAMS, f"{str(error)[:500]}.") from error

@@ -1,0 +1,85 @@
+"""Tells the gateway's waiters that a session has committed. They read what they need themselves."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from moorage.events import facts, refusals
+from moorage.events.facts import Commit
+from moorage.events.refusals import Refusal
+from moorage.storage.views import is_only_streaming
+
+
+class Watch:
+    def __init__(self, operation_id: str | None) -> None:
+        self.operation_id = operation_id
+        self.settled: facts.OperationSettled | None = None
+        self.closed = False
+        self.doubt: Refusal | None = None
+        self.changed: set[str] = set()
+        self._wake = asyncio.Event()
+
+    async def next_change(self, timeout_s: float | None = None) -> bool:
+        """False if the time ran out first."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                await self._wake.wait()
+        woken = self._wake.is_set()
+        self._wake.clear()
+        return woken
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def hear(self, commit: Commit) -> None:
+        for event in commit.events:
+            if (
+                isinstance(event, facts.OperationSettled)
+                and event.operation_id == self.operation_id
+            ):
+                self.settled = event
+            elif isinstance(event, facts.SessionErased) or event == facts.HoldSet("closed"):
+                self.closed = True
+            elif isinstance(event, facts.ChildUnproved):
+                self.doubt = refusals.ownership_unknown(event.cause)
+        self.wake()
+
+
+class Hub:
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._watches: dict[str | None, set[Watch]] = {}
+        self.ending = False
+
+    def publish(self, key: str, commit: Commit) -> None:
+        """From any thread."""
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._deliver, key, commit)
+
+    def _deliver(self, key: str, commit: Commit) -> None:
+        for watch in self._watches.get(key, ()):
+            watch.hear(commit)
+        if None in self._watches and not is_only_streaming(commit):
+            for watch in self._watches[None]:
+                watch.changed.add(key)
+                watch.wake()
+
+    @contextmanager
+    def watch(self, key: str | None, operation_id: str | None = None) -> Iterator[Watch]:
+        """One session's commits, or with None, which sessions have changed."""
+        watch = Watch(operation_id)
+        self._watches.setdefault(key, set()).add(watch)
+        try:
+            yield watch
+        finally:
+            self._watches[key].discard(watch)
+            if not self._watches[key]:
+                del self._watches[key]
+
+    def end(self) -> None:
+        self.ending = True
+        for watches in self._watches.values():
+            for watch in watches:
+                watch.wake()

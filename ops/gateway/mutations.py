@@ -1,0 +1,179 @@
+"""The methods that change a session: each becomes a command, and waits for its recorded result."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import Any, Literal, TypeVar
+
+from moorage.actors.base import Ref
+from moorage.actors.runtime import Runtime
+from moorage.actors.session import AskActivity, Do, Request
+from moorage.actors.steps import Reply
+from moorage.actors.supervisor import Route, SupervisorMessage
+from moorage.events import envelope, inputs, refusals
+from moorage.events.refusals import Refusal
+from moorage.events.shapes import Activity
+from moorage.ops import protocol
+from moorage.ops.config import Config
+from moorage.ops.gateway import creation
+from moorage.ops.gateway.framing import from_refusal
+from moorage.ops.gateway.hub import Hub, Watch
+from moorage.ops.protocol import MutationParams, MutationResult
+from moorage.storage import ledger, queries
+from moorage.storage.errors import DamagedError
+from moorage.storage.ledger import Entered
+
+T = TypeVar("T")
+
+# An actor that fails between its commit and its word of it would otherwise strand its waiters.
+RECHECK_S = 2
+
+
+async def ask(
+    supervisor: Ref[SupervisorMessage], key: str, request: Callable[[Future[T]], Request]
+) -> T:
+    reply: Future[T] = Future()
+    reply.set_running_or_notify_cancel()  # a client that leaves must not cancel it under the actor
+    if not supervisor.tell(Route(key, request(reply))):
+        raise from_refusal(refusals.SHUTTING_DOWN)
+    return await asyncio.wrap_future(reply)
+
+
+class Mutations:
+    def __init__(
+        self, runtime: Runtime, config: Config, hub: Hub, supervisor: Ref[SupervisorMessage]
+    ) -> None:
+        self._runtime = runtime
+        self._config = config
+        self._hub = hub
+        self._supervisor = supervisor
+
+    async def mutate(
+        self, method: str, params: MutationParams, as_sent: Mapping[str, Any], client_id: str
+    ) -> MutationResult[object]:
+        operation = _operation(method, params, as_sent, client_id)
+        if isinstance(operation, Refusal):
+            return _refused(operation)
+        key = params.envelope.session_id.lower()
+        try:
+            with self._hub.watch(key, operation.id) as watch:
+                reply = await self._submit(key, params, operation)
+                if isinstance(reply, Refusal):
+                    return _refused(reply)
+                assert reply is not None, "a mutation is entered or refused"
+                if not reply.replayed:
+                    return await self._result(reply, watch)
+            with self._hub.watch(reply.session_key, reply.operation_id) as watch:
+                return await self._result(reply, watch)
+        except DamagedError as damage:
+            return _refused(Refusal(refusals.UNREADABLE, str(damage)))
+
+    async def _submit(self, key: str, params: MutationParams, operation: inputs.Operation) -> Reply:
+        if not isinstance(params, protocol.CreateParams):
+            launch_env = params.launch_env if isinstance(params, protocol.SendParams) else None
+            return await self._do(key, _command(params, operation), launch_env)
+        runtime = self._runtime
+        identity = await asyncio.to_thread(
+            creation.identify, params, self._config, runtime.folder, runtime.launcher
+        )
+        if isinstance(identity, inputs.Identity):
+            return await self._do(key, inputs.Create(operation, identity), params.launch_env)
+        # The ledger and the session are checked ahead of the method's own rules.
+        with runtime.store.read() as txn:
+            capacity = runtime.tuning.operations_per_client
+            earlier = ledger.admit(txn, key, operation, runtime.now_ms(), capacity)
+            taken = queries.find(txn, key) and Refusal(refusals.CONFLICT, "That session exists.")
+        return earlier or taken or identity
+
+    async def _do(
+        self, key: str, command: inputs.Command, launch_env: Mapping[str, str] | None = None
+    ) -> Reply:
+        return await ask(self._supervisor, key, lambda reply: Do(command, launch_env, reply))
+
+    async def _result(self, entered: Entered, watch: Watch) -> MutationResult[object]:
+        no_event_to_come = False
+        while True:
+            # An operation that is refused late leaves the ledger, so only its event says why.
+            if watch.settled and watch.settled.refusal:
+                return _refused(watch.settled.refusal)
+            with self._runtime.store.read() as txn:
+                outcome = queries.outcome(txn, entered)
+            if isinstance(outcome, queries.Outcome):
+                return MutationResult(
+                    True, entered.replayed, outcome.fence, outcome.cursor, outcome.value
+                )
+            if outcome and (entered.replayed or no_event_to_come):
+                return _refused(outcome)
+            no_event_to_come = not await watch.next_change(RECHECK_S) or watch.settled is not None
+
+    async def command(self, session_id: str, command: inputs.Command) -> None:
+        if isinstance(reply := await self._do(session_id.lower(), command), Refusal):
+            raise from_refusal(reply)
+
+    async def close(
+        self, session_id: str, client_id: str, then: Literal["keep", "archive", "delete"]
+    ) -> None:
+        with self._runtime.store.read() as txn:
+            others = queries.descendants(txn, session_id) if then == "archive" else []
+        for each in (session_id, *others):
+            with self._hub.watch(each.lower()) as watch:
+                await self.command(each, inputs.Close(client_id, then))
+                while not watch.closed:
+                    if watch.doubt:
+                        raise from_refusal(watch.doubt)
+                    await watch.next_change()
+
+    async def activity(self, session_id: str) -> Activity:
+        reply: Activity | Refusal = await ask(self._supervisor, session_id.lower(), AskActivity)
+        if isinstance(reply, Refusal):
+            raise from_refusal(reply)
+        return reply
+
+
+def _refused(refusal: Refusal) -> MutationResult[object]:
+    return MutationResult(False, refusal=refusal)
+
+
+def _operation(
+    method: str, params: MutationParams, as_sent: Mapping[str, Any], client_id: str
+) -> inputs.Operation | Refusal:
+    given = params.envelope
+    fields = {name: value for name, value in as_sent.items() if name != "envelope"}
+    fingerprint = envelope.fingerprint(
+        method, given.session_id, fields, given.expected_runtime_fence
+    )
+    if fingerprint != given.payload_fingerprint:
+        return Refusal(
+            refusals.OPERATION_CONFLICT, "payloadFingerprint does not match the request."
+        )
+    key = None
+    if name := fields.pop("idempotencyKey", None):
+        # A repeat may come from another shell, and for `create` under another session id.
+        fields.pop("launchEnv", None)
+        scope = None if isinstance(params, protocol.CreateParams) else given.session_id.lower()
+        key = inputs.IdempotencyKey(envelope.digest([scope, name]), envelope.digest(fields))
+    return inputs.Operation(
+        given.client_operation_id, client_id, fingerprint, given.expected_runtime_fence, key
+    )
+
+
+def _command(params: MutationParams, operation: inputs.Operation) -> inputs.Mutation:
+    match params:
+        case protocol.EnsureParams(_, location, provider, agent, account_home, _, handle):
+            return inputs.Ensure(operation, provider, agent, location, account_home, handle)
+        case protocol.SendParams(_, body, delivery):
+            return inputs.Send(operation, body.blocks, queue=delivery is not None)
+        case protocol.ApprovalParams(_, item_id, revision, option_id, reason):
+            reason = (reason or "").strip() or None
+            return inputs.Respond(operation, "approval", item_id, revision, option_id, reason)
+        case protocol.AnswerParams(_, item_id, revision, option_id):
+            return inputs.Respond(operation, "question", item_id, revision, option_id)
+        case protocol.CancelParams(_, turn_id):
+            return inputs.Cancel(operation, turn_id)
+        case protocol.SetOptionParams(_, key, value):
+            return inputs.SetOption(operation, key, value)
+        case protocol.CommandParams(_, command):
+            return inputs.ResetContext(operation, command)
+    raise AssertionError(f"{type(params).__name__} has no command")

@@ -1,0 +1,72 @@
+"""The methods that only read the store. The CLI uses them too, when no host runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from moorage.events.shapes import Options, Session
+from moorage.ops import protocol
+from moorage.ops.protocol import SessionParams
+from moorage.storage import log, queries
+from moorage.storage.pages import UnusableCursorError
+from moorage.storage.store import Store
+from moorage.storage.tables import Transaction
+
+
+def history(txn: Transaction, params: protocol.HistoryParams) -> protocol.History:
+    pages, cursor = queries.pages(txn, params.session_id), params.cursor
+    try:
+        if cursor is None or params.direction == "tail":
+            return protocol.History(True, pages.tail(params.limit))
+        read = pages.before if params.direction == "before" else pages.after
+        return protocol.History(True, read(cursor, params.limit))
+    except UnusableCursorError as unusable:
+        return protocol.History(False, pages.tail(params.limit), unusable.reason)
+
+
+def describe(txn: Transaction, params: SessionParams) -> Session:
+    return queries.need(txn, params.session_id).summary.session
+
+
+def list_sessions(txn: Transaction, params: protocol.ListParams) -> protocol.SessionList:
+    below = bytes.fromhex(params.cursor or "")
+    listed = queries.listed(txn, archived=params.archived, sources=params.source_kinds, below=below)
+    found = list(islice(listed, params.limit + 1))
+    next_cursor = found[-2][0].hex() if len(found) > params.limit else None
+    return protocol.SessionList(tuple(session for _, session in found[: params.limit]), next_cursor)
+
+
+def options(txn: Transaction, params: SessionParams) -> Options:
+    queries.need(txn, params.session_id)
+    return log.load(txn, params.session_id.lower()).state.record.options
+
+
+def latest_turn(txn: Transaction, params: SessionParams) -> protocol.LatestTurn:
+    return protocol.LatestTurn(queries.latest_turn(txn, params.session_id))
+
+
+def usage(txn: Transaction, params: SessionParams) -> protocol.UsageReport:
+    summary = queries.need(txn, params.session_id).summary
+    return protocol.UsageReport(summary.total, summary.session.context)
+
+
+def insights(store: Store, params: SessionParams) -> protocol.Insights:
+    """It reads the whole journal, so it is not for the event loop."""
+    return protocol.Insights(tuple(queries.segments(store, params.session_id)))
+
+
+def approvals(txn: Transaction, params: protocol.Nothing) -> protocol.Approvals:
+    return protocol.Approvals(tuple(queries.waiting(txn)))
+
+
+READS: dict[str, Callable[[Transaction, Any], object]] = {
+    protocol.HISTORY.name: history,
+    protocol.DESCRIBE.name: describe,
+    protocol.LIST.name: list_sessions,
+    protocol.OPTIONS.name: options,
+    protocol.TURN.name: latest_turn,
+    protocol.USAGE.name: usage,
+    protocol.APPROVALS.name: approvals,
+}

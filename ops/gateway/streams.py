@@ -1,0 +1,102 @@
+"""The frames of a subscription, each read from the store when its subscriber can take it."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Iterable
+
+from moorage.actors.runtime import Runtime
+from moorage.events.shapes import Cursor, Session
+from moorage.ops import protocol
+from moorage.ops.gateway import reads
+from moorage.ops.gateway.hub import Hub
+from moorage.ops.protocol import EndFrame, Frame
+from moorage.storage import queries
+from moorage.storage.errors import DamagedError
+from moorage.storage.pages import MAX_PAGE_ITEMS, Feed, Pages, UnusableCursorError
+from moorage.storage.tables import Transaction
+
+
+async def session_frames(
+    runtime: Runtime, hub: Hub, params: protocol.SubscribeParams, *, appends: bool
+) -> AsyncGenerator[Frame]:
+    feed = Feed(params.cursor or Cursor("", 0), appends=appends)
+    fence = None
+    with hub.watch(params.session_id.lower()) as watch:
+        while True:
+            # Noted before the read, so that the read has all that came before the end.
+            end = (
+                EndFrame("closed") if watch.closed else EndFrame("shutdown") if hub.ending else None
+            )
+            try:
+                with runtime.store.read() as txn:
+                    pages = queries.pages(txn, params.session_id)
+                    snapshot = fence is None and params.cursor is None
+                    frame = _next_frame(feed, pages, fence, runtime.now_ms(), snapshot=snapshot)
+            except (queries.NoSessionError, DamagedError):
+                yield EndFrame("closed")
+                return
+            if frame:
+                fence = frame.fence
+                yield frame
+            if feed.cursor.sequence < pages.journal.sequence:
+                continue
+            if end:
+                yield end
+                return
+            await watch.next_change()
+
+
+def _next_frame(
+    feed: Feed, pages: Pages, known_fence: int | None, now_ms: int, *, snapshot: bool
+) -> protocol.SnapshotFrame | protocol.BatchFrame | protocol.ResetFrame | None:
+    session = pages.summary.session
+    header = (session.session_id, session.fence, now_ms)
+    if snapshot:
+        return protocol.SnapshotFrame(*header, feed.restart(pages))
+    if feed.cursor == pages.cursor(pages.journal.sequence) and session.fence == known_fence:
+        return None
+    try:
+        return protocol.BatchFrame(*header, feed.next_batch(pages))
+    except UnusableCursorError as unusable:
+        return protocol.ResetFrame(*header, unusable.reason, feed.restart(pages))
+
+
+async def host_frames(runtime: Runtime, hub: Hub, session_id: str | None) -> AsyncGenerator[Frame]:
+    only = session_id.lower() if session_id else None
+    with hub.watch(None) as watch:
+        with runtime.store.read() as txn:
+            if only:
+                frame = _changes(txn, [only], only, runtime.now_ms())
+            else:
+                newest = reads.list_sessions(
+                    txn, protocol.ListParams(limit=MAX_PAGE_ITEMS)
+                ).sessions
+                frame = protocol.HostFrame(
+                    runtime.now_ms(), newest, (), tuple(queries.waiting(txn))
+                )
+        yield frame
+        while not hub.ending or watch.changed:
+            if not watch.changed:
+                await watch.next_change()
+            keys, watch.changed = [key for key in watch.changed if only in (None, key)], set()
+            if keys:
+                with runtime.store.read() as txn:
+                    frame = _changes(txn, keys, only, runtime.now_ms())
+                yield frame
+        yield EndFrame("shutdown")
+
+
+def _changes(
+    txn: Transaction, keys: Iterable[str], only: str | None, now_ms: int
+) -> protocol.HostFrame:
+    sessions: list[Session] = []
+    removed = []
+    for key in sorted(keys):
+        if (row := queries.find(txn, key)) is None:
+            removed.append(key)
+        elif only or not row.summary.session.settings.ephemeral:
+            sessions.append(row.summary.session)
+    approvals = tuple(
+        each for each in queries.waiting(txn) if only in (None, each.session_id.lower())
+    )
+    return protocol.HostFrame(now_ms, tuple(sessions), tuple(removed), approvals)

@@ -1,0 +1,224 @@
+"""The host process, from taking the data folder to the last write."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import logging
+import os
+import resource
+import secrets
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import msgspec
+import uvicorn
+
+from moorage.actors.launcher import Launcher
+from moorage.actors.runs import Run
+from moorage.actors.runtime import Runtime
+from moorage.actors.session import Wake
+from moorage.actors.supervisor import ShutdownAll, Supervisor
+from moorage.actors.writer import Writer
+from moorage.ops import config as configuration
+from moorage.ops.config import Config
+from moorage.ops.endpoint import Endpoint
+from moorage.ops.errors import MoorageError
+from moorage.ops.gateway.app import Gateway
+from moorage.ops.gateway.connection import Services
+from moorage.ops.gateway.framing import MAX_MESSAGE_BYTES
+from moorage.ops.gateway.hub import Hub
+from moorage.ops.gateway.mutations import Mutations, ask
+from moorage.storage import queries
+from moorage.storage.folder import DataFolder, write_private
+from moorage.storage.store import Store
+
+logger = logging.getLogger(__name__)
+
+SHUTDOWN_TIMEOUT_S = 30
+FAREWELL_TIMEOUT_S = 2
+WANTED_OPEN_FILES = 8192
+# Up to here a message that is too large is read and refused. Beyond, its socket is closed.
+MAX_SOCKET_MESSAGE_BYTES = 4 * MAX_MESSAGE_BYTES
+
+
+def serve(
+    folder: DataFolder,
+    listen: str | None,
+    port: int | None,
+    *,
+    any_port_if_taken: bool,
+    on_ready: Callable[[Endpoint], None],
+) -> None:
+    config = configuration.load(folder.config)
+    listen = config.host if listen is None else listen
+    with folder.held():
+        folder.endpoint.unlink(missing_ok=True)
+        listener = _listen(listen, config.port if port is None else port, any_port_if_taken)
+        with listener, Store(folder.log) as store:
+            _allow_more_files()
+            try:
+                asyncio.run(_run(folder, config, store, listener, listen, on_ready))
+            finally:
+                folder.endpoint.unlink(missing_ok=True)
+
+
+async def _run(
+    folder: DataFolder,
+    config: Config,
+    store: Store,
+    listener: socket.socket,
+    listen: str,
+    on_ready: Callable[[Endpoint], None],
+) -> None:
+    await Host(folder, config, store, listen).run(listener, on_ready)
+
+
+def _listen(host: str, port: int, any_port_if_taken: bool) -> socket.socket:
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.create_server(address, family=family)
+    except UnicodeError as error:
+        raise MoorageError(f"{host!r} is not a host name. Choose another with --host.") from error
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            cause = error.strerror and error.strerror.partition(" (")[0]
+            raise MoorageError(
+                f"Cannot listen on {host}:{port}: {cause}. Check --host and --port."
+            ) from error
+        if not any_port_if_taken:
+            advice = "Choose another with --port; 0 picks a free one."
+            raise MoorageError(f"Port {port} on {host} is taken. {advice}") from error
+        return _listen(host, 0, False)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _allow_more_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = WANTED_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, WANTED_OPEN_FILES)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def _token(folder: DataFolder) -> str:
+    with suppress(FileNotFoundError):
+        if token := folder.token.read_text().strip():
+            return token
+    token = secrets.token_urlsafe(32)
+    write_private(folder.token, token.encode())
+    return token
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # the host has its own use for them
+
+
+class Host:
+    def __init__(self, folder: DataFolder, config: Config, store: Store, listen: str) -> None:
+        loop = asyncio.get_running_loop()
+        hub = Hub(loop)
+        launcher = Launcher(
+            lambda: configuration.agents(configuration.load(folder.config)), dict(os.environ)
+        )
+        self._runtime = Runtime(loop, folder, store, launcher, config, _token(folder), hub.publish)
+        self._listen = listen
+        self._writer = Writer(store, config.operations_per_client)
+        self._writer.launch()
+        self._supervisor = Supervisor(self._runtime, self._writer).launch()
+        self._stop: asyncio.Future[bool] = loop.create_future()
+        self._attached = self._warned = False
+        mutations = Mutations(self._runtime, config, hub, self._supervisor)
+        services = Services(self._runtime, config, hub, mutations, self._request_stop)
+        self._gateway = Gateway(services, listen, self._why_not_ready)
+
+    def _why_not_ready(self) -> str | None:
+        if self._stop.done():
+            return "shutting down"
+        return self._writer.trouble if self._attached else "attaching to agents"
+
+    def _request_stop(self, keep_agents: bool) -> None:
+        if not self._stop.done():
+            self._stop.set_result(keep_agents)
+
+    def _on_interrupt(self) -> None:
+        with self._runtime.store.read() as txn:
+            active = sum(row.summary.session.status.type == "active" for row in queries.awake(txn))
+        if active and not self._warned:
+            self._warned = True
+            logger.warning("Agents at work: %d. Press Ctrl-C again to stop them too.", active)
+        else:
+            self._request_stop(False)
+
+    async def run(self, listener: socket.socket, on_ready: Callable[[Endpoint], None]) -> None:
+        loop = self._runtime.loop
+        loop.add_signal_handler(signal.SIGINT, self._on_interrupt)
+        loop.add_signal_handler(signal.SIGTERM, self._request_stop, True)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+            loop.add_signal_handler(signal.SIGHUP, self._request_stop, True)
+        server = _Server(
+            uvicorn.Config(
+                self._gateway.app,
+                http="h11",
+                ws="websockets-sansio",
+                ws_max_size=MAX_SOCKET_MESSAGE_BYTES,
+                ws_per_message_deflate=False,
+                ws_ping_timeout=None,  # a client that is suspended is slow, not gone
+                lifespan="off",
+                log_config=None,
+                log_level="warning",
+                access_log=False,
+                proxy_headers=False,
+                timeout_graceful_shutdown=FAREWELL_TIMEOUT_S,
+            )
+        )
+        endpoint = self._endpoint(listener)
+        waking = self._wake_sessions()
+        serving = asyncio.create_task(server.serve([listener]))
+        await asyncio.wait([waking, self._stop], return_when=asyncio.FIRST_COMPLETED)
+        if not self._stop.done():
+            self._attached = True
+            write_private(self._runtime.folder.endpoint, msgspec.json.encode(endpoint))
+            on_ready(endpoint)
+        drained = await self._stop_sessions(keep_agents=await self._stop)
+        await self._gateway.end_subscriptions(FAREWELL_TIMEOUT_S)
+        server.should_exit = True
+        await serving
+        self._supervisor.stop()
+        self._writer.ref.stop()
+        if not drained:
+            cause = self._writer.trouble or "Some did not stop in time."
+            raise MoorageError(f"Not every session's end was recorded. {cause}")
+
+    def _endpoint(self, listener: socket.socket) -> Endpoint:
+        address, port = listener.getsockname()[:2]
+        address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+        address = f"[{address}]" if ":" in address else address
+        return Endpoint(
+            f"ws://{address}:{port}/rpc", self._runtime.token, os.getpid(), self._listen
+        )
+
+    def _wake_sessions(self) -> asyncio.Future[Any]:
+        runtime = self._runtime
+        with runtime.store.read() as txn:
+            awake = [row.summary for row in queries.awake(txn)]
+        current = {runtime.run(each.epoch, each.session.fence).folder for each in awake}
+        # A host that died just after recording a child's end left its folder behind.
+        for leftover in set(runtime.folder.runs.glob("*")) - current:
+            if not Run(leftover).is_kept():
+                Run(leftover).remove()
+        keys = (each.session.session_id.lower() for each in awake)
+        return asyncio.gather(*(ask(self._supervisor, key, Wake) for key in keys))
+
+    async def _stop_sessions(self, *, keep_agents: bool) -> bool:
+        logger.info("Stopping; agents %s.", "keep running" if keep_agents else "are stopped too")
+        reply: Future[list[Future[Any]]] = Future()
+        self._supervisor.tell(ShutdownAll(keep_agents, reply))
+        sessions = [asyncio.wrap_future(each) for each in await asyncio.wrap_future(reply)]
+        return not sessions or not (await asyncio.wait(sessions, timeout=SHUTDOWN_TIMEOUT_S))[1]

@@ -1,0 +1,339 @@
+"""The wire protocol: every method with its params and result, and the notifications.
+
+`python -m moorage.ops.protocol` prints its JSON Schema.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+import msgspec
+
+from moorage.events import shapes
+from moorage.events.refusals import Refusal
+from moorage.events.shapes import Block, Cursor, Environment, Name, Page, ResetReason, Shape
+
+STRUCTURED = "agent-session.structured.v1"
+APPEND = "agent-session.append.v1"
+HOST_ID = "local"
+
+PARSE_ERROR = -32700
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+HOST_FAULT = -32603
+NAMED_ERROR = -32000
+
+MAX_BLOCKS_BYTES = 256 * 1024
+SESSION_ID_PATTERN = r"^[A-Za-z0-9_-]{8,128}(?![\s\S])"
+
+SessionId = Annotated[str, msgspec.Meta(pattern=SESSION_ID_PATTERN)]
+Limit = Annotated[int, msgspec.Meta(ge=1, le=200)]
+Counter = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+Reference = Annotated[str, msgspec.Meta(max_length=1024)]
+
+P = TypeVar("P", bound=Shape)
+R = TypeVar("R")
+
+
+class Nothing(Shape, frozen=True):
+    pass
+
+
+class InitializeParams(Shape, frozen=True):
+    client_id: Name
+    client_capabilities: Annotated[tuple[Name, ...], msgspec.Meta(max_length=64)]
+    auth_token: str | None = None
+    client_kind: Name | None = None
+
+
+class Initialized(Shape, frozen=True):
+    host_id: str
+    capabilities: tuple[str, ...]
+
+
+class Envelope(Shape, frozen=True):
+    session_id: SessionId
+    client_operation_id: str
+    expected_runtime_fence: Counter | None
+    payload_fingerprint: str
+
+
+class MutationParams(Shape, frozen=True):
+    envelope: Envelope
+
+
+class ResumeFrom(Shape, frozen=True):
+    provider_handle: shapes.ProviderHandle
+
+
+class CreateParams(MutationParams, frozen=True):
+    """Names the workspace with `worktree`, or with the params of `ensure`."""
+
+    agent: Name
+    worktree: (
+        Annotated[str, msgspec.Meta(pattern=r"^(id|path):[^\x00]+$", max_length=4101)] | None
+    ) = None
+    resume_from: ResumeFrom | None = None
+    settings: shapes.Settings = shapes.Settings()
+    location: shapes.Location | None = None
+    provider: Name | None = None
+    account_home: shapes.AccountHome | None = None
+    runtime_kind: Literal["native"] | None = None
+    provider_handle: shapes.ProviderHandle | None = None
+    idempotency_key: Name | None = None
+    launch_env: Environment | None = None
+
+    def __post_init__(self) -> None:
+        attaching = (self.location, self.provider, self.account_home, self.runtime_kind)
+        if any((*attaching, self.provider_handle)) if self.worktree else not all(attaching):
+            raise ValueError("give `worktree`, or else the params of `ensure`")
+
+
+class EnsureParams(MutationParams, frozen=True):
+    location: shapes.Location
+    provider: Name
+    agent: Name
+    account_home: shapes.AccountHome
+    runtime_kind: Literal["native"]
+    provider_handle: shapes.ProviderHandle | None
+
+
+class UserMessage(Shape, frozen=True):
+    kind: Literal["message"]
+    role: Literal["user"]
+    blocks: Annotated[tuple[Block, ...], msgspec.Meta(min_length=1, max_length=64)]
+
+    def __post_init__(self) -> None:
+        if len(msgspec.json.encode(self.blocks)) > MAX_BLOCKS_BYTES:
+            raise ValueError("a message may be at most 256 KiB as JSON")
+        if all(
+            isinstance(each, shapes.TextBlock) and not each.text.strip() for each in self.blocks
+        ):
+            raise ValueError("a message must not be blank")
+
+
+class SendParams(MutationParams, frozen=True):
+    body: UserMessage
+    delivery: Literal["queue-if-active"] | None = None
+    idempotency_key: Name | None = None
+    launch_env: Environment | None = None
+
+
+class AnswerParams(MutationParams, frozen=True):
+    item_id: Reference
+    expected_revision: Counter
+    option_id: shapes.Prose
+
+
+class ApprovalParams(AnswerParams, frozen=True):
+    reason: Annotated[str, msgspec.Meta(max_length=16_384)] | None = None
+
+
+class CancelParams(MutationParams, frozen=True):
+    turn_id: Reference
+
+
+class SetOptionParams(MutationParams, frozen=True):
+    key: shapes.OptionKey
+    value: Reference
+
+
+class CommandParams(MutationParams, frozen=True):
+    command: shapes.ContextCommand
+
+
+class MutationResult(Shape, Generic[R], frozen=True):
+    """With `ok` it has all but `refusal`; without, only that."""
+
+    ok: bool
+    replayed: bool | None = None
+    fence: int | None = None
+    cursor: Cursor | None = None
+    value: R | None = None
+    refusal: Refusal | None = None
+
+
+class SessionParams(Shape, frozen=True):
+    session_id: SessionId
+
+
+class SubscribeParams(SessionParams, frozen=True):
+    cursor: Cursor | None = None
+    reviewer_events: bool = False
+
+
+class UnsubscribeParams(SessionParams, frozen=True):
+    subscription_id: str | None = None
+
+
+class HistoryParams(SessionParams, frozen=True):
+    direction: shapes.Direction
+    cursor: Cursor | None = None
+    limit: Limit = 40
+
+    def __post_init__(self) -> None:
+        if self.direction != "tail" and self.cursor is None:
+            raise ValueError(f"`{self.direction}` needs a cursor")
+
+
+class SetTitleParams(SessionParams, frozen=True):
+    title: Annotated[str, msgspec.Meta(max_length=500)]
+
+
+class ListParams(Shape, frozen=True):
+    archived: bool = False
+    source_kinds: tuple[shapes.Source, ...] = ("client", "task")
+    limit: Limit = 40
+    cursor: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{32}$")] | None = None
+
+
+class HostSubscribeParams(Shape, frozen=True):
+    session_id: SessionId | None = None
+
+
+class StopParams(Shape, frozen=True):
+    keep_agents: bool = False
+
+
+class Subscription(Shape, frozen=True):
+    subscription_id: str
+
+
+class Unsubscribed(Shape, frozen=True):
+    unsubscribed: bool
+
+
+class History(Shape, frozen=True):
+    ok: bool
+    page: Page
+    reset: ResetReason | None = None
+
+
+class SessionList(Shape, frozen=True):
+    sessions: tuple[shapes.Session, ...]
+    next_cursor: str | None
+
+
+class LatestTurn(Shape, frozen=True):
+    turn: shapes.Turn | None
+
+
+class UsageReport(Shape, frozen=True):
+    total: shapes.Usage
+    context: shapes.ContextUse | None
+
+
+class Insights(Shape, frozen=True):
+    segments: tuple[shapes.Segment, ...]
+
+
+class Approvals(Shape, frozen=True):
+    approvals: tuple[shapes.Waiting, ...]
+
+
+class _SessionFrame(Shape, frozen=True, tag_field="type"):
+    session_id: str
+    fence: int
+    host_now: int
+
+
+class SnapshotFrame(_SessionFrame, frozen=True, tag="snapshot"):
+    page: Page
+
+
+class BatchFrame(_SessionFrame, frozen=True, tag="batch"):
+    batch: shapes.Batch
+
+
+class ResetFrame(_SessionFrame, frozen=True, tag="reset"):
+    reset: ResetReason
+    page: Page
+
+
+class EndFrame(Shape, frozen=True, tag_field="type", tag="end"):
+    reason: Literal["closed", "lagged", "shutdown"]
+
+
+class HostFrame(Shape, frozen=True, tag_field="type", tag="changes"):
+    """`sessions` are those that changed, at first the newest 200. `approvals` is always whole."""
+
+    host_now: int
+    sessions: tuple[shapes.Session, ...]
+    removed_session_ids: tuple[str, ...]
+    approvals: tuple[shapes.Waiting, ...]
+
+
+Frame = SnapshotFrame | BatchFrame | ResetFrame | HostFrame | EndFrame
+
+
+class Notification(Shape, frozen=True):
+    """The params of `agentSession.event` and `host.event`."""
+
+    subscription_id: str
+    event: Frame
+
+
+@dataclass(frozen=True)
+class Method(Generic[P, R]):
+    name: str
+    params: type[P]
+    result: type[R]
+
+
+def _session(name: str, params: type[P], result: type[R]) -> Method[P, R]:
+    return Method(f"agentSession.{name}", params, result)
+
+
+INITIALIZE = Method("initialize", InitializeParams, Initialized)
+CREATE = _session("create", CreateParams, MutationResult[shapes.Attached])
+ENSURE = _session("ensure", EnsureParams, MutationResult[shapes.Attached])
+SEND = _session("send", SendParams, MutationResult[shapes.Sent])
+APPROVE = _session("respondToApproval", ApprovalParams, MutationResult[shapes.Responded])
+ANSWER = _session("respondToQuestion", AnswerParams, MutationResult[shapes.Responded])
+CANCEL = _session("cancel", CancelParams, MutationResult[shapes.Cancelled])
+SET_OPTION = _session("setOption", SetOptionParams, MutationResult[shapes.OptionChosen])
+COMMAND = _session("conversationCommand", CommandParams, MutationResult[shapes.CommandOutcome])
+OPTIONS = _session("options", SessionParams, shapes.Options)
+SUBSCRIBE = _session("subscribe", SubscribeParams, Subscription)
+UNSUBSCRIBE = _session("unsubscribe", UnsubscribeParams, Unsubscribed)
+HISTORY = _session("history", HistoryParams, History)
+DESCRIBE = _session("describe", SessionParams, shapes.Session)
+LIST = _session("list", ListParams, SessionList)
+TURN = _session("turn", SessionParams, LatestTurn)
+ACTIVITY = _session("activity", SessionParams, shapes.Activity)
+USAGE = _session("usage", SessionParams, UsageReport)
+INSIGHTS = _session("insights", SessionParams, Insights)
+SET_TITLE = _session("setTitle", SetTitleParams, Nothing)
+CLOSE = _session("close", SessionParams, Nothing)
+ARCHIVE = _session("archive", SessionParams, Nothing)
+UNARCHIVE = _session("unarchive", SessionParams, Nothing)
+DELETE = _session("delete", SessionParams, Nothing)
+APPROVALS = Method("approvals.list", Nothing, Approvals)
+HOST_SUBSCRIBE = Method("host.subscribe", HostSubscribeParams, Subscription)
+HOST_UNSUBSCRIBE = Method("host.unsubscribe", Subscription, Unsubscribed)
+HOST_STOP = Method("host.stop", StopParams, Nothing)
+
+METHODS: dict[str, Method[Any, Any]] = {
+    method.name: method for method in list(globals().values()) if isinstance(method, Method)
+}
+
+
+def json_schema() -> str:
+    types = [kind for method in METHODS.values() for kind in (method.params, method.result)]
+    (notification, *schemas), definitions = msgspec.json.schema_components([Notification, *types])
+    pairs = zip(METHODS, schemas[::2], schemas[1::2], strict=True)
+    document = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "Moorage protocol",
+        "methods": {name: {"params": params, "result": result} for name, params, result in pairs},
+        "notifications": dict.fromkeys(("agentSession.event", "host.event"), notification),
+        "$defs": definitions,
+    }
+    return json.dumps(document, indent=1)
+
+
+if __name__ == "__main__":
+    print(json_schema())

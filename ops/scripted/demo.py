@@ -1,0 +1,62 @@
+"""What the `demo` agent's model says. It understands nothing: it goes by a few key words."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterator
+
+from moorage.ops.scripted.model import Patch, Request, Say, Step, Think, question, shell
+
+LABEL = "*[scripted model]*"
+TOUR_PROMPT = "Fix the failing test of calc.sh, for the tour"
+TOUR_CODE = "add() {\n  echo $(($1 - $2))\n}\n"
+TOUR_TEST = '. ./calc.sh\n[ "$(add 2 3)" = 5 ] && echo PASS || { echo "FAIL: add 2 3"; exit 1; }\n'
+WORD_DELAY_S = 0.02
+QUOTED_CHARS = 200
+
+_TOUR_FIX = "*** Update File: calc.sh\n@@\n add() {\n-  echo $(($1 - $2))\n+  echo $(($1 + $2))\n }"
+_HINT = """\
+This is the real Codex, but no language model reads your words. To see more:
+
+- say **approve**, and I will ask before I run a command;
+- say **question**, and I will ask you one.
+
+For real work, leave out `--agent demo`."""
+
+
+def script(request: Request) -> list[Step]:
+    prompt, outputs = (request.user_texts or [""])[-1], request.tool_outputs
+    if prompt == TOUR_PROMPT:
+        return _tour(outputs)
+    if outputs:
+        quoted = " ".join(prompt.split())[:QUOTED_CHARS]
+        return [_say(f"You wrote:\n\n> {quoted}\n\n{_HINT}")]
+    if "approv" in prompt.lower():
+        return [shell("echo Thank you.", ask="This only shows what an approval looks like.")]
+    if "question" in prompt.lower():
+        return [question(("Tabs or spaces?", ["Tabs", "Spaces"]))]
+    return [Think("The script says to look around first."), shell("ls | head -5")]
+
+
+def _tour(outputs: list[str]) -> list[Step]:
+    match len(outputs):
+        case 0:
+            return [_say("I will run the test first.", "commentary"), shell("sh test.sh")]
+        case 1:
+            return [_say("`add` subtracts.", "commentary"), Patch(_TOUR_FIX)]
+        case 2:
+            return [shell("sh test.sh", ask="May I run the test again?")]
+    passed = "PASS" in outputs[-1]
+    return [
+        _say("`add` now adds, and the test **passes**." if passed else "The test did not pass.")
+    ]
+
+
+def _say(text: str, phase: str = "final_answer") -> Say:
+    def words() -> Iterator[str]:
+        for word in re.findall(r"\S+\s*", f"{LABEL} {text}"):
+            time.sleep(WORD_DELAY_S)
+            yield word
+
+    return Say(words(), phase)
