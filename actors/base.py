@@ -10,6 +10,8 @@ from typing import Any, Generic, TypeVar
 import pykka
 from pykka._envelope import Envelope
 
+from moorage.storage.errors import DamagedError
+
 M = TypeVar("M")
 M_contra = TypeVar("M_contra", contravariant=True)
 
@@ -104,7 +106,12 @@ class Actor(pykka.ThreadingActor, Generic[M]):
 
     def _handle_failure(self, exception_type: Any, exception_value: Any, traceback: Any) -> None:
         self._failure = exception_value
-        super()._handle_failure(exception_type, exception_value, traceback)
+        if isinstance(exception_value, DamagedError):  # no bug of ours, so no traceback
+            logger.error("%s", exception_value)
+            pykka.ActorRegistry.unregister(self.actor_ref)
+            self.actor_stopped.set()
+        else:
+            super()._handle_failure(exception_type, exception_value, traceback)
 
     def _actor_loop(self) -> None:
         try:

@@ -73,6 +73,7 @@ class Provider(Actor[ProviderMessage]):
         self,
         runtime: Runtime,
         loaded: Loaded,
+        owed: tuple[ProviderEffect, ...],
         report: Callable[[Report], object],
         on_failure: Callable[[BaseException], object],
     ) -> None:
@@ -91,7 +92,7 @@ class Provider(Actor[ProviderMessage]):
         self._around: Surroundings | None = None
         self._pipe: KeeperPipe | None = None
         self._writable = self._checkpoint.unsent  # committed, and still without a receipt
-        self._owed: tuple[ProviderEffect, ...] = ()
+        self._owed = owed
         self._spool_end = self._freed = 0
         self._stop_by: float | None = None
         self._first_start: threading.Event | None = None

@@ -22,7 +22,7 @@ from moorage.events.refusals import Refusal
 from moorage.events.shapes import Activity
 from moorage.events.slices import prompts, turns
 from moorage.events.state import State
-from moorage.storage.errors import WriteError
+from moorage.storage.errors import DamagedError, WriteError
 from moorage.storage.log import Change
 
 logger = logging.getLogger(__name__)
@@ -149,6 +149,8 @@ class SessionActor(Actor[SessionMessage]):
         except WriteError as error:
             message = f"Nothing was done, because the host cannot store it. {error}"
             return Refusal(refusals.UNAVAILABLE, message, retryable=True, cause=str(error))
+        except DamagedError as damage:
+            return Refusal(refusals.UNREADABLE, str(damage))
         if request.launch_env is not None and self._state.position > position:
             self._runtime.launcher.remember(self._state.identity.session_id, request.launch_env)
         return reply
@@ -227,27 +229,27 @@ class SessionActor(Actor[SessionMessage]):
             self._on_idle(self._requests_handled)
 
     def _start_effects(self) -> None:
-        child = self._state.child
+        child, pending = self._state.child, session.pending(self._state)
+        if self._probe and child.phase != "ready":
+            self._answer_probe(agent_answers=True)
+        owed = tuple(effect for effect in pending if not isinstance(effect, effects.Timer))
+        owed += (self._probe.effect,) if self._probe else ()
         if self._provider and (child.phase == "none" or child.fence != self._provider_fence):
             self._provider.stop()
             self._provider = None
+        if self._provider and owed != self._owed:
+            self._provider.tell(Owed(owed))
         leaving = self._shutdown is not None and self._shutdown.keep_agent
         if self._provider is None and child.phase != "none" and not leaving:
+            loaded, report = self._steps.loaded, self.ref.tell
             self._provider = Provider(
-                self._runtime, self._steps.loaded, self.ref.tell, self._tell_failure
+                self._runtime, loaded, owed, report, self._tell_failure
             ).launch()
-            self._provider_fence, self._owed = child.fence, ()
+            self._provider_fence = child.fence
             self._connected = self._settled = False
-        if self._probe and child.phase != "ready":
-            self._answer_probe(agent_answers=True)
-        pending = session.pending(self._state)
+        self._owed = owed
         timers = [effect for effect in pending if isinstance(effect, effects.Timer)]
         self._timers.keep(timers if self._timers_may_run() else [], self._runtime.now_ms())
-        owed = tuple(effect for effect in pending if not isinstance(effect, effects.Timer))
-        owed += (self._probe.effect,) if self._probe else ()
-        if self._provider and owed != self._owed:
-            self._owed = owed
-            self._provider.tell(Owed(owed))
 
     def _tell_failure(self, error: BaseException) -> None:
         self.ref.tell(_ProviderFailed(error))

@@ -1,0 +1,45 @@
+import pytest
+from hypothesis import settings
+
+from moorage.ops.scripted.model import ScriptedModel
+from tests.support.host import Host
+from tests.support.model import Script
+from tests.support.rig import Rig
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kill-rounds", type=int, default=10, help="kills of a real host")
+    parser.addoption("--stream-seconds", type=int, default=10, help="length of the long answer")
+    parser.addoption("--seeds", default="0:300", help="the simulation's seeds, as FIRST:END")
+
+
+@pytest.fixture
+def script():
+    script = Script()
+    yield script
+    script.open_all_gates()
+
+
+@pytest.fixture
+def cold_host(tmp_path, script):
+    """Set up, but not started."""
+    with ScriptedModel(script) as model:
+        host = Host(tmp_path.resolve(), model.codex_config())
+        yield host
+        host.close()
+    print(host.output)
+    assert "Traceback" not in host.output or getattr(host, "expects_a_fault", False)
+
+
+@pytest.fixture
+def host(cold_host):
+    return cold_host.start()
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with Rig(tmp_path / "log") as rig:
+        yield rig

@@ -1,0 +1,15 @@
+import subprocess
+import sys
+
+
+def test_the_tour_completes_and_says_that_it_is_scripted(cold_host):
+    tour = [sys.executable, "-m", "moorage.ops.scripted.tour"]
+    done = subprocess.run(tour, env=cold_host.env, capture_output=True, text=True, check=True)
+    assert "[scripted model] add now adds, and the test passes." in done.stdout
+
+
+def test_the_demo_agent_needs_no_account_and_leaves_the_users_codex_home_alone(cold_host):
+    done = cold_host.cli("run", "--agent", "demo", "hello")
+    assert done.stdout.startswith("*[scripted model]*")
+    assert "demo (scripted)" in cold_host.cli("ls").stdout
+    assert [path.name for path in cold_host.codex_home.iterdir()] == ["config.toml"]

@@ -1,0 +1,251 @@
+"""A model of Codex under its keeper, which also keeps the books that the invariants read."""
+
+import json
+from collections import Counter
+from types import SimpleNamespace
+
+from tests.support.rig import command_item, opening_reply
+
+
+class Books:
+    """What really happened, across all processes."""
+
+    def __init__(self):
+        self.histories = {}  # by thread: what Codex has saved
+        self.turns = {}  # by thread: the latest
+        self.heard = Counter()  # how often the model saw each text
+        self.taken = set()  # the texts of which Codex gave proof
+        self.answers = Counter()  # by process and request
+        self.ran = []
+        self.spoken = {}  # by tag: the text that reached a spool
+        self.overlapping_starts = 0
+        self.serial = 0
+
+    def next(self, prefix):
+        self.serial += 1
+        return f"{prefix}{self.serial}"
+
+
+class Keeper:
+    """Stands in for a `Run`: the folder, the keeper and, once started, the agent."""
+
+    def __init__(self, world):
+        self.world = world
+        self.spool = bytearray()
+        self.written = set()
+        self.agent = None
+        self.alive = False
+        self.stopping = False
+
+    def was_started(self):
+        return self.agent is not None
+
+    def is_kept(self):
+        return self.alive
+
+    def start(self, *_):
+        others = [each for each in self.world.keepers.values() if each.alive and each.agent.alive]
+        self.world.check(not others, "one child at a time")
+        self.agent, self.alive = Agent(self), True
+
+    def attach(self, offset):
+        if not self.alive:
+            raise ConnectionRefusedError
+        greeting = SimpleNamespace(pid=0, end=len(self.spool), memo=[])
+        return (self, offset), greeting, b""
+
+    def obey(self, line):
+        verb, _, rest = line.partition(b" ")
+        write_id, _, frame = rest.partition(b" ")
+        if verb == b"write" and self.agent.alive and write_id not in self.written:
+            self.written.add(write_id)
+            self.spool += b"r" + write_id + b"\n"
+            self.agent.inbox += [] if self.stopping else [json.loads(frame)]
+        self.stopping |= verb == b"stop"
+
+    def agent_exits(self, status):
+        self.agent.alive = False
+        self.spool += b'x{"status":%d,"stderr":""}\n' % status
+
+    def read_left_behind(self, offset):
+        return bytes(self.spool[offset:])
+
+    def end(self, _):
+        self.alive = False
+        if self.agent:
+            self.agent.alive = False
+
+    def remove(self):
+        self.world.check(not self.alive, "one child at a time")
+
+
+class Agent:
+    def __init__(self, keeper):
+        self.keeper = keeper
+        self.world, self.books, self.chance = keeper.world, keeper.world.books, keeper.world.chance
+        self.alive = True
+        self.initialized = False
+        self.inbox = []
+        self.late = []  # frames that others may overtake
+        self.thread = self.turn = self.plan = self.awaited = self.decision = None
+        self.input = []
+
+    def actions(self):
+        if not self.alive:
+            return []
+        return [
+            *([self.read] if self.inbox else []),
+            *([self.work] if self.plan and (self.awaited is None or self.decision) else []),
+            *([self.catch_up] if self.late else []),
+            *([lambda: self.keeper.agent_exits(0)] if self.keeper.stopping else []),
+        ]
+
+    def emit(self, frame, may_repeat=False, may_be_late=False):
+        line = b"o" + json.dumps(frame).encode() + b"\n"
+        if may_be_late and self.world.fault("late frame", 0.15):
+            self.late.append(line)
+            return
+        self.keeper.spool += line
+        if may_repeat and self.world.fault("duplicate frame", 0.05):
+            self.late.append(line)
+
+    def catch_up(self):
+        self.keeper.spool += self.late.pop(0)
+
+    def notify(self, method, may_repeat=True, **params):
+        scope = {"threadId": self.thread, "turnId": self.turn}
+        self.emit({"method": method, "params": scope | params}, may_repeat)
+
+    def read(self):
+        frame = self.inbox.pop(0)
+        if "method" not in frame:
+            self.books.answers[id(self), frame["id"]] += 1
+            if frame["id"] == self.awaited:
+                self.decision = frame["result"]["decision"]
+        elif "id" in frame:
+            result = self.respond(frame["method"], frame["params"], frame)
+            outcome = (
+                {"error": {"code": -32600, "message": result}}
+                if isinstance(result, str)
+                else {"result": result}
+            )
+            self.emit({"id": frame["id"]} | outcome, may_repeat=True, may_be_late=True)
+
+    def respond(self, method, params, frame):
+        """A result, or the words of a refusal."""
+        if method == "initialize":
+            self.world.check(not self.initialized, "nothing reaches the agent twice")
+            self.initialized = True
+        if method in ("thread/start", "thread/resume"):
+            self.thread = params.get("threadId") or self.books.next("th")
+        latest = self.books.turns.get(self.thread)
+        match method:
+            case "turn/start" | "turn/steer":
+                return self.take(method, params)
+            case "turn/interrupt" if params["turnId"] == self.turn:
+                self.end_turn("interrupted")
+            case "thread/compact/start":
+                self.books.overlapping_starts += self.turn is not None
+                self.begin_turn(self.compacting)
+            case "thread/items/list":
+                return {"data": self.books.histories.get(self.thread, [])}
+            case "thread/read":
+                return {"thread": {"status": {"type": "active" if self.turn else "idle"}}}
+            case "thread/turns/list":
+                return {"data": [dict(latest)] if latest else []}
+            case "thread/backgroundTerminals/list":
+                return {"data": []}
+        return opening_reply(frame, self.thread) or {}
+
+    def take(self, method, params):
+        if method == "turn/steer" and params["expectedTurnId"] != self.turn:
+            return "no active turn to steer"
+        if self.turn and self.plan.__name__ == "compacting":
+            return (
+                "cannot steer a compact turn"
+                if method == "turn/steer"
+                else "ActiveTurnNotSteerable"
+            )
+        if self.world.fault("refusal", 0.02):
+            return "Input exceeds the maximum length"
+        self.input.append(params)
+        if method == "turn/steer":
+            return {"turnId": self.turn}
+        self.books.overlapping_starts += self.turn is not None
+        self.books.taken |= {part["text"] for part in params["input"]}
+        if self.turn is None:
+            self.begin_turn(self.working)
+        return {"turn": {"id": self.turn}}
+
+    def begin_turn(self, plan):
+        self.turn, self.plan = self.books.next("t"), plan()
+        self.books.turns[self.thread] = {"id": self.turn, "status": "inProgress"}
+
+    def end_turn(self, status):
+        self.books.turns[self.thread]["status"] = status
+        self.notify("thread/status/changed", may_repeat=False, status={"type": "idle"})
+        self.notify("turn/completed", turn={"id": self.turn, "status": status})
+        self.turn = self.plan = self.awaited = self.decision = None
+        self.input.clear()  # a steer that the model has not seen is dropped without a word
+
+    def work(self):
+        if next(self.plan, "over") == "over":
+            self.end_turn("failed" if self.world.fault("model error", 0.05) else "completed")
+
+    def compacting(self):
+        self.notify("turn/started", turn={"id": self.turn})
+        yield
+        self.notify(
+            "item/completed", item={"type": "contextCompaction", "id": self.books.next("k")}
+        )
+        yield
+
+    def working(self):
+        self.notify("turn/started", turn={"id": self.turn})
+        yield
+        while self.input:
+            self.hear(self.input.pop(0))
+            yield
+            if self.chance.random() < 0.5:
+                yield from self.run_command()
+            yield from self.speak()
+
+    def hear(self, params):
+        item = {
+            "type": "userMessage",
+            "id": self.books.next("u"),
+            "clientId": params["clientUserMessageId"],
+        }
+        self.books.histories.setdefault(self.thread, []).append({"turnId": self.turn, "item": item})
+        texts = [part["text"] for part in params["input"]]
+        self.books.heard.update(texts)
+        self.books.taken |= set(texts)
+        if not self.world.fault("lost echo", 0.05):
+            self.notify("item/completed", item=item)
+
+    def speak(self):
+        tag = self.books.next("m")
+        item = {"type": "agentMessage", "id": tag}
+        self.notify("item/started", item=item)
+        for piece in (f"{tag}:", *"abc"[: self.chance.randrange(4)]):
+            self.notify("item/agentMessage/delta", may_repeat=False, itemId=tag, delta=piece)
+            self.books.spoken[tag] = self.books.spoken.get(tag, "") + piece
+            yield
+        self.notify("item/completed", item=item | {"text": self.books.spoken[tag]})
+        yield
+
+    def run_command(self):
+        name = self.books.next("run-")
+        self.notify("item/started", item=command_item(name, name))
+        self.awaited = self.books.serial
+        params = {"threadId": self.thread, "turnId": self.turn, "itemId": name}
+        request = {"id": self.awaited, "method": "item/commandExecution/requestApproval"}
+        self.emit(request | {"params": params}, may_repeat=True)
+        yield
+        allowed, self.awaited, self.decision = self.decision == "accept", None, None
+        self.books.ran += [name] if allowed else []
+        yield
+        self.notify(
+            "item/completed",
+            item=command_item(name, name, status="completed" if allowed else "declined"),
+        )

@@ -1,0 +1,113 @@
+"""Run more seeds with `--seeds FIRST:END -s`, which also prints how often each fault struck."""
+
+import shutil
+from collections import Counter
+
+import pytest
+from msgspec.structs import replace
+
+from moorage.actors.providers import link
+from moorage.events.slices import delivery, prompts
+from moorage.storage import ledger, pages, views
+from tests.simulation import world
+from tests.simulation.world import BrokenInvariantError, World
+
+
+@pytest.fixture
+def simulate(monkeypatch, tmp_path):
+    world.install(monkeypatch)
+
+    def simulate(seeds):
+        faults = Counter()
+        for seed in seeds:
+            try:
+                faults.update(World(seed, tmp_path / "log").run())
+            except Exception as error:
+                error.add_note(f"Repeat it with --seeds {seed}:{seed + 1}")
+                raise
+            shutil.rmtree(tmp_path / "log")
+        return faults
+
+    return simulate
+
+
+@pytest.mark.timeout(0)
+def test_the_invariants_hold_under_every_fault(simulate, request):
+    seeds = range(*map(int, request.config.getoption("--seeds").split(":")))
+    faults = simulate(seeds)
+    print("".join(f"\n{count:>9} {name}" for name, count in sorted(faults.items())))
+    assert len(seeds) < 100 or all(faults.values())
+
+
+def test_a_seed_repeats_exactly(simulate):
+    assert simulate([7]) == simulate([7])
+
+
+def wrap(monkeypatch, owner, name, wrapper):
+    original = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args, **more: wrapper(original, *args, **more))
+
+
+def without_the_ledger(patch):
+    patch.setattr(ledger, "admit", lambda *_: None)
+
+
+def without_the_history_lookup(patch):
+    wrap(
+        patch,
+        delivery,
+        "_conclude_lookup",
+        lambda f, draft, lookup, _, **k: f(draft, lookup, {}, **k),
+    )
+
+
+def without_the_stored_spool_offset(patch):
+    wrap(patch, link, "restore", lambda f, live: replace(f(live), offset=0))
+
+
+def without_writing_again_after_a_crash(patch):
+    wrap(patch, link, "restore", lambda f, live: replace(f(live), unsent=()))
+
+
+def without_passing_on_the_chosen_option(patch):
+    wrap(
+        patch,
+        prompts,
+        "pending",
+        lambda f, state: (replace(e, option_id="accept") for e in f(state)),
+    )
+
+
+def without_checking_what_a_subscriber_holds(patch):
+    wrap(patch, pages.Journal, "appended", lambda f, self, item, after=0: f(self, item))
+
+
+def without_projecting_from_the_log_alone(patch):
+    wrap(
+        patch,
+        views,
+        "project",
+        lambda f, txn, stream, c, *states: f(
+            txn, stream, replace(c, at=World.current.now_ms), *states
+        ),
+    )
+
+
+@pytest.mark.parametrize(
+    ("remove_safeguard", "invariant"),
+    [
+        (without_the_ledger, "nothing reaches the agent twice"),
+        (without_the_history_lookup, "nothing reaches the agent twice"),
+        (without_the_stored_spool_offset, "the journal has exactly the agent's text"),
+        (without_writing_again_after_a_crash, "every turn ends"),
+        (without_passing_on_the_chosen_option, "no action runs unapproved"),
+        (without_checking_what_a_subscriber_holds, "every subscriber converges"),
+        (without_projecting_from_the_log_alone, "rebuilt views equal live ones"),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_it_notices_a_missing_safeguard(simulate, monkeypatch, remove_safeguard, invariant):
+    remove_safeguard(monkeypatch)
+    with pytest.raises(BrokenInvariantError) as broken:
+        simulate(range(300))
+    assert broken.value.invariant == invariant

@@ -1,0 +1,436 @@
+"""One seeded run of the real session and provider actors, codec, deciders and store.
+
+There are no threads: each step hands one message to one actor, or moves the agent, a client, a
+subscriber or the clock, or injects a fault. The keeper, its socket and Codex are models.
+"""
+
+import random
+from collections import Counter
+from concurrent.futures import Future
+from types import SimpleNamespace
+
+from msgspec.structs import replace
+
+from moorage.actors import base, provider, session, timers
+from moorage.actors.session import AskActivity, Do, SessionActor, Shutdown, Wake
+from moorage.actors.tuning import Tuning
+from moorage.events import inputs
+from moorage.events.refusals import Refusal
+from moorage.events.shapes import Approval, Cursor, Message, Status, TextBlock
+from moorage.storage import care, ledger, log, queries, schema
+from moorage.storage.errors import WriteError
+from moorage.storage.pages import Feed
+from moorage.storage.store import Store
+from tests.simulation.agent import Books, Keeper
+from tests.support.rig import START_MS, identity
+
+KEY = "session-1"
+STEPS = 300
+MAX_DRAIN_STEPS = 20_000
+HOUR_MS = 3_600_000
+
+
+class BrokenInvariantError(AssertionError):
+    def __init__(self, invariant, seed, detail):
+        super().__init__(f"seed {seed} breaks: {invariant}. {detail}")
+        self.invariant = invariant
+
+
+class HostDied(BaseException):
+    pass
+
+
+def install(monkeypatch):
+    """Takes threads, sockets and the clock away from the actors."""
+    clock = SimpleNamespace(
+        monotonic=lambda: World.current.monotonic, time_ns=lambda: World.current.books.next("")
+    )
+    for module in (base, session, provider, timers):
+        monkeypatch.setattr(module, "time", clock)
+    monkeypatch.setattr(base.Actor, "launch", lambda actor: World.current.adopt(actor))
+    monkeypatch.setattr(provider, "KeeperPipe", Pipe)
+    monkeypatch.setattr(provider, "identify", lambda pid: None)
+    monkeypatch.setattr(session.logger, "disabled", True)
+
+
+class Pipe:
+    def __init__(self, loop, window_s, can_wait, on_lines):
+        self.on_lines = on_lines
+        self.outgoing = []
+        self.wanted, self.closed = True, False
+
+    def open(self, connection, already_read):
+        self.keeper, self.offset = connection
+        World.current.pipes.append(self)
+
+    def send(self, line):
+        self.outgoing.append(line)
+
+    def more(self):
+        self.wanted = True
+
+    def close(self):
+        self.closed = True
+
+    def actions(self):
+        ended = self.closed or not self.keeper.alive
+        has_news = ended or self.offset < len(self.keeper.spool)
+        return [
+            *([self.write] if self.outgoing and not ended else []),
+            *([self.read] if self.wanted and has_news else []),
+        ]
+
+    def write(self):
+        self.keeper.obey(self.outgoing.pop(0))
+
+    def read(self):
+        self.wanted = False
+        if self.closed or not self.keeper.alive:
+            self.on_lines(None)
+            return
+        lines = bytes(self.keeper.spool[self.offset :]).splitlines(keepends=True)
+        data = b"".join(lines[: World.current.chance.randint(1, 8)])
+        self.offset += len(data)
+        self.on_lines(data)
+
+
+class Subscriber:
+    def __init__(self, appends):
+        self.appends = appends
+        self.items, self.submissions = {}, {}
+        self.feed = Feed(Cursor(f"e-{KEY}", 0), appends=appends)
+
+    def reconnect(self):
+        self.feed = Feed(self.feed.cursor, appends=self.appends)
+
+    def read(self, pages):
+        batch = self.feed.next_batch(pages)
+        self.items |= {item.item_id: item for item in batch.items}
+        self.submissions |= {each.client_message_id: each for each in batch.submissions}
+        for append in batch.appends:
+            item = self.items[append.item_id]
+            body = replace(item.body, blocks=(TextBlock(item.body.text + append.text),))
+            self.items[append.item_id] = replace(item, revision=append.revision, body=body)
+
+
+class World:
+    current = None
+
+    def __init__(self, seed, path):
+        World.current = self
+        self.seed, self.path, self.chance = seed, path, random.Random(seed)
+        self.store = Store(path, sync=False, map_bytes=2**24)
+        self.books, self.faults = Books(), Counter()
+        self.monotonic, self.now_ms = 1000.0, START_MS
+        self.keepers, self.pipes, self.actors, self.unstarted = {}, [], [], []
+        self.subscribers = [Subscriber(appends=True), Subscriber(appends=False)]
+        self.calls, self.acknowledged, self.said = [], {}, {}
+        self.calm = True
+        self.disk_full = False
+        self.farewell = None
+        self.state = log.Loaded().state  # as last committed
+        # Some runs are nearly smooth and get far; others stumble at every turn.
+        self.roughness = self.chance.choice([0.3, 1, 3])
+        self.runtime = SimpleNamespace(
+            store=self.store,
+            tuning=Tuning(),
+            token="token",
+            loop=None,
+            folder=SimpleNamespace(path="/data"),
+            launcher=SimpleNamespace(
+                remember=lambda *_: None,
+                plan=lambda _: SimpleNamespace(command=(), env={}),
+                first_start=lambda _: (None, True),
+                likely_secrets=lambda _: [],
+            ),
+            run=lambda epoch, fence: self.keepers.setdefault(fence, Keeper(self)),
+            publish=lambda *_: None,
+            now_ms=lambda: self.now_ms,
+        )
+
+    def check(self, holds, invariant, detail=""):
+        if not holds:
+            raise BrokenInvariantError(invariant, self.seed, detail)
+
+    def fault(self, name, probability):
+        happens = not self.calm and self.chance.random() < probability * self.roughness
+        self.faults[name] += happens
+        return happens
+
+    # The host
+
+    def adopt(self, actor):
+        self.actors.append(actor)
+        self.unstarted.append(actor)
+        return actor.ref
+
+    def start_host(self):
+        self.actors, self.unstarted, self.pipes, self.farewell = [], [], [], None
+        self.session = SessionActor(
+            self.runtime, self, KEY, lambda _: None, lambda _: None
+        ).launch()
+        self.session.tell(Wake(Future()))
+        for subscriber in self.subscribers:
+            subscriber.reconnect()
+        for call in self.calls:
+            self.submit(call)
+
+    def commit(self, change):
+        if self.disk_full:
+            raise WriteError("No space left on device")
+        if self.fault("host crash before a commit", 0.01):
+            raise HostDied
+        written = self.store.write(lambda txn: log.append(txn, change, ledger.DEFAULT_CAPACITY))
+        self.state = written.state if isinstance(written, log.Loaded) else self.state
+        if self.fault("host crash after a commit", 0.01):
+            raise HostDied
+        return written
+
+    def deliver(self, actor):
+        if actor in self.unstarted:
+            self.unstarted.remove(actor)
+            actor.on_start()
+        else:
+            message = actor.actor_inbox._queue.get().message
+            if type(message).__name__ == "_ActorStop":
+                self.actors.remove(actor)
+                actor.on_exit(None)
+            else:
+                actor.handle(message)
+
+    def pass_time(self):
+        """To the next timer, however much else is waiting."""
+        sleepers = [actor for actor in self.actors if actor.actor_inbox.wake_at is not None]
+        if sleepers:
+            actor = min(sleepers, key=lambda each: each.actor_inbox.wake_at)
+            step_s = max(0, actor.actor_inbox.wake_at - self.monotonic) + 0.001
+            self.monotonic, self.now_ms = self.monotonic + step_s, self.now_ms + int(step_s * 1000)
+            actor.actor_inbox.wake_at = None
+            actor.on_wake()
+
+    def actions(self):
+        busy = [a for a in self.actors if a in self.unstarted or not a.actor_inbox.empty()]
+        actions = [lambda actor=actor: self.deliver(actor) for actor in busy] * 2
+        actions += [action for pipe in self.pipes for action in pipe.actions()]
+        agents = [keeper.agent for keeper in self.keepers.values() if keeper.alive]
+        return actions + [action for agent in agents for action in agent.actions()] * 3
+
+    # Clients
+
+    def operation(self, fence):
+        serial = int(self.books.next(""))
+        return inputs.Operation(f"{self.now_ms}-{serial:032x}", "client", str(serial), fence)
+
+    def call(self, command):
+        self.calls.append(SimpleNamespace(command=command, reply=None))
+        self.submit(self.calls[-1])
+
+    def submit(self, call):
+        call.reply = Future()
+        self.session.tell(Do(call.command, None, call.reply))
+
+    def collect_replies(self):
+        for call in [call for call in self.calls if call.reply.done()]:
+            if self.fault("client retry", 0.1):
+                self.submit(call)
+                continue
+            self.calls.remove(call)
+            if isinstance(call.command, inputs.Mutation) and not isinstance(
+                call.reply.result(), Refusal
+            ):
+                self.acknowledged[call.command.operation.id] = call.command
+
+    def send(self, operation):
+        text = self.said[operation.id] = self.books.next("say-")
+        self.call(inputs.Send(operation, (TextBlock(text),), queue=self.chance.random() < 0.3))
+
+    def act(self):
+        state, roll = self.state, self.chance.random()
+        operation, own = self.operation(state.child.fence), state.identity
+        if state.prompts.open and roll < 0.7:
+            prompt, option = state.prompts.open[0], self.chance.choice(["accept", "decline"])
+            self.call(
+                inputs.Respond(operation, "approval", prompt.item_id, prompt.revision, option)
+            )
+        elif roll < 0.76:
+            self.send(operation)
+        elif roll < 0.84 and state.turns.open:
+            self.call(inputs.Cancel(operation, state.turns.open.id))
+        elif roll < 0.90:
+            self.session.tell(AskActivity(Future()))
+        elif roll < 0.95:
+            self.call(inputs.ResetContext(operation, self.chance.choice(["compact", "clear"])))
+        elif roll < 0.98:
+            self.call(
+                inputs.Ensure(
+                    operation, "codex", "codex", own.location, own.account_home, state.record.handle
+                )
+            )
+        else:
+            self.call(inputs.Close("client"))
+
+    def follow(self, subscriber):
+        with self.store.read() as txn:
+            subscriber.read(queries.pages(txn, KEY))
+
+    # The run
+
+    def inject(self):
+        living = [k for k in self.keepers.values() if k.alive and k.agent.alive]
+        if self.fault("host crash between steps", 0.006):
+            raise HostDied
+        if not self.farewell and self.fault("host stop", 0.002):
+            self.farewell = Future()
+            self.session.tell(Shutdown(self.chance.random() < 0.5, self.farewell))
+        if living and self.fault("agent crash", 0.003):
+            living[0].agent_exits(-9)
+        elif living and self.fault("keeper crash", 0.001):
+            living[0].end(None)
+        if self.fault("clock step", 0.005):
+            self.now_ms += self.chance.choice([-2, -1, 1, 25]) * HOUR_MS
+        if self.fault("early deadline", 0.003):
+            self.pass_time()
+        self.disk_full = (
+            self.chance.random() < 0.85 if self.disk_full else self.fault("full disk", 0.003)
+        )
+
+    def step(self):
+        """False when there was nothing to do but let time pass."""
+        self.now_ms += 1
+        actions = self.actions()
+        try:
+            if not self.calm:
+                self.inject()
+                if not self.farewell and self.chance.random() < (0.015 if actions else 0.7):
+                    self.act()
+                if self.chance.random() < 0.1:
+                    self.follow(self.chance.choice(self.subscribers))
+                actions = self.actions()
+            if actions:
+                self.chance.choice(actions)()
+            elif not self.calm and self.chance.random() < 0.2:
+                self.pass_time()
+            self.collect_replies()
+            if self.farewell and self.farewell.done():
+                raise HostDied
+        except HostDied:
+            self.start_host()
+        self.check_safety()
+        return bool(actions)
+
+    def drain(self):
+        """With no more faults and every approval answered, everything must come to an end."""
+        self.calm, self.disk_full = True, False
+        for _ in range(MAX_DRAIN_STEPS):
+            if self.step():
+                continue
+            state = self.state
+            unfinished = state.turns.open or state.undelivered or state.operations or self.calls
+            if not (unfinished or self.farewell or state.child.phase in ("starting", "stopping")):
+                return
+            operation = self.operation(state.child.fence)
+            if state.record.hold == "closed" and not self.calls:
+                self.send(operation)
+            elif state.prompts.open and not self.calls:
+                prompt = state.prompts.open[0]
+                self.call(
+                    inputs.Respond(operation, "approval", prompt.item_id, prompt.revision, "accept")
+                )
+            else:
+                self.pass_time()
+        self.check(False, "every turn ends", self.state)
+
+    def run(self):
+        try:
+            self.start_host()
+            self.call(inputs.Create(self.operation(None), identity(KEY)))
+            self.drain()
+            self.calm = False
+            for _ in range(STEPS):
+                self.step()
+            self.drain()
+            self.check_journal()
+            live = self.views()
+        finally:
+            self.store.close()
+        care.rebuild(self.path, lambda *_: None, self.now_ms)
+        with Store(self.path, sync=False) as self.store:
+            self.check(self.views() == live, "rebuilt views equal live ones")
+        return self.faults
+
+    # The invariants
+
+    def check_safety(self):
+        books = self.books
+        twice = [each for each, n in (*books.heard.items(), *books.answers.items()) if n > 1]
+        self.check(not twice, "nothing reaches the agent twice", twice)
+        self.check(not books.overlapping_starts, "no turn is started during another")
+
+    def check_journal(self):
+        for subscriber in self.subscribers:
+            self.follow(subscriber)
+        with self.store.read() as txn:
+            page = queries.pages(txn, KEY).tail(10_000)
+        bodies = [item.body for item in page.items]
+        submissions = {each.client_message_id: each for each in page.submissions}
+        for subscriber in self.subscribers:
+            mirrored = sorted(subscriber.items.values(), key=lambda item: item.sequence)
+            same = (mirrored, subscriber.submissions) == (list(page.items), submissions)
+            self.check(same, "every subscriber converges")
+        turns = [
+            body.turn_lifecycle
+            for body in bodies
+            if isinstance(body, Status) and body.turn_lifecycle
+        ]
+        self.check(all(turn.state != "running" for turn in turns), "every turn ends")
+        self.check(len({turn.turn_id for turn in turns}) == len(turns), "no turn is recorded twice")
+        approvals = [body for body in bodies if isinstance(body, Approval)]
+        allowed = {
+            each.detail for each in approvals if each.resolution.selected_option_id == "accept"
+        }
+        self.check(set(self.books.ran) <= allowed, "no action runs unapproved")
+        spoken = [
+            body.text for body in bodies if isinstance(body, Message) and body.role == "assistant"
+        ]
+        self.check(
+            spoken == list(self.books.spoken.values()),
+            "the journal has exactly the agent's text",
+            spoken,
+        )
+        self.faults.update(f"(turns {turn.outcome or turn.state})" for turn in turns)
+        self.faults["(commands run)"] += len(self.books.ran)
+        self.check_acknowledged(page, submissions)
+
+    def check_acknowledged(self, page, submissions):
+        items = {item.item_id: item.body for item in page.items}
+        for operation_id, command in self.acknowledged.items():
+            if isinstance(command, inputs.Respond):
+                kept = items[command.item_id].resolution.selected_option_id == command.option_id
+            elif isinstance(command, inputs.Send):
+                text, sent = self.said[operation_id], submissions.get(operation_id)
+                taken, heard = text in self.books.taken, text in self.books.heard
+                true_of = {
+                    "accepted": taken,
+                    "rejected": not heard,
+                    "unknown": True,
+                    "pending": False,
+                }
+                kept = (
+                    sent
+                    and true_of[sent.dispatch_state]
+                    and items[f"host:{operation_id}"].text == text
+                )
+                self.faults[f"(messages {sent and sent.dispatch_state})"] += 1
+            else:
+                continue
+            self.check(kept, "nothing acknowledged is lost", command)
+
+    def views(self):
+        # A clock that ran ahead may have expired entries of the ledger; the sessions keep their own.
+        expiring = (
+            (schema.LEDGER, schema.EXPIRY, schema.CLIENTS) if self.faults["clock step"] else ()
+        )
+        with self.store.read() as txn:
+            return {
+                table.name: list(txn.raw(table)) for table in schema.VIEWS if table not in expiring
+            }

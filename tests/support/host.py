@@ -1,0 +1,203 @@
+"""A real host process with the real Codex, in a throwaway home."""
+
+import json
+import signal
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+from codex_cli_bin import bundled_codex_path
+
+from moorage.actors.runs import Run
+from moorage.ops.client import BlockingClient, Message, Sandbox, Settings, Status
+from tests.support.waits import PATIENCE_S, until
+from tests.support.wire import STRUCTURED, Wire
+
+MOORAGE = str(Path(sys.executable).with_name("moorage"))
+CODEX = str(bundled_codex_path())
+READ_ONLY = Settings(sandbox=Sandbox("read-only"))
+UNSANDBOXED = Settings(sandbox=Sandbox("danger-full-access"))
+
+
+def is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+class Host:
+    def __init__(self, root, codex_config):
+        self.root = root
+        self.data, self.home, self.work = root / "data", root / "home", root / "work"
+        self.codex_home = self.home / ".codex"
+        for folder in (self.data, self.codex_home, self.work):
+            folder.mkdir(parents=True)
+        (self.codex_home / "config.toml").write_text(codex_config)
+        self.env = {
+            "HOME": str(self.home),
+            "PATH": "/usr/bin:/bin",
+            "SHELL": "/bin/sh",
+            "LANG": "C.UTF-8",
+            "MOORAGE_DATA": str(self.data),
+        }
+        self.process = None
+        self._cleanup = ExitStack()
+        self._client = None
+        self.configure()
+
+    def configure(self, text="", agent="", command=(CODEX,)):
+        """The command is always named, so that no `codex` of this machine is ever found."""
+        agents = f"[agents.codex]\ncommand = {json.dumps(command)}\n{agent}\n"
+        (self.data / "config.toml").write_text(f"port = 0\n{text}\n{agents}")
+
+    def start(self, settings=None):
+        if settings is not None:
+            self.configure(settings)
+        with (self.root / "output").open("ab") as output:
+            self.process = subprocess.Popen(
+                [MOORAGE, "serve"], env=self.env, stdout=output, stderr=output
+            )
+
+        def is_ready():
+            assert self.process.poll() is None, self.output
+            return self.endpoint.get("pid") == self.process.pid
+
+        until(is_ready, "the host")
+        return self
+
+    def signal(self, number):
+        self.process.send_signal(number)
+        return self.process.wait(PATIENCE_S)
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+
+    def stop(self):
+        self.cli("stop")
+        return self.process.wait(PATIENCE_S)
+
+    @property
+    def output(self):
+        logs = (self.root / "output", self.data / "host.log")
+        return "".join(log.read_text() for log in logs if log.exists())
+
+    @property
+    def endpoint(self):
+        with suppress(FileNotFoundError):
+            return json.loads((self.data / "endpoint.json").read_text())
+        return {}
+
+    def http(self, path):
+        url = self.endpoint["url"].replace("ws:", "http:").replace("/rpc", path)
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
+                return reply.status
+        except urllib.error.HTTPError as error:
+            return error.code
+
+    @property
+    def client(self):
+        if self._client is None:
+            client = BlockingClient(self.data, client_id="tester", reconnect_seconds=PATIENCE_S)
+            self._client = self._cleanup.enter_context(client)
+        return self._client
+
+    def raw_wire(self, **options):
+        wire = Wire(self.endpoint["url"], close_timeout=0.1, **options)
+        self._cleanup.enter_context(wire.socket)
+        return wire
+
+    def wire(self, capabilities=(STRUCTURED,), client_id="tester", **options):
+        wire = self.raw_wire(**options)
+        assert "result" in wire.initialize(self.endpoint["token"], capabilities, client_id)
+        return wire
+
+    def cli(self, *words, code=0, stdin="", env=None):
+        done = subprocess.run(
+            [MOORAGE, *map(str, words)],
+            env=self.env | (env or {}),
+            cwd=self.work,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="surrogateescape",
+            timeout=2 * PATIENCE_S,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == code, (done.stdout, done.stderr)
+        return done
+
+    def cli_json(self, *words, **options):
+        return json.loads(self.cli(*words, "--json", **options).stdout)
+
+    def spawn_cli(self, *words, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE} | options
+        process = subprocess.Popen(
+            [MOORAGE, *words], env=self.env, cwd=self.work, text=True, **options
+        )
+        self._cleanup.enter_context(process)
+        self._cleanup.callback(process.kill)
+        return process
+
+    def create(self, settings=None, **options):
+        return self.client.create(self.work, settings=settings, **options).session_id
+
+    def settle(self, session_id):
+        return self.client.wait(session_id, timeout_seconds=PATIENCE_S)
+
+    def ask(self, session_id, text):
+        self.client.send(session_id, text)
+        return self.settle(session_id)
+
+    def bodies(self, session_id, kind):
+        return [item.body for item in self.client.items(session_id) if isinstance(item.body, kind)]
+
+    def said(self, session_id, role="assistant"):
+        return [body.text for body in self.bodies(session_id, Message) if body.role == role]
+
+    def turns(self, session_id):
+        return [s.turn_lifecycle for s in self.bodies(session_id, Status) if s.turn_lifecycle]
+
+    def hold(self, script, session_id, prompt="hold"):
+        """Starts a turn, and returns its gate once the first half of its answer is stored."""
+        gate = script.held(prompt)
+        self.client.send(session_id, prompt)
+        until(lambda: self.said(session_id)[-1:] == ["first "], "streamed text")
+        return gate
+
+    def processes(self, named=""):
+        """This host's keepers, agents and their commands: all work in its root folder."""
+        found = []
+        for process in map(self._process, psutil.pids()):
+            with suppress(psutil.Error):
+                ours = process and process.cwd().startswith(f"{self.root}/")
+                if ours and "MOORAGE_RUN" in process.environ() and is_running(process):
+                    found += [process] if named in " ".join(process.cmdline()) else []
+        return found
+
+    @staticmethod
+    def _process(pid):
+        with suppress(psutil.NoSuchProcess):
+            return psutil.Process(pid)
+
+    def agent(self):
+        (only,) = [
+            p for p in self.processes("app-server") if p.parent() in self.processes("keeper")
+        ]
+        return only
+
+    def close(self):
+        self._cleanup.close()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+        detached = self._process(self.endpoint.get("pid", 0) or 2**22)
+        if detached and is_running(detached) and str(self.data) in detached.cmdline():
+            detached.kill()
+            until(lambda: not is_running(detached))
+        for run in (self.data / "run").glob("*"):
+            Run(run).end(None)
