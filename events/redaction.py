@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 REDACTED = "[REDACTED]"
 MIN_SECRET_CHARS = 8
@@ -14,13 +14,15 @@ _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _KEY_BEGIN = r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
 _KEY_END = r"-----END [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
 _PRIVATE_KEY = re.compile(rf"{_KEY_BEGIN}.*?(?:{_KEY_END}|\Z)", re.DOTALL)
+# Only lines of base64, with a diff's marks or escaped line breaks between them.
+_KEY_LINE = r"(?:\r?\n|\\n)(?!-----E)[-+]?[ \t]*(?:[A-Z][\w]+-\w+: [\w,-]+|[A-Za-z0-9+/=]*)"
+_PLAIN_KEY = re.compile(rf"{_KEY_BEGIN}(?:{_KEY_LINE})*+(?:\r?\n|\\n)?{_KEY_END}")
+_COULD_ACT = re.compile(r"""[\s;|&<>()`'"]""")
 _BEARER = re.compile(r"(?i)(\bbearer[ \t]+)[\w.~+/=-]{8,}")
 _URL_PASSWORD = re.compile(r"(://[^\s/:@'\"]{0,256}:)[^\s/'\"]{1,1024}(?=@)")
 # A JSON member inside other text, plain or with its quotes escaped for a shell.
-_JSON_MEMBER = re.compile(
-    r'("([\w.-]{1,128})"[ \t]*:[ \t]*")(?:[^"\\\n]|\\.)++(?=")'
-    r'|(\\"([\w.-]{1,128})\\"[ \t]*:[ \t]*\\")[^"\\\n]++(?=\\")'
-)
+_MEMBER = re.compile(r'("[\w.-]{1,128}"[ \t]*:[ \t]*")(?:[^"\\\n]|\\.)++(?=")')
+_ESCAPED_MEMBER = re.compile(r'(\\"[\w.-]{1,128}\\"[ \t]*:[ \t]*\\")[^"\\\n]++(?=\\")')
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:
@@ -40,24 +42,39 @@ class Redactor:
         self._secrets = sorted(forms, key=lambda form: (-len(form), form))
 
     def text(self, text: str) -> str:
-        text = _PRIVATE_KEY.sub(REDACTED, text)
+        return self._redacted(_PRIVATE_KEY.sub(REDACTED, text), _never)
+
+    def action(self, text: str) -> str:
+        """For what an agent wants to do, which a person may have to approve.
+
+        The agent could dress up a command as a password. So what only looks like a secret stays
+        visible if a shell could act on it.
+        """
+        return self._redacted(_PLAIN_KEY.sub(REDACTED, text), _COULD_ACT.search)
+
+    def _redacted(self, text: str, must_show: Callable[[str], object]) -> str:
+        def hide(found: re.Match[str]) -> str:
+            return found[0] if must_show(found[0].removeprefix(found[1])) else found[1] + REDACTED
+
+        def hide_member(found: re.Match[str]) -> str:
+            return hide(found) if _SECRET_NAME.search(found[1]) else found[0]
+
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
-        text = _BEARER.sub(rf"\1{REDACTED}", text)
-        text = _URL_PASSWORD.sub(rf"\1{REDACTED}", text)
-        return _JSON_MEMBER.sub(_hide_member, text)
+        text = _URL_PASSWORD.sub(hide, _BEARER.sub(hide, text))
+        return _ESCAPED_MEMBER.sub(hide_member, _MEMBER.sub(hide_member, text))
 
     def value(self, value: object, *, secret: bool = False, depth: int = 0) -> object:
         """A JSON value with its strings redacted, and no deeper than `MAX_DEPTH`."""
         if isinstance(value, str):
-            return REDACTED if secret and value else self.text(value)
+            return REDACTED if secret and value else self.action(value)
         if isinstance(value, dict | list) and depth >= MAX_DEPTH:
             return "[nested too deeply]"
         if isinstance(value, list):
             return [self.value(each, secret=secret, depth=depth + 1) for each in value]
         if isinstance(value, dict):
             return {
-                self.text(name): self.value(
+                self.action(name): self.value(
                     each, secret=secret or bool(_SECRET_NAME.search(name)), depth=depth + 1
                 )
                 for name, each in value.items()
@@ -75,6 +92,5 @@ class Redactor:
         return self.text(held[:end]), held[end:]
 
 
-def _hide_member(member: re.Match[str]) -> str:
-    opening, name = member.group(1, 2) if member.group(1) else member.group(3, 4)
-    return opening + REDACTED if _SECRET_NAME.search(name) else member.group()
+def _never(_: str) -> bool:
+    return False

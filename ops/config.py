@@ -15,7 +15,7 @@ import platformdirs
 from moorage.actors.launcher import Agent
 from moorage.actors.runs import LaunchError
 from moorage.actors.tuning import Seconds, Tuning
-from moorage.events.shapes import Environment
+from moorage.events.shapes import Environment, FilePath, SandboxMode
 from moorage.ops import strict
 from moorage.ops.errors import MoorageError
 
@@ -23,7 +23,17 @@ DEFAULT_PORT = 7433
 DEMO_AGENT = "demo"
 MAX_CONFIG_BYTES = 1024 * 1024
 
-Folder = Annotated[str, msgspec.Meta(pattern=r"^[/~][^\x00]*$")]
+
+# The command line's words for the protocol's.
+APPROVAL_POLICIES: dict[str, Literal["on-request", "never"]] = {
+    "ask": "on-request",
+    "never": "never",
+}
+SANDBOX_MODES: dict[str, SandboxMode] = {
+    "read-only": "read-only",
+    "workspace-write": "workspace-write",
+    "full-access": "danger-full-access",
+}
 
 
 class ConfigError(MoorageError, LaunchError):
@@ -32,8 +42,13 @@ class ConfigError(MoorageError, LaunchError):
 
 class Defaults(msgspec.Struct, frozen=True):
     agent: str = "codex"
-    approvals: Literal["ask", "never"] = "ask"
-    sandbox: Literal["read-only", "workspace-write", "full-access"] = "workspace-write"
+    approvals: str = "ask"
+    sandbox: str = "workspace-write"
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("approvals", APPROVAL_POLICIES), ("sandbox", SANDBOX_MODES)):
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"`{name}` must be one of {', '.join(allowed)}")
 
 
 class AgentSettings(msgspec.Struct, frozen=True):
@@ -45,14 +60,17 @@ class Config(Tuning, frozen=True):
     host: str = "127.0.0.1"
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = DEFAULT_PORT
     public_url: str | None = None
-    allowed_roots: tuple[Folder, ...] | None = None
+    allowed_roots: tuple[FilePath, ...] | None = None
     subscriber_lag_seconds: Seconds = 10
     initialize_timeout_seconds: Seconds = 10
     defaults: Defaults = Defaults()
-    workspaces: dict[str, Folder] = msgspec.field(default_factory=dict)
+    workspaces: dict[str, FilePath] = msgspec.field(default_factory=dict)
     agents: dict[str, AgentSettings] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        for folder in (*(self.allowed_roots or ()), *self.workspaces.values()):
+            if not folder.startswith(("/", "~")):
+                raise ValueError(f"{folder!r} must be an absolute path")
         if self.public_url is not None:
             url = urlsplit(self.public_url)
             if url.scheme not in ("http", "https") or not url.hostname:
@@ -71,13 +89,25 @@ def load(path: Path) -> Config:
         raise ConfigError(f"{path} is larger than 1 MiB.")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return strict.convert(tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig")), Config)
+        return _convert(tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig")))
     except UnicodeDecodeError as error:
         raise ConfigError(
             f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8."
         ) from error
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"Correct {path}: {str(error).replace('`$.', '`')}.") from error
+
+
+def _convert(raw: dict[str, object]) -> Config:
+    """Each entry of a named table goes alone first, since msgspec's errors leave its name out."""
+    for table in ("agents", "workspaces"):
+        entries = raw.get(table)
+        for name, entry in entries.items() if isinstance(entries, dict) else ():
+            try:
+                strict.convert({table: {name: entry}}, Config)
+            except ValueError as error:
+                raise ValueError(str(error).replace("[...]", f".{name}", 1)) from error
+    return strict.convert(raw, Config)
 
 
 def agents(config: Config) -> dict[str, Agent]:

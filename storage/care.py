@@ -23,7 +23,8 @@ from moorage.events.state import State
 from moorage.storage import ledger, log, schema, views
 from moorage.storage.errors import DamagedError, StoreError
 from moorage.storage.schema import LOG, SESSIONS, SessionRow
-from moorage.storage.store import DATA_FILE, Store, structure_faults, sync_path
+from moorage.storage.store import DATA_FILE, Store, sync_path
+from moorage.storage.structure import structure_faults
 from moorage.storage.tables import Table, Transaction, number
 
 T = TypeVar("T")
@@ -36,7 +37,7 @@ REPLACED_COPY = f"{DATA_FILE}.before-restore"
 
 def check(path: Path, progress: Progress, *, at_rest: bool) -> list[str]:
     """All damage that can be found. Pages can be examined only while nobody writes."""
-    if at_rest and (faults := structure_faults(path)):
+    if at_rest and (faults := structure_faults(path / DATA_FILE)):
         faults = [f"The file's structure is damaged: {fault}" for fault in faults[:10]]
     else:
         faults = []

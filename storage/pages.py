@@ -69,11 +69,12 @@ class Pages:
         count = min(limit, journal.sequence - cursor.sequence)
         try:
             writes = journal.txn.scan(WRITES, journal.prefix, number(cursor.sequence + 1))
-            targets = [target for _, target in islice(writes, count)]
+            found = list(islice(writes, count))
         except DamagedError as damage:
             raise UnusableCursorError("schema_unreadable") from damage
-        if len(targets) < count:
+        if count and (len(found) < count or found[-1][0][8:] != number(cursor.sequence + count)):
             raise UnusableCursorError("journal_gap")
+        targets = [target for _, target in found]
         rows = [journal.row(each) for each in sorted({t for t in targets if isinstance(t, int)})]
         message_ids = dict.fromkeys(target for target in targets if isinstance(target, str))
         return rows, self._submissions(message_ids), cursor.sequence + count

@@ -53,7 +53,9 @@ class Store:
                 mode=0o700,
             )
         except (lmdb.Error, OSError) as error:
-            raise StoreError(f"The store cannot be opened: {error}") from error
+            garbled = isinstance(error, lmdb.InvalidError | lmdb.CorruptedError)
+            advice = RESTORE_ADVICE if garbled else ""
+            raise StoreError(f"The store cannot be opened: {error}. {advice}".strip()) from error
         try:
             self._check_length(data)
             self._open_tables(readonly)
@@ -65,7 +67,7 @@ class Store:
         """Touching a mapped page past the end of the file would kill the process."""
         needed = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
         # A sound file can be short too, when its last pages were freed before they were written.
-        if data.stat().st_size < needed and structure_faults(self.path):
+        if data.stat().st_size < needed and _has_faults(data):
             raise DamagedError(f"The store {data} is cut short. {RESTORE_ADVICE}")
 
     def _open_tables(self, readonly: bool) -> None:
@@ -147,19 +149,15 @@ class Store:
             self._env.reader_check()
 
 
+def _has_faults(data: Path) -> bool:
+    from moorage.storage.structure import structure_faults  # seldom needed, and slow to import
+
+    return bool(structure_faults(data))
+
+
 def sync_path(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def structure_faults(path: Path) -> list[str]:
-    """What is wrong with the file's pages. It reads the file without mapping it."""
-    from lmdb import verify
-
-    try:
-        return list(verify.verify(str(path / DATA_FILE)))  # type: ignore[no-untyped-call]
-    except verify.VerifyError as error:
-        return [str(error)]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from moorage.events.shapes import Approval, Question, Sandbox, SandboxMode, Session, Settings
+from moorage.events.shapes import Approval, Question, Sandbox, Session, Settings
 from moorage.ops import config
 from moorage.ops.cli import hosting, waiting
 from moorage.ops.cli.finding import connect, find_session, launch_env, read_text
@@ -26,11 +26,6 @@ from moorage.ops.errors import MoorageError, UsageError
 # Someone who watches can give up by themselves, and an agent outlives its host by this long.
 RECONNECT_S = 3600
 
-_MODES: dict[str, SandboxMode] = {
-    "read-only": "read-only",
-    "workspace-write": "workspace-write",
-    "full-access": "danger-full-access",
-}
 _EXIT_CODES = {
     "interrupt": waiting.INTERRUPTED,
     "terminate": 128 + signal.SIGTERM,
@@ -74,10 +69,8 @@ def run(target: Target, request: RunRequest) -> int:
             )
         hosting.ensure_running(folder)
     settings = Settings(
-        approval_policy="never"
-        if (request.approvals or defaults.approvals) == "never"
-        else "on-request",
-        sandbox=Sandbox(_MODES[request.sandbox or defaults.sandbox]),
+        approval_policy=config.APPROVAL_POLICIES[request.approvals or defaults.approvals],
+        sandbox=Sandbox(config.SANDBOX_MODES[request.sandbox or defaults.sandbox]),
         headless=not (_has_terminal() or request.detach or request.wait_for_person),
     )
     return asyncio.run(_run(target, request, message, request.agent or defaults.agent, settings))

@@ -67,7 +67,8 @@ def test_killing_the_host_at_random_moments_loses_and_doubles_nothing(host, scri
 
         host.client.send(session, prompts[-1])
         kill_if("send acknowledged")
-        kill_if("streaming", lambda s=session, n=len(texts) - 1: len(host.said(s)) == n)
+        count = len(texts) - 1
+        kill_if("streaming", lambda s=session, n=count: len(host.said(s)) == n)
         (prompt,) = host.settle(session).waiting
         kill_if("approval pending")
         host.client.respond(prompt, "accept")

@@ -69,7 +69,8 @@ def test_an_upgrade_from_a_foreign_origin_or_host_is_forbidden(cold_host):
     def status_as(name):
         with socket.create_connection((address.hostname, address.port)) as raw:
             raw.sendall(
-                f"GET /rpc HTTP/1.1\r\nHost: {name}\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+                f"GET /rpc HTTP/1.1\r\nHost: {name}\r\n"
+                "Upgrade: websocket\r\nConnection: Upgrade\r\n"
                 f"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: {'A' * 22}==\r\n\r\n".encode()
             )
             return int(raw.recv(64).split()[1])

@@ -426,7 +426,7 @@ class World:
             self.check(kept, "nothing acknowledged is lost", command)
 
     def views(self):
-        # A clock that ran ahead may have expired entries of the ledger; the sessions keep their own.
+        # A clock that ran ahead may have expired ledger entries; the sessions keep their own.
         expiring = (
             (schema.LEDGER, schema.EXPIRY, schema.CLIENTS) if self.faults["clock step"] else ()
         )

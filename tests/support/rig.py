@@ -6,6 +6,8 @@ It is for orders of events and for faults that the real program cannot be made t
 import itertools
 import json
 
+from msgspec.structs import replace
+
 from moorage.actors.providers import codex, link
 from moorage.actors.providers.codec import Surroundings
 from moorage.actors.steps import Steps
@@ -192,7 +194,12 @@ class Rig:
 
     def spool(self, lines):
         self.now += 1
-        self._report(link.take_in(codex.CODEC, AROUND, self.checkpoint, lines))
+        progress = link.take_in(codex.CODEC, AROUND, self.checkpoint, lines)
+        ending = [progress.checkpoint.ending] if progress.checkpoint.ending else []
+        self._report(replace(progress, observations=(*progress.observations, *ending)))
+
+    def exit(self, status=0, stderr=""):
+        self.spool(b"x%b\n" % json.dumps({"status": status, "stderr": stderr}).encode())
 
     def feed(self, *frames):
         self.spool(b"".join(b"o" + json.dumps(frame).encode() + b"\n" for frame in frames))

@@ -71,7 +71,7 @@ def _approval(
 
 
 def _shown(wire: Wire, text: str | None) -> str | None:
-    return clip(wire.redactor.text(text), items.MAX_DETAIL_CHARS) if text else None
+    return clip(wire.redactor.action(text), items.MAX_DETAIL_CHARS) if text else None
 
 
 def _permissions(wanted: Json) -> str:

@@ -43,12 +43,12 @@ def tool_call(wire: Wire, item: Json, *, finished: bool) -> tuple[ToolCall, str]
     """The call, and its unclipped gist for an approval that brings none."""
     reading, redactor = _read(item, wire.link.cwd or "/"), wire.redactor
     given = redactor.value(reading.input)
-    gist = as_json(given) if reading.body is None else redactor.text(reading.body)
+    gist = as_json(given) if reading.body is None else redactor.action(reading.body)
     summary = ToolSummary(
         label=redactor.text(reading.label),
         body=clip(one_line(gist), SUMMARY_CHARS),
         params=clip(as_json(given), PARAMS_CHARS),
-        paths=reading.paths and tuple(map(redactor.text, reading.paths)),
+        paths=reading.paths and tuple(map(redactor.action, reading.paths)),
     )
     call = ToolCall(
         name=redactor.text(reading.name),

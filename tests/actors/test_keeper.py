@@ -1,0 +1,119 @@
+"""The real keeper, with small shell programs as its agent."""
+
+import json
+import os
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from moorage.actors.runs import Run, identify
+from tests.support.host import is_running
+from tests.support.waits import PATIENCE_S, until
+
+
+class Attached:
+    def __init__(self, run, offset=0):
+        self.socket, self.greeting, self._data = run.attach(offset)
+        self.socket.settimeout(PATIENCE_S)
+
+    def send(self, *lines):
+        self.socket.sendall(b"".join(line + b"\n" for line in lines))
+
+    def line(self):
+        while b"\n" not in self._data:
+            self._data += (data := self.socket.recv(2**20))
+            assert data
+        line, _, self._data = self._data.partition(b"\n")
+        return line
+
+
+@pytest.fixture
+def start(tmp_path):
+    run = Run(tmp_path / ("a-path-too-long-for-a-socket" * 5))
+
+    def start(script, orphan_seconds=600):
+        run.start(
+            ["/bin/sh", "-c", script],
+            str(tmp_path),
+            {"PATH": os.defpath},
+            ["secret"],
+            orphan_seconds,
+        )
+        return run
+
+    yield start
+    assert run.end(None) is None
+
+
+def test_a_frame_is_written_once_however_often_it_is_sent(start):
+    run = start("cat")
+    first = Attached(run)
+    first.send(b"write 1 one")
+    assert [first.line(), first.line()] == [b"r1", b"oone"]
+
+    second = Attached(run, offset=3)
+    second.send(b"write 1 one", b"write 2 two")
+
+    assert [second.line() for _ in range(3)] == [b"oone", b"r2", b"otwo"]
+    assert (second.greeting.memo, second.greeting.pid) == (["secret"], first.greeting.pid)
+
+
+def test_half_a_frame_from_a_dying_host_never_reaches_the_agent(start):
+    run = start("cat")
+    dying = Attached(run)
+    dying.socket.sendall(b"write 1 hal")
+    dying.socket.close()
+    host = Attached(run)
+    host.send(b"write 1 whole")
+    assert [host.line(), host.line()] == [b"r1", b"owhole"]
+
+
+def test_a_second_keeper_for_the_same_run_starts_no_agent(start, tmp_path):
+    start("echo x >> starts; echo up; cat")
+    assert Attached(start("echo x >> starts")).line() == b"oup"
+    assert (tmp_path / "starts").read_text() == "x\n"
+
+
+def test_the_exit_comes_last_with_its_status_and_the_end_of_stderr(start):
+    host = Attached(start(r"printf 'a\rb\nunfinished'; seq 9999 >&2; exit 3"))
+    assert [host.line(), host.line()] == [b"oa\rb", b"ounfinished"]
+    ending = json.loads(host.line()[1:])
+    assert (ending["status"], ending["stderr"][-5:], len(ending["stderr"]) <= 8192) == (
+        3,
+        "9999\n",
+        True,
+    )
+
+
+def test_an_oversized_line_is_replaced_by_its_size_and_start(start):
+    host = Attached(start(f"head -c {64 * 2**20 + 1} /dev/zero | tr '\\0' x; echo; echo next"))
+    assert [host.line(), host.line()] == [b"d%d %b" % (64 * 2**20 + 1, b"x" * 256), b"onext"]
+
+
+def test_freed_output_leaves_the_disk(start):
+    run = start("seq 500000; cat")
+    host, offset = Attached(run), 0
+    while (line := host.line()) != b"o500000":
+        offset += len(line) + 1
+    host.send(b"free %d" % offset)
+    until(lambda: len(os.listdir(run.folder / "spool")) == 1)
+    assert Attached(run, offset).line() == b"o500000"
+
+
+def test_a_stop_ends_even_what_ignores_signals_and_left_the_group(start):
+    host = Attached(start("trap '' TERM HUP; (setsid env -i sleep 600 & echo $!); exec sleep 600"))
+    family = [psutil.Process(int(host.line()[1:])), psutil.Process(host.greeting.pid)]
+    host.send(b"stop")
+    assert json.loads(host.line()[1:])["status"] == -9
+    assert not any(map(is_running, family))
+
+
+def test_a_process_is_signalled_only_if_its_start_time_matches(tmp_path):
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as stranger:
+        pid, started_at = identify(stranger.pid)
+        assert Run(tmp_path).end((pid, started_at - 5)) is None
+        assert stranger.poll() is None
+        assert Run(tmp_path).end((pid, started_at)) is None
+        assert stranger.wait() == -9

@@ -1,0 +1,149 @@
+"""The actors' own duties: batching, isolating faults, restarting, coalescing, timing."""
+
+import asyncio
+import logging
+import socket
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+from freezegun import freeze_time
+
+from moorage.actors import launcher, steps
+from moorage.actors.pipe import KeeperPipe
+from moorage.actors.runtime import wall_clock_ms
+from moorage.actors.session import Do, SessionActor
+from moorage.actors.supervisor import RESTARTING, Route, Supervisor
+from moorage.actors.tuning import Tuning
+from moorage.actors.writer import Writer
+from moorage.events import inputs
+from moorage.events.effects import Timer
+from moorage.storage import log
+from moorage.storage.errors import DamagedError
+from moorage.storage.log import Loaded
+from tests.support.waits import PATIENCE_S, until
+
+
+def closed_session(rig):
+    rig.create().do(inputs.Close("tester"))
+    rig.exit()
+    return rig
+
+
+@pytest.fixture
+def writer(rig):
+    writer = Writer(rig.store, 100)
+    yield writer
+    writer.actor_ref.stop()
+
+
+def test_waiting_commits_share_a_transaction_and_a_bad_one_fails_alone(rig, writer, monkeypatch):
+    rigs = [rig.beside(f"session-{number}").create() for number in range(8)]
+    changes = [
+        log.prepare(each.steps.loaded, inputs.SetTitle("me", "new"), rig.now) for each in rigs
+    ]
+    rigs[0].do(inputs.SetTitle("me", "takes the position first"))
+    committed, write = [], rig.store.write
+    monkeypatch.setattr(
+        rig.store, "write", lambda work: committed.append(write(work)) or committed[-1]
+    )
+
+    with ThreadPoolExecutor(8) as pool:
+        results = [pool.submit(writer.commit, change) for change in changes]
+        until(lambda: writer.actor_inbox._queue.qsize() == 8)
+        writer.launch()
+
+    assert isinstance(results[0].exception(), DamagedError)
+    assert [type(each.result()) for each in results[1:]] == [Loaded] * 7
+    assert [len(batch) for batch in committed] == [7]
+
+
+@pytest.mark.parametrize("fault", [ValueError, asyncio.CancelledError])
+def test_a_session_that_fails_is_restarted_and_takes_no_other_with_it(
+    rig, writer, monkeypatch, fault, request
+):
+    closed_session(rig)
+    closed_session(rig.beside("session-2"))
+    command = steps.Steps.command
+
+    def fragile(self, given, now_ms):
+        if given.title == "boom":
+            raise fault
+        return command(self, given, now_ms)
+
+    monkeypatch.setattr(steps.Steps, "command", fragile)
+    runtime = SimpleNamespace(store=rig.store, tuning=Tuning(), now_ms=wall_clock_ms, publish=print)
+    writer.launch()
+    supervisor = Supervisor(runtime, writer).launch()
+    request.addfinalizer(supervisor.stop)
+
+    def rename(key, title):
+        reply = Future()
+        supervisor.tell(Route(key, Do(inputs.SetTitle("me", title), None, reply)))
+        return reply.result(PATIENCE_S)
+
+    assert rename("session-1", "boom") == RESTARTING
+    assert rename("session-2", "fine") is None
+    until(lambda: rename("session-1", "recovered") is None)
+    rig.restart_host()
+    assert rig.state.record.title == "recovered"
+    until(lambda: not any("SessionActor" in thread.name for thread in threading.enumerate()))
+
+
+def test_the_wait_behind_a_turn_is_logged_once(rig, caplog):
+    rig.create().run()
+    for text in ("one", "two"):
+        rig.send(text, queue=True)
+    actor = SessionActor(SimpleNamespace(tuning=Tuning()), None, "session-1", print, print)
+    with caplog.at_level(logging.INFO):
+        for change in (change for change in rig.commits if change.commit):
+            actor._log(change.commit, change.state)
+    assert caplog.text.count("waits behind turn 't1'") == 1
+
+
+def test_deltas_wait_for_the_window_but_anything_else_goes_at_once():
+    async def batches(window_s, *writes):
+        loop, heard = asyncio.get_running_loop(), asyncio.Queue()
+        ours, theirs = socket.socketpair()
+        pipe = KeeperPipe(loop, window_s, lambda line: line == b"delta", heard.put_nowait)
+        await asyncio.to_thread(pipe.open, ours, b"")
+        for data in writes:
+            pipe.data_received(data)
+        first = await asyncio.wait_for(heard.get(), PATIENCE_S)
+        theirs.close()
+        pipe.more()
+        return [first, await heard.get()]
+
+    held = asyncio.run(batches(3600, b"delta\n", b"del", b"ta\ndone\nhal", b"f\n"))
+    assert held == [b"delta\ndelta\ndone\n", b"half\n"]
+    assert asyncio.run(batches(0.01, b"delta\n", b"delta\n")) == [b"delta\ndelta\n", None]
+    assert Tuning().coalesce_ms == 60
+
+
+@pytest.mark.parametrize(("hours", "delay_s"), [(0, 900), (0.1, 540), (5, 0), (-5, 900)])
+def test_a_timer_counts_the_time_before_a_restart_whatever_the_clock_did(hours, delay_s):
+    with freeze_time("2027-01-01") as clock:
+        unload = Timer("id", "unload", since_ms=wall_clock_ms())
+        clock.tick(hours * 3600)
+        assert Tuning().delay_s(unload, wall_clock_ms()) == delay_s
+        assert Tuning().delay_s(Timer("id", "request"), wall_clock_ms()) == 30
+
+
+@pytest.mark.parametrize(
+    ("profile", "exported"),
+    [
+        ("echo noise; export A='x\ny'; sleep 2 &", "x\ny"),
+        ("export A=x; exit 1", None),
+        ("yes", None),
+    ],
+)
+def test_a_noisy_or_failing_login_shell_is_survived(tmp_path, profile, exported):
+    (tmp_path / ".profile").write_text(profile)
+    assert launcher.read_login_shell({"HOME": str(tmp_path)}, PATIENCE_S).get("A") == exported
+
+
+def test_a_login_shell_that_hangs_or_is_missing_is_survived(tmp_path):
+    (tmp_path / ".profile").write_text("sleep 600")
+    assert launcher.read_login_shell({"HOME": str(tmp_path)}, 0.1) == {}
+    assert launcher.read_login_shell({"SHELL": "/no/such/shell"}, 0.1) == {}

@@ -1,0 +1,72 @@
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from moorage.events.summary import summarize
+from moorage.ops.cli import render
+from moorage.ops.cli.output import bare_command, printable
+from moorage.ops.cli.transcript import Transcript, finished_length
+from moorage.ops.client.channel import rpc_url
+from tests.support.conversation import converse
+
+
+def painted(parts):
+    return render.Canvas(io.StringIO()).paint(parts)
+
+
+@given(st.text(st.characters(max_codepoint=0xA0) | st.sampled_from("\x1b[];m")))
+def test_no_control_character_but_tab_and_newline_is_printable(text):
+    assert all(c in "\t\n" or not (c < " " or "\x7f" <= c <= "\x9f") for c in printable(text))
+
+
+@pytest.mark.parametrize(
+    ("source", "whole"),
+    [
+        ("One.\n\nTw", "One.\n\n"),
+        ("One.\nstill one", ""),
+        ("Text.\n\n```\na\n\nb\n", "Text.\n\n"),
+        ("1. a\n\n2", ""),
+        ("1. a\n\n2. b\n\nAfter.\n", "1. a\n\n2. b\n\n"),
+    ],
+)
+def test_only_blocks_that_cannot_change_are_printed_while_text_streams(source, whole):
+    assert source[: finished_length(source)] == whole
+
+
+def test_markdown_hides_nothing():
+    shown = painted([render.markdown("<div>raw</div> [here](http://evil.example)")])
+    assert ("<div>raw</div>" in shown, "evil.example" in shown) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        ("/bin/bash -lc 'make test'", "make test"),
+        ("./bash -c x", "./bash -c x"),
+        ("bash -c 'a", "bash -c 'a"),
+    ],
+)
+def test_only_a_system_shell_is_left_out_of_a_command(command, shown):
+    assert bare_command(command) == shown
+
+
+def test_a_stored_journal_reads_in_the_order_in_which_it_happened(rig):
+    transcript = Transcript(summarize(converse(rig).state).session, brief=False)
+    shown = painted(transcript.update(rig.items(), ()) + transcript.flush())
+    marks = ["› hello", "thinking", "● Bash", "Run a command?", "allowed by tester", "\n  ok\n"]
+    marks += ["It says hello", "Worked for", "Context cleared", "› again"]
+    assert sorted(marks, key=shown.index) == marks
+
+
+@pytest.mark.parametrize(
+    ("typed", "url"),
+    [
+        ("host:7433", "ws://host:7433/rpc"),
+        ("https://h/moorage/", "wss://h/moorage/rpc"),
+        ("ws://h/rpc", "ws://h/rpc"),
+    ],
+)
+def test_an_address_is_taken_as_people_type_it(typed, url):
+    assert rpc_url(typed) == url
