@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import sys
 import tomllib
 from pathlib import Path
@@ -87,9 +86,8 @@ def load(path: Path) -> Config:
         raise ConfigError(f"{path} cannot be read: {error.strerror}.") from error
     if len(data) > MAX_CONFIG_BYTES:
         raise ConfigError(f"{path} is larger than 1 MiB.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return _convert(tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig")))
+        return _convert(tomllib.loads(data.decode("utf-8-sig")))
     except UnicodeDecodeError as error:
         raise ConfigError(
             f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8."

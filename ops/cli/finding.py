@@ -99,7 +99,7 @@ def read_text(given: str) -> str:
             "The text is over 256 KiB. Put it in a file, and tell the agent to read that."
         )
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise UsageError(
             f"The text is not UTF-8 (byte {error.start}). Convert it first."

@@ -10,7 +10,7 @@ def load(tmp_path, data):
     return config.load(tmp_path / "config.toml")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_file_is_read_as_editors_save_it(tmp_path, encoding, newline):
     loaded = load(tmp_path, SAMPLE.replace("\n", newline).encode(encoding))

@@ -59,6 +59,8 @@ class Keeper:
         write_id, _, frame = rest.partition(b" ")
         if verb == b"write" and self.agent.alive and write_id not in self.written:
             self.written.add(write_id)
+            in_order = int(write_id) == len(self.written)
+            self.world.check(in_order, "no committed frame is skipped")
             self.spool += b"r" + write_id + b"\n"
             self.agent.inbox += [] if self.stopping else [json.loads(frame)]
         self.stopping |= verb == b"stop"

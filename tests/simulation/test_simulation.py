@@ -99,7 +99,7 @@ def without_projecting_from_the_log_alone(patch):
         (without_the_ledger, "nothing reaches the agent twice"),
         (without_the_history_lookup, "nothing reaches the agent twice"),
         (without_the_stored_spool_offset, "the journal has exactly the agent's text"),
-        (without_writing_again_after_a_crash, "every turn ends"),
+        (without_writing_again_after_a_crash, "no committed frame is skipped"),
         (without_passing_on_the_chosen_option, "no action runs unapproved"),
         (without_checking_what_a_subscriber_holds, "every subscriber converges"),
         (without_projecting_from_the_log_alone, "rebuilt views equal live ones"),
