@@ -46,6 +46,7 @@ class _Inbox:
         self._queue: queue.SimpleQueue[Envelope[Any]] = queue.SimpleQueue()
         self.put = self._queue.put
         self.empty = self._queue.empty
+        self.depth = self._queue.qsize
         self.wake_at: float | None = None
 
     def get(self) -> Envelope[Any]:
@@ -60,6 +61,16 @@ class _Inbox:
         return Envelope(_WAKE)
 
 
+def deepest_mailboxes() -> dict[str, int]:
+    """For each class of actor that is running."""
+    depths: dict[str, int] = {}
+    for ref in pykka.ActorRegistry.get_all():
+        if isinstance(ref.actor_inbox, _Inbox):
+            name = ref.actor_class.__name__
+            depths[name] = max(depths.get(name, 0), ref.actor_inbox.depth())
+    return depths
+
+
 class Actor(pykka.ThreadingActor, Generic[M]):
     """An error in any hook ends the actor, and `on_exit` hears of it."""
 
@@ -69,6 +80,7 @@ class Actor(pykka.ThreadingActor, Generic[M]):
     def __init__(self) -> None:
         super().__init__()
         self.ref: Ref[M] = Ref(self.actor_ref)
+        self.log_fields: dict[str, str] = {}
         self._failure: BaseException | None = None
 
     def launch(self) -> Ref[M]:
@@ -106,12 +118,11 @@ class Actor(pykka.ThreadingActor, Generic[M]):
 
     def _handle_failure(self, exception_type: Any, exception_value: Any, traceback: Any) -> None:
         self._failure = exception_value
-        if isinstance(exception_value, DamagedError):  # no bug of ours, so no traceback
-            logger.error("%s", exception_value)
-            pykka.ActorRegistry.unregister(self.actor_ref)
-            self.actor_stopped.set()
-        else:
-            super()._handle_failure(exception_type, exception_value, traceback)
+        trace = None if isinstance(exception_value, DamagedError) else exception_value  # no bug
+        name = type(self).__name__
+        logger.error("%s failed: %s", name, exception_value, exc_info=trace, extra=self.log_fields)
+        pykka.ActorRegistry.unregister(self.actor_ref)
+        self.actor_stopped.set()
 
     def _actor_loop(self) -> None:
         try:

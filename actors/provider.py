@@ -13,7 +13,7 @@ import msgspec
 from moorage.actors.base import Actor
 from moorage.actors.launcher import CODECS
 from moorage.actors.pipe import KeeperPipe
-from moorage.actors.providers import link
+from moorage.actors.providers import link, tracing
 from moorage.actors.providers.codec import Surroundings
 from moorage.actors.providers.link import Frame, Progress
 from moorage.actors.runs import LaunchError, identify
@@ -81,11 +81,13 @@ class Provider(Actor[ProviderMessage]):
         child = loaded.state.child
         self._runtime = runtime
         self._identity = loaded.state.identity
+        self.log_fields = {"session_id": self._identity.session_id}
         self._fence = child.fence
         self._report = report
         self._on_failure = on_failure
         self._codec = CODECS[self._identity.provider]
         self._run = runtime.run(self._identity.epoch, child.fence)
+        self._frames = runtime.frames(self._identity.session_id)
         self._checkpoint = link.restore(loaded.live)
         self._may_start = child.phase == "starting" and loaded.live is None
         self._agent = (child.pid, child.started_at) if child.pid and child.started_at else None
@@ -126,12 +128,14 @@ class Provider(Actor[ProviderMessage]):
             self._unreachable(error)
             return
         self._know_secrets(greeting.memo)
+        if self._was_attached or not self._may_start:
+            self._runtime.monitor.agent_reattached(self._identity.agent)
         self._spool_end, self._was_attached = greeting.end, True
         window_s = self._runtime.tuning.coalesce_ms / 1000
         self._pipe = KeeperPipe(
             self._runtime.loop,
             window_s,
-            lambda record: self._codec.is_delta(record[1:]),
+            lambda record: self._codec.delta_name(record[1:]) is not None,
             lambda data: self.ref.tell(_Lines(data)),
         )
         self._pipe.open(connection, already_read)
@@ -143,7 +147,8 @@ class Provider(Actor[ProviderMessage]):
 
     def _unreachable(self, error: OSError) -> None:
         if self._run.is_kept() and self._stop_by is None:
-            logger.warning("The keeper of %s does not answer: %s", self._identity.session_id, error)
+            where = {"session_id": self._identity.session_id}
+            logger.warning("The keeper does not answer: %s", error, extra=where)
             self._send(Progress(self._checkpoint))
             self.wake_in(RETRY_S)
         elif doubt := self._run.end(self._agent):
@@ -199,6 +204,14 @@ class Provider(Actor[ProviderMessage]):
 
     def _take_in(self, lines: bytes) -> None:
         assert self._around is not None
+        redactor, offset, now_ms = (
+            self._around.redactor,
+            self._checkpoint.offset,
+            self._runtime.now_ms(),
+        )
+        self._frames.add(
+            tracing.from_agent(self._codec, redactor, lines, offset, self._fence, now_ms)
+        )
         progress = link.take_in(self._codec, self._around, self._checkpoint, lines)
         self._checkpoint = progress.checkpoint
         if self._first_start and progress.frames:
@@ -236,9 +249,11 @@ class Provider(Actor[ProviderMessage]):
             self._pipe.more()
 
     def _write(self, frames: tuple[Frame, ...]) -> None:
-        for frame in frames if self._pipe else ():
-            assert self._pipe is not None
-            self._pipe.send(b"write %d %b" % (frame.write_id, bytes(frame.data)))
+        if self._pipe and self._around and frames:
+            now_ms = self._runtime.now_ms()
+            for frame in frames:
+                self._pipe.send(b"write %d %b" % (frame.write_id, bytes(frame.data)))
+            self._frames.add(tracing.to_agent(self._around.redactor, frames, self._fence, now_ms))
 
     def on_wake(self) -> None:
         if self._finished or (self._draining and not self._checkpoint.ending):

@@ -8,10 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from moorage.actors.launcher import Launcher
+from moorage.actors.monitor import Monitor
 from moorage.actors.runs import Run
 from moorage.actors.tuning import Tuning
-from moorage.events.facts import Commit
+from moorage.events.inputs import Outage
 from moorage.storage.folder import DataFolder
+from moorage.storage.frames import FrameFiles
+from moorage.storage.log import Change
 from moorage.storage.store import Store
 
 
@@ -27,8 +30,14 @@ class Runtime:
     launcher: Launcher
     tuning: Tuning
     token: str
-    publish: Callable[[str, Commit], None]  # called from a session's thread, after the sync
+    publish: Callable[[str, Change], None]  # called from a session's thread, after the sync
+    monitor: Monitor
+    started_after: Outage
     now_ms: Callable[[], int] = wall_clock_ms
 
     def run(self, epoch: str, fence: int) -> Run:
         return Run(self.folder.runs / f"{epoch}-{fence}")
+
+    def frames(self, session_id: str) -> FrameFiles:
+        max_bytes = int(self.tuning.frame_retention_mib * 2**20)
+        return FrameFiles(self.folder.frames / session_id.lower(), max_bytes)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -10,6 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
+from moorage.actors.announcer import Announcer
 from moorage.actors.base import Actor, Ref
 from moorage.actors.provider import Detach, Owed, Provider, ProviderMessage, Report, Taken
 from moorage.actors.runtime import Runtime
@@ -20,12 +20,10 @@ from moorage.events import effects, facts, inputs, refusals, session, summary
 from moorage.events import observations as seen
 from moorage.events.refusals import Refusal
 from moorage.events.shapes import Activity
-from moorage.events.slices import prompts, turns
+from moorage.events.slices import turns
 from moorage.events.state import State
 from moorage.storage.errors import DamagedError, WriteError
 from moorage.storage.log import Change
-
-logger = logging.getLogger(__name__)
 
 STORE_RETRY_S = 0.5
 PROBE_TIMEOUT_S = 3
@@ -80,6 +78,7 @@ class SessionActor(Actor[SessionMessage]):
         runtime: Runtime,
         writer: Writer,
         key: str,
+        after: inputs.Outage,
         on_idle: Callable[[int], object],
         on_exit: Callable[[BaseException | None], object],
     ) -> None:
@@ -87,11 +86,13 @@ class SessionActor(Actor[SessionMessage]):
         self._runtime = runtime
         self._writer = writer
         self._key = key
+        self.log_fields = {"session_id": key}
         self._on_idle = on_idle
         self._on_exit = on_exit
         self._requests_handled = 0
         self._timers = Timers(runtime.tuning)
-        self._backlog: deque[Report | inputs.Input] = deque()  # held up by a store that fails
+        # What a store that fails is holding up.
+        self._backlog: deque[Report | inputs.Input] = deque([inputs.HostStarted(after)])
         self._provider: Ref[ProviderMessage] | None = None
         self._provider_fence = 0
         self._owed: tuple[effects.ProviderEffect, ...] = ()
@@ -100,7 +101,7 @@ class SessionActor(Actor[SessionMessage]):
         self._probe: _Probe | None = None
         self._waking: list[Future[Any]] = []
         self._shutdown: Shutdown | None = None
-        self._waited_behind: str | None = None
+        self._announcer = Announcer()
 
     @property
     def _state(self) -> State:
@@ -111,7 +112,6 @@ class SessionActor(Actor[SessionMessage]):
         self._steps = Steps(
             self._runtime.store, self._key, capacity, self._writer.commit, self._committed
         )
-        self._backlog.append(inputs.HostStarted())
 
     def handle(self, message: SessionMessage) -> None:
         self._requests_handled += isinstance(message, Request)
@@ -188,27 +188,9 @@ class SessionActor(Actor[SessionMessage]):
             self._runtime.run(identity.epoch, before.child.fence).remove()
         if change.state.record.erased:
             self._runtime.launcher.remember(identity.session_id, None)
-        self._log(change.commit, change.state)
-        self._runtime.publish(self._key, change.commit)
-
-    def _log(self, commit: facts.Commit, state: State) -> None:
-        where = f"session {self._key} at {commit.position}:"
-        details = {e.item_id: e.body for e in commit.events if isinstance(e, facts.PromptRaised)}
-        for event in commit.events:
-            if isinstance(event, facts.ChildEnded) and event.error:
-                logger.warning("%s %r", where, event.error)
-            elif (
-                isinstance(event, facts.PromptSettled)
-                and event.resolution.resolved_by == prompts.HOST
-            ):
-                asked = getattr(details.get(event.item_id), "detail", "a question")
-                logger.info(
-                    "%s headless, so %s: %r", where, event.resolution.selected_option_id, asked
-                )
-        turn = state.turns.open
-        if turn and turn.item_id != self._waited_behind and state.outgoing("waiting"):
-            self._waited_behind = turn.item_id
-            logger.info("%s input waits behind turn %r", where, turn.id)
+            self._runtime.frames(self._key).remove()
+        self._announcer.announce(change.commit, change.state)
+        self._runtime.publish(self._key, change)
 
     def _advance(self) -> None:
         try:
@@ -216,9 +198,13 @@ class SessionActor(Actor[SessionMessage]):
         except WriteError:
             if self._shutdown and not self._shutdown.keep_agent and self._provider:
                 self._provider.tell(Owed((effects.Stop("unrecorded"),)))
+            elif self._provider is None and self._state.child.phase == "ready":
+                self._start_effects()  # attached, the agent is not given up as an orphan
         else:
             self._start_effects()
         self._answer_waiters()
+        silent_since = self._heard_at if summary.may_stall(self._state) else None
+        self._runtime.monitor.may_stall(self._key, silent_since)
         delays = [STORE_RETRY_S] if self._backlog else []
         if not self._backlog and self._timers_may_run():
             delays += self._timers.delays_s()
@@ -291,4 +277,5 @@ class SessionActor(Actor[SessionMessage]):
     def on_exit(self, failure: BaseException | None) -> None:
         if self._provider:
             self._provider.stop()
+        self._runtime.monitor.may_stall(self._key, None)
         self._on_exit(failure)

@@ -116,6 +116,7 @@ class Supervisor(Actor[SupervisorMessage]):
             self._runtime,
             self._writer,
             key,
+            "fault" if failures else self._runtime.started_after,
             on_idle=lambda handled: self.ref.tell(_Idle(key, live, handled)),
             on_exit=lambda failure: self.ref.tell(_Exited(key, live, failure)),
         ).launch()
@@ -129,7 +130,8 @@ class Supervisor(Actor[SupervisorMessage]):
         elif not self._stopping:
             failures = 0 if time.monotonic() - live.started_at > HEALTHY_AFTER_S else live.failures
             delay_s = min(FIRST_RESTART_DELAY_S * 2 ** min(failures, 16), MAX_RESTART_DELAY_S)
-            logger.warning("Session %s failed, and restarts in %.1f s.", key, delay_s)
+            logger.warning("The session restarts in %.1f s.", delay_s, extra={"session_id": key})
+            self._runtime.monitor.actor_restarted()
             self._restarts[key] = (time.monotonic() + delay_s, failures + 1)
             self.on_wake()
         for reply in live.unanswered:

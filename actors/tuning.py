@@ -22,6 +22,7 @@ class Tuning(msgspec.Struct, frozen=True):
     unload_delay_seconds: Seconds = 900
     stall_seconds: Seconds = 600
     orphan_seconds: Seconds = 3600
+    frame_retention_mib: Annotated[float, msgspec.Meta(ge=0, le=2**20)] = 16
     operations_per_client: Annotated[int, msgspec.Meta(ge=1)] = DEFAULT_CAPACITY
 
     def delay_s(self, timer: Timer, now_ms: int) -> float:

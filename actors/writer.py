@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from moorage.actors.base import Actor
+from moorage.actors.monitor import Monitor
 from moorage.events.refusals import Refusal
 from moorage.storage import log
 from moorage.storage.errors import WriteError
@@ -43,8 +44,9 @@ class _OneFailedError(Exception):
 
 
 class Writer(Actor[_Append | _Flush]):
-    def __init__(self, store: Store, capacity: int) -> None:
+    def __init__(self, store: Store, capacity: int, monitor: Monitor) -> None:
         super().__init__()
+        self._monitor = monitor
         self._store = store
         self._capacity = capacity
         self._batch: list[_Append] = []
@@ -76,17 +78,20 @@ class Writer(Actor[_Append | _Flush]):
             self._readers_checked_at = time.monotonic()
             self._store.forget_dead_readers()
         while batch:
+            began = time.monotonic()
             try:
                 results = self._store.write(lambda txn: [self._append(txn, each) for each in batch])
             except _OneFailedError as failed:
                 batch.remove(failed.culprit)
                 failed.culprit.reply.set_exception(failed.__cause__)
             except WriteError as error:
+                self._monitor.transaction_failed()
                 self._note(str(error))
                 for each in batch:
                     each.reply.set_exception(error)
                 return
             else:
+                self._monitor.transaction_done(len(batch), time.monotonic() - began)
                 self._note(None)
                 for each, result in zip(batch, results, strict=True):
                     each.reply.set_result(result)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from moorage.events.inputs import Identity, Input, Operation
+from moorage.events.inputs import Identity, Input, Operation, Outage
 from moorage.events.refusals import Refusal
 from moorage.events.shapes import (
     Approval,
@@ -67,6 +67,12 @@ class HoldSet(_Fact, frozen=True, tag="session.hold_set"):
 
 class EpochChanged(_Fact, frozen=True, tag="session.epoch_changed"):
     epoch: str
+
+
+class HostReturned(_Fact, frozen=True, tag="session.host_returned"):
+    """A new actor found a child on record."""
+
+    after: Outage
 
 
 class DeletionRequested(_Fact, frozen=True, tag="session.deletion_requested"):
@@ -286,6 +292,7 @@ class PromptSettled(_Fact, frozen=True, tag="prompt.settled"):
     item_id: str
     resolution: Resolution
     after_message_id: str | None = None
+    tool_item_id: str | None = None
 
 
 class AnswerHandedOver(_Fact, frozen=True, tag="prompt.answer_handed_over"):
@@ -339,6 +346,7 @@ RecordEvent = (
     | ArchivedSet
     | HoldSet
     | EpochChanged
+    | HostReturned
     | DeletionRequested
     | SessionErased
 )
@@ -390,6 +398,10 @@ Event = (
     | ContextEvent
     | OperationEvent
 )
+
+
+def tag(event: Event) -> str:
+    return str(event.__struct_config__.tag)
 
 
 class Commit(msgspec.Struct, frozen=True):

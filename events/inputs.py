@@ -19,6 +19,9 @@ from moorage.events.shapes import (
     Source,
 )
 
+# Of the host, in order or not, or of the one session in it.
+Outage = Literal["stop", "crash", "fault"]
+
 
 class _Input(msgspec.Struct, frozen=True, omit_defaults=True):
     pass
@@ -121,7 +124,9 @@ class HostStopping(_Input, frozen=True, tag="host_stopping"):
 
 
 class HostStarted(_Input, frozen=True, tag="host_started"):
-    pass
+    """The session has a new actor. `after` says how the last one ended."""
+
+    after: Outage = "stop"
 
 
 class Restored(_Input, frozen=True, tag="restored"):

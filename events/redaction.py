@@ -42,7 +42,11 @@ class Redactor:
         self._secrets = sorted(forms, key=lambda form: (-len(form), form))
 
     def text(self, text: str) -> str:
-        return self._redacted(_PRIVATE_KEY.sub(REDACTED, text), _never)
+        return self._redacted(text, _PRIVATE_KEY, _never, _marker)
+
+    def masked(self, text: str) -> str:
+        """Like `text`, but of the same length, so that it can be cut into the same pieces."""
+        return self._redacted(text, _PRIVATE_KEY, _never, _marker_as_long)
 
     def action(self, text: str) -> str:
         """For what an agent wants to do, which a person may have to approve.
@@ -50,38 +54,32 @@ class Redactor:
         The agent could dress up a command as a password. So what only looks like a secret stays
         visible if a shell could act on it.
         """
-        return self._redacted(_PLAIN_KEY.sub(REDACTED, text), _COULD_ACT.search)
+        return self._redacted(text, _PLAIN_KEY, _COULD_ACT.search, _marker)
 
-    def _redacted(self, text: str, must_show: Callable[[str], object]) -> str:
+    def _redacted(
+        self,
+        text: str,
+        key_block: re.Pattern[str],
+        must_show: Callable[[str], object],
+        marker: Callable[[str], str],
+    ) -> str:
         def hide(found: re.Match[str]) -> str:
-            return found[0] if must_show(found[0].removeprefix(found[1])) else found[1] + REDACTED
+            secret = found[0].removeprefix(found[1])
+            return found[0] if must_show(secret) else found[1] + marker(secret)
 
         def hide_member(found: re.Match[str]) -> str:
             return hide(found) if _SECRET_NAME.search(found[1]) else found[0]
 
+        text = key_block.sub(lambda found: marker(found[0]), text)
         for secret in self._secrets:
-            text = text.replace(secret, REDACTED)
+            if secret in text:
+                text = text.replace(secret, marker(secret))
         text = _URL_PASSWORD.sub(hide, _BEARER.sub(hide, text))
         return _ESCAPED_MEMBER.sub(hide_member, _MEMBER.sub(hide_member, text))
 
-    def value(self, value: object, *, secret: bool = False, depth: int = 0) -> object:
-        """A JSON value with its strings redacted, and no deeper than `MAX_DEPTH`."""
-        if isinstance(value, str):
-            return REDACTED if secret and value else self.action(value)
-        if isinstance(value, dict | list) and depth >= MAX_DEPTH:
-            return "[nested too deeply]"
-        if isinstance(value, list):
-            return [self.value(each, secret=secret, depth=depth + 1) for each in value]
-        if isinstance(value, dict):
-            return {
-                self.action(name): self.value(
-                    each, secret=secret or bool(_SECRET_NAME.search(name)), depth=depth + 1
-                )
-                for name, each in value.items()
-            }
-        # Short numbers under such names are counts, as in `max_tokens`.
-        is_long_number = isinstance(value, int) and len(str(value)) >= MIN_SECRET_CHARS
-        return REDACTED if secret and is_long_number else value
+    def value(self, value: object, hide: Callable[[str], str] | None = None) -> object:
+        """A JSON value, no deeper than `MAX_DEPTH`, with `hide` or `action` on its strings."""
+        return _redacted_value(value, hide or self.action, secret=False, depth=0)
 
     def release(self, held: str) -> tuple[str, str]:
         """Splits streamed text into what is safe to show, redacted, and what must stay held."""
@@ -90,6 +88,35 @@ class Redactor:
             if not re.search(_KEY_END, block.group()):
                 end = held.rfind("\n", 0, block.start()) + 1
         return self.text(held[:end]), held[end:]
+
+
+def _redacted_value(
+    value: object, hide: Callable[[str], str], *, secret: bool, depth: int
+) -> object:
+    if isinstance(value, str):
+        return REDACTED if secret and value else hide(value)
+    if isinstance(value, dict | list) and depth >= MAX_DEPTH:
+        return "[nested too deeply]"
+    if isinstance(value, list):
+        return [_redacted_value(each, hide, secret=secret, depth=depth + 1) for each in value]
+    if isinstance(value, dict):
+        return {
+            hide(name): _redacted_value(
+                each, hide, secret=secret or bool(_SECRET_NAME.search(name)), depth=depth + 1
+            )
+            for name, each in value.items()
+        }
+    # Short numbers under such names are counts, as in `max_tokens`.
+    is_long_number = isinstance(value, int) and len(str(value)) >= MIN_SECRET_CHARS
+    return REDACTED if secret and is_long_number else value
+
+
+def _marker(_: str) -> str:
+    return REDACTED
+
+
+def _marker_as_long(secret: str) -> str:
+    return (REDACTED if len(secret) >= len(REDACTED) else "").ljust(len(secret), "*")
 
 
 def _never(_: str) -> bool:

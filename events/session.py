@@ -107,8 +107,8 @@ def _route(draft: Draft, given: inputs.Input) -> Refusal | None:
             record.unarchive(draft)
         case inputs.HostStopping():
             record.host_stopping(draft)
-        case inputs.HostStarted():
-            record.host_started(draft)
+        case inputs.HostStarted(after):
+            record.host_started(draft, after)
         case inputs.Restored(epoch):
             record.restored(draft, epoch)
     return None
@@ -158,7 +158,8 @@ def evolve(state: State, event: Event, at: int) -> State:
 def fold(state: State, commit: Commit) -> State:
     for event in commit.events:
         state = evolve(state, event, commit.at)
-    return replace(state, position=commit.position, committed_at=commit.at)
+    active_at = state.active_at if type(commit.input) is inputs.HostStarted else commit.at
+    return replace(state, position=commit.position, active_at=active_at)
 
 
 def pending(state: State) -> tuple[effects.Effect, ...]:

@@ -178,7 +178,7 @@ class OpenOperation(_Slice, frozen=True):
 
 class State(_Slice, frozen=True):
     position: int = 0
-    committed_at: int = 0
+    active_at: int = 0  # the time of the last commit, restarts of the host aside
     record: Record = Record()
     child: Child = Child()
     delivery: Delivery = Delivery()

@@ -108,6 +108,12 @@ def short_id(epoch: str, item_id: str) -> str:
     return base64.b32encode(digest).decode().lower()[:SHORT_ID_CHARS]
 
 
+def may_stall(state: State) -> bool:
+    """Whether silence means trouble: a turn runs, and waits for neither a person nor a command."""
+    turns = state.turns
+    return bool(turns.open and not (state.work or state.prompts.open or turns.flags))
+
+
 def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Activity:
     turn, live = state.turns.open, bool(state.work)
     turn_id = turn.id if turn else None
@@ -130,5 +136,5 @@ def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Act
             "blocked", turn_id, live, False, "permissionRequest" if asks else "question"
         )
     if _is_busy(state):
-        return Activity("busy", turn_id, live, turn is not None and not live and silent_too_long)
+        return Activity("busy", turn_id, live, may_stall(state) and silent_too_long)
     return Activity("idle", None, live, False)

@@ -1,1 +1,1 @@
-"""What people and programs touch: the CLI, the gateway, the client and the scripted model."""
+"""What people and programs touch: the CLI, the gateway, the client, replay and the metrics."""

@@ -60,6 +60,8 @@ class Config(Tuning, frozen=True):
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = DEFAULT_PORT
     public_url: str | None = None
     allowed_roots: tuple[FilePath, ...] | None = None
+    log_format: Literal["auto", "json", "text"] = "auto"
+    log_level: Literal["info", "warning", "error"] = "info"
     subscriber_lag_seconds: Seconds = 10
     initialize_timeout_seconds: Seconds = 10
     defaults: Defaults = Defaults()

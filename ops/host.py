@@ -24,7 +24,10 @@ from moorage.actors.runtime import Runtime
 from moorage.actors.session import Wake
 from moorage.actors.supervisor import ShutdownAll, Supervisor
 from moorage.actors.writer import Writer
+from moorage.events.inputs import Outage
+from moorage.events.redaction import secrets_in
 from moorage.ops import config as configuration
+from moorage.ops import logs
 from moorage.ops.config import Config
 from moorage.ops.endpoint import Endpoint
 from moorage.ops.errors import MoorageError
@@ -33,8 +36,12 @@ from moorage.ops.gateway.connection import Services
 from moorage.ops.gateway.framing import MAX_MESSAGE_BYTES
 from moorage.ops.gateway.hub import Hub
 from moorage.ops.gateway.mutations import Mutations, ask
+from moorage.ops.metrics import Metrics
 from moorage.storage import queries
+from moorage.storage.errors import DamagedError
 from moorage.storage.folder import DataFolder, write_private
+from moorage.storage.log import Change
+from moorage.storage.schema import SESSIONS
 from moorage.storage.store import Store
 
 logger = logging.getLogger(__name__)
@@ -57,25 +64,27 @@ def serve(
     config = configuration.load(folder.config)
     listen = config.host if listen is None else listen
     with folder.held():
-        folder.endpoint.unlink(missing_ok=True)
+        token = _token(folder)
+        logs.configure(config.log_format, config.log_level, [token, *_secrets(config)])
         listener = _listen(listen, config.port if port is None else port, any_port_if_taken)
         with listener, Store(folder.log) as store:
+            # Only a host that was killed leaves this file behind.
+            after: Outage = "crash" if folder.endpoint.exists() else "stop"
+            folder.endpoint.unlink(missing_ok=True)
             _allow_more_files()
+
+            async def run() -> None:
+                await Host(folder, config, store, listen, token, after).run(listener, on_ready)
+
             try:
-                asyncio.run(_run(folder, config, store, listener, listen, on_ready))
+                asyncio.run(run())
             finally:
                 folder.endpoint.unlink(missing_ok=True)
 
 
-async def _run(
-    folder: DataFolder,
-    config: Config,
-    store: Store,
-    listener: socket.socket,
-    listen: str,
-    on_ready: Callable[[Endpoint], None],
-) -> None:
-    await Host(folder, config, store, listen).run(listener, on_ready)
+def _secrets(config: Config) -> list[str]:
+    environments = (os.environ, *(agent.env for agent in config.agents.values()))
+    return [secret for environment in environments for secret in secrets_in(environment)]
 
 
 def _listen(host: str, port: int, any_port_if_taken: bool) -> socket.socket:
@@ -121,21 +130,39 @@ class _Server(uvicorn.Server):
 
 
 class Host:
-    def __init__(self, folder: DataFolder, config: Config, store: Store, listen: str) -> None:
+    def __init__(
+        self,
+        folder: DataFolder,
+        config: Config,
+        store: Store,
+        listen: str,
+        token: str,
+        after: Outage,
+    ) -> None:
         loop = asyncio.get_running_loop()
         hub = Hub(loop)
         launcher = Launcher(
             lambda: configuration.agents(configuration.load(folder.config)), dict(os.environ)
         )
-        self._runtime = Runtime(loop, folder, store, launcher, config, _token(folder), hub.publish)
+        metrics = Metrics(store, configuration.agents(config), config.stall_seconds)
+        metrics.is_ready = lambda: self._why_not_ready() is None
+
+        def publish(key: str, change: Change) -> None:
+            assert change.commit is not None
+            metrics.committed(key, change)
+            hub.publish(key, change.commit)
+
+        self._runtime = Runtime(
+            loop, folder, store, launcher, config, token, publish, metrics, after
+        )
         self._listen = listen
-        self._writer = Writer(store, config.operations_per_client)
+        self._writer = Writer(store, config.operations_per_client, metrics)
         self._writer.launch()
         self._supervisor = Supervisor(self._runtime, self._writer).launch()
         self._stop: asyncio.Future[bool] = loop.create_future()
         self._attached = self._warned = False
         mutations = Mutations(self._runtime, config, hub, self._supervisor)
-        services = Services(self._runtime, config, hub, mutations, self._request_stop)
+        services = Services(self._runtime, config, hub, mutations, metrics, self._request_stop)
         self._gateway = Gateway(services, listen, self._why_not_ready)
 
     def _why_not_ready(self) -> str | None:
@@ -160,6 +187,7 @@ class Host:
         loop = self._runtime.loop
         loop.add_signal_handler(signal.SIGINT, self._on_interrupt)
         loop.add_signal_handler(signal.SIGTERM, self._request_stop, True)
+        loop.add_signal_handler(signal.SIGQUIT, self._request_stop, False)
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
             loop.add_signal_handler(signal.SIGHUP, self._request_stop, True)
         server = _Server(
@@ -186,6 +214,7 @@ class Host:
             self._attached = True
             write_private(self._runtime.folder.endpoint, msgspec.json.encode(endpoint))
             on_ready(endpoint)
+            self._tidying = asyncio.create_task(asyncio.to_thread(self._remove_stray_frames))
         drained = await self._stop_sessions(keep_agents=await self._stop)
         await self._gateway.end_subscriptions(FAREWELL_TIMEOUT_S)
         server.should_exit = True
@@ -215,6 +244,13 @@ class Host:
                 Run(leftover).remove()
         keys = (each.session.session_id.lower() for each in awake)
         return asyncio.gather(*(ask(self._supervisor, key, Wake) for key in keys))
+
+    def _remove_stray_frames(self) -> None:
+        """Those of sessions that a restore removed, or that were deleted just before a crash."""
+        for key in (path.name for path in self._runtime.folder.frames.glob("*")):
+            with suppress(DamagedError), self._runtime.store.read() as txn:
+                if txn.get(SESSIONS, os.fsencode(key)) is None:
+                    self._runtime.frames(key).remove()
 
     async def _stop_sessions(self, *, keep_agents: bool) -> bool:
         logger.info("Stopping; agents %s.", "keep running" if keep_agents else "are stopped too")

@@ -25,6 +25,13 @@ METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 HOST_FAULT = -32603
 NAMED_ERROR = -32000
+ERROR_NAMES = {
+    PARSE_ERROR: "parse_error",
+    INVALID_REQUEST: "invalid_request",
+    METHOD_NOT_FOUND: "method_not_found",
+    INVALID_PARAMS: "invalid_params",
+    HOST_FAULT: "host_fault",
+}
 
 MAX_BLOCKS_BYTES = 256 * 1024
 SESSION_ID_PATTERN = r"^[A-Za-z0-9_-]{8,128}(?![\s\S])"

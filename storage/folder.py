@@ -24,6 +24,7 @@ class DataFolder:
         self.log = self.path / "log"
         self.host_log = self.path / "host.log"
         self.runs = self.path / "run"
+        self.frames = self.path / "frames"
         self._lock = self.path / "host.lock"
 
     def create(self) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import islice
 
+from moorage.events.editing import ItemRow
 from moorage.events.shapes import (
     Append,
     Batch,
@@ -20,7 +21,7 @@ from moorage.events.shapes import (
 from moorage.events.summary import Summary
 from moorage.storage.errors import DamagedError
 from moorage.storage.journal import Journal
-from moorage.storage.schema import WRITES, ItemRow
+from moorage.storage.schema import WRITES
 from moorage.storage.tables import number
 
 DEFAULT_PAGE_ITEMS = 40

@@ -9,11 +9,12 @@ from typing import Any
 
 import msgspec
 
+from moorage.events.editing import ItemRow
 from moorage.events.facts import Commit, OperationKind
 from moorage.events.inputs import Operation
 from moorage.events.journal import SegmentBegan
 from moorage.events.refusals import Refusal
-from moorage.events.shapes import Cursor, Item, Submission, Waiting
+from moorage.events.shapes import Cursor, Submission, Waiting
 from moorage.events.summary import Summary
 from moorage.storage.errors import DamagedError
 from moorage.storage.tables import Table
@@ -36,14 +37,6 @@ class SessionRow(_Row, frozen=True):
 class Head(_Row, frozen=True):
     position: int
     sequence: int
-
-
-class ItemRow(_Row, frozen=True):
-    """An item without its appended text. Every revision after `rewritten` was an append."""
-
-    item: Item
-    rewritten: int
-    has_pieces: bool = False
 
 
 class OperationRow(_Row, frozen=True):

@@ -65,9 +65,12 @@ class Store:
 
     def _check_length(self, data: Path) -> None:
         """Touching a mapped page past the end of the file would kill the process."""
-        needed = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
+        info = self._env.info()
+        if data.stat().st_size >= (info["last_pgno"] + 1) * self._env.stat()["psize"]:
+            return
         # A sound file can be short too, when its last pages were freed before they were written.
-        if data.stat().st_size < needed and _has_faults(data):
+        # And one that a host wrote to meanwhile is in use, whatever was seen of its moving pages.
+        if _has_faults(data) and self._env.info()["last_txnid"] == info["last_txnid"]:
             raise DamagedError(f"The store {data} is cut short. {RESTORE_ADVICE}")
 
     def _open_tables(self, readonly: bool) -> None:
@@ -143,6 +146,10 @@ class Store:
         with self._no_readers:
             self._no_readers.wait_for(lambda: self._readers == 0)
             self._env.set_mapsize(map_bytes)
+
+    def release_pages(self) -> None:
+        """Unmaps what has been read, which otherwise counts as this process's memory."""
+        self._resize(0)
 
     def forget_dead_readers(self) -> None:
         with suppress(lmdb.Error):

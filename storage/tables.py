@@ -127,9 +127,10 @@ class Transaction:
         found = cursor.prev() if found else cursor.last()
         return self._rows(table, prefix, cursor.iterprev() if found else iter(()))
 
-    def raw(self, table: Table[T]) -> Iterator[tuple[bytes, bytes]]:
-        """Unchecked entries, for those who look for damage and must get past it."""
-        return self._txn.cursor(self._handles[table.name]).iternext()
+    def raw(self, table: Table[T], start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        """Unchecked entries, for those who must get past damage or will check them later."""
+        cursor = self._txn.cursor(self._handles[table.name])
+        return cursor.iternext() if not start or cursor.set_range(start) else iter(())
 
     def last_key(self, table: Table[T]) -> bytes | None:
         cursor = self._txn.cursor(self._handles[table.name])

@@ -34,10 +34,10 @@ def is_only_streaming(commit: Commit) -> bool:
 def project(txn: Transaction, stream: int, commit: Commit, before: State, after: State) -> None:
     prefix = number(stream)
     head = txn.need(schema.HEADS, prefix) if before.position else Head(0, 0)
-    journal = JournalWriter(txn, stream, head.sequence, commit.position, commit.at)
+    journal = JournalWriter(txn, stream, head.sequence, commit.position)
     for event in commit.events:
         for edit in edits(event, commit.at):
-            journal.apply(edit)
+            journal.apply(edit, commit.at)
     txn.put(schema.HEADS, prefix, Head(commit.position, journal.sequence))
     if commit.position % COMMITS_PER_SNAPSHOT == 0 or any(
         isinstance(event, _GOOD_TIME_FOR_SNAPSHOT) for event in commit.events

@@ -4,6 +4,7 @@ from hypothesis import settings
 from moorage.ops.scripted.model import ScriptedModel
 from tests.support.host import Host
 from tests.support.model import Script
+from tests.support.replays import check_every_session
 from tests.support.rig import Rig
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -31,6 +32,8 @@ def cold_host(tmp_path, script):
         yield host
         host.close()
     print(host.output)
+    if not getattr(host, "has_damage", False):
+        check_every_session(host.data / "log")
     assert "Traceback" not in host.output or getattr(host, "expects_a_fault", False)
 
 

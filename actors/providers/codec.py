@@ -53,5 +53,5 @@ class Codec:
     arguments: tuple[str, ...]
     locate: Callable[[Mapping[str, str]], str]
     examine: Callable[[Sequence[str], Mapping[str, str]], Iterable[Finding]]
-    is_delta: Callable[[bytes], bool]
+    delta_name: Callable[[bytes], str | None]  # of a frame that only adds to a text
     step: Callable[[bytes | None, Sequence[CodecInput], Surroundings], Step]

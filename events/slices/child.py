@@ -80,7 +80,7 @@ def pending(state: State) -> Iterator[effects.Effect]:
             yield effects.Stop(f"stop:{child.fence}")
         case "ready":
             if not (has_work(state) or state.turns.open or state.work or state.prompts.open):
-                yield effects.Timer(f"unload:{state.position}", "unload", 1, state.committed_at)
+                yield effects.Timer(f"unload:{state.position}", "unload", 1, state.active_at)
         case "none":
             if child.backoff_since is not None and has_work(state) and not state.record.hold:
                 factor = 2 ** (child.failures - 1)

@@ -40,7 +40,8 @@ def respond(draft: Draft, command: inputs.Respond) -> Refusal | None:
     resolution = Resolution(
         "resolved", command.option_id, command.operation.client_id, draft.now_ms
     )
-    draft.emit(facts.PromptSettled(prompt.item_id, resolution, reason_id))
+    tool_item_id = getattr(prompt.body, "tool_item_id", None)
+    draft.emit(facts.PromptSettled(prompt.item_id, resolution, reason_id, tool_item_id))
     result = Responded(prompt.item_id, prompt.revision + 1, resolution)
     operations.done(draft, command.operation, result)
     return None
@@ -84,7 +85,8 @@ def _raise(draft: Draft, asked: seen.Asked) -> None:
         if isinstance(asked.body, Question):
             option_id = None
         resolution = Resolution("resolved", option_id, HOST, draft.now_ms)
-        draft.emit(facts.PromptSettled(item_id, resolution))
+        tool_item_id = getattr(asked.body, "tool_item_id", None)
+        draft.emit(facts.PromptSettled(item_id, resolution, None, tool_item_id))
 
 
 def pending(state: State) -> Iterator[effects.Effect]:

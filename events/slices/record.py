@@ -114,7 +114,9 @@ def host_stopping(draft: Draft) -> None:
         child.stop(draft, "shutdown")
 
 
-def host_started(draft: Draft) -> None:
+def host_started(draft: Draft, after: inputs.Outage) -> None:
+    if draft.state.child.phase != "none":
+        draft.emit(facts.HostReturned(after))
     if draft.state.record.hold == "shutdown":
         draft.emit(facts.HoldSet(None))
 

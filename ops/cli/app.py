@@ -259,6 +259,52 @@ _add_session_command("delete", "Erase a session for good.")
 
 
 @app.command()
+def replay(
+    source: Annotated[str, Argument(metavar="SESSION|BUNDLE")],
+    since: Annotated[
+        str | None, Option(metavar="SEQ|TIME", help="Such as 42, 14:05, '2h ago' or ISO 8601.")
+    ] = None,
+    until: Annotated[str | None, Option(metavar="SEQ|TIME", help="Up to and including.")] = None,
+    turn: Annotated[str | None, Option(metavar="N", help="A number, an id, or last.")] = None,
+    kind: Annotated[
+        list[str] | None,
+        Option(
+            metavar="K", help="session, agent, message, turn, text, tool, approval, context, frame."
+        ),
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="Bookkeeping too, and no text cut.")] = False,
+    frames: Annotated[bool, Option("--frames", help="The agent's own frames too.")] = False,
+    state: Annotated[bool, Option("--state", help="The state and journal at --until.")] = False,
+    why: Annotated[str | None, Option(metavar="SEQ", help="The causes of one event.")] = None,
+    verify: Annotated[bool, Option("--verify", help="Decide every input again.")] = False,
+    strict: Annotated[bool, Option("--strict", help="With --verify: fail on drift too.")] = False,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write one redacted page.")] = None,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Show who did what, when and why. It changes nothing."""
+    from moorage.ops.cli import replaying
+
+    request = replaying.ReplayRequest(
+        since, until, turn, kind or [], everything, frames, state, why, verify, strict, html
+    )
+    raise typer.Exit(replaying.replay(Target(data, None, json), source, request))
+
+
+@app.command()
+def export(
+    session: Session,
+    output: Annotated[Path, Option("--output", "-o", metavar="BUNDLE", help="The file to write.")],
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Write a session to one redacted file for `replay`."""
+    from moorage.ops.cli import replaying
+
+    replaying.export(Target(data, None, json), session, output)
+
+
+@app.command()
 def serve(
     host: Annotated[str | None, Option(metavar="H", help="Default: 127.0.0.1.")] = None,
     port: Annotated[

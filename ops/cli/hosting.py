@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import subprocess
 import sys
@@ -38,7 +37,6 @@ def serve(target: Target, listen: str | None, port: int | None, *, any_port_if_t
         with suppress(OSError):  # its output may be a file on a full disk
             _report_ready(target, endpoint)
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     folder = data_folder(target.data)
     host.serve(folder, listen, port, any_port_if_taken=any_port_if_taken, on_ready=announce)
 
@@ -71,7 +69,7 @@ def _spawn(folder: DataFolder, like: Endpoint | None) -> subprocess.Popen[bytes]
     command += ["--host", like.listen, "--port", str(urlsplit(like.url).port)] if like else []
     with open(folder.host_log, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
         return subprocess.Popen(
-            [*command, "--any-port-if-taken"],
+            [*command, "--any-port-if-taken", "--json"],
             cwd="/",
             stdin=subprocess.DEVNULL,
             stdout=log,

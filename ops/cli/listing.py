@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from moorage.events.shapes import Approval, Page, Session, ToolCall, Waiting
+from moorage.events.shapes import Approval, Page, ToolCall, Waiting
 from moorage.ops.cli import output
 from moorage.ops.cli.finding import Source, find_session, reading
 from moorage.ops.cli.output import short_id, show, show_json, tell
@@ -16,15 +16,6 @@ from moorage.ops.cli.waiting import how_to_answer
 from moorage.ops.client import BlockingClient
 
 NO_HOST = "No host is running; this is what it last recorded."
-
-
-def status_of(session: Session) -> str:
-    flags = session.status.active_flags or ()
-    if flags:
-        return "needs approval" if "waitingOnApproval" in flags else "needs answer"
-    return {"notLoaded": "at rest", "active": "working", "systemError": "agent died"}.get(
-        session.status.type, "idle"
-    )
 
 
 def sessions(target: Target, *, archived: bool) -> None:
@@ -45,8 +36,8 @@ def sessions(target: Target, *, archived: bool) -> None:
     rows = [
         (
             short_id(each.session_id),
-            status_of(each),
-            output.agent_of(each),
+            output.status_of(each),
+            output.agent_name(each.agent),
             output.context_of(each.context),
             f"{output.duration(time.time() - each.updated_at / 1000).split()[0]} ago",
             Path(each.cwd).name or "/",

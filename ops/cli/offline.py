@@ -16,37 +16,35 @@ from moorage.storage.store import DATA_FILE, Store
 
 class Offline:
     def __init__(self, folder: DataFolder) -> None:
-        self._store = (
-            Store(folder.log, readonly=True) if (folder.log / DATA_FILE).exists() else None
-        )
+        self.store = Store(folder.log, readonly=True) if (folder.log / DATA_FILE).exists() else None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._store:
-            self._store.close()
+        if self.store:
+            self.store.close()
 
     def sessions(self, *, archived: bool = False) -> list[Session]:
-        if self._store is None:
+        if self.store is None:
             return []
-        with self._store.read() as txn:
+        with self.store.read() as txn:
             return [session for _, session in queries.listed(txn, archived=archived)]
 
     def describe(self, session_id: str) -> Session:
-        if self._store:
-            with self._store.read() as txn:
+        if self.store:
+            with self.store.read() as txn:
                 if row := queries.find(txn, session_id):
                     return row.summary.session
         raise RefusedError(queries.NoSessionError(session_id).refusal)
 
     def history(self, session_id: str, direction: Direction, cursor: Cursor | None) -> History:
-        assert self._store is not None, "a session was found in it"
-        with self._store.read() as txn:
+        assert self.store is not None, "a session was found in it"
+        with self.store.read() as txn:
             return reads.history(txn, HistoryParams(session_id, direction, cursor, MAX_PAGE_ITEMS))
 
     def approvals(self) -> tuple[Waiting, ...]:
-        if self._store is None:
+        if self.store is None:
             return ()
-        with self._store.read() as txn:
+        with self.store.read() as txn:
             return tuple(queries.waiting(txn))

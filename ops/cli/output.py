@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import shlex
 import sys
 from contextlib import suppress
+from typing import TextIO
 
 import msgspec
 
@@ -67,8 +69,21 @@ def name_of(session: Session) -> str:
     return clip(one_line(session.title or session.preview), 80)
 
 
-def agent_of(session: Session) -> str:
-    return "demo (scripted)" if session.agent == "demo" else session.agent
+def status_of(session: Session) -> str:
+    flags = session.status.active_flags or ()
+    if flags:
+        return "needs approval" if "waitingOnApproval" in flags else "needs answer"
+    return {"notLoaded": "at rest", "active": "working", "systemError": "agent died"}.get(
+        session.status.type, "idle"
+    )
+
+
+def agent_name(agent: str) -> str:
+    return "demo (scripted)" if agent == "demo" else agent
+
+
+def takes_colour(file: TextIO) -> bool:
+    return file.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 def context_of(use: ContextUse | None) -> str:

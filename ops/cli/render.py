@@ -86,7 +86,7 @@ def heading(session: Session) -> RenderableType:
     parts = [
         f"Session {output.short_id(session.session_id)}",
         session.title,
-        output.agent_of(session),
+        output.agent_name(session.agent),
     ]
     return text(" · ".join(filter(None, [*parts, session.cwd])), "dim")
 

@@ -94,7 +94,7 @@ class TerminalScreen(PlainScreen):
         if self.waiting:
             return render.text(f"{_how_to_reply(self.waiting[0])}, then Enter", "bold yellow")
         context = output.context_of(self.session.context)
-        facts = [output.agent_of(self.session), context and f"context {context}"]
+        facts = [output.agent_name(self.session.agent), context and f"context {context}"]
         if turn and turn.state == "running" and turn.started_at:
             spinner = SPINNER[int(now_s / REDRAW_S) % len(SPINNER)]
             doing = clip(one_line(self.transcript.doing()), max(20, self.canvas.width - 60))

@@ -21,13 +21,6 @@ from moorage.ops.errors import UsageError
 OPEN_TIMEOUT_S = 10
 MAX_QUEUED_FRAMES = 1000
 
-_ERROR_NAMES = {
-    protocol.PARSE_ERROR: "parse_error",
-    protocol.INVALID_REQUEST: "invalid_request",
-    protocol.METHOD_NOT_FOUND: "method_not_found",
-    protocol.INVALID_PARAMS: "invalid_params",
-}
-
 
 class _Error(msgspec.Struct):
     code: int
@@ -124,7 +117,7 @@ class Channel:
         if incoming is None:
             raise UnreachableError("The connection to the host was lost.")
         if error := incoming.error:
-            name = error.data.get("code") or _ERROR_NAMES.get(error.code, "host_fault")
+            name = error.data.get("code") or protocol.ERROR_NAMES.get(error.code, "host_fault")
             raise RefusedError(Refusal(name, error.message))
         return msgspec.json.decode(incoming.result, type=method.result)
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import asyncio
+import ipaddress
 from collections.abc import Callable, Collection
 from urllib.parse import urlsplit
 
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
-from moorage.ops.gateway.connection import Connection, Services
+from moorage.ops.gateway.connection import Connection, Services, has_token
 
 MAX_CONNECTIONS = 1024
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -34,6 +36,14 @@ def is_own(host: str, origin: str | None, names: Collection[str], public_url: st
     return known and (origin is None or origin.lower() in own_origins)
 
 
+def _is_from_this_machine(request: Request) -> bool:
+    """A proxy on this machine connects from loopback too, but on behalf of anyone."""
+    peer = ipaddress.ip_address(request.client.host if request.client else "0.0.0.0")
+    proxied = any(name in request.headers for name in ("forwarded", "x-forwarded-for", "x-real-ip"))
+    named = is_own(request.headers.get("host", ""), None, LOOPBACK_NAMES, None)
+    return peer.is_loopback and named and not proxied
+
+
 class Gateway:
     def __init__(
         self, services: Services, listen: str, why_not_ready: Callable[[], str | None]
@@ -45,11 +55,20 @@ class Gateway:
         self.app = Starlette(
             routes=[
                 WebSocketRoute("/rpc", self._rpc),
+                Route("/metrics", self._metrics),
                 Route("/readyz", self._readiness),
                 Route("/healthz", PlainTextResponse("ok\n")),
                 Route("/", PlainTextResponse(FRONT_PAGE)),
             ]
         )
+
+    def _metrics(self, request: Request) -> Response:
+        """Not async, so that it runs on a thread of its own."""
+        if not (_is_from_this_machine(request) or has_token(request, self._services.runtime.token)):
+            advice = "From another machine, /metrics needs `Authorization: Bearer TOKEN`.\n"
+            return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
+        text = generate_latest(self._services.metrics.registry)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _readiness(self, request: Request) -> PlainTextResponse:
         trouble = self._why_not_ready()

@@ -11,6 +11,7 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from starlette.requests import HTTPConnection
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from moorage.actors.runtime import Runtime
@@ -21,6 +22,7 @@ from moorage.ops.gateway import framing, reads, streams
 from moorage.ops.gateway.framing import Request, RpcError, from_refusal, named
 from moorage.ops.gateway.hub import Hub
 from moorage.ops.gateway.mutations import Mutations
+from moorage.ops.metrics import Metrics
 from moorage.ops.protocol import Frame, Nothing
 from moorage.storage import queries
 from moorage.storage.errors import DamagedError
@@ -39,6 +41,7 @@ class Services:
     config: Config
     hub: Hub
     mutations: Mutations
+    metrics: Metrics
     request_stop: Callable[[bool], None]  # takes whether to keep the agents
 
 
@@ -48,6 +51,12 @@ class _Stream:
 
     key: str | None
     frames: AsyncGenerator[Frame]
+
+
+def has_token(peer: HTTPConnection, token: str, also_offered: str | None = None) -> bool:
+    scheme, _, bearer = peer.headers.get("authorization", "").partition(" ")
+    offered = [also_offered or "", bearer.strip() if scheme.lower() == "bearer" else ""]
+    return any(hmac.compare_digest(each.encode(), token.encode()) for each in offered)
 
 
 class Connection:
@@ -83,6 +92,12 @@ class Connection:
         with suppress(WebSocketDisconnect, RuntimeError):  # the reading side ends the connection
             await self._socket.send_text(text)
 
+    async def _refuse(self, error: RpcError, request_id: framing.RequestId) -> None:
+        self._services.metrics.rpc_refusals.labels(
+            error.name or protocol.ERROR_NAMES[error.code]
+        ).inc()
+        await self._send(error.reply(request_id))
+
     async def _receive(self) -> Request | None:
         """The next well-formed request, or None when the client has left."""
         while (message := await self._socket.receive())["type"] == "websocket.receive":
@@ -94,9 +109,13 @@ class Connection:
                     framing.parse(text) if small else await asyncio.to_thread(framing.parse, text)
                 )
             except RpcError as error:
-                await self._send(error.reply(error.request_id))
+                await self._refuse(error, error.request_id)
             else:
                 if request:
+                    known = request.method in protocol.METHODS
+                    self._services.metrics.rpc_calls.labels(
+                        request.method if known else "other"
+                    ).inc()
                     return request
         return None
 
@@ -107,7 +126,7 @@ class Connection:
                 if (found := await self._await_initialize()) is None:
                     return False
             request_id, client = found
-            if self._has_token(client):
+            if has_token(self._socket, self._services.runtime.token, client.auth_token):
                 self._client = client
                 capabilities = (protocol.STRUCTURED, protocol.APPEND)
                 welcome = protocol.Initialized(protocol.HOST_ID, capabilities)
@@ -116,7 +135,7 @@ class Connection:
             unauthorized = named("unauthorized", "The token is missing or wrong.")
         with suppress(TimeoutError, RuntimeError, WebSocketDisconnect):
             async with asyncio.timeout(1):
-                await self._send(unauthorized.reply(request_id))
+                await self._refuse(unauthorized, request_id)
                 await self._socket.close(POLICY_VIOLATION)
         return False
 
@@ -127,20 +146,16 @@ class Connection:
                     raise named("not_initialized", "Call `initialize` first.")
                 return request.id, _params(protocol.INITIALIZE, request)
             except RpcError as error:
-                await self._send(error.reply(request.id))
+                await self._refuse(error, request.id)
         return None
-
-    def _has_token(self, client: protocol.InitializeParams) -> bool:
-        scheme, _, bearer = self._socket.headers.get("authorization", "").partition(" ")
-        offered = [client.auth_token or "", bearer.strip() if scheme.lower() == "bearer" else ""]
-        token = self._services.runtime.token.encode()
-        return any(hmac.compare_digest(each.encode(), token) for each in offered)
 
     async def _answer(self, request: Request) -> None:
         try:
             result = await self._call(request)
             if isinstance(result, _Stream):
                 result = self._subscribe(result)
+            elif isinstance(result, protocol.MutationResult) and result.refusal:
+                self._services.metrics.rpc_refusals.labels(result.refusal.code).inc()
             # A new subscription's task cannot run before this is sent, or queued to be.
             await self._send(framing.result(request.id, result))
             return
@@ -153,7 +168,7 @@ class Connection:
         except Exception:
             logger.exception("%s failed", request.method)
             error = RpcError(protocol.HOST_FAULT, "The host failed on this call. See its log.")
-        await self._send(error.reply(request.id))
+        await self._refuse(error, request.id)
 
     async def _call(self, request: Request) -> object:
         assert self._client is not None
@@ -259,11 +274,12 @@ class Connection:
                     if waited_s > self._services.config.subscriber_lag_seconds and not isinstance(
                         frame, protocol.EndFrame
                     ):
+                        self._services.metrics.lagged.inc()
                         await send(protocol.EndFrame("lagged"))
                         return
                     await asyncio.sleep(0)  # a long catch-up lets other clients in between frames
         except DamagedError as damage:
-            logger.warning("%s", damage)
+            logger.warning("%s", damage, extra={"session_id": stream.key})
             await send(protocol.EndFrame("closed"))
 
 

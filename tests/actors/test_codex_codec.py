@@ -113,7 +113,7 @@ def test_a_message_finished_within_one_batch_is_written_once(rig):
     rig.feed(*deltas, done)
     assert (rig.said(), rig.items()[-1].revision) == (["abc"], 1)
     lines = [json.dumps(frame, separators=(",", ":")).encode() for frame in (deltas[0], done)]
-    assert list(map(dispatch.is_delta, lines)) == [True, False]
+    assert list(map(dispatch.delta_name, lines)) == ["item/agentMessage/delta", None]
 
 
 CHANGES = [{"path": "a.py", "kind": {"type": "update", "move_path": "../b.py"}, "diff": "-x"}]
@@ -185,7 +185,7 @@ def test_a_large_input_is_cut_after_redaction_and_loses_no_path(rig):
         4096,
         True,
     )
-    assert call.summary.paths[1:] == ("/work/a.py", "/b.py")
+    assert call.summary.paths[1:] == ("/repo/a.py", "/b.py")
     assert SECRET[:5] not in str(rig.commits[-1].commit)
 
 

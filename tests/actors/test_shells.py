@@ -11,9 +11,11 @@ import pytest
 from freezegun import freeze_time
 
 from moorage.actors import launcher, steps
+from moorage.actors.announcer import Announcer
+from moorage.actors.monitor import Monitor
 from moorage.actors.pipe import KeeperPipe
 from moorage.actors.runtime import wall_clock_ms
-from moorage.actors.session import Do, SessionActor
+from moorage.actors.session import Do
 from moorage.actors.supervisor import RESTARTING, Route, Supervisor
 from moorage.actors.tuning import Tuning
 from moorage.actors.writer import Writer
@@ -33,7 +35,7 @@ def closed_session(rig):
 
 @pytest.fixture
 def writer(rig):
-    writer = Writer(rig.store, 100)
+    writer = Writer(rig.store, 100, Monitor())
     yield writer
     writer.actor_ref.stop()
 
@@ -73,7 +75,15 @@ def test_a_session_that_fails_is_restarted_and_takes_no_other_with_it(
         return command(self, given, now_ms)
 
     monkeypatch.setattr(steps.Steps, "command", fragile)
-    runtime = SimpleNamespace(store=rig.store, tuning=Tuning(), now_ms=wall_clock_ms, publish=print)
+    metrics = Metrics(rig.store, [], 1)
+    runtime = SimpleNamespace(
+        store=rig.store,
+        tuning=Tuning(),
+        now_ms=wall_clock_ms,
+        publish=print,
+        monitor=metrics,
+        started_after="stop",
+    )
     writer.launch()
     supervisor = Supervisor(runtime, writer).launch()
     request.addfinalizer(supervisor.stop)
@@ -88,6 +98,7 @@ def test_a_session_that_fails_is_restarted_and_takes_no_other_with_it(
     until(lambda: rename("session-1", "recovered") is None)
     rig.restart_host()
     assert rig.state.record.title == "recovered"
+    assert metrics.registry.get_sample_value("moorage_actor_restarts_total") == 1
     until(lambda: not any("SessionActor" in thread.name for thread in threading.enumerate()))
 
 
@@ -95,10 +106,10 @@ def test_the_wait_behind_a_turn_is_logged_once(rig, caplog):
     rig.create().run()
     for text in ("one", "two"):
         rig.send(text, queue=True)
-    actor = SessionActor(SimpleNamespace(tuning=Tuning()), None, "session-1", print, print)
+    announcer = Announcer()
     with caplog.at_level(logging.INFO):
         for change in (change for change in rig.commits if change.commit):
-            actor._log(change.commit, change.state)
+            announcer.announce(change.commit, change.state)
     assert caplog.text.count("waits behind turn 't1'") == 1
 
 

@@ -300,6 +300,7 @@ def test_while_writes_fail_nothing_is_acknowledged_and_afterwards_nothing_is_mis
     assert (host.http("/readyz"), host.http("/healthz")) == (503, 200)
     until(lambda: "task_complete" in next(host.codex_home.rglob("rollout-*")).read_text())
     assert host.said(session) == ["first "]
+    assert (host.metric("ready"), host.metric("commit_failures_total") > 0) == (0, True)
     for pid in stalled:
         limit_writes(pid, resource.RLIM_INFINITY)
     assert host.settle(session).answer == "first second"
@@ -313,6 +314,7 @@ def test_a_second_host_names_the_first(host):
 
 
 def test_a_damaged_record_makes_one_session_read_only(host):
+    host.has_damage = True
     broken, sound = host.create(), host.create()
     host.ask(broken, "go")
     host.stop()
@@ -328,6 +330,8 @@ def test_a_damaged_record_makes_one_session_read_only(host):
         host.client.send(broken, "more")
     assert refused.value.code == "agent_session_journal_unreadable"
     assert host.said(broken) == ["done: go"]
+    replayed = host.cli("replay", broken, code=1)
+    assert ("done: go" in replayed.stdout, "at position" in replayed.stderr) == (True, True)
     assert host.ask(sound, "go").answer == "done: go"
     assert f"session {broken}" in host.cli("store", "check", code=1).stdout
 

@@ -327,5 +327,5 @@ def test_an_mcp_tool_runs_after_its_elicitation_is_accepted(host, script, headle
     assert call.input == {"text": "hi", "password": "[REDACTED]"}
     assert call.output.head == '{"api_key": "[REDACTED]", "saved": true}'
     assert approval.resolution.resolved_by == ("host" if headless else "tester")
-    assert ("accept: 'notes:" in host.output) == headless
+    assert ("MCP server 'notes' is accepted" in host.output) == headless
     assert [body.role for body in host.bodies(session, Message)] == ["user", "assistant"]

@@ -340,6 +340,7 @@ def test_a_subscriber_that_does_not_read_is_ended_and_delays_nobody(cold_host, s
     assert len(host.ask(session, "flood").answer) > 9_000_000
 
     assert stuck.next_frame(lambda frame: frame["type"] == "end")["reason"] == "lagged"
+    assert host.metric("subscribers_lagged_total") >= 1
 
 
 def test_the_host_stream_follows_sessions_and_approvals(host, script):

@@ -11,14 +11,18 @@ from types import SimpleNamespace
 
 from msgspec.structs import replace
 
-from moorage.actors import base, provider, session, timers
+from moorage.actors import announcer, base, provider, session, timers
+from moorage.actors.monitor import Monitor
 from moorage.actors.session import AskActivity, Do, SessionActor, Shutdown, Wake
 from moorage.actors.tuning import Tuning
 from moorage.events import inputs
 from moorage.events.refusals import Refusal
+from moorage.events.session import fold
 from moorage.events.shapes import Approval, Cursor, Message, Status, TextBlock
+from moorage.events.verification import difference
 from moorage.storage import care, ledger, log, queries, schema
 from moorage.storage.errors import WriteError
+from moorage.storage.frames import FrameFiles
 from moorage.storage.pages import Feed
 from moorage.storage.store import Store
 from tests.simulation.agent import Books, Keeper
@@ -50,7 +54,7 @@ def install(monkeypatch):
     monkeypatch.setattr(base.Actor, "launch", lambda actor: World.current.adopt(actor))
     monkeypatch.setattr(provider, "KeeperPipe", Pipe)
     monkeypatch.setattr(provider, "identify", lambda pid: None)
-    monkeypatch.setattr(session.logger, "disabled", True)
+    monkeypatch.setattr(announcer.logger, "disabled", True)
 
 
 class Pipe:
@@ -144,6 +148,8 @@ class World:
                 likely_secrets=lambda _: [],
             ),
             run=lambda epoch, fence: self.keepers.setdefault(fence, Keeper(self)),
+            frames=lambda _: FrameFiles(path),
+            monitor=Monitor(),
             publish=lambda *_: None,
             now_ms=lambda: self.now_ms,
         )
@@ -167,7 +173,7 @@ class World:
     def start_host(self):
         self.actors, self.unstarted, self.pipes, self.farewell = [], [], [], None
         self.session = SessionActor(
-            self.runtime, self, KEY, lambda _: None, lambda _: None
+            self.runtime, self, KEY, "crash", lambda _: None, lambda _: None
         ).launch()
         self.session.tell(Wake(Future()))
         for subscriber in self.subscribers:
@@ -350,6 +356,7 @@ class World:
                 self.step()
             self.drain()
             self.check_journal()
+            self.check_replay()
             live = self.views()
         finally:
             self.store.close()
@@ -424,6 +431,14 @@ class World:
             else:
                 continue
             self.check(kept, "nothing acknowledged is lost", command)
+
+    def check_replay(self):
+        state = log.Loaded().state
+        with self.store.read() as txn:
+            for commit in log.commits(txn, 1):
+                differs = difference(state, commit)
+                self.check(not differs, "a replay decides the same", differs)
+                state = fold(state, commit)
 
     def views(self):
         # A clock that ran ahead may have expired ledger entries; the sessions keep their own.

@@ -1,6 +1,8 @@
 """A real host process with the real Codex, in a throwaway home."""
 
 import json
+import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,9 +10,12 @@ import urllib.error
 import urllib.request
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
+import pytest
 from codex_cli_bin import bundled_codex_path
+from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.actors.runs import Run
 from moorage.ops.client import BlockingClient, Message, Sandbox, Settings, Status
@@ -27,6 +32,21 @@ def is_running(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def fetch(url, headers=()):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with opener.open(urllib.request.Request(url, headers=dict(headers))) as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+
+
+def system_program(name):
+    found = shutil.which(name)
+    assert found or not os.environ.get("CI"), f"{name} is not installed"
+    return found or pytest.skip(f"needs {name}")
 
 
 class Host:
@@ -91,13 +111,21 @@ class Host:
             return json.loads((self.data / "endpoint.json").read_text())
         return {}
 
-    def http(self, path):
-        url = self.endpoint["url"].replace("ws:", "http:").replace("/rpc", path)
-        try:
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
-                return reply.status
-        except urllib.error.HTTPError as error:
-            return error.code
+    @property
+    def address(self):
+        return urlsplit(self.endpoint["url"]).netloc
+
+    def http(self, path, **headers):
+        return fetch(f"http://{self.address}{path}", headers)[0]
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(fetch(f"http://{self.address}/metrics")[1])
+        samples = (sample for family in families for sample in family.samples)
+        return sum(
+            sample.value
+            for sample in samples
+            if sample.name == f"moorage_{name}" and labels.items() <= sample.labels.items()
+        )
 
     @property
     def client(self):

@@ -35,12 +35,12 @@ MODELS = [
 
 
 def identity(session_id="session-1", settings=None, **more):
-    location = Location("local", None, "/work", "folder")
+    location = Location("local", None, "/repo", "folder")
     home = AccountHome("CODEX_HOME", "/codex")
     settings = settings or Settings()
     epoch = f"e-{session_id}"
     return inputs.Identity(
-        session_id, epoch, "codex", "codex", "/work", location, home, settings, **more
+        session_id, epoch, "codex", "codex", "/repo", location, home, settings, **more
     )
 
 
@@ -66,7 +66,7 @@ def opening_reply(frame, new_thread_id):
 
 
 def command_item(own_id="c1", command="make test", **more):
-    return {"type": "commandExecution", "id": own_id, "command": command, "cwd": "/work"} | more
+    return {"type": "commandExecution", "id": own_id, "command": command, "cwd": "/repo"} | more
 
 
 class Rig:

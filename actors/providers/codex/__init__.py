@@ -12,6 +12,6 @@ CODEC = Codec(
     arguments=("app-server", "--disable", "goals"),
     locate=program.locate,
     examine=checkup.examine,
-    is_delta=dispatch.is_delta,
+    delta_name=dispatch.delta_name,
     step=dispatch.step,
 )

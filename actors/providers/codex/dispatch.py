@@ -16,7 +16,8 @@ from moorage.events import observations as seen
 from moorage.events.lenient import decode_leniently
 
 _LINK = msgspec.json.Decoder(Link)
-_DELTA = re.compile(rb'\{"method": ?"item/[\w/]*[dD]elta"')
+DELTA_NAME_WITHIN_BYTES = 128
+_DELTA = re.compile(rb'^\{(?:"\w+": ?"?[\w.]*"?, ?)*"method": ?"([\w/]*[dD]elta)"')
 _LEADING_ID = re.compile(
     rb'\{(?:"(?:method|jsonrpc)": ?"[^"]*", ?)*"id": ?(\d{1,18}|"[\w-]{1,64}")'
 )
@@ -53,8 +54,9 @@ _FROM_OWN_THREAD: dict[str, Callable[[Wire, Json], None]] = {
 }
 
 
-def is_delta(line: bytes) -> bool:
-    return _DELTA.match(line) is not None
+def delta_name(line: bytes) -> str | None:
+    found = _DELTA.search(line, 0, DELTA_NAME_WITHIN_BYTES)
+    return found[1].decode() if found else None
 
 
 def step(link: bytes | None, inputs: Sequence[CodecInput], around: Surroundings) -> Step:

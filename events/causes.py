@@ -1,0 +1,174 @@
+"""Which earlier event each event follows from.
+
+A commit holds the input that caused it. What caused that input is named by the ids in the events,
+so it is worked out here and not stored again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from moorage.events import facts, inputs
+from moorage.events.facts import Commit, Event
+
+# Asked of each earlier event, latest first. None ends the search: the event had no other cause.
+Test = Callable[[Event], bool | None]
+
+
+def chain(latest_first: Iterable[Commit], index: int) -> Iterator[tuple[Commit, int]]:
+    """The event at `index` of the first commit, its cause, the cause of that, and so on."""
+    test: Test | None = None
+    for commit in latest_first:
+        for at in range(len(commit.events) - 1 if test else index, -1, -1):
+            found = test is None or test(commit.events[at])
+            if found is None:
+                return
+            if found:
+                yield commit, at
+                if (test := _cause(commit.events[at], commit)) is None:
+                    return
+
+
+def _latest(*kinds: type[Event], since: type[Event] | None = None) -> Test:
+    return lambda e: None if type(e) is since else isinstance(e, kinds)
+
+
+def _cause(event: Event, commit: Commit) -> Test | None:
+    if isinstance(event, facts.ChildEvent):
+        return _of_child(event)
+    if isinstance(event, facts.DeliveryEvent):
+        return _of_delivery(event, commit)
+    if isinstance(event, facts.TurnEvent):
+        return _of_turn(event, commit)
+    if isinstance(event, facts.TranscriptEvent | facts.PromptEvent):
+        return _of_item(event, commit)
+    match event:
+        case facts.OperationSettled(settled):
+            return lambda e: isinstance(e, facts.OperationOpened) and e.operation.id == settled
+        case facts.CommandBegan() | facts.CommandEnded():
+            return _latest(facts.CommandQueued)
+        case facts.ContextWasReset(reset=reset) if reset.trigger == "manual":
+            return _latest(facts.CommandBegan)
+        case facts.ContextWasReset() | facts.UsageCounted():
+            return _open_turn()
+        case facts.HoldSet("closed"):
+            return _latest(facts.HoldSet)
+    return None
+
+
+def _open_turn() -> Test:
+    return _latest(facts.TurnStarted, since=facts.TurnEnded)
+
+
+def _calls_for_a_child(event: Event) -> bool:
+    if isinstance(event, facts.OperationOpened):
+        return event.kind in ("create", "ensure")
+    return isinstance(event, facts.MessageQueued | facts.CommandQueued | facts.BackoffElapsed)
+
+
+def _of_child(event: facts.ChildEvent) -> Test:
+    match event:
+        case facts.ChildLaunched() | facts.ChildStopRequested("takeover"):
+            return _calls_for_a_child
+        case facts.ChildStopRequested("close" | "shutdown"):
+            return _latest(facts.HoldSet)
+        case facts.ChildStopRequested("cancel"):
+            return lambda e: e == facts.InterruptRequested(True)
+        case facts.ChildStopRequested("unload"):
+            return _latest(facts.TurnEnded, facts.ChildReady)
+        case facts.ChildStopRequested():
+            return _latest(facts.AttemptTimedOut, facts.CommandEnded, facts.ChildLaunched)
+        case facts.ChildEnded() | facts.ChildUnproved():
+            return _latest(facts.ChildStopRequested, since=facts.ChildLaunched)
+        case facts.BackoffElapsed() | facts.RestartsAbandoned():
+            return _latest(facts.ChildEnded)
+    return _latest(facts.ChildLaunched)
+
+
+def _ends_child(commit: Commit) -> bool:
+    return any(isinstance(event, facts.ChildEnded) for event in commit.events)
+
+
+def _of_delivery(event: facts.DeliveryEvent, commit: Commit) -> Test | None:
+    match event:
+        case facts.MessageQueued():
+            return None
+        case facts.MessagesMoved() if isinstance(commit.input, inputs.Restored):
+            return None
+        case facts.MessagesMoved() | facts.MessagesRejected() if _ends_child(commit):
+            return _latest(facts.ChildEnded)
+        case facts.AttemptBegan(message_ids=ids):
+            return _step_of(ids[0], facts.MessageQueued, facts.MessagesMoved)
+        case facts.LookupBegan(message_ids=ids):
+            return _step_of(ids[0], facts.MessagesMoved, facts.AttemptBegan)
+        case facts.MessagesMoved(ids) | facts.MessagesAccepted(ids) | facts.MessagesRejected(ids):
+            return _step_of(ids[0], facts.AttemptBegan, facts.LookupBegan)
+        case facts.LookupEnded():
+            return _latest(facts.LookupBegan)
+    return _latest(facts.AttemptBegan)
+
+
+def _step_of(message_id: str, *kinds: type[Event]) -> Test:
+    def test(event: Event) -> bool:
+        ids = getattr(event, "message_ids", None) or (getattr(event, "message_id", None),)
+        return isinstance(event, kinds) and message_id in ids
+
+    return test
+
+
+def _of_turn(event: facts.TurnEvent, commit: Commit) -> Test | None:
+    match event:
+        case facts.TurnStarted(turn=turn) if turn.user_item_id:
+            return _step_of(turn.user_item_id.removeprefix("host:"), facts.AttemptBegan)
+        case facts.TurnStarted():
+            return _latest(facts.AttemptBegan, facts.CommandBegan, since=facts.TurnEnded)
+        case facts.InterruptRequested(enforced):
+            return None if enforced else _latest(facts.CommandQueued)
+        case facts.TurnEnded() if _ends_child(commit):
+            return _latest(facts.ChildEnded)
+        case facts.TurnEnded(turn=turn) if turn.outcome == "cancellation":
+            return _stopped_it
+    return _open_turn()
+
+
+def _stopped_it(event: Event) -> bool | None:
+    if isinstance(event, facts.PromptSettled):
+        return event.resolution.selected_option_id == "cancel"
+    stops = (facts.InterruptRequested, facts.ChildStopRequested)
+    return _latest(*stops, since=facts.TurnStarted)(event)
+
+
+def _of_item(event: facts.TranscriptEvent | facts.PromptEvent, commit: Commit) -> Test | None:
+    match event:
+        case facts.NoteWritten() if isinstance(commit.input, inputs.Command):
+            return None
+        case facts.PromptSettled() | facts.ToolAbandoned() if _ends_child(commit):
+            return _latest(facts.ChildEnded)
+        case facts.PromptSettled(item_id):
+            return lambda e: isinstance(e, facts.PromptRaised) and e.item_id == item_id
+        case facts.AnswerHandedOver():
+            return lambda e: isinstance(e, facts.PromptSettled) and e.resolution.state == "resolved"
+        case facts.PromptRaised(body=body) if tool := getattr(body, "tool_item_id", None):
+            return _start_of(tool)
+        case facts.ToolAbandoned(item_id):
+            return _start_of(item_id)
+        case facts.ToolWritten(item_id, first=False) | facts.OutputAppended(item_id):
+            return _answer_or_start_of(item_id)
+    turn_id = getattr(event, "turn_id", None)
+    if turn_id is None:
+        return None
+    starts = (facts.TurnStarted, facts.TurnIdentified)
+    return lambda e: isinstance(e, starts) and e.turn.turn_id == turn_id
+
+
+def _start_of(item_id: str) -> Test:
+    return lambda e: isinstance(e, facts.ToolWritten) and e.first and e.item_id == item_id
+
+
+def _answer_or_start_of(item_id: str) -> Test:
+    def test(event: Event) -> bool | None:
+        if isinstance(event, facts.PromptSettled):
+            return event.tool_item_id == item_id and event.resolution.state == "resolved"
+        return _start_of(item_id)(event)
+
+    return test

@@ -1,0 +1,135 @@
+"""Applying edits to a journal, wherever its items are kept."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.events import journal as edits
+from moorage.events.bounds import bounded
+from moorage.events.shapes import Item, Message, Status, Submission, TextBlock, ToolCall
+
+
+class ItemRow(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An item without its appended text. Every revision after `rewritten` was an append."""
+
+    item: Item
+    rewritten: int
+    has_pieces: bool = False
+
+
+class JournalReader(ABC):
+    sequence: int
+
+    @abstractmethod
+    def find(self, item_id: str) -> ItemRow | None: ...
+
+    @abstractmethod
+    def submission(self, message_id: str) -> Submission | None: ...
+
+    @abstractmethod
+    def appended(self, item: Item) -> str: ...
+
+    def item(self, item_id: str) -> Item | None:
+        row = self.find(item_id)
+        return self.whole(row) if row else None
+
+    def whole(self, row: ItemRow) -> Item:
+        """The item with the text that is stored elsewhere, so that it is stored only once."""
+        item = row.item
+        match body := item.body:
+            case Message() if row.has_pieces:
+                return replace(item, body=replace(body, blocks=(TextBlock(self.appended(item)),)))
+            case ToolCall() if row.has_pieces:
+                return replace(item, body=replace(body, output=bounded(self.appended(item))))
+            case Status(turn_lifecycle=turn) if turn and turn.final:
+                parts = (self.item(item_id) for item_id in turn.final.item_ids)
+                texts = [p.body.text for p in parts if p and isinstance(p.body, Message)]
+                answered = replace(turn, final=replace(turn.final, text="\n\n".join(texts)))
+                return replace(item, body=replace(body, turn_lifecycle=answered))
+        return item
+
+
+class JournalEditor(JournalReader):
+    """Each write takes the next sequence. An edit that changes nothing is no write."""
+
+    @abstractmethod
+    def _keep_item(self, row: ItemRow) -> None: ...
+
+    @abstractmethod
+    def _keep_submission(self, submission: Submission) -> None: ...
+
+    @abstractmethod
+    def _keep_piece(self, item: Item, text: str) -> None: ...
+
+    @abstractmethod
+    def _drop_pieces(self, item: Item) -> None: ...
+
+    @abstractmethod
+    def _keep_segment(self, segment: edits.SegmentBegan) -> None: ...
+
+    def apply(self, edit: edits.Edit, at: int) -> None:
+        match edit:
+            case edits.Grow():
+                self.grow(edit, at)
+            case edits.Put():
+                self._put(edit, at)
+            case edits.Revise(item_id, changes, turn_id):
+                if row := self.find(item_id):
+                    body = replace(row.item.body, **changes)
+                    self._revise(
+                        row, replace(row.item, body=body, turn_id=turn_id or row.item.turn_id)
+                    )
+            case Submission():
+                self._submit(edit)
+            case edits.ReviseSubmission(message_id, changes):
+                stored = self.submission(message_id)
+                assert stored is not None, "a message is queued before anything else befalls it"
+                if (revised := replace(stored, **changes)) != stored:
+                    self._submit(revised)
+            case edits.SegmentBegan():
+                self._keep_segment(edit)
+
+    def grow(self, grow: edits.Grow, at: int, writes: int = 1) -> None:
+        """`writes` is the number of appends in a row that `grow` holds the text of."""
+        if row := self.find(grow.item_id):
+            row = ItemRow(
+                replace(row.item, revision=row.item.revision + writes), row.rewritten, True
+            )
+        elif grow.body:
+            item = Item(grow.item_id, writes, self.sequence + 1, at, grow.body, grow.turn_id)
+            row = ItemRow(item, 1, True)
+        else:
+            return
+        self.sequence += writes
+        self._keep_item(row)
+        self._keep_piece(row.item, grow.text)
+
+    def _put(self, put: edits.Put, at: int) -> None:
+        row = self.find(put.item_id)
+        if row is None:
+            self.sequence += 1
+            item = Item(put.item_id, 1, self.sequence, at, put.body, put.turn_id, put.recovered)
+            self._keep_item(ItemRow(item, rewritten=1))
+            return
+        item = replace(row.item, body=put.body, turn_id=put.turn_id, recovered=put.recovered)
+        if row.has_pieces and not put.keep_appended:
+            self._drop_pieces(item)
+            self._rewrite(item, has_pieces=False)
+        else:
+            self._revise(row, item)
+
+    def _revise(self, row: ItemRow, item: Item) -> None:
+        if item != row.item:
+            self._rewrite(item, has_pieces=row.has_pieces)
+
+    def _rewrite(self, item: Item, *, has_pieces: bool) -> None:
+        self.sequence += 1
+        revision = item.revision + 1
+        self._keep_item(ItemRow(replace(item, revision=revision), revision, has_pieces))
+
+    def _submit(self, submission: Submission) -> None:
+        self.sequence += 1
+        self._keep_submission(submission)

@@ -1,0 +1,270 @@
+"""What `/metrics` serves. The names are public. No label holds a session's id or a user's text."""
+
+from __future__ import annotations
+
+import platform
+import shutil
+import threading
+import time
+from collections import Counter as Tally
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from importlib.metadata import version
+
+import prometheus_client as prometheus
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from moorage.actors.base import deepest_mailboxes
+from moorage.actors.monitor import Monitor
+from moorage.actors.runtime import wall_clock_ms
+from moorage.events import facts
+from moorage.events.shapes import Approval
+from moorage.storage import queries, schema
+from moorage.storage.errors import DamagedError
+from moorage.storage.log import Change
+from moorage.storage.store import DATA_FILE, Store
+from moorage.storage.views import is_only_streaming
+
+TURN_BUCKETS_S = (1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 3 * 3600, 12 * 3600)
+FIRST_OUTPUT_BUCKETS_S = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
+COMMIT_BUCKETS_S = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+BATCH_BUCKETS = (1, 2, 4, 8, 16, 32, 64, 256, 1024)
+OUTCOMES = ("success", "failure", "cancellation", "unverifiable")
+TOKEN_KINDS = ("input", "cached_input", "output", "reasoning")
+EXIT_REASONS = ("stopped", "died", "lost")
+SUBMISSION_STATES = ("pending", "accepted", "rejected", "unknown")
+STATUSES = {
+    "notLoaded": "not_loaded",
+    "idle": "idle",
+    "active": "active",
+    "systemError": "system_error",
+}
+ACTORS = {
+    "Supervisor": "supervisor",
+    "Writer": "writer",
+    "SessionActor": "session",
+    "Provider": "provider",
+}
+_OUTPUT = (facts.TextAppended, facts.MessageWritten, facts.ToolWritten, facts.PromptRaised)
+
+
+class Metrics(Monitor):
+    """Counters start at 0 with each host, so that `increase` sees the first of each event."""
+
+    def __init__(self, store: Store, agents: Iterable[str], stall_seconds: float) -> None:
+        prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = prometheus.CollectorRegistry()
+        self.is_ready: Callable[[], bool] = lambda: False
+        self._store = store
+        self._stall_seconds = stall_seconds
+        self._census = _Census(store)
+        self._silent_since: dict[str, float] = {}
+        self._silent_turns: set[str] = set()
+        self._define()
+        for agent in agents:
+            self._start_series(agent)
+        for state in SUBMISSION_STATES:
+            self._submissions.labels(state)
+        build = {"version": version("moorage"), "python": platform.python_version()}
+        prometheus.Info("moorage_build", "The running release.", registry=self.registry).info(build)
+        prometheus.ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> prometheus.Counter:
+        return prometheus.Counter(f"moorage_{name}", meaning, labels, registry=self.registry)
+
+    def _histogram(
+        self, name: str, meaning: str, buckets: tuple[float, ...], *labels: str
+    ) -> prometheus.Histogram:
+        name = f"moorage_{name}"
+        return prometheus.Histogram(name, meaning, labels, registry=self.registry, buckets=buckets)
+
+    def _define(self) -> None:
+        counter, histogram = self._counter, self._histogram
+        self._turns = counter("turns", "Turns that ended.", "agent", "outcome")
+        self._turn_seconds = histogram(
+            "turn_duration_seconds", "From a turn's start to its end.", TURN_BUCKETS_S, "agent"
+        )
+        self._first_output_seconds = histogram(
+            "turn_first_output_seconds",
+            "From a turn's start to its first text or tool call.",
+            FIRST_OUTPUT_BUCKETS_S,
+            "agent",
+        )
+        self._tokens = counter("tokens", "Tokens used. The kinds do not overlap.", "agent", "kind")
+        self._submissions = counter("submissions", "Messages that entered a state.", "state")
+        self._starts = counter("agent_starts", "Agent processes launched.", "agent")
+        self._exits = counter("agent_exits", "Agent processes that ended.", "agent", "reason")
+        self._reattachments = counter("agent_reattachments", "Living agents taken over.", "agent")
+        self._restarts = counter("actor_restarts", "Sessions restarted after a fault in the host.")
+        self._commit_seconds = histogram(
+            "commit_duration_seconds", "One transaction, with its sync.", COMMIT_BUCKETS_S
+        )
+        self._batch = histogram("commit_batch_size", "Commits in one transaction.", BATCH_BUCKETS)
+        self._commit_failures = counter("commit_failures", "Transactions that failed.")
+        self.rpc_calls = counter("rpc_calls", "Calls received.", "method")
+        self.rpc_refusals = counter("rpc_refusals", "Calls refused or failed.", "code")
+        self.lagged = counter("subscribers_lagged", "Subscriptions ended for being too slow.")
+
+    def _start_series(self, agent: str) -> None:
+        for metric, values in (
+            (self._turns, OUTCOMES),
+            (self._tokens, TOKEN_KINDS),
+            (self._exits, EXIT_REASONS),
+        ):
+            for value in values:
+                metric.labels(agent, value)
+        for plain in (
+            self._starts,
+            self._reattachments,
+            self._turn_seconds,
+            self._first_output_seconds,
+        ):
+            plain.labels(agent)
+
+    def transaction_done(self, commits: int, seconds: float) -> None:
+        self._commit_seconds.observe(seconds)
+        self._batch.observe(commits)
+
+    def transaction_failed(self) -> None:
+        self._commit_failures.inc()
+
+    def actor_restarted(self) -> None:
+        self._restarts.inc()
+
+    def agent_reattached(self, agent: str) -> None:
+        self._reattachments.labels(agent).inc()
+
+    def may_stall(self, key: str, silent_since: float | None) -> None:
+        if silent_since is None:
+            self._silent_since.pop(key, None)
+        else:
+            self._silent_since[key] = silent_since
+
+    def committed(self, key: str, change: Change) -> None:
+        commit, agent = change.commit, change.state.identity.agent
+        assert commit is not None
+        if not is_only_streaming(commit):
+            self._census.note_change(key)
+        turn = change.before.state.turns.open
+        started_at = turn.lifecycle.started_at if turn else None
+        for event in commit.events:
+            if isinstance(event, _OUTPUT):
+                if key in self._silent_turns and started_at is not None:
+                    self._silent_turns.discard(key)
+                    waited_s = max(0, commit.at - started_at) / 1000
+                    self._first_output_seconds.labels(agent).observe(waited_s)
+            elif isinstance(event, facts.TurnStarted):
+                self._silent_turns.add(key)
+                started_at = commit.at
+            else:
+                self._count(key, event, agent)
+
+    def _count(self, key: str, event: facts.Event, agent: str) -> None:
+        match event:
+            case facts.TurnEnded(turn=turn):
+                self._silent_turns.discard(key)
+                self._turns.labels(agent, turn.outcome or "unverifiable").inc()
+                if turn.completed_at and turn.started_at:
+                    took_s = max(0, turn.completed_at - turn.started_at) / 1000
+                    self._turn_seconds.labels(agent).observe(took_s)
+            case facts.UsageCounted(added):
+                cached, reasoning = added.cached_input_tokens, added.reasoning_tokens
+                counts = (
+                    added.input_tokens - cached,
+                    cached,
+                    added.output_tokens - reasoning,
+                    reasoning,
+                )
+                for kind, count in zip(TOKEN_KINDS, counts, strict=True):
+                    self._tokens.labels(agent, kind).inc(max(0, count))
+            case facts.MessageQueued():
+                self._submissions.labels("pending").inc()
+            case facts.MessagesAccepted(ids):
+                self._submissions.labels("accepted").inc(len(ids))
+            case facts.MessagesRejected(ids):
+                self._submissions.labels("rejected").inc(len(ids))
+            case facts.MessagesMoved(ids, shown=shown) if shown:
+                self._submissions.labels(shown).inc(len(ids))
+            case facts.ChildLaunched():
+                self._starts.labels(agent).inc()
+            case facts.ChildEnded(error, seen):
+                self._exits.labels(
+                    agent, "lost" if not seen else "died" if error else "stopped"
+                ).inc()
+
+    def collect(self) -> Iterator[Metric]:
+        """The gauges, read at each scrape."""
+        yield _gauge("ready", "1 while /readyz answers 200.", self.is_ready())
+        statuses, undelivered = self._census.count()
+        by_status = {status: statuses[status] for status in (*STATUSES.values(), "archived")}
+        yield _gauges("sessions", "Stored sessions.", "status", by_status)
+        yield _gauge("submissions_undelivered", "Messages that wait for their agent.", undelivered)
+        with suppress(DamagedError):  # the other figures are needed all the more
+            yield from self._waiting()
+        longest_ago = time.monotonic() - self._stall_seconds
+        stalled = sum(since < longest_ago for since in list(self._silent_since.values()))
+        yield _gauge(
+            "turns_stalled", "Turns silent for stall_seconds, with no command at work.", stalled
+        )
+        depths = deepest_mailboxes()
+        by_actor = {label: depths.get(name, 0) for name, label in ACTORS.items()}
+        yield _gauges("actor_mailbox_depth", "The longest queue of each kind.", "actor", by_actor)
+        path = self._store.path
+        yield _gauge("store_size_bytes", "The store's file.", (path / DATA_FILE).stat().st_size)
+        yield _gauge("store_free_bytes", "Room on the store's disk.", shutil.disk_usage(path).free)
+
+    def _waiting(self) -> Iterator[Metric]:
+        with self._store.read() as txn:
+            waiting = queries.waiting(txn)
+        approvals = sum(isinstance(each.body, Approval) for each in waiting)
+        by_kind = {"approval": approvals, "question": len(waiting) - approvals}
+        yield _gauges("approvals_waiting", "Requests that wait for a person.", "kind", by_kind)
+        age_s = max(0, wall_clock_ms() - waiting[0].observed_at) / 1000 if waiting else 0
+        yield _gauge("approval_oldest_age_seconds", "How long the oldest has waited, or 0.", age_s)
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"moorage_{name}", meaning, value=float(value))
+
+
+def _gauges(name: str, meaning: str, label: str, values: dict[str, int]) -> Metric:
+    family = GaugeMetricFamily(f"moorage_{name}", meaning, labels=[label])
+    for labelled, value in values.items():
+        family.add_metric([labelled], value)
+    return family
+
+
+class _Census:
+    """Every session's status. Only the first scrape reads them all; later ones, what changed."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._sessions: dict[str, tuple[str, int]] = {}
+        self._changed: set[str] | None = None
+        self._counting = threading.Lock()
+
+    def note_change(self, key: str) -> None:
+        if self._changed is not None:
+            self._changed.add(key)
+
+    def count(self) -> tuple[Tally[str], int]:
+        with self._counting:
+            if self._changed is None:
+                self._changed = set()
+                with self._store.read() as txn:
+                    self._changed.update(
+                        key.decode(errors="replace") for key, _ in txn.raw(schema.SESSIONS)
+                    )
+            for _ in range(len(self._changed)):
+                self._read(self._changed.pop())
+            known = self._sessions.values()
+            return Tally(status for status, _ in known), sum(pending for _, pending in known)
+
+    def _read(self, key: str) -> None:
+        self._sessions.pop(key, None)
+        with suppress(DamagedError), self._store.read() as txn:
+            if row := queries.find(txn, key):
+                session = row.summary.session
+                status = "archived" if session.archived else STATUSES[session.status.type]
+                self._sessions[key] = (status, session.pending_input)

@@ -1,0 +1,144 @@
+"""Folding a recording into the state and the journal of any moment, writing to no store."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.events import facts
+from moorage.events.editing import ItemRow, JournalEditor
+from moorage.events.facts import Commit, Event
+from moorage.events.journal import Grow, SegmentBegan, edits
+from moorage.events.session import fold
+from moorage.events.shapes import Item, Submission
+from moorage.events.state import State
+
+MAX_STRETCH = 4096
+ITEMS_IN_MEMORY = 1024
+_STREAMING = (facts.TextAppended, facts.OutputAppended)
+_SHELVED = msgspec.json.Decoder(tuple[ItemRow, str])
+
+
+class Step(NamedTuple):
+    """A commit's events, from the one numbered `first_number` on.
+
+    Or a stretch of appends to one text, in commits that follow each other, `joined` into the last.
+    """
+
+    commit: Commit
+    began_at: int
+    joined: int = 1
+    first_number: int = 1
+
+
+def steps(commits: Iterable[Commit]) -> Iterator[Step]:
+    stretch: list[Commit] = []
+    item_id = None
+    try:
+        for commit in commits:
+            events = commit.events
+            streamed_id = events[0].item_id if isinstance(events[0], _STREAMING) else None
+            if stretch and (streamed_id != item_id or len(stretch) == MAX_STRETCH):
+                yield _joined(stretch)
+                stretch = []
+            if streamed_id is None:
+                yield Step(commit, commit.at)
+                continue
+            item_id = streamed_id
+            stretch.append(commit)
+            if len(events) > 1:
+                yield _joined(stretch)
+                yield Step(replace(commit, events=events[1:]), commit.at, first_number=2)
+                stretch = []
+    except Exception:
+        yield from [_joined(stretch)] if stretch else ()  # all that comes before damage is shown
+        raise
+    yield from [_joined(stretch)] if stretch else ()
+
+
+def _joined(stretch: list[Commit]) -> Step:
+    text = "".join([commit.events[0].text for commit in stretch])  # type: ignore[union-attr]
+    event = replace(stretch[0].events[0], text=text)
+    return Step(replace(stretch[-1], events=(event,)), stretch[0].at, len(stretch))
+
+
+class ScratchJournal(JournalEditor):
+    """Items that have not changed lately are shelved in a temporary file."""
+
+    def __init__(self, shelf: IO[bytes]) -> None:
+        self.sequence = 0
+        self.submissions: dict[str, Submission] = {}
+        self._shelf = shelf
+        self._places: dict[str, tuple[int, int] | None] = {}  # in the journal's order
+        self._rows: dict[str, ItemRow] = {}
+        self._pieces: dict[str, list[str]] = {}
+
+    def item_ids(self) -> list[str]:
+        return list(self._places)
+
+    def find(self, item_id: str) -> ItemRow | None:
+        if item_id not in self._rows and (place := self._places.get(item_id)):
+            self._shelf.flush()
+            row, text = _SHELVED.decode(os.pread(self._shelf.fileno(), *place))
+            self._hold(row)
+            self._pieces[item_id] = [text]
+        return self._rows.get(item_id)
+
+    def submission(self, message_id: str) -> Submission | None:
+        return self.submissions.get(message_id)
+
+    def appended(self, item: Item) -> str:
+        return "".join(self._pieces.get(item.item_id, ()))
+
+    def _hold(self, row: ItemRow) -> None:
+        self._rows.pop(row.item.item_id, None)
+        self._rows[row.item.item_id] = row
+        if len(self._rows) > ITEMS_IN_MEMORY:
+            for item_id in list(self._rows)[: ITEMS_IN_MEMORY // 2]:
+                shelved = self._rows.pop(item_id), "".join(self._pieces.pop(item_id, ()))
+                if self._places[item_id] is None:
+                    offset = self._shelf.tell()
+                    self._places[item_id] = self._shelf.write(msgspec.json.encode(shelved)), offset
+
+    def _keep_item(self, row: ItemRow) -> None:
+        self._places[row.item.item_id] = None
+        self._hold(row)
+
+    def _keep_submission(self, submission: Submission) -> None:
+        self.submissions[submission.client_message_id] = submission
+
+    def _keep_piece(self, item: Item, text: str) -> None:
+        self._pieces.setdefault(item.item_id, []).append(text)
+
+    def _drop_pieces(self, item: Item) -> None:
+        self._pieces.pop(item.item_id, None)
+
+    def _keep_segment(self, segment: SegmentBegan) -> None:
+        pass
+
+
+class Playback:
+    def __init__(self, shelf: IO[bytes]) -> None:
+        self.state = State()
+        self.journal = ScratchJournal(shelf)
+        self.at = 0
+
+    def play(self, step: Step) -> None:
+        self.state, self.at = fold(self.state, step.commit), step.commit.at
+        for event in step.commit.events:
+            self._edit(event, step)
+
+    def _edit(self, event: Event, step: Step) -> None:
+        for edit in edits(event, step.began_at):
+            if isinstance(edit, Grow):
+                self.journal.grow(edit, step.began_at, step.joined)
+            else:
+                self.journal.apply(edit, step.began_at)
+
+    def items(self, newest: int | None = None) -> Iterator[Item]:
+        item_ids = self.journal.item_ids()
+        return filter(None, map(self.journal.item, item_ids[-newest:] if newest else item_ids))

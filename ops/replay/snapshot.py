@@ -1,0 +1,36 @@
+"""A session's state at one moment, in words."""
+
+from __future__ import annotations
+
+from moorage.events.bounds import clip, one_line
+from moorage.events.shapes import text_of
+from moorage.events.state import State
+from moorage.events.summary import summarize, waiting
+from moorage.ops.cli import output
+from moorage.ops.cli.waiting import what_is_asked
+
+GIST_CHARS = 200
+
+
+def in_words(state: State) -> dict[str, str]:
+    session, child, turn = summarize(state).session, state.child, state.turns.open
+    process = f"{child.phase}, process {child.pid}" if child.pid else child.phase
+    choice = state.record.options.current
+    messages = (f"{m.stage}: {text_of(m.blocks)}" for m in state.delivery.messages)
+    words = {
+        "Status": output.status_of(session),
+        "Agent": f"{'not running' if child.phase == 'none' else process}, fence {child.fence}",
+        "Last error": child.error or "",
+        "Model": " ".join(filter(None, (choice.model, choice.effort))),
+        "Turn": f"{turn.id}{', being interrupted' if turn.interrupt else ''}" if turn else "",
+        "Open tool calls": str(len(state.work) or ""),
+        "Waiting": "\n".join(_gist(f"{w.id}: {what_is_asked(w.body)}") for w in waiting(state)),
+        "Undelivered": "\n".join(map(_gist, messages)),
+        "Tokens": f"{state.context.total.total_tokens:,}",
+        "Context": output.context_of(session.context),
+    }
+    return {name: value for name, value in words.items() if value}
+
+
+def _gist(text: str) -> str:
+    return clip(one_line(text), GIST_CHARS)

@@ -1,0 +1,138 @@
+"""A recording as a list of entries: one for each event, or stretch of streamed text, or frame."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+
+from moorage.events import causes, facts, inputs
+from moorage.events.bounds import as_json
+from moorage.events.facts import Commit
+from moorage.events.shapes import Shape
+from moorage.ops.replay import times
+from moorage.ops.replay.narration import Narrator, Party, client_of
+from moorage.ops.replay.playback import Step, steps
+from moorage.ops.replay.recording import Recording
+from moorage.ops.replay.selection import Selection, Seq
+from moorage.storage.frames import KeptFrame
+
+
+class Entry(Shape, frozen=True):
+    """A stretch of streamed text runs from `first_seq` to `seq`. A frame has no `seq`."""
+
+    seq: int | None
+    number: int | None
+    at: int
+    party: Party
+    who: str
+    kind: str
+    text: str
+    data: object
+    trouble: bool = False
+    first_seq: int | None = None
+
+    @property
+    def label(self) -> str:
+        if self.seq is None:
+            return ""
+        return f"{self.first_seq}-{self.seq}" if self.first_seq else f"{self.seq}.{self.number}"
+
+
+class Timeline:
+    def __init__(
+        self, recording: Recording, selection: Selection, *, in_order: bool = True
+    ) -> None:
+        identity = recording.identity
+        self._recording = recording
+        self._selection = selection
+        self._agent = identity.agent
+        self._narrator = Narrator(identity, counts_turns=in_order)
+        self._is_narrowed = bool(selection.since or selection.turn)
+
+    def entry(self, step: Step, number: int) -> Entry | None:
+        """None if it is not asked for. Every event must pass through here, in order."""
+        commit, selection = step.commit, self._selection
+        event = commit.events[number - step.first_number]
+        party, kind, text, trouble = self._narrator.tell(event, commit)
+        if (text is None and not selection.everything) or (
+            selection.kinds and kind not in selection.kinds
+        ):
+            return None
+        if self._is_narrowed and not selection.covers(commit.position, number, commit.at):
+            opens_turn = isinstance(event, facts.MessageQueued) and selection.turn
+            if not (opens_turn and event.message_id in opens_turn.message_ids):  # type: ignore[union-attr]
+                return None
+        party, who = self._who(party, commit)
+        first_seq = commit.position - step.joined + 1 if step.joined > 1 else None
+        text = text or f"{facts.tag(event)} {as_json(event)}"
+        return Entry(
+            commit.position,
+            number,
+            step.began_at,
+            party,
+            who,
+            kind,
+            text,
+            event,
+            trouble,
+            first_seq,
+        )
+
+    def _who(self, party: Party, commit: Commit) -> tuple[Party, str]:
+        given = commit.input
+        if party == "agent" and type(given) is inputs.Observed:
+            return party, self._agent
+        if party == "person" and (client := client_of(given)):
+            return party, client
+        return "host", "host (timer)" if type(given) is inputs.TimerFired else "host"
+
+    def entries(self) -> Iterator[Entry]:
+        for step in steps(self._selection.commits(self._recording)):
+            for number, _ in enumerate(step.commit.events, step.first_number):
+                if entry := self.entry(step, number):
+                    yield entry
+
+    def with_frames(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+        """Within one millisecond, what the agent wrote comes first and what it was sent last."""
+        first_ms, last_ms = self._bounds_ms()
+        kept = takewhile(lambda frame: frame.at <= last_ms, self._recording.frames())
+        frames = (self._frame(frame) for frame in kept if frame.at >= first_ms)
+        return heapq.merge(
+            entries, frames, key=lambda e: (e.at, 1 if e.seq else 0 if e.party == "agent" else 2)
+        )
+
+    def _bounds_ms(self) -> tuple[int, int]:
+        selection, firsts, lasts = self._selection, [0], [2**63]
+        turn = selection.turn
+        starts = [selection.since, turn and Seq(*turn.first)]
+        for start in filter(None, starts):
+            firsts.append(start.first_ms if isinstance(start, times.Span) else self._at(start))
+        for end in filter(None, [selection.until, turn and turn.last and Seq(*turn.last)]):
+            lasts.append(end.last_ms if isinstance(end, times.Span) else self._at(end))
+        return max(firsts), min(lasts)
+
+    def _at(self, seq: Seq) -> int:
+        return self._recording.commit(seq.position).at
+
+    def _frame(self, kept: KeptFrame) -> Entry:
+        from_agent = kept.direction == "from_agent"
+        party: Party = "agent" if from_agent else "host"
+        repeats = f" (x{kept.count})" if kept.count > 1 else ""
+        text = f"{'←' if from_agent else '→'} {as_json(kept.frame)}{repeats}"
+        return Entry(
+            None, None, kept.at, party, self._agent if from_agent else "host", "frame", text, kept
+        )
+
+
+def why(recording: Recording, seq: Seq) -> list[Entry]:
+    """Oldest first. A bare position stands for its first event that the timeline shows."""
+    commit, number = recording.commit(seq.position), seq.event
+    if number is None:
+        plain = Timeline(recording, Selection(), in_order=False)
+        numbers = range(1, len(commit.events) + 1)
+        number = next((n for n in numbers if plain.entry(Step(commit, commit.at), n)), 1)
+    links = list(causes.chain(recording.backwards(seq.position), number - 1))
+    timeline = Timeline(recording, Selection(everything=True), in_order=False)
+    told = (timeline.entry(Step(each, each.at), index + 1) for each, index in reversed(links))
+    return list(filter(None, told))

@@ -1,0 +1,75 @@
+"""Moments as people type them."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
+
+from moorage.ops.errors import UsageError
+
+EXAMPLES = "Give a SEQ such as 42, or a time such as 14:05, '2h ago' or 2026-03-01T14:05Z."
+_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_UNIT = r"s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?"
+_AMOUNT = re.compile(rf"(\d{{1,9}}(?:\.\d+)?|an? ) ?({_UNIT})(?![a-z]) ?")
+_CLOCK = re.compile(
+    r"(?P<hour>\d{1,2})(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<part>[.,]\d+)?)?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|[+-]\d\d(?::?\d\d)?)?"
+)
+_DAY = re.compile(r"(today|yesterday|\d{4}-\d\d-\d\d)(?:[ t](.+))?")
+
+
+class Span(NamedTuple):
+    """The first and last millisecond of a typed time: all of a minute, if no second is given."""
+
+    first_ms: int
+    last_ms: int
+
+
+def parse(typed: str, now_ms: int, session: Span) -> Span:
+    """A time with no day is the latest one within the session, or else the nearest to it."""
+    text = " ".join(typed.lower().split())
+    with suppress(ValueError, OverflowError, OSError):
+        if text == "now" or (text.endswith("ago") and not _AMOUNT.sub("", text[:-3] or "?")):
+            amounts = _AMOUNT.findall(text[:-3])
+            ago_s = sum((1 if n[0] == "a" else float(n)) * _UNITS_S[unit[0]] for n, unit in amounts)
+            return Span(*[now_ms - round(ago_s * 1000)] * 2)
+        if dated := _DAY.fullmatch(text):
+            today = date.fromtimestamp(now_ms / 1000)
+            days = {"today": today, "yesterday": today - timedelta(1)}
+            return _on(days.get(dated[1]) or date.fromisoformat(dated[1]), dated[2])
+        if re.match(r"\d{8}t", text):
+            first_ms = round(datetime.fromisoformat(text.upper()).timestamp() * 1000)
+            return Span(first_ms, first_ms + 999)
+        last_day = date.fromtimestamp(session.last_ms / 1000)
+        spans = [_on(last_day + timedelta(days), text) for days in (1, 0, -1, -2)]
+        return min(
+            spans, key=lambda s: max(0, s.first_ms - session.last_ms, session.first_ms - s.last_ms)
+        )
+    raise UsageError(f"{typed[:100]!r} is neither a SEQ nor a time. {EXAMPLES}")
+
+
+def _on(day: date, clock: str | None) -> Span:
+    if clock is None:
+        first, after = (datetime.combine(day + timedelta(days), time()) for days in (0, 1))
+        return Span(round(first.timestamp() * 1000), round(after.timestamp() * 1000) - 1)
+    found = _CLOCK.fullmatch(clock)
+    if not found or not (found["minute"] or found["half"]):
+        raise ValueError(clock)
+    hour = int(found["hour"])
+    if found["half"]:
+        if not 1 <= hour <= 12:
+            raise ValueError(clock)
+        hour = hour % 12 + 12 * (found["half"] == "pm")
+    zone = {"z": "Z", "utc": "Z", None: ""}.get(found["zone"], found["zone"])
+    iso = (
+        f"{hour:02}:{found['minute'] or '00'}:{found['second'] or '00'}{found['part'] or ''}{zone}"
+    )
+    first_ms = round(datetime.combine(day, time.fromisoformat(iso)).timestamp() * 1000)
+    return Span(first_ms, first_ms + (0 if found["part"] else 999 if found["second"] else 59_999))
+
+
+def shown(at_ms: int) -> str:
+    moment = datetime.fromtimestamp(at_ms / 1000).astimezone()
+    return moment.isoformat(" ", "milliseconds")
