@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import SimpleNamespace
 
+import pykka
 import pytest
 from freezegun import freeze_time
 
@@ -21,6 +22,7 @@ from moorage.actors.tuning import Tuning
 from moorage.actors.writer import Writer
 from moorage.events import inputs
 from moorage.events.effects import Timer
+from moorage.ops.metrics import Metrics
 from moorage.storage import log
 from moorage.storage.errors import DamagedError
 from moorage.storage.log import Loaded
@@ -53,7 +55,10 @@ def test_waiting_commits_share_a_transaction_and_a_bad_one_fails_alone(rig, writ
 
     with ThreadPoolExecutor(8) as pool:
         results = [pool.submit(writer.commit, change) for change in changes]
-        until(lambda: writer.actor_inbox._queue.qsize() == 8)
+        mailboxes = Metrics(rig.store, [], 1).registry.get_sample_value
+        pykka.ActorRegistry.register(writer.actor_ref)
+        until(lambda: mailboxes("moorage_actor_mailbox_depth", {"actor": "writer"}) == 8)
+        pykka.ActorRegistry.unregister(writer.actor_ref)
         writer.launch()
 
     assert isinstance(results[0].exception(), DamagedError)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.events import inputs, refusals, summary
+from moorage.events import facts, inputs, refusals, summary
 from moorage.events import observations as seen
 from moorage.events.shapes import Approval, Message, Question, Status, ToolCall
 from moorage.events.slices import turns
@@ -310,3 +310,14 @@ def test_a_model_change_drops_an_effort_that_the_new_model_lacks(rig):
     rig.send("go")
     params = rig.calls("turn/start")[0]["params"]
     assert (params["model"], "effort" in params) == ("small", False)
+
+
+def test_a_restart_of_the_host_is_recorded_and_does_not_put_off_unloading(rig):
+    rig.create()
+    (before,) = rig.timers()
+    rig.now += 60_000
+
+    rig.apply(inputs.HostStarted("crash"))
+
+    assert rig.commits[-1].commit.events == (facts.HostReturned("crash"),)
+    assert [(each.kind, each.since_ms) for each in rig.timers()] == [("unload", before.since_ms)]

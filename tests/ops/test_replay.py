@@ -225,7 +225,7 @@ def test_an_export_hides_secrets_however_they_are_split_and_still_verifies(
     monkeypatch.setenv("KEYBOARD", "assistant")  # a fixed word of the log's own must not go
     settings = Settings(instructions=f"Use {secret}", command_env={"DB_PASSWORD": "short"})
     rig.create(settings).run(f"Log in at https://me:pa55word@example.com with {secret}")
-    for piece in ("It is ", *secret, ", and Bea", "rer abcd", "efgh."):
+    for piece in ("It is ", *secret, ", and Bea", "rer abcd", "efgh!"):
         rig.stream("m1", piece)
     rig.ask_approval()
     rig.respond("decline", reason=f"not with {secret}")
@@ -236,7 +236,7 @@ def test_an_export_hides_secrets_however_they_are_split_and_still_verifies(
 
     moorage("replay", "a.moorage", "--verify", "--strict")
     state = moorage("replay", "a.moorage", "--state", "--json").out
-    assert "It is [REDACTED]*********, and Bearer ********." in state
+    assert "It is [REDACTED]*********, and Bearer ********!" in state
     for text in (
         gzip.decompress(Path("a.moorage").read_bytes()).decode(),
         Path("a.html").read_text(),
