@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Iterator
 
-from moorage.ops.scripted.model import Patch, Request, Say, Step, Think, question, shell
+from moorage.ops.scripted.steps import Patch, Request, Say, Shell, Step, Think, question
 
 LABEL = "*[scripted model]*"
 TOUR_PROMPT = "Fix the failing test of calc.sh, for the tour"
@@ -33,20 +33,20 @@ def script(request: Request) -> list[Step]:
         quoted = " ".join(prompt.split())[:QUOTED_CHARS]
         return [_say(f"You wrote:\n\n> {quoted}\n\n{_HINT}")]
     if "approv" in prompt.lower():
-        return [shell("echo Thank you.", ask="This only shows what an approval looks like.")]
+        return [Shell("echo Thank you.", ask="This only shows what an approval looks like.")]
     if "question" in prompt.lower():
         return [question(("Tabs or spaces?", ["Tabs", "Spaces"]))]
-    return [Think("The script says to look around first."), shell("ls | head -5")]
+    return [Think("The script says to look around first."), Shell("ls | head -5")]
 
 
 def _tour(outputs: list[str]) -> list[Step]:
     match len(outputs):
         case 0:
-            return [_say("I will run the test first.", "commentary"), shell("sh test.sh")]
+            return [_say("I will run the test first.", "commentary"), Shell("sh test.sh")]
         case 1:
             return [_say("`add` subtracts.", "commentary"), Patch(_TOUR_FIX)]
         case 2:
-            return [shell("sh test.sh", ask="May I run the test again?")]
+            return [Shell("sh test.sh", ask="May I run the test again?")]
     passed = "PASS" in outputs[-1]
     return [
         _say("`add` now adds, and the test **passes**." if passed else "The test did not pass.")

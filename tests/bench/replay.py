@@ -17,7 +17,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from moorage.events import inputs
-from moorage.ops.scripted.model import Say, ScriptedModel
+from moorage.ops.scripted.model import ScriptedModel
+from moorage.ops.scripted.steps import Say
 from moorage.storage import schema
 from moorage.storage.store import Store
 from moorage.storage.tables import number

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from moorage.ops.client import Approval, Sandbox, Settings, ToolCall
-from moorage.ops.scripted.model import shell
+from moorage.ops.scripted.steps import Shell
 from tests.support.host import READ_ONLY
 from tests.support.waits import until
 
@@ -49,7 +49,7 @@ def test_a_sandboxed_command_reaches_neither_token_nor_store_nor_keeper(
     session = host.create(Settings(sandbox=sandbox))
     (run,) = host.data.glob("run/*")
     command = shlex.join([sys.executable, "-c", PROBE, str(host.data), str(run)])
-    script.on("go", shell(command, ask="please" if approved else None))
+    script.on("go", Shell(command, ask="please" if approved else None))
 
     for prompt in host.ask(session, "go").waiting:
         host.client.respond(prompt, "accept")
@@ -66,7 +66,7 @@ def test_the_data_folder_and_the_endpoint_are_private(host):
 def test_secrets_are_hidden_from_the_records_but_not_from_the_command(host, script):
     secret, token = "s3cr3t-value-123", host.endpoint["token"]
     command = f'echo {secret} > out.txt; echo "$MY_API_KEY" {token}; echo https://me:pw@example.com'
-    script.on("go", shell(command, ask=f"to use {secret}"))
+    script.on("go", Shell(command, ask=f"to use {secret}"))
     session = host.create(READ_ONLY, env=host.env | {"MY_API_KEY": secret})
     (prompt,) = host.ask(session, "go").waiting
     host.kill()  # the next host was never told the secret, and must hide it all the same

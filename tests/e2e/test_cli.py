@@ -7,11 +7,11 @@ import subprocess
 
 import pytest
 
-from moorage.ops.scripted.model import Fail, Say, question, shell
+from moorage.ops.scripted.steps import Fail, Say, Shell, question
 from tests.support.host import MOORAGE
 from tests.support.waits import until
 
-WRITE = shell("touch made.txt", ask="needs to write")
+WRITE = Shell("touch made.txt", ask="needs to write")
 
 
 def one_line(done):
@@ -21,7 +21,7 @@ def one_line(done):
 
 def test_run_starts_a_host_and_prints_the_answer_alone(cold_host, script):
     host = cold_host
-    script.on("go", [Say("Looking.", "commentary"), shell("echo $FROM_RUN")], Say("All **done**."))
+    script.on("go", [Say("Looking.", "commentary"), Shell("echo $FROM_RUN")], Say("All **done**."))
 
     done = host.cli("run", "-", "--title", "My task", stdin="go\n", env={"FROM_RUN": "first"})
 
@@ -225,8 +225,8 @@ def test_control_sequences_never_reach_the_output(host, script):
     evil = "\x1b]0;title\x07 \x1b[2J \x9b31m &#27;[2J &#x202e; \u202e \r [bold]x[/bold]"
     script.on(
         "go",
-        shell(r"printf '\033[2J\033]52;c;eA==\a'"),
-        shell(f"echo '{evil}'", ask=evil),
+        Shell(r"printf '\033[2J\033]52;c;eA==\a'"),
+        Shell(f"echo '{evil}'", ask=evil),
         Say(evil),
     )
     session = host.cli("run", "go", "--detach", "--title", evil).stdout.strip()

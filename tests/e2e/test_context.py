@@ -5,7 +5,7 @@ import signal
 
 from moorage.events.shapes import ContextUse, Usage
 from moorage.ops.client import Settings, Status
-from moorage.ops.scripted.model import shell
+from moorage.ops.scripted.steps import Shell
 from tests.support.host import READ_ONLY
 from tests.support.waits import until
 
@@ -18,7 +18,7 @@ def resets(host, session):
 
 
 def test_each_token_counts_once_across_resumes_and_clears(host, script):
-    script.on("two requests", shell("true"))
+    script.on("two requests", Shell("true"))
     session = host.create()
     assert host.client.usage(session).context is None
 
@@ -65,7 +65,7 @@ def test_clear_opens_a_new_conversation_that_is_owed_the_launch_context_again(ho
 
 
 def test_insights_divide_the_work_at_each_reset_and_restart(host, script):
-    script.on("go", shell("true"), shell("sleep 0.2; false"))
+    script.on("go", Shell("true"), Shell("sleep 0.2; false"))
     session = host.create()
     host.ask(session, "go")
     host.client.clear(session)
@@ -79,7 +79,7 @@ def test_insights_divide_the_work_at_each_reset_and_restart(host, script):
 
 
 def test_activity_follows_the_agent_from_idle_to_blocked_and_back(host, script):
-    script.on("go", shell("touch made.txt", ask="needs to write"))
+    script.on("go", Shell("touch made.txt", ask="needs to write"))
     session = host.create(READ_ONLY)
     assert host.client.activity(session).state == "idle"
 
@@ -96,7 +96,7 @@ def test_activity_follows_the_agent_from_idle_to_blocked_and_back(host, script):
 
 def test_a_silent_turn_is_stalled_but_a_silent_build_is_not(cold_host, script):
     host = cold_host.start("stall_seconds = 0.3")
-    script.on("build", shell("sleep 600", wait_ms=30_000))
+    script.on("build", Shell("sleep 600", wait_ms=30_000))
     building, silent = host.create(), host.create()
     host.client.send(building, "build")
     until(lambda: host.client.activity(building).has_live_work)

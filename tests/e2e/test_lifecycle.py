@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from moorage.ops.client import RefusedError, Settings, ToolCall
-from moorage.ops.scripted.model import shell
+from moorage.ops.scripted.steps import Shell
 from tests.support.host import CODEX, READ_ONLY, UNSANDBOXED, is_running
 from tests.support.rig import Rig
 from tests.support.waits import until
@@ -106,7 +106,7 @@ def test_several_sessions_can_start_together_on_a_new_home(host):
 
 
 def test_ensure_takes_over_and_leaves_no_old_process(host, script):
-    script.on("build", shell("setsid sleep 600 & sleep 600", wait_ms=30_000))
+    script.on("build", Shell("setsid sleep 600 & sleep 600", wait_ms=30_000))
     session, wire = host.create(UNSANDBOXED), host.wire()
     host.ask(session, "remember this")
     wire.call("subscribe", sessionId=session)
@@ -143,7 +143,7 @@ def test_ensure_works_before_any_turn_and_announces_the_fence_in_an_empty_batch(
 def test_a_resume_never_widens_the_sandbox(host, script):
     config = host.codex_home / "config.toml"
     config.write_text(f'sandbox_mode="danger-full-access"\n{config.read_text()}')
-    script.on("go", shell(f"sleep 0.2; touch made.txt; cat {host.data}/token"))
+    script.on("go", Shell(f"sleep 0.2; touch made.txt; cat {host.data}/token"))
     session = host.create(READ_ONLY)
 
     host.client.ensure(session)
@@ -201,7 +201,7 @@ def test_a_client_that_leaves_stops_nothing(host, script):
 
 def test_an_idle_session_gives_up_child_and_threads_but_no_subscriber(cold_host, script):
     host = cold_host.start("unload_delay_seconds = 0.5")
-    script.on("serve", shell("sleep 600", wait_ms=300))
+    script.on("serve", Shell("sleep 600", wait_ms=300))
     serving, session, wire = host.create(), host.create(), host.wire()
     host.ask(serving, "serve")
     wire.call("subscribe", sessionId=session)
@@ -277,7 +277,7 @@ def test_list_pages_from_the_most_recently_updated(host):
 
 
 def test_stop_ends_turns_and_agents_and_the_conversation_goes_on_afterwards(host, script):
-    script.on("build", shell("setsid sleep 600 & sleep 600", wait_ms=30_000))
+    script.on("build", Shell("setsid sleep 600 & sleep 600", wait_ms=30_000))
     session, building, wire = host.create(), host.create(UNSANDBOXED), host.wire()
     host.ask(session, "remember this")
     host.hold(script, session)

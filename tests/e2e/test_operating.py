@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from moorage.ops.client import RefusedError
-from moorage.ops.scripted.model import Fail, shell
+from moorage.ops.scripted.steps import Fail, Shell
 from tests.ops.test_deploy import DEPLOY, check
 from tests.support.host import READ_ONLY, fetch, system_program
 from tests.support.waits import until
@@ -49,7 +49,7 @@ def prometheus_beside(host):
 
 def test_prometheus_sees_what_happened_and_a_waiting_approval_fires_its_alert(host, script):
     script.on("fail", Fail("no"))
-    script.on("ask", shell("touch x", ask="needs to write"))
+    script.on("ask", Shell("touch x", ask="needs to write"))
     firing = 'ALERTS{alertname="%s",alertstate="firing"}'
     with prometheus_beside(host) as query:
         assert query("ALERTS{alertstate='firing'}") == []
@@ -136,7 +136,7 @@ def test_a_crash_a_stall_and_a_death_show_in_the_metrics_the_log_and_the_replay(
 
 def test_frames_are_kept_once_and_redacted_and_go_with_their_session(host, script):
     secret = "sk-0123456789abcdef"
-    script.on("go", shell("echo $SHOP_API_KEY; echo sk-0123456789abcdef", ask="to print"))
+    script.on("go", Shell("echo $SHOP_API_KEY; echo sk-0123456789abcdef", ask="to print"))
     session = host.create(READ_ONLY, env=host.env | {"SHOP_API_KEY": secret})
     (prompt,) = host.ask(session, "go").waiting
     host.signal(signal.SIGTERM)

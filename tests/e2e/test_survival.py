@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from moorage.ops.client import Approval, Message, RefusedError, ToolCall
-from moorage.ops.scripted.model import Say, shell
+from moorage.ops.scripted.steps import Say, Shell
 from tests.support.host import READ_ONLY, UNSANDBOXED, is_running
 from tests.support.waits import PATIENCE_S, until
 from tests.support.wire import APPEND, STRUCTURED, turns_completed
@@ -50,7 +50,7 @@ def test_killing_the_host_at_random_moments_loses_and_doubles_nothing(host, scri
 
     for number in range(rounds):
         words = [f"word{number}.{each} " for each in range(60)]
-        run = shell(f"echo {number} >> runs.txt", ask="needs to write")
+        run = Shell(f"echo {number} >> runs.txt", ask="needs to write")
         script.on(
             f"round {number}", [Say(paced(words, 0.005)), run], Say(paced(words[::-1], 0.002))
         )
@@ -103,7 +103,7 @@ def test_a_turn_that_ends_while_the_host_is_away_is_whole_before_it_is_ready(hos
 def test_an_approval_raised_while_the_host_is_down_can_be_answered(host, script):
     gate = script.gate()
     waits = (gate.wait(PATIENCE_S) and "now" for _ in range(1))
-    script.on("go", [Say(waits), shell("touch made.txt", ask="needs to write")])
+    script.on("go", [Say(waits), Shell("touch made.txt", ask="needs to write")])
     session = host.create(READ_ONLY)
     host.client.send(session, "go")
     host.kill()
@@ -192,7 +192,7 @@ STUBBORN = "(trap '' TERM; setsid env -i sleep 600 &) ; sleep 601"
 @pytest.mark.parametrize("victim", ["agent", "keeper"])
 def test_a_killed_child_leaves_no_process_and_the_next_input_resumes(host, script, victim):
     command = STUBBORN if victim == "agent" else STUBBORN.replace("env -i ", "")
-    script.on("build", shell(command, wait_ms=30_000))
+    script.on("build", Shell(command, wait_ms=30_000))
     session = host.create(UNSANDBOXED)
     host.client.send(session, "build")
     until(lambda: host.bodies(session, ToolCall))

@@ -6,7 +6,7 @@ import pexpect
 import pyte
 import pytest
 
-from moorage.ops.scripted.model import Patch, Say, question, shell
+from moorage.ops.scripted.steps import Patch, Say, Shell, question
 from tests.support.host import MOORAGE
 from tests.support.waits import until
 
@@ -75,7 +75,7 @@ def test_a_person_watches_approves_and_answers(host, script, terminal):
 
 
 def test_the_status_line_says_what_runs_and_ctrl_c_interrupts(host, script, terminal):
-    script.on("go", shell("sleep 600", wait_ms=30_000))
+    script.on("go", Shell("sleep 600", wait_ms=30_000))
     screen = terminal("run", "go")
     screen.see("Running sleep 600 · ")
 

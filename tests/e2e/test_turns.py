@@ -17,7 +17,7 @@ from moorage.ops.client import (
     TextBlock,
     ToolCall,
 )
-from moorage.ops.scripted.model import Call, Fail, Patch, Say, Think, question, shell
+from moorage.ops.scripted.steps import Call, Fail, Patch, Say, Shell, Think, question
 from tests.support.host import READ_ONLY, UNSANDBOXED, is_running
 from tests.support.waits import until
 
@@ -50,7 +50,7 @@ def test_an_answer_is_stored_as_it_streams_and_ends_as_the_turns_final(host, scr
 
 
 def test_reasoning_narration_and_tools_keep_their_order_and_stay_out_of_the_answer(host, script):
-    script.on("go", [Think("hmm"), Say("Looking.", "commentary"), shell("echo hi")], Say("Done."))
+    script.on("go", [Think("hmm"), Say("Looking.", "commentary"), Shell("echo hi")], Say("Done."))
     session = host.create()
 
     assert host.ask(session, "go").answer == "Done."
@@ -66,7 +66,7 @@ def test_reasoning_narration_and_tools_keep_their_order_and_stay_out_of_the_answ
 @pytest.mark.parametrize(
     ("step", "title"),
     [
-        (shell("echo made > made.txt", ask="needs to write"), "Run a command?"),
+        (Shell("echo made > made.txt", ask="needs to write"), "Run a command?"),
         (Patch("*** Add File: made.txt\n+made"), "Apply file changes?"),
     ],
     ids=["command", "patch"],
@@ -94,7 +94,7 @@ def test_an_action_touches_the_disk_only_if_it_is_allowed(host, script, step, ti
 
 
 def test_a_standing_approval_stays_in_its_session_and_off_the_disk(host, script):
-    step = shell("touch made.txt", ask="needs to write")
+    step = Shell("touch made.txt", ask="needs to write")
     script.on("go", step, step)
     first, second = host.create(READ_ONLY), host.create(READ_ONLY)
 
@@ -107,14 +107,14 @@ def test_a_standing_approval_stays_in_its_session_and_off_the_disk(host, script)
 
 
 def test_denying_with_cancel_ends_the_turn(host, script):
-    script.on("go", shell("touch made.txt", ask="needs to write"))
+    script.on("go", Shell("touch made.txt", ask="needs to write"))
     session = host.create(READ_ONLY)
     host.client.respond(host.ask(session, "go").waiting[0], "cancel")
     assert host.settle(session).turn.outcome == "cancellation"
 
 
 def test_the_reason_for_a_denial_reaches_the_model_with_the_denial(host, script):
-    script.on("go", shell("touch made.txt", ask="needs to write"))
+    script.on("go", Shell("touch made.txt", ask="needs to write"))
     session = host.create(READ_ONLY)
 
     host.client.respond(host.ask(session, "go").waiting[0], "decline", reason="use /tmp")
@@ -141,7 +141,7 @@ def test_questions_are_answered_one_by_one_by_option_or_in_free_text(host, scrip
 
 
 def test_a_headless_session_declines_what_nobody_can_answer(host, script):
-    script.on("go", shell("touch made.txt", ask="please"), question(("Colour?", ["Red", "Blue"])))
+    script.on("go", Shell("touch made.txt", ask="please"), question(("Colour?", ["Red", "Blue"])))
     session = host.create(Settings(sandbox=Sandbox("read-only"), headless=True))
 
     assert host.ask(session, "go").turn.state == "completed"
@@ -153,7 +153,7 @@ def test_a_headless_session_declines_what_nobody_can_answer(host, script):
 
 def test_the_network_is_opened_by_a_request_of_its_own(host, script):
     port = host.endpoint["url"].split(":")[-1].removesuffix("/rpc")
-    dial = shell(f"sleep 0.2; exec 3<>/dev/tcp/127.0.0.1/{port} && echo connected")
+    dial = Shell(f"sleep 0.2; exec 3<>/dev/tcp/127.0.0.1/{port} && echo connected")
     request = Call("request_permissions", {"permissions": {"network": {"enabled": True}}})
     script.on("go", dial, request, dial)
     session = host.create()
@@ -182,8 +182,8 @@ def test_an_interrupt_keeps_the_partial_text_but_gives_no_answer(host, script):
 
 
 def test_an_interrupt_ends_the_turns_commands_but_not_those_of_earlier_turns(host, script):
-    script.on("serve", shell("exec sleep 601", wait_ms=300))
-    script.on("build", shell("exec sleep 602", wait_ms=30_000))
+    script.on("serve", Shell("exec sleep 601", wait_ms=300))
+    script.on("build", Shell("exec sleep 602", wait_ms=30_000))
     session = host.create(UNSANDBOXED)
     host.ask(session, "serve")
     host.client.send(session, "build")
@@ -198,7 +198,7 @@ def test_an_interrupt_ends_the_turns_commands_but_not_those_of_earlier_turns(hos
 
 
 def test_an_interrupt_cancels_a_pending_approval(host, script):
-    script.on("go", shell("touch made.txt", ask="needs to write"))
+    script.on("go", Shell("touch made.txt", ask="needs to write"))
     session = host.create(READ_ONLY)
     (prompt,) = host.ask(session, "go").waiting
 
@@ -269,7 +269,7 @@ def test_model_and_effort_apply_from_the_next_turn_and_survive_a_restart(host, s
 
 
 def test_images_instructions_and_the_command_environment_reach_codex(host, script):
-    script.on("look", shell("/usr/bin/env"))
+    script.on("look", Shell("/usr/bin/env"))
     session = host.create(Settings(instructions="Speak like a sailor.", command_env={"ONLY": "me"}))
 
     host.client.send(session, [TextBlock("look"), ImageBlock(url=PIXEL)])
@@ -287,7 +287,7 @@ def test_codexs_own_goals_and_reviewer_stay_off_whatever_its_settings_say(host, 
     config.write_text(
         f'approvals_reviewer="auto_review"\nfeatures.goals=true\n{config.read_text()}'
     )
-    script.on("go", shell("touch made.txt", ask="needs to write"))
+    script.on("go", Shell("touch made.txt", ask="needs to write"))
 
     assert host.ask(host.create(READ_ONLY), "go").waiting
 

@@ -10,7 +10,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from moorage.ops import protocol
-from moorage.ops.scripted.model import Say, question, shell
+from moorage.ops.scripted.steps import Say, Shell, question
 from tests.support.host import READ_ONLY
 from tests.support.waits import until
 from tests.support.wire import (
@@ -216,7 +216,7 @@ def test_a_lone_surrogate_is_hashed_as_sent_and_stored_repaired(host):
 
 
 def test_the_first_answer_wins(host, script):
-    script.on("go", shell("echo x >> runs.txt", ask="needs to write"))
+    script.on("go", Shell("echo x >> runs.txt", ask="needs to write"))
     session = host.create(READ_ONLY)
     (prompt,) = host.ask(session, "go").waiting
     wires = [host.wire(client_id=name) for name in ("ann", "bob")]
@@ -363,7 +363,7 @@ def test_real_traffic_fits_the_published_schema(host, script):
     published = (Path(__file__).parents[2] / "docs" / "protocol.schema.json").read_text()
     assert published.strip() == protocol.json_schema(), "run `make schema`"
     schema = json.loads(published)
-    script.on("go", shell("echo hi", ask="please"))
+    script.on("go", Shell("echo hi", ask="please"))
     session, wire = host.create(), host.wire((STRUCTURED, APPEND))
     wire.call("subscribe", sessionId=session)
     sent = sealed("send", session, message("go"), 1)

@@ -2,7 +2,7 @@
 
 import threading
 
-from moorage.ops.scripted.model import Say
+from moorage.ops.scripted.steps import Say
 from tests.support.waits import PATIENCE_S
 
 

@@ -1,0 +1,72 @@
+"""The chat-completions API, with OpenCode's tools."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+
+from moorage.ops.scripted import steps
+from moorage.ops.scripted.steps import Call, Json, Request, Step, new_id
+
+USAGE = {
+    "prompt_tokens": steps.INPUT_TOKENS,
+    "prompt_tokens_details": {"cached_tokens": steps.CACHED_TOKENS},
+    "completion_tokens": steps.OUTPUT_TOKENS,
+    "completion_tokens_details": {"reasoning_tokens": steps.REASONING_TOKENS},
+    "total_tokens": steps.INPUT_TOKENS + steps.OUTPUT_TOKENS,
+}
+
+
+def read(body: Json) -> Request:
+    texts: list[str] = []
+    outputs: list[str] = []
+    for message in body["messages"]:
+        content = message.get("content") or ""
+        if message["role"] == "user":
+            parts = [{"text": content}] if isinstance(content, str) else content
+            texts += [part["text"] for part in parts if part.get("text")]
+            outputs = []
+        elif message["role"] == "tool":
+            outputs.append(content if isinstance(content, str) else json.dumps(content))
+    return Request(body, texts, outputs)
+
+
+def events(script: Iterable[Step]) -> Iterator[Json]:
+    head = {"id": new_id("chat"), "object": "chat.completion.chunk", "model": "scripted"}
+
+    def chunk(delta: Json, reason: str | None = None) -> Json:
+        return head | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
+
+    calls = 0
+    yield chunk({"role": "assistant"})
+    for step in map(_in_own_tools, script):
+        match step:
+            case steps.Fail(message, code):
+                yield {"error": {"message": message, "code": code}}
+                return
+            case steps.Say():
+                yield from (chunk({"content": piece}) for piece in step.pieces())
+            case steps.Think(summary):
+                yield chunk({"reasoning_content": summary})
+            case Call(name, arguments):
+                function = {"name": name, "arguments": json.dumps(arguments)}
+                call = {"index": calls, "id": new_id("call"), "type": "function"}
+                yield chunk({"tool_calls": [call | {"function": function}]})
+                calls += 1
+            case _:
+                raise TypeError(f"This API has no {step}.")
+    yield chunk({}, "tool_calls" if calls else "stop") | {"usage": USAGE}
+
+
+def _in_own_tools(step: Step) -> Step:
+    match step:
+        case steps.Shell(command, ask):
+            return Call("bash", {"command": command, "description": ask or "Run a command"})
+        case steps.Write(path, text):
+            return Call("write", {"filePath": path, "content": text})
+        case steps.Ask():
+            return Call("question", {"questions": step.listed()})
+    return step
+
+
+API = steps.Api(read, events)

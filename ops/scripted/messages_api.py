@@ -1,0 +1,85 @@
+"""Anthropic's Messages API, with Claude Code's tools."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+
+from moorage.ops.scripted import steps
+from moorage.ops.scripted.steps import Call, Json, Request, Step, new_id
+
+_AGENT_CONTEXT = ("<system-reminder", "[Request interrupted", "<local-command", "<command-name")
+
+
+def read(body: Json) -> Request:
+    texts: list[str] = []
+    outputs: list[str] = []
+    for message in (each for each in body["messages"] if each["role"] == "user"):
+        content = message["content"]
+        for block in [{"text": content}] if isinstance(content, str) else content:
+            if block.get("type") == "tool_result":
+                output = block.get("content", "")
+                outputs.append(output if isinstance(output, str) else json.dumps(output))
+            elif (text := block.get("text")) and not text.startswith(_AGENT_CONTEXT):
+                texts.append(text.removesuffix("\n"))
+                outputs = []
+    return Request(body, texts, outputs)
+
+
+def events(script: Iterable[Step]) -> Iterator[Json]:
+    usage = {
+        "input_tokens": steps.INPUT_TOKENS - steps.CACHED_TOKENS,
+        "cache_read_input_tokens": steps.CACHED_TOKENS,
+        "output_tokens": 1,
+    }
+    message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": "scripted"}
+    yield {"type": "message_start", "message": message | {"content": [], "usage": usage}}
+    reason = "end_turn"
+    for index, step in enumerate(map(_in_own_tools, script)):
+        if isinstance(step, steps.Fail):
+            error = {"type": "invalid_request_error", "message": step.message}
+            yield {"type": "error", "error": error}
+            return
+        block, deltas = _block(step)
+        reason = "tool_use" if isinstance(step, Call) else reason
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        for delta in deltas:
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    written = {"output_tokens": steps.OUTPUT_TOKENS}
+    yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": written}
+    yield {"type": "message_stop"}
+
+
+def _in_own_tools(step: Step) -> Step:
+    match step:
+        case steps.Shell(command, None):
+            return Call("Bash", {"command": command})
+        case steps.Shell(command, ask):
+            unconfined = {"description": ask, "dangerouslyDisableSandbox": True}
+            return Call("Bash", {"command": command} | unconfined)
+        case steps.Write(path, text):
+            return Call("Write", {"file_path": path, "content": text})
+        case steps.Ask():
+            asked = [each | {"multiSelect": False} for each in step.listed()]
+            return Call("AskUserQuestion", {"questions": asked})
+    return step
+
+
+def _block(step: Step) -> tuple[Json, Iterable[Json]]:
+    match step:
+        case steps.Say():
+            pieces = ({"type": "text_delta", "text": piece} for piece in step.pieces())
+            return {"type": "text", "text": ""}, pieces
+        case steps.Think(summary):
+            thought = {"type": "thinking_delta", "thinking": summary}
+            signed = {"type": "signature_delta", "signature": "c2NyaXB0ZWQ="}
+            return {"type": "thinking", "thinking": ""}, [thought, signed]
+        case Call(name, arguments, namespace):
+            name = f"{namespace}__{name}" if namespace else name
+            block = {"type": "tool_use", "id": new_id("toolu"), "name": name, "input": {}}
+            return block, [{"type": "input_json_delta", "partial_json": json.dumps(arguments)}]
+    raise TypeError(f"This API has no {step}.")
+
+
+API = steps.Api(read, events)

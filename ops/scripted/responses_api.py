@@ -1,0 +1,94 @@
+"""OpenAI's Responses API, with Codex's tools."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+
+from moorage.ops.scripted import steps
+from moorage.ops.scripted.steps import Call, Json, Patch, Request, Step, new_id
+
+USAGE = {
+    "input_tokens": steps.INPUT_TOKENS,
+    "input_tokens_details": {"cached_tokens": steps.CACHED_TOKENS},
+    "output_tokens": steps.OUTPUT_TOKENS,
+    "output_tokens_details": {"reasoning_tokens": steps.REASONING_TOKENS},
+    "total_tokens": steps.INPUT_TOKENS + steps.OUTPUT_TOKENS,
+}
+_AGENT_CONTEXT = ("<environment_context", "<turn_aborted", "# AGENTS.md")
+
+
+def read(body: Json) -> Request:
+    texts: list[str] = []
+    outputs: list[str] = []
+    for item in body["input"]:
+        if item.get("role") == "user":
+            written = (part.get("text", "") for part in item["content"])
+            texts += [text for text in written if text and not text.startswith(_AGENT_CONTEXT)]
+            outputs = []
+        elif item.get("type", "").endswith("_call_output"):
+            output = item["output"]
+            outputs.append(output if isinstance(output, str) else json.dumps(output))
+    return Request(body, texts, outputs)
+
+
+def events(script: Iterable[Step]) -> Iterator[Json]:
+    response_id = new_id("resp")
+    yield {"type": "response.created", "response": {"id": response_id}}
+    for step in script:
+        if isinstance(step, steps.Fail):
+            error = {"code": step.code, "message": step.message}
+            yield {"type": "response.failed", "response": {"id": response_id, "error": error}}
+            return
+        yield from _output(_in_own_tools(step))
+    yield {"type": "response.completed", "response": {"id": response_id, "usage": USAGE}}
+
+
+def _in_own_tools(step: Step) -> Step:
+    match step:
+        case steps.Shell(command, ask, wait_ms):
+            arguments: Json = {"cmd": command, "yield_time_ms": wait_ms, "login": False}
+            if ask is not None:
+                arguments |= {"sandbox_permissions": "require_escalated", "justification": ask}
+            return Call("exec_command", arguments)
+        case steps.Write(path, text):
+            added = "\n".join(f"+{line}" for line in text.splitlines())
+            return Patch(f"*** Add File: {path}\n{added}")
+        case steps.Ask():
+            named = [each | {"id": f"q{number}"} for number, each in enumerate(step.listed())]
+            return Call("request_user_input", {"questions": named})
+    return step
+
+
+def _output(step: Step) -> Iterator[Json]:
+    item: Json
+    match step:
+        case steps.Say(phase=phase):
+            item = {"type": "message", "role": "assistant", "id": new_id("msg"), "phase": phase}
+            yield {"type": "response.output_item.added", "item": item | {"content": []}}
+            pieces = []
+            for piece in step.pieces():
+                pieces.append(piece)
+                yield {"type": "response.output_text.delta", "delta": piece}
+            item["content"] = [{"type": "output_text", "text": "".join(pieces)}]
+        case steps.Think(summary):
+            item = {"type": "reasoning", "id": new_id("rs"), "summary": []}
+            yield {"type": "response.output_item.added", "item": dict(item)}
+            yield {
+                "type": "response.reasoning_summary_text.delta",
+                "delta": summary,
+                "summary_index": 0,
+            }
+            item["summary"] = [{"type": "summary_text", "text": summary}]
+        case Call(name, arguments, namespace):
+            item = {"type": "function_call", "call_id": new_id("call"), "name": name}
+            item |= {"arguments": json.dumps(arguments), "namespace": namespace}
+        case Patch(text):
+            item = {"type": "custom_tool_call", "call_id": new_id("call"), "name": "apply_patch"}
+            item["input"] = f"*** Begin Patch\n{text}\n*** End Patch"
+        case _:
+            raise TypeError(f"This API has no {step}.")
+    yield {"type": "response.output_item.done", "item": item}
+
+
+API = steps.Api(read, events)

@@ -1,0 +1,121 @@
+"""What a script can have the model do. Each API spells a step in its own agent's tools."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+Json = dict[str, Any]
+
+# Fixed, so that tests can state the sums they expect. Input includes cached; output, reasoning.
+INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS, REASONING_TOKENS = 1000, 200, 50, 10
+
+
+@dataclass(frozen=True)
+class Say:
+    """An assistant message. An iterable is streamed piece by piece, as it yields."""
+
+    text: str | Iterable[str]
+    phase: str | None = None
+
+    def pieces(self) -> Iterable[str]:
+        return [self.text] if isinstance(self.text, str) else self.text
+
+
+@dataclass(frozen=True)
+class Think:
+    summary: str
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    arguments: Mapping[str, object]
+    namespace: str | None = None
+
+
+@dataclass(frozen=True)
+class Shell:
+    """With `ask` it requests to leave the sandbox, which needs an approval."""
+
+    command: str
+    ask: str | None = None
+    wait_ms: int = 10_000
+
+
+@dataclass(frozen=True)
+class Write:
+    """Creates a file."""
+
+    path: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Patch:
+    """In the format of Codex, which alone has this tool."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Ask:
+    questions: tuple[tuple[str, list[str]], ...]
+
+    def listed(self) -> list[Json]:
+        return [
+            {
+                "header": "Question",
+                "question": text,
+                "options": [{"label": label, "description": label} for label in labels],
+            }
+            for text, labels in self.questions
+        ]
+
+
+@dataclass(frozen=True)
+class Fail:
+    """Ends the response with an API error."""
+
+    message: str
+    code: str = "invalid_prompt"
+
+
+@dataclass(frozen=True)
+class Refuse:
+    """As a response's first step: an HTTP error in its place."""
+
+    status: int
+    message: str
+
+
+Tool = Call | Shell | Write | Patch | Ask
+Step = Say | Think | Tool | Fail | Refuse
+
+
+def question(*asked: tuple[str, list[str]]) -> Ask:
+    return Ask(asked)
+
+
+@dataclass(frozen=True)
+class Request:
+    """One model request. It holds the whole conversation so far."""
+
+    body: Json
+    user_texts: list[str]  # what people wrote, without what the agent adds in their role
+    tool_outputs: list[str]  # of the calls made since the last of those
+
+
+Script = Callable[[Request], Iterable[Step]]
+
+
+@dataclass(frozen=True)
+class Api:
+    read: Callable[[Json], Request]
+    events: Callable[[Iterable[Step]], Iterator[Json]]
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex[:16]}"
