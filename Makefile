@@ -5,7 +5,11 @@ BIN := .venv/bin
 # A command to run the tests and the tour under, such as one that cuts them off from the network.
 WRAP ?=
 
-.PHONY: run demo test lint schema install
+# The other agents that the tests drive. Moorage itself ships neither.
+CLAUDE_SDK := 0.2.205
+OPENCODE := 1.19.5
+
+.PHONY: run demo test lint schema install agents
 
 run: install
 	$(BIN)/moorage serve
@@ -13,7 +17,7 @@ run: install
 demo: install
 	$(WRAP) $(BIN)/python -m moorage.ops.scripted.tour
 
-test: install
+test: install agents
 	$(WRAP) $(BIN)/pytest -n 2 $(ARGS)
 
 lint: install
@@ -27,6 +31,17 @@ schema: install
 
 install: | $(UV)
 	@$(UV) sync --quiet --python $(PYTHON)
+
+agents: .tools/claude-$(CLAUDE_SDK) $(if $(shell command -v npm),.tools/opencode-$(OPENCODE))
+
+.tools/claude-$(CLAUDE_SDK): | install
+	$(UV) pip install --quiet --no-deps --target .tools/claude claude-agent-sdk==$(CLAUDE_SDK)
+	@touch $@
+
+.tools/opencode-$(OPENCODE):
+	npm install --silent --no-audit --no-fund --no-package-lock --no-save --prefix .tools/opencode \
+		opencode-ai@$(OPENCODE)
+	@touch $@
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools

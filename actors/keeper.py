@@ -88,8 +88,11 @@ class Spool:
 
 
 class Agent:
-    def __init__(self, command: list[str], cwd: str, env: dict[str, str], spool: Spool) -> None:
+    def __init__(
+        self, command: list[str], cwd: str, env: dict[str, str], spool: Spool, term_after_s: float
+    ) -> None:
         self._spool = spool
+        self._term_after_s = term_after_s
         self.input = bytearray()
         self.status: int | None = None
         self.reported = False
@@ -158,8 +161,8 @@ class Agent:
         self._stderr_tail = tail
         return bool(data)
 
-    def stop(self, delay_s: float = TERM_AFTER_S) -> None:
-        at = time.monotonic() + delay_s
+    def stop(self, *, at_once: bool = False) -> None:
+        at = time.monotonic() + (0 if at_once else self._term_after_s)
         self._term_at = at if self._term_at is None else min(at, self._term_at)
         if self.stdin >= 0:
             os.close(self.stdin)
@@ -193,7 +196,7 @@ class Agent:
                 return True
             if pid == self.pid and self.status is None:
                 self.status = os.waitstatus_to_exitcode(status)
-                self.stop(0)
+                self.stop(at_once=True)
 
     def _signal_children(self, *, kill: bool) -> None:
         """Only our own unreaped children, whose ids cannot have been reused.
@@ -396,7 +399,8 @@ def main() -> None:
     for wakes in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(wakes, lambda *_: None)
     spool = Spool()
-    agent = Agent(plan["command"], plan["cwd"], plan["env"], spool)
+    term_after_s = TERM_AFTER_S if plan["stops_at_end_of_input"] else 0
+    agent = Agent(plan["command"], plan["cwd"], plan["env"], spool, term_after_s)
     Keeper(listener, agent, spool, plan["orphan_seconds"], plan["memo"]).run(signals)
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import fnmatch
 import functools
 import logging
 import os
+import re
 import select
-import shutil
 import signal
 import subprocess
 import threading
@@ -17,25 +18,38 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from moorage.actors.providers import codex
-from moorage.actors.providers.codec import Codec
+from moorage.actors.providers import acp, claude, codex, opencode, programs
+from moorage.actors.providers.codec import Codec, Launch
+from moorage.actors.providers.transcripts import Place
 from moorage.actors.runs import LaunchError
+from moorage.events.effects import Open
 from moorage.events.inputs import Identity
 from moorage.events.redaction import secrets_in
 from moorage.events.shapes import AccountHome
 
 logger = logging.getLogger(__name__)
 
-CODECS: Mapping[str, Codec] = {"codex": codex.CODEC}
+CODECS: Mapping[str, Codec] = {
+    "codex": codex.CODEC,
+    "claude": claude.CODEC,
+    "opencode": opencode.CODEC,
+    "acp": acp.CODEC,
+}
+OTHER_AGENTS = "acp"  # the codec of every name that is not a codec's own
 
 SHELL_TIMEOUT_S = 5
 MAX_SHELL_OUTPUT_BYTES = 4 * 1024 * 1024
 LAUNCH_ENVS_KEPT = 10_000
 # Moorage's own settings, and what tells an agent that it runs inside another.
-LEFT_OUT_PREFIXES = ("MOORAGE_", "CODEX_SANDBOX", "CODEX_INTERNAL_")
-LEFT_OUT = frozenset(
-    {"CODEX_THREAD_ID", "CODEX_CI", "CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "OPENCODE"}
-    | {"PWD", "OLDPWD", "SHLVL", "_"}
+LEFT_OUT = re.compile(
+    "|".join(
+        fnmatch.translate(pattern)
+        for markers in (
+            ("MOORAGE_*", "PWD", "OLDPWD", "SHLVL", "_"),
+            *(codec.nesting_markers for codec in CODECS.values()),
+        )
+        for pattern in markers
+    )
 )
 SHELL_INHERITS = ("HOME", "USER", "LOGNAME", "SHELL", "LANG")
 
@@ -47,20 +61,10 @@ class Agent:
     env: Mapping[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Launch:
-    command: tuple[str, ...]
-    env: Mapping[str, str]
-
-
 def merge_environment(
     shell: Mapping[str, str], given: Mapping[str, str], overrides: Mapping[str, str]
 ) -> dict[str, str]:
-    merged = {
-        name: value
-        for name, value in {**shell, **given}.items()
-        if name not in LEFT_OUT and not name.startswith(LEFT_OUT_PREFIXES)
-    }
+    merged = {name: value for name, value in {**shell, **given}.items() if not LEFT_OUT.match(name)}
     folders = (folder for env in (given, shell) for folder in env.get("PATH", "").split(os.pathsep))
     merged["PATH"] = os.pathsep.join(dict.fromkeys(filter(None, folders))) or os.defpath
     return merged | dict(overrides)
@@ -117,7 +121,7 @@ class Launcher:
     def __init__(
         self, agents: Callable[[], Mapping[str, Agent]], host_env: Mapping[str, str]
     ) -> None:
-        self._agents = agents
+        self.agents = agents
         self._host_env = host_env
         self._given: dict[str, Mapping[str, str]] = {}
         self._lock = threading.Lock()
@@ -135,7 +139,7 @@ class Launcher:
                 del self._given[next(iter(self._given))]
 
     def agent(self, name: str) -> Agent:
-        agents = self._agents()
+        agents = self.agents()
         if name not in agents:
             raise LaunchError(f"There is no agent {name!r}. Choose from: {', '.join(agents)}.")
         return agents[name]
@@ -154,10 +158,19 @@ class Launcher:
             codec.home_variable, os.path.abspath(env.get(codec.home_variable) or default)
         )
 
-    def plan(self, identity: Identity) -> Launch:
-        agent, home = self.agent(identity.agent), identity.account_home
-        env = self.environment(agent, self._given.get(identity.session_id))
-        env[home.variable] = home.path
+    def session_environment(self, identity: Identity) -> dict[str, str]:
+        env = self.environment(self.agent(identity.agent), self._given.get(identity.session_id))
+        home, with_home = identity.account_home, CODECS[identity.provider].with_home
+        return with_home(env, home.path) if with_home else env | {home.variable: home.path}
+
+    def place(self, identity: Identity) -> Place:
+        agent, env = self.agent(identity.agent), self.session_environment(identity)
+        home = Path(identity.account_home.path)
+        return Place(home, identity.cwd, env, lambda: program(identity.agent, agent, env))
+
+    def plan(self, opening: Open, private_folder: str) -> Launch:
+        identity, home = opening.identity, opening.identity.account_home
+        place = self.place(identity)
         if not os.path.isdir(identity.cwd):
             raise LaunchError(f"The session's directory {identity.cwd} is gone. Create it again.")
         try:
@@ -166,9 +179,8 @@ class Launcher:
             raise LaunchError(
                 f"{home.variable} {home.path} cannot be made: {error.strerror}."
             ) from error
-        return Launch(
-            (*program(identity.agent, agent, env), *CODECS[agent.provider].arguments), env
-        )
+        bare = Launch(place.program(), place.env)
+        return CODECS[identity.provider].launch(bare, opening, private_folder)
 
     def likely_secrets(self, identity: Identity) -> list[str]:
         """For output left by a keeper that has ended, and taken its memory of them along."""
@@ -190,8 +202,9 @@ class Launcher:
 def program(name: str, agent: Agent, env: Mapping[str, str]) -> tuple[str, ...]:
     if not agent.command:
         return (CODECS[agent.provider].locate(env),)
-    found = shutil.which(os.path.expanduser(agent.command[0]), path=env["PATH"])
-    if found is None:
-        advice = f"Install it, or correct agents.{name}.command in config.toml."
-        raise LaunchError(f"{agent.command[0]} was not found, or cannot be run. {advice}")
-    return (os.path.abspath(found), *agent.command[1:])
+    named = os.path.expanduser(agent.command[0])
+    if found := programs.find(named, env):
+        return (found, *agent.command[1:])
+    advice = f"Install it, or correct agents.{name}.command in config.toml."
+    where = "" if os.sep in named else f" Looked in: {', '.join(programs.folders(env))}"
+    raise LaunchError(f"{agent.command[0]} was not found, or cannot be run. {advice}{where}")

@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 
@@ -16,10 +17,13 @@ from moorage.actors.pipe import KeeperPipe
 from moorage.actors.providers import link, tracing
 from moorage.actors.providers.codec import Surroundings
 from moorage.actors.providers.link import Frame, Progress
+from moorage.actors.providers.rows import Notes, rows
+from moorage.actors.providers.transcripts import Place
+from moorage.actors.providers.wire import Json
 from moorage.actors.runs import LaunchError, identify
 from moorage.actors.runtime import Runtime
 from moorage.events import observations as seen
-from moorage.events.effects import ProviderEffect, Stop
+from moorage.events.effects import Open, ProviderEffect, Stop
 from moorage.events.redaction import Redactor, secrets_in
 from moorage.storage.log import Loaded
 
@@ -110,13 +114,21 @@ class Provider(Actor[ProviderMessage]):
 
     def _start_keeper(self) -> None:
         runtime, identity = self._runtime, self._identity
-        launch = runtime.launcher.plan(identity)
+        (opening,) = (effect for effect in self._owed if isinstance(effect, Open))
+        launch = runtime.launcher.plan(opening, str(runtime.folder.path))
         started, is_first = runtime.launcher.first_start(identity.account_home)
         self._first_start = started
         if not is_first:
             started.wait(FIRST_START_PATIENCE_S)
         secrets, orphan_s = secrets_in(launch.env), runtime.tuning.orphan_seconds
-        self._run.start(launch.command, identity.cwd, launch.env, secrets, orphan_s)
+        self._run.start(
+            launch.command,
+            identity.cwd,
+            launch.env,
+            secrets,
+            orphan_s,
+            stops_at_end_of_input=launch.stops_at_end_of_input,
+        )
 
     def _connect(self) -> None:
         if self._checkpoint.ending:
@@ -172,7 +184,14 @@ class Provider(Actor[ProviderMessage]):
     def _know_secrets(self, secrets: list[str]) -> None:
         of_commands = secrets_in(self._identity.settings.command_env or {})
         redactor = Redactor([self._runtime.token, *secrets, *of_commands])
-        self._around = Surroundings(redactor, str(self._runtime.folder.path))
+        folder = str(self._runtime.folder.path)
+        self._around = Surroundings(redactor, folder, saved_rows=self._saved_rows)
+
+    def _saved_rows(self, conversation_id: str) -> Iterator[Json]:
+        assert self._codec.transcripts is not None
+        home, cwd = Path(self._identity.account_home.path), self._identity.cwd
+        with self._codec.transcripts.own_file(conversation_id, Place(home, cwd, {}, tuple)) as path:
+            yield from (row for _, row in rows(path, Notes())) if path else ()
 
     def handle(self, message: ProviderMessage) -> None:
         if self._finished:

@@ -60,8 +60,15 @@ class Run:
         env: Mapping[str, str],
         secrets: Sequence[str],
         orphan_seconds: float,
+        *,
+        stops_at_end_of_input: bool = True,
     ) -> None:
-        plan = {"command": command, "cwd": cwd, "env": {**env, MARKER: self._marker}}
+        plan: dict[str, object] = {
+            "command": command,
+            "cwd": cwd,
+            "env": {**env, MARKER: self._marker},
+        }
+        plan |= {"stops_at_end_of_input": stops_at_end_of_input}
         # The keeper remembers the secrets, so that the next host can go on redacting them.
         memo = [secret.encode(errors="replace").decode() for secret in secrets]
         try:

@@ -11,6 +11,7 @@ from typing import Any
 
 from moorage.actors.announcer import Announcer
 from moorage.actors.base import Actor, Ref
+from moorage.actors.importer import Feed, Importer
 from moorage.actors.provider import Detach, Owed, Provider, ProviderMessage, Report, Taken
 from moorage.actors.runtime import Runtime
 from moorage.actors.steps import Reply, Steps
@@ -60,7 +61,7 @@ class _ProviderFailed:
 
 
 Request = Do | AskActivity | Wake | Shutdown
-SessionMessage = Request | Report | _ProviderFailed
+SessionMessage = Request | Report | Feed | _ProviderFailed
 
 
 @dataclass
@@ -92,9 +93,10 @@ class SessionActor(Actor[SessionMessage]):
         self._requests_handled = 0
         self._timers = Timers(runtime.tuning)
         # What a store that fails is holding up.
-        self._backlog: deque[Report | inputs.Input] = deque([inputs.HostStarted(after)])
+        self._backlog: deque[Report | Feed | inputs.Input] = deque([inputs.HostStarted(after)])
         self._provider: Ref[ProviderMessage] | None = None
         self._provider_fence = 0
+        self._importer: Importer | None = None
         self._owed: tuple[effects.ProviderEffect, ...] = ()
         self._connected = self._settled = self._detached = False
         self._heard_at = time.monotonic()
@@ -116,7 +118,7 @@ class SessionActor(Actor[SessionMessage]):
     def handle(self, message: SessionMessage) -> None:
         self._requests_handled += isinstance(message, Request)
         match message:
-            case Report():
+            case Report() | Feed():
                 self._backlog.append(message)
             case Do():
                 message.reply.set_result(self._do(message))
@@ -160,6 +162,9 @@ class SessionActor(Actor[SessionMessage]):
             given = self._backlog[0]
             if isinstance(given, Report):
                 self._take(given)
+            elif isinstance(given, Feed):
+                self._steps.apply(given.given, self._runtime.now_ms())
+                given.stored.set_result(None)
             else:
                 self._steps.apply(given, self._runtime.now_ms())
             self._backlog.popleft()
@@ -218,7 +223,10 @@ class SessionActor(Actor[SessionMessage]):
         child, pending = self._state.child, session.pending(self._state)
         if self._probe and child.phase != "ready":
             self._answer_probe(agent_answers=True)
-        owed = tuple(effect for effect in pending if not isinstance(effect, effects.Timer))
+        owed = tuple(effect for effect in pending if isinstance(effect, effects.ProviderEffect))
+        self._keep_importer(
+            next((e for e in pending if isinstance(e, effects.ReadTranscript)), None)
+        )
         owed += (self._probe.effect,) if self._probe else ()
         if self._provider and (child.phase == "none" or child.fence != self._provider_fence):
             self._provider.stop()
@@ -236,6 +244,14 @@ class SessionActor(Actor[SessionMessage]):
         self._owed = owed
         timers = [effect for effect in pending if isinstance(effect, effects.Timer)]
         self._timers.keep(timers if self._timers_may_run() else [], self._runtime.now_ms())
+
+    def _keep_importer(self, owed: effects.ReadTranscript | None) -> None:
+        if self._importer and self._importer.effect != owed:
+            self._importer.called_off.set()
+            self._importer = None
+        if owed and self._importer is None:
+            self._importer = Importer(self._runtime, self._steps.loaded, owed, self.ref.tell)
+            self._importer.launch()
 
     def _tell_failure(self, error: BaseException) -> None:
         self.ref.tell(_ProviderFailed(error))
@@ -277,5 +293,6 @@ class SessionActor(Actor[SessionMessage]):
     def on_exit(self, failure: BaseException | None) -> None:
         if self._provider:
             self._provider.stop()
+        self._keep_importer(None)
         self._runtime.monitor.may_stall(self._key, None)
         self._on_exit(failure)

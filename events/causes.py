@@ -51,6 +51,8 @@ def _cause(event: Event, commit: Commit) -> Test | None:
             return _latest(facts.CommandBegan)
         case facts.ContextWasReset() | facts.UsageCounted():
             return _open_turn()
+        case facts.PastImported() | facts.ImportEnded():
+            return _latest(facts.ImportQueued)
         case facts.HoldSet("closed"):
             return _latest(facts.HoldSet)
     return None

@@ -18,6 +18,7 @@ class ItemRow(msgspec.Struct, frozen=True, omit_defaults=True):
     item: Item
     rewritten: int
     has_pieces: bool = False
+    former_id: str | None = None
 
 
 class JournalReader(ABC):
@@ -70,6 +71,9 @@ class JournalEditor(JournalReader):
     @abstractmethod
     def _keep_segment(self, segment: edits.SegmentBegan) -> None: ...
 
+    @abstractmethod
+    def _rename(self, row: ItemRow, item_id: str) -> None: ...
+
     def apply(self, edit: edits.Edit, at: int) -> None:
         match edit:
             case edits.Grow():
@@ -95,9 +99,8 @@ class JournalEditor(JournalReader):
     def grow(self, grow: edits.Grow, at: int, writes: int = 1) -> None:
         """`writes` is the number of appends in a row that `grow` holds the text of."""
         if row := self.find(grow.item_id):
-            row = ItemRow(
-                replace(row.item, revision=row.item.revision + writes), row.rewritten, True
-            )
+            grown = replace(row.item, revision=row.item.revision + writes)
+            row = replace(row, item=grown, has_pieces=True)
         elif grow.body:
             item = Item(grow.item_id, writes, self.sequence + 1, at, grow.body, grow.turn_id)
             row = ItemRow(item, 1, True)
@@ -108,27 +111,32 @@ class JournalEditor(JournalReader):
         self._keep_piece(row.item, grow.text)
 
     def _put(self, put: edits.Put, at: int) -> None:
-        row = self.find(put.item_id)
+        row = (self.find(put.was) if put.was else None) or self.find(put.item_id)
         if row is None:
             self.sequence += 1
+            at = put.at or at
             item = Item(put.item_id, 1, self.sequence, at, put.body, put.turn_id, put.recovered)
             self._keep_item(ItemRow(item, rewritten=1))
             return
-        item = replace(row.item, body=put.body, turn_id=put.turn_id, recovered=put.recovered)
+        if row.item.item_id != put.item_id:
+            self._rename(row, put.item_id)
+            row = replace(row, former_id=row.item.item_id)
+        item = replace(row.item, item_id=put.item_id, body=put.body)
+        item = replace(item, turn_id=put.turn_id, recovered=put.recovered)
         if row.has_pieces and not put.keep_appended:
             self._drop_pieces(item)
-            self._rewrite(item, has_pieces=False)
+            self._rewrite(replace(row, has_pieces=False), item)
         else:
             self._revise(row, item)
 
     def _revise(self, row: ItemRow, item: Item) -> None:
         if item != row.item:
-            self._rewrite(item, has_pieces=row.has_pieces)
+            self._rewrite(row, item)
 
-    def _rewrite(self, item: Item, *, has_pieces: bool) -> None:
+    def _rewrite(self, row: ItemRow, item: Item) -> None:
         self.sequence += 1
         revision = item.revision + 1
-        self._keep_item(ItemRow(replace(item, revision=revision), revision, has_pieces))
+        self._keep_item(replace(row, item=replace(item, revision=revision), rewritten=revision))
 
     def _submit(self, submission: Submission) -> None:
         self.sequence += 1

@@ -9,7 +9,8 @@ from typing import Literal
 
 import msgspec
 
-from moorage.events.shapes import Block, ProviderHandle, Settings
+from moorage.events.inputs import Identity
+from moorage.events.shapes import Block, ProviderHandle
 
 
 class _Effect(msgspec.Struct, frozen=True):
@@ -17,12 +18,17 @@ class _Effect(msgspec.Struct, frozen=True):
 
 
 class Open(_Effect, frozen=True):
-    """Resume `handle`, or start a conversation. On a link that has one, the new one replaces it."""
+    """Resume `handle`, or start a conversation. On a link that has one, the new one replaces it.
 
-    session_id: str
-    cwd: str
-    settings: Settings
+    `recall` asks for the conversation's earlier items. With `may_start_over` it is about to be
+    cleared, so it is no loss if it cannot be resumed.
+    """
+
+    identity: Identity
     handle: ProviderHandle | None
+    mark: str | None = None
+    recall: bool = False
+    may_start_over: bool = False
 
 
 class Stop(_Effect, frozen=True):
@@ -41,7 +47,10 @@ class Deliver(_Effect, frozen=True):
 
 
 class LookUp(_Effect, frozen=True):
+    """`blocks` holds what was sent under each id."""
+
     message_ids: tuple[str, ...]
+    blocks: tuple[tuple[Block, ...], ...]
 
 
 class Answer(_Effect, frozen=True):
@@ -62,7 +71,14 @@ class ReadStatus(_Effect, frozen=True):
 
 
 class Compact(_Effect, frozen=True):
-    pass
+    model: str | None = None
+
+
+class ReadTranscript(_Effect, frozen=True):
+    """Import the file at `path`, or else what the agent's home holds of `handle`."""
+
+    handle: ProviderHandle
+    path: str | None
 
 
 TimerKind = Literal["launch", "request", "cancel", "compact", "retry", "unload"]
@@ -81,4 +97,4 @@ class Timer(_Effect, frozen=True):
 
 AgentEffect = Open | Deliver | LookUp | Answer | Interrupt | ReadStatus | Compact
 ProviderEffect = AgentEffect | Stop
-Effect = ProviderEffect | Timer
+Effect = ProviderEffect | ReadTranscript | Timer

@@ -11,14 +11,17 @@ from moorage.events.refusals import Refusal
 from moorage.events.shapes import (
     Approval,
     Block,
+    Capabilities,
     Choice,
     ContextCommand,
     ContextReset,
     ContextUse,
     Flag,
+    ImportReport,
     Message,
     Model,
     OptionKey,
+    PastItem,
     Phase,
     ProviderHandle,
     Question,
@@ -103,7 +106,21 @@ class ChildReady(_Fact, frozen=True, tag="child.ready"):
     handle: ProviderHandle
     models: tuple[Model, ...] | None  # None: the same as before
     default: Choice
-    can_steer: bool
+    capabilities: Capabilities = Capabilities()
+
+
+class CapabilitiesChanged(_Fact, frozen=True, tag="child.capabilities_changed"):
+    capabilities: Capabilities
+
+
+class ConversationMarked(_Fact, frozen=True, tag="child.conversation_marked"):
+    handle: ProviderHandle
+    mark: str | None
+
+
+class BackgroundChanged(_Fact, frozen=True, tag="child.background_changed"):
+    live: bool
+    awaited: bool
 
 
 class ChildStopRequested(_Fact, frozen=True, tag="child.stop_requested"):
@@ -167,7 +184,7 @@ class LookupEnded(_Fact, frozen=True, tag="delivery.lookup_ended"):
     pass
 
 
-Stage = Literal["waiting", "sent", "steered", "doubtful", "unconfirmed"]
+Stage = Literal["waiting", "sent", "steered", "doubtful", "unconfirmed", "unsaved", "saved"]
 
 
 class MessagesMoved(_Fact, frozen=True, tag="message.moved"):
@@ -184,6 +201,7 @@ class MessagesAccepted(_Fact, frozen=True, tag="message.accepted"):
     provider_item_id: str
     turn_id: str | None
     recovered: bool = False
+    unsaved: bool = False
 
 
 class MessagesRejected(_Fact, frozen=True, tag="message.rejected"):
@@ -252,6 +270,7 @@ class MessageWritten(_Fact, frozen=True, tag="text.written"):
     turn_id: str | None
     body: Message
     streamed: bool = False
+    was: str | None = None
 
 
 class ToolWritten(_Fact, frozen=True, tag="tool.written"):
@@ -325,6 +344,32 @@ class ContextWasReset(_Fact, frozen=True, tag="context.reset"):
     handle: ProviderHandle | None = None
 
 
+class ImportQueued(_Fact, frozen=True, tag="past.import_queued"):
+    import_id: str
+    handle: ProviderHandle
+    path: str | None = None
+    operation_id: str | None = None
+
+
+class PastImported(_Fact, frozen=True, tag="past.imported"):
+    entries: tuple[PastItem, ...]
+    added: int
+    share: float = 1
+
+
+class ImportEnded(_Fact, frozen=True, tag="past.import_ended"):
+    """With `adopted`, a new session now stands for the conversation, with no child yet."""
+
+    report: ImportReport
+    error: str | None = None
+    usage: Usage | None = None
+    adopted: bool = False
+
+
+class HandedOff(_Fact, frozen=True, tag="past.handed_off"):
+    pass
+
+
 class OperationOpened(_Fact, frozen=True, tag="operation.opened"):
     operation: Operation
     kind: OperationKind
@@ -354,6 +399,9 @@ ChildEvent = (
     ChildLaunched
     | ChildSpawned
     | ChildReady
+    | CapabilitiesChanged
+    | ConversationMarked
+    | BackgroundChanged
     | ChildStopRequested
     | ChildUnproved
     | ChildEnded
@@ -387,6 +435,7 @@ TranscriptEvent = (
 )
 PromptEvent = PromptRaised | PromptSettled | AnswerHandedOver
 ContextEvent = UsageCounted | CommandQueued | CommandBegan | CommandEnded | ContextWasReset
+PastEvent = ImportQueued | PastImported | ImportEnded | HandedOff
 OperationEvent = OperationOpened | OperationSettled
 Event = (
     RecordEvent
@@ -396,6 +445,7 @@ Event = (
     | TranscriptEvent
     | PromptEvent
     | ContextEvent
+    | PastEvent
     | OperationEvent
 )
 

@@ -11,12 +11,15 @@ from moorage.events.shapes import (
     AccountHome,
     Block,
     ContextCommand,
+    ImportReport,
     Location,
     OptionKey,
+    PastItem,
     ProviderHandle,
     Resolution,
     Settings,
     Source,
+    Usage,
 )
 
 # Of the host, in order or not, or of the one session in it.
@@ -60,6 +63,16 @@ class Identity(_Input, frozen=True):
 class Create(_Input, frozen=True, tag="create"):
     operation: Operation
     identity: Identity
+    resume_from: ProviderHandle | None = None
+
+
+class ImportFile(_Input, frozen=True, tag="import_file"):
+    """Makes the session, as `identity`, unless it exists. It starts no child."""
+
+    operation: Operation
+    identity: Identity
+    handle: ProviderHandle
+    path: str | None
 
 
 class Ensure(_Input, frozen=True, tag="ensure"):
@@ -119,6 +132,35 @@ class Unarchive(_Input, frozen=True, tag="unarchive"):
     client_id: str
 
 
+class HandOff(_Input, frozen=True, tag="hand_off"):
+    client_id: str
+
+
+class PickUp(_Input, frozen=True, tag="pick_up"):
+    """Reads what was said since a handoff."""
+
+    client_id: str
+
+
+class TranscriptRead(_Input, frozen=True, tag="transcript_read"):
+    """`added` of the entries are new. `share` is how much of the file has been read."""
+
+    import_id: str
+    entries: tuple[PastItem, ...]
+    added: int
+    share: float
+
+
+class TranscriptEnded(_Input, frozen=True, tag="transcript_ended"):
+    """`usage` is the agent's own running total at the transcript's end."""
+
+    import_id: str
+    report: ImportReport = ImportReport()
+    error: str | None = None
+    title: str | None = None
+    usage: Usage | None = None
+
+
 class HostStopping(_Input, frozen=True, tag="host_stopping"):
     pass
 
@@ -147,6 +189,7 @@ class TimerFired(_Input, frozen=True, tag="timer_fired"):
     timer_id: str
 
 
-Mutation = Create | Ensure | Send | Respond | Cancel | SetOption | ResetContext
-Command = Mutation | SetTitle | Close | Unarchive
-Input = Command | HostStopping | HostStarted | Restored | Observed | TimerFired
+Mutation = Create | ImportFile | Ensure | Send | Respond | Cancel | SetOption | ResetContext
+Command = Mutation | SetTitle | Close | Unarchive | HandOff | PickUp
+FromTranscript = TranscriptRead | TranscriptEnded
+Input = Command | FromTranscript | HostStopping | HostStarted | Restored | Observed | TimerFired

@@ -24,6 +24,8 @@ def is_gathering(call: ToolCall) -> bool:
 
 def segments(starts: Sequence[tuple[int, SegmentBegan]], items: Iterable[Item]) -> list[Segment]:
     """`starts` pairs each segment with the last sequence before it; `items` come in order."""
+    if not starts:
+        return []
     counts: list[Counter[str]] = [Counter() for _ in starts]
     index = 0
     for item in items:

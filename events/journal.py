@@ -11,13 +11,18 @@ from moorage.events.shapes import Body, Message, SegmentReason, Status, Submissi
 
 
 class Put(msgspec.Struct, frozen=True):
-    """Adds an item or replaces its body. Appended text goes too, unless `keep_appended`."""
+    """Adds an item or replaces its body. Appended text goes too, unless `keep_appended`.
+
+    The item may stand under the id `was` so far. `at` is its time, if that is not the commit's.
+    """
 
     item_id: str
     turn_id: str | None
     body: Body
     keep_appended: bool = False
     recovered: bool = False
+    was: str | None = None
+    at: int = 0
 
 
 class Grow(msgspec.Struct, frozen=True):
@@ -60,8 +65,10 @@ def edits(event: facts.Event, at: int) -> Iterator[Edit]:
             yield Grow(item_id, text, turn_id, Message(role, (), phase))
         case facts.OutputAppended(item_id, text):
             yield Grow(item_id, text)
-        case facts.MessageWritten(item_id, turn_id, message, streamed):
-            yield Put(item_id, turn_id, message, keep_appended=streamed)
+        case facts.MessageWritten(item_id, turn_id, message, streamed, was):
+            yield Put(item_id, turn_id, message, keep_appended=streamed, was=was)
+        case facts.PastImported(entries):
+            yield from (Put(e.item_id, e.turn_id, e.body, at=e.at) for e in entries)
         case facts.ToolWritten(item_id, turn_id, call):
             yield Put(item_id, turn_id, call, keep_appended=call.output is None)
         case facts.ToolAbandoned(item_id):
@@ -110,8 +117,11 @@ def _marked(recovered: bool) -> dict[str, object]:
 
 
 def _lifecycle(item_id: str, turn: Turn) -> Put:
-    by_outcome = {"success": "Completed", "failure": "Failed", "cancellation": "Interrupted"}
-    unfinished = "Working" if turn.state == "running" else "Lost while the host was down"
-    text = by_outcome[turn.outcome] if turn.outcome else unfinished
-    status = Status(text, turn_lifecycle=turn)
+    status = turn_status(turn, "Lost while the host was down")
     return Put(item_id, turn.turn_id, status, recovered=turn.state == "unverifiable")
+
+
+def turn_status(turn: Turn, if_unverifiable: str) -> Status:
+    by_outcome = {"success": "Completed", "failure": "Failed", "cancellation": "Interrupted"}
+    unfinished = "Working" if turn.state == "running" else if_unverifiable
+    return Status(by_outcome[turn.outcome] if turn.outcome else unfinished, turn_lifecycle=turn)

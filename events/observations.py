@@ -8,10 +8,13 @@ import msgspec
 
 from moorage.events.shapes import (
     Approval,
+    Capabilities,
     Choice,
+    ContextUse,
     Flag,
     Message,
     Model,
+    PastItem,
     Phase,
     ProviderHandle,
     Question,
@@ -36,7 +39,27 @@ class Ready(_Observation, frozen=True, tag="ready"):
     handle: ProviderHandle
     models: tuple[Model, ...]
     default: Choice
-    can_steer: bool
+    capabilities: Capabilities = Capabilities()
+
+
+class Declared(_Observation, frozen=True, tag="declared"):
+    """The agent can do more, or less, than it said when it became ready."""
+
+    capabilities: Capabilities
+
+
+class Marked(_Observation, frozen=True, tag="marked"):
+    """How far the conversation has come. `mark` is the codec's own, and comes back in `Open`."""
+
+    handle: ProviderHandle
+    mark: str | None = None
+
+
+class Background(_Observation, frozen=True, tag="background"):
+    """Work that is no part of a turn. If it is `awaited`, the agent will start one about it."""
+
+    live: bool
+    awaited: bool = False
 
 
 class LaunchFailed(_Observation, frozen=True, tag="launch_failed"):
@@ -100,6 +123,7 @@ class LookedUp(_Observation, frozen=True, tag="looked_up"):
 
 class TurnBegan(_Observation, frozen=True, tag="turn_began"):
     turn_id: str
+    message_id: str | None = None
 
 
 class TurnFinished(_Observation, frozen=True, tag="turn_finished"):
@@ -138,12 +162,16 @@ class TextGrew(_Observation, frozen=True, tag="text_grew"):
 
 
 class MessageDone(_Observation, frozen=True, tag="message_done"):
-    """A finished message. With `streamed`, its text is what has grown so far, and is left out."""
+    """A finished message. With `streamed`, its text is what has grown so far, and is left out.
+
+    `was` is the id that it grew under, if the agent names a message only at its end.
+    """
 
     item_id: str
     turn_id: str | None
     body: Message
     streamed: bool = False
+    was: str | None = None
 
 
 class ToolSeen(_Observation, frozen=True, tag="tool_seen"):
@@ -164,6 +192,12 @@ class Noted(_Observation, frozen=True, tag="noted"):
     item_id: str | None
     turn_id: str | None
     body: Status
+
+
+class Recalled(_Observation, frozen=True, tag="recalled"):
+    """Earlier items, from an agent that has no transcript to read but plays its history back."""
+
+    entries: tuple[PastItem, ...]
 
 
 class Asked(_Observation, frozen=True, tag="asked"):
@@ -190,6 +224,13 @@ class UsageReported(_Observation, frozen=True, tag="usage_reported"):
     context_window: int | None
 
 
+class UsageAdded(_Observation, frozen=True, tag="usage_added"):
+    """From an agent that counts each request alone. `use` is None if it gave no reading."""
+
+    added: Usage
+    use: ContextUse | None
+
+
 class Compacted(_Observation, frozen=True, tag="compacted"):
     pass
 
@@ -202,12 +243,14 @@ class CommandFailed(_Observation, frozen=True, tag="command_failed"):
     cause: str
 
 
-ChildObservation = Spawned | Ready | LaunchFailed | Gone | Unproved
+ChildObservation = Spawned | Ready | Declared | Marked | Background | LaunchFailed | Gone | Unproved
 DeliveryObservation = StartAccepted | SteerTaken | AttemptRefused | Echoed | LookedUp
 TurnObservation = TurnBegan | TurnFinished | StatusChanged | StatusRead
-TranscriptObservation = ItemBegan | TextGrew | MessageDone | ToolSeen | OutputGrew | Noted
+TranscriptObservation = (
+    ItemBegan | TextGrew | MessageDone | ToolSeen | OutputGrew | Noted | Recalled
+)
 PromptObservation = Asked | Withdrawn | AnswerSent
-ContextObservation = UsageReported | Compacted | Cleared | CommandFailed
+ContextObservation = UsageReported | UsageAdded | Compacted | Cleared | CommandFailed
 Observation = (
     ChildObservation
     | DeliveryObservation

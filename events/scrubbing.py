@@ -36,7 +36,7 @@ def masked_texts(commits: Iterable[Commit], redactor: Redactor) -> dict[str, str
         if isinstance(event, facts.TextAppended):
             growing.setdefault(event.item_id, []).append(event.text)
         elif isinstance(event, facts.MessageWritten):
-            close(event.item_id)
+            close(event.was or event.item_id)
     for item_id in list(growing):
         close(item_id)
     return masked

@@ -9,11 +9,13 @@ from moorage.events import observations as seen
 from moorage.events.draft import Draft
 from moorage.events.facts import Commit, Event
 from moorage.events.refusals import Refusal
+from moorage.events.shapes import conversation_id
 from moorage.events.slices import (
     child,
     context,
     delivery,
     operations,
+    past,
     prompts,
     record,
     transcript,
@@ -54,7 +56,9 @@ def decide(state: State, given: inputs.Input, now_ms: int) -> tuple[Event, ...] 
 
 def _admit(state: State, given: inputs.Input) -> Refusal | None:
     if isinstance(given, inputs.Create):
-        return _admit_creation(state, given.operation)
+        return _admit_creation(state, given)
+    if isinstance(given, inputs.ImportFile) and not state.record.deleting:
+        return None  # it names no child, so no fence can be stale
     if not isinstance(given, inputs.Command):
         return None
     if not state.exists or (state.record.deleting and not isinstance(given, inputs.Close)):
@@ -69,12 +73,20 @@ def _admit(state: State, given: inputs.Input) -> Refusal | None:
     return None
 
 
-def _admit_creation(state: State, operation: inputs.Operation) -> Refusal | None:
-    if state.record.identity is not None:
+def _admit_creation(state: State, command: inputs.Create) -> Refusal | None:
+    if state.record.identity is not None and not _resumes_import(state, command):
         return Refusal(refusals.CONFLICT, f"Session {state.identity.session_id} already exists.")
-    if operation.expected_fence is not None:
+    if command.operation.expected_fence is not None:
         return Refusal(refusals.INVALID, "To create a session, expectedRuntimeFence must be null.")
     return None
+
+
+def _resumes_import(state: State, command: inputs.Create) -> bool:
+    """A session that only holds an imported journal may be created on the same conversation."""
+    if not (state.exists and state.record.handle and command.resume_from):
+        return False
+    is_idle = state.child.fence == 0 and not (state.past.reading or state.record.archived)
+    return is_idle and conversation_id(state.record.handle) == conversation_id(command.resume_from)
 
 
 def _route(draft: Draft, given: inputs.Input) -> Refusal | None:
@@ -86,7 +98,18 @@ def _route(draft: Draft, given: inputs.Input) -> Refusal | None:
         case inputs.TimerFired(timer_id):
             _fire(draft, timer_id)
         case inputs.Create():
-            record.create(draft, given)
+            if refusal := record.create(draft, given):
+                return refusal
+            if given.resume_from:
+                past.adopt(draft, given.resume_from)
+        case inputs.ImportFile():
+            return past.begin(draft, given)
+        case inputs.HandOff():
+            return past.hand_off(draft, given)
+        case inputs.PickUp():
+            past.pick_up(draft)
+        case inputs.TranscriptRead() | inputs.TranscriptEnded():
+            past.take(draft, given)
         case inputs.Ensure():
             return record.ensure(draft, given)
         case inputs.Send():
@@ -151,6 +174,7 @@ def evolve(state: State, event: Event, at: int) -> State:
         work=transcript.evolve(state.work, event, at),
         prompts=prompts.evolve(state.prompts, event, at),
         context=context.evolve(state.context, event, at),
+        past=past.evolve(state.past, event, at),
         operations=operations.evolve(state.operations, event, at),
     )
 
@@ -166,5 +190,5 @@ def pending(state: State) -> tuple[effects.Effect, ...]:
     """Every effect still owed. Recovery is nothing more than starting these."""
     if state.record.erased:
         return ()
-    slices = (child, delivery, prompts, turns, context)
+    slices = (child, delivery, prompts, turns, context, past)
     return tuple(effect for part in slices for effect in part.pending(state))

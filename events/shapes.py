@@ -217,6 +217,15 @@ class Item(Shape, frozen=True):
     recovered: bool = False
 
 
+class PastItem(Shape, frozen=True):
+    """An item of an agent's own transcript. `at` is 0 where that gives no time."""
+
+    item_id: str
+    turn_id: str | None
+    at: int
+    body: Body
+
+
 class Submission(Shape, frozen=True):
     client_message_id: str
     fence: int
@@ -295,6 +304,12 @@ class OpaqueHandle(Shape, frozen=True, tag_field="kind", tag="opaque"):
 ProviderHandle = CodexHandle | ClaudeHandle | OpaqueHandle
 
 
+def conversation_id(handle: ProviderHandle) -> str:
+    if isinstance(handle, OpaqueHandle):
+        return handle.value
+    return handle.thread_id if isinstance(handle, CodexHandle) else handle.session_id
+
+
 class Sandbox(Shape, frozen=True, omit_defaults=False):
     mode: SandboxMode = "workspace-write"
     writable_roots: Annotated[tuple[AbsolutePath, ...], msgspec.Meta(max_length=64)] = ()
@@ -314,6 +329,17 @@ class Settings(Shape, frozen=True, omit_defaults=False):
     command_env: Environment | None = None
     ephemeral: bool = False
     launch_context: Prose | None = None
+
+
+class Capabilities(Shape, frozen=True, omit_defaults=False):
+    """What a session's agent can do. `saves_late`: it accepts a message before it has saved it."""
+
+    steer: bool = True
+    compact: bool = True
+    images: bool = True
+    questions: bool = True
+    resume: bool = True
+    saves_late: bool = False
 
 
 class SessionStatus(Shape, frozen=True):
@@ -342,6 +368,7 @@ class Session(Shape, frozen=True):
     updated_at: int
     pending_input: int
     context: ContextUse | None
+    capabilities: Capabilities | None = None
 
 
 class Effort(Shape, frozen=True):
@@ -433,3 +460,11 @@ class CommandOutcome(Shape, frozen=True):
     command: ContextCommand
     state: Literal["completed", "unknown"]
     error: str | None = None
+
+
+class ImportReport(Shape, frozen=True, omit_defaults=False):
+    """`added` counts items. `warnings` lists the first of `warning_count`."""
+
+    added: int = 0
+    warnings: tuple[str, ...] = ()
+    warning_count: int = 0

@@ -11,6 +11,7 @@ from moorage.events.inputs import Identity
 from moorage.events.shapes import (
     Approval,
     Block,
+    Capabilities,
     Choice,
     ContextCommand,
     ContextUse,
@@ -34,6 +35,9 @@ class _Slice(msgspec.Struct, frozen=True, omit_defaults=True):
 class Record(_Slice, frozen=True):
     identity: Identity | None = None
     handle: ProviderHandle | None = None
+    adopting: ProviderHandle | None = None  # what a session that is being made is to resume
+    mark: str | None = None
+    capabilities: Capabilities | None = None
     title: str | None = None
     preview: str = ""
     archived: bool = False
@@ -48,6 +52,10 @@ class Record(_Slice, frozen=True):
     effort: str | None = None
 
     @property
+    def can(self) -> Capabilities:
+        return self.capabilities or Capabilities()
+
+    @property
     def options(self) -> Options:
         model = self.model or self.default.model
         inherited = self.default.effort if model == self.default.model else None
@@ -59,7 +67,8 @@ class Child(_Slice, frozen=True):
     phase: Literal["none", "starting", "ready", "stopping", "unproved"] = "none"
     pid: int | None = None
     started_at: float | None = None
-    can_steer: bool = False
+    background: bool = False
+    awaited: bool = False
     stop_reason: StopReason | None = None
     error: str | None = None
     lasting: bool = False
@@ -78,6 +87,7 @@ class Outgoing(_Slice, frozen=True):
     lead: str | None = None
     with_context: bool = False
     unknown: bool = False
+    accepted: bool = False
 
 
 class Attempt(_Slice, frozen=True):
@@ -170,6 +180,20 @@ class Context(_Slice, frozen=True):
     compaction_overdue: bool = False
 
 
+class Import(_Slice, frozen=True):
+    id: str
+    handle: ProviderHandle
+    path: str | None
+    operation_id: str | None
+    added: int = 0
+    share: float = 0
+
+
+class Past(_Slice, frozen=True):
+    reading: Import | None = None
+    handed_off: bool = False
+
+
 class OpenOperation(_Slice, frozen=True):
     id: str
     kind: OperationKind
@@ -186,6 +210,7 @@ class State(_Slice, frozen=True):
     work: tuple[Work, ...] = ()
     prompts: Prompts = Prompts()
     context: Context = Context()
+    past: Past = Past()
     operations: tuple[OpenOperation, ...] = ()
 
     @property
@@ -195,8 +220,12 @@ class State(_Slice, frozen=True):
 
     @property
     def exists(self) -> bool:
-        """To clients a session exists once its first child has opened a conversation."""
+        """To clients a session exists once it has a conversation, opened or imported."""
         return self.record.handle is not None and not self.record.erased
+
+    @property
+    def has_live_work(self) -> bool:
+        return bool(self.work) or self.child.background
 
     def outgoing(self, *stages: Stage) -> tuple[Outgoing, ...]:
         return tuple(message for message in self.delivery.messages if message.stage in stages)

@@ -29,6 +29,8 @@ class Summary(msgspec.Struct, frozen=True):
     exists: bool
     total: Usage
     latest_turn_item_id: str | None
+    handed_off: bool = False
+    import_share: float | None = None
 
 
 def summarize(state: State) -> Summary:
@@ -54,9 +56,17 @@ def summarize(state: State) -> Summary:
         updated_at=record.updated_at,
         pending_input=len(state.undelivered),
         context=state.context.use,
+        capabilities=record.capabilities,
     )
-    latest = state.turns.latest_item_id
-    return Summary(session, identity.epoch, state.exists, state.context.total, latest)
+    return Summary(
+        session,
+        identity.epoch,
+        state.exists,
+        state.context.total,
+        state.turns.latest_item_id,
+        state.past.handed_off,
+        state.past.reading.share if state.past.reading else None,
+    )
 
 
 def _status(state: State) -> SessionStatus:
@@ -66,13 +76,14 @@ def _status(state: State) -> SessionStatus:
     if child.phase == "none":
         died = child.error is not None and state.record.hold != "closed"
         return SessionStatus("systemError" if died else "notLoaded")
-    if _is_busy(state) or state.prompts.open:
+    if is_busy(state) or state.prompts.open:
         return SessionStatus("active", tuple(sorted({_flag(p) for p in state.prompts.open})))
     return SessionStatus("idle")
 
 
-def _is_busy(state: State) -> bool:
-    return bool(state.turns.open or state.undelivered or state.context.command)
+def is_busy(state: State) -> bool:
+    at_work = state.turns.open or state.child.awaited
+    return bool(at_work or state.undelivered or state.context.command)
 
 
 def _flag(prompt: Prompt) -> Flag:
@@ -83,8 +94,8 @@ def is_at_rest(state: State) -> bool:
     """Whether the session can do without an actor, now and after a restart."""
     if state.record.identity is None or state.record.erased:
         return True
-    waits = _is_busy(state) and state.record.hold != "closed"
-    return state.child.phase == "none" and not (waits or state.operations)
+    waits = is_busy(state) and state.record.hold != "closed"
+    return state.child.phase == "none" and not (waits or state.operations or state.past.reading)
 
 
 def waiting(state: State) -> tuple[Waiting, ...]:
@@ -111,11 +122,11 @@ def short_id(epoch: str, item_id: str) -> str:
 def may_stall(state: State) -> bool:
     """Whether silence means trouble: a turn runs, and waits for neither a person nor a command."""
     turns = state.turns
-    return bool(turns.open and not (state.work or state.prompts.open or turns.flags))
+    return bool(turns.open and not (state.has_live_work or state.prompts.open or turns.flags))
 
 
 def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Activity:
-    turn, live = state.turns.open, bool(state.work)
+    turn, live = state.turns.open, state.has_live_work
     turn_id = turn.id if turn else None
     if state.child.phase == "none":
         return Activity("idle", None, False, False)
@@ -135,6 +146,6 @@ def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Act
         return Activity(
             "blocked", turn_id, live, False, "permissionRequest" if asks else "question"
         )
-    if _is_busy(state):
+    if is_busy(state):
         return Activity("busy", turn_id, live, may_stall(state) and silent_too_long)
     return Activity("idle", None, live, False)

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import msgspec
 import platformdirs
 
-from moorage.actors.launcher import Agent
+from moorage.actors.launcher import CODECS, OTHER_AGENTS, Agent
 from moorage.actors.runs import LaunchError
 from moorage.actors.tuning import Seconds, Tuning
 from moorage.events.shapes import Environment, FilePath, SandboxMode
@@ -42,11 +42,11 @@ class ConfigError(MoorageError, LaunchError):
 class Defaults(msgspec.Struct, frozen=True):
     agent: str = "codex"
     approvals: str = "ask"
-    sandbox: str = "workspace-write"
+    sandbox: str | None = None  # workspace-write, if the agent has a sandbox
 
     def __post_init__(self) -> None:
         for name, allowed in (("approvals", APPROVAL_POLICIES), ("sandbox", SANDBOX_MODES)):
-            if getattr(self, name) not in allowed:
+            if getattr(self, name) not in (None, *allowed):
                 raise ValueError(f"`{name}` must be one of {', '.join(allowed)}")
 
 
@@ -111,12 +111,13 @@ def _convert(raw: dict[str, object]) -> Config:
 
 
 def agents(config: Config) -> dict[str, Agent]:
-    codex = config.agents.get("codex", AgentSettings())
+    built_in = {name: AgentSettings() for name in CODECS if name != OTHER_AGENTS}
+    named = {
+        name: Agent(name if name in built_in else OTHER_AGENTS, settings.command, settings.env)
+        for name, settings in (built_in | config.agents).items()
+    }
     # Not in the data folder, which the sandbox denies, and not the user's own Codex home.
     demo_home = platformdirs.user_cache_path("moorage") / "demo-codex-home"
     demo_env = {"CODEX_HOME": str(demo_home)} | config.agents.get(DEMO_AGENT, AgentSettings()).env
     demo_command = (sys.executable, "-P", "-m", "moorage.ops.scripted.agent")
-    return {
-        "codex": Agent("codex", codex.command, codex.env),
-        DEMO_AGENT: Agent("codex", demo_command, demo_env),
-    }
+    return named | {DEMO_AGENT: Agent("codex", demo_command, demo_env)}

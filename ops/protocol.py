@@ -40,6 +40,7 @@ SessionId = Annotated[str, msgspec.Meta(pattern=SESSION_ID_PATTERN)]
 Limit = Annotated[int, msgspec.Meta(ge=1, le=200)]
 Counter = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Reference = Annotated[str, msgspec.Meta(max_length=1024)]
+Worktree = Annotated[str, msgspec.Meta(pattern=r"^(id|path):[^\x00]+$", max_length=4101)]
 
 P = TypeVar("P", bound=Shape)
 R = TypeVar("R")
@@ -80,9 +81,7 @@ class CreateParams(MutationParams, frozen=True):
     """Names the workspace with `worktree`, or with the params of `ensure`."""
 
     agent: Name
-    worktree: (
-        Annotated[str, msgspec.Meta(pattern=r"^(id|path):[^\x00]+$", max_length=4101)] | None
-    ) = None
+    worktree: Worktree | None = None
     resume_from: ResumeFrom | None = None
     settings: shapes.Settings = shapes.Settings()
     location: shapes.Location | None = None
@@ -97,6 +96,17 @@ class CreateParams(MutationParams, frozen=True):
         attaching = (self.location, self.provider, self.account_home, self.runtime_kind)
         if any((*attaching, self.provider_handle)) if self.worktree else not all(attaching):
             raise ValueError("give `worktree`, or else the params of `ensure`")
+
+
+class ImportParams(MutationParams, frozen=True):
+    """With no `path`, the conversation is read from the agent's home."""
+
+    agent: Name
+    provider_handle: shapes.ProviderHandle
+    worktree: Worktree
+    path: shapes.AbsolutePath | None = None
+    settings: shapes.Settings = shapes.Settings()
+    launch_env: Environment | None = None
 
 
 class EnsureParams(MutationParams, frozen=True):
@@ -201,6 +211,18 @@ class HostSubscribeParams(Shape, frozen=True):
     session_id: SessionId | None = None
 
 
+class InspectParams(Shape, frozen=True):
+    path: shapes.AbsolutePath
+    agent: Name | None = None
+
+
+class TranscriptsParams(Shape, frozen=True):
+    agent: Name | None = None
+    conversation_id: Name | None = None
+    limit: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 40
+    launch_env: Environment | None = None
+
+
 class StopParams(Shape, frozen=True):
     keep_agents: bool = False
 
@@ -239,6 +261,39 @@ class Insights(Shape, frozen=True):
 
 class Approvals(Shape, frozen=True):
     approvals: tuple[shapes.Waiting, ...]
+
+
+class Transcript(Shape, frozen=True):
+    """An agent's own conversation. `session_id` holds it if it is `imported`, and else would."""
+
+    agent: str
+    provider_handle: shapes.ProviderHandle
+    path: str | None
+    cwd: str | None
+    cwd_exists: bool
+    title: str
+    updated_at: int
+    session_id: str
+    imported: bool
+
+
+class Transcripts(Shape, frozen=True):
+    transcripts: tuple[Transcript, ...]
+    total: int
+
+
+class ImportProgress(Shape, frozen=True):
+    """`share` runs from 0 to 1, and is None unless a transcript is being read."""
+
+    share: float | None
+
+
+class HandedOff(Shape, frozen=True):
+    """How to resume the conversation in the agent's own terminal program."""
+
+    command: tuple[str, ...]
+    cwd: str
+    env: dict[str, str]
 
 
 class _SessionFrame(Shape, frozen=True, tag_field="type"):
@@ -318,6 +373,12 @@ CLOSE = _session("close", SessionParams, Nothing)
 ARCHIVE = _session("archive", SessionParams, Nothing)
 UNARCHIVE = _session("unarchive", SessionParams, Nothing)
 DELETE = _session("delete", SessionParams, Nothing)
+IMPORT = _session("import", ImportParams, MutationResult[shapes.ImportReport])
+IMPORT_PROGRESS = _session("importProgress", SessionParams, ImportProgress)
+HAND_OFF = _session("handOff", SessionParams, HandedOff)
+PICK_UP = _session("pickUp", SessionParams, Nothing)
+TRANSCRIPTS = Method("transcripts.list", TranscriptsParams, Transcripts)
+INSPECT = Method("transcripts.inspect", InspectParams, Transcript)
 APPROVALS = Method("approvals.list", Nothing, Approvals)
 HOST_SUBSCRIBE = Method("host.subscribe", HostSubscribeParams, Subscription)
 HOST_UNSUBSCRIBE = Method("host.unsubscribe", Subscription, Unsubscribed)

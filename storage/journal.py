@@ -54,6 +54,10 @@ class JournalWriter(Journal, JournalEditor):
         self.txn.put(ITEMS, self.prefix + number(item.sequence), row)
         self.txn.put(WRITES, self.prefix + number(self.sequence), item.sequence)
 
+    def _rename(self, row: ItemRow, item_id: str) -> None:
+        self.txn.delete(ITEM_IDS, self.prefix + hashed(row.item.item_id))
+        self.txn.put(ITEM_IDS, self.prefix + hashed(item_id), row.item.sequence)
+
     def _keep_submission(self, submission: Submission) -> None:
         self.txn.put(SUBMISSIONS, self.prefix + hashed(submission.client_message_id), submission)
         self.txn.put(WRITES, self.prefix + number(self.sequence), submission.client_message_id)

@@ -108,7 +108,7 @@ class Pages:
             fence=self.summary.session.fence,
             direction=direction,
             items=items,
-            removed_item_ids=(),
+            removed_item_ids=_former_ids(rows) if direction == "after" else (),
             submissions=tuple(submissions.values()),
             window=Window(oldest, newest, self.cursor(next_sequence)),
             live_cursor=self.cursor(self.journal.sequence),
@@ -118,6 +118,10 @@ class Pages:
 
     def _submissions(self, message_ids: Iterable[str]) -> list[Submission]:
         return [each for each in map(self.journal.submission, message_ids) if each]
+
+
+def _former_ids(rows: list[ItemRow]) -> tuple[str, ...]:
+    return tuple(row.former_id for row in rows if row.former_id)
 
 
 def _is_users(item: Item) -> bool:
@@ -158,4 +162,5 @@ class Feed:
         while len(self._held) > GROWING_ITEMS_TRACKED:
             del self._held[next(iter(self._held))]
         self.cursor = pages.cursor(reached)
-        return Batch(self.cursor, tuple(items), (), tuple(submissions), tuple(appends))
+        removed = _former_ids(rows)
+        return Batch(self.cursor, tuple(items), removed, tuple(submissions), tuple(appends))

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from moorage.events.effects import AgentEffect
+from moorage.actors.providers.attachments import read_image_file
+from moorage.events.effects import AgentEffect, Open
 from moorage.events.observations import Observation
 from moorage.events.redaction import Redactor
+from moorage.events.shapes import ProviderHandle, Settings
+
+if TYPE_CHECKING:
+    from moorage.actors.providers.transcripts import Transcripts
 
 
 class Oversized(msgspec.Struct, frozen=True):
@@ -24,8 +30,12 @@ CodecInput = AgentEffect | bytes | Oversized
 
 @dataclass(frozen=True)
 class Surroundings:
+    """The two readers are a step's only view of the world. What they gave commits with the step."""
+
     redactor: Redactor
     private_folder: str  # which a sandboxed agent must be denied
+    read_image: Callable[[str], bytes] = read_image_file
+    saved_rows: Callable[[str], Iterable[dict[str, Any]]] = lambda conversation_id: ()
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,13 @@ class Step:
     frames: list[bytes]
 
 
+@dataclass(frozen=True)
+class Launch:
+    command: tuple[str, ...]
+    env: Mapping[str, str]
+    stops_at_end_of_input: bool = True  # else a stop begins with SIGTERM
+
+
 class Finding(msgspec.Struct, frozen=True):
     """One line of `moorage doctor`."""
 
@@ -42,6 +59,7 @@ class Finding(msgspec.Struct, frozen=True):
     ok: bool
     detail: str
     fix: str | None = None
+    optional: bool = False  # it falls short, in an agent that the user need not have
 
 
 @dataclass(frozen=True)
@@ -50,8 +68,16 @@ class Codec:
 
     home_variable: str
     default_home: str  # relative to the user's home
-    arguments: tuple[str, ...]
     locate: Callable[[Mapping[str, str]], str]
-    examine: Callable[[Sequence[str], Mapping[str, str]], Iterable[Finding]]
-    delta_name: Callable[[bytes], str | None]  # of a frame that only adds to a text
+    launch: Callable[[Launch, Open, str], Launch]  # from the bare program and the private folder
+    examine: Callable[[str, Launch], Iterable[Finding]]
+    owns: Callable[[ProviderHandle, str], bool]  # given the agent's name
+    delta_name: Callable[[bytes], str | None]  # of a frame that is only counted, and can wait
     step: Callable[[bytes | None, Sequence[CodecInput], Surroundings], Step]
+    nesting_markers: tuple[str, ...] = ()  # patterns of the variables that its commands get
+    why_no_sandbox: Callable[[Mapping[str, str]], str | None] = lambda env: None
+    unhonoured: Callable[[Settings], str | None] = lambda settings: None
+    with_home: Callable[[Mapping[str, str], str], dict[str, str]] | None = (
+        None  # if not plainly set
+    )
+    transcripts: Transcripts | None = None

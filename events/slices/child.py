@@ -28,13 +28,19 @@ def stop(
 
 
 def observe(draft: Draft, observation: seen.ChildObservation) -> None:
-    child = draft.state.child
+    child, record = draft.state.child, draft.state.record
     match observation:
         case seen.Spawned(pid, started_at) if child.pid is None:
             draft.emit(facts.ChildSpawned(pid, started_at))
-        case seen.Ready(handle, models, default, can_steer) if child.phase == "starting":
-            changed = models if models != draft.state.record.models else None
-            draft.emit(facts.ChildReady(handle, changed, default, can_steer))
+        case seen.Ready(handle, models, default, capabilities) if child.phase == "starting":
+            changed = models if models != record.models else None
+            draft.emit(facts.ChildReady(handle, changed, default, capabilities))
+        case seen.Declared(capabilities) if capabilities != record.capabilities:
+            draft.emit(facts.CapabilitiesChanged(capabilities))
+        case seen.Marked(handle, mark) if (handle, mark) != (record.handle, record.mark):
+            draft.emit(facts.ConversationMarked(handle, mark))
+        case seen.Background(live, awaited) if (live, awaited) != (child.background, child.awaited):
+            draft.emit(facts.BackgroundChanged(live, awaited))
         case seen.LaunchFailed(cause, lasting):
             stop(draft, "fault", cause, lasting=lasting)
         case seen.Unproved(cause) if child.phase != "unproved":
@@ -58,7 +64,7 @@ def has_work(state: State) -> bool:
 
 def react(draft: Draft) -> None:
     state = draft.state
-    if state.child.phase != "none" or state.record.erased:
+    if state.child.phase != "none" or state.record.erased or state.past.reading:
         return
     if has_given_up(state.child):
         # The slices before this one have turned away what waited. New input starts a new count.
@@ -79,7 +85,9 @@ def pending(state: State) -> Iterator[effects.Effect]:
         case "stopping" | "unproved":
             yield effects.Stop(f"stop:{child.fence}")
         case "ready":
-            if not (has_work(state) or state.turns.open or state.work or state.prompts.open):
+            is_used = has_work(state) or state.turns.open or state.prompts.open
+            # An agent that cannot resume would take its conversation with it.
+            if not (is_used or state.has_live_work) and state.record.can.resume:
                 yield effects.Timer(f"unload:{state.position}", "unload", 1, state.active_at)
         case "none":
             if child.backoff_since is not None and has_work(state) and not state.record.hold:
@@ -88,9 +96,12 @@ def pending(state: State) -> Iterator[effects.Effect]:
 
 
 def open_effect(state: State, effect_id: str, *, resume: bool) -> effects.Open:
-    identity = state.identity
-    handle = state.record.handle if resume else None
-    return effects.Open(effect_id, identity.session_id, identity.cwd, identity.settings, handle)
+    record, command = state.record, state.context.command
+    if not resume:
+        return effects.Open(effect_id, state.identity, None)
+    clears = command is not None and command.command == "clear"
+    handle, recall = record.handle or record.adopting, record.handle is None
+    return effects.Open(effect_id, state.identity, handle, record.mark, recall, clears)
 
 
 def on_timer(draft: Draft, timer: effects.Timer) -> None:
@@ -105,11 +116,13 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
 def evolve(child: Child, event: facts.Event, at: int) -> Child:
     match event:
         case facts.ChildLaunched(fence):
-            return Child(fence, "starting", can_steer=child.can_steer, failures=child.failures)
+            return Child(fence, "starting", failures=child.failures)
         case facts.ChildSpawned(pid, started_at):
             return replace(child, pid=pid, started_at=started_at)
-        case facts.ChildReady(can_steer=can_steer):
-            return replace(child, phase="ready", can_steer=can_steer)
+        case facts.ChildReady():
+            return replace(child, phase="ready")
+        case facts.BackgroundChanged(live, awaited):
+            return replace(child, background=live, awaited=awaited)
         case facts.ChildStopRequested(reason, cause, lasting):
             return replace(
                 child, phase="stopping", stop_reason=reason, error=cause, lasting=lasting
@@ -119,6 +132,7 @@ def evolve(child: Child, event: facts.Event, at: int) -> Child:
         case facts.ChildEnded(error, was_seen, lasting):
             failed = error is not None
             ended = replace(child, phase="none", error=error, end_seen=was_seen, lasting=lasting)
+            ended = replace(ended, background=False, awaited=False)
             return replace(
                 ended, failures=child.failures + failed, backoff_since=at if failed else None
             )

@@ -19,6 +19,9 @@ from moorage.events.usage import add, increase
 def reset(draft: Draft, command: inputs.ResetContext) -> Refusal | None:
     if running := draft.state.context.command:
         return Refusal(refusals.CONFLICT, f"A {running.command} is already under way.")
+    if command.command == "compact" and not draft.state.record.can.compact:
+        message = f"{draft.state.identity.agent} cannot compact its context. It can be cleared."
+        return Refusal(refusals.INVALID, message)
     if refusal := record.release_hold(draft):
         return refusal
     operations.begin(draft, command.operation, "other")
@@ -32,6 +35,8 @@ def observe(draft: Draft, observation: seen.ContextObservation) -> None:
     match observation:
         case seen.UsageReported():
             _count(draft, observation)
+        case seen.UsageAdded(added, use) if added.total_tokens or use not in (None, context.use):
+            draft.emit(facts.UsageCounted(added, context.reported, use or context.use))
         case seen.Compacted():
             asked = context.compaction_overdue or (running and running.command == "compact")
             compaction = ContextReset("compact", "manual" if asked else "auto")
@@ -113,7 +118,7 @@ def pending(state: State) -> Iterator[effects.Effect]:
     name = f"{command.phase}:{command.operation_id}:{state.child.fence}"
     compacting = command.phase == "running" and command.command == "compact"
     if compacting:
-        yield effects.Compact(name)
+        yield effects.Compact(name, state.record.model)
     elif command.phase == "running":
         yield child.open_effect(state, name, resume=False)
     yield effects.Timer(f"deadline:{name}", "compact" if compacting else "request")
@@ -142,6 +147,8 @@ def evolve(context: Context, event: facts.Event, at: int) -> Context:
             return replace(counted, reported_by_this_child=True)
         case facts.ChildEnded():
             return replace(context, reported_by_this_child=False, compaction_overdue=False)
+        case facts.ImportEnded(usage=usage) if usage:
+            return replace(context, reported=usage)  # spent elsewhere, so no turn of ours counts it
         case facts.CommandQueued(operation_id, kind):
             return replace(context, command=OpenCommand(operation_id, kind))
         case facts.CommandBegan() if command:

@@ -5,7 +5,8 @@
        │         ▼      ▼
        └─────── doubtful ──▶ accepted if the agent's history has it; unconfirmed if that is unread
 
-A message goes out again only after a refusal, or after the history has shown it absent.
+A message goes out again only after a refusal, or after the history has shown it absent. One that
+an agent accepts before it saves it stays `unsaved` for that turn: doubtful, if the agent dies.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from moorage.events import observations as seen
 from moorage.events.draft import Draft
 from moorage.events.journal import message_item_id
 from moorage.events.refusals import Refusal
-from moorage.events.shapes import Block, text_of
+from moorage.events.shapes import Block, ImageBlock, text_of
 from moorage.events.slices import child, operations, record, turns
 from moorage.events.state import Attempt, Delivery, Lookup, Outgoing, State
 
@@ -43,6 +44,8 @@ def enqueue(
     if len(draft.state.undelivered) >= MAX_UNDELIVERED:
         message = f"{MAX_UNDELIVERED} messages are already waiting for this agent."
         return Refusal(refusals.CAPACITY, message, retryable=True)
+    if not draft.state.record.can.images and any(isinstance(b, ImageBlock) for b in blocks):
+        return Refusal(refusals.INVALID, f"{draft.state.identity.agent} takes no images.")
     if refusal := record.release_hold(draft):
         return refusal
     fence = draft.state.child.fence
@@ -78,12 +81,14 @@ def observe(draft: Draft, observation: seen.DeliveryObservation) -> None:
 
 def _accept(draft: Draft, lead: str, receipt: seen.Receipt, *, looked_up: bool = False) -> None:
     group = [message for message in draft.state.delivery.messages if message.lead == lead]
-    if group:
-        recovered = looked_up and group[0].unknown
-        ids = _ids(group)
-        draft.emit(
-            facts.MessagesAccepted(ids, receipt.provider_item_id, receipt.turn_id, recovered)
-        )
+    if not group:
+        return
+    ids, where = _ids(group), (receipt.provider_item_id, receipt.turn_id)
+    if looked_up and group[0].accepted:
+        draft.emit(facts.MessagesMoved(ids, "saved"))
+    elif not group[0].accepted:
+        unsaved = draft.state.record.can.saves_late and not looked_up
+        draft.emit(facts.MessagesAccepted(ids, *where, looked_up and group[0].unknown, unsaved))
 
 
 def _refused(draft: Draft, attempt: Attempt, why: seen.RefusedWhy, reason: str) -> None:
@@ -109,7 +114,9 @@ def _conclude_lookup(
         _accept(draft, lead, receipt, looked_up=True)
     absent = [m for m in draft.state.outgoing("doubtful") if m.lead in lookup.message_ids]
     if complete:
-        _move(draft, absent, "waiting", recovered=True)
+        _move(draft, (m for m in absent if not m.accepted), "waiting", recovered=True)
+        if forgotten := _ids(m for m in absent if m.accepted):
+            draft.emit(facts.MessagesMoved(forgotten, "waiting", "pending", True))
     else:
         _move(draft, absent, "unconfirmed", unknown=True)
 
@@ -168,7 +175,7 @@ def _steer(draft: Draft) -> None:
         turn.steerable and not turn.interrupt and turn.certainty in ("confirmed", "inferred")
     )
     message = next((m for m in state.outgoing("waiting") if not m.queue), None)
-    if message and takes_input and state.child.can_steer and not state.outgoing("doubtful"):
+    if message and takes_input and state.record.can.steer and not state.outgoing("doubtful"):
         _begin_attempt(draft, (message.id,), turn.id)
 
 
@@ -216,7 +223,11 @@ def pending(state: State) -> Iterator[effects.Effect]:
         elif state.turns.open is None:
             yield effects.Timer(f"last-chance:{attempt.id}", "request")
     elif lookup := delivery.lookup:
-        yield effects.LookUp(lookup.id, lookup.message_ids)
+        blocks_of = [
+            tuple(block for m in delivery.messages if m.lead == lead for block in m.blocks)
+            for lead in lookup.message_ids
+        ]
+        yield effects.LookUp(lookup.id, lookup.message_ids, tuple(blocks_of))
         yield effects.Timer(f"reply:{lookup.id}", "request")
     elif delivery.paused:
         factor = 2 ** (delivery.busy_refusals - 1)
@@ -260,30 +271,42 @@ def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
             return replace(delivery, lookup=None)
         case facts.MessagesMoved():
             return _moved(delivery, event)
-        case facts.MessagesAccepted(ids):
+        case facts.MessagesAccepted(ids, unsaved=unsaved):
             carried = any(m.with_context for m in delivery.messages if m.id in ids)
             delivered = delivery.context_delivered or carried
-            return replace(_dropped(delivery, ids), context_delivered=delivered)
+            kept = _changed(delivery, ids, stage="unsaved", accepted=True, unknown=False)
+            return replace(
+                kept if unsaved else _dropped(delivery, ids), context_delivered=delivered
+            )
         case facts.MessagesRejected(ids):
             return _dropped(delivery, ids)
         case facts.TurnEnded():
-            steered = _ids(m for m in delivery.messages if m.stage == "steered")
-            return _changed(delivery, steered, stage="doubtful")
-        case facts.ChildEnded():
+            saved = _dropped(delivery, _at(delivery, "unsaved"))
+            return _changed(saved, _at(delivery, "steered"), stage="doubtful")
+        case facts.ChildEnded(error):
+            if error is not None:
+                delivery = _changed(delivery, _at(delivery, "unsaved"), stage="doubtful")
             return replace(delivery, attempt=None, lookup=None, paused=False, busy_refusals=0)
         case facts.ContextWasReset(reset=reset) if reset.kind == "clear":
             return replace(delivery, context_delivered=False)
     return delivery
 
 
+def _at(delivery: Delivery, stage: facts.Stage) -> tuple[str, ...]:
+    return _ids(message for message in delivery.messages if message.stage == stage)
+
+
 def _moved(delivery: Delivery, event: facts.MessagesMoved) -> Delivery:
+    if event.stage == "saved":
+        return _dropped(delivery, event.message_ids)
     delivery = _changed(delivery, event.message_ids, stage=event.stage)
     if event.shown:
-        delivery = _changed(delivery, event.message_ids, unknown=event.shown == "unknown")
+        delivery = _changed(
+            delivery, event.message_ids, unknown=event.shown == "unknown", accepted=False
+        )
     if event.stage == "unconfirmed":
         delivery = _changed(delivery, event.message_ids, blocks=())
-        unconfirmed = _ids(m for m in delivery.messages if m.stage == "unconfirmed")
-        delivery = _dropped(delivery, unconfirmed[:-MAX_UNCONFIRMED_KEPT])
+        delivery = _dropped(delivery, _at(delivery, "unconfirmed")[:-MAX_UNCONFIRMED_KEPT])
     return delivery
 
 

@@ -77,7 +77,7 @@ def _send_has_answer(state: State, message_id: str) -> bool:
     turn, attempt = state.turns.open, state.delivery.attempt
     if (attempt and attempt.timed_out) or (turn and (turn.interrupt or not turn.steerable)):
         return True
-    return bool(turn or attempt) and (message.queue or not state.child.can_steer)
+    return bool(turn or attempt) and (message.queue or not state.record.can.steer)
 
 
 def evolve(

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from moorage.events import facts, inputs, refusals
 from moorage.events.draft import Draft
 from moorage.events.refusals import Refusal
-from moorage.events.shapes import OptionChosen, text_of
+from moorage.events.shapes import Message, OptionChosen, ProviderHandle, conversation_id, text_of
 from moorage.events.slices import child, operations
 from moorage.events.state import Record
 
@@ -24,12 +24,17 @@ NEWS = (
     facts.PromptRaised,
     facts.PromptSettled,
     facts.ContextWasReset,
+    facts.PastImported,
 )
 
 
-def create(draft: Draft, command: inputs.Create) -> None:
-    draft.emit(facts.SessionCreated(command.identity))
+def create(draft: Draft, command: inputs.Create) -> Refusal | None:
+    if refusal := release_hold(draft):
+        return refusal
+    epoch = (draft.state.record.identity or command.identity).epoch
+    draft.emit(facts.SessionCreated(replace(command.identity, epoch=epoch)))
     operations.begin(draft, command.operation, "create")
+    return None
 
 
 def ensure(draft: Draft, command: inputs.Ensure) -> Refusal | None:
@@ -39,7 +44,7 @@ def ensure(draft: Draft, command: inputs.Ensure) -> Refusal | None:
         "agent": command.agent == identity.agent,
         "location": command.location == identity.location,
         "accountHome": command.account_home == identity.account_home,
-        "providerHandle": command.handle == state.record.handle,
+        "providerHandle": _same_conversation(command.handle, state.record.handle),
     }
     if differing := [name for name, same in compared.items() if not same]:
         return Refusal(refusals.CONFLICT, f"The session has another {' and '.join(differing)}.")
@@ -50,6 +55,13 @@ def ensure(draft: Draft, command: inputs.Ensure) -> Refusal | None:
     operations.begin(draft, command.operation, "ensure")
     child.stop(draft, "takeover")
     return None
+
+
+def _same_conversation(one: ProviderHandle | None, other: ProviderHandle | None) -> bool:
+    """A handle may also say how far its conversation has come, which moves with every turn."""
+    if one is None or other is None or type(one) is not type(other):
+        return False
+    return conversation_id(one) == conversation_id(other)
 
 
 def release_hold(draft: Draft) -> Refusal | None:
@@ -147,7 +159,7 @@ def evolve(record: Record, event: facts.Event, at: int) -> Record:
         record = replace(record, updated_at=max(at, record.updated_at))
     match event:
         case facts.SessionCreated(identity):
-            return replace(record, identity=identity, created_at=at)
+            return replace(record, identity=identity, created_at=record.created_at or at)
         case facts.TitleSet(title):
             return replace(record, title=title)
         case facts.OptionSet(key, value):
@@ -162,11 +174,26 @@ def evolve(record: Record, event: facts.Event, at: int) -> Record:
             return replace(record, deleting=True)
         case facts.SessionErased():
             return replace(record, erased=True)
-        case facts.ChildReady(handle, models, default):
+        case facts.ChildReady(handle, models, default, capabilities):
             models = record.models if models is None else models
-            return replace(record, handle=handle, models=models, default=default)
+            ready = replace(record, handle=handle, adopting=None, capabilities=capabilities)
+            return replace(ready, models=models, default=default)
+        case facts.CapabilitiesChanged(capabilities):
+            return replace(record, capabilities=capabilities)
+        case facts.ConversationMarked(handle, mark):
+            return replace(record, handle=handle, mark=mark)
         case facts.ContextWasReset(handle=fresh) if fresh is not None:
-            return replace(record, handle=fresh)
+            return replace(record, handle=fresh, mark=None)
+        case facts.ImportQueued(handle=handle) if record.handle is None:
+            return replace(record, adopting=handle)
+        case facts.ImportEnded(adopted=True) if record.adopting:
+            return replace(record, handle=record.adopting, adopting=None)
+        case facts.PastImported(entries) if not record.preview:
+            bodies = (entry.body for entry in entries)
+            said = (
+                body.text for body in bodies if isinstance(body, Message) and body.role == "user"
+            )
+            return replace(record, preview=next(said, "").strip()[:PREVIEW_CHARS])
         case facts.MessageQueued(blocks=blocks) if not record.preview:
             return replace(record, preview=text_of(blocks).strip()[:PREVIEW_CHARS])
     return record

@@ -21,10 +21,10 @@ def observe(draft: Draft, observation: seen.TranscriptObservation) -> None:
             turn_id = turns.owner(draft, turn_id, in_flight=True)
             if text:
                 draft.emit(facts.TextAppended(item_id, turn_id, role, text, phase))
-        case seen.MessageDone(item_id, turn_id, body, streamed):
+        case seen.MessageDone(item_id, turn_id, body, streamed, was):
             if streamed or body.text or body.raw_reasoning:
                 turn_id = turns.owner(draft, turn_id, in_flight=False)
-                draft.emit(facts.MessageWritten(item_id, turn_id, body, streamed))
+                draft.emit(facts.MessageWritten(item_id, turn_id, body, streamed, was))
         case seen.ToolSeen():
             _record_tool(draft, observation)
         case seen.OutputGrew(item_id, text):
@@ -32,6 +32,8 @@ def observe(draft: Draft, observation: seen.TranscriptObservation) -> None:
         case seen.Noted(note_id, turn_id, status):
             turn_id = turns.owner(draft, turn_id, in_flight=False)
             draft.emit(facts.NoteWritten(note_id or draft.new_id("note"), turn_id, status))
+        case seen.Recalled(entries):
+            draft.emit(facts.PastImported(entries, len(entries)))
 
 
 def _record_tool(draft: Draft, tool: seen.ToolSeen) -> None:

@@ -80,8 +80,8 @@ def observe(draft: Draft, observation: seen.TurnObservation) -> None:
     turns = draft.state.turns
     turn = turns.open
     match observation:
-        case seen.TurnBegan(turn_id):
-            begin(draft, turn_id, "confirmed")
+        case seen.TurnBegan(turn_id, message_id):
+            begin(draft, turn_id, "confirmed", message_id and message_item_id(message_id))
         case seen.TurnFinished(turn_id) if turn and turn_id not in turns.ended_ids:
             if turn_id in (None, turn.id) or turn.certainty in ("promised", "unnamed"):
                 finish(draft, observation)
@@ -207,6 +207,9 @@ def evolve(turns: Turns, event: facts.Event, at: int) -> Turns:
             return replace(turns, refresh_id=read_id)
         case facts.ChildEnded():
             return replace(turns, refresh_id=None, flags=())
+        case facts.PastImported(entries):
+            ids = [e.item_id for e in entries if getattr(e.body, "turn_lifecycle", None)]
+            return replace(turns, latest_item_id=ids[-1]) if ids else turns
     if turns.open is None:
         return turns
     return replace(turns, open=_evolve_open(turns.open, event))
@@ -232,7 +235,10 @@ def _evolve_open(turn: OpenTurn, event: facts.Event) -> OpenTurn:
             if item_id not in turn.streaming:
                 turn = _with_message(turn, item_id, role, phase)
                 return replace(turn, streaming=(*turn.streaming, item_id)[-EARLY_ITEMS_KEPT:])
-        case facts.MessageWritten(item_id, turn.id, body):
+        case facts.MessageWritten(item_id, turn.id, body, was=was):
+            if was in turn.streaming:
+                answer = tuple(item_id if each == was else each for each in turn.answer)
+                return replace(turn, streaming=_without(turn.streaming, was), answer=answer)
             if item_id not in turn.streaming:
                 return _with_message(turn, item_id, body.role, body.phase)
             answer = _without(turn.answer, item_id) if body.phase == "commentary" else turn.answer
@@ -260,5 +266,5 @@ def _with_items(turn: OpenTurn, *item_ids: str) -> OpenTurn:
     return replace(turn, early_items=early[:EARLY_ITEMS_KEPT])
 
 
-def _without(ids: tuple[str, ...], item_id: str) -> tuple[str, ...]:
+def _without(ids: tuple[str, ...], item_id: str | None) -> tuple[str, ...]:
     return tuple(other for other in ids if other != item_id)

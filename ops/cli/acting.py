@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from moorage.events.shapes import Question
 from moorage.ops.cli import waiting
 from moorage.ops.cli.finding import (
@@ -10,6 +12,7 @@ from moorage.ops.cli.finding import (
     find_session,
     launch_env,
     option_for,
+    read_message,
     read_text,
 )
 from moorage.ops.cli.output import report, short_id, tell
@@ -23,8 +26,17 @@ _SENT = {
 }
 
 
-def send(target: Target, name: str, text: str, key: str | None, *, queue: bool, wait: bool) -> int:
-    message = read_text(text)
+def send(
+    target: Target,
+    name: str,
+    text: str,
+    images: list[Path],
+    key: str | None,
+    *,
+    queue: bool,
+    wait: bool,
+) -> int:
+    message = read_message(target, text, images)
     with connect(target) as client:
         session_id = find_session(client, name).session_id
         sent = client.send(session_id, message, queue=queue, key=key, env=launch_env(target))

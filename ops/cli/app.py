@@ -53,6 +53,9 @@ Key = Annotated[str | None, Option("--id", metavar="KEY", help="The same key twi
 Timeout = Annotated[
     float | None, Option(min=0, max=10**9, metavar="S", help="Give up after S seconds.")
 ]
+Images = Annotated[
+    list[Path] | None, Option("--image", metavar="FILE", help="An image to send too; repeatable.")
+]
 Folder = Annotated[Path, Argument(metavar="DIR")]
 
 
@@ -79,16 +82,20 @@ def _before(
 def run(
     text: Text,
     agent: Annotated[
-        str | None, Option(metavar="A", help="codex, or demo (a scripted model).")
+        str | None,
+        Option(metavar="A", help="codex, claude, opencode, one in config.toml, or demo."),
     ] = None,
     cwd: Annotated[Path, Option(metavar="DIR", help="Where the agent works.")] = Path(),
     model: Annotated[str | None, Option(metavar="M")] = None,
     effort: Annotated[str | None, Option(metavar="E", help="How hard the model thinks.")] = None,
     title: Annotated[str | None, Option(metavar="T")] = None,
+    images: Images = None,
     key: Key = None,
     timeout: Timeout = None,
     approvals: Annotated[Approvals | None, Option(help="Default: ask.")] = None,
-    sandbox: Annotated[Sandbox | None, Option(help="Default: workspace-write.")] = None,
+    sandbox: Annotated[
+        Sandbox | None, Option(help="Default: workspace-write, if it has one.")
+    ] = None,
     detach: Annotated[bool, Option("--detach", help="Print the session's id and return.")] = False,
     wait_for_person: Annotated[
         bool, Option("--wait-for-person", help="With no terminal, let approvals wait.")
@@ -102,6 +109,7 @@ def run(
 
     request = running.RunRequest(
         text=text,
+        images=images or [],
         agent=agent,
         cwd=cwd,
         model=model,
@@ -121,6 +129,7 @@ def run(
 def send(
     session: Session,
     text: Text,
+    images: Images = None,
     key: Key = None,
     queue: Annotated[bool, Option("--queue", help="Let the running turn end first.")] = False,
     wait: Annotated[bool, Option("--wait", help="Then wait for the answer.")] = False,
@@ -132,7 +141,9 @@ def send(
     from moorage.ops.cli import acting
 
     raise typer.Exit(
-        acting.send(Target(data, url, json), session, text, key, queue=queue, wait=wait)
+        acting.send(
+            Target(data, url, json), session, text, images or [], key, queue=queue, wait=wait
+        )
     )
 
 
@@ -256,6 +267,34 @@ _add_session_command("clear", "Give the agent an empty context. The journal stay
 _add_session_command("archive", "Close a session and hide it.")
 _add_session_command("unarchive", "Bring an archived session back.")
 _add_session_command("delete", "Erase a session for good.")
+
+
+@app.command("import")
+def import_transcripts(
+    files: Annotated[
+        list[str] | None,
+        Argument(metavar="[FILE]...", help="Transcripts, or conversations' ids. None lists them."),
+    ] = None,
+    agent: Annotated[str | None, Option(metavar="A", help="Default: told from the file.")] = None,
+    cwd: Annotated[
+        Path | None, Option(metavar="DIR", help="Where it goes on. Default: where it was.")
+    ] = None,
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Bring in an agent's own conversations."""
+    from moorage.ops.cli import importing
+
+    raise typer.Exit(importing.run(Target(data, url, json), files or [], agent, cwd))
+
+
+@app.command()
+def handoff(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
+    """Release a session, and print the command that resumes it in the agent's own program."""
+    from moorage.ops.cli import importing
+
+    importing.hand_off(Target(data, url, json), session)
 
 
 @app.command()

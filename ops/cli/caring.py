@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-
-from rich.console import Console
-from rich.progress import Progress
 
 from moorage.actors.runtime import wall_clock_ms
 from moorage.ops.cli.hosting import has_kept_agents
 from moorage.ops.cli.output import report
+from moorage.ops.cli.progress import progress_bar
 from moorage.ops.cli.target import Target
 from moorage.ops.endpoint import data_folder
 from moorage.ops.errors import MoorageError
@@ -21,17 +17,6 @@ from moorage.storage import care
 from moorage.storage.errors import InUseError
 from moorage.storage.folder import DataFolder
 from moorage.storage.store import DATA_FILE
-
-
-@contextmanager
-def _progress_bar() -> Iterator[care.Progress]:
-    with Progress(
-        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task("opening", total=None)
-        yield lambda what, done, total: bar.update(
-            task, description=what, completed=done, total=total
-        )
 
 
 def _with_store(target: Target) -> DataFolder:
@@ -47,7 +32,7 @@ def _size(path: Path) -> int:
 
 def check(target: Target) -> int:
     folder = _with_store(target)
-    with ExitStack() as stack, _progress_bar() as progress:
+    with ExitStack() as stack, progress_bar() as progress:
         at_rest = False
         with suppress(InUseError):
             stack.enter_context(folder.held())
@@ -64,7 +49,7 @@ def check(target: Target) -> int:
 
 def rebuild(target: Target) -> int:
     folder = _with_store(target)
-    with folder.held(), _progress_bar() as progress:
+    with folder.held(), progress_bar() as progress:
         faults = care.rebuild(folder.log, progress, wall_clock_ms())
     kept = f"Those sessions are read-only. The old file is {folder.log / care.DAMAGED_COPY}."
     text = "\n".join([*faults, kept]) if faults else "Every view was rebuilt from the log."
@@ -74,7 +59,7 @@ def rebuild(target: Target) -> int:
 
 def compact(target: Target) -> None:
     folder = _with_store(target)
-    with folder.held(), _progress_bar() as progress:
+    with folder.held(), progress_bar() as progress:
         before = _size(folder.log)
         care.compact(folder.log, progress)
     after = _size(folder.log)
@@ -86,7 +71,7 @@ def compact(target: Target) -> None:
 
 def backup(target: Target, destination: Path) -> None:
     folder = _with_store(target)
-    with _progress_bar() as progress:
+    with progress_bar() as progress:
         care.backup(folder.log, destination, progress)
     size = _size(destination)
     report(
@@ -98,7 +83,7 @@ def backup(target: Target, destination: Path) -> None:
 
 def restore(target: Target, source: Path) -> None:
     folder = data_folder(target.data)
-    with folder.held(), _progress_bar() as progress:
+    with folder.held(), progress_bar() as progress:
         if has_kept_agents(folder):
             raise MoorageError("Agents are still running on this folder. Run `moorage stop` first.")
         care.restore(folder.log, source, progress, wall_clock_ms(), new_epoch)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from moorage.actors.launcher import CODECS, Launcher, program
-from moorage.actors.providers.codec import Finding
+from moorage.actors.providers.codec import Finding, Launch
 from moorage.actors.runs import LaunchError
 from moorage.ops import config
 from moorage.ops.cli.output import report
@@ -25,8 +27,8 @@ CAUTION = (
 def doctor(target: Target) -> int:
     findings = list(_examine(data_folder(target.data)))
     lines = [
-        f"{'ok ' if each.ok else 'FIX'}  {each.subject:<14} {each.detail}"
-        + (f"\n{'':20}{each.fix}" if each.fix else "")
+        f"{_mark(each)}  {each.subject:<16} {each.detail}"
+        + (f"\n{'':22}{each.fix}" if each.fix else "")
         for each in findings
     ]
     healthy = all(each.ok for each in findings)
@@ -36,6 +38,10 @@ def doctor(target: Target) -> int:
         "\n".join([*lines, "", CAUTION]),
     )
     return 0 if healthy else 1
+
+
+def _mark(finding: Finding) -> str:
+    return "-- " if finding.optional else "ok " if finding.ok else "FIX"
 
 
 def _examine(folder: DataFolder) -> Iterator[Finding]:
@@ -52,23 +58,30 @@ def _examine(folder: DataFolder) -> Iterator[Finding]:
         "settings", True, str(folder.config) if folder.config.exists() else "the defaults"
     )
     agents = config.agents(settings)
-    for name in sorted({settings.defaults.agent, *settings.agents} - agents.keys()):
-        yield Finding(
-            name,
-            False,
-            "is in config.toml, but is no agent of this version",
-            f"Use: {', '.join(agents)}.",
-        )
+    if settings.defaults.agent not in agents:
+        advice = f"Use one of: {', '.join(agents)}."
+        yield Finding(settings.defaults.agent, False, "is the default, but is no agent", advice)
     launcher = Launcher(lambda: agents, os.environ)
-    for name, agent in agents.items():
-        if name == config.DEMO_AGENT:
-            yield Finding(name, True, "the real Codex with a scripted model; needs no account")
-            continue
-        env = launcher.environment(agent, None)
-        try:
-            yield from CODECS[agent.provider].examine(program(name, agent, env), env)
-        except LaunchError as error:
-            yield Finding(name, False, str(error))
+    for name in agents:
+        is_wanted = name == settings.defaults.agent or name in settings.agents
+        yield from _agent(launcher, name, is_wanted=is_wanted)
+
+
+def _agent(launcher: Launcher, name: str, *, is_wanted: bool) -> Iterator[Finding]:
+    """An agent that config.toml does not name may be missing or logged out without fault."""
+    if name == config.DEMO_AGENT:
+        yield Finding(name, True, "the real Codex with a scripted model; needs no account")
+        return
+    agent = launcher.agent(name)
+    env = launcher.environment(agent, None)
+    try:
+        findings = list(
+            CODECS[agent.provider].examine(name, Launch(program(name, agent, env), env))
+        )
+    except LaunchError as error:
+        findings = [Finding(name, False, str(error))]
+    for each in findings:
+        yield each if each.ok or is_wanted else replace(each, ok=True, optional=True)
 
 
 def _store(folder: DataFolder) -> Finding:

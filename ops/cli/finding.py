@@ -7,10 +7,20 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Protocol
 
 from moorage.events import refusals
-from moorage.events.shapes import Cursor, Direction, Question, Session, Waiting
+from moorage.events.shapes import (
+    Block,
+    Cursor,
+    Direction,
+    ImageBlock,
+    Question,
+    Session,
+    TextBlock,
+    Waiting,
+)
 from moorage.ops import protocol
 from moorage.ops.cli.output import name_of
 from moorage.ops.cli.target import Target
@@ -107,6 +117,12 @@ def read_text(given: str) -> str:
     if not text.strip():
         raise UsageError("The text is empty.")
     return text.rstrip("\r\n") if given == "-" else text
+
+
+def read_message(target: Target, text: str, images: list[Path]) -> list[Block]:
+    if missing := next((path for path in images if not (target.url or path.is_file())), None):
+        raise UsageError(f"There is no image {missing}.")
+    return [TextBlock(read_text(text)), *(ImageBlock(os.path.abspath(path)) for path in images)]
 
 
 def launch_env(target: Target) -> dict[str, str] | None:

@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from moorage.events.shapes import Approval, Question, Sandbox, Session, Settings
+from msgspec.structs import replace
+
+from moorage.events.shapes import Approval, Block, Question, Sandbox, Session, Settings
 from moorage.ops import config
 from moorage.ops.cli import hosting, waiting
-from moorage.ops.cli.finding import connect, find_session, launch_env, read_text
+from moorage.ops.cli.finding import connect, find_session, launch_env, read_message
 from moorage.ops.cli.following import Follower
 from moorage.ops.cli.output import report, short_id, show, show_json, tell
 from moorage.ops.cli.screens import Gesture, JsonScreen, PlainScreen, Screen, Typed
@@ -36,6 +38,7 @@ _EXIT_CODES = {
 @dataclass(frozen=True)
 class RunRequest:
     text: str
+    images: list[Path]
     agent: str | None
     cwd: Path
     model: str | None
@@ -54,7 +57,7 @@ def _has_terminal() -> bool:
 
 
 def run(target: Target, request: RunRequest) -> int:
-    message = read_text(request.text)
+    message = read_message(target, request.text, request.images)
     waiting.check_timeout(request.timeout_s)
     if request.detach and request.timeout_s is not None:
         raise UsageError(
@@ -70,14 +73,15 @@ def run(target: Target, request: RunRequest) -> int:
         hosting.ensure_running(folder)
     settings = Settings(
         approval_policy=config.APPROVAL_POLICIES[request.approvals or defaults.approvals],
-        sandbox=Sandbox(config.SANDBOX_MODES[request.sandbox or defaults.sandbox]),
         headless=not (_has_terminal() or request.detach or request.wait_for_person),
     )
+    if mode := request.sandbox or defaults.sandbox:
+        settings = replace(settings, sandbox=Sandbox(config.SANDBOX_MODES[mode]))
     return asyncio.run(_run(target, request, message, request.agent or defaults.agent, settings))
 
 
 async def _run(
-    target: Target, request: RunRequest, message: str, agent: str, settings: Settings
+    target: Target, request: RunRequest, message: list[Block], agent: str, settings: Settings
 ) -> int:
     gestures = _signals_as_gestures(("interrupt", "terminate", "detach"))
     if request.timeout_s is not None:
@@ -110,7 +114,7 @@ async def _start(
     client: Client,
     target: Target,
     request: RunRequest,
-    message: str,
+    message: list[Block],
     agent: str,
     settings: Settings,
     gestures: asyncio.Queue[Gesture],
@@ -121,6 +125,8 @@ async def _start(
         request.cwd.expanduser(), agent=agent, settings=settings, key=key, env=env
     )
     session_id, is_new = session.session_id, not session.preview
+    if session.settings.sandbox != settings.sandbox:
+        tell(unconfined(session))
     try:
         if is_new and request.model:
             await client.set_option(session_id, "model", request.model)
@@ -141,6 +147,14 @@ async def _start(
     if sent.dispatch_state == "rejected":
         raise MoorageError(f"The message was not delivered: {sent.reason}")
     return await client.describe(session_id)
+
+
+def unconfined(session: Session) -> str:
+    asks = session.settings.approval_policy != "never"
+    how = "what it is allowed, or does not ask about, runs" if asks else "its commands run unasked,"
+    return (
+        f"{session.agent} has no sandbox here: {how} with your full rights. See `moorage doctor`."
+    )
 
 
 async def _list_declined(client: Client, session: Session) -> None:
@@ -178,6 +192,7 @@ def _leave(session: Session, gesture: Gesture, *, detached: int) -> int:
 def attach(target: Target, name: str) -> int:
     with connect(target) as client:
         session = find_session(client, name)
+        client.pick_up(session.session_id)
     return asyncio.run(_attach(target, session))
 
 

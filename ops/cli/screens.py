@@ -74,6 +74,9 @@ class JsonScreen(Screen):
         show_json({"type": "session", "sessionId": session.session_id, "session": session})
 
     async def show(self, update: Update) -> None:
+        for item_id in update.removed_item_ids:
+            if self._messages.pop(item_id, None):
+                show_json({"type": "removed", "itemId": item_id})
         for item in update.items:
             body, before = item.body, self._messages.pop(item.item_id, None)
             if isinstance(body, Message):

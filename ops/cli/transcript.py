@@ -81,6 +81,7 @@ class Transcript:
         }
         parts: list[RenderableType] = []
         for item in _as_they_happened(list(items)):
+            self._follow_rename(item)
             before = self._shown.get(item.item_id)
             if before is None or before.body != item.body:
                 self._shown[item.item_id] = item
@@ -93,6 +94,18 @@ class Transcript:
             self._printed.pop(forgotten := next(iter(self._shown)), None)
             del self._shown[forgotten]
         return parts + (self.flush() if self._ended else [])
+
+    def _follow_rename(self, item: Item) -> None:
+        """A message may get another id at its end. It keeps its sequence."""
+        if item.item_id in self._shown or not isinstance(item.body, Message):
+            return
+        for former in self._printed:
+            if former in self._shown and self._shown[former].sequence == item.sequence:
+                self._shown[item.item_id] = self._shown.pop(former)
+                self._printed[item.item_id] = self._printed.pop(former)
+                if self._growing and self._growing.item_id == former:
+                    self._growing = item
+                return
 
     def flush(self) -> list[RenderableType]:
         """What was held back in case more would come."""

@@ -12,6 +12,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any, Self
 
+import msgspec
 from msgspec.structs import replace
 
 from moorage.events import refusals, shapes
@@ -39,13 +40,17 @@ GROWING_ITEMS_KEPT = 1024  # more than a host will send appends for
 
 @dataclass(frozen=True)
 class Update:
-    """Items as they now are, to be upserted by id. With `reset`, they replace all earlier ones."""
+    """Items as they now are, to be upserted by id. With `reset`, they replace all earlier ones.
+
+    An id in `removed_item_ids` is that of a message which has got its lasting id in `items`.
+    """
 
     items: tuple[Item, ...]
     submissions: tuple[Submission, ...]
     cursor: Cursor
     host_now: int
     reset: bool
+    removed_item_ids: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -121,10 +126,12 @@ class Client:
         session_id: str | None = None,
         key: str | None = None,
         env: Mapping[str, str] | None = None,
+        resume_from: shapes.ProviderHandle | None = None,
     ) -> Session:
         """A second call with the same `key` returns the first one's session."""
-        fields = {"worktree": f"path:{os.path.abspath(cwd)}", "agent": agent, "settings": settings}
-        fields |= {"idempotencyKey": key}
+        fields: dict[str, object] = {"worktree": f"path:{os.path.abspath(cwd)}", "agent": agent}
+        fields |= {"settings": settings and _as_sent(settings), "idempotencyKey": key}
+        fields |= {"resumeFrom": resume_from and protocol.ResumeFrom(resume_from)}
         made = await self._transport.mutate(
             protocol.CREATE,
             session_id or str(uuid.uuid4()),
@@ -194,6 +201,54 @@ class Client:
 
     async def set_option(self, session_id: str, key: shapes.OptionKey, value: str) -> None:
         await self._transport.mutate(protocol.SET_OPTION, session_id, {"key": key, "value": value})
+
+    async def transcripts(
+        self,
+        *,
+        agent: str | None = None,
+        conversation: str | None = None,
+        limit: int = 40,
+        env: Mapping[str, str] | None = None,
+    ) -> protocol.Transcripts:
+        """The conversations in the agents' homes, newest first, or the one with that id."""
+        params = protocol.TranscriptsParams(agent, conversation, limit, dict(env) if env else None)
+        return await self._call(protocol.TRANSCRIPTS, params)
+
+    async def inspect_transcript(
+        self, path: str | os.PathLike[str], *, agent: str | None = None
+    ) -> protocol.Transcript:
+        params = protocol.InspectParams(os.path.abspath(path), agent)
+        return await self._call(protocol.INSPECT, params)
+
+    async def import_transcript(
+        self,
+        transcript: protocol.Transcript,
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        settings: shapes.Settings | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> shapes.ImportReport:
+        """Into `transcript.session_id`. `cwd` and `settings` count only if that is new."""
+        fields = {
+            "agent": transcript.agent,
+            "providerHandle": transcript.provider_handle,
+            "worktree": f"path:{os.path.abspath(cwd or transcript.cwd or '.')}",
+            "path": transcript.path,
+            "settings": settings and _as_sent(settings),
+            "launchEnv": env and dict(env),
+        }
+        return await self._transport.mutate(protocol.IMPORT, transcript.session_id, fields)
+
+    async def import_progress(self, session_id: str) -> float | None:
+        return (await self._call(protocol.IMPORT_PROGRESS, SessionParams(session_id))).share
+
+    async def hand_off(self, session_id: str) -> protocol.HandedOff:
+        """Stops the agent, and says how to resume its conversation in its own program."""
+        return await self._call(protocol.HAND_OFF, SessionParams(session_id))
+
+    async def pick_up(self, session_id: str) -> None:
+        """Reads what was said since a handoff. A message would do so too."""
+        await self._call(protocol.PICK_UP, SessionParams(session_id))
 
     async def rename(self, session_id: str, title: str) -> None:
         await self._call(protocol.SET_TITLE, protocol.SetTitleParams(session_id, title))
@@ -278,9 +333,8 @@ class Client:
                     batch = frame.batch
                     grown = (_grown(growing[each.item_id], each) for each in batch.appends)
                     items = tuple(sorted((*batch.items, *grown), key=lambda item: item.sequence))
-                    update = Update(
-                        items, batch.submissions, batch.cursor, frame.host_now, reset=False
-                    )
+                    now, removed = frame.host_now, batch.removed_item_ids
+                    update = Update(items, batch.submissions, batch.cursor, now, False, removed)
                 elif isinstance(frame, protocol.SnapshotFrame | protocol.ResetFrame):
                     page = frame.page
                     update = Update(
@@ -321,6 +375,14 @@ class Client:
         # A message that was not taken starts nothing, so it is at the journal's end.
         submissions = (await self.history(session_id, limit=1)).page.submissions
         return next((each for each in submissions if each.dispatch_state != "accepted"), None)
+
+
+def _as_sent(settings: shapes.Settings) -> dict[str, object]:
+    """A sandbox that the caller did not name is left to the host: not every agent has one."""
+    fields: dict[str, object] = msgspec.to_builtins(settings)
+    if settings.sandbox is shapes.Settings().sandbox:
+        del fields["sandbox"]
+    return fields
 
 
 def _grown(item: Item, append: shapes.Append) -> Item:

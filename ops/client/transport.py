@@ -91,7 +91,11 @@ class Transport:
         operation_id = f"{time.time_ns() // 1_000_000:013}-{secrets.token_hex(16)}"
         retries = iter(range(MAX_FENCE_RETRIES))
         while True:
-            fence = None if method is protocol.CREATE else self._fences.get(session_id.lower(), 1)
+            fence = (
+                None
+                if method in (protocol.CREATE, protocol.IMPORT)
+                else self._fences.get(session_id.lower(), 1)
+            )
             fingerprint = envelope.fingerprint(method.name, session_id, given, fence)
             sealed = {"envelope": protocol.Envelope(session_id, operation_id, fence, fingerprint)}
             try:

@@ -18,10 +18,10 @@ from moorage.actors.runtime import Runtime
 from moorage.events import inputs, refusals
 from moorage.ops import protocol, strict
 from moorage.ops.config import Config
-from moorage.ops.gateway import framing, reads, streams
+from moorage.ops.gateway import conversations, framing, reads, streams
 from moorage.ops.gateway.framing import Request, RpcError, from_refusal, named
 from moorage.ops.gateway.hub import Hub
-from moorage.ops.gateway.mutations import Mutations
+from moorage.ops.gateway.mutations import Mutations, in_thread
 from moorage.ops.metrics import Metrics
 from moorage.ops.protocol import Frame, Nothing
 from moorage.storage import queries
@@ -212,6 +212,14 @@ class Connection:
                 return mutations.close(params.session_id, client_id, "delete")
             case protocol.ACTIVITY:
                 return mutations.activity(params.session_id)
+            case protocol.HAND_OFF:
+                return mutations.hand_off(params.session_id, client_id)
+            case protocol.PICK_UP:
+                return mutations.pick_up(params.session_id, client_id)
+            case protocol.TRANSCRIPTS:
+                return in_thread(conversations.listed, self._services.runtime, params)
+            case protocol.INSPECT:
+                return in_thread(conversations.inspect, self._services.runtime, params)
             case protocol.INSIGHTS:
                 return asyncio.to_thread(reads.insights, self._services.runtime.store, params)
         return None

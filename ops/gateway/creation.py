@@ -2,32 +2,57 @@
 
 from __future__ import annotations
 
+import re
 import secrets
+from collections.abc import Mapping
 from pathlib import Path
 
-from moorage.actors.launcher import CODECS, Launcher
+from msgspec.structs import replace
+
+from moorage.actors.launcher import CODECS
+from moorage.actors.providers.codec import Codec
 from moorage.actors.runs import LaunchError
+from moorage.actors.runtime import Runtime
 from moorage.events import refusals
 from moorage.events.inputs import Identity
 from moorage.events.refusals import Refusal
-from moorage.events.shapes import Location, OpaqueHandle
+from moorage.events.shapes import (
+    Location,
+    OpaqueHandle,
+    ProviderHandle,
+    Sandbox,
+    Settings,
+    conversation_id,
+)
 from moorage.ops.config import Config
-from moorage.ops.protocol import HOST_ID, CreateParams
+from moorage.ops.gateway import conversations
+from moorage.ops.protocol import HOST_ID, CreateParams, ImportParams, ResumeFrom
 from moorage.storage.folder import DataFolder
+
+_CONVERSATION_ID = re.compile(r"[^\x00-\x1f-][^\x00-\x1f]{0,1023}")
 
 
 def new_epoch() -> str:
     return secrets.token_hex(8)
 
 
+def handle_of(params: CreateParams) -> ProviderHandle | None:
+    return params.resume_from.provider_handle if params.resume_from else params.provider_handle
+
+
 def identify(
-    params: CreateParams, config: Config, folder: DataFolder, launcher: Launcher
+    given: CreateParams | ImportParams, config: Config, runtime: Runtime, *, wants_sandbox: bool
 ) -> Identity | Refusal:
     """It may block, on the file system and on the login shell."""
+    launcher, params = runtime.launcher, _as_creation(given)
     try:
         agent = launcher.agent(params.agent)
         _check_request(params, agent.provider)
-        workspace_id, cwd = _workspace(params, config, folder)
+        if isinstance(given, ImportParams):
+            _check_import(given, runtime)
+        workspace_id, cwd = _workspace(params, config, runtime.folder)
+        env = launcher.environment(agent, params.launch_env)
+        settings = _honoured(params, CODECS[agent.provider], env, wants_sandbox=wants_sandbox)
     except (LaunchError, ValueError) as error:
         return Refusal(refusals.INVALID, str(error))
     in_git = (cwd / ".git").exists()
@@ -39,21 +64,54 @@ def identify(
         cwd=str(cwd),
         location=Location(HOST_ID, None, workspace_id, "git-worktree" if in_git else "folder"),
         account_home=params.account_home or launcher.account_home(agent, params.launch_env),
-        settings=params.settings,
+        settings=settings,
     )
 
 
+def _as_creation(given: CreateParams | ImportParams) -> CreateParams:
+    if isinstance(given, CreateParams):
+        return given
+    resumed = ResumeFrom(given.provider_handle)
+    params = CreateParams(given.envelope, given.agent, given.worktree, resumed, given.settings)
+    return replace(params, launch_env=given.launch_env)
+
+
+def _check_import(params: ImportParams, runtime: Runtime) -> None:
+    agents, wanted = runtime.launcher.agents(), conversation_id(params.provider_handle)
+    if CODECS[agents[params.agent].provider].transcripts is None:
+        raise ValueError(f"{params.agent} has no transcripts. Use `create` with `resumeFrom`.")
+    if params.path:
+        _, header = conversations.recognise(Path(params.path), agents, params.agent)
+        if conversation_id(header.handle) != wanted:
+            raise ValueError(f"{params.path} holds another conversation than {wanted}.")
+
+
+def _honoured(
+    params: CreateParams, codec: Codec, env: Mapping[str, str], *, wants_sandbox: bool
+) -> Settings:
+    """The settings as they will be. One that was asked for is never silently changed."""
+    settings, mode = params.settings, params.settings.sandbox.mode
+    if name := codec.unhonoured(settings):
+        raise ValueError(f"{params.agent} cannot honour the setting {name}.")
+    if mode == "danger-full-access" or (why := codec.why_no_sandbox(env)) is None:
+        return settings
+    if wants_sandbox:
+        advice = "Name no sandbox, or full access."
+        raise ValueError(f"{params.agent} cannot honour the sandbox {mode}: {why}. {advice}")
+    return replace(settings, sandbox=Sandbox("danger-full-access"))
+
+
 def _check_request(params: CreateParams, provider: str) -> None:
-    handle = params.resume_from.provider_handle if params.resume_from else params.provider_handle
+    handle = handle_of(params)
     if params.provider not in (None, provider):
         raise ValueError(f"The provider of agent {params.agent} is {provider}.")
     if params.account_home and params.account_home.variable != CODECS[provider].home_variable:
         raise ValueError(f"The home of {provider} is set by {CODECS[provider].home_variable}.")
-    if handle:
+    if handle and not CODECS[provider].owns(handle, params.agent):
         owner = handle.agent if isinstance(handle, OpaqueHandle) else handle.__struct_config__.tag
-        if owner != provider:
-            raise ValueError(f"That handle belongs to {owner}, not to {provider}.")
-        raise ValueError("This version of Moorage cannot import a conversation.")
+        raise ValueError(f"That handle belongs to {owner}, not to {params.agent}.")
+    if handle and not _CONVERSATION_ID.fullmatch(conversation_id(handle)):
+        raise ValueError("That handle's id is empty, too long, or could be taken for an option.")
     if params.settings.approvals_reviewer != "user":
         raise ValueError("This version of Moorage has no automatic reviewer.")
     if params.location and params.location.execution_host_id != HOST_ID:

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from typing import Any, Literal, TypeVar
 
 from moorage.actors.base import Ref
+from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
 from moorage.actors.session import AskActivity, Do, Request
 from moorage.actors.steps import Reply
@@ -15,13 +16,14 @@ from moorage.actors.supervisor import Route, SupervisorMessage
 from moorage.events import envelope, inputs, refusals
 from moorage.events.refusals import Refusal
 from moorage.events.shapes import Activity
+from moorage.events.summary import Summary
 from moorage.ops import protocol
 from moorage.ops.config import Config
-from moorage.ops.gateway import creation
+from moorage.ops.gateway import conversations, creation
 from moorage.ops.gateway.framing import from_refusal
 from moorage.ops.gateway.hub import Hub, Watch
 from moorage.ops.protocol import MutationParams, MutationResult
-from moorage.storage import ledger, queries
+from moorage.storage import ledger, log, queries
 from moorage.storage.errors import DamagedError
 from moorage.storage.ledger import Entered
 
@@ -39,6 +41,14 @@ async def ask(
     if not supervisor.tell(Route(key, request(reply))):
         raise from_refusal(refusals.SHUTTING_DOWN)
     return await asyncio.wrap_future(reply)
+
+
+async def in_thread(work: Callable[..., T], *arguments: object) -> T:
+    """For work on files and settings, whose faults are the caller's to mend."""
+    try:
+        return await asyncio.to_thread(work, *arguments)
+    except (LaunchError, OSError, ValueError) as error:
+        raise from_refusal(Refusal(refusals.INVALID, str(error))) from error
 
 
 class Mutations:
@@ -59,7 +69,7 @@ class Mutations:
         key = params.envelope.session_id.lower()
         try:
             with self._hub.watch(key, operation.id) as watch:
-                reply = await self._submit(key, params, operation)
+                reply = await self._submit(key, params, operation, as_sent)
                 if isinstance(reply, Refusal):
                     return _refused(reply)
                 assert reply is not None, "a mutation is entered or refused"
@@ -70,16 +80,25 @@ class Mutations:
         except DamagedError as damage:
             return _refused(Refusal(refusals.UNREADABLE, str(damage)))
 
-    async def _submit(self, key: str, params: MutationParams, operation: inputs.Operation) -> Reply:
-        if not isinstance(params, protocol.CreateParams):
+    async def _submit(
+        self,
+        key: str,
+        params: MutationParams,
+        operation: inputs.Operation,
+        as_sent: Mapping[str, Any],
+    ) -> Reply:
+        if not isinstance(params, protocol.CreateParams | protocol.ImportParams):
             launch_env = params.launch_env if isinstance(params, protocol.SendParams) else None
+            await self._catch_up(key, operation.client_id, launch_env)
             return await self._do(key, _command(params, operation), launch_env)
-        runtime = self._runtime
+        runtime, wants_sandbox = self._runtime, "sandbox" in as_sent.get("settings", ())
         identity = await asyncio.to_thread(
-            creation.identify, params, self._config, runtime.folder, runtime.launcher
+            creation.identify, params, self._config, runtime, wants_sandbox=wants_sandbox
         )
         if isinstance(identity, inputs.Identity):
-            return await self._do(key, inputs.Create(operation, identity), params.launch_env)
+            return await self._do(key, _creation(params, operation, identity), params.launch_env)
+        if isinstance(params, protocol.ImportParams):
+            return identity
         # The ledger and the session are checked ahead of the method's own rules.
         with runtime.store.read() as txn:
             capacity = runtime.tuning.operations_per_client
@@ -118,12 +137,43 @@ class Mutations:
         with self._runtime.store.read() as txn:
             others = queries.descendants(txn, session_id) if then == "archive" else []
         for each in (session_id, *others):
-            with self._hub.watch(each.lower()) as watch:
-                await self.command(each, inputs.Close(client_id, then))
-                while not watch.closed:
-                    if watch.doubt:
-                        raise from_refusal(watch.doubt)
-                    await watch.next_change()
+            await self._until_closed(each, inputs.Close(client_id, then))
+
+    async def _until_closed(self, session_id: str, command: inputs.Command) -> None:
+        with self._hub.watch(session_id.lower()) as watch:
+            await self.command(session_id, command)
+            while not watch.closed:
+                if watch.doubt:
+                    raise from_refusal(watch.doubt)
+                await watch.next_change()
+
+    async def hand_off(self, session_id: str, client_id: str) -> protocol.HandedOff:
+        with self._runtime.store.read() as txn:
+            session = queries.need(txn, session_id).summary.session
+            identity = log.load(txn, session_id.lower()).state.identity
+        launcher = self._runtime.launcher
+        handed = await in_thread(conversations.resume_command, launcher, identity, session)
+        await self._until_closed(session_id, inputs.HandOff(client_id))
+        return handed
+
+    async def pick_up(self, session_id: str, client_id: str) -> None:
+        with self._runtime.store.read() as txn:
+            queries.need(txn, session_id)
+        await self._catch_up(session_id.lower(), client_id, None)
+
+    async def _catch_up(self, key: str, client_id: str, env: Mapping[str, str] | None) -> None:
+        """What was said elsewhere goes into the journal ahead of what is said now."""
+
+        def summary() -> Summary | None:
+            with self._runtime.store.read() as txn:
+                row = queries.find(txn, key)
+            return row.summary if row else None
+
+        with self._hub.watch(key) as watch:
+            if (found := summary()) and found.handed_off:
+                await self._do(key, inputs.PickUp(client_id), env)
+            while (found := summary()) and found.import_share is not None and not self._hub.ending:
+                await watch.next_change(RECHECK_S)
 
     async def activity(self, session_id: str) -> Activity:
         reply: Activity | Refusal = await ask(self._supervisor, session_id.lower(), AskActivity)
@@ -157,6 +207,16 @@ def _operation(
     return inputs.Operation(
         given.client_operation_id, client_id, fingerprint, given.expected_runtime_fence, key
     )
+
+
+def _creation(
+    params: protocol.CreateParams | protocol.ImportParams,
+    operation: inputs.Operation,
+    identity: inputs.Identity,
+) -> inputs.Mutation:
+    if isinstance(params, protocol.ImportParams):
+        return inputs.ImportFile(operation, identity, params.provider_handle, params.path)
+    return inputs.Create(operation, identity, creation.handle_of(params))
 
 
 def _command(params: MutationParams, operation: inputs.Operation) -> inputs.Mutation:

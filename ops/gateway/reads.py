@@ -9,7 +9,7 @@ from typing import Any
 from moorage.events.shapes import Options, Session
 from moorage.ops import protocol
 from moorage.ops.protocol import SessionParams
-from moorage.storage import log, queries
+from moorage.storage import log, queries, schema
 from moorage.storage.pages import UnusableCursorError
 from moorage.storage.store import Store
 from moorage.storage.tables import Transaction
@@ -57,6 +57,12 @@ def insights(store: Store, params: SessionParams) -> protocol.Insights:
     return protocol.Insights(tuple(queries.segments(store, params.session_id)))
 
 
+def import_progress(txn: Transaction, params: SessionParams) -> protocol.ImportProgress:
+    """Also of a session that the import is only making."""
+    row = txn.get(schema.SESSIONS, params.session_id.lower().encode())
+    return protocol.ImportProgress(row.summary.import_share if row else None)
+
+
 def approvals(txn: Transaction, params: protocol.Nothing) -> protocol.Approvals:
     return protocol.Approvals(tuple(queries.waiting(txn)))
 
@@ -68,5 +74,6 @@ READS: dict[str, Callable[[Transaction, Any], object]] = {
     protocol.OPTIONS.name: options,
     protocol.TURN.name: latest_turn,
     protocol.USAGE.name: usage,
+    protocol.IMPORT_PROGRESS.name: import_progress,
     protocol.APPROVALS.name: approvals,
 }

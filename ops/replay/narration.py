@@ -70,6 +70,8 @@ class Narrator:
             return self._prompt(event, commit)
         if isinstance(event, facts.ChildEvent):
             return _child(event)
+        if isinstance(event, facts.PastEvent):
+            return _past(event)
         if isinstance(event, facts.EpochChanged):
             self._epoch = event.epoch
         return _session(event)
@@ -222,7 +224,23 @@ def _child(event: facts.ChildEvent) -> Told:
             )
         case facts.RestartsAbandoned():
             return Told("host", "agent", "gives up starting the agent", True)
-    return Told("host", "agent", "has waited before the next start")
+        case facts.BackoffElapsed():
+            return Told("host", "agent", "has waited before the next start")
+    return Told("agent", "agent", None)
+
+
+def _past(event: facts.PastEvent) -> Told:
+    match event:
+        case facts.ImportQueued(path=path):
+            return Told("person", "session", f"imports {path or 'what was said elsewhere'}")
+        case facts.ImportEnded(report, error):
+            how = f", and then failed: {error}" if error else ""
+            return Told("host", "session", f"has imported {report.added:,} items{how}", bool(error))
+        case facts.HandedOff():
+            return Told(
+                "person", "session", "hands the conversation off to the agent's own program"
+            )
+    return Told("host", "session", None)
 
 
 def _session(event: facts.RecordEvent | facts.OperationEvent) -> Told:

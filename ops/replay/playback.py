@@ -73,12 +73,13 @@ class ScratchJournal(JournalEditor):
         self.sequence = 0
         self.submissions: dict[str, Submission] = {}
         self._shelf = shelf
-        self._places: dict[str, tuple[int, int] | None] = {}  # in the journal's order
+        self._ids: dict[int, str] = {}  # by sequence
+        self._places: dict[str, tuple[int, int] | None] = {}
         self._rows: dict[str, ItemRow] = {}
         self._pieces: dict[str, list[str]] = {}
 
     def item_ids(self) -> list[str]:
-        return list(self._places)
+        return list(self._ids.values())
 
     def find(self, item_id: str) -> ItemRow | None:
         if item_id not in self._rows and (place := self._places.get(item_id)):
@@ -105,8 +106,14 @@ class ScratchJournal(JournalEditor):
                     self._places[item_id] = self._shelf.write(msgspec.json.encode(shelved)), offset
 
     def _keep_item(self, row: ItemRow) -> None:
+        self._ids[row.item.sequence] = row.item.item_id
         self._places[row.item.item_id] = None
         self._hold(row)
+
+    def _rename(self, row: ItemRow, item_id: str) -> None:
+        former = row.item.item_id
+        self._pieces[item_id] = self._pieces.pop(former, [])
+        del self._rows[former], self._places[former]
 
     def _keep_submission(self, submission: Submission) -> None:
         self.submissions[submission.client_message_id] = submission

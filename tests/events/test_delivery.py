@@ -4,7 +4,7 @@ import pytest
 
 from moorage.events import inputs, refusals
 from moorage.events import observations as seen
-from moorage.events.shapes import Choice, CodexHandle, Settings, TextBlock
+from moorage.events.shapes import Capabilities, Choice, CodexHandle, Settings, TextBlock
 from moorage.events.slices import delivery
 from tests.support.rig import identity
 
@@ -116,7 +116,8 @@ def test_waiting_input_survives_a_cancel_and_a_restart(rig):
 def test_input_waits_if_the_agent_cannot_steer(rig):
     rig.do(inputs.Create(rig.operation(None), identity()))
     rig.observe(
-        seen.Ready(CodexHandle("th1"), (), Choice("big"), can_steer=False), seen.TurnBegan("t1")
+        seen.Ready(CodexHandle("th1"), (), Choice("big"), Capabilities(steer=False)),
+        seen.TurnBegan("t1"),
     )
     assert rig.result(rig.send("go")).submission.dispatch_state == "pending"
     assert rig.calls("turn/steer") == []

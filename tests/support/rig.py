@@ -178,7 +178,7 @@ class Rig:
         if self.state.child.fence != self._fence:
             self._fence, self.checkpoint = self.state.child.fence, link.Checkpoint()
         pending = session.pending(self.state)
-        owed = [each for each in pending if not isinstance(each, effects.Timer | effects.Stop)]
+        owed = [each for each in pending if isinstance(each, effects.AgentEffect)]
         progress = link.begin(codex.CODEC, AROUND, self.checkpoint, owed)
         self.checkpoint = progress.checkpoint
         if progress.frames or progress.observations:

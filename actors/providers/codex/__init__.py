@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers.codec import Codec
-from moorage.actors.providers.codex import checkup, dispatch, program
+from moorage.actors.providers.codec import Codec, Launch
+from moorage.actors.providers.codex import checkup, dispatch, program, rollouts
+from moorage.events.effects import Open
+from moorage.events.shapes import CodexHandle
+
+
+def _launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
+    # Codex's own goals would start turns behind the host's back.
+    return Launch((*bare.command, "app-server", "--disable", "goals"), bare.env)
+
 
 CODEC = Codec(
     home_variable="CODEX_HOME",
     default_home=".codex",
-    # Codex's own goals would start turns behind the host's back.
-    arguments=("app-server", "--disable", "goals"),
     locate=program.locate,
+    launch=_launch,
     examine=checkup.examine,
+    owns=lambda handle, agent: isinstance(handle, CodexHandle),
     delta_name=dispatch.delta_name,
-    step=dispatch.step,
+    step=dispatch.Codex().step,
+    nesting_markers=("CODEX_SANDBOX*", "CODEX_INTERNAL_*", "CODEX_THREAD_ID", "CODEX_CI"),
+    transcripts=rollouts.TRANSCRIPTS,
 )

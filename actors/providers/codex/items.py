@@ -2,26 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
 import zlib
 
+from moorage.actors.providers import calls
+from moorage.actors.providers.asking import MAX_DETAIL_CHARS
 from moorage.actors.providers.codex import tools
-from moorage.actors.providers.codex.wire import (
-    TURNS_REMEMBERED,
-    Entry,
-    Json,
-    Wire,
-    keep_newest,
-    optional,
-    required,
-)
+from moorage.actors.providers.codex.wire import TURNS_REMEMBERED, Entry, Wire
+from moorage.actors.providers.wire import Json, keep_newest, opaque_id, optional, required
 from moorage.events import observations as seen
-from moorage.events.bounds import as_json, bounded, clip
-from moorage.events.shapes import Message, Phase, ProviderFrame, Status, TextBlock
+from moorage.events.bounds import clip
+from moorage.events.shapes import Message, Phase, TextBlock
 
 OPEN_ITEMS_KEPT = 1024
 DONE_ITEMS_KEPT = 24
-MAX_DETAIL_CHARS = 16_384
 # While a command runs, this much of its output is streamed. Its end brings the whole.
 MAX_STREAMED_CHARS = 256 * 1024
 MAX_HELD_CHARS = 16 * 1024
@@ -45,21 +38,17 @@ def _entry(wire: Wire, params: Json, own_id: object, item_type: str, *, starts: 
         index = link.messages_in_turn.get(turn_id or "", 0)
         link.messages_in_turn[turn_id or ""] = index + 1
         keep_newest(link.messages_in_turn, TURNS_REMEMBERED)
-        item_id = wire.message_id(turn_id, index) if turn_id else _opaque_id(item_key, turn_id)
+        item_id = wire.message_id(turn_id, index) if turn_id else opaque_id(item_key, turn_id)
         entry = Entry(item_id, turn_id, "user" if item_type == "userMessage" else "assistant")
     elif item_type == "reasoning":
-        entry = Entry(_opaque_id(item_key, turn_id), turn_id, "reasoning")
+        entry = Entry(opaque_id(item_key, turn_id), turn_id, "reasoning")
     else:
         is_tool = tools.is_tool(item_type)
-        entry = Entry(_opaque_id(item_key, turn_id), turn_id, "tool" if is_tool else "other")
+        entry = Entry(opaque_id(item_key, turn_id), turn_id, "tool" if is_tool else "other")
     link.items.pop(item_key, None)
     link.items[item_key] = entry
     keep_newest(link.items, OPEN_ITEMS_KEPT)
     return entry
-
-
-def _opaque_id(item_key: str, turn_id: str | None) -> str:
-    return "host:item-" + hashlib.sha256(f"{item_key} {turn_id}".encode()).hexdigest()[:20]
 
 
 def on_started(wire: Wire, params: Json) -> None:
@@ -71,11 +60,12 @@ def on_started(wire: Wire, params: Json) -> None:
     if entry.done:
         return
     if entry.kind == "tool":
-        call, gist = tools.tool_call(wire, item, finished=False)
-        entry.detail = clip(gist, MAX_DETAIL_CHARS)
+        reading = tools.read(item, wire.link.cwd or "/")
+        call = calls.begun(wire.redactor, item["id"], reading)
+        entry.detail = clip(calls.gist(wire.redactor, reading), MAX_DETAIL_CHARS)
         wire.observe(seen.ToolSeen(entry.item_id, entry.turn_id, call, foreign))
         return
-    entry.phase = _phase(item)
+    entry.phase = phase(item)
     wire.observe(seen.ItemBegan(entry.turn_id))
     if entry.kind == "user":
         _echo(wire, entry, item)
@@ -90,7 +80,8 @@ def on_completed(wire: Wire, params: Json) -> None:
     if entry.done:
         return
     if entry.kind == "tool":
-        call, _ = tools.tool_call(wire, item, finished=True)
+        call = calls.begun(wire.redactor, item["id"], tools.read(item, wire.link.cwd or "/"))
+        call = calls.ended(wire.redactor, call, tools.result(item))
         if call.output is None and entry.held:
             wire.observe(seen.OutputGrew(entry.item_id, wire.redactor.text(entry.held)))
         wire.observe(seen.ToolSeen(entry.item_id, entry.turn_id, call, foreign))
@@ -101,7 +92,7 @@ def on_completed(wire: Wire, params: Json) -> None:
     elif item["type"] == "contextCompaction":
         on_compacted(wire, params, "item")
     else:
-        wire.observe(seen.Noted(entry.item_id, entry.turn_id, unmodelled(wire, item["type"], item)))
+        wire.observe(seen.Noted(entry.item_id, entry.turn_id, wire.unmodelled(item["type"], item)))
     entry.done, entry.held, entry.detail = True, "", None
     for old in [name for name, each in wire.link.items.items() if each.done][:-DONE_ITEMS_KEPT]:
         del wire.link.items[old]
@@ -114,14 +105,6 @@ def forget_unfinished_text(wire: Wire, ended_turn_id: str | None) -> None:
         for name, entry in wire.link.items.items()
         if entry.kind == "tool" or entry.turn_id == ended_turn_id
     }
-
-
-def unmodelled(wire: Wire, kind: str, payload: object) -> Status:
-    redactor = wire.redactor
-    text = redactor.text(payload) if isinstance(payload, str) else as_json(redactor.value(payload))
-    kind = clip(redactor.text(kind), 100)
-    frame = ProviderFrame("codex", kind, bounded(text))
-    return Status(f"Codex sent: {kind}", "provider-frame", provider_frame=frame)
 
 
 def _echo(wire: Wire, entry: Entry, item: Json) -> bool:
@@ -141,7 +124,7 @@ def _user_message_done(wire: Wire, entry: Entry, item: Json) -> None:
 def _agent_message_done(wire: Wire, entry: Entry, item: Json) -> None:
     if entry.kind == "assistant":
         text = optional(item.get("text"), str) or ""
-        body = Message("assistant", (), _phase(item) or entry.phase)
+        body = Message("assistant", (), phase(item) or entry.phase)
     else:
         text = _PART_BREAK.join(required(part, str) for part in item.get("summary") or ())
         raw = tuple(required(part, str) for part in item.get("content") or ())
@@ -153,9 +136,9 @@ def _agent_message_done(wire: Wire, entry: Entry, item: Json) -> None:
     wire.observe(seen.MessageDone(entry.item_id, entry.turn_id, body, streamed))
 
 
-def _phase(item: Json) -> Phase | None:
-    phase: Phase | None = item.get("phase")
-    return phase if phase in ("commentary", "final_answer") else None
+def phase(item: Json) -> Phase | None:
+    named: Phase | None = item.get("phase")
+    return named if named in ("commentary", "final_answer") else None
 
 
 def delta_text(params: Json) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers.codex.wire import Call, Json, Opening, Wire, optional, required
+from moorage.actors.providers.codex.wire import Call, Opening, Wire
+from moorage.actors.providers.wire import Json, optional, required
 from moorage.events import observations as seen
 from moorage.events.effects import Open
 from moorage.events.shapes import Choice, CodexHandle, Effort, Model, Sandbox, Settings
@@ -51,7 +52,9 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
 
 
 def _open_thread(wire: Wire, effect: Open) -> None:
-    params = thread_params(effect.cwd, effect.settings, wire.private_folder)
+    params = thread_params(
+        effect.identity.cwd, effect.identity.settings, wire.around.private_folder
+    )
     if isinstance(effect.handle, CodexHandle):
         params |= {"threadId": effect.handle.thread_id, "excludeTurns": True}
         wire.call("thread/resume", params, Call("open", "thread"))
@@ -117,7 +120,7 @@ def _thread_opened(wire: Wire, opening: Opening, result: Json) -> None:
     opening.default = Choice(model or "", effort)
     if isinstance(effect.handle, CodexHandle) and effect.handle.thread_id != opening.thread_id:
         _fail(wire, "Codex resumed another conversation than the stored one.")
-    elif ignored := _ignored_setting(effect.settings, result):
+    elif ignored := _ignored_setting(effect.identity.settings, result):
         _fail(wire, f"Codex did not apply the session's {ignored}. Check its config.toml.")
     elif wire.link.thread_id:
         _name_thread(wire, opening)
@@ -148,7 +151,10 @@ def _name_thread(wire: Wire, opening: Opening) -> None:
         _thread_named(wire, opening)
         return
     # A thread with no turn can be resumed only once it has a name.
-    params = {"threadId": opening.thread_id, "name": f"Moorage {opening.effect.session_id}"}
+    params = {
+        "threadId": opening.thread_id,
+        "name": f"Moorage {opening.effect.identity.session_id}",
+    }
     wire.call("thread/name/set", params, Call("open", "name"))
 
 
@@ -171,10 +177,10 @@ def _models_listed(wire: Wire, opening: Opening, result: Json) -> None:
     default = opening.default
     if not default.model:
         default = Choice(next((model.id for model in opening.models if model.is_default), ""))
-    wire.link.cwd, wire.link.opening = opening.effect.cwd, None
-    wire.link.offers_network = _offers_network(opening.effect.settings)
+    wire.link.cwd, wire.link.opening = opening.effect.identity.cwd, None
+    wire.link.offers_network = _offers_network(opening.effect.identity.settings)
     handle = CodexHandle(opening.thread_id)
-    wire.observe(seen.Ready(handle, tuple(opening.models), default, can_steer=True))
+    wire.observe(seen.Ready(handle, tuple(opening.models), default))
 
 
 def _model(listed: Json) -> Model:

@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
+from moorage.actors.providers import asking, jsonrpc
+from moorage.actors.providers.asking import ACCEPT, ALWAYS, CANCEL, DECLINE, OTHER_ACTION, TITLES
 from moorage.actors.providers.codex import items
-from moorage.actors.providers.codex.wire import Json, Request, Wire, optional, required
+from moorage.actors.providers.codex.wire import Request, Wire
+from moorage.actors.providers.wire import Json, optional, required
 from moorage.events import observations as seen
-from moorage.events.bounds import as_json, clip
+from moorage.events.bounds import as_json
 from moorage.events.effects import Answer
 from moorage.events.shapes import PENDING, Approval, Option, Question
 
-METHOD_NOT_FOUND = -32601
-INVALID_PARAMS = -32602
 SETTLED_REQUESTS_KEPT = 32
-
-ACCEPT = Option("accept", "Allow")
-ALWAYS = Option("acceptForSession", "Allow for this session")
-DECLINE = Option("decline", "Deny")
-CANCEL = Option("cancel", "Deny and stop")
-OTHER_ACTION = "Approve this action?"
 
 
 def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> None:
@@ -25,10 +20,10 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
         return  # a resume repeats those that are pending
     match method:
         case "item/commandExecution/requestApproval":
-            body = _approval(wire, params, "Run a command?", params.get("command"))
+            body = _approval(wire, params, TITLES["command"], params.get("command"))
             _ask(wire, Request(request_id, "decision"), params, body)
         case "item/fileChange/requestApproval":
-            body = _approval(wire, params, "Apply file changes?", None)
+            body = _approval(wire, params, TITLES["edit"], None)
             _ask(wire, Request(request_id, "decision"), params, body)
         case "item/permissions/requestApproval":
             wanted = {name: value for name, value in params["permissions"].items() if value}
@@ -45,7 +40,9 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
         case "item/tool/requestUserInput":
             _ask_questions(wire, request_id, params)
         case _:
-            refuse(wire, request_id, METHOD_NOT_FOUND, "Moorage does not handle this request.")
+            refuse(
+                wire, request_id, jsonrpc.METHOD_NOT_FOUND, "Moorage does not handle this request."
+            )
 
 
 def refuse(wire: Wire, request_id: int | str, code: int, message: str) -> None:
@@ -57,7 +54,7 @@ def _approval(
     params: Json,
     title: str,
     detail: object,
-    options: tuple[Option, ...] = (ACCEPT, ALWAYS, DECLINE, CANCEL),
+    options: tuple[Option, ...] = asking.OPTIONS,
 ) -> Approval:
     own_id = params.get("itemId")
     tool = wire.link.items.get(items.key(wire, params, own_id)) if own_id else None
@@ -65,13 +62,13 @@ def _approval(
     for name in ("networkApprovalContext", "additionalPermissions", "grantRoot"):
         if params.get(name):
             reasons.append(f"It also asks for {name}: {as_json(params[name])}")
-    reason = _shown(wire, " ".join(filter(None, reasons)))
-    shown = _shown(wire, optional(detail, str)) or (tool.detail if tool else None) or reason
+    reason = asking.shown(wire.redactor, " ".join(filter(None, reasons)))
+    shown = (
+        asking.shown(wire.redactor, optional(detail, str))
+        or (tool.detail if tool else None)
+        or reason
+    )
     return Approval(title, shown, options, PENDING, tool.item_id if tool else None, reason)
-
-
-def _shown(wire: Wire, text: str | None) -> str | None:
-    return clip(wire.redactor.action(text), items.MAX_DETAIL_CHARS) if text else None
 
 
 def _permissions(wanted: Json) -> str:
@@ -105,13 +102,7 @@ def _ask_questions(wire: Wire, request_id: int | str, params: Json) -> None:
 
 
 def _question(wire: Wire, asked: Json) -> Question:
-    options = []
-    for each in asked.get("options") or ():
-        label = _shown(wire, required(each["label"], str)) or ""
-        options.append(Option(label, label, _shown(wire, optional(each.get("description"), str))))
-    takes_text = asked.get("isOther") or not options
-    text = _shown(wire, required(asked["question"], str)) or ""
-    return Question(text, tuple(options), PENDING, asked["id"] if takes_text else None)
+    return asking.question(wire.redactor, asked, asked["id"], takes_text=bool(asked.get("isOther")))
 
 
 def answer(wire: Wire, effect: Answer) -> None:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from html import escape
-
+from moorage.actors.providers import attachments
 from moorage.actors.providers.codex import items
-from moorage.actors.providers.codex.wire import Call, Json, Search, Wire, optional, required
+from moorage.actors.providers.codex.wire import Call, Search, Wire
+from moorage.actors.providers.wire import Json, optional, required
 from moorage.events import effects
 from moorage.events import observations as seen
 from moorage.events.shapes import Block, Flag, ImageBlock, SkillBlock, Status, TextBlock, TurnError
@@ -14,10 +14,6 @@ from moorage.events.usage import usage
 OVERLOADED = -32001
 HISTORY_PAGE_ITEMS = 100
 
-BACKGROUND_NOTE = (
-    "The text in this element is background from the host. It is not a request from the user, "
-    "and not work that you did earlier."
-)
 NETWORK_NOTE = (
     "In this session commands have no network, even with escalated permissions. "
     "When you need it, first ask for it with the request_permissions tool."
@@ -27,8 +23,7 @@ NETWORK_NOTE = (
 def deliver(wire: Wire, effect: effects.Deliver) -> None:
     parts = [_input(block) for block in effect.blocks]
     if effect.launch_context:
-        text = f"{BACKGROUND_NOTE}\n\n{escape(effect.launch_context, quote=False)}"
-        parts.insert(0, _input(TextBlock(f"<launch_context>\n{text}\n</launch_context>")))
+        parts.insert(0, _input(TextBlock(attachments.launch_context(effect.launch_context))))
     params: Json = {"input": parts, "clientUserMessageId": effect.message_id}
     if effect.steer_turn_id:
         params["expectedTurnId"] = effect.steer_turn_id

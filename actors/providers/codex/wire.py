@@ -2,31 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypeVar
-from urllib.parse import quote
+from typing import Literal
 
-import msgspec
-from msgspec.structs import replace
-
-from moorage.actors.providers.codec import Surroundings
+from moorage.actors.providers import wire
+from moorage.actors.providers.wire import Json, LinkState, joined_id, keep_newest, optional
 from moorage.events import observations as seen
-from moorage.events.bounds import clip, one_line
 from moorage.events.effects import Open
 from moorage.events.shapes import Choice, Flag, Model, Phase
 
-Json = dict[str, Any]
-T = TypeVar("T")
-
-MAX_REASON_CHARS = 2000
 MAX_OPEN_CALLS = 1024
 TURNS_REMEMBERED = 8
 
 
-class _State(msgspec.Struct, omit_defaults=True):
-    pass
-
-
-class Call(_State):
+class Call(LinkState):
     """A request of ours that awaits its reply. `ref` and `about` are for the reply's handler."""
 
     kind: str
@@ -36,7 +24,7 @@ class Call(_State):
     flags: tuple[Flag, ...] = ()
 
 
-class Opening(_State):
+class Opening(LinkState):
     effect: Open
     thread_id: str = ""
     default: Choice = Choice("")
@@ -44,7 +32,7 @@ class Opening(_State):
     pages: int = 0
 
 
-class Entry(_State):
+class Entry(LinkState):
     """An item of Codex's that is open, or was lately."""
 
     item_id: str
@@ -59,7 +47,7 @@ class Entry(_State):
     detail: str | None = None
 
 
-class Request(_State):
+class Request(LinkState):
     """A request of Codex's that awaits our answer. Questions are answered one by one."""
 
     id: int | str
@@ -69,14 +57,14 @@ class Request(_State):
     answers: dict[str, list[str]] = {}
 
 
-class Search(_State):
+class Search(LinkState):
     wanted: tuple[str, ...]
     found: dict[str, seen.Receipt] = {}
     turn_id: str | None = None
     index: int = 0
 
 
-class Link(_State):
+class Link(LinkState):
     calls_made: int = 0
     calls: dict[int, Call] = {}
     opening: Opening | None = None
@@ -94,29 +82,8 @@ class Link(_State):
     searches: dict[str, Search] = {}
 
 
-class Wire:
-    """Works on a private copy of the link, which is what keeps a step pure."""
-
-    def __init__(self, link: Link, around: Surroundings) -> None:
-        self.link = link
-        self.redactor = around.redactor
-        self.private_folder = around.private_folder
-        self.observations: list[seen.Observation] = []
-        self.frames: list[bytes] = []
-
-    def observe(self, observation: seen.Observation) -> None:
-        last = self.observations[-1] if self.observations else None
-        if (
-            isinstance(observation, seen.TextGrew | seen.OutputGrew)
-            and isinstance(last, seen.TextGrew | seen.OutputGrew)
-            and last.item_id == observation.item_id
-        ):
-            self.observations[-1] = replace(last, text=last.text + observation.text)
-        else:
-            self.observations.append(observation)
-
-    def write(self, frame: Json) -> None:
-        self.frames.append(msgspec.json.encode(frame))
+class Wire(wire.Wire[Link]):
+    provider = "codex"
 
     def call(self, method: str, params: Json, expecting: Call | None = None) -> None:
         self.link.calls_made += 1
@@ -136,23 +103,4 @@ class Wire:
         return optional(params.get("turnId"), str) or self.link.turn_id
 
     def message_id(self, turn_id: str | None, index: int) -> str:
-        parts = (self.link.thread_id or "", turn_id or "")
-        return ":".join(["codex", *(quote(part, safe="") for part in parts), str(index)])
-
-    def reason(self, text: object) -> str:
-        return clip(one_line(self.redactor.text(str(text))), MAX_REASON_CHARS)
-
-
-def required(value: object, kind: type[T]) -> T:
-    if not isinstance(value, kind):
-        raise TypeError(f"expected {kind.__name__}")
-    return value
-
-
-def optional(value: object, kind: type[T]) -> T | None:
-    return value if isinstance(value, kind) else None
-
-
-def keep_newest(mapping: dict[Any, Any], count: int) -> None:
-    while len(mapping) > count:
-        del mapping[next(iter(mapping))]
+        return joined_id("codex", self.link.thread_id or "", turn_id or "", str(index))

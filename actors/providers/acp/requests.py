@@ -1,0 +1,62 @@
+"""What an ACP agent asks of its client, as approvals, and the answers to it."""
+
+from __future__ import annotations
+
+from moorage.actors.providers import asking, jsonrpc
+from moorage.actors.providers.acp import prompts, tools, updates
+from moorage.actors.providers.acp.wire import Wire
+from moorage.actors.providers.conversation import Request, allows
+from moorage.actors.providers.wire import Json, required
+from moorage.events.bounds import as_json
+from moorage.events.effects import Answer
+
+_CANCELLED = {"outcome": "cancelled"}
+
+
+def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> None:
+    if method != "session/request_permission":
+        wire.refuse(request_id, jsonrpc.METHOD_NOT_FOUND, "Moorage does not handle this request.")
+        return
+    link, call = wire.link, params["toolCall"]
+    # By kind, since the ids are the agent's own. Never for good, which it might write to disk.
+    offered = {each["kind"]: each["optionId"] for each in reversed(params["options"])}
+    about = {"id": request_id, "yes": offered.get("allow_once"), "no": offered.get("reject_once")}
+    if link.stopping or about["yes"] is None:
+        if not link.stopping:
+            wire.note(wire.unmodelled("a request that cannot be allowed just once", params))
+        _decide(wire, about, asking.DECLINE.id)
+        return
+    prompts.prove(wire)
+    draft = tools.merged(link.drafts, call | {"status": None})
+    tool = updates.begin_tool(wire, required(call["toolCallId"], str), draft)
+    request, reading = (
+        Request(about, params.get("sessionId") != link.id),
+        tools.read(draft, link.cwd),
+    )
+    link.asked += 1  # an agent may use a request's id again
+    name = f"{link.asked} {as_json(request_id)}"
+    if option_id := wire.ask_approval(name, request, reading, tool, None):
+        _decide(wire, about, option_id)
+
+
+def answer(wire: Wire, effect: Answer) -> None:
+    if taken := wire.take_answer(effect):
+        if effect.option_id == asking.CANCEL.id:
+            stop_turn(wire)
+        _decide(wire, taken[1].about, effect.option_id)
+
+
+def _decide(wire: Wire, about: Json, option_id: str | None) -> None:
+    chosen = None if wire.link.stopping else about["yes" if allows(option_id) else "no"]
+    outcome = _CANCELLED if chosen is None else {"outcome": "selected", "optionId": chosen}
+    wire.send({"id": about["id"], "result": {"outcome": outcome}})
+
+
+def stop_turn(wire: Wire) -> None:
+    """Open requests are answered at once: later, the answer would hit the next turn's."""
+    link = wire.link
+    link.stopping = link.turn_id is not None
+    wire.send({"method": "session/cancel", "params": {"sessionId": link.id}})
+    for name, request in list(link.requests.items()):
+        _decide(wire, request.about, asking.CANCEL.id)
+        wire.withdraw(name)

@@ -1,0 +1,92 @@
+"""The parts of a message that not every agent takes as they are."""
+
+from __future__ import annotations
+
+import base64
+import os
+import re
+import stat
+from collections.abc import Callable
+from html import escape
+from typing import NamedTuple
+
+from moorage.events.shapes import Block, ImageBlock, MentionBlock, SkillBlock, TextBlock
+
+MAX_IMAGE_BYTES = 5 * 2**20
+MAX_IMAGES = 20
+WORD_JOINER = "\u2060"  # invisible, and no white space that an agent would trim
+LAUNCH_CONTEXT_OPENING = "<launch_context>\n"
+BACKGROUND_NOTE = (
+    "The text in this element is background from the host. It is not a request from the user, "
+    "and not work that you did earlier."
+)
+
+_DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,([A-Za-z0-9+/=]+)")
+_SIGNATURES = {
+    rb"\x89PNG": "image/png",
+    rb"\xff\xd8\xff": "image/jpeg",
+    rb"GIF8": "image/gif",
+    rb"RIFF....WEBP": "image/webp",
+}
+
+
+class AttachmentError(Exception):
+    pass
+
+
+class Image(NamedTuple):
+    media_type: str
+    data: str  # in base64
+
+
+def read_image_file(path: str) -> bytes:
+    """One byte more than is allowed, at most. A pipe or a device is never waited for."""
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise OSError(0, "it is not a file")
+        return file.read(MAX_IMAGE_BYTES + 1)
+
+
+def parts(blocks: tuple[Block, ...], cwd: str, read: Callable[[str], bytes]) -> list[str | Image]:
+    """Blank texts are left out, since model APIs refuse them."""
+    if sum(isinstance(block, ImageBlock) for block in blocks) > MAX_IMAGES:
+        raise AttachmentError(f"A turn can start with at most {MAX_IMAGES} images.")
+    read_parts = (
+        _image(block, cwd, read) if isinstance(block, ImageBlock) else as_text(block)
+        for block in blocks
+    )
+    return [part for part in read_parts if isinstance(part, Image) or part.strip()]
+
+
+def _image(block: ImageBlock, cwd: str, read: Callable[[str], bytes]) -> Image:
+    if not block.path:
+        if found := _DATA_URL.fullmatch(block.url or ""):
+            return Image(found[1], found[2])
+        raise AttachmentError("This agent takes an image as a path, or as a data: URL.")
+    try:
+        data = read(os.path.join(cwd, block.path))
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise AttachmentError(f"The image {block.path} cannot be read: {cause}.") from error
+    if len(data) > MAX_IMAGE_BYTES:
+        raise AttachmentError(f"The image {block.path} is larger than 5 MiB.")
+    for signature, media_type in _SIGNATURES.items():
+        if re.match(signature, data, re.DOTALL):
+            return Image(media_type, base64.b64encode(data).decode())
+    raise AttachmentError(f"{block.path} is not a PNG, JPEG, GIF or WebP image.")
+
+
+def as_text(block: TextBlock | SkillBlock | MentionBlock) -> str:
+    if isinstance(block, TextBlock):
+        return block.text
+    what = "Use the skill" if isinstance(block, SkillBlock) else "See"
+    return f"{what} {block.name}, at {block.path}"
+
+
+def launch_context(text: str) -> str:
+    inner = f"{BACKGROUND_NOTE}\n\n{escape(text, quote=False)}"
+    return f"{LAUNCH_CONTEXT_OPENING}{inner}\n</launch_context>"
+
+
+def system_text(instructions: str | None, context: str | None) -> str | None:
+    return "\n\n".join(filter(None, [instructions, context and launch_context(context)])) or None

@@ -1,0 +1,136 @@
+"""Starting `claude`: which conversation, in what sandbox."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from moorage.actors.providers import programs
+from moorage.actors.providers.claude import transcript, wire
+from moorage.actors.providers.codec import Finding, Launch
+from moorage.actors.providers.wire import MALFORMED, Json
+from moorage.actors.runs import LaunchError
+from moorage.events.effects import Open
+from moorage.events.shapes import ClaudeHandle, Settings
+
+HOME_VARIABLE, DEFAULT_HOME = "CLAUDE_CONFIG_DIR", ".claude"
+TESTED = (2, 1, 358)
+
+_ARGUMENTS = (
+    *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
+    *("--include-partial-messages", "--permission-prompt-tool", "stdio"),
+    *("--system-prompt-snapshot", "off"),  # or a resume would ignore the instructions
+)
+_NAMES_A_SESSION = ("--resume", "-r", "--session-id")
+
+
+def locate(env: Mapping[str, str]) -> str:
+    return programs.locate("claude", env, [".claude/local"])
+
+
+def with_home(env: Mapping[str, str], home: str) -> dict[str, str]:
+    """Naming even the default folder makes Claude Code look elsewhere for its login and state."""
+    if env.get(HOME_VARIABLE) != home and home == os.path.join(env.get("HOME", ""), DEFAULT_HOME):
+        return {name: value for name, value in env.items() if name != HOME_VARIABLE}
+    return {**env, HOME_VARIABLE: home}
+
+
+def why_no_sandbox(env: Mapping[str, str]) -> str | None:
+    needed = ("bwrap", "socat") if sys.platform == "linux" else ()
+    if all(shutil.which(each, path=env.get("PATH", "")) for each in needed):
+        return None
+    return "its sandbox needs bubblewrap and socat, which are not both installed"
+
+
+def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
+    settings = opening.identity.settings
+    confined = _confinement(settings, opening.identity.cwd, private_folder)
+    command = (*bare.command, *_ARGUMENTS, "--settings", json.dumps(confined))
+    command += ("--permission-mode", wire.permission_mode(settings), *_conversation(opening))
+    env = {**bare.env, "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
+    # At the end of its input it would go on with the turn, and treat an open approval as denied.
+    return Launch(command, env, stops_at_end_of_input=False)
+
+
+def _confinement(settings: Settings, cwd: str, private_folder: str) -> Json:
+    """Rules hold back its file tools, and the sandbox its commands."""
+    sandbox = settings.sandbox
+    permissions: Json = {"deny": [f"{tool}(/{private_folder}/**)" for tool in ("Read", "Edit")]}
+    if sandbox.mode == "danger-full-access":
+        return {"permissions": permissions}
+    writes = sandbox.mode == "workspace-write"
+    denied, roots = [private_folder, *(() if writes else [cwd])], sandbox.writable_roots * writes
+    if pattern := next((path for path in (*denied, *roots) if set(path) & set("*?[]")), None):
+        raise LaunchError(f"Claude Code's sandbox would take {pattern} for a pattern. Rename it.")
+    files = {"denyRead": [private_folder], "denyWrite": denied, "allowWrite": roots}
+    return {
+        "permissions": permissions | {"additionalDirectories": roots},
+        "sandbox": {
+            "enabled": True,
+            "failIfUnavailable": True,
+            "autoAllowBashIfSandboxed": True,
+            "allowUnsandboxedCommands": settings.approval_policy != "never",
+            "filesystem": files,
+        },
+    }
+
+
+def _conversation(opening: Open) -> tuple[str, str]:
+    session_id, handle = wire.conversation_id(opening), opening.handle
+    if pid := _held_by(session_id):
+        advice = "Leave it there first: two would each miss what is said to the other."
+        raise LaunchError(f"This conversation is open in process {pid}. {advice}")
+    saved = transcript.own_file(Path(opening.identity.account_home.path), session_id)
+    if saved and transcript.has_messages(saved):
+        return "--resume", session_id
+    had_turns = opening.recall or (isinstance(handle, ClaudeHandle) and handle.leaf_uuid)
+    if handle and had_turns and not opening.may_start_over:
+        raise LaunchError(
+            f"Claude Code has no conversation {session_id}; by default it deletes one after "
+            "30 days. `moorage clear` goes on without it."
+        )
+    if saved:  # cut off before its first message, it can be neither resumed nor begun again
+        with suppress(OSError):
+            saved.rename(saved.with_suffix(".empty"))
+    return "--session-id", session_id
+
+
+def _held_by(session_id: str) -> int | None:
+    """Claude Code does not lock a conversation."""
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            words = psutil.Process(pid).cmdline()
+            if session_id in words[1:] and words[words.index(session_id) - 1] in _NAMES_A_SESSION:
+                return pid
+    return None
+
+
+def examine(name: str, bare: Launch) -> Iterator[Finding]:
+    yield programs.version_finding(name, bare.command, bare.env, TESTED)
+    method = None
+    with suppress(*MALFORMED):
+        status = json.loads(programs.ask([*bare.command, "auth", "status"], bare.env).stdout)
+        method = status["authMethod"] if status["loggedIn"] else None
+    if method:
+        yield Finding(f"{name} login", True, f"logged in ({method})")
+    else:
+        yield Finding(f"{name} login", False, "not logged in", "Set ANTHROPIC_API_KEY.")
+    yield _sandbox(f"{name} sandbox", bare.env)
+
+
+def _sandbox(subject: str, env: Mapping[str, str]) -> Finding:
+    if why := why_no_sandbox(env):
+        return Finding(subject, True, f"none: {why}", "Until then, each command needs an approval.")
+    if bwrap := shutil.which("bwrap", path=env["PATH"]):
+        tried = programs.ask([bwrap, "--unshare-net", "--ro-bind", "/", "/", "true"], env)
+        if tried.returncode:
+            cause = tried.stderr.decode(errors="replace").strip()[:300]
+            return Finding(subject, False, cause, "Allow unprivileged user namespaces.")
+    return Finding(subject, True, "its own, for commands; rules hold back its file tools")

@@ -1,0 +1,122 @@
+"""Claude Code's turns, which it may also start by itself, and the work that outlasts them."""
+
+from __future__ import annotations
+
+from moorage.actors.providers.claude.wire import Command, Wire
+from moorage.actors.providers.wire import Json, count, optional, required
+from moorage.events import observations as seen
+from moorage.events.shapes import ContextUse, TurnError, Usage
+from moorage.events.usage import add, increase, usage
+
+
+def runs_command(wire: Wire) -> bool:
+    return wire.link.command is not None and wire.link.command.started
+
+
+def notice_turn(wire: Wire, frame: Json) -> None:
+    """Finished background work starts a turn that no message asked for."""
+    if wire.link.ready and wire.link.turn_id is None and not runs_command(wire):
+        wire.begin_turn(required(frame["uuid"], str))
+
+
+def interrupt(wire: Wire) -> None:
+    link = wire.link
+    link.stopping = True
+    # What it still holds in its queue would run next. The host sends that again.
+    wire.control("interrupt", {"cancel_queued": True})
+    for task_id in (name for name, turn_id in link.tasks.items() if turn_id == link.turn_id):
+        wire.control("stop_task", {"task_id": task_id})
+
+
+def on_system(wire: Wire, frame: Json) -> None:
+    link = wire.link
+    match frame["subtype"]:
+        case "init":
+            link.api_model = optional(frame.get("model"), str) or ""
+            notice_turn(wire, frame)
+        case "api_retry":
+            status = f" ({frame['error_status']})" if frame.get("error_status") else ""
+            tries = f"{frame.get('attempt')} of {frame.get('max_retries')}"
+            wire.note_retry(f"The model failed with {frame.get('error')}{status}. Retry {tries}.")
+        case "compact_boundary" if not frame.get("parent_tool_use_id"):
+            link.context_tokens = 0
+            if link.command and runs_command(wire):
+                link.command.compacted = True
+            else:
+                wire.observe(seen.Compacted())
+        case "background_tasks_changed":
+            ids = [required(task["task_id"], str) for task in frame["tasks"]]
+            link.tasks = {name: link.tasks.get(name, link.turn_id) for name in ids}
+            link.has_subagents = any("agent" in str(t.get("task_type")) for t in frame["tasks"])
+            _report_background(wire)
+        case "session_state_changed" if frame["state"] == "idle":
+            link.awaited = False
+            _report_background(wire)
+
+
+def _report_background(wire: Wire) -> None:
+    link = wire.link
+    link.awaited = link.awaited or link.has_subagents
+    if not link.tasks and link.turn_id is None:
+        for call_id in [name for name, tool in link.tools.items() if tool.foreign]:
+            wire.abandon_tool(call_id)
+    wire.observe(seen.Background(bool(link.tasks), link.awaited))
+
+
+def count_request(wire: Wire) -> None:
+    link, given = wire.link, wire.link.request_usage
+    names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+    fresh, cached, stored = (count(given.get(name)) for name in names)
+    added = usage(fresh + cached + stored, cached, count(given.get("output_tokens")), 0)
+    link.request_usage, link.counted = {}, add(link.counted, added)
+    if added.total_tokens and not runs_command(wire):
+        link.context_tokens = added.total_tokens
+    wire.observe(seen.UsageAdded(added, _context(wire)))
+
+
+def _context(wire: Wire) -> ContextUse | None:
+    used, window = wire.link.context_tokens, wire.link.window
+    return ContextUse(used, window, "reported" if window else "estimated") if used else None
+
+
+def _count_the_rest(wire: Wire, result: Json) -> None:
+    """The requests of sub-agents and of compactions do not stream."""
+    link, total = wire.link, Usage()
+    for each in (optional(result.get("model_usage_since_last_result"), dict) or {}).values():
+        names = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+        fresh, cached, stored = (count(each.get(name)) for name in names)
+        written, thought = count(each.get("outputTokens")), count(each.get("thinkingTokens"))
+        total = add(total, usage(fresh + cached + stored, cached, written, thought))
+    own = (optional(result.get("modelUsage"), dict) or {}).get(link.api_model) or {}
+    link.window = count(own.get("contextWindow")) or link.window
+    wire.observe(seen.UsageAdded(increase(link.counted, total), _context(wire)))
+    link.counted = Usage()
+
+
+def on_result(wire: Wire, frame: Json) -> None:
+    link = wire.link
+    said = frame.get("result") or "; ".join(map(str, frame.get("errors") or ())) or "It failed."
+    if not link.ready:
+        wire.fail_opening(f"Claude Code did not open the conversation: {wire.reason(said)}")
+        return
+    _count_the_rest(wire, frame)
+    if link.command and link.command.started:
+        _end_command(wire, link.command, frame, wire.reason(said))
+    elif link.turn_id:
+        # A failure of the model has the subtype "success" too.
+        error = TurnError(wire.reason(said), link.error_code) if frame.get("is_error") else None
+        wire.observe(seen.Marked(wire.handle()))
+        wire.end_turn(error, aborted=str(frame.get("terminal_reason")).startswith("aborted"))
+    link.block_id = link.error_code = None
+
+
+def _end_command(wire: Wire, command: Command, result: Json, said: str) -> None:
+    link = wire.link
+    link.command = None
+    if command.compacted:
+        wire.observe(seen.Compacted())
+    elif command.kind == "clear" and required(result["session_id"], str) != link.id:
+        link.id, link.leaf, link.context_tokens = result["session_id"], None, 0
+        wire.observe(seen.Cleared(wire.handle()))
+    else:
+        wire.observe(seen.CommandFailed(said))

@@ -1,0 +1,23 @@
+"""OpenCode, through `opencode serve` behind a relay."""
+
+from __future__ import annotations
+
+from moorage.actors.providers import programs
+from moorage.actors.providers.codec import Codec
+from moorage.actors.providers.opencode import dispatch, exports, program
+from moorage.events.shapes import OpaqueHandle
+
+CODEC = Codec(
+    home_variable="XDG_DATA_HOME",
+    default_home=".local/share",
+    locate=program.locate,
+    launch=program.launch,
+    examine=program.examine,
+    owns=lambda handle, agent: isinstance(handle, OpaqueHandle) and handle.agent == "opencode",
+    delta_name=dispatch.delta_name,
+    step=dispatch.OpenCode().step,
+    nesting_markers=("OPENCODE", "OPENCODE_PID", "OPENCODE_CLIENT", "OPENCODE_SERVER_*"),
+    why_no_sandbox=lambda env: "OpenCode has none",
+    unhonoured=programs.only_codex_has,
+    transcripts=exports.TRANSCRIPTS,
+)

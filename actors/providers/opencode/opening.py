@@ -1,0 +1,114 @@
+"""From a new server to a usable conversation: the user's rules, the models, the session."""
+
+from __future__ import annotations
+
+import posixpath
+
+from msgspec.structs import replace
+
+from moorage.actors.providers import attachments
+from moorage.actors.providers.opencode import program
+from moorage.actors.providers.opencode.wire import Call, Wire, path_of
+from moorage.actors.providers.wire import Json, count, optional, required
+from moorage.events import observations as seen
+from moorage.events.effects import Open
+from moorage.events.shapes import Choice, Effort, Model, conversation_id
+
+NO_MODEL = "OpenCode offers no model. Run `opencode auth login`; `moorage doctor` checks it."
+
+
+def begin(wire: Wire, effect: Open) -> None:
+    settings = effect.identity.settings
+    wire.begin_opening(effect)
+    wire.link.system = attachments.system_text(settings.instructions, settings.launch_context)
+    if wire.link.ready:
+        _create(wire, effect)
+    else:
+        wire.call("GET", "/config", None, Call("open", "config"), private=True)
+
+
+def on_reply(wire: Wire, call: Call, status: int, body: object) -> None:
+    link, effect = wire.link, wire.link.opening
+    if effect is None:
+        return
+    if call.ref == "resume" and status == 404 and effect.may_start_over:
+        _create(wire, effect)
+    elif status != 200:
+        wire.fail_opening(f"OpenCode did not open the conversation: {wire.complaint(body)}")
+    elif call.ref == "config":
+        config = required(body, dict)
+        link.rules = _session_rules(optional(config.get("permission"), dict) or {})
+        link.servers = list(config.get("mcp") or ())
+        link.default = Choice(optional(config.get("model"), str) or "")
+        wire.call("GET", "/config/providers", None, Call("open", "models"), private=True)
+    elif call.ref == "models":
+        _models_listed(wire, effect, required(body, dict))
+    elif call.ref == "resume":
+        _resumed(wire, required(body, dict))
+    else:
+        _opened(wire, required(required(body, dict)["id"], str))
+
+
+def _session_rules(permission: Json) -> list[Json]:
+    """The last match wins: the host's beat any that the session came with, and the user's those."""
+    rules = [
+        {"permission": name, "pattern": pattern, "action": action}
+        for name, rule in permission.items()
+        for pattern, action in (rule if isinstance(rule, dict) else {"*": rule}).items()
+    ]
+    ours = [rule for rule in rules if rule["permission"][1:].endswith(program.OURS)]
+    return ours + [
+        rule | {"permission": tool}
+        for rule in rules
+        for tool in program.ASKED_FOR
+        if rule["permission"] == tool or (rule["permission"], rule["action"]) == ("*", "deny")
+    ]
+
+
+def _models_listed(wire: Wire, effect: Open, listed: Json) -> None:
+    link = wire.link
+    for provider in listed["providers"]:
+        for own_id, model in provider["models"].items():
+            name = f"{provider['id']}/{own_id}"
+            efforts = tuple(Effort(each, each.capitalize()) for each in model.get("variants") or ())
+            link.models.append(
+                Model(name, optional(model.get("name"), str) or name, False, efforts)
+            )
+            link.windows[name] = count((model.get("limit") or {}).get("context"))
+    preferred = (f"{name}/{model}" for name, model in (listed.get("default") or {}).items())
+    link.default = Choice(link.default.model or next(preferred, ""))
+    if not link.models:
+        wire.fail_opening(NO_MODEL)
+    elif effect.handle:
+        path = path_of("session", conversation_id(effect.handle))
+        wire.call("GET", path, None, Call("open", "resume"))
+    else:
+        _create(wire, effect)
+
+
+def _create(wire: Wire, effect: Open) -> None:
+    # With no title, OpenCode would spend a request to the model on making one up.
+    body = {"title": f"Moorage {effect.identity.session_id}", "permission": wire.link.rules}
+    wire.call("POST", "/session", body, Call("open", "session"))
+
+
+def _resumed(wire: Wire, session: Json) -> None:
+    link, rules = wire.link, wire.link.rules
+    if posixpath.normpath(session["directory"]) != link.cwd:
+        wire.fail_opening(f"That conversation works in {session['directory']}, not in {link.cwd}.")
+    elif rules and (session.get("permission") or [])[-len(rules) :] != rules:
+        path = path_of("session", session["id"])
+        wire.call("PATCH", path, {"permission": rules}, Call("open", "session"))
+    else:
+        _opened(wire, required(session["id"], str))
+
+
+def _opened(wire: Wire, session_id: str) -> None:
+    link = wire.link
+    link.id, link.opening = session_id, None
+    if link.ready:
+        wire.observe(seen.Cleared(wire.handle()))
+        return
+    models = tuple(replace(each, is_default=each.id == link.default.model) for each in link.models)
+    link.ready, link.models = True, []
+    wire.observe(seen.Ready(wire.handle(), models, link.default))

@@ -1,0 +1,55 @@
+"""OpenCode's tools, read as the journal's kinds of call."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from moorage.actors.providers import calls
+from moorage.actors.providers.wire import Json, count, optional, required
+
+_CATEGORIES = {"read": "read", "question": "ask-user-question"}
+_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: *(.+)\n?", re.MULTILINE)
+_MOVED = re.compile(r"\*\*\* Move to: *(.+)\n?")
+
+
+def read(name: str, given: object, cwd: str, servers: Sequence[str] = ()) -> calls.Reading:
+    """The model writes the input, so it may have any shape."""
+    match required(name, str), given:
+        case "bash", {"command": str(command), **more}:
+            return calls.command(command, more.get("workdir") or cwd)
+        case "write", {"filePath": str(path), "content": str(content)}:
+            return calls.edit([calls.written(path, content)], cwd)
+        case "edit", {"filePath": str(path), "oldString": str(old), "newString": str(new)}:
+            return calls.edit([calls.replaced(path, old, new)], cwd)
+        case "apply_patch", {"patchText": str(patch)}:
+            return calls.edit(_changes(patch), cwd)
+        case "websearch", {"query": query}:
+            return calls.web_search(query)
+    for server in servers:
+        if name.startswith(prefix := re.sub(r"[^\w-]", "_", server) + "_"):
+            return calls.mcp(server, name.removeprefix(prefix), given)
+    return calls.other(name, given, _CATEGORIES.get(name, "generic"))
+
+
+def _changes(patch: str) -> list[Json]:
+    parts = _PATCHED_FILE.split(patch.rstrip().removesuffix("*** End Patch"))[1:]
+    changes = []
+    for kind, path, diff in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        change = {"path": path.strip(), "kind": kind.lower(), "diff": diff}
+        if kind == "Add":
+            change["diff"] = re.sub(r"(?m)^\+", "", diff)
+        elif moved := _MOVED.match(diff):
+            change |= {"movePath": moved[1].strip(), "diff": diff[moved.end() :]}
+        changes.append(change)
+    return changes
+
+
+def result(state: Json) -> calls.Result:
+    time, details = state.get("time") or {}, state.get("metadata") or {}
+    took_ms = max(0, count(time.get("end")) - count(time.get("start"))) if time.get("end") else None
+    if state["status"] != "completed":
+        return calls.Result(True, optional(state.get("error"), str), None, took_ms)
+    was_cut_off = "exit" in details and details["exit"] is None
+    exit_code = optional(details.get("exit"), int)
+    return calls.Result(was_cut_off, optional(state.get("output"), str), exit_code, took_ms)
