@@ -37,14 +37,15 @@ class JournalReader(ABC):
         row = self.find(item_id)
         return self.whole(row) if row else None
 
-    def whole(self, row: ItemRow) -> Item:
+    def whole(self, row: ItemRow, appended: str | None = None) -> Item:
         """The item with the text that is stored elsewhere, so that it is stored only once."""
         item = row.item
+        text = appended or (self.appended(item) if row.has_pieces else "")
         match body := item.body:
             case Message() if row.has_pieces:
-                return replace(item, body=replace(body, blocks=(TextBlock(self.appended(item)),)))
+                return replace(item, body=replace(body, blocks=(TextBlock(text),)))
             case ToolCall() if row.has_pieces:
-                return replace(item, body=replace(body, output=bounded(self.appended(item))))
+                return replace(item, body=replace(body, output=bounded(text)))
             case Status(turn_lifecycle=turn) if turn and turn.final:
                 parts = (self.item(item_id) for item_id in turn.final.item_ids)
                 texts = [p.body.text for p in parts if p and isinstance(p.body, Message)]

@@ -192,4 +192,5 @@ class TimerFired(_Input, frozen=True, tag="timer_fired"):
 Mutation = Create | ImportFile | Ensure | Send | Respond | Cancel | SetOption | ResetContext
 Command = Mutation | SetTitle | Close | Unarchive | HandOff | PickUp
 FromTranscript = TranscriptRead | TranscriptEnded
-Input = Command | FromTranscript | HostStopping | HostStarted | Restored | Observed | TimerFired
+NotObserved = Command | FromTranscript | HostStopping | HostStarted | Restored | TimerFired
+Input = NotObserved | Observed

@@ -58,8 +58,6 @@ def message_item_id(message_id: str) -> str:
 
 
 def edits(event: facts.Event, at: int) -> Iterator[Edit]:
-    if isinstance(event, facts.DeliveryEvent):
-        yield from _delivery_edits(event, at)
     match event:
         case facts.TextAppended(item_id, turn_id, role, text, phase):
             yield Grow(item_id, text, turn_id, Message(role, (), phase))
@@ -67,10 +65,12 @@ def edits(event: facts.Event, at: int) -> Iterator[Edit]:
             yield Grow(item_id, text)
         case facts.MessageWritten(item_id, turn_id, message, streamed, was):
             yield Put(item_id, turn_id, message, keep_appended=streamed, was=was)
-        case facts.PastImported(entries):
-            yield from (Put(e.item_id, e.turn_id, e.body, at=e.at) for e in entries)
         case facts.ToolWritten(item_id, turn_id, call):
             yield Put(item_id, turn_id, call, keep_appended=call.output is None)
+        case facts.UsageCounted():  # common, and the last cases are slow to reach
+            pass
+        case facts.PastImported(entries):
+            yield from (Put(e.item_id, e.turn_id, e.body, at=e.at) for e in entries)
         case facts.ToolAbandoned(item_id):
             yield Revise(item_id, {"state": "failed"})
         case facts.NoteWritten() | facts.PromptRaised():
@@ -88,6 +88,8 @@ def edits(event: facts.Event, at: int) -> Iterator[Edit]:
             text = "Context compacted" if reset.kind == "compact" else "Context cleared"
             yield Put(item_id, turn_id, Status(text, "context-reset", context_reset=reset))
             yield SegmentBegan(reset.kind, at)
+        case _ if isinstance(event, facts.DeliveryEvent):
+            yield from _delivery_edits(event, at)
 
 
 def _delivery_edits(event: facts.DeliveryEvent, at: int) -> Iterator[Edit]:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable, Collection
+from typing import Any
+
 from msgspec.structs import replace
 
 from moorage.events import effects, facts, inputs, refusals
@@ -38,6 +42,17 @@ TIMER_OWNERS = (
     (delivery.pending, delivery.on_timer),
     (context.pending, context.on_timer),
 )
+SLICES: dict[str, Callable[[Any, Event, int], Any]] = {
+    "record": record.evolve,
+    "child": child.evolve,
+    "delivery": delivery.evolve,
+    "turns": turns.evolve,
+    "work": transcript.evolve,
+    "prompts": prompts.evolve,
+    "context": context.evolve,
+    "past": past.evolve,
+    "operations": operations.evolve,
+}
 MAX_REACTION_ROUNDS = 16
 
 
@@ -162,21 +177,26 @@ def _fire(draft: Draft, timer_id: str) -> None:
 
 
 def evolve(state: State, event: Event, at: int) -> State:
-    # Streaming is nearly all of a log, and changes no other slice.
-    if isinstance(event, facts.TextAppended | facts.OutputAppended):
-        return replace(state, turns=turns.evolve(state.turns, event, at))
-    return replace(
-        state,
-        record=record.evolve(state.record, event, at),
-        child=child.evolve(state.child, event, at),
-        delivery=delivery.evolve(state.delivery, event, at),
-        turns=turns.evolve(state.turns, event, at),
-        work=transcript.evolve(state.work, event, at),
-        prompts=prompts.evolve(state.prompts, event, at),
-        context=context.evolve(state.context, event, at),
-        past=past.evolve(state.past, event, at),
-        operations=operations.evolve(state.operations, event, at),
-    )
+    for name, evolve_slice in _slices_for(type(event)):
+        before = getattr(state, name)
+        if (after := evolve_slice(before, event, at)) is not before:
+            state = replace(state, **{name: after})
+    return state
+
+
+@functools.cache
+def _slices_for(kind: type[Event]) -> tuple[tuple[str, Callable[[Any, Event, int], Any]], ...]:
+    """The agent's own work is nearly all of a log, and concerns few slices."""
+    names: Collection[str] = SLICES
+    if kind is facts.OutputAppended:
+        names = ()
+    elif kind in (facts.TextAppended, facts.MessageWritten):
+        names = ("turns",)
+    elif issubclass(kind, facts.TranscriptEvent):
+        names = ("turns", "work")
+    elif kind is facts.UsageCounted:
+        names = ("turns", "context")
+    return tuple((name, SLICES[name]) for name in names)
 
 
 def fold(state: State, commit: Commit) -> State:

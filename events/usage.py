@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+
 from msgspec.structs import astuple
 
 from moorage.events.shapes import Usage
@@ -12,7 +14,7 @@ def usage(inputs: int, cached: int, outputs: int, reasoning: int) -> Usage:
 
 
 def add(one: Usage, other: Usage) -> Usage:
-    return Usage(*(a + b for a, b in zip(astuple(one), astuple(other), strict=True)))
+    return Usage(*map(operator.add, astuple(one), astuple(other)))
 
 
 def increase(before: Usage, after: Usage) -> Usage:

@@ -36,6 +36,7 @@ class Store:
     ) -> None:
         self.path = path
         self._readers = 0
+        self._writing = threading.Lock()
         self._no_readers = threading.Condition()
         self._handles: dict[str, Any] = {}
         data = path / DATA_FILE
@@ -129,7 +130,7 @@ class Store:
         """Runs `work` in one synced transaction, and again if the map had to grow."""
         while True:
             try:
-                with self._env.begin(write=True) as txn:
+                with self._writing, self._env.begin(write=True) as txn:
                     return work(Transaction(txn, self._handles))
             except lmdb.MapFullError:
                 self._resize(2 * self._env.info()["map_size"])
@@ -142,8 +143,8 @@ class Store:
         return isinstance(error, lmdb.Error)
 
     def _resize(self, map_bytes: int) -> None:
-        # Mapping the file anew would pull it from under any open reader.
-        with self._no_readers:
+        # Mapping the file anew would pull it from under any open transaction.
+        with self._writing, self._no_readers:
             self._no_readers.wait_for(lambda: self._readers == 0)
             self._env.set_mapsize(map_bytes)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import struct
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import lmdb
@@ -59,6 +59,25 @@ class Table(Generic[T]):
             )
         except (msgspec.DecodeError, zlib.error) as error:
             raise self.damage(key, f"cannot be decoded ({error})") from error
+
+    def unpack_all(self, entries: Sequence[tuple[bytes, bytes]]) -> list[T] | None:
+        """Twice as fast as one by one. None if any is damaged: `unpack` can then say which."""
+        crc32, checksums, seed, start = (
+            zlib.crc32,
+            _CHECKSUMS.unpack_from,
+            self._seed,
+            _CHECKSUMS.size,
+        )
+        payloads = []
+        try:
+            for key, value in entries:
+                payload, of_key = value[start:], crc32(key, seed)
+                if checksums(value) != (of_key, crc32(payload, of_key)):
+                    return None
+                payloads.append(zlib.decompress(payload) if payload[:1] == _ZLIB_MARK else payload)
+            return list(map(self._decoder.decode, payloads))
+        except (msgspec.DecodeError, zlib.error, struct.error):
+            return None
 
     def check_key(self, key: bytes, value: bytes) -> None:
         if value[:4] != zlib.crc32(key, self._seed).to_bytes(4) and not self._is_intact(key, value):

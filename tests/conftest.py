@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from moorage.ops.scripted.model import ScriptedModel
+from tests.support import agents
 from tests.support.host import Host
 from tests.support.model import Script
 from tests.support.replays import check_every_session
@@ -29,6 +30,7 @@ def cold_host(tmp_path, script):
     """Set up, but not started."""
     with ScriptedModel(script) as model:
         host = Host(tmp_path.resolve(), model.codex_config())
+        host.model_url = model.url
         yield host
         host.close()
     print(host.output)
@@ -39,6 +41,18 @@ def cold_host(tmp_path, script):
 
 @pytest.fixture
 def host(cold_host):
+    return cold_host.start()
+
+
+@pytest.fixture(params=agents.NAMES)
+def agent(request, cold_host):
+    """The name of each real program in turn, as the default of a host that is not started yet."""
+    agents.set_up(cold_host, request.param)
+    return request.param
+
+
+@pytest.fixture
+def any_host(agent, cold_host):
     return cold_host.start()
 
 

@@ -27,6 +27,8 @@ MAX_REASON_CHARS = 2000
 # What reading a frame of an unexpected shape can raise.
 MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, RecursionError)
 
+_OBSERVATIONS = msgspec.json.Decoder(list[seen.Observation])
+
 
 class LinkState(msgspec.Struct, omit_defaults=True):
     pass
@@ -85,6 +87,27 @@ class Dispatcher(ABC, Generic[W]):
         """Records a frame that starts with `head`, and leaves neither side waiting for it."""
 
     def step(self, link: bytes | None, inputs: Sequence[CodecInput], around: Surroundings) -> Step:
+        """A value of the wrong type, once in the link or the log, would fail every later step."""
+        try:
+            return self._checked_step(link, inputs, around)
+        except msgspec.ValidationError:
+            pass
+        done = Step(link or b"{}", [], [])
+        for given in inputs:
+            try:
+                step = self._checked_step(done.link, [given], around)
+            except msgspec.ValidationError:
+                if not isinstance(given, bytes):
+                    raise
+                wire = self.wire(done.link, around)
+                self._on_malformed(wire, given, required(decode_leniently(given), dict))
+                step = Step(msgspec.json.encode(wire.link), wire.observations, wire.frames)
+            done = Step(step.link, done.observations + step.observations, done.frames + step.frames)
+        return done
+
+    def _checked_step(
+        self, link: bytes | None, inputs: Sequence[CodecInput], around: Surroundings
+    ) -> Step:
         wire = self.wire(link, around)
         for given in inputs:
             if isinstance(given, bytes):
@@ -94,7 +117,10 @@ class Dispatcher(ABC, Generic[W]):
                 self.on_unreadable(wire, given.head, "oversized frame", marker)
             else:
                 self.on_effect(wire, given)
-        return Step(msgspec.json.encode(wire.link), wire.observations, wire.frames)
+        step = Step(msgspec.json.encode(wire.link), wire.observations, wire.frames)
+        self.wire(step.link, around)
+        _OBSERVATIONS.decode(msgspec.json.encode(step.observations))
+        return step
 
     def _on_line(self, wire: W, line: bytes) -> None:
         frame = None
@@ -102,8 +128,11 @@ class Dispatcher(ABC, Generic[W]):
             frame = required(decode_leniently(line), dict)
             self.on_frame(wire, frame)
         except MALFORMED:
-            head = line if frame is None else _head_of(frame)
-            self.on_unreadable(wire, head, "unreadable frame", line.decode(errors="replace"))
+            self._on_malformed(wire, line, frame)
+
+    def _on_malformed(self, wire: W, line: bytes, frame: Json | None) -> None:
+        head = line if frame is None else _head_of(frame)
+        self.on_unreadable(wire, head, "unreadable frame", line.decode(errors="replace"))
 
 
 def _head_of(frame: Json) -> bytes:

@@ -18,6 +18,8 @@ from moorage.events.usage import add
 ENDED_IDS_KEPT = 32
 EARLY_ITEMS_KEPT = 256
 
+_WORK = {facts.TextAppended, facts.MessageWritten, facts.ToolWritten, facts.UsageCounted}
+
 
 def cancel(draft: Draft, command: inputs.Cancel) -> None:
     turn = draft.state.turns.open
@@ -194,6 +196,8 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
 
 def evolve(turns: Turns, event: facts.Event, at: int) -> Turns:
     match event:
+        case _ if type(event) in _WORK:  # first, since it is nearly all of a log
+            return replace(turns, open=_with_work(turns.open, event)) if turns.open else turns
         case facts.TurnStarted(item_id, lifecycle, certainty):
             early = (lifecycle.user_item_id,) if lifecycle.user_item_id else ()
             opened = OpenTurn(item_id, lifecycle, certainty, early_items=early)
@@ -227,10 +231,15 @@ def _evolve_open(turn: OpenTurn, event: facts.Event) -> OpenTurn:
             return replace(turn, interrupt="enforced" if enforced else turn.interrupt or "asked")
         case facts.SteeringRefused():
             return replace(turn, steerable=False)
-        case facts.UsageCounted(added):
-            return replace(turn, usage=add(turn.usage, added) if turn.usage else added)
         case facts.MessagesAccepted(message_ids, turn_id=turn.id):
             return _with_items(turn, *map(message_item_id, message_ids))
+        case facts.NoteWritten(item_id, turn.id) | facts.PromptRaised(item_id, turn.id):
+            return _with_items(turn, item_id)
+    return turn
+
+
+def _with_work(turn: OpenTurn, event: facts.Event) -> OpenTurn:
+    match event:
         case facts.TextAppended(item_id, turn.id, role, phase=phase):
             if item_id not in turn.streaming:
                 turn = _with_message(turn, item_id, role, phase)
@@ -245,8 +254,8 @@ def _evolve_open(turn: OpenTurn, event: facts.Event) -> OpenTurn:
             return replace(turn, streaming=_without(turn.streaming, item_id), answer=answer)
         case facts.ToolWritten(item_id, turn.id, first=True):
             return replace(_with_items(turn, item_id), answer=())
-        case facts.NoteWritten(item_id, turn.id) | facts.PromptRaised(item_id, turn.id):
-            return _with_items(turn, item_id)
+        case facts.UsageCounted(added):
+            return replace(turn, usage=add(turn.usage, added) if turn.usage else added)
     return turn
 
 

@@ -51,6 +51,8 @@ def report(target: Target, value: object, text: str) -> None:
 
 def bare_command(command: str) -> str:
     """Without the `bash -lc '…'` that agents wrap around it."""
+    if "c " not in command[:32]:  # splitting is slow
+        return command
     try:
         shell, flag, script = shlex.split(command)
     except ValueError:

@@ -6,7 +6,8 @@ import functools
 import re
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import msgspec
 
@@ -26,6 +27,7 @@ from moorage.ops.replay.verifying import Verdict
 
 LINE_CHARS = 240
 WHO_CHARS = 16
+VALUES_PER_WRITE = 32
 ITEMS_SHOWN = 40
 DIFFERENCE_CHARS = 2000
 _COLOURS = {"person": "1;36", "host": "2", "agent": "0"}
@@ -33,25 +35,30 @@ _COLOURS = {"person": "1;36", "host": "2", "agent": "0"}
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-def _write_json(value: object) -> None:
+def _safe_json(value: object) -> str:
     text = msgspec.json.encode(value).decode()
-    if not text.isascii() or "\x7f" in text:
+    if "\x7f" in text or (not text.isascii() and not text.isprintable()):
         text = _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
-    sys.stdout.write(text)
+    return text
 
 
 def _write_object(fields: dict[str, object], name: str, values: Iterable[object]) -> None:
     """One JSON object on one line, whose last field is the list of `values`."""
     sys.stdout.write("{")
     for key, value in fields.items():
-        sys.stdout.write(f'"{key}":')
-        _write_json(value)
-        sys.stdout.write(",")
+        sys.stdout.write(f'"{key}":{_safe_json(value)},')
     sys.stdout.write(f'"{name}":[')
-    for index, value in enumerate(values):
-        sys.stdout.write("," if index else "")
-        _write_json(value)
+    separator = ""
+    for batch in _batches(values):
+        sys.stdout.write(separator + _safe_json(batch)[1:-1])
+        separator = ","
     sys.stdout.write("]}\n")
+
+
+def _batches(values: Iterable[object]) -> Iterator[list[object]]:
+    left = iter(values)
+    while batch := list(islice(left, VALUES_PER_WRITE)):
+        yield batch
 
 
 def _heading(recording: Recording) -> str:
@@ -62,6 +69,17 @@ def _heading(recording: Recording) -> str:
 @functools.lru_cache(maxsize=1)
 def _day_and_clock(second: int) -> list[str]:
     return time.strftime("%A %Y-%m-%d (UTC%z)|%H:%M:%S", time.localtime(second)).split("|")
+
+
+@functools.lru_cache(maxsize=64)
+def _column(who: str) -> str:
+    return clip(one_line(who), WHO_CHARS).ljust(WHO_CHARS)
+
+
+def _first_line(text: str) -> str:
+    start = text[: LINE_CHARS + 1]
+    is_tidy = start.isprintable() and "  " not in start
+    return clip(start if is_tidy else one_line(text[:4096]), LINE_CHARS).rstrip()
 
 
 def entries(
@@ -78,9 +96,10 @@ def entries(
         if day != last_day:
             sys.stdout.write(f"\n{'SEQ':>{width}}  {day}\n")
             last_day = day
-        text = one_line(entry.text) if whole else clip(one_line(entry.text[:4096]), LINE_CHARS)
-        who = clip(one_line(entry.who), WHO_CHARS).ljust(WHO_CHARS)
-        line = printable(f"{entry.label:>{width}}  {clock}.{entry.at % 1000:03}  {who}  {text}")
+        text = one_line(entry.text) if whole else _first_line(entry.text)
+        label, millis = entry.label.rjust(width), entry.at % 1000
+        line = f"{label}  {clock}.{millis:03}  {_column(entry.who)}  {text}"
+        line = line if line.isprintable() else printable(line)
         colour = (
             "31" if entry.trouble else "33" if entry.kind == "approval" else _COLOURS[entry.party]
         )

@@ -20,7 +20,7 @@ from moorage.events.state import State
 MAX_STRETCH = 4096
 ITEMS_IN_MEMORY = 1024
 _STREAMING = (facts.TextAppended, facts.OutputAppended)
-_SHELVED = msgspec.json.Decoder(tuple[ItemRow, str])
+_SHELVED = msgspec.msgpack.Decoder(tuple[ItemRow, str])
 
 
 class Step(NamedTuple):
@@ -61,6 +61,8 @@ def steps(commits: Iterable[Commit]) -> Iterator[Step]:
 
 
 def _joined(stretch: list[Commit]) -> Step:
+    if len(stretch) == 1 and len(stretch[0].events) == 1:
+        return Step(stretch[0], stretch[0].at)
     text = "".join([commit.events[0].text for commit in stretch])  # type: ignore[union-attr]
     event = replace(stretch[0].events[0], text=text)
     return Step(replace(stretch[-1], events=(event,)), stretch[0].at, len(stretch))
@@ -73,6 +75,7 @@ class ScratchJournal(JournalEditor):
         self.sequence = 0
         self.submissions: dict[str, Submission] = {}
         self._shelf = shelf
+        self._shelf_bytes = 0
         self._ids: dict[int, str] = {}  # by sequence
         self._places: dict[str, tuple[int, int] | None] = {}
         self._rows: dict[str, ItemRow] = {}
@@ -83,11 +86,17 @@ class ScratchJournal(JournalEditor):
 
     def find(self, item_id: str) -> ItemRow | None:
         if item_id not in self._rows and (place := self._places.get(item_id)):
-            self._shelf.flush()
             row, text = _SHELVED.decode(os.pread(self._shelf.fileno(), *place))
             self._hold(row)
             self._pieces[item_id] = [text]
         return self._rows.get(item_id)
+
+    def item(self, item_id: str) -> Item | None:
+        """Most of a long journal is read once, at the end, and need not be taken off the shelf."""
+        if item_id not in self._rows and (place := self._places.get(item_id)):
+            row, text = _SHELVED.decode(os.pread(self._shelf.fileno(), *place))
+            return self.whole(row, text)
+        return super().item(item_id)
 
     def submission(self, message_id: str) -> Submission | None:
         return self.submissions.get(message_id)
@@ -99,11 +108,15 @@ class ScratchJournal(JournalEditor):
         self._rows.pop(row.item.item_id, None)
         self._rows[row.item.item_id] = row
         if len(self._rows) > ITEMS_IN_MEMORY:
+            pile = bytearray()
             for item_id in list(self._rows)[: ITEMS_IN_MEMORY // 2]:
                 shelved = self._rows.pop(item_id), "".join(self._pieces.pop(item_id, ()))
                 if self._places[item_id] is None:
-                    offset = self._shelf.tell()
-                    self._places[item_id] = self._shelf.write(msgspec.json.encode(shelved)), offset
+                    data = msgspec.msgpack.encode(shelved)
+                    self._places[item_id] = len(data), self._shelf_bytes + len(pile)
+                    pile += data
+            self._shelf_bytes += self._shelf.write(pile)
+            self._shelf.flush()
 
     def _keep_item(self, row: ItemRow) -> None:
         self._ids[row.item.sequence] = row.item.item_id

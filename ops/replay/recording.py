@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
+import msgspec
+
+from moorage.events import inputs
 from moorage.events.facts import Commit
 from moorage.events.inputs import Create, Identity
 from moorage.events.redaction import Redactor
@@ -14,10 +18,22 @@ from moorage.storage import queries, schema
 from moorage.storage.errors import DamagedError
 from moorage.storage.frames import FrameFiles, KeptFrame
 from moorage.storage.store import Store
-from moorage.storage.tables import number
+from moorage.storage.tables import Table, number
 
 COMMITS_PER_BACKWARD_READ = 256
-BYTES_PER_READ = 8 * 2**20
+BYTES_PER_READ = 128 * 1024  # what is decoded at once should fit the processor's cache
+READS_PER_RELEASE = 64
+
+
+class Unread(msgspec.Struct, frozen=True, tag="observed"):
+    """In place of what an agent reported, which is half of a log and only `--verify` needs."""
+
+
+class _SkimmedCommit(Commit, frozen=True):
+    input: inputs.NotObserved | Unread  # type: ignore[assignment]
+
+
+_SKIMMED_LOG: Table[Commit] = Table(schema.LOG.name, _SkimmedCommit)
 
 
 class Recording(ABC):
@@ -28,6 +44,10 @@ class Recording(ABC):
 
     @abstractmethod
     def frames(self) -> Iterator[KeptFrame]: ...
+
+    def skimmed(self, last: int) -> Iterator[Commit]:
+        """As `commits`, but an `Observed` input may be `Unread`."""
+        return self.commits(1, last)
 
     def commit(self, position: int) -> Commit:
         return next(self.commits(position, position))
@@ -53,18 +73,24 @@ class Stored(Recording):
         self._store = store
         self._session_id = session_id
         self._frames = frames
+        self._reads = itertools.count(1)
         with store.read() as txn:
             self._stream = queries.need(txn, session_id).stream
             self.length = txn.need(schema.HEADS, number(self._stream)).position
 
     def commits(self, first: int = 1, last: int | None = None) -> Iterator[Commit]:
-        position, last = first, last or self.length
+        return self._commits(schema.LOG, first, last or self.length)
+
+    def skimmed(self, last: int) -> Iterator[Commit]:
+        return self._commits(_SKIMMED_LOG, 1, last)
+
+    def _commits(self, table: Table[Commit], position: int, last: int) -> Iterator[Commit]:
         while position <= last:
             entries = self._read(position, last)
             if not entries:
                 raise self._missing(position)
-            for key, value in entries:
-                commit = schema.LOG.unpack(key, value)
+            one_by_one = (schema.LOG.unpack(key, value) for key, value in entries)
+            for commit in table.unpack_all(entries) or one_by_one:
                 if commit.position != position:
                     raise self._missing(position)
                 position += 1
@@ -78,7 +104,8 @@ class Stored(Recording):
                     break
                 entries.append(entry)
                 size += len(entry[1])
-        self._store.release_pages()
+        if next(self._reads) % READS_PER_RELEASE == 0:
+            self._store.release_pages()
         return entries
 
     def _missing(self, position: int) -> Exception:

@@ -67,7 +67,7 @@ def find_turn(recording: Recording, typed: str) -> TurnRange:
     """By its number, its id, or `last`."""
     found = start = None
     count, is_open = 0, False
-    for commit in recording.commits():
+    for commit in recording.skimmed(recording.length):
         for number, event in enumerate(commit.events, 1):
             here = (commit.position, number)
             if isinstance(event, facts.AttemptBegan) and event.steer_turn_id is None:
@@ -100,7 +100,7 @@ class Selection:
         until = self.until
         ends = [recording.length, *([until.position] if isinstance(until, Seq) else [])]
         ends += [self.turn.last[0]] if self.turn and self.turn.last else []
-        commits = recording.commits(1, min(ends))
+        commits = recording.skimmed(min(ends))
         if isinstance(until, times.Span):
             return _up_to_time(commits, until.last_ms)
         return _up_to_event(commits, until) if until and until.event else commits

@@ -13,7 +13,7 @@ from moorage.events.shapes import Shape
 from moorage.ops.replay import times
 from moorage.ops.replay.narration import Narrator, Party, client_of
 from moorage.ops.replay.playback import Step, steps
-from moorage.ops.replay.recording import Recording
+from moorage.ops.replay.recording import Recording, Unread
 from moorage.ops.replay.selection import Selection, Seq
 from moorage.storage.frames import KeptFrame
 
@@ -81,7 +81,7 @@ class Timeline:
 
     def _who(self, party: Party, commit: Commit) -> tuple[Party, str]:
         given = commit.input
-        if party == "agent" and type(given) is inputs.Observed:
+        if party == "agent" and isinstance(given, (inputs.Observed, Unread)):
             return party, self._agent
         if party == "person" and (client := client_of(given)):
             return party, client

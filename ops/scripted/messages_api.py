@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 
 from moorage.ops.scripted import steps
 from moorage.ops.scripted.steps import Call, Json, Request, Step, new_id
 
+_STEER = re.compile(r"while you were working:\n(.*?)\n\n", re.DOTALL)
 _AGENT_CONTEXT = ("<system-reminder", "[Request interrupted", "<local-command", "<command-name")
 
 
 def read(body: Json) -> Request:
     texts: list[str] = []
     outputs: list[str] = []
-    for message in (each for each in body["messages"] if each["role"] == "user"):
+    for message in body["messages"]:
         content = message["content"]
         for block in [{"text": content}] if isinstance(content, str) else content:
             if block.get("type") == "tool_result":
                 output = block.get("content", "")
                 outputs.append(output if isinstance(output, str) else json.dumps(output))
-            elif (text := block.get("text")) and not text.startswith(_AGENT_CONTEXT):
-                texts.append(text.removesuffix("\n"))
-                outputs = []
+            elif written := _written(message["role"], block.get("text") or ""):
+                texts, outputs = texts + written, []
     return Request(body, texts, outputs)
+
+
+def _written(role: str, text: str) -> list[str]:
+    if steers := _STEER.findall(text) * (role != "assistant"):
+        return steers
+    is_typed = role == "user" and text and not text.startswith(_AGENT_CONTEXT)
+    return [text.removesuffix("\n")] if is_typed else []
 
 
 def events(script: Iterable[Step]) -> Iterator[Json]:

@@ -56,6 +56,7 @@ def play_turn(rig, turn_id, chance):
         rig.notify("thread/tokenUsage/updated", tokenUsage={"total": total})
     rig.say(f"m{turn_id}", stream("item/agentMessage/delta", f"m{turn_id}", 60))
     rig.end(turn_id)
+    rig.spool(b"".join(b"r%d\n" % frame.write_id for frame in rig.checkpoint.unsent))
 
 
 def write_session(path):

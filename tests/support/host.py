@@ -24,6 +24,7 @@ from tests.support.wire import STRUCTURED, Wire
 
 MOORAGE = str(Path(sys.executable).with_name("moorage"))
 CODEX = str(bundled_codex_path())
+PATH = "/usr/bin:/bin"
 READ_ONLY = Settings(sandbox=Sandbox("read-only"))
 UNSANDBOXED = Settings(sandbox=Sandbox("danger-full-access"))
 
@@ -57,9 +58,13 @@ class Host:
         for folder in (self.data, self.codex_home, self.work):
             folder.mkdir(parents=True)
         (self.codex_home / "config.toml").write_text(codex_config)
+        (self.home / ".profile").write_text(f"PATH={PATH}\n")  # or the login shell would add more
+        assert not any(shutil.which(name, path=PATH) for name in ("claude", "opencode"))
+        self.more_config = ""
+        self.default_agent = "codex"
         self.env = {
             "HOME": str(self.home),
-            "PATH": "/usr/bin:/bin",
+            "PATH": PATH,
             "SHELL": "/bin/sh",
             "LANG": "C.UTF-8",
             "MOORAGE_DATA": str(self.data),
@@ -72,7 +77,7 @@ class Host:
     def configure(self, text="", agent="", command=(CODEX,)):
         """The command is always named, so that no `codex` of this machine is ever found."""
         agents = f"[agents.codex]\ncommand = {json.dumps(command)}\n{agent}\n"
-        (self.data / "config.toml").write_text(f"port = 0\n{text}\n{agents}")
+        (self.data / "config.toml").write_text(f"port = 0\n{text}\n{agents}{self.more_config}")
 
     def start(self, settings=None):
         if settings is not None:
@@ -172,6 +177,7 @@ class Host:
         return process
 
     def create(self, settings=None, **options):
+        options.setdefault("agent", self.default_agent)
         return self.client.create(self.work, settings=settings, **options).session_id
 
     def settle(self, session_id):
@@ -213,9 +219,10 @@ class Host:
             return psutil.Process(pid)
 
     def agent(self):
-        (only,) = [
-            p for p in self.processes("app-server") if p.parent() in self.processes("keeper")
-        ]
+        """The agent's own process, which for one behind a relay is not its keeper's child."""
+        keepers = self.processes("keeper.py")
+        parents = self.processes("relay.py") or keepers
+        (only,) = [p for p in self.processes() if p.parent() in parents and p not in keepers]
         return only
 
     def close(self):

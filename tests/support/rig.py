@@ -71,6 +71,7 @@ def command_item(own_id="c1", command="make test", **more):
 
 class Rig:
     _serials = itertools.count(1)
+    codec, around = codex.CODEC, AROUND
 
     def __init__(self, path, session_id="session-1", store=None, capacity=100_000):
         self.store = store or Store(path, sync=False)
@@ -179,7 +180,7 @@ class Rig:
             self._fence, self.checkpoint = self.state.child.fence, link.Checkpoint()
         pending = session.pending(self.state)
         owed = [each for each in pending if isinstance(each, effects.AgentEffect)]
-        progress = link.begin(codex.CODEC, AROUND, self.checkpoint, owed)
+        progress = link.begin(self.codec, self.around, self.checkpoint, owed)
         self.checkpoint = progress.checkpoint
         if progress.frames or progress.observations:
             self._report(progress)
@@ -194,7 +195,7 @@ class Rig:
 
     def spool(self, lines):
         self.now += 1
-        progress = link.take_in(codex.CODEC, AROUND, self.checkpoint, lines)
+        progress = link.take_in(self.codec, self.around, self.checkpoint, lines)
         ending = [progress.checkpoint.ending] if progress.checkpoint.ending else []
         self._report(replace(progress, observations=(*progress.observations, *ending)))
 

@@ -1,0 +1,72 @@
+"""The real programs that `make test` installs, each set up to use the scripted model alone."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.host import CODEX
+from tests.support.waits import PATIENCE_S
+
+NAMES = ("codex", "claude", "opencode", "acp")
+TOOLS = Path(__file__).parents[2] / ".tools"
+CLAUDE = TOOLS / "claude/claude_agent_sdk/_bundled/claude"
+OPENCODE = TOOLS / "opencode/node_modules/.bin/opencode"
+COMMANDS = {"codex": [CODEX], "claude": [CLAUDE], "opencode": [OPENCODE], "acp": [OPENCODE, "acp"]}
+
+
+def only(*names):
+    return pytest.mark.parametrize("agent", names, indirect=True)
+
+
+def opencode_config(url, **more):
+    model = {"limit": {"context": 100_000, "output": 4000}}
+    model["modalities"] = {"input": ["text", "image"], "output": ["text"]}
+    model["variants"] = {each: {"reasoningEffort": each} for each in ("high", "low")}
+    provider = {"npm": "@ai-sdk/openai-compatible", "models": {"big": model, "small": model}}
+    provider["options"] = {"baseURL": f"{url}/v1", "apiKey": "dummy"}
+    config = {"model": "scripted/big", "provider": {"scripted": provider}}
+    return json.dumps(config | {"enabled_providers": ["scripted"], "share": "disabled"} | more)
+
+
+def environment(name, url):
+    if name == "claude":
+        quiet = ("DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
+        quiet += ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "CLAUDE_CODE_MAX_RETRIES")
+        return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"} | dict.fromkeys(quiet, "1")
+    off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
+    env = {f"OPENCODE_DISABLE_{each}": "1" for each in off} | {"OPENCODE_PURE": "1"}
+    # Over ACP a conversation cannot be given a title, so OpenCode would ask the model for one.
+    more = {"agent": {"title": {"disable": True}}} if name == "acp" else {}
+    return (
+        {} if name == "codex" else env | {"OPENCODE_CONFIG_CONTENT": opencode_config(url, **more)}
+    )
+
+
+def set_up(host, name, *, names_command=True, **more_env):
+    command = list(map(str, COMMANDS[name]))
+    if not os.path.exists(command[0]):
+        assert not os.environ.get("CI"), f"{name} is not installed"
+        pytest.skip(f"needs {name}, which `make test` installs with npm")
+    host.default_agent, host.agent_env = name, environment(name, host.model_url) | more_env
+    if name != "codex":
+        pairs = ", ".join(f"{key} = {json.dumps(value)}" for key, value in host.agent_env.items())
+        named = f"command = {json.dumps(command)}\n" if names_command else ""
+        host.more_config = f"[agents.{name}]\n{named}env = {{ {pairs} }}\n"
+    host.configure()
+
+
+def run_alone(host, *words, cwd=None, **env):
+    """The agent's own program, with no Moorage."""
+    done = subprocess.run(
+        [*map(str, COMMANDS[host.default_agent]), *words],
+        env=host.env | host.agent_env | env,
+        cwd=cwd or host.work,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=2 * PATIENCE_S,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
