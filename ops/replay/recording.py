@@ -10,7 +10,7 @@ import msgspec
 
 from moorage.events import inputs
 from moorage.events.facts import Commit
-from moorage.events.inputs import Create, Identity
+from moorage.events.inputs import Identity
 from moorage.events.redaction import Redactor
 from moorage.events.scrubbing import Scrubber, masked_texts
 from moorage.ops.errors import MoorageError
@@ -61,7 +61,7 @@ class Recording(ABC):
     @property
     def identity(self) -> Identity:
         given = self.commit(1).input
-        if not isinstance(given, Create):
+        if not isinstance(given, inputs.Create | inputs.ImportFile):
             raise MoorageError("This log does not begin with the creation of a session.")
         return given.identity
 

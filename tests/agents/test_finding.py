@@ -8,7 +8,6 @@ from moorage.ops.client import RefusedError
 from moorage.ops.scripted.steps import Shell
 from tests.support import agents
 from tests.support.host import MOORAGE, UNSANDBOXED
-from tests.support.waits import until
 
 INSTALLED_IN = {"claude": ".local/bin", "opencode": ".opencode/bin"}
 
@@ -30,14 +29,14 @@ def test_with_a_bare_path_it_says_where_it_looked_and_then_finds_it_there(agent,
 @agents.only("codex", "claude", "opencode")
 def test_a_host_that_an_agent_started_runs_that_agent_as_if_from_outside(agent, cold_host, script):
     host = cold_host
-    script.on("start it", Shell(f"env > inside; {shlex.quote(MOORAGE)} restart"))
+    script.on("start", Shell(f"env > inside; {shlex.quote(MOORAGE)} restart"))
     alone = {
-        "codex": ("exec", "--skip-git-repo-check", "-s", "danger-full-access", "start it"),
-        "claude": ("-p", "start it", "--allowedTools", "Bash"),
-        "opencode": ("run", "--title", "t", "start it"),
+        "codex": ("exec", "--skip-git-repo-check", "-s", "danger-full-access", "start"),
+        "claude": ("-p", "start", "--allowedTools", "Bash"),
+        "opencode": ("run", "--title", "t", "start"),
     }
     agents.run_alone(host, *alone[agent])
-    until(lambda: host.endpoint)
+    assert host.endpoint, script.requests[-1].tool_outputs
 
     session = host.create(UNSANDBOXED)
 

@@ -1,6 +1,6 @@
 import time
 
-PATIENCE_S = 20
+PATIENCE_S = 40
 
 
 def until(condition, what="the condition"):

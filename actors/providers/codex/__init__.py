@@ -22,6 +22,15 @@ CODEC = Codec(
     owns=lambda handle, agent: isinstance(handle, CodexHandle),
     delta_name=dispatch.delta_name,
     step=dispatch.Codex().step,
-    nesting_markers=("CODEX_SANDBOX*", "CODEX_INTERNAL_*", "CODEX_THREAD_ID", "CODEX_CI"),
+    nesting_markers=(
+        "CODEX_SANDBOX*",
+        "CODEX_INTERNAL_*",
+        "CODEX_THREAD_ID",
+        "CODEX_CI",
+        "CODEX_APPLY_PATCH_*",
+        "CODEX_SESSION_ID",
+        "CODEX_TOOL_CALL_ID",
+        "CODEX_VERSION",
+    ),
     transcripts=rollouts.TRANSCRIPTS,
 )
