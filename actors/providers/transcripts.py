@@ -105,6 +105,8 @@ class Reader:
             self.turn = replace(ended, completed_at=self.at or None)
 
     def goes_on(self) -> None:
+        """What was said so far was not its answer."""
+        self._answer = []
         if self.turn and self.turn.outcome:
             self.turn = replace(
                 self.turn, state="unverifiable", outcome=None, error=None, completed_at=None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -27,6 +27,7 @@ MAX_REASON_CHARS = 2000
 # What reading a frame of an unexpected shape can raise.
 MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, RecursionError)
 
+_Integer = Annotated[int, msgspec.Meta(gt=-(2**48), lt=2**48)]
 _OBSERVATIONS = msgspec.json.Decoder(list[seen.Observation])
 
 
@@ -174,9 +175,17 @@ def optional(value: object, kind: type[T]) -> T | None:
     return value if isinstance(value, kind) else None
 
 
+def integer(value: object) -> int | None:
+    """Also as a tool that rewrote a transcript may have left it: 3.0, or "3"."""
+    try:
+        return int(msgspec.convert(value, _Integer, strict=False))
+    except msgspec.ValidationError:
+        return None
+
+
 def count(value: object) -> int:
     """A figure from an agent, or 0 where it gave nothing that could be one."""
-    return value if type(value) is int and 0 <= value < 2**48 else 0
+    return 0 if value is None else max(0, integer(value) or 0)
 
 
 def keep_newest(mapping: dict[Any, Any], most: int) -> None:

@@ -210,7 +210,7 @@ def test_each_mistake_gets_one_line_that_says_what_to_do(cold_host):
     host.configure(command=("no-such-codex",))
     assert "agents.codex.command" in complaint("go")
     host.configure()
-    assert "codex, demo" in complaint("go", "--agent", "nobody")
+    assert "codex, claude" in complaint("go", "--agent", "nobody")
     assert "Choose from" in complaint("go", "--model", "nothing")
     assert host.cli_json("doctor")["ok"] is True
     (host.codex_home / "config.toml").write_text(

@@ -43,7 +43,7 @@ class Keeper:
     def is_kept(self):
         return self.alive
 
-    def start(self, *_):
+    def start(self, *_, **__):
         others = [each for each in self.world.keepers.values() if each.alive and each.agent.alive]
         self.world.check(not others, "one child at a time")
         self.agent, self.alive = Agent(self), True
@@ -222,7 +222,9 @@ class Agent:
         texts = [part["text"] for part in params["input"]]
         self.books.heard.update(texts)
         self.books.taken |= set(texts)
-        if not self.world.fault("lost echo", 0.05):
+        if self.world.fault("agent crash before its echo", 0.02):
+            self.keeper.agent_exits(-9)
+        elif not self.world.fault("lost echo", 0.05):
             self.notify("item/completed", item=item)
 
     def speak(self):

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from moorage.actors import announcer, base, provider, session, timers
 from moorage.actors.monitor import Monitor
+from moorage.actors.providers.codec import Launch
 from moorage.actors.session import AskActivity, Do, SessionActor, Shutdown, Wake
 from moorage.actors.tuning import Tuning
 from moorage.events import inputs
@@ -143,7 +144,7 @@ class World:
             folder=SimpleNamespace(path="/data"),
             launcher=SimpleNamespace(
                 remember=lambda *_: None,
-                plan=lambda _: SimpleNamespace(command=(), env={}),
+                plan=lambda *_: Launch((), {}),
                 first_start=lambda _: (None, True),
                 likely_secrets=lambda _: [],
             ),

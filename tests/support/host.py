@@ -220,10 +220,8 @@ class Host:
 
     def agent(self):
         """The agent's own process, which for one behind a relay is not its keeper's child."""
-        keepers = self.processes("keeper.py")
-        parents = self.processes("relay.py") or keepers
-        (only,) = [p for p in self.processes() if p.parent() in parents and p not in keepers]
-        return only
+        (parent,) = self.processes("relay.py") or self.processes("keeper.py")
+        return min(parent.children(), key=lambda child: (child.create_time(), child.pid))
 
     def close(self):
         self._cleanup.close()

@@ -132,6 +132,8 @@ class _Transcript:
             self._on_results(row, prompt[1])
             if is_current and _is_typed(row, prompt[1]):
                 self._on_prompt(number, row, *prompt)
+            elif is_current and tools.text_of(prompt[1]).startswith("<task-notification>"):
+                self._reader.goes_on()
         elif row["type"] == "user":
             raise TypeError("no message")
         elif is_current and row.get("subtype") == "compact_boundary":

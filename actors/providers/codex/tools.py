@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from moorage.actors.providers import calls
-from moorage.actors.providers.wire import Json, optional, required
+from moorage.actors.providers.wire import Json, integer, optional, required
 from moorage.events.bounds import as_json
 
 _OWN_TYPES = (
@@ -48,7 +48,7 @@ def result(item: Json) -> calls.Result:
     )
     is_mcp = item["type"] in ("mcpToolCall", "dynamicToolCall")
     output = _result_text(item) if is_mcp else optional(item.get("aggregatedOutput"), str)
-    exit_code, took_ms = (optional(item.get(name), int) for name in ("exitCode", "durationMs"))
+    exit_code, took_ms = (integer(item.get(name)) for name in ("exitCode", "durationMs"))
     return calls.Result(failed, output, exit_code, took_ms)
 
 

@@ -26,6 +26,7 @@ TIMEOUT_S = 600
 # OpenCode holds all of a file in memory several times over, and adds to a session that it has.
 BYTES_PER_IMPORT = 16 * 2**20
 
+_DENIED = "The user rejected permission"
 _SESSION_ID = re.compile(r'"(?:id|sessionID)"\s*:\s*"(ses_\w{1,64})"')
 _SESSION = re.compile(r'"info"\s*:\s*(?=\{)')
 _MESSAGE = re.compile(r'[\[,]\s*(?=\{\s*"(?:info|parts)"\s*:)')
@@ -100,7 +101,9 @@ def _read_reply(reader: Reader, number: int, info: Json, own_parts: list[Json], 
             reader.notes.skip_unknown(number, kind)
     reader.at = transcripts.time_ms(info["time"].get("completed")) or reader.at
     error = optional(info.get("error"), dict)
-    if error and error.get("name") == turns.ABORTED:
+    # A denial ends the turn, unless another message follows.
+    denied = any(str((p.get("state") or {}).get("error")).startswith(_DENIED) for p in own_parts)
+    if denied or (error and error.get("name") == turns.ABORTED):
         reader.conclude(stopped=True)
     elif error:
         reader.conclude(error=TurnError(reason(reader.redactor, words_of(error))))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from moorage.actors.providers import calls
-from moorage.actors.providers.wire import Json, count, optional, required
+from moorage.actors.providers.wire import Json, count, integer, optional, required
 
 _CATEGORIES = {"read": "read", "question": "ask-user-question"}
 _PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: *(.+)\n?", re.MULTILINE)
@@ -51,5 +51,5 @@ def result(state: Json) -> calls.Result:
     if state["status"] != "completed":
         return calls.Result(True, optional(state.get("error"), str), None, took_ms)
     was_cut_off = "exit" in details and details["exit"] is None
-    exit_code = optional(details.get("exit"), int)
+    exit_code = integer(details.get("exit"))
     return calls.Result(was_cut_off, optional(state.get("output"), str), exit_code, took_ms)
