@@ -27,6 +27,7 @@ from moorage.ops.errors import MoorageError, UsageError
 
 # Someone who watches can give up by themselves, and an agent outlives its host by this long.
 RECONNECT_S = 3600
+PROOF_PATIENCE_S = 1
 
 _EXIT_CODES = {
     "interrupt": waiting.INTERRUPTED,
@@ -139,7 +140,13 @@ async def _start(
                 await client.delete(session_id)
                 return _EXIT_CODES[str(gesture)]
             gestures.put_nowait(gesture)
-        sent = await client.send(session_id, message, key=key, env=env)
+        sending = asyncio.create_task(client.send(session_id, message, key=key, env=env))
+        # Some agents give no proof until the model speaks. That wait is shown, and can be ended.
+        while not (await asyncio.wait([sending], timeout=PROOF_PATIENCE_S))[0]:
+            if is_new and (session := await client.describe(session_id)).preview:
+                sending.cancel()
+                return session
+        sent = sending.result()
     except RefusedError:
         if is_new and not (await client.describe(session_id)).preview:
             await client.delete(session_id)

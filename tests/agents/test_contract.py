@@ -19,17 +19,11 @@ from moorage.ops.client import (
     ToolCall,
 )
 from moorage.ops.scripted.steps import Refuse, Say, Shell, Think, Write, question
-from tests.support.agents import only
-from tests.support.host import READ_ONLY, is_running
+from tests.support.agents import asking_session, only
+from tests.support.host import is_running
 from tests.support.waits import until
 
 SECRET = "sk-0123456789abcdef"
-
-
-def asking(host, **options):
-    """A session in which a file change needs an approval too."""
-    has_sandbox = host.default_agent in ("codex", "claude")
-    return host.create(READ_ONLY if has_sandbox else None, **options)
 
 
 def times_seen(script, text):
@@ -50,7 +44,7 @@ def test_a_turn_gives_the_same_journal_and_figures(any_host, agent, script):
     host = any_host
     work = [Think("First, look."), Say(["Let me ", "look."]), Shell("echo $SHOP_KEY; exit 3", "x")]
     script.on("go", work, Write(str(host.work / "new.txt"), "one\n"), Say(["It is ", "done."]))
-    session = asking(host, env=host.env | {"SHOP_KEY": SECRET})
+    session = asking_session(host, env=host.env | {"SHOP_KEY": SECRET})
 
     (command,) = host.ask(session, "go").waiting
     assert host.client.activity(session).state == "blocked"
@@ -99,7 +93,7 @@ def test_a_denial_holds_and_a_standing_approval_stays_in_its_session(any_host, a
     host, marks = any_host, any_host.work / "marks"
     for prompt in ("deny", "stop", "always", "again", "afresh"):
         script.on(prompt, Shell(f"echo ran >> {marks}", ask="to write"))
-    session = asking(host)
+    session = asking_session(host)
 
     host.client.respond(host.ask(session, "deny").waiting[0], "decline", reason="not now")
     until(lambda: times_seen(script, "not now") == 1)
@@ -121,7 +115,7 @@ def test_a_denial_holds_and_a_standing_approval_stays_in_its_session(any_host, a
 def test_killing_the_host_loses_and_doubles_nothing(any_host, script):
     host, marks = any_host, any_host.work / "marks"
     script.on("ask", Shell(f"echo ran >> {marks}", ask="to write"))
-    session = asking(host)
+    session = asking_session(host)
     process = host.agent()
 
     gate = host.hold(script, session)
@@ -153,7 +147,7 @@ def test_killing_the_host_loses_and_doubles_nothing(any_host, script):
 def test_a_killed_agent_leaves_nothing_and_its_conversation_goes_on(any_host, script):
     host = any_host
     script.on("work", Shell("touch begun; setsid sleep 601 & sleep 602", "x", wait_ms=30_000))
-    session = asking(host)
+    session = asking_session(host)
     host.ask(session, "remember the heron")
     host.client.respond(host.ask(session, "work").waiting[0], "accept")
     until(lambda: host.processes("sleep 601") and (host.work / "begun").exists())
@@ -191,7 +185,7 @@ def test_a_model_that_refuses_fails_the_turn_with_its_words(any_host, agent, scr
 
 
 def test_input_during_a_turn_steers_or_waits_and_an_interrupt_loses_none(any_host, agent, script):
-    host, session = any_host, asking(any_host)
+    host, session = any_host, asking_session(any_host)
     can_steer = host.client.describe(session).capabilities.steer
     assert can_steer == (agent != "acp")
 
@@ -233,7 +227,7 @@ def test_input_during_a_turn_steers_or_waits_and_an_interrupt_loses_none(any_hos
 
 
 def test_an_interrupt_ends_the_running_command(any_host, script):
-    host, session = any_host, asking(any_host)
+    host, session = any_host, asking_session(any_host)
     script.on("work", Shell("echo begun; sleep 603", "x", wait_ms=30_000))
     host.client.respond(host.ask(session, "work").waiting[0], "accept")
     until(lambda: host.processes("sleep 603"))

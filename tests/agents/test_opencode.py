@@ -1,6 +1,8 @@
 """What is peculiar to the real OpenCode, as a server and over ACP."""
 
 import json
+import signal
+import subprocess
 
 import psutil
 
@@ -8,6 +10,7 @@ from moorage.ops.client import ToolCall
 from moorage.ops.scripted.steps import Call, Refuse, Say, Shell
 from tests.support import agents
 from tests.support.host import fetch
+from tests.support.waits import PATIENCE_S, until
 
 
 @agents.only("opencode", "acp")
@@ -66,3 +69,21 @@ def test_a_denial_spares_other_approvals_and_the_users_rules_hold(agent, cold_ho
     host.ask(session, "fail")
     frames = host.cli("replay", session, "--frames", "--all").stdout
     assert [each in frames for each in ("APIError", "BaseHTTP", "apiKey")] == [True, False, False]
+
+
+@agents.only("acp")
+def test_a_run_can_be_ended_before_the_model_has_said_anything(any_host, script):
+    gate = script.gate()
+    script.on("go", Say(str(gate.wait(4 * PATIENCE_S)) for _ in range(1)))
+    run = any_host.spawn_cli("run", "go", "--agent", "acp", stderr=subprocess.PIPE)
+    assert any("› go" in line for line in run.stderr)
+    (session,) = any_host.client.sessions()
+    assert (
+        any_host.client.history(session.session_id).page.submissions[0].dispatch_state == "pending"
+    )
+    until(lambda: script.requests)
+
+    run.send_signal(signal.SIGINT)
+
+    assert run.wait(PATIENCE_S) == 130
+    assert any_host.turns(session.session_id)[0].outcome == "cancellation"

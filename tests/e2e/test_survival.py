@@ -13,6 +13,7 @@ import pytest
 
 from moorage.ops.client import Approval, Message, RefusedError, ToolCall
 from moorage.ops.scripted.steps import Say, Shell
+from tests.support import agents
 from tests.support.host import READ_ONLY, UNSANDBOXED, is_running
 from tests.support.waits import PATIENCE_S, until
 from tests.support.wire import APPEND, STRUCTURED, turns_completed
@@ -36,7 +37,9 @@ def spooled(host):
 
 
 @pytest.mark.timeout(3600)
-def test_killing_the_host_at_random_moments_loses_and_doubles_nothing(host, script, request):
+def test_killing_the_host_at_random_moments_loses_and_doubles_nothing(cold_host, script, request):
+    agents.set_up(cold_host, request.config.getoption("--kill-agent"))
+    host = cold_host.start()
     rounds, chance = request.config.getoption("--kill-rounds"), random.Random(1)
     moments = [MOMENTS[number % len(MOMENTS)] for number in range(rounds)]
     session = agent = None
@@ -58,8 +61,8 @@ def test_killing_the_host_at_random_moments_loses_and_doubles_nothing(host, scri
             if session:
                 host.client.close(session)
             with ThreadPoolExecutor() as pool:
-                creating = pool.submit(host.create, READ_ONLY)
-                agent = until(lambda: host.processes("app-server"))[0]
+                creating = pool.submit(agents.asking_session, host)
+                agent = until(host.agent_if_any)
                 kill_if("agent starting")
                 session, prompts, texts = creating.result(), [], []
         prompts.append(f"round {number}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.host import CODEX
+from tests.support.host import CODEX, READ_ONLY
 from tests.support.waits import PATIENCE_S
 
 NAMES = ("codex", "claude", "opencode", "acp")
@@ -56,6 +56,12 @@ def set_up(host, name, *, names_command=True, **more_env):
         named = f"command = {json.dumps(command)}\n" if names_command else ""
         host.more_config = f"[agents.{name}]\n{named}env = {{ {pairs} }}\n"
     host.configure()
+
+
+def asking_session(host, **options):
+    """One in which a file change needs an approval too."""
+    has_sandbox = host.default_agent in ("codex", "claude")
+    return host.create(READ_ONLY if has_sandbox else None, **options)
 
 
 def run_alone(host, *words, cwd=None, **env):

@@ -223,6 +223,12 @@ class Host:
         (parent,) = self.processes("relay.py") or self.processes("keeper.py")
         return min(parent.children(), key=lambda child: (child.create_time(), child.pid))
 
+    def agent_if_any(self):
+        with suppress(ValueError, psutil.Error):
+            found = self.agent()
+            return None if found.name().startswith("python") else found
+        return None
+
     def close(self):
         self._cleanup.close()
         if self.process:

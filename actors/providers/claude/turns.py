@@ -47,7 +47,7 @@ def on_system(wire: Wire, frame: Json) -> None:
         case "background_tasks_changed":
             ids = [required(task["task_id"], str) for task in frame["tasks"]]
             link.tasks = {name: link.tasks.get(name, link.turn_id) for name in ids}
-            link.has_subagents = any("agent" in str(t.get("task_type")) for t in frame["tasks"])
+            link.awaited |= any("agent" in str(t.get("task_type")) for t in frame["tasks"])
             _report_background(wire)
         case "session_state_changed" if frame["state"] == "idle":
             link.awaited = False
@@ -56,7 +56,6 @@ def on_system(wire: Wire, frame: Json) -> None:
 
 def _report_background(wire: Wire) -> None:
     link = wire.link
-    link.awaited = link.awaited or link.has_subagents
     if not link.tasks and link.turn_id is None:
         for call_id in [name for name, tool in link.tools.items() if tool.foreign]:
             wire.abandon_tool(call_id)

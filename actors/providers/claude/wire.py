@@ -59,8 +59,7 @@ class Link(Conversation):
     api_model: str = ""
     error_code: str | None = None
     tasks: dict[str, str | None] = {}  # in the background, with the turn that started each
-    has_subagents: bool = False
-    awaited: bool = False
+    awaited: bool = False  # from the start of a sub-agent until Claude Code says that it is idle
 
 
 class Wire(ConversationWire[Link]):
