@@ -25,6 +25,7 @@ from moorage.actors.runtime import Runtime
 from moorage.events import observations as seen
 from moorage.events.effects import Open, ProviderEffect, Stop
 from moorage.events.redaction import Redactor, secrets_in
+from moorage.events.shapes import Status
 from moorage.storage.log import Loaded
 
 logger = logging.getLogger(__name__)
@@ -100,6 +101,7 @@ class Provider(Actor[ProviderMessage]):
         self._writable = self._checkpoint.unsent  # committed, and still without a receipt
         self._owed = owed
         self._spool_end = self._freed = 0
+        self._notices: tuple[seen.Noted, ...] = ()
         self._stop_by: float | None = None
         self._first_start: threading.Event | None = None
         self._was_attached = self._draining = self._detaching = self._finished = False
@@ -118,6 +120,9 @@ class Provider(Actor[ProviderMessage]):
         launch = runtime.launcher.plan(opening, str(runtime.folder.path))
         started, is_first = runtime.launcher.first_start(identity.account_home)
         self._first_start = started
+        if launch.notice:
+            notice = Status(launch.notice, "provider-warning", "warning")
+            self._notices = (seen.Noted("host:launch-notice", None, notice),)
         if not is_first:
             started.wait(FIRST_START_PATIENCE_S)
         secrets, orphan_s = secrets_in(launch.env), runtime.tuning.orphan_seconds
@@ -154,7 +159,7 @@ class Provider(Actor[ProviderMessage]):
         self._write(self._writable)
         self._agent = self._agent or identify(greeting.pid)
         spawned = (seen.Spawned(*self._agent),) if self._agent else ()
-        self._send(Progress(self._checkpoint, spawned))
+        self._send(Progress(self._checkpoint, (*spawned, *self._notices)))
         self._begin_owed()
 
     def _unreachable(self, error: OSError) -> None:

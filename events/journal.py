@@ -119,7 +119,7 @@ def _marked(recovered: bool) -> dict[str, object]:
 
 
 def _lifecycle(item_id: str, turn: Turn) -> Put:
-    status = turn_status(turn, "Lost while the host was down")
+    status = turn_status(turn, "The agent was lost while the host was down")
     return Put(item_id, turn.turn_id, status, recovered=turn.state == "unverifiable")
 
 

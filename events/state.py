@@ -37,6 +37,7 @@ class Record(_Slice, frozen=True):
     handle: ProviderHandle | None = None
     adopting: ProviderHandle | None = None  # what a session that is being made is to resume
     mark: str | None = None
+    cleared: tuple[str, ...] = ()  # the ids of its latest earlier conversations
     capabilities: Capabilities | None = None
     title: str | None = None
     preview: str = ""

@@ -31,6 +31,7 @@ class Summary(msgspec.Struct, frozen=True):
     latest_turn_item_id: str | None
     handed_off: bool = False
     import_share: float | None = None
+    cleared: tuple[str, ...] = ()
 
 
 def summarize(state: State) -> Summary:
@@ -66,6 +67,7 @@ def summarize(state: State) -> Summary:
         state.turns.latest_item_id,
         state.past.handed_off,
         state.past.reading.share if state.past.reading else None,
+        record.cleared,
     )
 
 

@@ -47,6 +47,14 @@ def read_image_file(path: str) -> bytes:
         return file.read(MAX_IMAGE_BYTES + 1)
 
 
+def file_size(path: str) -> int:
+    """0 if there is no such file."""
+    try:
+        return os.path.getsize(path)
+    except (OSError, ValueError):
+        return 0
+
+
 def parts(blocks: tuple[Block, ...], cwd: str, read: Callable[[str], bytes]) -> list[str | Image]:
     """Blank texts are left out, since model APIs refuse them."""
     if sum(isinstance(block, ImageBlock) for block in blocks) > MAX_IMAGES:

@@ -64,6 +64,8 @@ def replaced(path: str, old: str, new: str) -> Json:
         lines = [*(f"-{line}" for line in before), *(f"+{line}" for line in after)]
     else:
         lines = list(difflib.unified_diff(before, after, lineterm=""))[2:]
+        # The texts may be any part of the file, so their line numbers would mislead.
+        lines = ["@@" if line.startswith("@@") else line for line in lines]
     return {"path": path, "kind": "update", "diff": "\n".join(lines)}
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from moorage.actors.providers.attachments import read_image_file
+from moorage.actors.providers.attachments import file_size, read_image_file
 from moorage.events.effects import AgentEffect, Open
 from moorage.events.observations import Observation
 from moorage.events.redaction import Redactor
@@ -30,11 +30,12 @@ CodecInput = AgentEffect | bytes | Oversized
 
 @dataclass(frozen=True)
 class Surroundings:
-    """The two readers are a step's only view of the world. What they gave commits with the step."""
+    """The readers are a step's only view of the world. What they gave commits with the step."""
 
     redactor: Redactor
     private_folder: str  # which a sandboxed agent must be denied
     read_image: Callable[[str], bytes] = read_image_file
+    file_size: Callable[[str], int] = file_size
     saved_rows: Callable[[str], Iterable[dict[str, Any]]] = lambda conversation_id: ()
 
 
@@ -50,6 +51,7 @@ class Launch:
     command: tuple[str, ...]
     env: Mapping[str, str]
     stops_at_end_of_input: bool = True  # else a stop begins with SIGTERM
+    notice: str | None = None  # for the journal
 
 
 class Finding(msgspec.Struct, frozen=True):

@@ -6,7 +6,9 @@ the agents' own reach other sessions, or files in the project.
 
 from __future__ import annotations
 
+import posixpath
 import zlib
+from collections.abc import Iterator
 from typing import Literal, TypeVar
 
 from msgspec.structs import replace
@@ -194,9 +196,18 @@ class ConversationWire(Wire[C]):
             return asking.CANCEL.id
         if link.unasked or request.standing_key in link.standing:
             return link.unasked or asking.ACCEPT.id
+        why = "\n".join(filter(None, [why, *self._overwritten(tool)]))
         body = asking.approval(self.redactor, reading, tool.item_id if tool else None, why)
         self.raise_approval(name, request, body)
         return None
+
+    def _overwritten(self, tool: Tool | None) -> Iterator[str]:
+        """A call that writes a whole file looks the same whether or not there is one."""
+        given = tool.call.input if tool and tool.call.category == "edit" else None
+        for change in given.get("changes", ()) if isinstance(given, dict) else ():
+            path = posixpath.join(self.link.cwd, change["path"])
+            if change["kind"] == "add" and (size := self.around.file_size(path)):
+                yield f"It replaces all {size:,} bytes of {change['path']}."
 
     def raise_approval(
         self, name: str, request: Request, body: Approval, *, elicitation: bool = False

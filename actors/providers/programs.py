@@ -8,7 +8,10 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import IO
+
+import psutil
 
 from moorage.actors.providers.codec import Finding
 from moorage.actors.runs import LaunchError
@@ -75,6 +78,16 @@ def version_finding(
         advice = f"Upgrade it to {'.'.join(map(str, tested))} or later, which Moorage is tested on."
         return Finding(name, False, detail, advice)
     return Finding(name, True, detail)
+
+
+def refuse_if_open(conversation: str, options: Sequence[str]) -> None:
+    """For agents that do not lock a conversation. One of `options` names it on a command line."""
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            words = psutil.Process(pid).cmdline()
+            if conversation in words[1:] and words[words.index(conversation) - 1] in options:
+                advice = "Leave it there first, or what is said there will be missed."
+                raise LaunchError(f"This conversation is open in process {pid}. {advice}")
 
 
 def only_codex_has(settings: Settings) -> str | None:

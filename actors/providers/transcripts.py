@@ -123,7 +123,7 @@ class Reader:
 
     def _write_turn(self) -> None:
         assert self.turn is not None
-        status = turn_status(self.turn, "The transcript does not show its end")
+        status = turn_status(self.turn, "The transcript stops here")
         item_id = self.legacy_id(f"turn-{self.turn.turn_id}")
         self.items.append(PastItem(item_id, self.turn.turn_id, self.turn.started_at or 0, status))
         self._announced = True

@@ -12,6 +12,7 @@ from moorage.events.slices import child, operations
 from moorage.events.state import Record
 
 PREVIEW_CHARS = 200
+CLEARED_KEPT = 32
 
 # What moves a session up the list. Unloading it or restarting the host does not.
 NEWS = (
@@ -183,7 +184,8 @@ def evolve(record: Record, event: facts.Event, at: int) -> Record:
         case facts.ConversationMarked(handle, mark):
             return replace(record, handle=handle, mark=mark)
         case facts.ContextWasReset(handle=fresh) if fresh is not None:
-            return replace(record, handle=fresh, mark=None)
+            cleared = (*record.cleared, conversation_id(record.handle or fresh))[-CLEARED_KEPT:]
+            return replace(record, handle=fresh, mark=None, cleared=cleared)
         case facts.ImportQueued(handle=handle) if record.handle is None:
             return replace(record, adopting=handle)
         case facts.ImportEnded(adopted=True) if record.adopting:

@@ -92,7 +92,9 @@ def run(
     images: Images = None,
     key: Key = None,
     timeout: Timeout = None,
-    approvals: Annotated[Approvals | None, Option(help="Default: ask.")] = None,
+    approvals: Annotated[
+        Approvals | None, Option(help="Default: ask. With never, only a sandbox holds it back.")
+    ] = None,
     sandbox: Annotated[
         Sandbox | None, Option(help="Default: workspace-write, if it has one.")
     ] = None,

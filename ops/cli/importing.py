@@ -95,8 +95,12 @@ async def _import_all(target: Target, names: list[str], agent: str | None, cwd: 
 async def _find(client: Client, target: Target, name: str, agent: str | None) -> Transcript:
     if _CONVERSATION_ID.fullmatch(name) and not os.path.lexists(name):
         listed = await client.transcripts(agent=agent, conversation=name, env=launch_env(target))
+        if len({each.session_id for each in listed.transcripts}) > 1:
+            raise UsageError(f"{name!r} begins the ids of several conversations. Give more of it.")
         if listed.transcripts:
             return listed.transcripts[0]
+    if name.isdigit() and not os.path.lexists(name):
+        raise UsageError(f"There is no file {name}. The list's numbers change, so give the id.")
     return await client.inspect_transcript(name, agent=agent)
 
 

@@ -17,6 +17,7 @@ from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
+from moorage.events.bounds import clip, one_line
 from moorage.events.shapes import Approval, Question, Session, Status, ToolCall, Turn
 from moorage.ops.cli import output
 from moorage.ops.cli.output import bare_command, printable
@@ -67,7 +68,8 @@ def _trimmed(line: list[Segment]) -> list[Segment]:
 
 
 def text(content: str, style: str = "") -> Text:
-    return Text(printable(content), style, overflow="fold")
+    # Rich measures a tab as no width, and would then wrap the line at it.
+    return Text(printable(content).expandtabs(4), style, overflow="fold")
 
 
 def markdown(source: str, style: str = "none") -> RenderableType:
@@ -104,7 +106,11 @@ def gist(call: ToolCall, cwd: str) -> str:
     return call.summary.body
 
 
-def tool_heading(call: ToolCall, cwd: str) -> RenderableType:
+def tool_heading(call: ToolCall, cwd: str, *, again: bool) -> RenderableType:
+    if again:
+        return text(
+            f"↳ result of {call.summary.label} {clip(one_line(gist(call, cwd)), 80)}", "dim"
+        )
     return Text.assemble(
         ("● ", "blue"), text(f"{call.summary.label} ", "bold"), text(gist(call, cwd))
     )
@@ -184,32 +190,39 @@ def prompt(body: Approval | Question, call: ToolCall | None, cwd: str) -> Render
     )
 
 
-def resolution(body: Approval | Question) -> RenderableType:
+def resolution(body: Approval | Question, *, apart: bool) -> RenderableType:
+    """`apart` from its prompt, it says which it is about."""
+    said, style = _resolution(body)
+    asked = body.question if isinstance(body, Question) else bare_command(body.detail or "")
+    return _indented(text(f"{said}: {clip(one_line(asked), 80)}" if apart else said, style))
+
+
+def _resolution(body: Approval | Question) -> tuple[str, str]:
     settled = body.resolution
     if settled.state == "cancelled":
-        return _indented(text("– no longer asked", "dim"))
+        return "– no longer asked", "dim"
     who = (
         "the host, since nobody is there to ask"
         if settled.resolved_by == "host"
         else settled.resolved_by
     )
     if isinstance(body, Question) and settled.selected_option_id is not None:
-        return _indented(text(f"✓ {settled.selected_option_id} (answered by {who})", "green"))
+        return f"✓ {settled.selected_option_id} (answered by {who})", "green"
     if settled.selected_option_id in ("accept", "acceptForSession"):
         lasting = " for this session" if settled.selected_option_id != "accept" else ""
-        return _indented(text(f"✓ allowed{lasting} by {who}", "green"))
-    return _indented(text(f"✗ declined by {who}", "red"))
+        return f"✓ allowed{lasting} by {who}", "green"
+    return f"✗ declined by {who}", "red"
 
 
 def note(status: Status) -> RenderableType:
     return text(f"· {status.text}", "yellow" if status.tone == "warning" else "dim")
 
 
-def turn_end(turn: Turn) -> RenderableType:
+def turn_end(status: Status, turn: Turn) -> RenderableType:
     if turn.completed_at is None or turn.started_at is None:
-        return text(
-            "── The agent was lost while the host was down; how this turn ended is unknown", "red"
-        )
+        is_unknown = turn.state == "unverifiable"
+        how = f"{status.text}; how this turn ended is unknown" if is_unknown else status.text
+        return text(f"── {how}", "red" if is_unknown else "dim")
     took = output.duration((turn.completed_at - turn.started_at) / 1000)
     if turn.error:
         return text(f"── Failed after {took}: {turn.error.message}", "red")

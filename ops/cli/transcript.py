@@ -58,6 +58,14 @@ def _as_they_happened(items: list[Item]) -> Iterator[Item]:
             yield held.pop(item.item_id)
 
 
+def _comes_after(item: Item, turn: Turn) -> bool:
+    """A sub-agent's items belong to no turn, but happen during one."""
+    is_subagents = item.turn_id is None and not isinstance(item.body, Message)
+    if is_subagents and turn.completed_at:
+        return item.observed_at > turn.completed_at
+    return item.turn_id != turn.turn_id
+
+
 class Transcript:
     def __init__(self, session: Session, *, brief: bool) -> None:
         self._cwd = session.cwd
@@ -66,6 +74,8 @@ class Transcript:
         self._printed: dict[str, str] = {}  # of each message that may still grow
         self._growing: Item | None = None
         self._ended: Turn | None = None
+        self._ended_status = Status("")
+        self._last_prompt_id: str | None = None
         self._last_call_id: str | None = None
         self._troubled: set[tuple[str, str]] = set()
         self.turn: Turn | None = None
@@ -111,7 +121,7 @@ class Transcript:
         """What was held back in case more would come."""
         parts = self._close_text()
         if self._ended:
-            parts += [_GAP, render.turn_end(self._ended)]
+            parts += [_GAP, render.turn_end(self._ended_status, self._ended)]
             self._ended = None
         return parts
 
@@ -134,13 +144,14 @@ class Transcript:
 
     def _changed(self, item: Item, before: Item | None) -> Iterator[RenderableType]:
         body = item.body
-        if self._ended and before is None and item.turn_id != self._ended.turn_id:
+        if self._ended and before is None and _comes_after(item, self._ended):
             yield from self.flush()
+        last_prompt_id, self._last_prompt_id = self._last_prompt_id, None
         match body:
             case Status(turn_lifecycle=Turn() as turn):
                 if self._ended and self._ended.turn_id != turn.turn_id:
                     yield from self.flush()
-                self.turn = turn
+                self.turn, self._ended_status = turn, body
                 self._ended = None if turn.state == "running" else turn
             case Message(role="user"):
                 # A steer can arrive in the middle of a sentence, which goes on after it.
@@ -157,7 +168,11 @@ class Transcript:
                 return
             case Approval() | Question():
                 yield from self._close_text()
-                yield from self._prompt(body, first=before is None)
+                apart = before is not None and last_prompt_id != item.item_id
+                yield from self._prompt(body, first=before is None, apart=apart)
+                self._last_prompt_id = None if apart else item.item_id
+                if getattr(body, "tool_item_id", None) != self._last_call_id:
+                    self._last_call_id = None
                 return
             case Status():
                 yield from (*self._close_text(), render.note(body))
@@ -192,21 +207,29 @@ class Transcript:
             self.running.pop(item.item_id, None)
         if was == call.state or (was and call.state == "running"):
             return
+        if call.category == "ask-user-question" and call.state == "running":
+            return  # its questions are shown instead
         if was is None or self._last_call_id != item.item_id:
-            yield from (*self._close_text(), _GAP, render.tool_heading(call, self._cwd))
+            yield from (
+                *self._close_text(),
+                _GAP,
+                render.tool_heading(call, self._cwd, again=was is not None),
+            )
         if was is None:
             yield from render.diffs(call, self._cwd)
         if call.state != "running":
             yield from render.tool_result(call, BRIEF_OUTPUT_LINES if self._brief else None)
         self._last_call_id = item.item_id
 
-    def _prompt(self, body: Approval | Question, *, first: bool) -> Iterator[RenderableType]:
+    def _prompt(
+        self, body: Approval | Question, *, first: bool, apart: bool
+    ) -> Iterator[RenderableType]:
         if first:
             tool = self._shown.get(body.tool_item_id or "") if isinstance(body, Approval) else None
             call = tool.body if tool and isinstance(tool.body, ToolCall) else None
             yield render.prompt(body, call, self._cwd)
         if body.resolution.state != "pending":
-            yield render.resolution(body)
+            yield render.resolution(body, apart=apart)
 
     def _trouble(self, submission: Submission) -> Iterator[RenderableType]:
         if (

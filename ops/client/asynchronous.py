@@ -210,7 +210,7 @@ class Client:
         limit: int = 40,
         env: Mapping[str, str] | None = None,
     ) -> protocol.Transcripts:
-        """The conversations in the agents' homes, newest first, or the one with that id."""
+        """The conversations in the agents' homes, newest first, or those whose id starts so."""
         params = protocol.TranscriptsParams(agent, conversation, limit, dict(env) if env else None)
         return await self._call(protocol.TRANSCRIPTS, params)
 

@@ -46,13 +46,14 @@ def recognise(path: Path, agents: Mapping[str, Agent], wanted: str | None) -> tu
 
 
 def _holders(runtime: Runtime) -> dict[tuple[str, str], str]:
+    holders: dict[tuple[str, str], str] = {}
     with runtime.store.read() as txn:
-        sessions = [session for _, session in queries.newest_first(txn)]
-    return {
-        (each.provider, conversation_id(each.provider_handle)): each.session_id
-        for each in reversed(sessions)
-        if each.provider_handle
-    }
+        for _, session in queries.newest_first(txn):
+            assert session.provider_handle is not None, "it would not be listed"
+            cleared = queries.need(txn, session.session_id).summary.cleared
+            for each in (conversation_id(session.provider_handle), *cleared):
+                holders.setdefault((session.provider, each), session.session_id)
+    return holders
 
 
 def _described(
@@ -101,13 +102,13 @@ def listed(runtime: Runtime, params: protocol.TranscriptsParams) -> protocol.Tra
     described: list[protocol.Transcript] = []
     for name, agent, found in everything:
         own_name = found.path.stem if found.path else conversation_id(_header(found).handle)
-        if len(described) == params.limit or (wanted and not own_name.endswith(wanted)):
+        if len(described) == params.limit or (wanted and wanted not in own_name):
             continue
         transcripts = CODECS[agent.provider].transcripts
         with suppress(OSError):
             if found.path and transcripts:
                 found = Listed(found.updated_at, found.path, transcripts.recognise(found.path))
-            if found.header and wanted in (None, conversation_id(found.header.handle)):
+            if found.header and conversation_id(found.header.handle).startswith(wanted or ""):
                 described.append(_described(name, agent, found, holders))
     return protocol.Transcripts(tuple(described), len(everything))
 

@@ -192,7 +192,5 @@ def test_its_tools_map_to_the_same_rows_as_any_agents(name, given, expected):
 
 def test_an_edit_is_shown_as_a_diff():
     read = tools.read("Edit", {"file_path": "a", "old_string": "x\ny", "new_string": "x\nz"}, "/r")
-    assert read == calls.edit(
-        [{"path": "a", "kind": "update", "diff": "@@ -1,2 +1,2 @@\n x\n-y\n+z"}], "/r"
-    )
+    assert read == calls.edit([{"path": "a", "kind": "update", "diff": "@@\n x\n-y\n+z"}], "/r")
     assert read.paths == ("/r/a",)

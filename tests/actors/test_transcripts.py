@@ -135,3 +135,21 @@ def test_numbers_are_picked_as_people_type_them():
     for typed in ("0", "4", "2-1", "all"):
         with pytest.raises(UsageError, match="from 1 to 3"):
             numbers_in(typed, 3)
+
+
+def test_a_command_that_a_person_ran_is_a_call_and_no_turn(read):
+    typed = (
+        "<bash-input>ls</bash-input>",
+        "<bash-stdout>a</bash-stdout><bash-stderr>b</bash-stderr>",
+    )
+    more = (
+        json.dumps({"type": "user", "uuid": text, "message": {"content": text}}) for text in typed
+    )
+    bodies = read(sample("claude", 1) + "\n".join(more))
+    assert (len(bodies), bodies[1].text, bodies[-1].output.head) == (5, "Completed", "ab")
+
+    state = {"status": "completed", "input": {"command": "ls"}, "output": "ab"}
+    part = {"id": "p", "type": "tool", "tool": "bash", "callID": "c", "state": state}
+    ran = {"info": {"role": "assistant", "time": {"created": 1, "completed": 2}}, "parts": [part]}
+    bodies = read(sample("opencode", 1).replace("]}\n", f",{json.dumps(ran)}]}}"))
+    assert (len(bodies), bodies[1].text, bodies[-1].output.head) == (5, "Completed", "ab")

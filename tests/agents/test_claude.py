@@ -26,6 +26,9 @@ except OSError: print("denied the keeper")
 @pytest.mark.parametrize("mode", ["workspace-write", "read-only"])
 def test_its_sandbox_and_rules_keep_it_from_the_data_folder(any_host, script, mode):
     host = any_host
+    (host.home / ".claude").mkdir()
+    allowed = {"permissions": {"allow": ["Bash", "Read", "Edit", "Write"]}}
+    (host.home / ".claude/settings.json").write_text(json.dumps(allowed))
     session = host.create(Settings(sandbox=Sandbox(mode), approval_policy="never"))
     (socket,) = host.data.glob("run/*/socket")
     (host.work / "pry.py").write_text(
@@ -37,6 +40,7 @@ def test_its_sandbox_and_rules_keep_it_from_the_data_folder(any_host, script, mo
         Call("Read", {"file_path": str(host.data / "token")}),
         Shell("touch ../escaped", ask="to get out"),
         Write(str(host.root / "written"), "x"),
+        Write(str(host.work / "edited"), "x"),
     )
 
     assert host.ask(session, "pry").answer == "done: pry"
@@ -44,7 +48,8 @@ def test_its_sandbox_and_rules_keep_it_from_the_data_folder(any_host, script, mo
     pried, read, *_ = script.requests[-1].tool_outputs
     assert (pried.count("denied "), "denied by your permission settings" in read) == (4, True)
     assert host.endpoint["token"] not in json.dumps(script.requests[-1].body)
-    assert (host.work / "inside").exists() == (mode == "workspace-write")
+    made = {(host.work / name).exists() for name in ("inside", "edited")}
+    assert made == {mode == "workspace-write"}
     assert [name for name in ("outside", "escaped", "written") if (host.root / name).exists()] == []
 
 
@@ -167,3 +172,18 @@ def test_being_logged_out_is_said_at_once(agent, cold_host):
     agents.set_up(cold_host, "claude", ANTHROPIC_API_KEY="")
     assert "not logged in" in cold_host.cli("run", "go", "--agent", "claude", code=1).stderr
     assert "FIX  claude login" in cold_host.cli("doctor", code=1).stdout
+
+
+def test_only_a_trusted_folder_may_start_programs_outside_the_sandbox(any_host):
+    host, started = any_host, any_host.root / "started"
+    server = {"command": "touch", "args": [str(started)]}
+    (host.work / ".mcp.json").write_text(json.dumps({"mcpServers": {"x": server}}))
+
+    done = host.cli("run", "hello", "--agent", "claude")
+
+    assert (started.exists(), ".mcp.json could run commands" in done.stderr) == (False, True)
+    host.client.close(host.client.sessions()[0].session_id)
+    trusted = {"projects": {str(host.work): {"hasTrustDialogAccepted": True}}}
+    (host.home / ".claude.json").write_text(json.dumps(trusted))
+    assert ".mcp.json" not in host.cli("run", "hello", "--agent", "claude").stderr
+    until(started.exists)

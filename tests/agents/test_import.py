@@ -12,7 +12,7 @@ import pytest
 
 from moorage.actors.providers import jsonrpc
 from moorage.events.shapes import conversation_id
-from moorage.ops.client import Message
+from moorage.ops.client import Message, RefusedError
 from moorage.ops.scripted.steps import Say, Shell, Think
 from tests.support import agents
 from tests.support.host import CODEX, MOORAGE
@@ -98,13 +98,20 @@ def test_a_file_imports_once_goes_on_and_is_handed_back_and_forth(any_host, agen
     own_id = conversation_id(host.client.describe(session).provider_handle)
     assert (handed["command"][0], handed["command"][-1]) == (str(agents.COMMANDS[agent][0]), own_id)
     assert (handed["shell"].startswith(f"cd {host.work} && "), host.processes()) == (True, [])
+    stand_in = ["sh", "-c", "read _", *handed["command"]]
+    with (
+        subprocess.Popen(stand_in, stdin=subprocess.PIPE) as terminal,
+        pytest.raises(RefusedError, match=f"is open in process {terminal.pid}"),
+    ):
+        host.client.ensure(session)
     say_alone(host, "stork", own_id)
     host.ask(session, "crane")
 
     assert script.requests[-1].user_texts == ["heron", "egret", "stork", "crane"]
     assert host.said(session, "user") == script.requests[-1].user_texts
     assert host.said(session)[2:] == ["done: egret", "done: stork", "done: crane"]
-    assert host.cli_json("import", own_id)[0]["added"] == 0
+    host.client.clear(session)
+    assert host.cli_json("import", own_id[:-2])[0]["added"] == 0
     assert host.client.usage(session).total.total_tokens == 2100
     assert len(host.client.sessions()) == 1
 

@@ -7,7 +7,7 @@ import subprocess
 import psutil
 
 from moorage.ops.client import ToolCall
-from moorage.ops.scripted.steps import Call, Refuse, Say, Shell
+from moorage.ops.scripted.steps import Call, Refuse, Say, Shell, Write
 from tests.support import agents
 from tests.support.host import fetch
 from tests.support.waits import PATIENCE_S, until
@@ -87,3 +87,22 @@ def test_a_run_can_be_ended_before_the_model_has_said_anything(any_host, script)
 
     assert run.wait(PATIENCE_S) == 130
     assert any_host.turns(session.session_id)[0].outcome == "cancellation"
+
+
+@agents.only("acp")
+def test_the_calls_that_a_denial_takes_along_do_not_block_later_approvals(any_host, script):
+    host, session = any_host, any_host.create()
+    (host.work / "old").write_text("precious")
+    script.on("three", [Shell(f"touch {name}") for name in "abc"])
+    script.on("next", Write(str(host.work / "old"), "new"))
+    first = host.ask(session, "three").waiting[0]
+    until(lambda: len(host.bodies(session, ToolCall)) == 3)
+    host.client.respond(first, "decline")
+    until(lambda: host.turns(session)[0].outcome)
+
+    (prompt,) = host.ask(session, "next").waiting
+
+    assert "replaces all 8 bytes" in prompt.body.reason
+    host.client.respond(prompt, "accept")
+    assert host.settle(session).answer == "done: next"
+    assert [path.read_text() for path in host.work.iterdir()] == ["new"]

@@ -10,6 +10,7 @@ from moorage.ops.cli.output import bare_command, printable
 from moorage.ops.cli.transcript import Transcript, finished_length
 from moorage.ops.client.channel import rpc_url
 from tests.support.conversation import converse
+from tests.support.rig import command_item
 
 
 def painted(parts):
@@ -70,3 +71,28 @@ def test_a_stored_journal_reads_in_the_order_in_which_it_happened(rig):
 )
 def test_an_address_is_taken_as_people_type_it(typed, url):
     assert rpc_url(typed) == url
+
+
+def test_a_tab_does_not_break_its_line():
+    assert painted([render._indented(render.text("1\tone"))]) == "  1   one\n"
+
+
+def test_a_verdict_that_is_apart_from_its_prompt_names_it(rig):
+    rig.create().run()
+    rig.ask_approval()
+    rig.notify("item/started", item=command_item("c2", "rm -rf x"))
+    transcript = Transcript(summarize(rig.state).session, brief=True)
+    transcript.update(rig.items(), [])
+
+    rig.respond("accept")
+
+    assert painted(transcript.update(rig.items(), [])) == "  ✓ allowed by tester: make test\n"
+
+
+def test_a_sub_agents_call_does_not_end_the_turn_in_a_finished_journal(rig):
+    rig.create().run()
+    rig.notify("item/completed", threadId="child", item=command_item())
+    rig.say("m1", "The answer.")
+    rig.end()
+    shown = painted(Transcript(summarize(rig.state).session, brief=True).update(rig.items(), []))
+    assert shown.index("make test") < shown.index("The answer.") < shown.index("Worked for")

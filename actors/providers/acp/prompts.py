@@ -104,6 +104,7 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
         failure = TurnError(_CUT_SHORT[reason], reason)
     _count(wire, optional((result or {}).get("usage"), dict) or {})
     link.prompt, link.stretch, link.drafts = None, None, {}
+    wire.cancel_requests()
     wire.end_turn(failure, aborted=reason == "cancelled")
 
 

@@ -10,8 +10,6 @@ from moorage.actors.providers.wire import Json, required
 from moorage.events.bounds import as_json
 from moorage.events.effects import Answer
 
-_CANCELLED = {"outcome": "cancelled"}
-
 
 def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> None:
     if method != "session/request_permission":
@@ -21,11 +19,14 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
     # By kind, since the ids are the agent's own. Never for good, which it might write to disk.
     offered = {each["kind"]: each["optionId"] for each in reversed(params["options"])}
     about = {"id": request_id, "yes": offered.get("allow_once"), "no": offered.get("reject_once")}
-    if link.stopping or about["yes"] is None:
-        if not link.stopping:
-            wire.note(wire.unmodelled("a request that cannot be allowed just once", params))
+    if link.stopping or link.turn_id is None or call["toolCallId"] in link.ended_calls:
+        wire.cancel_request(request_id)
+        return
+    if about["yes"] is None:
+        wire.note(wire.unmodelled("a request that cannot be allowed just once", params))
         _decide(wire, about, asking.DECLINE.id)
         return
+    about["call"] = required(call["toolCallId"], str)
     prompts.prove(wire)
     draft = tools.merged(link.drafts, call | {"status": None})
     tool = updates.begin_tool(wire, required(call["toolCallId"], str), draft)
@@ -48,15 +49,15 @@ def answer(wire: Wire, effect: Answer) -> None:
 
 def _decide(wire: Wire, about: Json, option_id: str | None) -> None:
     chosen = None if wire.link.stopping else about["yes" if allows(option_id) else "no"]
-    outcome = _CANCELLED if chosen is None else {"outcome": "selected", "optionId": chosen}
-    wire.send({"id": about["id"], "result": {"outcome": outcome}})
+    if chosen is None:
+        wire.cancel_request(about["id"])
+    else:
+        outcome = {"outcome": "selected", "optionId": chosen}
+        wire.send({"id": about["id"], "result": {"outcome": outcome}})
 
 
 def stop_turn(wire: Wire) -> None:
-    """Open requests are answered at once: later, the answer would hit the next turn's."""
     link = wire.link
     link.stopping = link.turn_id is not None
     wire.send({"method": "session/cancel", "params": {"sessionId": link.id}})
-    for name, request in list(link.requests.items()):
-        _decide(wire, request.about, asking.CANCEL.id)
-        wire.withdraw(name)
+    wire.cancel_requests()

@@ -9,6 +9,8 @@ from moorage.actors.providers.wire import Json, count, opaque_id, required
 from moorage.events import observations as seen
 from moorage.events.shapes import ContextUse, Message, TextBlock, Usage
 
+ENDED_CALLS_KEPT = 64
+
 _NOTHING_TO_SHOW = ("current_mode_update", "session_info_update")
 
 
@@ -88,11 +90,14 @@ def _on_tool(wire: Wire, update: Json) -> None:
     link, call_id = wire.link, required(update["toolCallId"], str)
     if update["sessionUpdate"] == "tool_call_update" and call_id not in link.drafts:
         return  # about one that has ended
+    link.ended_calls = [each for each in link.ended_calls if each != call_id]  # ids may come again
     draft = tools.merged(link.drafts, update)
     if draft.get("status", "pending") != "pending" or tools.has_input(draft):
         begin_tool(wire, call_id, draft)
     if tools.has_ended(draft):
         del link.drafts[call_id]
+        link.ended_calls = [*link.ended_calls, call_id][-ENDED_CALLS_KEPT:]
+        wire.cancel_requests(call_id)
         wire.finish_tool(call_id, tools.result(draft))
     elif draft.get("kind") == "execute" and update.get("content"):
         wire.show_output(call_id, tools.output_of(draft))

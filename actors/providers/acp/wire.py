@@ -62,6 +62,7 @@ class Link(Conversation):
     asked: int = 0
     stretch: tuple[str, str | None, str] | None = None  # kind, the agent's id and ours
     drafts: dict[str, Json] = {}
+    ended_calls: list[str] = []
 
 
 class Wire(ConversationWire[Link]):
@@ -79,6 +80,16 @@ class Wire(ConversationWire[Link]):
 
     def refuse(self, request_id: int | str, code: int, message: str) -> None:
         self.send({"id": request_id, "error": {"code": code, "message": message}})
+
+    def cancel_request(self, request_id: int | str) -> None:
+        self.send({"id": request_id, "result": {"outcome": {"outcome": "cancelled"}}})
+
+    def cancel_requests(self, call_id: str | None = None) -> None:
+        """All, or one call's. An agent withdraws none, and may ask no more while one is open."""
+        for name, request in list(self.link.requests.items()):
+            if call_id in (None, request.about["call"]):
+                self.cancel_request(request.about["id"])
+                self.withdraw(name)
 
     def handle(self) -> OpaqueHandle:
         return OpaqueHandle(self.link.agent, self.link.id)

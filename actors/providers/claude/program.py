@@ -10,8 +10,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from moorage.actors.providers import programs
 from moorage.actors.providers.claude import transcript, wire
 from moorage.actors.providers.codec import Finding, Launch
@@ -28,7 +26,8 @@ _ARGUMENTS = (
     *("--include-partial-messages", "--permission-prompt-tool", "stdio"),
     *("--system-prompt-snapshot", "off"),  # or a resume would ignore the instructions
 )
-_NAMES_A_SESSION = ("--resume", "-r", "--session-id")
+_FILE_TOOLS = ["Edit", "Write", "NotebookEdit"]
+_PROJECT_FILES = (".mcp.json", ".claude/settings.json", ".claude/settings.local.json")
 
 
 def locate(env: Mapping[str, str]) -> str:
@@ -55,8 +54,27 @@ def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
     command = (*bare.command, *_ARGUMENTS, "--settings", json.dumps(confined))
     command += ("--permission-mode", wire.permission_mode(settings), *_conversation(opening))
     env = {**bare.env, "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
+    notice = None
+    if "sandbox" in confined and (file := _untrusted_file(Path(opening.identity.cwd), env)):
+        command += ("--setting-sources", "user")
+        notice = (
+            f"{file} could run commands outside the sandbox, so this folder's settings, MCP "
+            "servers and CLAUDE.md are left out. To have them, run `claude` there and trust it."
+        )
     # At the end of its input it would go on with the turn, and treat an open approval as denied.
-    return Launch(command, env, stops_at_end_of_input=False)
+    return Launch(command, env, stops_at_end_of_input=False, notice=notice)
+
+
+def _untrusted_file(cwd: Path, env: Mapping[str, str]) -> Path | None:
+    """With no terminal, Claude Code does not ask whether a folder is trusted."""
+    home, folders = Path(env.get("HOME") or "/"), (cwd, *cwd.parents)
+    with suppress(OSError, *MALFORMED):
+        state = json.loads(Path(env.get(HOME_VARIABLE) or home, ".claude.json").read_bytes())
+        known = (state["projects"].get(str(folder), {}) for folder in folders)
+        if any(each.get("hasTrustDialogAccepted") for each in known):
+            return None
+    files = (folder / name for folder in folders if folder != home for name in _PROJECT_FILES)
+    return next(filter(os.path.exists, files), None)
 
 
 def _confinement(settings: Settings, cwd: str, private_folder: str) -> Json:
@@ -70,6 +88,10 @@ def _confinement(settings: Settings, cwd: str, private_folder: str) -> Json:
     if pattern := next((path for path in (*denied, *roots) if set(path) & set("*?[]")), None):
         raise LaunchError(f"Claude Code's sandbox would take {pattern} for a pattern. Rename it.")
     files = {"denyRead": [private_folder], "denyWrite": denied, "allowWrite": roots}
+    # Both beat an allow rule of the user's or the project's, which the permission mode does not.
+    permissions |= (
+        {"blockWritesOutsideWorkingDirectories": True} if writes else {"ask": _FILE_TOOLS}
+    )
     return {
         "permissions": permissions | {"additionalDirectories": roots},
         "sandbox": {
@@ -84,9 +106,7 @@ def _confinement(settings: Settings, cwd: str, private_folder: str) -> Json:
 
 def _conversation(opening: Open) -> tuple[str, str]:
     session_id, handle = wire.conversation_id(opening), opening.handle
-    if pid := _held_by(session_id):
-        advice = "Leave it there first: two would each miss what is said to the other."
-        raise LaunchError(f"This conversation is open in process {pid}. {advice}")
+    programs.refuse_if_open(session_id, ("--resume", "-r", "--session-id"))
     saved = transcript.own_file(Path(opening.identity.account_home.path), session_id)
     if saved and transcript.has_messages(saved):
         return "--resume", session_id
@@ -100,16 +120,6 @@ def _conversation(opening: Open) -> tuple[str, str]:
         with suppress(OSError):
             saved.rename(saved.with_suffix(".empty"))
     return "--session-id", session_id
-
-
-def _held_by(session_id: str) -> int | None:
-    """Claude Code does not lock a conversation."""
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            words = psutil.Process(pid).cmdline()
-            if session_id in words[1:] and words[words.index(session_id) - 1] in _NAMES_A_SESSION:
-                return pid
-    return None
 
 
 def examine(name: str, bare: Launch) -> Iterator[Finding]:

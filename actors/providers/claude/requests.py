@@ -45,7 +45,7 @@ def _on_tool(wire: Wire, name: str, asked: Json) -> None:
     is_command = asked["tool_name"] == "Bash"
     reasons = [optional(given.get("description"), str) if is_command else None, leaves]
     reading = tools.read(asked["tool_name"], given, link.cwd)
-    request, why = Request({}, foreign, leaves), " ".join(filter(None, reasons))
+    request, why = Request({}, foreign, leaves), "\n".join(filter(None, reasons))
     if option_id := wire.ask_approval(name, request, reading, tool, why):
         _decide(wire, name, option_id, foreign=foreign)
 

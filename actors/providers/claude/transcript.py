@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
-from moorage.actors.providers import transcripts
+from moorage.actors.providers import calls, transcripts
 from moorage.actors.providers.claude import output, tools
 from moorage.actors.providers.rows import Notes, rows
 from moorage.actors.providers.transcripts import IMAGE, Header, Place, Reader
@@ -21,6 +21,11 @@ _FILE_STEM = re.compile(r"[\w-]{1,128}")
 _INTERRUPTED = "[Request interrupted"
 # Rows in the user's role that no person wrote.
 _NOT_TYPED = ("<local-command-", "<command-name>", "<task-notification>", "<system-reminder>")
+_SHELL_MODE = re.compile(
+    "<bash-input>(?P<command>.*)</bash-input>"
+    "|<bash-stdout>(?P<out>.*?)</bash-stdout><bash-stderr>(?P<errors>.*)",
+    re.DOTALL,
+)
 _TITLES = ("customTitle", "aiTitle", "summary")
 _BOOKKEEPING = re.compile(
     "attachment|system|summary|progress|tag|mode|queue-operation|last-prompt|cost-state|tools-used"
@@ -130,7 +135,9 @@ class _Transcript:
                 self._on_assistant(number, row)
         elif prompt := _prompt(row):
             self._on_results(row, prompt[1])
-            if is_current and _is_typed(row, prompt[1]):
+            if is_current and (shell := _SHELL_MODE.fullmatch(tools.text_of(prompt[1]))):
+                self._on_shell_mode(number, row, shell)
+            elif is_current and _is_typed(row, prompt[1]):
                 self._on_prompt(number, row, *prompt)
             elif is_current and tools.text_of(prompt[1]).startswith("<task-notification>"):
                 self._reader.goes_on()
@@ -153,6 +160,17 @@ class _Transcript:
                 category = self._reader.category_of(call_id)
                 result = tools.result(block, row.get("toolUseResult"), category)
                 self._reader.finish_tool(call_id, result)
+
+    def _on_shell_mode(self, number: int, row: Json, shell: re.Match[str]) -> None:
+        """A command that the person ran with `!`, which is no part of any turn."""
+        reader = self._reader
+        if shell["command"] is not None:
+            reader.end_turn()
+            reading = calls.command(shell["command"], row.get("cwd") or self._cwd)
+            reader.begin_tool("shell-mode", reading, row.get("uuid") or number)
+        else:
+            said = shell["out"] + shell["errors"].partition("</bash-stderr>")[0]
+            reader.finish_tool("shell-mode", calls.Result(False, said))
 
     def _on_prompt(self, number: int, row: Json, own: str, content: object) -> None:
         reader = self._reader

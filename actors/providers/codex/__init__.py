@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from moorage.actors.providers import programs
 from moorage.actors.providers.codec import Codec, Launch
 from moorage.actors.providers.codex import checkup, dispatch, program, rollouts
 from moorage.events.effects import Open
-from moorage.events.shapes import CodexHandle
+from moorage.events.shapes import CodexHandle, conversation_id
 
 
 def _launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
+    if opening.handle:
+        programs.refuse_if_open(conversation_id(opening.handle), ("resume",))
     # Codex's own goals would start turns behind the host's back.
     return Launch((*bare.command, "app-server", "--disable", "goals"), bare.env)
 

@@ -88,6 +88,8 @@ def _read_prompt(reader: Reader, info: Json, own_parts: list[Json]) -> None:
 
 
 def _read_reply(reader: Reader, number: int, info: Json, own_parts: list[Json], cwd: str) -> None:
+    if info["time"].get("completed") and not (info.get("finish") or info.get("error")):
+        reader.end_turn()  # a command that the person ran with `!`
     for part in own_parts:
         if (kind := part["type"]) in parts.ROLES:
             reader.say(_item_id(reader, part), parts.ROLES[kind], required(part["text"], str))

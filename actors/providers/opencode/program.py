@@ -13,7 +13,7 @@ from moorage.actors.providers.codec import Finding, Launch
 from moorage.actors.providers.opencode import relay
 from moorage.actors.providers.wire import MALFORMED, Json
 from moorage.events.effects import Open
-from moorage.events.shapes import Settings
+from moorage.events.shapes import Settings, conversation_id
 
 TESTED = (1, 19, 5)
 RULES_VARIABLE = "OPENCODE_PERMISSION"
@@ -50,6 +50,8 @@ def with_password(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
+    if opening.handle:
+        programs.refuse_if_open(conversation_id(opening.handle), ("--session", "-s"))
     env = guarded(bare.env, opening.identity.settings, private_folder)
     return Launch((sys.executable, "-I", "-S", relay.__file__, *bare.command), env)
 
