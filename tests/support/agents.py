@@ -3,11 +3,12 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.host import CODEX, READ_ONLY
+from tests.support.host import CODEX, READ_ONLY, system_program
 from tests.support.waits import PATIENCE_S
 
 NAMES = ("codex", "claude", "opencode", "acp")
@@ -50,6 +51,8 @@ def set_up(host, name, *, names_command=True, **more_env):
     if not os.path.exists(command[0]):
         assert not os.environ.get("CI"), f"{name} is not installed"
         pytest.skip(f"needs {name}, which `make test` installs with npm")
+    for needed in ("bwrap", "socat") if name == "claude" and sys.platform == "linux" else ():
+        system_program(needed)
     host.default_agent, host.agent_env = name, environment(name, host.model_url) | more_env
     if name != "codex":
         pairs = ", ".join(f"{key} = {json.dumps(value)}" for key, value in host.agent_env.items())
