@@ -207,8 +207,8 @@ class Transcript:
             self.running.pop(item.item_id, None)
         if was == call.state or (was and call.state == "running"):
             return
-        if call.category == "ask-user-question" and call.state == "running":
-            return  # its questions are shown instead
+        if call.category == "ask-user-question" and call.state != "failed":
+            return  # its questions and their answers are shown instead
         if was is None or self._last_call_id != item.item_id:
             yield from (
                 *self._close_text(),
