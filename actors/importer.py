@@ -14,11 +14,10 @@ import msgspec
 
 from moorage.actors.base import Actor
 from moorage.actors.launcher import CODECS
-from moorage.actors.providers.transcripts import Place, Reader, Transcripts
+from moorage.actors.providers.transcripts import Place, Reader, Transcripts, short_title
 from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
 from moorage.events import inputs
-from moorage.events.bounds import clip, one_line
 from moorage.events.effects import ReadTranscript
 from moorage.events.redaction import Redactor
 from moorage.events.shapes import ImportReport, PastItem, Status, conversation_id
@@ -30,7 +29,6 @@ from moorage.storage.tables import number
 
 BATCH_ITEMS = 500
 BATCH_BYTES = 512 * 1024
-TITLE_CHARS = 200
 CHECK_EVERY_S = 0.2
 
 
@@ -111,7 +109,7 @@ class Importer(Actor[None]):
                 error = f"{failure.filename or 'It'} cannot be read: {failure.strerror}."
             notes = reader.notes
             warnings = tuple(map(redactor.text, notes.warnings))
-            title = reader.title and clip(one_line(reader.title), TITLE_CHARS)
+            title = reader.title and short_title(reader.title)
             report, error = (
                 ImportReport(0, warnings, notes.warning_count),
                 error and redactor.text(error),

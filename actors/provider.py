@@ -164,8 +164,7 @@ class Provider(Actor[ProviderMessage]):
 
     def _unreachable(self, error: OSError) -> None:
         if self._run.is_kept() and self._stop_by is None:
-            where = {"session_id": self._identity.session_id}
-            logger.warning("The keeper does not answer: %s", error, extra=where)
+            logger.warning("The keeper does not answer: %s", error, extra=self.log_fields)
             self._send(Progress(self._checkpoint))
             self.wake_in(RETRY_S)
         elif doubt := self._run.end(self._agent):

@@ -13,7 +13,7 @@ from typing import Literal, TypeVar
 
 from msgspec.structs import replace
 
-from moorage.actors.providers import asking, calls
+from moorage.actors.providers import asking, attachments, calls
 from moorage.actors.providers.wire import (
     Json,
     LinkState,
@@ -24,7 +24,7 @@ from moorage.actors.providers.wire import (
 )
 from moorage.events import observations as seen
 from moorage.events.bounds import clip
-from moorage.events.effects import Answer, Open, ReadStatus
+from moorage.events.effects import Answer, Deliver, Open, ReadStatus
 from moorage.events.shapes import Approval, Message, Role, Status, TextBlock, ToolCall, TurnError
 
 MAX_OPEN_THINGS = 1024
@@ -88,6 +88,18 @@ class ConversationWire(Wire[C]):
         self.link.opening = None
         was_ready = self.link.ready
         self.observe(seen.CommandFailed(cause) if was_ready else seen.LaunchFailed(cause, True))
+
+    def parts_to_send(self, effect: Deliver) -> list[str | attachments.Image] | None:
+        """None if the attempt cannot go out, which is then reported as refused."""
+        link = self.link
+        if effect.steer_turn_id and (effect.steer_turn_id != link.turn_id or link.stopping):
+            self.observe(seen.AttemptRefused(effect.id, "turn_changed", "The turn has ended."))
+            return None
+        try:
+            return attachments.parts(effect.blocks, link.cwd, self.around.read_image)
+        except attachments.AttachmentError as error:
+            self.observe(seen.AttemptRefused(effect.id, "rejected", str(error)))
+            return None
 
     def begin_turn(self, turn_id: str, message_id: str | None = None) -> None:
         self.link.turn_id, self.link.stopping = turn_id, False
@@ -176,8 +188,9 @@ class ConversationWire(Wire[C]):
             call = calls.ended(self.redactor, tool.call, result)
             self.observe(seen.ToolSeen(tool.item_id, tool.turn_id, call, tool.foreign))
 
-    def abandon_tool(self, call_id: str) -> None:
-        self.finish_tool(call_id, calls.Result(failed=True))
+    def abandon_foreign_tools(self) -> None:
+        for call_id in [name for name, tool in self.link.tools.items() if tool.foreign]:
+            self.finish_tool(call_id, calls.Result(failed=True))
 
     def ask_approval(
         self,
@@ -212,8 +225,7 @@ class ConversationWire(Wire[C]):
     def raise_approval(
         self, name: str, request: Request, body: Approval, *, elicitation: bool = False
     ) -> None:
-        request.foreign = request.foreign or self.link.turn_id is None
-        self.link.requests[name] = request
+        self._await_person(name, request)
         self.observe(seen.Asked(name, self.link.turn_id, body, elicitation, request.foreign))
 
     def ask_questions(self, name: str, request: Request, questions: list[Json]) -> None:
@@ -224,14 +236,17 @@ class ConversationWire(Wire[C]):
         if not bodies:
             raise ValueError("no questions")
         request.unanswered = list(range(len(bodies)))
-        request.foreign = request.foreign or self.link.turn_id is None
-        self.link.requests[name] = request
+        self._await_person(name, request)
         for index, body in enumerate(bodies):
             if questions[index].get("multiSelect") or questions[index].get("multiple"):
                 hint = f"{body.question} (For several, type them with commas between.)"
                 body = replace(body, question=clip(hint, asking.MAX_DETAIL_CHARS))
             turn_id = self.link.turn_id
             self.observe(seen.Asked(f"{name}\n{index}", turn_id, body, foreign=request.foreign))
+
+    def _await_person(self, name: str, request: Request) -> None:
+        request.foreign = request.foreign or self.link.turn_id is None
+        self.link.requests[name] = request
 
     def take_answer(self, effect: Answer) -> tuple[str, Request] | None:
         """The request and its name, once all of it is answered."""

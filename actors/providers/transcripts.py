@@ -15,7 +15,8 @@ from msgspec.structs import replace
 
 from moorage.actors.providers import attachments, calls
 from moorage.actors.providers.rows import Notes
-from moorage.actors.providers.wire import Json, count, joined_id, keep_newest
+from moorage.actors.providers.wire import Json, count, joined_id, keep_newest, required
+from moorage.events.bounds import clip, one_line
 from moorage.events.journal import turn_status
 from moorage.events.redaction import Redactor
 from moorage.events.shapes import (
@@ -39,7 +40,16 @@ from moorage.events.shapes import (
 SNIFFED_LINES = 500
 MAX_OPEN_CALLS = 1024
 MAX_FINAL_ITEMS = 256
+TITLE_CHARS = 200
 IMAGE = TextBlock("[image]")
+
+
+def typed_blocks(parts: Iterable[Json]) -> list[TextBlock]:
+    return [TextBlock(required(part["text"], str)) if "text" in part else IMAGE for part in parts]
+
+
+def short_title(title: str) -> str:
+    return clip(one_line(title), TITLE_CHARS)
 
 
 class Header(msgspec.Struct, frozen=True):

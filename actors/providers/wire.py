@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import quote
 
@@ -74,8 +74,12 @@ W = TypeVar("W", bound=Wire[Any])
 class Dispatcher(ABC, Generic[W]):
     """Routes one kind of agent's effects and frames."""
 
-    @abstractmethod
-    def wire(self, link: bytes | None, around: Surroundings) -> W: ...
+    def __init__(self, wire_type: Callable[[L, Surroundings], W], link_type: type[L]) -> None:
+        self._wire_type: Callable[[Any, Surroundings], W] = wire_type
+        self._links = msgspec.json.Decoder(link_type)
+
+    def wire(self, link: bytes | None, around: Surroundings) -> W:
+        return self._wire_type(self._links.decode(link or b"{}"), around)
 
     @abstractmethod
     def on_effect(self, wire: W, effect: AgentEffect) -> None: ...

@@ -13,17 +13,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from moorage.actors.launcher import CODECS, Agent, Launcher, program
-from moorage.actors.providers.transcripts import Header, Listed
+from moorage.actors.providers.transcripts import Header, Listed, short_title
 from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
-from moorage.events.bounds import clip, one_line
 from moorage.events.inputs import Identity
 from moorage.events.shapes import Session, conversation_id
 from moorage.ops import protocol
 from moorage.ops.config import DEMO_AGENT
 from moorage.storage import queries
 
-TITLE_CHARS = 200
 _NAMESPACE = uuid.UUID("6f0c3d0e-6d0a-4a55-9c0b-5a1e4b7d2c11")
 
 
@@ -70,7 +68,7 @@ def _described(
         path=str(found.path) if found.path else None,
         cwd=cwd,
         cwd_exists=bool(cwd and os.path.isabs(cwd) and os.path.isdir(cwd)),
-        title=clip(one_line(found.header.title or ""), TITLE_CHARS),
+        title=short_title(found.header.title or ""),
         updated_at=found.updated_at,
         session_id=session_id,
         imported=key in holders,

@@ -172,8 +172,10 @@ class Mutations:
         with self._hub.watch(key) as watch:
             if (found := summary()) and found.handed_off:
                 await self._do(key, inputs.PickUp(client_id), env)
-            while (found := summary()) and found.import_share is not None and not self._hub.ending:
+                found = summary()
+            while found and found.import_share is not None and not self._hub.ending:
                 await watch.next_change(RECHECK_S)
+                found = summary()
 
     async def activity(self, session_id: str) -> Activity:
         reply: Activity | Refusal = await ask(self._supervisor, session_id.lower(), AskActivity)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -102,7 +103,7 @@ class Selection:
         ends += [self.turn.last[0]] if self.turn and self.turn.last else []
         commits = recording.skimmed(min(ends))
         if isinstance(until, times.Span):
-            return _up_to_time(commits, until.last_ms)
+            return takewhile(lambda commit: commit.at <= until.last_ms, commits)
         return _up_to_event(commits, until) if until and until.event else commits
 
     def covers(self, position: int, number: int, at: int) -> bool:
@@ -112,13 +113,6 @@ class Selection:
         if isinstance(since, times.Span) and at < since.first_ms:
             return False
         return not turn or turn.first <= (position, number) <= (turn.last or (position, number))
-
-
-def _up_to_time(commits: Iterator[Commit], last_ms: int) -> Iterator[Commit]:
-    for commit in commits:
-        if commit.at > last_ms:
-            return
-        yield commit
 
 
 def _up_to_event(commits: Iterator[Commit], until: Seq) -> Iterator[Commit]:

@@ -15,7 +15,7 @@ CODEC = Codec(
     examine=program.examine,
     owns=lambda handle, agent: isinstance(handle, OpaqueHandle) and handle.agent == agent,
     delta_name=dispatch.delta_name,
-    step=dispatch.Acp().step,
+    step=dispatch.step,
     why_no_sandbox=lambda env: "the protocol has none, and the agent decides what to ask about",
     unhonoured=programs.only_codex_has,
 )

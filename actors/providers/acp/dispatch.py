@@ -5,16 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-import msgspec
-
 from moorage.actors.providers import jsonrpc
 from moorage.actors.providers.acp import opening, prompts, requests, updates
 from moorage.actors.providers.acp.wire import Call, Link, Wire
-from moorage.actors.providers.codec import Surroundings
 from moorage.actors.providers.wire import Dispatcher, Json, count, optional
 from moorage.events import effects
 
-_LINK = msgspec.json.Decoder(Link)
 NAME_WITHIN_BYTES = 512
 _GROWS = re.compile(rb'"sessionUpdate": ?"(\w+_chunk|tool_call_update(?=.*"in_progress"))"')
 
@@ -39,9 +35,6 @@ def delta_name(line: bytes) -> str | None:
 
 
 class Acp(Dispatcher[Wire]):
-    def wire(self, link: bytes | None, around: Surroundings) -> Wire:
-        return Wire(_LINK.decode(link) if link else Link(), around)
-
     def on_effect(self, wire: Wire, effect: effects.AgentEffect) -> None:
         match effect:
             case effects.Open():
@@ -78,3 +71,6 @@ class Acp(Dispatcher[Wire]):
             wire.refuse(frame_id, jsonrpc.INVALID_PARAMS, f"Moorage got an {kind}.")
         elif call := wire.link.calls.pop(count(frame_id), None):
             _REPLIES[call.kind](wire, call, None, {"message": f"its reply was an {kind}"})
+
+
+step = Acp(Wire, Link).step

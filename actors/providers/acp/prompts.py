@@ -60,10 +60,7 @@ def on_option_set(wire: Wire, call: Call, result: Json | None, error: Json) -> N
 
 def _write(wire: Wire, effect: Deliver) -> None:
     link = wire.link
-    try:
-        parts = attachments.parts(effect.blocks, link.cwd, wire.around.read_image)
-    except attachments.AttachmentError as error:
-        wire.observe(seen.AttemptRefused(effect.id, "rejected", str(error)))
+    if (parts := wire.parts_to_send(effect)) is None:
         return
     mark = history.mark_of("".join(part for part in parts if isinstance(part, str)))
     if effect.launch_context:

@@ -26,10 +26,10 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
         wire.note(wire.unmodelled("a request that cannot be allowed just once", params))
         _decide(wire, about, asking.DECLINE.id)
         return
-    about["call"] = required(call["toolCallId"], str)
+    about["call"] = call_id = required(call["toolCallId"], str)
     prompts.prove(wire)
     draft = tools.merged(link.drafts, call | {"status": None})
-    tool = updates.begin_tool(wire, required(call["toolCallId"], str), draft)
+    tool = updates.begin_tool(wire, call_id, draft)
     request, reading = (
         Request(about, params.get("sessionId") != link.id),
         tools.read(draft, link.cwd),

@@ -15,7 +15,7 @@ CODEC = Codec(
     examine=program.examine,
     owns=lambda handle, agent: isinstance(handle, ClaudeHandle),
     delta_name=dispatch.delta_name,
-    step=dispatch.Claude().step,
+    step=dispatch.step,
     nesting_markers=(
         *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "AI_AGENT", "CLAUDE_CODE_ENTRYPOINT"),
         *("CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SESSION_ATTENDED", "CLAUDE_CODE_CHILD_*"),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers import attachments
 from moorage.actors.providers.claude import transcript
 from moorage.actors.providers.claude.wire import STEM_CHARS, Command, Control, Sent, Wire, uuid_of
 from moorage.actors.providers.wire import Json
@@ -14,10 +13,7 @@ from moorage.events.shapes import ContextCommand, text_of
 def deliver(wire: Wire, effect: Deliver) -> None:
     link = wire.link
     if effect.steer_turn_id:
-        if effect.steer_turn_id == link.turn_id and not link.stopping:
-            _write(wire, effect)
-        else:
-            wire.observe(seen.AttemptRefused(effect.id, "turn_changed", "The turn has ended."))
+        _write(wire, effect)
     elif effect.model != link.model:
         link.held = effect
         wire.control("set_model", {"model": effect.model}, Control("model"))
@@ -45,10 +41,7 @@ def on_option_set(wire: Wire, control: Control, error: str | None) -> None:
 
 
 def _write(wire: Wire, effect: Deliver) -> None:
-    try:
-        parts = attachments.parts(effect.blocks, wire.link.cwd, wire.around.read_image)
-    except attachments.AttachmentError as error:
-        wire.observe(seen.AttemptRefused(effect.id, "rejected", str(error)))
+    if (parts := wire.parts_to_send(effect)) is None:
         return
     content = [
         {"type": "text", "text": part}

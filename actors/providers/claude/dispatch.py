@@ -5,15 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-import msgspec
-
 from moorage.actors.providers.claude import delivery, opening, output, requests, turns
 from moorage.actors.providers.claude.wire import Control, Link, Wire
-from moorage.actors.providers.codec import Surroundings
 from moorage.actors.providers.wire import Dispatcher, Json, optional
 from moorage.events import effects
 
-_LINK = msgspec.json.Decoder(Link)
 NAME_WITHIN_BYTES = 160
 # The settings hold the user's own variables, so that reply is not kept either.
 _COUNTED = re.compile(rb'"(content_block_delta|thinking_tokens)"|"request_id":"(get_settings)-')
@@ -37,9 +33,6 @@ def delta_name(line: bytes) -> str | None:
 
 
 class Claude(Dispatcher[Wire]):
-    def wire(self, link: bytes | None, around: Surroundings) -> Wire:
-        return Wire(_LINK.decode(link) if link else Link(), around)
-
     def on_effect(self, wire: Wire, effect: effects.AgentEffect) -> None:
         match effect:
             case effects.Open() if wire.link.ready:
@@ -81,3 +74,6 @@ class Claude(Dispatcher[Wire]):
         wire.note(wire.unmodelled(kind, shown))
         if found := _REQUEST_ID.match(head):
             wire.refuse(found[1].decode(), f"Moorage got an {kind}.")
+
+
+step = Claude(Wire, Link).step

@@ -11,9 +11,9 @@ from pathlib import Path
 from moorage.actors.providers import calls, transcripts
 from moorage.actors.providers.claude import output, tools
 from moorage.actors.providers.rows import Notes, rows
-from moorage.actors.providers.transcripts import IMAGE, Header, Place, Reader
+from moorage.actors.providers.transcripts import Header, Place, Reader, typed_blocks
 from moorage.actors.providers.wire import MALFORMED, Json, joined_id, optional, reason, required
-from moorage.events.shapes import ClaudeHandle, PastItem, TextBlock, TurnError
+from moorage.events.shapes import ClaudeHandle, PastItem, TurnError
 
 MAX_FOLDER_CHARS = 200
 
@@ -178,7 +178,7 @@ class _Transcript:
             reader.conclude(stopped=True)
             return
         parts = [{"text": content}] if isinstance(content, str) else required(content, list)
-        blocks = [TextBlock(required(p["text"], str)) if "text" in p else IMAGE for p in parts]
+        blocks = typed_blocks(parts)
         if row["type"] == "user":
             reader.begin_turn(own if "uuid" in row else f"line-{number}")
         reader.user(self._id(number, row, own), blocks)

@@ -57,8 +57,7 @@ def on_system(wire: Wire, frame: Json) -> None:
 def _report_background(wire: Wire) -> None:
     link = wire.link
     if not link.tasks and link.turn_id is None:
-        for call_id in [name for name, tool in link.tools.items() if tool.foreign]:
-            wire.abandon_tool(call_id)
+        wire.abandon_foreign_tools()
     wire.observe(seen.Background(bool(link.tasks), link.awaited))
 
 

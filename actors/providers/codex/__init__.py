@@ -24,7 +24,7 @@ CODEC = Codec(
     examine=checkup.examine,
     owns=lambda handle, agent: isinstance(handle, CodexHandle),
     delta_name=dispatch.delta_name,
-    step=dispatch.Codex().step,
+    step=dispatch.step,
     nesting_markers=(
         "CODEX_SANDBOX*",
         "CODEX_INTERNAL_*",

@@ -6,17 +6,13 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-import msgspec
-
 from moorage.actors.providers import jsonrpc
-from moorage.actors.providers.codec import Surroundings
 from moorage.actors.providers.codex import items, opening, requests, turns
 from moorage.actors.providers.codex.wire import Call, Link, Wire
 from moorage.actors.providers.wire import Dispatcher, Json, count, optional, required
 from moorage.events import effects
 from moorage.events import observations as seen
 
-_LINK = msgspec.json.Decoder(Link)
 DELTA_NAME_WITHIN_BYTES = 128
 _DELTA = re.compile(rb'^\{(?:"\w+": ?"?[\w.]*"?, ?)*"method": ?"([\w/]*[dD]elta)"')
 
@@ -56,9 +52,6 @@ def delta_name(line: bytes) -> str | None:
 
 
 class Codex(Dispatcher[Wire]):
-    def wire(self, link: bytes | None, around: Surroundings) -> Wire:
-        return Wire(_LINK.decode(link) if link else Link(), around)
-
     def on_effect(self, wire: Wire, effect: effects.AgentEffect) -> None:
         match effect:
             case effects.Open():
@@ -105,3 +98,6 @@ class Codex(Dispatcher[Wire]):
             "steer",
         ):
             _REPLIES[call.kind](wire, call, None, {"message": f"its reply was an {kind}"})
+
+
+step = Codex(Wire, Link).step

@@ -15,7 +15,7 @@ import msgspec
 from moorage.actors.providers import attachments, calls, transcripts
 from moorage.actors.providers.codex import items, tools
 from moorage.actors.providers.rows import Notes, rows
-from moorage.actors.providers.transcripts import IMAGE, Header, Place, Reader
+from moorage.actors.providers.transcripts import IMAGE, Header, Place, Reader, typed_blocks
 from moorage.actors.providers.wire import (
     MALFORMED,
     Json,
@@ -162,8 +162,7 @@ class _Rollout:
         reader, kind = self._reader, required(item["type"], str)
         listed = _as_listed(item)
         if kind == "UserMessage":
-            parts = item["content"]
-            blocks = [TextBlock(required(p["text"], str)) if "text" in p else IMAGE for p in parts]
+            blocks = typed_blocks(item["content"])
             reader.user(self._message_id(number), blocks)
         elif kind == "AgentMessage":
             text = "".join(part["text"] for part in item["content"])

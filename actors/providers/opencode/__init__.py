@@ -15,7 +15,7 @@ CODEC = Codec(
     examine=program.examine,
     owns=lambda handle, agent: isinstance(handle, OpaqueHandle) and handle.agent == "opencode",
     delta_name=dispatch.delta_name,
-    step=dispatch.OpenCode().step,
+    step=dispatch.step,
     nesting_markers=("OPENCODE", "OPENCODE_PID", "OPENCODE_CLIENT", "OPENCODE_SERVER_*"),
     why_no_sandbox=lambda env: "OpenCode has none",
     unhonoured=programs.only_codex_has,

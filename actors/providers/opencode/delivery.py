@@ -29,13 +29,7 @@ def model_of(wire: Wire, name: str | None) -> Json:
 
 def deliver(wire: Wire, effect: Deliver) -> None:
     link = wire.link
-    if effect.steer_turn_id and (effect.steer_turn_id != link.turn_id or link.stopping):
-        wire.observe(seen.AttemptRefused(effect.id, "turn_changed", "The turn has ended."))
-        return
-    try:
-        parts = attachments.parts(effect.blocks, link.cwd, wire.around.read_image)
-    except attachments.AttachmentError as error:
-        wire.observe(seen.AttemptRefused(effect.id, "rejected", str(error)))
+    if (parts := wire.parts_to_send(effect)) is None:
         return
     if not effect.steer_turn_id:
         link.prompt_options = {"model": model_of(wire, effect.model)}

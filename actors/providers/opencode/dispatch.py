@@ -5,17 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-import msgspec
-
 from moorage.actors.providers import jsonrpc
-from moorage.actors.providers.codec import Surroundings
 from moorage.actors.providers.opencode import delivery, opening, parts, requests, turns
 from moorage.actors.providers.opencode.wire import Call, Link, Wire
 from moorage.actors.providers.wire import Dispatcher, Json, count
 from moorage.events import effects
 from moorage.events import observations as seen
 
-_LINK = msgspec.json.Decoder(Link)
 _QUIET = re.compile(rb'\{"quiet":"([\w. ]+)"')
 _REQUEST_ID = re.compile(rb'\{"type":"(permission|question)\.asked","properties":\{"id":"(\w+)"')
 
@@ -56,9 +52,6 @@ def delta_name(line: bytes) -> str | None:
 
 
 class OpenCode(Dispatcher[Wire]):
-    def wire(self, link: bytes | None, around: Surroundings) -> Wire:
-        return Wire(_LINK.decode(link) if link else Link(), around)
-
     def on_effect(self, wire: Wire, effect: effects.AgentEffect) -> None:
         match effect:
             case effects.Open():
@@ -91,3 +84,6 @@ class OpenCode(Dispatcher[Wire]):
             _REPLIES[call.kind](wire, call, 0, {"message": f"its reply was an {kind}"})
         elif asked := _REQUEST_ID.match(head) or _REQUEST_ID.match(shown[:256].encode()):
             requests.reject(wire, asked[1].decode(), asked[2].decode())
+
+
+step = OpenCode(Wire, Link).step

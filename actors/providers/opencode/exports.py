@@ -17,10 +17,11 @@ from moorage.actors.providers import programs, transcripts
 from moorage.actors.providers.opencode import parts, tools, turns
 from moorage.actors.providers.opencode.wire import words_of
 from moorage.actors.providers.rows import Notes, head, objects
-from moorage.actors.providers.transcripts import IMAGE, Header, Listed, Place, Reader
+from moorage.actors.providers.transcripts import Header, Listed, Place, Reader, typed_blocks
 from moorage.actors.providers.wire import MALFORMED, Json, joined_id, optional, reason, required
 from moorage.actors.runs import LaunchError
-from moorage.events.shapes import OpaqueHandle, PastItem, TextBlock, TurnError
+from moorage.events.bounds import one_line
+from moorage.events.shapes import OpaqueHandle, PastItem, TurnError
 
 TIMEOUT_S = 600
 # OpenCode holds all of a file in memory several times over, and adds to a session that it has.
@@ -82,7 +83,7 @@ def _read_prompt(reader: Reader, info: Json, own_parts: list[Json]) -> None:
         if part["type"] == "compaction":
             reader.compacted(part["id"], manual=not part.get("auto"))
     if typed:
-        blocks = [TextBlock(required(p["text"], str)) if "text" in p else IMAGE for p in typed]
+        blocks = typed_blocks(typed)
         reader.begin_turn(required(info["id"], str))
         reader.user(_item_id(reader, typed[0]), blocks)
 
@@ -136,7 +137,7 @@ def _run(place: Place, *words: str, into: Any = None) -> None:
     command = [*place.program(), *words]
     done = programs.ask(command, place.env, cwd=place.cwd, into=into, timeout_s=TIMEOUT_S)
     if done.returncode:
-        said = " ".join(done.stderr.decode(errors="replace").split())[-300:]
+        said = one_line(done.stderr.decode(errors="replace"))[-300:]
         raise LaunchError(f"`opencode {words[0]}` failed: {said}")
 
 

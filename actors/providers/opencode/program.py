@@ -12,6 +12,7 @@ from moorage.actors.providers import programs
 from moorage.actors.providers.codec import Finding, Launch
 from moorage.actors.providers.opencode import relay
 from moorage.actors.providers.wire import MALFORMED, Json
+from moorage.events.bounds import one_line
 from moorage.events.effects import Open
 from moorage.events.shapes import Settings, conversation_id
 
@@ -62,7 +63,7 @@ def examine(name: str, bare: Launch) -> Iterator[Finding]:
     if models := len(listed.stdout.split()) * (listed.returncode == 0):
         yield Finding(f"{name} login", True, f"{models} models are on offer")
     else:
-        said = " ".join(listed.stderr.decode(errors="replace").split())[-300:]
+        said = one_line(listed.stderr.decode(errors="replace"))[-300:]
         advice = f"Run: {bare.command[0]} auth login"
         yield Finding(f"{name} login", False, said or "no model is on offer", advice)
     yield Finding(f"{name} sandbox", True, "none: an allowed command runs with your full rights")

@@ -50,8 +50,7 @@ def _end(wire: Wire, run: Run) -> None:
     link = wire.link
     for name in list(link.requests):
         wire.withdraw(name)
-    for call_id in [name for name, tool in link.tools.items() if tool.foreign]:
-        wire.abandon_tool(call_id)
+    wire.abandon_foreign_tools()
     link.run, link.denials = None, {}
     wire.end_turn(run.error, aborted=run.aborted)
 
