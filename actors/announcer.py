@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from moorage.events import facts
 from moorage.events.facts import Commit
+from moorage.events.names import short_id
 from moorage.events.shapes import Approval
 from moorage.events.slices import prompts
 from moorage.events.state import State
-from moorage.events.summary import short_id
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +51,12 @@ def _lines(event: facts.Event, commit: Commit, state: State) -> Iterator[tuple[i
         case facts.PromptRaised(item_id, body=body):
             kind = "Approval" if isinstance(body, Approval) else "Question"
             yield logging.INFO, f"{kind} {short_id(state.identity.epoch, item_id)} is asked."
+        case facts.ReviewEnded(review=review):
+            level = logging.WARNING if review.status in ("failed", "timedOut") else logging.INFO
+            name = review.id or "a recorded call"
+            yield level, f"The review of {name} is {review.status}. Attempts: {review.attempts}."
+        case facts.BreakerTripped():
+            yield logging.WARNING, "The Guardian's circuit breaker stops the turn."
         case facts.PromptSettled(item_id, resolution):
             name, by = short_id(state.identity.epoch, item_id), resolution.resolved_by
             yield logging.INFO, f"{name} is {resolution.state}{f' by {by}' if by else ''}."

@@ -21,7 +21,8 @@ from pathlib import Path
 from moorage.actors.providers import acp, claude, codex, opencode, programs
 from moorage.actors.providers.codec import Codec, Launch
 from moorage.actors.providers.transcripts import Place
-from moorage.actors.runs import LaunchError
+from moorage.actors.runs import LaunchError, environment_of
+from moorage.actors.tuning import GuardianSettings
 from moorage.events.effects import Open
 from moorage.events.inputs import Identity
 from moorage.events.redaction import secrets_in
@@ -116,12 +117,16 @@ def _read_fenced(pipe: int, fence: bytes, timeout_s: float) -> list[bytes]:
 
 
 class Launcher:
-    """Shared by all sessions. `agents` is called at every launch, so that edits are seen."""
+    """Shared by all sessions. `agents` and `guardian` are called at every use, to see edits."""
 
     def __init__(
-        self, agents: Callable[[], Mapping[str, Agent]], host_env: Mapping[str, str]
+        self,
+        agents: Callable[[], Mapping[str, Agent]],
+        host_env: Mapping[str, str],
+        guardian: Callable[[], GuardianSettings] = GuardianSettings,
     ) -> None:
         self.agents = agents
+        self.guardian = guardian
         self._host_env = host_env
         self._given: dict[str, Mapping[str, str]] = {}
         self._lock = threading.Lock()
@@ -137,6 +142,16 @@ class Launcher:
                 self._given[session_id] = launch_env
             if len(self._given) > LAUNCH_ENVS_KEPT:
                 del self._given[next(iter(self._given))]
+
+    def launch_env(
+        self, identity: Identity, process: tuple[int, float] | None
+    ) -> Mapping[str, str] | None:
+        """What a session's client gave. A new host can still read it from the running agent."""
+        if (given := self._given.get(identity.session_id)) is not None or process is None:
+            return given
+        agent, running = self.agents().get(identity.agent), environment_of(process)
+        own = agent.env if agent else {}
+        return running and {name: value for name, value in running.items() if name not in own}
 
     def agent(self, name: str) -> Agent:
         agents = self.agents()

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from moorage.actors.base import Actor
+from moorage.actors.guardian import evidence
 from moorage.actors.launcher import CODECS
 from moorage.actors.pipe import KeeperPipe
 from moorage.actors.providers import link, tracing
@@ -23,7 +24,7 @@ from moorage.actors.providers.wire import Json
 from moorage.actors.runs import LaunchError, identify
 from moorage.actors.runtime import Runtime
 from moorage.events import observations as seen
-from moorage.events.effects import Open, ProviderEffect, Stop
+from moorage.events.effects import AgentEffect, Deliver, Open, ProviderEffect, Stop
 from moorage.events.redaction import Redactor, secrets_in
 from moorage.events.shapes import Status
 from moorage.storage.log import Loaded
@@ -100,6 +101,7 @@ class Provider(Actor[ProviderMessage]):
         self._pipe: KeeperPipe | None = None
         self._writable = self._checkpoint.unsent  # committed, and still without a receipt
         self._owed = owed
+        self._required_tools: tuple[str, ...] | None = None
         self._spool_end = self._freed = 0
         self._notices: tuple[seen.Noted, ...] = ()
         self._stop_by: float | None = None
@@ -117,7 +119,7 @@ class Provider(Actor[ProviderMessage]):
     def _start_keeper(self) -> None:
         runtime, identity = self._runtime, self._identity
         (opening,) = (effect for effect in self._owed if isinstance(effect, Open))
-        launch = runtime.launcher.plan(opening, str(runtime.folder.path))
+        launch = runtime.launcher.plan(self._with_required_tools(opening), str(runtime.folder.path))
         started, is_first = runtime.launcher.first_start(identity.account_home)
         self._first_start = started
         if launch.notice:
@@ -128,12 +130,29 @@ class Provider(Actor[ProviderMessage]):
         secrets, orphan_s = secrets_in(launch.env), runtime.tuning.orphan_seconds
         self._run.start(
             launch.command,
-            identity.cwd,
+            launch.cwd or identity.cwd,
             launch.env,
             secrets,
             orphan_s,
             stops_at_end_of_input=launch.stops_at_end_of_input,
         )
+
+    def _with_required_tools(self, opening: Open) -> Open:
+        if self._required_tools is None:
+            try:
+                self._required_tools = self._runtime.launcher.guardian().required_tools
+            except LaunchError:  # the file was spoilt since this host read it
+                self._required_tools = self._runtime.tuning.guardian.required_tools
+        is_reviewed = not opening.identity.is_reviewer
+        return msgspec.structs.replace(opening, required_tools=self._required_tools * is_reviewed)
+
+    def _completed(self, effect: AgentEffect) -> AgentEffect:
+        """With what the log does not hold."""
+        if effect.id in self._checkpoint.begun:
+            return effect
+        if isinstance(effect, Deliver) and effect.held:
+            return evidence.unredacted(self._runtime.store, self._identity, effect)
+        return self._with_required_tools(effect) if isinstance(effect, Open) else effect
 
     def _connect(self) -> None:
         if self._checkpoint.ending:
@@ -252,7 +271,7 @@ class Provider(Actor[ProviderMessage]):
                 self._stop_by = time.monotonic() + STOP_PATIENCE_S
             self.wake_in(self._stop_by - time.monotonic() if self._pipe else 0)
         elif self._pipe and self._around:
-            owed = [effect for effect in self._owed if not isinstance(effect, Stop)]
+            owed = [self._completed(each) for each in self._owed if not isinstance(each, Stop)]
             progress = link.begin(self._codec, self._around, self._checkpoint, owed)
             self._checkpoint = progress.checkpoint
             if progress.frames or progress.observations:

@@ -171,6 +171,13 @@ def _is_running(process: psutil.Process) -> bool:
         return False
 
 
+def environment_of(identity: tuple[int, float]) -> dict[str, str] | None:
+    with suppress(psutil.Error):
+        if identify(identity[0]) == identity:
+            return psutil.Process(identity[0]).environ()
+    return None
+
+
 def identify(pid: int) -> tuple[int, float] | None:
     with suppress(psutil.Error):
         return pid, psutil.Process(pid).create_time()

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
 from moorage.actors.announcer import Announcer
 from moorage.actors.base import Actor, Ref
+from moorage.actors.guardian.reviewer import Reviewer
 from moorage.actors.importer import Feed, Importer
 from moorage.actors.provider import Detach, Owed, Provider, ProviderMessage, Report, Taken
+from moorage.actors.requests import AskActivity, Await, Do, Request, Router, Shutdown, Wake
 from moorage.actors.runtime import Runtime
 from moorage.actors.steps import Reply, Steps
 from moorage.actors.timers import Timers
@@ -31,37 +33,11 @@ PROBE_TIMEOUT_S = 3
 
 
 @dataclass(frozen=True)
-class Do:
-    command: inputs.Command
-    launch_env: Mapping[str, str] | None
-    reply: Future[Reply]
-
-
-@dataclass(frozen=True)
-class AskActivity:
-    reply: Future[Activity | Refusal]
-
-
-@dataclass(frozen=True)
-class Wake:
-    """Answered once a living child has been attached, and its waiting output taken in."""
-
-    reply: Future[Any]
-
-
-@dataclass(frozen=True)
-class Shutdown:
-    keep_agent: bool
-    reply: Future[Any]
-
-
-@dataclass(frozen=True)
-class _ProviderFailed:
+class _HelperFailed:
     error: BaseException
 
 
-Request = Do | AskActivity | Wake | Shutdown
-SessionMessage = Request | Report | Feed | _ProviderFailed
+SessionMessage = Request | Report | Feed | inputs.FromReviewer | _HelperFailed
 
 
 @dataclass
@@ -80,6 +56,7 @@ class SessionActor(Actor[SessionMessage]):
         writer: Writer,
         key: str,
         after: inputs.Outage,
+        route: Router,
         on_idle: Callable[[int], object],
         on_exit: Callable[[BaseException | None], object],
     ) -> None:
@@ -88,6 +65,7 @@ class SessionActor(Actor[SessionMessage]):
         self._writer = writer
         self._key = key
         self.log_fields = {"session_id": key}
+        self._route = route
         self._on_idle = on_idle
         self._on_exit = on_exit
         self._requests_handled = 0
@@ -97,6 +75,9 @@ class SessionActor(Actor[SessionMessage]):
         self._provider: Ref[ProviderMessage] | None = None
         self._provider_fence = 0
         self._importer: Importer | None = None
+        self._reviewer: Ref[Any] | None = None
+        self._reviews: tuple[effects.ReviewerEffect, ...] = ()
+        self._awaiting: list[Await] = []
         self._owed: tuple[effects.ProviderEffect, ...] = ()
         self._connected = self._settled = self._detached = False
         self._heard_at = time.monotonic()
@@ -118,12 +99,14 @@ class SessionActor(Actor[SessionMessage]):
     def handle(self, message: SessionMessage) -> None:
         self._requests_handled += isinstance(message, Request)
         match message:
-            case Report() | Feed():
+            case Report() | Feed() | inputs.Briefed() | inputs.Assessed() | inputs.Dismissed():
                 self._backlog.append(message)
             case Do():
                 message.reply.set_result(self._do(message))
             case AskActivity(reply):
                 self._ask_activity(reply)
+            case Await():
+                self._awaiting.append(message)
             case Wake(reply):
                 self._waking.append(reply)
             case Shutdown(keep_agent):
@@ -132,8 +115,8 @@ class SessionActor(Actor[SessionMessage]):
                     self._backlog.append(inputs.HostStopping())
                 elif self._provider:
                     self._provider.tell(Detach())
-            case _ProviderFailed(error):
-                raise RuntimeError("the session's provider failed") from error
+            case _HelperFailed(error):
+                raise RuntimeError("the session's provider or reviewer failed") from error
         self._advance()
 
     def on_wake(self) -> None:
@@ -227,6 +210,7 @@ class SessionActor(Actor[SessionMessage]):
         self._keep_importer(
             next((e for e in pending if isinstance(e, effects.ReadTranscript)), None)
         )
+        self._keep_reviewer(tuple(e for e in pending if isinstance(e, effects.ReviewerEffect)))
         owed += (self._probe.effect,) if self._probe else ()
         if self._provider and (child.phase == "none" or child.fence != self._provider_fence):
             self._provider.stop()
@@ -253,14 +237,29 @@ class SessionActor(Actor[SessionMessage]):
             self._importer = Importer(self._runtime, self._steps.loaded, owed, self.ref.tell)
             self._importer.launch()
 
+    def _keep_reviewer(self, owed: tuple[effects.ReviewerEffect, ...]) -> None:
+        if self._reviewer and not (owed or self._state.guardian.reviews):
+            self._reviewer.stop()
+            self._reviewer = None
+        elif owed and self._reviewer is None:
+            self._reviewer = Reviewer(
+                self._runtime, self._key, self._route, self.ref.tell, self._tell_failure
+            ).launch()
+        if self._reviewer and owed != self._reviews:
+            self._reviewer.tell(owed)
+        self._reviews = owed
+
     def _tell_failure(self, error: BaseException) -> None:
-        self.ref.tell(_ProviderFailed(error))
+        self.ref.tell(_HelperFailed(error))
 
     def _timers_may_run(self) -> bool:
         """Not while output waits: it may hold the very answer that a deadline is for."""
         return self._provider is None or self._settled
 
     def _answer_waiters(self) -> None:
+        for met in [each for each in self._awaiting if each.condition(self._state)]:
+            self._awaiting.remove(met)
+            met.reply.set_result(self._state)
         if self._timers_may_run() or self._backlog:
             while self._waking:
                 self._waking.pop().set_result(None)
@@ -293,6 +292,8 @@ class SessionActor(Actor[SessionMessage]):
     def on_exit(self, failure: BaseException | None) -> None:
         if self._provider:
             self._provider.stop()
+        if self._reviewer:
+            self._reviewer.stop()
         self._keep_importer(None)
         self._runtime.monitor.may_stall(self._key, None)
         self._on_exit(failure)

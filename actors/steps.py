@@ -11,9 +11,9 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.actors.providers.link import Progress
-from moorage.events import inputs, refusals
+from moorage.events import inputs, names, refusals
 from moorage.events.refusals import Refusal
-from moorage.events.shapes import Approval, Question
+from moorage.events.shapes import Approval, Message, Question, ToolCall
 from moorage.storage import ledger, log, queries
 from moorage.storage.ledger import Entered
 from moorage.storage.log import Change, Loaded
@@ -45,7 +45,7 @@ class Steps:
         with store.read() as txn:
             self.loaded = log.load(txn, key)
 
-    def command(self, command: inputs.Command, now_ms: int) -> Reply:
+    def command(self, command: inputs.Command | inputs.FromParent, now_ms: int) -> Reply:
         """For a mutation, where its result will be; None for another command that was done."""
         if isinstance(command, inputs.Mutation):
             with self._store.read() as txn:
@@ -55,6 +55,8 @@ class Steps:
                     return earlier
                 if isinstance(command, inputs.Respond):
                     command = self._with_earlier_answer(txn, command)
+                elif isinstance(command, inputs.Inject) and self.loaded.state.exists:
+                    command = self._with_known_calls(txn, command)
         objection = self.apply(command, now_ms)
         if isinstance(objection, Refusal) and objection.code == refusals.NOT_FOUND:
             return refusals.no_such_session(self._key)
@@ -71,6 +73,14 @@ class Steps:
             same_kind = isinstance(body, Approval) == (command.kind == "approval")
             return replace(command, settled=body.resolution if same_kind else None)
         return command
+
+    def _with_known_calls(self, txn: Transaction, command: inputs.Inject) -> inputs.Inject:
+        journal, known = queries.pages(txn, self._key).journal, {}
+        for call_id in (item.call_id for item in command.items if not isinstance(item, Message)):
+            row = journal.find(names.recorded_call_id(call_id))
+            if row and isinstance(row.item.body, ToolCall):
+                known[call_id] = row.item.body.output is not None
+        return replace(command, known=known)
 
     def report(self, fence: int, progress: Progress, now_ms: int) -> bool:
         """Whether the checkpoint was stored. It always is if it has frames to write."""

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.actors.base import Actor, Ref
+from moorage.actors.requests import Request, Shutdown, Wake
 from moorage.actors.runtime import Runtime
-from moorage.actors.session import Request, SessionActor, SessionMessage, Shutdown, Wake
+from moorage.actors.session import SessionActor, SessionMessage
 from moorage.actors.writer import Writer
 from moorage.events import refusals
 from moorage.events.refusals import Refusal
@@ -117,6 +118,7 @@ class Supervisor(Actor[SupervisorMessage]):
             self._writer,
             key,
             "fault" if failures else self._runtime.started_after,
+            route=lambda other, request: self.ref.tell(Route(other, request)),
             on_idle=lambda handled: self.ref.tell(_Idle(key, live, handled)),
             on_exit=lambda failure: self.ref.tell(_Exited(key, live, failure)),
         ).launch()

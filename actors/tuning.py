@@ -2,14 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
 from moorage.events.effects import Timer
+from moorage.events.shapes import FilePath, Name
 from moorage.storage.ledger import DEFAULT_CAPACITY
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=365 * 24 * 3600)]
+
+MAX_POLICY_CHARS = 64 * 1024
+# Time to collect a verdict that was given while the host was down.
+REVIEW_GRACE_S = 2
+
+RequiredTool = Annotated[str, msgspec.Meta(pattern=r"^[^/*\s][^/*]{0,127}(/[^/*]{1,128})?$")]
+
+
+class GuardianSettings(msgspec.Struct, frozen=True):
+    agent: Name | None = None
+    model: Name | None = None
+    policy: Annotated[str, msgspec.Meta(max_length=MAX_POLICY_CHARS)] = ""
+    policy_file: FilePath | None = None
+    timeout_seconds: Seconds = 90
+    circuit_break_action: Literal["default", "strict"] = "default"
+    required_tools: Annotated[tuple[RequiredTool, ...], msgspec.Meta(max_length=256)] = ()
+    recorded_items: bool = False
 
 
 class Tuning(msgspec.Struct, frozen=True):
@@ -24,6 +42,7 @@ class Tuning(msgspec.Struct, frozen=True):
     orphan_seconds: Seconds = 3600
     frame_retention_mib: Annotated[float, msgspec.Meta(ge=0, le=2**20)] = 16
     operations_per_client: Annotated[int, msgspec.Meta(ge=1)] = DEFAULT_CAPACITY
+    guardian: GuardianSettings = GuardianSettings()
 
     def delay_s(self, timer: Timer, now_ms: int) -> float:
         whole_s = (
@@ -35,8 +54,10 @@ class Tuning(msgspec.Struct, frozen=True):
                 "compact": self.compact_timeout_seconds,
                 "retry": self.retry_delay_seconds,
                 "unload": self.unload_delay_seconds,
+                "review": self.guardian.timeout_seconds,
+                "millisecond": 0.001,
             }[timer.kind]
         )
         passed_s = 0 if timer.since_ms is None else (now_ms - timer.since_ms) / 1000
         # Held within the whole delay, so that a step of the wall clock cannot stall it.
-        return min(whole_s, max(0, whole_s - passed_s))
+        return min(whole_s, max(REVIEW_GRACE_S * (timer.kind == "review"), whole_s - passed_s))

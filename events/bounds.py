@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import hashlib
+import re
 
 import msgspec
 
 from moorage.events.shapes import Bounded
 
 HEAD_BYTES = 16_384
+
+# What a model could take for the end of a line, or for a tag of its agent's.
+_COULD_POSE = re.compile("[\x85\u2028\u2029]|<(?=[A-Za-z/|_])")
 
 
 def bounded(text: str) -> Bounded:
@@ -22,6 +26,11 @@ def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def quoted(value: object) -> str:
+    """As JSON that stays on one line and opens no tag, for others' text inside a prompt."""
+    return _COULD_POSE.sub(lambda found: f"\\u{ord(found[0]):04x}", as_json(value))
+
+
 def bounded_input(value: object) -> object:
     whole = bounded(as_json(value))
     return msgspec.to_builtins(whole) if whole.truncated else value
@@ -29,6 +38,15 @@ def bounded_input(value: object) -> object:
 
 def clip(text: str, max_chars: int) -> str:
     return text if len(text) <= max_chars else text[: max_chars - 1] + "…"
+
+
+def cut(text: str, max_bytes: int) -> str:
+    """Keeps both ends, and says how much is missing between them."""
+    data, half = text.encode(), max(0, max_bytes) // 2
+    if len(data) <= max_bytes:
+        return text
+    start, end = (part.decode(errors="ignore") for part in (data[:half], data[len(data) - half :]))
+    return f"{start}[… {len(data) - 2 * half} bytes cut …]{end}"
 
 
 def one_line(text: str) -> str:

@@ -42,6 +42,8 @@ def _cause(event: Event, commit: Commit) -> Test | None:
         return _of_turn(event, commit)
     if isinstance(event, facts.TranscriptEvent | facts.PromptEvent):
         return _of_item(event, commit)
+    if isinstance(event, facts.ReviewEvent):
+        return _of_review(event)
     match event:
         case facts.OperationSettled(settled):
             return lambda e: isinstance(e, facts.OperationOpened) and e.operation.id == settled
@@ -93,6 +95,8 @@ def _ends_child(commit: Commit) -> bool:
 
 def _of_delivery(event: facts.DeliveryEvent, commit: Commit) -> Test | None:
     match event:
+        case facts.MessageQueued(origin="host"):
+            return _latest(facts.ReviewEnded, facts.DenialOverridden, facts.DutyBegan)
         case facts.MessageQueued():
             return None
         case facts.MessagesMoved() if isinstance(commit.input, inputs.Restored):
@@ -124,6 +128,8 @@ def _of_turn(event: facts.TurnEvent, commit: Commit) -> Test | None:
             return _step_of(turn.user_item_id.removeprefix("host:"), facts.AttemptBegan)
         case facts.TurnStarted():
             return _latest(facts.AttemptBegan, facts.CommandBegan, since=facts.TurnEnded)
+        case facts.InterruptRequested() if isinstance(commit.input, inputs.Assessed):
+            return _latest(facts.BreakerTripped)
         case facts.InterruptRequested(enforced):
             return None if enforced else _latest(facts.CommandQueued)
         case facts.TurnEnded() if _ends_child(commit):
@@ -144,10 +150,14 @@ def _of_item(event: facts.TranscriptEvent | facts.PromptEvent, commit: Commit) -
     match event:
         case facts.NoteWritten() if isinstance(commit.input, inputs.Command):
             return None
+        case facts.NoteWritten(body=note) if note.presentation == "guardian-warning":
+            return _latest(facts.ReviewEnded)
         case facts.PromptSettled() | facts.ToolAbandoned() if _ends_child(commit):
             return _latest(facts.ChildEnded)
+        case facts.PromptSettled() if _uses_override(event, commit):
+            return _latest(facts.OverrideUsed)
         case facts.PromptSettled(item_id):
-            return lambda e: isinstance(e, facts.PromptRaised) and e.item_id == item_id
+            return _review_step(item_id)
         case facts.AnswerHandedOver():
             return lambda e: isinstance(e, facts.PromptSettled) and e.resolution.state == "resolved"
         case facts.PromptRaised(body=body) if tool := getattr(body, "tool_item_id", None):
@@ -161,6 +171,39 @@ def _of_item(event: facts.TranscriptEvent | facts.PromptEvent, commit: Commit) -
         return None
     starts = (facts.TurnStarted, facts.TurnIdentified)
     return lambda e: isinstance(e, starts) and e.turn.turn_id == turn_id
+
+
+def _uses_override(event: facts.PromptSettled, commit: Commit) -> bool:
+    return isinstance(commit.events[commit.events.index(event) - 1], facts.OverrideUsed)
+
+
+def _review_step(review_id: str) -> Test:
+    """The latest that befell an approval: a step of its review, or else its being asked."""
+
+    def test(event: Event) -> bool:
+        if isinstance(event, facts.PromptRaised):
+            return event.item_id == review_id
+        if isinstance(event, facts.ReviewOpened):
+            return event.review_id == review_id and event.subject is not None
+        steps = facts.ReviewAttempted | facts.ReviewPaused | facts.ReviewEnded
+        return isinstance(event, steps) and event.review_id == review_id
+
+    return test
+
+
+def _of_review(event: facts.ReviewEvent) -> Test | None:
+    match event:
+        case facts.ReviewOpened(subject=subject) if subject:
+            return None
+        case facts.BreakerTripped():
+            return _latest(facts.ReviewEnded)
+        case facts.OverrideUsed(item_id):
+            return lambda e: isinstance(e, facts.DenialOverridden) and e.item_id == item_id
+        case facts.DenialCounted(item_id) | facts.DenialOverridden(item_id):
+            return _review_step(item_id)
+        case facts.ReviewerRetired() | facts.ReviewerDismissed():
+            return None
+    return _review_step(event.review_id)
 
 
 def _start_of(item_id: str) -> Test:

@@ -10,7 +10,8 @@ from typing import Literal
 import msgspec
 
 from moorage.events.inputs import Identity
-from moorage.events.shapes import Block, ProviderHandle
+from moorage.events.reviews import Assignment, Held, Subject
+from moorage.events.shapes import Block, Branch, ProviderHandle
 
 
 class _Effect(msgspec.Struct, frozen=True):
@@ -21,7 +22,7 @@ class Open(_Effect, frozen=True):
     """Resume `handle`, or start a conversation. On a link that has one, the new one replaces it.
 
     `recall` asks for the conversation's earlier items. With `may_start_over` it is about to be
-    cleared, so it is no loss if it cannot be resumed.
+    cleared, so it is no loss if it cannot be resumed. The provider fills in `required_tools`.
     """
 
     identity: Identity
@@ -29,6 +30,8 @@ class Open(_Effect, frozen=True):
     mark: str | None = None
     recall: bool = False
     may_start_over: bool = False
+    branch: Branch | None = None
+    required_tools: tuple[str, ...] = ()
 
 
 class Stop(_Effect, frozen=True):
@@ -36,7 +39,10 @@ class Stop(_Effect, frozen=True):
 
 
 class Deliver(_Effect, frozen=True):
-    """Start a turn with this input, or add it to the turn `steer_turn_id`."""
+    """Start a turn with this input, or add it to the turn `steer_turn_id`.
+
+    With `held`, the last block shows that action redacted, and the provider puts the whole for it.
+    """
 
     message_id: str
     blocks: tuple[Block, ...]
@@ -44,6 +50,8 @@ class Deliver(_Effect, frozen=True):
     launch_context: str | None
     model: str | None
     effort: str | None
+    held: Held | None = None
+    code_review: bool = False
 
 
 class LookUp(_Effect, frozen=True):
@@ -58,6 +66,7 @@ class Answer(_Effect, frozen=True):
 
     request: str
     option_id: str | None
+    reason: str | None = None
 
 
 class Interrupt(_Effect, frozen=True):
@@ -81,7 +90,30 @@ class ReadTranscript(_Effect, frozen=True):
     path: str | None
 
 
-TimerKind = Literal["launch", "request", "cancel", "compact", "retry", "unload"]
+class Prepare(_Effect, frozen=True):
+    """Read the policy, the standing instructions and how the standing reviewer is."""
+
+    subject: Subject | None
+
+
+class Assess(_Effect, frozen=True):
+    """Have a reviewer judge the action that is `held`, or else `subject`."""
+
+    assignment: Assignment
+    held: Held | None
+    subject: Subject | None
+
+
+class Dismiss(_Effect, frozen=True):
+    """Have a reviewer drop an attempt or, with None, release it."""
+
+    reviewer_id: str
+    attempt_id: str | None
+
+
+TimerKind = Literal[
+    "launch", "request", "cancel", "compact", "retry", "unload", "review", "millisecond"
+]
 
 
 class Timer(_Effect, frozen=True):
@@ -97,4 +129,5 @@ class Timer(_Effect, frozen=True):
 
 AgentEffect = Open | Deliver | LookUp | Answer | Interrupt | ReadStatus | Compact
 ProviderEffect = AgentEffect | Stop
-Effect = ProviderEffect | ReadTranscript | Timer
+ReviewerEffect = Prepare | Assess | Dismiss
+Effect = ProviderEffect | ReviewerEffect | ReadTranscript | Timer

@@ -8,28 +8,35 @@ import msgspec
 
 from moorage.events.inputs import Identity, Input, Operation, Outage
 from moorage.events.refusals import Refusal
+from moorage.events.reviews import Assignment, Held, Subject, Terms
 from moorage.events.shapes import (
     Approval,
     Block,
+    Bounded,
+    Branch,
     Capabilities,
     Choice,
     ContextCommand,
     ContextReset,
     ContextUse,
     Flag,
+    ForkPoint,
     ImportReport,
     Message,
     Model,
     OptionKey,
+    Origin,
     PastItem,
     Phase,
     ProviderHandle,
     Question,
     Resolution,
+    Review,
     Role,
     Status,
     ToolCall,
     Turn,
+    TurnError,
     Usage,
 )
 
@@ -70,6 +77,12 @@ class HoldSet(_Fact, frozen=True, tag="session.hold_set"):
 
 class EpochChanged(_Fact, frozen=True, tag="session.epoch_changed"):
     epoch: str
+
+
+class BranchChosen(_Fact, frozen=True, tag="session.branch_chosen"):
+    """The next child opens this in place of the session's conversation."""
+
+    branch: Branch
 
 
 class HostReturned(_Fact, frozen=True, tag="session.host_returned"):
@@ -148,11 +161,16 @@ class RestartsAbandoned(_Fact, frozen=True, tag="child.restarts_abandoned"):
 
 
 class MessageQueued(_Fact, frozen=True, tag="message.queued"):
+    """One that `lapses` is dropped if the running turn is cut short before the agent has it."""
+
     message_id: str
     blocks: tuple[Block, ...]
     queue: bool
     fence: int
     fingerprint: str
+    origin: Origin | None = None
+    lapses: bool = False
+    code_review: bool = False
 
 
 class AttemptBegan(_Fact, frozen=True, tag="delivery.attempt_began"):
@@ -303,15 +321,21 @@ class PromptRaised(_Fact, frozen=True, tag="prompt.raised"):
     turn_id: str | None
     request: str
     body: Approval | Question
+    terms: Terms | None = None  # if it is for the Guardian
 
 
 class PromptSettled(_Fact, frozen=True, tag="prompt.settled"):
-    """`after_message_id` names the reason for a denial, which should reach the agent first."""
+    """A denial carries its `reason`, or else follows the message that `after_message_id` names.
+
+    With `refused`, the agent is told no although the prompt was cancelled.
+    """
 
     item_id: str
     resolution: Resolution
     after_message_id: str | None = None
     tool_item_id: str | None = None
+    reason: str | None = None
+    refused: bool = False
 
 
 class AnswerHandedOver(_Fact, frozen=True, tag="prompt.answer_handed_over"):
@@ -370,6 +394,103 @@ class HandedOff(_Fact, frozen=True, tag="past.handed_off"):
     pass
 
 
+class ItemsRecorded(_Fact, frozen=True, tag="past.items_recorded"):
+    """`outputs` are for calls, by item id."""
+
+    entries: tuple[PastItem, ...]
+    outputs: tuple[tuple[str, Bounded], ...] = ()
+
+
+class ReviewOpened(_Fact, frozen=True, tag="review.opened"):
+    """With no `subject`, it is of the approval whose item id is `review_id`."""
+
+    review_id: str
+    subject: Subject | None = None
+
+
+class ReviewAttempted(_Fact, frozen=True, tag="review.attempted"):
+    """Unless its reviewer is the `standing` one, that serves this attempt alone."""
+
+    review_id: str
+    review: Review
+    assignment: Assignment
+    standing: bool
+
+
+class ReviewPaused(_Fact, frozen=True, tag="review.paused"):
+    review_id: str
+    cause: str
+    delay_ms: int
+    usage: Usage
+
+
+class ReviewResumed(_Fact, frozen=True, tag="review.resumed"):
+    review_id: str
+
+
+class ReviewEnded(_Fact, frozen=True, tag="review.ended"):
+    """`usage` is that of all its attempts. `point` is where its reviewer gave the verdict."""
+
+    review_id: str
+    review: Review
+    usage: Usage
+    cause: str | None = None
+    point: ForkPoint | None = None
+    direct: bool = False
+
+
+RetiredWhy = Literal["changed", "worn", "cleared", "unloaded"]
+
+
+class ReviewerRetired(_Fact, frozen=True, tag="review.reviewer_retired"):
+    """It is no longer the standing one, and is released once no review uses it."""
+
+    reviewer_id: str
+    why: RetiredWhy
+
+
+class ReviewerDismissed(_Fact, frozen=True, tag="review.reviewer_dismissed"):
+    """It has dropped an attempt or, with `released`, is no longer held."""
+
+    reviewer_id: str
+    released: bool
+
+
+class DenialCounted(_Fact, frozen=True, tag="review.denial_counted"):
+    item_id: str
+    review: Review
+    key: str
+    action: str
+
+
+class BreakerTripped(_Fact, frozen=True, tag="review.breaker_tripped"):
+    error: TurnError | None
+
+
+class DenialOverridden(_Fact, frozen=True, tag="review.denial_overridden"):
+    item_id: str
+    review: Review
+
+
+class OverrideUsed(_Fact, frozen=True, tag="review.override_used"):
+    """The denial of `item_id` was overridden, and the agent has asked again."""
+
+    item_id: str
+
+
+class DutyBegan(_Fact, frozen=True, tag="duty.began"):
+    attempt_id: str
+    held: Held | None = None
+
+
+class DutyDropped(_Fact, frozen=True, tag="duty.dropped"):
+    pass
+
+
+class DutyReleased(_Fact, frozen=True, tag="duty.released"):
+    pass
+
+
 class OperationOpened(_Fact, frozen=True, tag="operation.opened"):
     operation: Operation
     kind: OperationKind
@@ -391,6 +512,7 @@ RecordEvent = (
     | ArchivedSet
     | HoldSet
     | EpochChanged
+    | BranchChosen
     | HostReturned
     | DeletionRequested
     | SessionErased
@@ -435,7 +557,21 @@ TranscriptEvent = (
 )
 PromptEvent = PromptRaised | PromptSettled | AnswerHandedOver
 ContextEvent = UsageCounted | CommandQueued | CommandBegan | CommandEnded | ContextWasReset
-PastEvent = ImportQueued | PastImported | ImportEnded | HandedOff
+PastEvent = ImportQueued | PastImported | ImportEnded | HandedOff | ItemsRecorded
+ReviewEvent = (
+    ReviewOpened
+    | ReviewAttempted
+    | ReviewPaused
+    | ReviewResumed
+    | ReviewEnded
+    | ReviewerRetired
+    | ReviewerDismissed
+    | DenialCounted
+    | BreakerTripped
+    | DenialOverridden
+    | OverrideUsed
+)
+DutyEvent = DutyBegan | DutyDropped | DutyReleased
 OperationEvent = OperationOpened | OperationSettled
 Event = (
     RecordEvent
@@ -446,6 +582,8 @@ Event = (
     | PromptEvent
     | ContextEvent
     | PastEvent
+    | ReviewEvent
+    | DutyEvent
     | OperationEvent
 )
 

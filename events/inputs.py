@@ -7,18 +7,24 @@ from typing import Literal
 import msgspec
 
 from moorage.events.observations import Observation
+from moorage.events.reviews import Brief, Fault, Held, Subject
 from moorage.events.shapes import (
     AccountHome,
+    Assessment,
     Block,
+    Bounded,
     ContextCommand,
+    ForkPoint,
     ImportReport,
     Location,
+    Message,
     OptionKey,
     PastItem,
     ProviderHandle,
     Resolution,
     Settings,
     Source,
+    ToolCall,
     Usage,
 )
 
@@ -59,6 +65,10 @@ class Identity(_Input, frozen=True):
     source: Source = "client"
     parent_session_id: str | None = None
 
+    @property
+    def is_reviewer(self) -> bool:
+        return self.source == "guardian"
+
 
 class Create(_Input, frozen=True, tag="create"):
     operation: Operation
@@ -88,6 +98,7 @@ class Send(_Input, frozen=True, tag="send"):
     operation: Operation
     blocks: tuple[Block, ...]
     queue: bool = False
+    code_review: bool = False  # the agent's own, in place of the words in `blocks`
 
 
 class Respond(_Input, frozen=True, tag="respond"):
@@ -116,6 +127,83 @@ class SetOption(_Input, frozen=True, tag="set_option"):
 class ResetContext(_Input, frozen=True, tag="reset_context"):
     operation: Operation
     command: ContextCommand
+
+
+class OverrideDenial(_Input, frozen=True, tag="override_denial"):
+    operation: Operation
+    item_id: str
+
+
+class RecordedOutput(_Input, frozen=True, tag_field="kind", tag="output"):
+    call_id: str
+    output: Bounded
+
+
+Recorded = Message | ToolCall | RecordedOutput
+
+
+class Inject(_Input, frozen=True, tag="inject"):
+    """`known` is the journal's word on the call ids: whether each that it holds has an output."""
+
+    operation: Operation
+    items: tuple[Recorded, ...]
+    known: dict[str, bool] | None = None
+
+
+class AskReview(_Input, frozen=True, tag="ask_review"):
+    client_id: str
+    review_id: str
+    subject: Subject
+
+
+class Trial(_Input, frozen=True, tag="trial"):
+    """Makes a session with no agent, which lasts for one review of `subject` or of its `items`."""
+
+    client_id: str
+    review_id: str
+    identity: Identity
+    subject: Subject
+    items: tuple[Recorded, ...] = ()
+
+
+class Briefed(_Input, frozen=True, tag="briefed"):
+    """Either `brief`, or the `cause` for which there is none."""
+
+    effect_id: str
+    brief: Brief | None = None
+    cause: str | None = None
+
+
+class Assessed(_Input, frozen=True, tag="assessed"):
+    """Either an `assessment` or a `fault`. `basis` is the one in force at the attempt's end."""
+
+    attempt_id: str
+    basis: str
+    assessment: Assessment | None = None
+    fault: Fault | None = None
+    point: ForkPoint | None = None
+    usage: Usage = Usage()
+
+
+class Dismissed(_Input, frozen=True, tag="dismissed"):
+    effect_id: str
+
+
+class Consult(_Input, frozen=True, tag="consult"):
+    """To a reviewer, from its parent. With `identity` it makes the session."""
+
+    attempt_id: str
+    blocks: tuple[Block, ...]
+    after: ForkPoint | None = None
+    identity: Identity | None = None
+    model: str | None = None
+    held: Held | None = None
+
+
+class Dismiss(_Input, frozen=True, tag="dismiss"):
+    """To a reviewer, from its parent: drop this attempt or, with None, leave its service."""
+
+    attempt_id: str | None
 
 
 class SetTitle(_Input, frozen=True, tag="set_title"):
@@ -189,8 +277,22 @@ class TimerFired(_Input, frozen=True, tag="timer_fired"):
     timer_id: str
 
 
-Mutation = Create | ImportFile | Ensure | Send | Respond | Cancel | SetOption | ResetContext
-Command = Mutation | SetTitle | Close | Unarchive | HandOff | PickUp
+Mutation = (
+    Create
+    | ImportFile
+    | Ensure
+    | Send
+    | Respond
+    | Cancel
+    | SetOption
+    | ResetContext
+    | OverrideDenial
+    | Inject
+)
+Command = Mutation | SetTitle | Close | Unarchive | HandOff | PickUp | AskReview | Trial
 FromTranscript = TranscriptRead | TranscriptEnded
-NotObserved = Command | FromTranscript | HostStopping | HostStarted | Restored | TimerFired
+FromReviewer = Briefed | Assessed | Dismissed
+FromParent = Consult | Dismiss
+FromHost = HostStopping | HostStarted | Restored | TimerFired
+NotObserved = Command | FromTranscript | FromReviewer | FromParent | FromHost
 Input = NotObserved | Observed

@@ -77,6 +77,13 @@ def edits(event: facts.Event, at: int) -> Iterator[Edit]:
             yield Put(event.item_id, event.turn_id, event.body)
         case facts.PromptSettled(item_id, resolution):
             yield Revise(item_id, {"resolution": resolution})
+        case facts.ReviewAttempted(item_id, review) | facts.DenialOverridden(item_id, review):
+            yield Revise(item_id, {"review": review})
+        case facts.ReviewEnded(item_id, review):  # a direct review has no item to revise
+            yield Revise(item_id, {"review": review})
+        case facts.ItemsRecorded(entries, outputs):
+            yield from (Put(each.item_id, None, each.body) for each in entries)
+            yield from (Revise(item_id, {"output": output}) for item_id, output in outputs)
         case facts.TurnStarted(item_id, turn) | facts.TurnEnded(item_id, turn):
             yield _lifecycle(item_id, turn)
         case facts.TurnIdentified(item_id, turn, relabelled):
@@ -95,8 +102,8 @@ def edits(event: facts.Event, at: int) -> Iterator[Edit]:
 def _delivery_edits(event: facts.DeliveryEvent, at: int) -> Iterator[Edit]:
     changes: dict[str, object]
     match event:
-        case facts.MessageQueued(message_id, blocks, _, fence, fingerprint):
-            yield Put(message_item_id(message_id), None, Message("user", blocks))
+        case facts.MessageQueued(message_id, blocks, _, fence, fingerprint, origin):
+            yield Put(message_item_id(message_id), None, Message("user", blocks, origin=origin))
             yield Submission(message_id, fence, fingerprint, "pending", None, None, at, None)
             return
         case facts.AttemptBegan(fence=fence):

@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from moorage.events.reviews import Terms
 from moorage.events.shapes import (
     Approval,
     Capabilities,
@@ -206,6 +207,7 @@ class Asked(_Observation, frozen=True, tag="asked"):
     body: Approval | Question
     elicitation: bool = False
     foreign: bool = False
+    terms: Terms | None = None
 
 
 class Withdrawn(_Observation, frozen=True, tag="withdrawn"):

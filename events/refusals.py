@@ -21,6 +21,11 @@ ALREADY_RESOLVED: Final = "agent_session_already_resolved"
 STALE_REVISION: Final = "agent_session_item_revision_stale"
 RECONCILING: Final = "execution_owner_reconciling"
 UNAVAILABLE: Final = "execution_owner_unavailable"
+REVIEWER_LIVE: Final = "reviewer_live"
+REVIEWER_OWNED: Final = "reviewer_owned"
+NO_RECORDED_CALL: Final = "no_recorded_call"
+REVIEW_FAILED: Final = "guardian_review_failed"
+REVIEW_TIMEOUT: Final = "guardian_review_timeout"
 
 
 class Refusal(Shape, frozen=True):

@@ -104,7 +104,7 @@ class Scrubber:
             value, TextGrew | facts.TextAppended
         ):
             return value
-        is_action = is_action or isinstance(value, ToolCall | Approval)
+        is_action = is_action or isinstance(value, ToolCall | Approval | facts.DenialCounted)
         changes = {
             name: self._scrub(getattr(value, name), is_action=is_action)
             for name in _free_fields(type(value))

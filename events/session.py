@@ -18,10 +18,14 @@ from moorage.events.slices import (
     child,
     context,
     delivery,
+    denials,
+    duty,
+    guardian,
     operations,
     past,
     prompts,
     record,
+    recorded,
     transcript,
     turns,
 )
@@ -31,6 +35,8 @@ from moorage.events.state import State
 REACTIONS = (
     turns.react,
     context.react,
+    guardian.react,
+    duty.react,
     delivery.react,
     operations.react,
     child.react,
@@ -41,6 +47,7 @@ TIMER_OWNERS = (
     (turns.pending, turns.on_timer),
     (delivery.pending, delivery.on_timer),
     (context.pending, context.on_timer),
+    (guardian.pending, guardian.on_timer),
 )
 SLICES: dict[str, Callable[[Any, Event, int], Any]] = {
     "record": record.evolve,
@@ -51,6 +58,9 @@ SLICES: dict[str, Callable[[Any, Event, int], Any]] = {
     "prompts": prompts.evolve,
     "context": context.evolve,
     "past": past.evolve,
+    "guardian": guardian.evolve,
+    "denials": denials.evolve,
+    "duty": duty.evolve,
     "operations": operations.evolve,
 }
 MAX_REACTION_ROUNDS = 16
@@ -70,11 +80,13 @@ def decide(state: State, given: inputs.Input, now_ms: int) -> tuple[Event, ...] 
 
 
 def _admit(state: State, given: inputs.Input) -> Refusal | None:
+    if isinstance(given, inputs.Command) and (refusal := duty.guard(state, given)):
+        return refusal
     if isinstance(given, inputs.Create):
         return _admit_creation(state, given)
     if isinstance(given, inputs.ImportFile) and not state.record.deleting:
         return None  # it names no child, so no fence can be stale
-    if not isinstance(given, inputs.Command):
+    if not isinstance(given, inputs.Command) or isinstance(given, inputs.Trial):
         return None
     if not state.exists or (state.record.deleting and not isinstance(given, inputs.Close)):
         return Refusal(refusals.NOT_FOUND, "There is no such session.")
@@ -137,6 +149,20 @@ def _route(draft: Draft, given: inputs.Input) -> Refusal | None:
             return record.set_option(draft, given)
         case inputs.ResetContext():
             return context.reset(draft, given)
+        case inputs.OverrideDenial():
+            return denials.override(draft, given)
+        case inputs.Inject():
+            return recorded.inject(draft, given)
+        case inputs.AskReview():
+            return guardian.ask(draft, given)
+        case inputs.Trial():
+            return recorded.trial(draft, given)
+        case inputs.Briefed() | inputs.Assessed() | inputs.Dismissed():
+            guardian.take(draft, given)
+        case inputs.Consult():
+            return duty.consult(draft, given)
+        case inputs.Dismiss():
+            duty.dismiss(draft, given)
         case inputs.SetTitle():
             record.set_title(draft, given)
         case inputs.Close():
@@ -210,5 +236,5 @@ def pending(state: State) -> tuple[effects.Effect, ...]:
     """Every effect still owed. Recovery is nothing more than starting these."""
     if state.record.erased:
         return ()
-    slices = (child, delivery, prompts, turns, context, past)
+    slices = (child, delivery, prompts, turns, context, past, guardian)
     return tuple(effect for part in slices for effect in part.pending(state))

@@ -26,6 +26,7 @@ Environment = Annotated[
     msgspec.Meta(max_length=4096),
 ]
 Source = Literal["client", "task", "guardian"]
+Origin = Literal["task", "goal", "host"]
 Role = Literal["user", "assistant", "reasoning"]
 Phase = Literal["commentary", "final_answer"]
 Flag = Literal["waitingOnApproval", "waitingOnUserInput"]
@@ -142,6 +143,8 @@ class Message(Shape, frozen=True, tag_field="kind", tag="message"):
     blocks: tuple[Block, ...]
     phase: Phase | None = None
     raw_reasoning: tuple[str, ...] | None = None
+    origin: Origin | None = None  # of a user-role message that no client wrote
+    recorded: bool = False
 
     @property
     def text(self) -> str:
@@ -166,6 +169,28 @@ class ToolCall(Shape, frozen=True, tag_field="kind", tag="tool-call"):
     output: Bounded | None = None
     exit_code: int | None = None
     duration_ms: int | None = None
+    recorded: bool = False
+
+
+class Assessment(Shape, frozen=True):
+    outcome: Literal["allow", "deny"]
+    risk_level: Literal["low", "medium", "high", "critical"]
+    user_authorization: Literal["unknown", "low", "medium", "high"]
+    rationale: str
+
+
+ReviewStatus = Literal["inProgress", "approved", "denied", "failed", "timedOut", "aborted"]
+
+
+class Review(Shape, frozen=True):
+    """`id` is the approval's short id, which stays good for overriding a denial."""
+
+    status: ReviewStatus
+    attempts: int
+    id: str | None = None
+    reviewer_session_id: str | None = None
+    assessment: Assessment | None = None
+    overridden_by: str | None = None
 
 
 class Approval(Shape, frozen=True, tag_field="kind", tag="approval"):
@@ -175,6 +200,7 @@ class Approval(Shape, frozen=True, tag_field="kind", tag="approval"):
     resolution: Resolution
     tool_item_id: str | None = None
     reason: str | None = None
+    review: Review | None = None
 
 
 class Question(Shape, frozen=True, tag_field="kind", tag="question"):
@@ -308,6 +334,21 @@ def conversation_id(handle: ProviderHandle) -> str:
     if isinstance(handle, OpaqueHandle):
         return handle.value
     return handle.thread_id if isinstance(handle, CodexHandle) else handle.session_id
+
+
+class ForkPoint(Shape, frozen=True):
+    """A conversation as it stood at the end of a turn. A fork's tokens count on from `reported`."""
+
+    handle: ProviderHandle
+    turn_id: str
+    mark: str | None = None
+    reported: Usage = Usage()
+
+
+class Branch(Shape, frozen=True):
+    """A new conversation, which starts as a copy of `source`, or else empty."""
+
+    source: ForkPoint | None = None
 
 
 class Sandbox(Shape, frozen=True, omit_defaults=False):
@@ -444,6 +485,14 @@ class Responded(Shape, frozen=True):
     item_id: str
     revision: int
     resolution: Resolution
+
+
+class Overridden(Shape, frozen=True):
+    item_id: str
+
+
+class Nothing(Shape, frozen=True):
+    pass
 
 
 class Cancelled(Shape, frozen=True):

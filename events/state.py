@@ -8,24 +8,29 @@ import msgspec
 
 from moorage.events.facts import Certainty, Hold, OperationKind, Stage, StopReason
 from moorage.events.inputs import Identity
+from moorage.events.reviews import Assignment, Held, Seen, Subject, Terms
 from moorage.events.shapes import (
     Approval,
     Block,
+    Branch,
     Capabilities,
     Choice,
     ContextCommand,
     ContextUse,
     Flag,
+    ForkPoint,
     Model,
     Options,
     ProviderHandle,
     Question,
+    Review,
     Turn,
+    TurnError,
     Usage,
 )
 
 # Raise this when these structs or their folding change: older snapshots are then ignored.
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 class _Slice(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -36,6 +41,7 @@ class Record(_Slice, frozen=True):
     identity: Identity | None = None
     handle: ProviderHandle | None = None
     adopting: ProviderHandle | None = None  # what a session that is being made is to resume
+    branch: Branch | None = None
     mark: str | None = None
     cleared: tuple[str, ...] = ()  # the ids of its latest earlier conversations
     capabilities: Capabilities | None = None
@@ -89,6 +95,9 @@ class Outgoing(_Slice, frozen=True):
     with_context: bool = False
     unknown: bool = False
     accepted: bool = False
+    lapses: bool = False
+    lapsed: bool = False
+    code_review: bool = False
 
 
 class Attempt(_Slice, frozen=True):
@@ -153,17 +162,98 @@ class Prompt(_Slice, frozen=True):
     body: Approval | Question
     raised_at: int
     revision: int = 1
+    asked_revision: int = 1  # the later ones only tell how its review went
+    terms: Terms | None = None
+
+    @property
+    def review(self) -> Review | None:
+        return self.body.review if isinstance(self.body, Approval) else None
+
+    @property
+    def needs_person(self) -> bool:
+        return self.review is None or self.review.status != "inProgress"
 
 
 class OwedAnswer(_Slice, frozen=True):
     request: str
     option_id: str | None
     after_message_id: str | None
+    reason: str | None = None
 
 
 class Prompts(_Slice, frozen=True):
     open: tuple[Prompt, ...] = ()
     answers: tuple[OwedAnswer, ...] = ()
+
+    def find(self, item_id: str) -> Prompt | None:
+        return next((prompt for prompt in self.open if prompt.item_id == item_id), None)
+
+    @property
+    def for_people(self) -> tuple[Prompt, ...]:
+        return tuple(prompt for prompt in self.open if prompt.needs_person)
+
+
+class OpenReview(_Slice, frozen=True):
+    """It is being prepared, or has an `assignment`, or waits for `delay_ms` before the next."""
+
+    id: str
+    subject: Subject | None
+    opened_at: int
+    shown: Review = Review("inProgress", 0)
+    assignment: Assignment | None = None
+    delay_ms: int | None = None
+    news: int = 0  # clients' messages since the latest attempt began
+    usage: Usage = Usage()
+
+
+class Standing(_Slice, frozen=True):
+    """The reviewer that is reused. `point` is the end of its last review that counted."""
+
+    id: str
+    basis: str
+    point: ForkPoint | None = None
+    seen: Seen = Seen()
+    abandoned: str | None = None  # an attempt that it has yet to be told to drop
+
+
+class Guardian(_Slice, frozen=True):
+    reviews: tuple[OpenReview, ...] = ()
+    standing: Standing | None = None
+    held: tuple[str, ...] = ()
+
+    def find(self, review_id: str) -> OpenReview | None:
+        return next((review for review in self.reviews if review.id == review_id), None)
+
+    @property
+    def is_engaged(self) -> bool:
+        return bool(self.reviews or self.held)
+
+
+class Denial(_Slice, frozen=True):
+    item_id: str
+    review: Review
+    key: str
+    action: str
+
+
+class Denials(_Slice, frozen=True):
+    kept: tuple[Denial, ...] = ()  # the latest, while they can be overridden or an override used
+    recent: tuple[bool, ...] = ()  # whether each of the turn's latest reviews was one
+    tripped: bool = False
+    error: TurnError | None = None
+    carries_on: bool = False  # the turn that is starting only brings the reason for a denial
+
+
+class Duty(_Slice, frozen=True):
+    """A reviewer's side of its latest attempt, which has `ended` in a `turn` or for a `cause`."""
+
+    attempt_id: str
+    action: Held | None = None
+    phase: Literal["queued", "sent", "ended"] = "queued"
+    turn: Turn | None = None
+    cause: str | None = None
+    worn: bool = False
+    unfit: bool = False  # another start would fail in the same way
 
 
 class OpenCommand(_Slice, frozen=True):
@@ -176,6 +266,7 @@ class Context(_Slice, frozen=True):
     total: Usage = Usage()
     reported: Usage = Usage()
     reported_by_this_child: bool = False
+    inherited: Usage | None = None  # what the next child's conversation starts with
     use: ContextUse | None = None
     command: OpenCommand | None = None
     compaction_overdue: bool = False
@@ -212,6 +303,9 @@ class State(_Slice, frozen=True):
     prompts: Prompts = Prompts()
     context: Context = Context()
     past: Past = Past()
+    guardian: Guardian = Guardian()
+    denials: Denials = Denials()
+    duty: Duty | None = None  # while it is a reviewer that its parent holds
     operations: tuple[OpenOperation, ...] = ()
 
     @property

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
-
 import msgspec
 
+from moorage.events.names import short_id
 from moorage.events.shapes import (
     Activity,
     Approval,
@@ -17,8 +15,6 @@ from moorage.events.shapes import (
     Waiting,
 )
 from moorage.events.state import Prompt, State
-
-SHORT_ID_CHARS = 6
 
 
 class Summary(msgspec.Struct, frozen=True):
@@ -32,6 +28,7 @@ class Summary(msgspec.Struct, frozen=True):
     handed_off: bool = False
     import_share: float | None = None
     cleared: tuple[str, ...] = ()
+    guarded: tuple[tuple[str, str], ...] = ()  # short and item ids: under review, or lately denied
 
 
 def summarize(state: State) -> Summary:
@@ -68,7 +65,14 @@ def summarize(state: State) -> Summary:
         state.past.handed_off,
         state.past.reading.share if state.past.reading else None,
         record.cleared,
+        _guarded(state),
     )
+
+
+def _guarded(state: State) -> tuple[tuple[str, str], ...]:
+    reviews = {each.item_id: each.review for each in state.denials.kept}
+    reviews |= {p.item_id: p.review for p in state.prompts.open if p.review and not p.needs_person}
+    return tuple((review.id or "", item_id) for item_id, review in reviews.items())
 
 
 def _status(state: State) -> SessionStatus:
@@ -79,7 +83,8 @@ def _status(state: State) -> SessionStatus:
         died = child.error is not None and state.record.hold != "closed"
         return SessionStatus("systemError" if died else "notLoaded")
     if is_busy(state) or state.prompts.open:
-        return SessionStatus("active", tuple(sorted({_flag(p) for p in state.prompts.open})))
+        flags = {_flag(prompt) for prompt in state.prompts.for_people}
+        return SessionStatus("active", tuple(sorted(flags)))
     return SessionStatus("idle")
 
 
@@ -97,7 +102,8 @@ def is_at_rest(state: State) -> bool:
     if state.record.identity is None or state.record.erased:
         return True
     waits = is_busy(state) and state.record.hold != "closed"
-    return state.child.phase == "none" and not (waits or state.operations or state.past.reading)
+    owes = state.operations or state.past.reading or state.guardian.is_engaged
+    return state.child.phase == "none" and not (waits or owes)
 
 
 def waiting(state: State) -> tuple[Waiting, ...]:
@@ -111,14 +117,8 @@ def waiting(state: State) -> tuple[Waiting, ...]:
             prompt.raised_at,
             prompt.body,
         )
-        for prompt in state.prompts.open
+        for prompt in state.prompts.for_people
     )
-
-
-def short_id(epoch: str, item_id: str) -> str:
-    """What people type to name a prompt. The epoch makes it differ between sessions."""
-    digest = hashlib.sha256(f"{epoch} {item_id}".encode()).digest()
-    return base64.b32encode(digest).decode().lower()[:SHORT_ID_CHARS]
 
 
 def may_stall(state: State) -> bool:
@@ -134,8 +134,8 @@ def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Act
         return Activity("idle", None, False, False)
     if not agent_answers:
         return Activity("unknown", turn_id, live, False)
-    if state.prompts.open:
-        prompt = state.prompts.open[0]
+    if state.prompts.for_people:
+        prompt = state.prompts.for_people[0]
         if isinstance(prompt.body, Approval):
             label = prompt.body.title
             return Activity(
@@ -143,6 +143,8 @@ def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Act
             )
         label = prompt.body.question
         return Activity("blocked", turn_id, live, False, "question", label, prompt.item_id)
+    if state.prompts.open:
+        return Activity("busy", turn_id, live, False)  # the Guardian is at work
     if flags := state.turns.flags:
         asks = "waitingOnApproval" in flags
         return Activity(

@@ -26,6 +26,7 @@ MAX_CONFIG_BYTES = 1024 * 1024
 # The command line's words for the protocol's.
 APPROVAL_POLICIES: dict[str, Literal["on-request", "never"]] = {
     "ask": "on-request",
+    "guardian": "on-request",
     "never": "never",
 }
 SANDBOX_MODES: dict[str, SandboxMode] = {

@@ -19,9 +19,9 @@ import msgspec
 import uvicorn
 
 from moorage.actors.launcher import Launcher
+from moorage.actors.requests import Wake
 from moorage.actors.runs import Run
 from moorage.actors.runtime import Runtime
-from moorage.actors.session import Wake
 from moorage.actors.supervisor import ShutdownAll, Supervisor
 from moorage.actors.writer import Writer
 from moorage.events.inputs import Outage
@@ -31,11 +31,13 @@ from moorage.ops import logs
 from moorage.ops.config import Config
 from moorage.ops.endpoint import Endpoint
 from moorage.ops.errors import MoorageError
+from moorage.ops.gateway import streams
 from moorage.ops.gateway.app import Gateway
 from moorage.ops.gateway.connection import Services
 from moorage.ops.gateway.framing import MAX_MESSAGE_BYTES
 from moorage.ops.gateway.hub import Hub
 from moorage.ops.gateway.mutations import Mutations, ask
+from moorage.ops.gateway.reviewing import Reviewing
 from moorage.ops.metrics import Metrics
 from moorage.storage import queries
 from moorage.storage.errors import DamagedError
@@ -123,6 +125,12 @@ def _token(folder: DataFolder) -> str:
     return token
 
 
+def _serves(change: Change) -> bool:
+    """A reviewer's last turn ends as it is being released."""
+    before = change.before.state
+    return before.duty is not None or before.child.stop_reason == "cancel"
+
+
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -142,7 +150,9 @@ class Host:
         loop = asyncio.get_running_loop()
         hub = Hub(loop)
         launcher = Launcher(
-            lambda: configuration.agents(configuration.load(folder.config)), dict(os.environ)
+            lambda: configuration.agents(configuration.load(folder.config)),
+            dict(os.environ),
+            lambda: configuration.load(folder.config).guardian,
         )
         metrics = Metrics(store, configuration.agents(config), config.stall_seconds)
         metrics.is_ready = lambda: self._why_not_ready() is None
@@ -150,6 +160,9 @@ class Host:
         def publish(key: str, change: Change) -> None:
             assert change.commit is not None
             metrics.committed(key, change)
+            identity = change.state.identity
+            if config.guardian.recorded_items and identity.is_reviewer and _serves(change):
+                hub.relay(streams.reviewer_frames(self._runtime, change))
             hub.publish(key, change.commit)
 
         self._runtime = Runtime(
@@ -162,7 +175,10 @@ class Host:
         self._stop: asyncio.Future[bool] = loop.create_future()
         self._attached = self._warned = False
         mutations = Mutations(self._runtime, config, hub, self._supervisor)
-        services = Services(self._runtime, config, hub, mutations, metrics, self._request_stop)
+        reviewing = Reviewing(self._runtime, config, hub, mutations)
+        services = Services(
+            self._runtime, config, hub, mutations, reviewing, metrics, self._request_stop
+        )
         self._gateway = Gateway(services, listen, self._why_not_ready)
 
     def _why_not_ready(self) -> str | None:

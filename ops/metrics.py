@@ -33,6 +33,9 @@ OUTCOMES = ("success", "failure", "cancellation", "unverifiable")
 TOKEN_KINDS = ("input", "cached_input", "output", "reasoning")
 EXIT_REASONS = ("stopped", "died", "lost")
 SUBMISSION_STATES = ("pending", "accepted", "rejected", "unknown")
+REVIEW_BUCKETS_S = (0.5, 1, 2.5, 5, 10, 20, 45, 90, 180, 600)
+REVIEW_ENDS = {each: each for each in ("approved", "denied", "failed", "aborted")}
+REVIEW_ENDS["timedOut"] = "timed_out"
 STATUSES = {
     "notLoaded": "not_loaded",
     "idle": "idle",
@@ -44,6 +47,7 @@ ACTORS = {
     "Writer": "writer",
     "SessionActor": "session",
     "Provider": "provider",
+    "Reviewer": "reviewer",
 }
 _OUTPUT = (facts.TextAppended, facts.MessageWritten, facts.ToolWritten, facts.PromptRaised)
 
@@ -65,6 +69,8 @@ class Metrics(Monitor):
             self._start_series(agent)
         for state in SUBMISSION_STATES:
             self._submissions.labels(state)
+        for status in REVIEW_ENDS.values():
+            self._reviews.labels(status)
         build = {"version": version("moorage"), "python": platform.python_version()}
         prometheus.Info("moorage_build", "The running release.", registry=self.registry).info(build)
         prometheus.ProcessCollector(registry=self.registry)
@@ -97,6 +103,14 @@ class Metrics(Monitor):
         self._exits = counter("agent_exits", "Agent processes that ended.", "agent", "reason")
         self._reattachments = counter("agent_reattachments", "Living agents taken over.", "agent")
         self._restarts = counter("actor_restarts", "Sessions restarted after a fault in the host.")
+        self._reviews = counter("guardian_reviews", "Reviews of approvals that ended.", "status")
+        self._review_seconds = histogram(
+            "guardian_review_duration_seconds", "From an approval to its verdict.", REVIEW_BUCKETS_S
+        )
+        self._review_retries = counter("guardian_retries", "Attempts that were made again.")
+        self._review_tokens = counter("guardian_tokens", "Tokens that reviewers used.")
+        self._trips = counter("guardian_breaker_trips", "Turns stopped for too many denials.")
+        self._overrides = counter("guardian_overrides", "Denials that a person overrode.")
         self._commit_seconds = histogram(
             "commit_duration_seconds", "One transaction, with its sync.", COMMIT_BUCKETS_S
         )
@@ -144,6 +158,9 @@ class Metrics(Monitor):
     def committed(self, key: str, change: Change) -> None:
         commit, agent = change.commit, change.state.identity.agent
         assert commit is not None
+        if change.before.state.duty or change.state.duty:
+            self._count_reviewer(key, commit, agent)
+            return
         if not is_only_streaming(commit):
             self._census.note_change(key)
         turn = change.before.state.turns.open
@@ -157,8 +174,32 @@ class Metrics(Monitor):
             elif isinstance(event, facts.TurnStarted):
                 self._silent_turns.add(key)
                 started_at = commit.at
+            elif isinstance(event, facts.ReviewEvent):
+                self._count_review(event, change)
             else:
                 self._count(key, event, agent)
+
+    def _count_reviewer(self, key: str, commit: facts.Commit, agent: str) -> None:
+        """Its turns and messages are the Guardian's affair, and would set off other alerts."""
+        for event in commit.events:
+            if isinstance(event, facts.UsageCounted):
+                self._review_tokens.inc(event.added.total_tokens)
+            if isinstance(event, facts.UsageCounted | facts.ChildEvent):
+                self._count(key, event, agent)
+
+    def _count_review(self, event: facts.ReviewEvent, change: Change) -> None:
+        assert change.commit is not None
+        match event:
+            case facts.ReviewEnded(review_id, review, direct=False):
+                self._reviews.labels(REVIEW_ENDS[review.status]).inc()
+                if review.assessment and (own := change.before.state.guardian.find(review_id)):
+                    self._review_seconds.observe(max(0, change.commit.at - own.opened_at) / 1000)
+            case facts.ReviewPaused():
+                self._review_retries.inc()
+            case facts.BreakerTripped():
+                self._trips.inc()
+            case facts.DenialOverridden():
+                self._overrides.inc()
 
     def _count(self, key: str, event: facts.Event, agent: str) -> None:
         match event:
@@ -264,7 +305,7 @@ class _Census:
     def _read(self, key: str) -> None:
         self._sessions.pop(key, None)
         with suppress(DamagedError), self._store.read() as txn:
-            if row := queries.find(txn, key):
+            if (row := queries.find(txn, key)) and row.summary.session.source != "guardian":
                 session = row.summary.session
                 status = "archived" if session.archived else STATUSES[session.status.type]
                 self._sessions[key] = (status, session.pending_input)

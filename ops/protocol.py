@@ -34,6 +34,7 @@ ERROR_NAMES = {
 }
 
 MAX_BLOCKS_BYTES = 256 * 1024
+MAX_RECORDED_BYTES = 1024 * 1024
 SESSION_ID_PATTERN = r"^[A-Za-z0-9_-]{8,128}(?![\s\S])"
 
 SessionId = Annotated[str, msgspec.Meta(pattern=SESSION_ID_PATTERN)]
@@ -46,8 +47,7 @@ P = TypeVar("P", bound=Shape)
 R = TypeVar("R")
 
 
-class Nothing(Shape, frozen=True):
-    pass
+Nothing = shapes.Nothing
 
 
 class InitializeParams(Shape, frozen=True):
@@ -160,6 +160,98 @@ class SetOptionParams(MutationParams, frozen=True):
 
 class CommandParams(MutationParams, frozen=True):
     command: shapes.ContextCommand
+
+
+class CodeReviewParams(MutationParams, frozen=True):
+    idempotency_key: Name | None = None
+    launch_env: Environment | None = None
+
+
+class OverrideParams(MutationParams, frozen=True):
+    item_id: Reference
+
+
+class InputText(Shape, frozen=True):
+    type: Literal["input_text"]
+    text: str
+
+
+class _Recorded(msgspec.Struct, frozen=True, tag_field="type"):
+    """These have the names of OpenAI's Responses API."""
+
+
+class RecordedMessage(_Recorded, frozen=True, tag="message"):
+    role: Literal["user"]
+    content: Annotated[tuple[InputText, ...], msgspec.Meta(min_length=1, max_length=64)]
+
+
+class RecordedCall(_Recorded, frozen=True, tag="function_call"):
+    name: Name
+    call_id: Reference
+    arguments: str
+
+
+class RecordedOutput(_Recorded, frozen=True, tag="function_call_output"):
+    call_id: Reference
+    output: str
+
+
+RecordedItem = RecordedMessage | RecordedCall | RecordedOutput
+RecordedItems = Annotated[tuple[RecordedItem, ...], msgspec.Meta(min_length=1, max_length=64)]
+
+
+def _check_size(items: tuple[RecordedItem, ...]) -> None:
+    if len(msgspec.json.encode(items)) > MAX_RECORDED_BYTES:
+        raise ValueError("recorded items may be at most 1 MiB as JSON")
+
+
+class InjectParams(MutationParams, frozen=True):
+    items: RecordedItems
+
+    def __post_init__(self) -> None:
+        _check_size(self.items)
+
+
+class PastApproval(Shape, frozen=True):
+    session_id: SessionId
+    item_id: Reference
+
+
+class TrialParams(Shape, frozen=True):
+    """Either a past `approval`, or `items` that end in a call, as if `agent` made it."""
+
+    approval: PastApproval | None = None
+    items: RecordedItems | None = None
+    agent: Name | None = None
+    worktree: Worktree | None = None
+    launch_env: Environment | None = None
+
+    def __post_init__(self) -> None:
+        made_up = (self.items, self.agent, self.worktree)
+        if any(made_up) if self.approval else not all(made_up):
+            raise ValueError("give `approval`, or else `items`, `agent` and `worktree`")
+        _check_size(self.items or ())
+
+
+class Tried(Shape, frozen=True):
+    """With no `review.assessment`, `cause` says why. `usage` is the reviewer's."""
+
+    review: shapes.Review
+    usage: shapes.Usage
+    cause: str | None = None
+
+
+class Assessed(Shape, frozen=True):
+    call_id: str
+    assessment: shapes.Assessment
+
+
+class GuardedParams(Shape, frozen=True):
+    id: Name
+
+
+class Policy(Shape, frozen=True):
+    policy: str
 
 
 class MutationResult(Shape, Generic[R], frozen=True):
@@ -315,6 +407,13 @@ class ResetFrame(_SessionFrame, frozen=True, tag="reset"):
     page: Page
 
 
+class ReviewerFrame(Shape, frozen=True, tag_field="type", tag="reviewer"):
+    session_id: str
+    reviewer_session_id: str
+    turn_id: str | None
+    item: shapes.Item
+
+
 class EndFrame(Shape, frozen=True, tag_field="type", tag="end"):
     reason: Literal["closed", "lagged", "shutdown"]
 
@@ -328,7 +427,7 @@ class HostFrame(Shape, frozen=True, tag_field="type", tag="changes"):
     approvals: tuple[shapes.Waiting, ...]
 
 
-Frame = SnapshotFrame | BatchFrame | ResetFrame | HostFrame | EndFrame
+Frame = SnapshotFrame | BatchFrame | ResetFrame | ReviewerFrame | HostFrame | EndFrame
 
 
 class Notification(Shape, frozen=True):
@@ -358,6 +457,10 @@ ANSWER = _session("respondToQuestion", AnswerParams, MutationResult[shapes.Respo
 CANCEL = _session("cancel", CancelParams, MutationResult[shapes.Cancelled])
 SET_OPTION = _session("setOption", SetOptionParams, MutationResult[shapes.OptionChosen])
 COMMAND = _session("conversationCommand", CommandParams, MutationResult[shapes.CommandOutcome])
+CODE_REVIEW = _session("codeReview", CodeReviewParams, MutationResult[shapes.Sent])
+OVERRIDE = _session("overrideDenial", OverrideParams, MutationResult[shapes.Overridden])
+INJECT = _session("injectItems", InjectParams, MutationResult[Nothing])
+GUARDIAN_REVIEW = _session("guardianReview", SessionParams, Assessed)
 OPTIONS = _session("options", SessionParams, shapes.Options)
 SUBSCRIBE = _session("subscribe", SubscribeParams, Subscription)
 UNSUBSCRIBE = _session("unsubscribe", UnsubscribeParams, Unsubscribed)
@@ -380,6 +483,9 @@ PICK_UP = _session("pickUp", SessionParams, Nothing)
 TRANSCRIPTS = Method("transcripts.list", TranscriptsParams, Transcripts)
 INSPECT = Method("transcripts.inspect", InspectParams, Transcript)
 APPROVALS = Method("approvals.list", Nothing, Approvals)
+GUARDED = Method("approvals.guarded", GuardedParams, Approvals)
+TRIAL = Method("guardian.trial", TrialParams, Tried)
+POLICY = Method("guardian.policy", Nothing, Policy)
 HOST_SUBSCRIBE = Method("host.subscribe", HostSubscribeParams, Subscription)
 HOST_UNSUBSCRIBE = Method("host.unsubscribe", Subscription, Unsubscribed)
 HOST_STOP = Method("host.stop", StopParams, Nothing)

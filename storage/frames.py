@@ -37,6 +37,9 @@ class FrameFiles:
         self._file_bytes = max_bytes // FILES_PER_SESSION
         self._latest: int | None = None
 
+    def beside(self, name: str) -> FrameFiles:
+        return FrameFiles(self._folder.with_name(name))
+
     def _numbers(self) -> list[int]:
         return sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdigit())
 

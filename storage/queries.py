@@ -10,6 +10,7 @@ import msgspec
 from moorage.events import insights, refusals
 from moorage.events.refusals import Refusal
 from moorage.events.shapes import (
+    Approval,
     Cursor,
     Item,
     Segment,
@@ -91,6 +92,29 @@ def descendants(txn: Transaction, session_id: str) -> list[str]:
     for parent in found:
         found += children.pop(parent.lower(), [])
     return found[1:]
+
+
+def reviewers(txn: Transaction, session_id: str) -> list[str]:
+    """Oldest first."""
+    found = [
+        session
+        for _, session in newest_first(txn)
+        if session.source == "guardian"
+        and (session.parent_session_id or "").lower() == session_id.lower()
+    ]
+    return [session.session_id for session in sorted(found, key=lambda each: each.created_at)]
+
+
+def guarded(txn: Transaction, short_id: str) -> Iterator[Waiting]:
+    """The approvals of that id which the Guardian is reviewing, or has lately denied."""
+    for _, row in txn.scan(schema.SESSIONS):
+        session_id = row.summary.session.session_id
+        for item_id in (item_id for name, item_id in row.summary.guarded if name == short_id):
+            item = pages(txn, session_id).journal.item(item_id)
+            if item and isinstance(item.body, Approval):
+                yield Waiting(
+                    short_id, session_id, item_id, item.revision, item.observed_at, item.body
+                )
 
 
 def waiting(txn: Transaction) -> list[Waiting]:

@@ -56,7 +56,7 @@ def _project_summary(txn: Transaction, stream: int, before: State, after: State)
         txn.delete(schema.RECENT, number(before.record.updated_at, stream))
         txn.put(schema.RECENT, number(after.record.updated_at, stream), key)
     if before.prompts.open != after.prompts.open:
-        if after.prompts.open:
+        if after.prompts.for_people:
             txn.put(schema.WAITING, prefix, waiting(after))
         else:
             txn.delete(schema.WAITING, prefix)

@@ -15,6 +15,7 @@ ALWAYS = Option("acceptForSession", "Allow for this session")
 DECLINE = Option("decline", "Deny")
 CANCEL = Option("cancel", "Deny and stop")
 OPTIONS = (ACCEPT, ALWAYS, DECLINE, CANCEL)
+JUST_ONCE = (ACCEPT, DECLINE, CANCEL)
 
 TITLES = {"command": "Run a command?", "edit": "Apply file changes?"}
 OTHER_ACTION = "Approve this action?"

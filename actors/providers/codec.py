@@ -52,6 +52,7 @@ class Launch:
     env: Mapping[str, str]
     stops_at_end_of_input: bool = True  # else a stop begins with SIGTERM
     notice: str | None = None  # for the journal
+    cwd: str | None = None  # if not the session's
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -83,3 +84,4 @@ class Codec:
         None  # if not plainly set
     )
     transcripts: Transcripts | None = None
+    reviews: bool = True  # it can be held to what a reviewer may do

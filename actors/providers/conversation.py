@@ -9,11 +9,12 @@ from __future__ import annotations
 import posixpath
 import zlib
 from collections.abc import Iterator
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
-from moorage.actors.providers import asking, attachments, calls
+from moorage.actors.providers import asking, attachments, calls, proposals
+from moorage.actors.providers.proposals import Proposal
 from moorage.actors.providers.wire import (
     Json,
     LinkState,
@@ -25,6 +26,7 @@ from moorage.actors.providers.wire import (
 from moorage.events import observations as seen
 from moorage.events.bounds import clip
 from moorage.events.effects import Answer, Deliver, Open, ReadStatus
+from moorage.events.reviews import Action
 from moorage.events.shapes import Approval, Message, Role, Status, TextBlock, ToolCall, TurnError
 
 MAX_OPEN_THINGS = 1024
@@ -45,16 +47,20 @@ class Tool(LinkState):
     foreign: bool = False
     output_chars: int = 0
     output_crc: int = 0
+    whole_input: Any = None  # where the call's own is redacted or cut
+    is_huge: bool = False
 
 
 class Request(LinkState):
-    """Something that awaits a person. `about` is the codec's own, to answer it with."""
+    """Something that awaits an answer. `about` is the codec's own, to answer it with."""
 
     about: Json
     foreign: bool
     standing_key: str = ""
     unanswered: list[int] = []
     answers: dict[int, str] = {}
+    proposal: Proposal | None = None
+    is_required: bool = False  # the Guardian must see it, whatever the session's settings
 
 
 class Conversation(LinkState):
@@ -71,16 +77,20 @@ class Conversation(LinkState):
     tools: dict[str, Tool] = {}
     requests: dict[str, Request] = {}
     standing: dict[str, None] = {}
+    required_tools: tuple[str, ...] = ()
 
 
 C = TypeVar("C", bound=Conversation)
 
 
 class ConversationWire(Wire[C]):
+    denial_takes_reason = True
+
     def begin_opening(self, effect: Open) -> None:
         link, settings = self.link, effect.identity.settings
         link.opening, link.cwd = effect, effect.identity.cwd
-        link.run_id = link.run_id or effect.id
+        if not link.run_id:
+            link.run_id, link.required_tools = effect.id, effect.required_tools
         if settings.approval_policy == "never":
             link.unasked = "accept" if settings.sandbox.mode == "danger-full-access" else "decline"
 
@@ -167,7 +177,10 @@ class ConversationWire(Wire[C]):
             turn_id = None if foreign else link.turn_id
             item_id = opaque_id(link.run_id, call_id, link.tools_made)
             call = calls.begun(self.redactor, call_id, reading)
-            link.tools[call_id] = Tool(item_id, turn_id, call, foreign or turn_id is None)
+            tool = link.tools[call_id] = Tool(item_id, turn_id, call, foreign or turn_id is None)
+            if call.input != reading.input:
+                tool.is_huge = not proposals.fits(reading.input)
+                tool.whole_input = None if tool.is_huge else reading.input
             keep_newest(link.tools, MAX_OPEN_THINGS)
             self.observe(seen.ToolSeen(item_id, turn_id, call, link.tools[call_id].foreign))
         return link.tools[call_id]
@@ -199,20 +212,32 @@ class ConversationWire(Wire[C]):
         reading: calls.Reading,
         tool: Tool | None,
         why: str | None,
+        action: Action | None = None,
     ) -> str | None:
-        """Returns the answer, if it needs nobody."""
+        """Returns the answer, if it needs nobody. `action` is by default that of the call."""
         link = self.link
         # A command is told by its text, an edit by its files, and anything else by all its input.
         what = reading.paths or (reading.body if reading.category == "command" else reading.input)
         request.standing_key = digest(request.standing_key, reading.name, what)[:32]
         if link.stopping and not request.foreign:
             return asking.CANCEL.id
-        if link.unasked or request.standing_key in link.standing:
+        if (link.unasked or request.standing_key in link.standing) and not request.is_required:
             return link.unasked or asking.ACCEPT.id
         why = "\n".join(filter(None, [why, *self._overwritten(tool)]))
         body = asking.approval(self.redactor, reading, tool.item_id if tool else None, why)
-        self.raise_approval(name, request, body)
+        body = replace(body, options=asking.JUST_ONCE) if request.is_required else body
+        self.raise_approval(name, request, body, action or self._action(reading, tool, why))
         return None
+
+    def _action(self, reading: calls.Reading, tool: Tool | None, why: str) -> Action | None:
+        """A request may say less than its call does, or be for a permission that the call needs."""
+        if tool is None:
+            return Action(reading.name, reading.input, self.link.cwd, None, why or None)
+        if tool.is_huge:
+            return None
+        given = tool.call.input if tool.whole_input is None else tool.whole_input
+        wants = None if reading.input == given else {reading.name: reading.input}
+        return Action(tool.call.name, given, self.link.cwd, wants, why or None)
 
     def _overwritten(self, tool: Tool | None) -> Iterator[str]:
         """A call that writes a whole file looks the same whether or not there is one."""
@@ -223,10 +248,19 @@ class ConversationWire(Wire[C]):
                 yield f"It replaces all {size:,} bytes of {change['path']}."
 
     def raise_approval(
-        self, name: str, request: Request, body: Approval, *, elicitation: bool = False
+        self,
+        name: str,
+        request: Request,
+        body: Approval,
+        action: Action | None,
+        *,
+        elicitation: bool = False,
     ) -> None:
+        proposal = proposals.propose(self.redactor, action) if action else proposals.unknown(name)
+        request.proposal, takes_reason = proposal, self.denial_takes_reason and not elicitation
+        terms = proposal.terms(required=request.is_required, takes_reason=takes_reason)
         self._await_person(name, request)
-        self.observe(seen.Asked(name, self.link.turn_id, body, elicitation, request.foreign))
+        self.observe(seen.Asked(name, self.link.turn_id, body, elicitation, request.foreign, terms))
 
     def ask_questions(self, name: str, request: Request, questions: list[Json]) -> None:
         bodies = [
@@ -267,8 +301,8 @@ class ConversationWire(Wire[C]):
             for each in [f"{name}\n{index}" for index in request.unanswered] or [name]:
                 self.observe(seen.Withdrawn(each))
 
-    def denial(self) -> str:
-        return asking.NEVER_ASKED if self.link.unasked else asking.DENIED
+    def denial(self, reason: str | None = None) -> str:
+        return reason or (asking.NEVER_ASKED if self.link.unasked else asking.DENIED)
 
 
 def allows(option_id: str | None) -> bool:

@@ -69,6 +69,17 @@ def ask(
             raise LaunchError(f"{command[0]} cannot be run: {error.strerror}.") from error
 
 
+def output_of(command: Sequence[str], env: Mapping[str, str], cwd: str) -> bytes:
+    """Through a file, since some programs exit before a pipe has taken all that they wrote."""
+    with tempfile.TemporaryFile() as file:
+        done = ask(command, env, cwd=cwd, into=file)
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip()[-300:]
+            raise LaunchError(f"{command[0]} exited with status {done.returncode}: {said}")
+        file.seek(0)
+        return file.read()
+
+
 def version_finding(
     name: str, command: Sequence[str], env: Mapping[str, str], tested: tuple[int, ...]
 ) -> Finding:

@@ -87,7 +87,10 @@ def pending(state: State) -> Iterator[effects.Effect]:
         case "ready":
             is_used = has_work(state) or state.turns.open or state.prompts.open
             # An agent that cannot resume would take its conversation with it.
-            if not (is_used or state.has_live_work) and state.record.can.resume:
+            if (
+                not (is_used or state.has_live_work or state.guardian.reviews)
+                and state.record.can.resume
+            ):
                 yield effects.Timer(f"unload:{state.position}", "unload", 1, state.active_at)
         case "none":
             if child.backoff_since is not None and has_work(state) and not state.record.hold:
@@ -99,6 +102,8 @@ def open_effect(state: State, effect_id: str, *, resume: bool) -> effects.Open:
     record, command = state.record, state.context.command
     if not resume:
         return effects.Open(effect_id, state.identity, None)
+    if record.branch:
+        return effects.Open(effect_id, state.identity, None, branch=record.branch)
     clears = command is not None and command.command == "clear"
     handle, recall = record.handle or record.adopting, record.handle is None
     return effects.Open(effect_id, state.identity, handle, record.mark, recall, clears)

@@ -147,6 +147,10 @@ def evolve(context: Context, event: facts.Event, at: int) -> Context:
             return replace(counted, reported_by_this_child=True)
         case facts.ChildEnded():
             return replace(context, reported_by_this_child=False, compaction_overdue=False)
+        case facts.BranchChosen(branch):
+            return replace(context, inherited=branch.source.reported if branch.source else Usage())
+        case facts.ChildLaunched() if context.inherited:
+            return replace(context, reported=context.inherited, inherited=None, use=None)
         case facts.ImportEnded(usage=usage) if usage:
             return replace(context, reported=usage)  # spent elsewhere, so no turn of ours counts it
         case facts.CommandQueued(operation_id, kind):

@@ -20,7 +20,7 @@ from moorage.events import observations as seen
 from moorage.events.draft import Draft
 from moorage.events.journal import message_item_id
 from moorage.events.refusals import Refusal
-from moorage.events.shapes import Block, ImageBlock, text_of
+from moorage.events.shapes import Block, ImageBlock, Origin, TextBlock, text_of
 from moorage.events.slices import child, operations, record, turns
 from moorage.events.state import Attempt, Delivery, Lookup, Outgoing, State
 
@@ -32,25 +32,42 @@ MAX_CHARS_PER_TURN = 700_000
 
 
 def send(draft: Draft, command: inputs.Send) -> Refusal | None:
-    if refusal := enqueue(draft, command.operation, command.blocks, queue=command.queue):
+    if refusal := enqueue(draft, command):
         return refusal
     operations.begin(draft, command.operation, "send")
     return None
 
 
-def enqueue(
-    draft: Draft, operation: inputs.Operation, blocks: tuple[Block, ...], *, queue: bool
-) -> Refusal | None:
+def enqueue(draft: Draft, command: inputs.Send) -> Refusal | None:
+    operation, blocks = command.operation, command.blocks
+    if refusal := make_room(draft, blocks):
+        return refusal
+    fence = draft.state.child.fence
+    queued = facts.MessageQueued(operation.id, blocks, command.queue, fence, operation.fingerprint)
+    draft.emit(replace(queued, code_review=command.code_review))
+    return None
+
+
+def tell(
+    draft: Draft,
+    message_id: str,
+    text: str,
+    origin: Origin = "host",
+    *,
+    lapses: bool = False,
+) -> None:
+    """Input that no client wrote. It steers the running turn, or else starts one."""
+    fence, blocks = draft.state.child.fence, (TextBlock(text),)
+    draft.emit(facts.MessageQueued(message_id, blocks, False, fence, "", origin, lapses))
+
+
+def make_room(draft: Draft, blocks: tuple[Block, ...] = ()) -> Refusal | None:
     if len(draft.state.undelivered) >= MAX_UNDELIVERED:
         message = f"{MAX_UNDELIVERED} messages are already waiting for this agent."
         return Refusal(refusals.CAPACITY, message, retryable=True)
     if not draft.state.record.can.images and any(isinstance(b, ImageBlock) for b in blocks):
         return Refusal(refusals.INVALID, f"{draft.state.identity.agent} takes no images.")
-    if refusal := record.release_hold(draft):
-        return refusal
-    fence = draft.state.child.fence
-    draft.emit(facts.MessageQueued(operation.id, blocks, queue, fence, operation.fingerprint))
-    return None
+    return record.release_hold(draft)
 
 
 def observe(draft: Draft, observation: seen.DeliveryObservation) -> None:
@@ -147,7 +164,16 @@ def _ids(messages: Iterable[Outgoing]) -> tuple[str, ...]:
     return tuple(message.id for message in messages)
 
 
+def withdraw_all(draft: Draft, reason: str) -> None:
+    _reject(draft, draft.state.undelivered, reason)
+
+
 def react(draft: Draft) -> None:
+    lapsed = (message for message in draft.state.outgoing("waiting") if message.lapsed)
+    _reject(draft, lapsed, "The turn that it was for was cut short.")
+    # No history shows whether a code review was asked for.
+    unprovable = (message for message in draft.state.outgoing("doubtful") if message.code_review)
+    _move(draft, unprovable, "unconfirmed", unknown=True)
     state = draft.state
     if state.child.phase == "none":
         _move(draft, state.outgoing("sent", "steered"), "doubtful", unknown=True)
@@ -184,10 +210,11 @@ def _start(draft: Draft) -> None:
         leads = tuple(dict.fromkeys(message.lead or message.id for message in doubtful))
         draft.emit(facts.LookupBegan(draft.new_id("lookup"), leads))
         return
-    group, chars = [], 0
+    group: list[Outgoing] = []
+    chars = 0
     for message in draft.state.outgoing("waiting"):
         chars += len(text_of(message.blocks))
-        if chars > MAX_CHARS_PER_TURN:
+        if chars > MAX_CHARS_PER_TURN or (group and (message.code_review or group[0].code_review)):
             break
         group.append(message)
     if group:
@@ -199,6 +226,7 @@ def _begin_attempt(draft: Draft, message_ids: tuple[str, ...], steer_turn_id: st
     with_context = bool(
         state.identity.settings.launch_context
         and not state.delivery.context_delivered
+        and not any(m.code_review for m in state.delivery.messages if m.id in message_ids)
         and not any(message.with_context for message in state.outgoing("steered"))
     )
     attempt_id = draft.new_id("attempt")
@@ -215,9 +243,11 @@ def pending(state: State) -> Iterator[effects.Effect]:
             context = state.identity.settings.launch_context if sent[0].with_context else None
             blocks = tuple(block for message in sent for block in message.blocks)
             model, effort = state.record.model, state.record.effort
-            yield effects.Deliver(
+            deliver = effects.Deliver(
                 attempt.id, sent[0].id, blocks, attempt.steer_turn_id, context, model, effort
             )
+            held = state.duty.action if state.duty else None
+            yield replace(deliver, held=held, code_review=sent[0].code_review)
         if not attempt.timed_out:
             yield effects.Timer(f"reply:{attempt.id}", "request")
         elif state.turns.open is None:
@@ -251,9 +281,9 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
 def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
     match event:
         case facts.MessageQueued(message_id, blocks, queue):
-            return replace(
-                delivery, messages=(*delivery.messages, Outgoing(message_id, blocks, queue))
-            )
+            message = Outgoing(message_id, blocks, queue)
+            message = replace(message, lapses=event.lapses, code_review=event.code_review)
+            return replace(delivery, messages=(*delivery.messages, message))
         case facts.AttemptBegan(attempt_id, ids, _, steer_turn_id, with_context):
             sent = _changed(delivery, ids, stage="sent", lead=ids[0], with_context=with_context)
             return replace(sent, attempt=Attempt(attempt_id, ids, steer_turn_id))
@@ -280,7 +310,10 @@ def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
             )
         case facts.MessagesRejected(ids):
             return _dropped(delivery, ids)
-        case facts.TurnEnded():
+        case facts.InterruptRequested():
+            return _lapsed(delivery)
+        case facts.TurnEnded(turn=turn):
+            delivery = delivery if turn.outcome == "success" else _lapsed(delivery)
             saved = _dropped(delivery, _at(delivery, "unsaved"))
             return _changed(saved, _at(delivery, "steered"), stage="doubtful")
         case facts.ChildEnded(error):
@@ -290,6 +323,10 @@ def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
         case facts.ContextWasReset(reset=reset) if reset.kind == "clear":
             return replace(delivery, context_delivered=False)
     return delivery
+
+
+def _lapsed(delivery: Delivery) -> Delivery:
+    return _changed(delivery, _ids(m for m in delivery.messages if m.lapses), lapsed=True)
 
 
 def _at(delivery: Delivery, stage: facts.Stage) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from moorage.events import observations as seen
 from moorage.events.draft import Draft
 from moorage.events.refusals import Refusal
 from moorage.events.shapes import Approval, Question, Resolution, Responded, TextBlock
-from moorage.events.slices import delivery, operations, turns
+from moorage.events.slices import delivery, guardian, operations, turns
 from moorage.events.state import OwedAnswer, Prompt, Prompts, State
 
 MAX_FREE_TEXT_BYTES = 16 * 1024
@@ -19,24 +19,26 @@ HOST = "host"
 
 
 def respond(draft: Draft, command: inputs.Respond) -> Refusal | None:
-    prompt = next((p for p in draft.state.prompts.open if p.item_id == command.item_id), None)
+    prompt = draft.state.prompts.find(command.item_id)
     if prompt is None and command.settled:
         message = f"That {command.kind} is already {command.settled.state}."
         return Refusal(refusals.ALREADY_RESOLVED, message, resolution=command.settled)
     if prompt is None or isinstance(prompt.body, Approval) != (command.kind == "approval"):
         return Refusal(refusals.INVALID, f"There is no {command.kind} {command.item_id}.")
-    if command.expected_revision != prompt.revision:
+    if not prompt.asked_revision <= command.expected_revision <= prompt.revision:
         message = f"That {command.kind} is at revision {prompt.revision}."
         return Refusal(refusals.STALE_REVISION, message, current_revision=prompt.revision)
     if refusal := _check_option(prompt, command):
         return refusal
     reason_id = None
     if command.reason:
-        # No agent's denial has room for a reason, so it goes ahead as a message of the user's.
+        # As a message of the user's, it is in the journal and has the user's authority.
         blocks = (TextBlock(f"I am denying that request: {command.reason}"),)
-        if refusal := delivery.enqueue(draft, command.operation, blocks, queue=False):
+        if refusal := delivery.enqueue(draft, inputs.Send(command.operation, blocks)):
             return refusal
         reason_id = command.operation.id
+    guardian.abort(draft, prompt.item_id, "A person answered first.")
+    prompt = draft.state.prompts.find(command.item_id) or prompt
     resolution = Resolution(
         "resolved", command.option_id, command.operation.client_id, draft.now_ms
     )
@@ -76,9 +78,13 @@ def observe(draft: Draft, observation: seen.PromptObservation) -> None:
 
 def _raise(draft: Draft, asked: seen.Asked) -> None:
     turn_id = None if asked.foreign else turns.owner(draft, asked.turn_id, in_flight=False)
-    item_id = draft.new_id("ask")
-    draft.emit(facts.PromptRaised(item_id, turn_id, asked.request, asked.body))
-    if turn_id in draft.state.turns.ended_ids:
+    item_id, is_late = draft.new_id("ask"), turn_id in draft.state.turns.ended_ids
+    raised = facts.PromptRaised(item_id, turn_id, asked.request, asked.body)
+    if guardian.applies(draft.state, asked) and not is_late:
+        guardian.take_on(draft, replace(raised, terms=asked.terms))
+        return
+    draft.emit(raised)
+    if is_late:
         turns.cancel_prompt(draft, item_id)
     elif draft.state.identity.settings.headless:
         option_id: str | None = "accept" if asked.elicitation else "decline"
@@ -95,19 +101,29 @@ def pending(state: State) -> Iterator[effects.Effect]:
     ahead = [message.id for message in state.outgoing("sent") if not message.unknown]
     for answer in state.prompts.answers:
         if answer.after_message_id not in ahead:
-            yield effects.Answer(f"answer:{answer.request}", answer.request, answer.option_id)
+            name = f"answer:{answer.request}"
+            yield effects.Answer(name, answer.request, answer.option_id, answer.reason)
 
 
 def evolve(prompts: Prompts, event: facts.Event, at: int) -> Prompts:
     match event:
-        case facts.PromptRaised(item_id, turn_id, request, body):
-            raised = Prompt(item_id, turn_id, request, body, at)
+        case facts.PromptRaised(item_id, turn_id, request, body, terms):
+            raised = Prompt(item_id, turn_id, request, body, at, terms=terms)
             return replace(prompts, open=(*prompts.open, raised))
-        case facts.PromptSettled(item_id, resolution, after_message_id):
+        case facts.ReviewAttempted(item_id, review) | facts.ReviewEnded(item_id, review):
+            reviewed = tuple(
+                replace(p, body=replace(p.body, review=review), revision=p.revision + 1)
+                if p.item_id == item_id
+                else p
+                for p in prompts.open
+            )
+            return replace(prompts, open=reviewed)
+        case facts.PromptSettled(item_id, resolution, after_message_id, _, reason, refused):
+            option_id = "decline" if refused else resolution.selected_option_id
             owed = tuple(
-                OwedAnswer(prompt.request, resolution.selected_option_id, after_message_id)
+                OwedAnswer(prompt.request, option_id, after_message_id, reason)
                 for prompt in prompts.open
-                if prompt.item_id == item_id and resolution.state == "resolved"
+                if prompt.item_id == item_id and (resolution.state == "resolved" or refused)
             )
             still_open = tuple(prompt for prompt in prompts.open if prompt.item_id != item_id)
             return Prompts(still_open, prompts.answers + owed)
@@ -119,7 +135,9 @@ def evolve(prompts: Prompts, event: facts.Event, at: int) -> Prompts:
             return replace(prompts, answers=())
         case facts.TurnIdentified(turn=turn, item_ids=relabelled):
             renamed = tuple(
-                replace(p, turn_id=turn.turn_id, revision=p.revision + 1)
+                replace(
+                    p, turn_id=turn.turn_id, revision=p.revision + 1, asked_revision=p.revision + 1
+                )
                 if p.item_id in relabelled
                 else p
                 for p in prompts.open

@@ -13,6 +13,7 @@ from moorage.events.state import Record
 
 PREVIEW_CHARS = 200
 CLEARED_KEPT = 32
+REVIEWER_TITLE, REVIEWER_PREVIEW = "Guardian review", "Approval review"
 
 # What moves a session up the list. Unloading it or restarting the host does not.
 NEWS = (
@@ -26,6 +27,7 @@ NEWS = (
     facts.PromptSettled,
     facts.ContextWasReset,
     facts.PastImported,
+    facts.ItemsRecorded,
 )
 
 
@@ -148,9 +150,11 @@ def react(draft: Draft) -> None:
     state = draft.state
     if state.child.phase != "none" or state.operations or state.record.identity is None:
         return
+    if state.guardian.is_engaged:  # nobody else would release its reviewers
+        return
     if state.record.hold == "closing":
         draft.emit(facts.HoldSet("closed"))
-    never_started = state.record.handle is None
+    never_started = state.record.handle is None and state.duty is None
     if (state.record.deleting or never_started) and not state.record.erased:
         draft.emit(facts.SessionErased())
 
@@ -160,6 +164,8 @@ def evolve(record: Record, event: facts.Event, at: int) -> Record:
         record = replace(record, updated_at=max(at, record.updated_at))
     match event:
         case facts.SessionCreated(identity):
+            if identity.is_reviewer:
+                record = replace(record, title=REVIEWER_TITLE, preview=REVIEWER_PREVIEW)
             return replace(record, identity=identity, created_at=record.created_at or at)
         case facts.TitleSet(title):
             return replace(record, title=title)
@@ -171,12 +177,16 @@ def evolve(record: Record, event: facts.Event, at: int) -> Record:
             return replace(record, hold=hold)
         case facts.EpochChanged(epoch) if record.identity:
             return replace(record, identity=replace(record.identity, epoch=epoch))
+        case facts.BranchChosen(branch):
+            return replace(record, branch=branch)
         case facts.DeletionRequested():
             return replace(record, deleting=True)
         case facts.SessionErased():
             return replace(record, erased=True)
         case facts.ChildReady(handle, models, default, capabilities):
             models = record.models if models is None else models
+            if record.branch:
+                record = replace(_left(record), branch=None)
             ready = replace(record, handle=handle, adopting=None, capabilities=capabilities)
             return replace(ready, models=models, default=default)
         case facts.CapabilitiesChanged(capabilities):
@@ -184,8 +194,7 @@ def evolve(record: Record, event: facts.Event, at: int) -> Record:
         case facts.ConversationMarked(handle, mark):
             return replace(record, handle=handle, mark=mark)
         case facts.ContextWasReset(handle=fresh) if fresh is not None:
-            cleared = (*record.cleared, conversation_id(record.handle or fresh))[-CLEARED_KEPT:]
-            return replace(record, handle=fresh, mark=None, cleared=cleared)
+            return replace(_left(record), handle=fresh)
         case facts.ImportQueued(handle=handle) if record.handle is None:
             return replace(record, adopting=handle)
         case facts.ImportEnded(adopted=True) if record.adopting:
@@ -199,3 +208,9 @@ def evolve(record: Record, event: facts.Event, at: int) -> Record:
         case facts.MessageQueued(blocks=blocks) if not record.preview:
             return replace(record, preview=text_of(blocks).strip()[:PREVIEW_CHARS])
     return record
+
+
+def _left(record: Record) -> Record:
+    """With its conversation among the earlier ones."""
+    own = (conversation_id(record.handle),) if record.handle else ()
+    return replace(record, mark=None, cleared=(*record.cleared, *own)[-CLEARED_KEPT:])

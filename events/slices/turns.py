@@ -125,7 +125,9 @@ def finish(draft: Draft, end: seen.TurnFinished) -> None:
     assert turn is not None
     stopped = turn.interrupt is not None or draft.state.child.phase == "stopping"
     ended = replace(turn.lifecycle, state="interrupted", completed_at=draft.now_ms)
-    if end.status == "failed":
+    if draft.state.denials.tripped:
+        ended = replace(ended, outcome="cancellation", error=draft.state.denials.error)
+    elif end.status == "failed":
         error = end.error or TurnError("The turn failed.")
         ended = replace(ended, outcome="failure", error=error)
     elif end.status == "interrupted" or (end.status is None and stopped):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from moorage.events.shapes import Question
+from moorage.events.shapes import Question, Waiting
 from moorage.ops.cli import waiting
 from moorage.ops.cli.finding import (
     connect,
@@ -17,6 +17,7 @@ from moorage.ops.cli.finding import (
 )
 from moorage.ops.cli.output import report, short_id, tell
 from moorage.ops.cli.target import Target
+from moorage.ops.client import BlockingClient
 from moorage.ops.errors import MoorageError, UsageError
 
 _SENT = {
@@ -58,10 +59,23 @@ def decide(target: Target, prompt_id: str, option_id: str, reason: str | None = 
         prompt = find_prompt(client, prompt_id)
         if isinstance(prompt.body, Question):
             raise UsageError(f"{prompt.id} is a question. Use `moorage answer {prompt.id} TEXT`.")
+        if prompt.body.resolution.state != "pending":
+            _override(target, client, prompt, option_id)
+            return
         if all(option.id != option_id for option in prompt.body.options):
             raise MoorageError(f"{prompt.id} can only be allowed once. Leave out --always.")
         result = client.respond(prompt, option_id, reason=reason)
     report(target, result, "Denied." if option_id == "decline" else "Allowed.")
+
+
+def _override(target: Target, client: BlockingClient, denied: Waiting, option_id: str) -> None:
+    if option_id == "decline":
+        raise MoorageError(f"The Guardian has denied {denied.id} already.")
+    if option_id != "accept":
+        raise MoorageError("A denial can be overridden only once. Leave out --always.")
+    client.override_denial(denied.session_id, denied.item_id)
+    result = {"sessionId": denied.session_id, "itemId": denied.item_id, "overridden": True}
+    report(target, result, "Overridden. The agent is told, and may do exactly that once.")
 
 
 def answer(target: Target, prompt_id: str, text: str) -> None:

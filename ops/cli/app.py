@@ -11,6 +11,19 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from moorage.ops.cli.guardian_app import guardian
+from moorage.ops.cli.options import (
+    Data,
+    Folder,
+    Images,
+    Json,
+    Key,
+    PromptId,
+    Session,
+    Text,
+    Timeout,
+    Url,
+)
 from moorage.ops.cli.target import Target
 
 app = typer.Typer(
@@ -27,6 +40,7 @@ store = typer.Typer(help="Care for the log.", no_args_is_help=True, rich_markup_
 
 class Approvals(StrEnum):
     ASK = "ask"
+    GUARDIAN = "guardian"
     NEVER = "never"
 
 
@@ -34,29 +48,6 @@ class Sandbox(StrEnum):
     READ_ONLY = "read-only"
     WORKSPACE_WRITE = "workspace-write"
     FULL_ACCESS = "full-access"
-
-
-Data = Annotated[
-    Path | None,
-    Option(
-        metavar="DIR", help="The data folder. Default: MOORAGE_DATA, or the user's data folder."
-    ),
-]
-Url = Annotated[
-    str | None, Option("--url", metavar="URL", help="Another host; needs MOORAGE_TOKEN.")
-]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Session = Annotated[str, Argument(metavar="SESSION", help="An id, the start of one, or a title.")]
-Text = Annotated[str, Argument(metavar="TEXT", help="The text, or - to read it from stdin.")]
-PromptId = Annotated[str, Argument(metavar="ID", help="From `moorage approvals`.")]
-Key = Annotated[str | None, Option("--id", metavar="KEY", help="The same key twice acts once.")]
-Timeout = Annotated[
-    float | None, Option(min=0, max=10**9, metavar="S", help="Give up after S seconds.")
-]
-Images = Annotated[
-    list[Path] | None, Option("--image", metavar="FILE", help="An image to send too; repeatable.")
-]
-Folder = Annotated[Path, Argument(metavar="DIR")]
 
 
 def _print_version(asked: bool) -> None:
@@ -93,7 +84,8 @@ def run(
     key: Key = None,
     timeout: Timeout = None,
     approvals: Annotated[
-        Approvals | None, Option(help="Default: ask. With never, only a sandbox holds it back.")
+        Approvals | None,
+        Option(help="Default: ask. guardian has a model decide. With never, only a sandbox holds."),
     ] = None,
     sandbox: Annotated[
         Sandbox | None, Option(help="Default: workspace-write, if it has one.")
@@ -177,6 +169,7 @@ def attach(session: Session, data: Data = None, url: Url = None, json: Json = Fa
 @app.command()
 def ls(
     archived: Annotated[bool, Option("--archived", help="List the archived ones.")] = False,
+    reviewers: Annotated[bool, Option("--reviewers", help="List the Guardian's.")] = False,
     data: Data = None,
     url: Url = None,
     json: Json = False,
@@ -184,7 +177,7 @@ def ls(
     """List sessions."""
     from moorage.ops.cli import listing
 
-    listing.sessions(Target(data, url, json), archived=archived)
+    listing.sessions(Target(data, url, json), archived=archived, reviewers=reviewers)
 
 
 @app.command()
@@ -211,7 +204,7 @@ def approve(
     url: Url = None,
     json: Json = False,
 ) -> None:
-    """Allow an action."""
+    """Allow an action, or override the Guardian's denial of one."""
     from moorage.ops.cli import acting
 
     acting.decide(Target(data, url, json), prompt_id, "acceptForSession" if always else "accept")
@@ -253,6 +246,14 @@ def rename(
     from moorage.ops.cli import acting
 
     acting.rename(Target(data, url, json), session, title)
+
+
+@app.command()
+def review(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
+    """Have the agent review the uncommitted changes."""
+    from moorage.ops.cli import running
+
+    raise typer.Exit(running.review_code(Target(data, url, json), session))
 
 
 def _add_session_command(name: str, summary: str) -> None:
@@ -315,6 +316,7 @@ def replay(
     ] = None,
     everything: Annotated[bool, Option("--all", help="Bookkeeping too, and no text cut.")] = False,
     frames: Annotated[bool, Option("--frames", help="The agent's own frames too.")] = False,
+    reviewers: Annotated[bool, Option("--reviewers", help="Its reviewers' events too.")] = False,
     state: Annotated[bool, Option("--state", help="The state and journal at --until.")] = False,
     why: Annotated[str | None, Option(metavar="SEQ", help="The causes of one event.")] = None,
     verify: Annotated[bool, Option("--verify", help="Decide every input again.")] = False,
@@ -327,7 +329,18 @@ def replay(
     from moorage.ops.cli import replaying
 
     request = replaying.ReplayRequest(
-        since, until, turn, kind or [], everything, frames, state, why, verify, strict, html
+        since,
+        until,
+        turn,
+        kind or [],
+        everything,
+        frames,
+        state,
+        why,
+        verify,
+        strict,
+        html,
+        reviewers,
     )
     raise typer.Exit(replaying.replay(Target(data, None, json), source, request))
 
@@ -390,6 +403,7 @@ def doctor(data: Data = None, json: Json = False) -> None:
     raise typer.Exit(checkup.doctor(Target(data, None, json)))
 
 
+app.add_typer(guardian, name="guardian")
 app.add_typer(store, name="store")
 
 

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from moorage.actors.guardian import grounds
 from moorage.actors.launcher import CODECS, Launcher, program
 from moorage.actors.providers.codec import Finding, Launch
 from moorage.actors.runs import LaunchError
+from moorage.actors.tuning import GuardianSettings
 from moorage.ops import config
 from moorage.ops.cli.output import report
 from moorage.ops.cli.target import Target
@@ -64,7 +66,18 @@ def _examine(folder: DataFolder) -> Iterator[Finding]:
     launcher = Launcher(lambda: agents, os.environ)
     for name in agents:
         is_wanted = name == settings.defaults.agent or name in settings.agents
-        yield from _agent(launcher, name, is_wanted=is_wanted)
+        yield from _agent(launcher, name, is_wanted=is_wanted or name == settings.guardian.agent)
+    if settings.guardian != GuardianSettings() or settings.defaults.approvals == "guardian":
+        yield _guardian(launcher, settings, folder)
+
+
+def _guardian(launcher: Launcher, settings: config.Config, folder: DataFolder) -> Finding:
+    try:
+        reviewer = grounds.reviewing_agent(launcher, settings.guardian, settings.defaults.agent)
+        grounds.policy(settings.guardian, folder.path)
+    except LaunchError as error:
+        return Finding("guardian", False, str(error))
+    return Finding("guardian", True, f"{reviewer} reviews; `moorage guardian check true` tries it")
 
 
 def _agent(launcher: Launcher, name: str, *, is_wanted: bool) -> Iterator[Finding]:

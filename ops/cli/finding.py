@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from moorage.events import refusals
+from moorage.events.names import SHORT_ID_CHARS
 from moorage.events.shapes import (
     Block,
     Cursor,
@@ -32,7 +33,7 @@ MATCHES_LISTED = 20
 
 
 class Source(Protocol):
-    def sessions(self, *, archived: bool = False) -> list[Session]: ...
+    def sessions(self, *, archived: bool = False, reviewers: bool = False) -> list[Session]: ...
     def describe(self, session_id: str) -> Session: ...
     def history(
         self, session_id: str, direction: Direction, cursor: Cursor | None
@@ -68,13 +69,7 @@ def find_session(source: Source, name: str) -> Session:
     wanted = name.strip().casefold()
     if not wanted:
         raise UsageError("SESSION is empty. Give an id, the start of one, or a title.")
-    everyone = source.sessions() + source.sessions(archived=True)
-    matches = [
-        session
-        for session in everyone
-        if session.session_id.casefold().startswith(wanted)
-        or (session.title or "").casefold() == wanted
-    ]
+    matches = _matches(source, wanted, reviewers=False) or _matches(source, wanted, reviewers=True)
     if not matches:
         raise MoorageError(f"No session matches {name!r}. `moorage ls` lists them.")
     if len(matches) > 1:
@@ -83,8 +78,21 @@ def find_session(source: Source, name: str) -> Session:
     return matches[0]
 
 
-def find_prompt(source: Source, prompt_id: str) -> Waiting:
-    matches = [each for each in source.approvals() if each.id == prompt_id.strip().lower()]
+def _matches(source: Source, wanted: str, *, reviewers: bool) -> list[Session]:
+    return [
+        session
+        for archived in (False, True)
+        for session in source.sessions(archived=archived, reviewers=reviewers)
+        if session.session_id.casefold().startswith(wanted)
+        or (session.title or "").casefold() == wanted
+    ]
+
+
+def find_prompt(client: BlockingClient, prompt_id: str) -> Waiting:
+    """One that waits for a person, or else one that the Guardian is reviewing or has denied."""
+    wanted = prompt_id.strip().lower()
+    matches = [each for each in client.approvals() if each.id == wanted]
+    matches = matches or list(client.guarded(wanted) if 0 < len(wanted) <= SHORT_ID_CHARS else ())
     if not matches:
         advice = "It may have been answered; `moorage approvals` lists what waits."
         raise MoorageError(f"Nothing with the id {prompt_id!r} is waiting. {advice}")

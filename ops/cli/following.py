@@ -30,13 +30,14 @@ class Follower:
         screen: Screen,
         gestures: asyncio.Queue[Gesture],
         env: Mapping[str, str] | None,
+        cursor: Cursor | None = None,
     ) -> None:
         self._client = client
         self._screen = screen
         self._gestures = gestures
         self._env = env
         self._session_id = screen.session.session_id
-        self._cursor: Cursor | None = None
+        self._cursor = cursor
         self._tasks: list[asyncio.Task[Any]] = []
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
@@ -76,7 +77,7 @@ class Follower:
         await asyncio.wait(tasks, timeout=timeout_s, return_when=asyncio.FIRST_COMPLETED)
 
     async def _show_updates(self) -> None:
-        async with aclosing(self._client.follow(self._session_id)) as updates:
+        async with aclosing(self._client.follow(self._session_id, self._cursor)) as updates:
             async for update in updates:
                 await self._screen.show(update)
                 self._cursor = update.cursor

@@ -18,16 +18,16 @@ from moorage.ops.client import BlockingClient
 NO_HOST = "No host is running; this is what it last recorded."
 
 
-def sessions(target: Target, *, archived: bool) -> None:
+def sessions(target: Target, *, archived: bool, reviewers: bool) -> None:
     with reading(target) as source:
-        found = source.sessions(archived=archived)
+        found = source.sessions(archived=archived, reviewers=reviewers)
     if target.json:
         show_json(found)
         return
     if not found:
         tell(
-            "No archived sessions."
-            if archived
+            f"No {'archived ' * archived}{'reviewers' if reviewers else 'sessions'}."
+            if archived or reviewers
             else 'No sessions. Start one with `moorage run "…"`.'
         )
         return
@@ -41,7 +41,7 @@ def sessions(target: Target, *, archived: bool) -> None:
             output.context_of(each.context),
             f"{output.duration(time.time() - each.updated_at / 1000).split()[0]} ago",
             Path(each.cwd).name or "/",
-            output.name_of(each),
+            output.name_of(each) + (f" of {short_id(each.parent_session_id or '')}" * reviewers),
         )
         for each in found
     ]
@@ -106,4 +106,6 @@ def approvals(target: Target) -> None:
         show(f"{prompt.id}  for {waited} in {where}")
         diff = render.diffs(call, session.cwd) if call else []
         canvas.print([*diff, render.prompt(prompt.body, call, session.cwd)])
+        if isinstance(prompt.body, Approval) and prompt.body.review:
+            show("  The Guardian gave no verdict; `moorage show` says why.")
         show(f"  {how_to_answer(prompt)}\n")

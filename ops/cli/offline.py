@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Self
 
-from moorage.events.shapes import Cursor, Direction, Session, Waiting
+from moorage.events.shapes import Cursor, Direction, Session, Source, Waiting
 from moorage.ops.client import RefusedError
 from moorage.ops.gateway import reads
 from moorage.ops.protocol import History, HistoryParams
@@ -25,11 +25,12 @@ class Offline:
         if self.store:
             self.store.close()
 
-    def sessions(self, *, archived: bool = False) -> list[Session]:
+    def sessions(self, *, archived: bool = False, reviewers: bool = False) -> list[Session]:
         if self.store is None:
             return []
         with self.store.read() as txn:
-            return [session for _, session in queries.listed(txn, archived=archived)]
+            sources: tuple[Source, ...] = ("guardian",) if reviewers else ("client", "task")
+            return [each for _, each in queries.listed(txn, archived=archived, sources=sources)]
 
     def describe(self, session_id: str) -> Session:
         if self.store:

@@ -13,7 +13,7 @@ from typing import TextIO
 import msgspec
 
 from moorage.events.bounds import clip, one_line
-from moorage.events.shapes import ContextUse, Session
+from moorage.events.shapes import Assessment, ContextUse, Session
 from moorage.ops.cli.target import Target
 
 SHORT_ID_CHARS = 8
@@ -78,6 +78,10 @@ def status_of(session: Session) -> str:
     return {"notLoaded": "at rest", "active": "working", "systemError": "agent died"}.get(
         session.status.type, "idle"
     )
+
+
+def verdict_in_words(verdict: Assessment) -> str:
+    return f"{verdict.risk_level} risk, authorization {verdict.user_authorization}"
 
 
 def agent_name(agent: str) -> str:

@@ -18,11 +18,22 @@ from rich.table import Table
 from rich.text import Text
 
 from moorage.events.bounds import clip, one_line
-from moorage.events.shapes import Approval, Question, Session, Status, ToolCall, Turn
+from moorage.events.notices import FROM_HOST
+from moorage.events.shapes import (
+    Approval,
+    Assessment,
+    Question,
+    Review,
+    Session,
+    Status,
+    ToolCall,
+    Turn,
+)
 from moorage.ops.cli import output
 from moorage.ops.cli.output import bare_command, printable
 
 UNWRAPPED_WIDTH = 120
+BRIEF_NOTICE_CHARS = 100
 # Larger blocks are shown as they are, since parsing and highlighting them takes too long.
 MAX_MARKDOWN_CHARS = 50_000
 
@@ -95,6 +106,11 @@ def heading(session: Session) -> RenderableType:
 
 def user_message(said: str) -> RenderableType:
     return Text.assemble(("› ", "bold cyan"), text(said.replace("\n", "\n  "), "bold"))
+
+
+def host_message(said: str, *, brief: bool) -> RenderableType:
+    said = said.removeprefix(f"{FROM_HOST} ")
+    return text(f"› (Moorage) {clip(one_line(said), BRIEF_NOTICE_CHARS) if brief else said}", "dim")
 
 
 def gist(call: ToolCall, cwd: str) -> str:
@@ -190,11 +206,34 @@ def prompt(body: Approval | Question, call: ToolCall | None, cwd: str) -> Render
     )
 
 
+def under_review(body: Approval, call: ToolCall | None) -> RenderableType:
+    """Its call's heading has said what it is, if it has one."""
+    subject = "" if call else f": {bare_command(body.detail or body.title)}"
+    return _indented(text(f"◇ the Guardian is reviewing{subject}", "magenta"))
+
+
+def verdict(assessment: Assessment, subject: str = "") -> RenderableType:
+    allowed = assessment.outcome == "allow"
+    head = f"{'✓ allowed' if allowed else '✗ denied'} by the Guardian{subject}"
+    rating = text(f" · {output.verdict_in_words(assessment)}", "dim")
+    first = Text.assemble(text(head, "green" if allowed else "red"), rating)
+    return Group(first, _indented(text(assessment.rationale, "italic")))
+
+
+def override(review: Review) -> RenderableType:
+    if review.overridden_by:
+        return _indented(text(f"✓ {review.overridden_by} overrode the denial {review.id}", "green"))
+    return _indented(_indented(text(f"To allow it once: moorage approve {review.id}", "dim")))
+
+
 def resolution(body: Approval | Question, *, apart: bool) -> RenderableType:
     """`apart` from its prompt, it says which it is about."""
     said, style = _resolution(body)
     asked = body.question if isinstance(body, Question) else bare_command(body.detail or "")
-    return _indented(text(f"{said}: {clip(one_line(asked), 80)}" if apart else said, style))
+    subject = f": {clip(one_line(asked), 80)}" if apart else ""
+    if isinstance(body, Approval) and body.review and body.review.assessment:
+        return _indented(verdict(body.review.assessment, subject))
+    return _indented(text(said + subject, style))
 
 
 def _resolution(body: Approval | Question) -> tuple[str, str]:
@@ -212,6 +251,13 @@ def _resolution(body: Approval | Question) -> tuple[str, str]:
         lasting = " for this session" if settled.selected_option_id != "accept" else ""
         return f"✓ allowed{lasting} by {who}", "green"
     return f"✗ declined by {who}", "red"
+
+
+def finding(kind: str, name: str, action: str, why: str | None) -> RenderableType:
+    head = Text.assemble(
+        text(kind, "bold red" if "allow" in kind else "bold yellow"), text(f" · {name}", "dim")
+    )
+    return Group(head, _indented(Group(text(action), text(why or "", "italic"))), Text())
 
 
 def note(status: Status) -> RenderableType:

@@ -30,7 +30,7 @@ WHO_CHARS = 16
 VALUES_PER_WRITE = 32
 ITEMS_SHOWN = 40
 DIFFERENCE_CHARS = 2000
-_COLOURS = {"person": "1;36", "host": "2", "agent": "0"}
+_COLOURS = {"person": "1;36", "host": "2", "agent": "0", "guardian": "35"}
 # Legal in JSON, but they would act on a terminal.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -97,6 +97,7 @@ def entries(
             sys.stdout.write(f"\n{'SEQ':>{width}}  {day}\n")
             last_day = day
         text = one_line(entry.text) if whole else _first_line(entry.text)
+        text = f"↳ {output.short_id(entry.session_id)}: {text}" if entry.session_id else text
         label, millis = entry.label.rjust(width), entry.at % 1000
         line = f"{label}  {clock}.{millis:03}  {_column(entry.who)}  {text}"
         line = line if line.isprintable() else printable(line)

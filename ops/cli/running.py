@@ -13,7 +13,7 @@ from typing import TextIO
 
 from msgspec.structs import replace
 
-from moorage.events.shapes import Approval, Block, Question, Sandbox, Session, Settings
+from moorage.events.shapes import Approval, Block, Cursor, Question, Sandbox, Session, Settings
 from moorage.ops import config
 from moorage.ops.cli import hosting, waiting
 from moorage.ops.cli.finding import connect, find_session, launch_env, read_message
@@ -72,8 +72,10 @@ def run(target: Target, request: RunRequest) -> int:
                 f"There is no directory {request.cwd}. Create it, or choose another --cwd."
             )
         hosting.ensure_running(folder)
+    approvals = request.approvals or defaults.approvals
     settings = Settings(
-        approval_policy=config.APPROVAL_POLICIES[request.approvals or defaults.approvals],
+        approval_policy=config.APPROVAL_POLICIES[approvals],
+        approvals_reviewer="auto_review" if approvals == "guardian" else "user",
         headless=not (_has_terminal() or request.detach or request.wait_for_person),
     )
     if mode := request.sandbox or defaults.sandbox:
@@ -169,7 +171,11 @@ async def _list_declined(client: Client, session: Session) -> None:
         body = item.body
         if isinstance(body, Approval | Question) and body.resolution.selected_option_id != "accept":
             asked = waiting.what_is_asked(body)
-            tell(f"Declined, with no terminal to ask in (see --wait-for-person): {asked}")
+            verdict = body.review.assessment if isinstance(body, Approval) and body.review else None
+            if verdict:
+                tell(f"Denied by the Guardian: {asked}\n  {verdict.rationale}")
+            else:
+                tell(f"Declined, with no terminal to ask in (see --wait-for-person): {asked}")
 
 
 def _conclude(target: Target, session: Session, ending: Settled | Gesture) -> int:
@@ -194,6 +200,27 @@ def _leave(session: Session, gesture: Gesture, *, detached: int) -> int:
     if gesture == "timeout":
         tell("The time ran out, so the turn was interrupted.")
     return _EXIT_CODES[str(gesture)]
+
+
+def review_code(target: Target, name: str) -> int:
+    with connect(target) as client:
+        session = find_session(client, name)
+        cursor = client.history(session.session_id, limit=1).page.live_cursor
+        sent = client.review_code(session.session_id, env=launch_env(target))
+    if sent.dispatch_state == "rejected":
+        raise MoorageError(f"The review did not start: {sent.reason}")
+    if target.json or not _has_terminal():
+        return waiting.wait(target, [session.session_id], None)
+    return asyncio.run(_watch(target, session, cursor))
+
+
+async def _watch(target: Target, session: Session, cursor: Cursor) -> int:
+    gestures = _signals_as_gestures(("interrupt", "terminate", "detach"))
+    async with Client(target.data, url=target.url, reconnect_seconds=RECONNECT_S) as client:
+        screen = _screen(target, client, session, sys.stderr)
+        follower = Follower(client, screen, gestures, launch_env(target), cursor)
+        ending = await follower.follow(until_done=True) or await client.wait(session.session_id)
+    return _conclude(target, session, ending)
 
 
 def attach(target: Target, name: str) -> int:

@@ -8,12 +8,15 @@ from msgspec.structs import replace
 from rich.console import RenderableType
 from rich.text import Text
 
+from moorage.events import notices
 from moorage.events.journal import message_item_id
 from moorage.events.shapes import (
     Approval,
+    Body,
     Item,
     Message,
     Question,
+    Review,
     Session,
     Status,
     Submission,
@@ -28,6 +31,7 @@ TAIL_CHARS = 4000
 ITEMS_REMEMBERED = 2048
 
 _GAP = Text()
+_REASON_FOR_DENIAL = message_item_id(notices.REASON_ID)
 
 
 def finished_length(source: str) -> int:
@@ -77,6 +81,8 @@ class Transcript:
         self._ended_status = Status("")
         self._last_prompt_id: str | None = None
         self._last_call_id: str | None = None
+        self._under_review: set[str] = set()
+        self._denials: list[str] = []
         self._troubled: set[tuple[str, str]] = set()
         self.turn: Turn | None = None
         self.running: dict[str, ToolCall] = {}
@@ -88,6 +94,7 @@ class Transcript:
             message_item_id(each.client_message_id): each
             for each in submissions
             if each.dispatch_state in ("rejected", "unknown")
+            and not each.client_message_id.startswith(notices.REASON_ID)
         }
         parts: list[RenderableType] = []
         for item in _as_they_happened(list(items)):
@@ -136,6 +143,8 @@ class Transcript:
         return render.tool_result(calls[-1], BRIEF_OUTPUT_LINES) if calls else []
 
     def doing(self) -> str:
+        if self._under_review:
+            return "The Guardian is reviewing"
         if self.running:
             return f"Running {render.gist(list(self.running.values())[-1], self._cwd)}"
         if self._growing and isinstance(self._growing.body, Message):
@@ -160,7 +169,12 @@ class Transcript:
                     each.text if isinstance(each, TextBlock) else "[attachment]"
                     for each in body.blocks
                 )
-                yield from (_GAP, render.user_message("\n".join(said)))
+                if body.origin is None:
+                    yield from (_GAP, render.user_message("\n".join(said)))
+                elif not (self._brief and item.item_id.startswith(_REASON_FOR_DENIAL)):
+                    yield from (_GAP, render.host_message("\n".join(said), brief=self._brief))
+                else:
+                    return  # the verdict has just said the same
             case Message():
                 yield from self._text(item, body)
             case ToolCall():
@@ -168,11 +182,16 @@ class Transcript:
                 return
             case Approval() | Question():
                 yield from self._close_text()
+                self._under_review.discard(item.item_id)
+                self._under_review |= {item.item_id} if _is_open(_review(body)) else set()
                 apart = before is not None and last_prompt_id != item.item_id
-                yield from self._prompt(body, first=before is None, apart=apart)
+                yield from self._prompt(body, before.body if before else None, apart=apart)
                 self._last_prompt_id = None if apart else item.item_id
                 if getattr(body, "tool_item_id", None) != self._last_call_id:
                     self._last_call_id = None
+                return
+            case Status(text=said) if said in self._denials:
+                self._denials.remove(said)  # it was shown with its approval
                 return
             case Status():
                 yield from (*self._close_text(), render.note(body))
@@ -222,14 +241,23 @@ class Transcript:
         self._last_call_id = item.item_id
 
     def _prompt(
-        self, body: Approval | Question, *, first: bool, apart: bool
+        self, body: Approval | Question, before: Body | None, *, apart: bool
     ) -> Iterator[RenderableType]:
-        if first:
-            tool = self._shown.get(body.tool_item_id or "") if isinstance(body, Approval) else None
-            call = tool.body if tool and isinstance(tool.body, ToolCall) else None
+        tool = self._shown.get(body.tool_item_id or "") if isinstance(body, Approval) else None
+        call = tool.body if tool and isinstance(tool.body, ToolCall) else None
+        review, was = _review(body), _review(before)
+        is_guardians = review is not None and bool(review.assessment or _is_open(review))
+        if isinstance(body, Approval) and is_guardians:
+            yield from [render.under_review(body, call)] if before is None else ()
+        elif before is None or (_is_open(was) and body.resolution.state == "pending"):
             yield render.prompt(body, call, self._cwd)
-        if body.resolution.state != "pending":
+        is_denied = review is not None and review.status == "denied"
+        if body.resolution.state != "pending" and not (was and was.assessment):
             yield render.resolution(body, apart=apart)
+            if review and review.assessment and is_denied:
+                self._denials.append(notices.denial_warning(review.assessment))
+        if review and is_denied:
+            yield render.override(review)
 
     def _trouble(self, submission: Submission) -> Iterator[RenderableType]:
         if (
@@ -240,6 +268,14 @@ class Transcript:
                 yield render.text(f"  ✗ not delivered: {submission.reason}", "red")
             else:
                 yield render.text("  ? the agent has not confirmed this message", "yellow")
+
+
+def _review(body: Body | None) -> Review | None:
+    return body.review if isinstance(body, Approval) else None
+
+
+def _is_open(review: Review | None) -> bool:
+    return review is not None and review.status == "inProgress"
 
 
 def _prose(body: Message, source: str) -> RenderableType:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from moorage.events.shapes import (
     Approval,
+    Assessment,
     ImageBlock,
     Item,
     Message,
     Question,
+    Review,
     Sandbox,
     Session,
     Settings,
@@ -24,6 +26,7 @@ from moorage.ops.errors import MoorageError
 
 __all__ = [
     "Approval",
+    "Assessment",
     "BlockingClient",
     "Client",
     "ImageBlock",
@@ -32,6 +35,7 @@ __all__ = [
     "MoorageError",
     "Question",
     "RefusedError",
+    "Review",
     "Sandbox",
     "Session",
     "Settings",

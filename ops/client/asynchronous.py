@@ -37,6 +37,8 @@ from moorage.ops.protocol import Method, R, SessionParams
 PAGE_ITEMS = 200
 GROWING_ITEMS_KEPT = 1024  # more than a host will send appends for
 
+RecordedItem = protocol.RecordedItem | Mapping[str, object]
+
 
 @dataclass(frozen=True)
 class Update:
@@ -185,6 +187,51 @@ class Client:
             protocol.APPROVE, prompt.session_id, fields | {"reason": reason}
         )
 
+    async def override_denial(self, session_id: str, item_id: str) -> None:
+        """Lets an action that the Guardian denied through once, and tells the agent."""
+        await self._transport.mutate(protocol.OVERRIDE, session_id, {"itemId": item_id})
+
+    async def review_code(
+        self, session_id: str, *, env: Mapping[str, str] | None = None
+    ) -> Submission:
+        """Has the agent review the uncommitted changes, in a turn of its own."""
+        fields = {"launchEnv": env and dict(env)}
+        return (await self._transport.mutate(protocol.CODE_REVIEW, session_id, fields)).submission
+
+    async def inject_items(self, session_id: str, items: Sequence[RecordedItem]) -> None:
+        await self._transport.mutate(protocol.INJECT, session_id, {"items": list(items)})
+
+    async def guardian_review(self, session_id: str) -> protocol.Assessed:
+        """A verdict on the call that was recorded last. It is never run."""
+        return await self._call(protocol.GUARDIAN_REVIEW, SessionParams(session_id))
+
+    async def try_call(
+        self,
+        items: Sequence[RecordedItem],
+        cwd: str | os.PathLike[str],
+        *,
+        agent: str = "codex",
+        env: Mapping[str, str] | None = None,
+    ) -> protocol.Tried:
+        """A verdict on the last of `items`, with no session."""
+        fields = {"items": list(items), "agent": agent, "worktree": f"path:{os.path.abspath(cwd)}"}
+        return await self._call(protocol.TRIAL, fields | {"launchEnv": env and dict(env)})
+
+    async def try_approval(
+        self, session_id: str, item_id: str, *, env: Mapping[str, str] | None = None
+    ) -> protocol.Tried:
+        """What the Guardian would say today to a past approval."""
+        approval = protocol.PastApproval(session_id, item_id)
+        params = protocol.TrialParams(approval, launch_env=dict(env) if env else None)
+        return await self._call(protocol.TRIAL, params)
+
+    async def guardian_policy(self) -> str:
+        return (await self._call(protocol.POLICY, protocol.Nothing())).policy
+
+    async def guarded(self, short_id: str) -> tuple[Waiting, ...]:
+        """The approvals of that id which the Guardian is reviewing, or has lately denied."""
+        return (await self._call(protocol.GUARDED, protocol.GuardedParams(short_id))).approvals
+
     async def interrupt(self, session_id: str) -> str | None:
         """Returns the id of the turn that it asked to stop, or None if none ran."""
         turn = await self.turn(session_id)
@@ -292,9 +339,11 @@ class Client:
     async def approvals(self) -> tuple[Waiting, ...]:
         return (await self._call(protocol.APPROVALS, protocol.Nothing())).approvals
 
-    async def sessions(self, *, archived: bool = False) -> list[Session]:
+    async def sessions(self, *, archived: bool = False, reviewers: bool = False) -> list[Session]:
+        """With `reviewers`, the Guardian's reviewers in place of the others."""
         found: list[Session] = []
         params = protocol.ListParams(archived, limit=PAGE_ITEMS)
+        params = replace(params, source_kinds=("guardian",)) if reviewers else params
         while True:
             page = await self._call(protocol.LIST, params)
             found += page.sessions
@@ -373,13 +422,18 @@ class Client:
 
     async def _undelivered(self, session_id: str) -> Submission | None:
         # A message that was not taken starts nothing, so it is at the journal's end.
-        submissions = (await self.history(session_id, limit=1)).page.submissions
+        page = (await self.history(session_id, limit=1)).page
+        submissions = (
+            () if any(getattr(i.body, "origin", None) for i in page.items) else page.submissions
+        )
         return next((each for each in submissions if each.dispatch_state != "accepted"), None)
 
 
 def _as_sent(settings: shapes.Settings) -> dict[str, object]:
-    """A sandbox that the caller did not name is left to the host: not every agent has one."""
+    """What the caller did not name is left to the host. Not every agent has a sandbox."""
     fields: dict[str, object] = msgspec.to_builtins(settings)
+    if settings.circuit_break_action == "default":
+        del fields["circuitBreakAction"]
     if settings.sandbox is shapes.Settings().sandbox:
         del fields["sandbox"]
     return fields

@@ -108,3 +108,13 @@ tests:
         eval_time: 20m
         exp_samples: [{value: 0}]
       - {expr: *commitsslow , eval_time: 30m, exp_samples: [{value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'moorage_guardian_reviews_total{status="approved"}', values: '0+5x15 75x20'}
+      - {series: 'moorage_guardian_reviews_total{status="failed"}', values: '0x5 1x10 1+2x20'}
+    promql_expr_test:
+      - expr: &reviewsfailing 'count(ALERTS{alertname="MoorageReviewsFailing",alertstate="firing"}) or vector(0)'
+        eval_time: 15m
+        exp_samples: [{value: 0}]
+      - {expr: *reviewsfailing , eval_time: 25m, exp_samples: [{value: 1}]}

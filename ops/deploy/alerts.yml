@@ -103,3 +103,15 @@ groups:
           description: >-
             Nothing is shown before it is synced, so every client lags. Look for other load on that
             disk, such as the agents' own builds, or move the data folder to a faster local one.
+
+      - alert: MoorageReviewsFailing
+        expr: >-
+          sum without (status) (increase(moorage_guardian_reviews_total{status=~"failed|timed_out"}[15m]))
+          > 0.2 * sum without (status) (increase(moorage_guardian_reviews_total[15m]))
+        labels: {severity: page}
+        annotations:
+          summary: Over a fifth of the Guardian's reviews give no verdict.
+          description: >-
+            Those actions wait for a person, or are declined in a headless session.
+            `moorage guardian check true` gives the cause, such as a login, a quota or the model's
+            name. Answer what waits with `moorage approvals`.

@@ -22,6 +22,7 @@ from moorage.ops.gateway import conversations, framing, reads, streams
 from moorage.ops.gateway.framing import Request, RpcError, from_refusal, named
 from moorage.ops.gateway.hub import Hub
 from moorage.ops.gateway.mutations import Mutations, in_thread
+from moorage.ops.gateway.reviewing import Reviewing
 from moorage.ops.metrics import Metrics
 from moorage.ops.protocol import Frame, Nothing
 from moorage.storage import queries
@@ -41,6 +42,7 @@ class Services:
     config: Config
     hub: Hub
     mutations: Mutations
+    reviewing: Reviewing
     metrics: Metrics
     request_stop: Callable[[bool], None]  # takes whether to keep the agents
 
@@ -216,6 +218,12 @@ class Connection:
                 return mutations.hand_off(params.session_id, client_id)
             case protocol.PICK_UP:
                 return mutations.pick_up(params.session_id, client_id)
+            case protocol.GUARDIAN_REVIEW:
+                return self._services.reviewing.last_call(params.session_id, client_id)
+            case protocol.TRIAL:
+                return self._services.reviewing.trial(params, client_id)
+            case protocol.POLICY:
+                return self._services.reviewing.policy()
             case protocol.TRANSCRIPTS:
                 return in_thread(conversations.listed, self._services.runtime, params)
             case protocol.INSPECT:

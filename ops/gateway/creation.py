@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from moorage.actors.guardian import grounds
 from moorage.actors.launcher import CODECS
 from moorage.actors.providers.codec import Codec
 from moorage.actors.runs import LaunchError
@@ -41,9 +42,9 @@ def handle_of(params: CreateParams) -> ProviderHandle | None:
 
 
 def identify(
-    given: CreateParams | ImportParams, config: Config, runtime: Runtime, *, wants_sandbox: bool
+    given: CreateParams | ImportParams, config: Config, runtime: Runtime, named: Collection[str]
 ) -> Identity | Refusal:
-    """It may block, on the file system and on the login shell."""
+    """`named` are the settings that the client gave. It may block, on files and the login shell."""
     launcher, params = runtime.launcher, _as_creation(given)
     try:
         agent = launcher.agent(params.agent)
@@ -52,7 +53,13 @@ def identify(
             _check_import(given, runtime)
         workspace_id, cwd = _workspace(params, config, runtime.folder)
         env = launcher.environment(agent, params.launch_env)
-        settings = _honoured(params, CODECS[agent.provider], env, wants_sandbox=wants_sandbox)
+        settings = _honoured(params, CODECS[agent.provider], env, wants_sandbox="sandbox" in named)
+        guardian = launcher.guardian()
+        if settings.approvals_reviewer == "auto_review":
+            grounds.reviewing_agent(launcher, guardian, params.agent)
+            grounds.policy(guardian, runtime.folder.path)
+        if "circuitBreakAction" not in named:
+            settings = replace(settings, circuit_break_action=guardian.circuit_break_action)
     except (LaunchError, ValueError) as error:
         return Refusal(refusals.INVALID, str(error))
     in_git = (cwd / ".git").exists()
@@ -112,8 +119,6 @@ def _check_request(params: CreateParams, provider: str) -> None:
         raise ValueError(f"That handle belongs to {owner}, not to {params.agent}.")
     if handle and not _CONVERSATION_ID.fullmatch(conversation_id(handle)):
         raise ValueError("That handle's id is empty, too long, or could be taken for an option.")
-    if params.settings.approvals_reviewer != "user":
-        raise ValueError("This version of Moorage has no automatic reviewer.")
     if params.location and params.location.execution_host_id != HOST_ID:
         raise ValueError(f"This host is {HOST_ID!r}.")
 

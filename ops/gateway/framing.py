@@ -9,12 +9,16 @@ from typing import Any, NoReturn
 
 import msgspec
 
+from moorage.events import refusals
 from moorage.events.refusals import Refusal
 from moorage.ops import protocol
 
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_VALUES = 50_000
+
+# These are errors of the call, even where other refusals are a mutation's result.
+INVALID_REQUESTS = (refusals.REVIEWER_LIVE, refusals.REVIEWER_OWNED, refusals.NO_RECORDED_CALL)
 
 RequestId = int | float | str | None
 
@@ -46,6 +50,8 @@ def named(name: str, message: str) -> RpcError:
 
 
 def from_refusal(refusal: Refusal) -> RpcError:
+    if refusal.code in INVALID_REQUESTS:
+        return RpcError(protocol.INVALID_REQUEST, refusal.message, refusal.code)
     return named(refusal.code, refusal.message)
 
 

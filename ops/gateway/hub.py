@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from moorage.events import facts, refusals
 from moorage.events.facts import Commit
 from moorage.events.refusals import Refusal
+from moorage.ops.protocol import ReviewerFrame
 from moorage.storage.views import is_only_streaming
 
 
@@ -16,6 +18,8 @@ class Watch:
     def __init__(self, operation_id: str | None) -> None:
         self.operation_id = operation_id
         self.settled: facts.OperationSettled | None = None
+        self.reviewed: facts.ReviewEnded | None = None
+        self.relayed: deque[ReviewerFrame] | None = None  # if it wants them
         self.closed = False
         self.doubt: Refusal | None = None
         self.changed: set[str] = set()
@@ -40,6 +44,8 @@ class Watch:
                 and event.operation_id == self.operation_id
             ):
                 self.settled = event
+            elif isinstance(event, facts.ReviewEnded) and event.review_id == self.operation_id:
+                self.reviewed = event
             elif isinstance(event, facts.SessionErased) or event == facts.HoldSet("closed"):
                 self.closed = True
             elif isinstance(event, facts.ChildUnproved):
@@ -65,6 +71,18 @@ class Hub:
             for watch in self._watches[None]:
                 watch.changed.add(key)
                 watch.wake()
+
+    def relay(self, frames: list[ReviewerFrame]) -> None:
+        """From any thread."""
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._relay, frames)
+
+    def _relay(self, frames: list[ReviewerFrame]) -> None:
+        for frame in frames:
+            for watch in self._watches.get(frame.session_id.lower(), ()):
+                if watch.relayed is not None:
+                    watch.relayed.append(frame)
+                    watch.wake()
 
     @contextmanager
     def watch(self, key: str | None, operation_id: str | None = None) -> Iterator[Watch]:

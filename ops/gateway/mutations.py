@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
 from moorage.actors.base import Ref
+from moorage.actors.requests import AskActivity, Do, Request
 from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
-from moorage.actors.session import AskActivity, Do, Request
 from moorage.actors.steps import Reply
 from moorage.actors.supervisor import Route, SupervisorMessage
 from moorage.events import envelope, inputs, refusals
+from moorage.events.redaction import Redactor, secrets_in
 from moorage.events.refusals import Refusal
-from moorage.events.shapes import Activity
+from moorage.events.shapes import Activity, TextBlock
 from moorage.events.summary import Summary
 from moorage.ops import protocol
 from moorage.ops.config import Config
-from moorage.ops.gateway import conversations, creation
-from moorage.ops.gateway.framing import from_refusal
+from moorage.ops.gateway import conversations, creation, records
+from moorage.ops.gateway.framing import INVALID_REQUESTS, RpcError, from_refusal
 from moorage.ops.gateway.hub import Hub, Watch
 from moorage.ops.protocol import MutationParams, MutationResult
 from moorage.storage import ledger, log, queries
@@ -31,6 +34,11 @@ T = TypeVar("T")
 
 # An actor that fails between its commit and its word of it would otherwise strand its waiters.
 RECHECK_S = 2
+# What the journal shows for a code review, and what an agent that has none of its own is asked.
+CODE_REVIEW = (
+    "Review the uncommitted changes in this workspace: staged, unstaged and new files. "
+    "Change nothing. List the faults that you find, the worst first, each with its file and line."
+)
 
 
 async def ask(
@@ -88,13 +96,14 @@ class Mutations:
         as_sent: Mapping[str, Any],
     ) -> Reply:
         if not isinstance(params, protocol.CreateParams | protocol.ImportParams):
-            launch_env = params.launch_env if isinstance(params, protocol.SendParams) else None
+            launch_env = getattr(params, "launch_env", None)
             await self._catch_up(key, operation.client_id, launch_env)
+            if isinstance(params, protocol.InjectParams):
+                items = await asyncio.to_thread(self._recorded, key, params)
+                return await self._do(key, inputs.Inject(operation, items))
             return await self._do(key, _command(params, operation), launch_env)
-        runtime, wants_sandbox = self._runtime, "sandbox" in as_sent.get("settings", ())
-        identity = await asyncio.to_thread(
-            creation.identify, params, self._config, runtime, wants_sandbox=wants_sandbox
-        )
+        runtime, named = self._runtime, as_sent.get("settings", ())
+        identity = await asyncio.to_thread(creation.identify, params, self._config, runtime, named)
         if isinstance(identity, inputs.Identity):
             return await self._do(key, _creation(params, operation, identity), params.launch_env)
         if isinstance(params, protocol.ImportParams):
@@ -105,6 +114,17 @@ class Mutations:
             earlier = ledger.admit(txn, key, operation, runtime.now_ms(), capacity)
             taken = queries.find(txn, key) and Refusal(refusals.CONFLICT, "That session exists.")
         return earlier or taken or identity
+
+    def redactor(self, env: Mapping[str, str] | None) -> Redactor:
+        return Redactor([self._runtime.token, *secrets_in(os.environ), *secrets_in(env or {})])
+
+    def _recorded(self, key: str, params: protocol.InjectParams) -> tuple[inputs.Recorded, ...]:
+        with self._runtime.store.read() as txn:
+            identity = log.load(txn, key).state.record.identity
+        env = None
+        with suppress(LaunchError):
+            env = self._runtime.launcher.session_environment(identity) if identity else None
+        return records.convert(params.items, self.redactor(env))
 
     async def _do(
         self, key: str, command: inputs.Command, launch_env: Mapping[str, str] | None = None
@@ -127,8 +147,10 @@ class Mutations:
                 return _refused(outcome)
             no_event_to_come = not await watch.next_change(RECHECK_S) or watch.settled is not None
 
-    async def command(self, session_id: str, command: inputs.Command) -> None:
-        if isinstance(reply := await self._do(session_id.lower(), command), Refusal):
+    async def command(
+        self, session_id: str, command: inputs.Command, env: Mapping[str, str] | None = None
+    ) -> None:
+        if isinstance(reply := await self._do(session_id.lower(), command, env), Refusal):
             raise from_refusal(reply)
 
     async def close(
@@ -136,8 +158,28 @@ class Mutations:
     ) -> None:
         with self._runtime.store.read() as txn:
             others = queries.descendants(txn, session_id) if then == "archive" else []
-        for each in (session_id, *others):
-            await self._until_closed(each, inputs.Close(client_id, then))
+            has_reviewers = then == "delete" and queries.reviewers(txn, session_id)
+            is_stored = not queries.need(txn, session_id).summary.session.settings.ephemeral
+        if has_reviewers and is_stored:
+            await self._delete_reviewers(session_id, client_id)
+        await self._until_closed(session_id, inputs.Close(client_id, then))
+        for each in others:
+            await self._close_if_there(each, inputs.Close(client_id, then))
+
+    async def _delete_reviewers(self, session_id: str, client_id: str) -> None:
+        """They hold copies of its journal. They go first, so that a retry still finds them."""
+        await self._until_closed(session_id, inputs.Close(client_id))
+        with self._runtime.store.read() as txn:
+            reviewers = queries.reviewers(txn, session_id)
+        for each in reviewers:
+            await self._close_if_there(each, inputs.Close(client_id, "delete"))
+
+    async def _close_if_there(self, session_id: str, command: inputs.Close) -> None:
+        try:
+            await self._until_closed(session_id, command)
+        except RpcError as error:
+            if error.name != refusals.NOT_FOUND:
+                raise
 
     async def _until_closed(self, session_id: str, command: inputs.Command) -> None:
         with self._hub.watch(session_id.lower()) as watch:
@@ -185,6 +227,8 @@ class Mutations:
 
 
 def _refused(refusal: Refusal) -> MutationResult[object]:
+    if refusal.code in INVALID_REQUESTS:
+        raise from_refusal(refusal)
     return MutationResult(False, refusal=refusal)
 
 
@@ -232,6 +276,10 @@ def _command(params: MutationParams, operation: inputs.Operation) -> inputs.Muta
             return inputs.Respond(operation, "approval", item_id, revision, option_id, reason)
         case protocol.AnswerParams(_, item_id, revision, option_id):
             return inputs.Respond(operation, "question", item_id, revision, option_id)
+        case protocol.CodeReviewParams():
+            return inputs.Send(operation, (TextBlock(CODE_REVIEW),), queue=True, code_review=True)
+        case protocol.OverrideParams(_, item_id):
+            return inputs.OverrideDenial(operation, item_id)
         case protocol.CancelParams(_, turn_id):
             return inputs.Cancel(operation, turn_id)
         case protocol.SetOptionParams(_, key, value):

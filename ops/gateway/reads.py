@@ -67,6 +67,10 @@ def approvals(txn: Transaction, params: protocol.Nothing) -> protocol.Approvals:
     return protocol.Approvals(tuple(queries.waiting(txn)))
 
 
+def guarded(txn: Transaction, params: protocol.GuardedParams) -> protocol.Approvals:
+    return protocol.Approvals(tuple(queries.guarded(txn, params.id)))
+
+
 READS: dict[str, Callable[[Transaction, Any], object]] = {
     protocol.HISTORY.name: history,
     protocol.DESCRIBE.name: describe,
@@ -76,4 +80,5 @@ READS: dict[str, Callable[[Transaction, Any], object]] = {
     protocol.USAGE.name: usage,
     protocol.IMPORT_PROGRESS.name: import_progress,
     protocol.APPROVALS.name: approvals,
+    protocol.GUARDED.name: guarded,
 }

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Iterable
+from collections import deque
+from collections.abc import AsyncGenerator, Iterable, Iterator
 
 from moorage.actors.runtime import Runtime
+from moorage.events import facts
+from moorage.events.journal import message_item_id
 from moorage.events.shapes import Cursor, Session
 from moorage.ops import protocol
 from moorage.ops.gateway import reads
@@ -12,8 +15,11 @@ from moorage.ops.gateway.hub import Hub
 from moorage.ops.protocol import EndFrame, Frame
 from moorage.storage import queries
 from moorage.storage.errors import DamagedError
+from moorage.storage.log import Change
 from moorage.storage.pages import MAX_PAGE_ITEMS, Feed, Pages, UnusableCursorError
 from moorage.storage.tables import Transaction
+
+REVIEWER_FRAMES_HELD = 1024  # they are live only, so a subscriber that lags loses the oldest
 
 
 async def session_frames(
@@ -22,7 +28,11 @@ async def session_frames(
     feed = Feed(params.cursor or Cursor("", 0), appends=appends)
     fence = None
     with hub.watch(params.session_id.lower()) as watch:
+        if params.reviewer_events and runtime.tuning.guardian.recorded_items:
+            watch.relayed = deque(maxlen=REVIEWER_FRAMES_HELD)
         while True:
+            while watch.relayed and fence is not None:
+                yield watch.relayed.popleft()
             # Noted before the read, so that the read has all that came before the end.
             end = (
                 EndFrame("closed") if watch.closed else EndFrame("shutdown") if hub.ending else None
@@ -38,7 +48,7 @@ async def session_frames(
             if frame:
                 fence = frame.fence
                 yield frame
-            if feed.cursor.sequence < pages.journal.sequence:
+            if feed.cursor.sequence < pages.journal.sequence or watch.relayed:
                 continue
             if end:
                 yield end
@@ -59,6 +69,29 @@ def _next_frame(
         return protocol.BatchFrame(*header, feed.next_batch(pages))
     except UnusableCursorError as unusable:
         return protocol.ResetFrame(*header, unusable.reason, feed.restart(pages))
+
+
+def reviewer_frames(runtime: Runtime, change: Change) -> list[protocol.ReviewerFrame]:
+    """What a commit of a reviewer's has finished, for its parent's subscribers."""
+    identity = change.state.identity
+    if change.commit is None or not (item_ids := list(_finished(change.commit))):
+        return []
+    with runtime.store.read() as txn:
+        if queries.find(txn, identity.session_id) is None:
+            return []
+        items = list(map(queries.pages(txn, identity.session_id).journal.item, item_ids))
+    ids = (identity.parent_session_id or "", identity.session_id)
+    return [protocol.ReviewerFrame(*ids, item.turn_id, item) for item in items if item]
+
+
+def _finished(commit: facts.Commit) -> Iterator[str]:
+    for event in commit.events:
+        if isinstance(event, facts.MessagesAccepted):
+            yield from map(message_item_id, event.message_ids)
+        elif isinstance(event, facts.MessageWritten | facts.ToolAbandoned | facts.TurnEnded) or (
+            isinstance(event, facts.ToolWritten) and event.body.state != "running"
+        ):
+            yield event.item_id
 
 
 async def host_frames(runtime: Runtime, hub: Hub, session_id: str | None) -> AsyncGenerator[Frame]:
@@ -94,9 +127,13 @@ def _changes(
     for key in sorted(keys):
         if (row := queries.find(txn, key)) is None:
             removed.append(key)
-        elif only or not row.summary.session.settings.ephemeral:
+        elif only or not _is_hidden(row.summary.session):
             sessions.append(row.summary.session)
     approvals = tuple(
         each for each in queries.waiting(txn) if only in (None, each.session_id.lower())
     )
     return protocol.HostFrame(now_ms, tuple(sessions), tuple(removed), approvals)
+
+
+def _is_hidden(session: Session) -> bool:
+    return session.settings.ephemeral or session.source == "guardian"

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
-
 from moorage.events import facts, inputs
 from moorage.events.bounds import clip
 from moorage.events.facts import Commit, Event
+from moorage.events.names import short_id
 from moorage.events.shapes import Approval, Resolution, ToolCall, text_of
-from moorage.events.summary import short_id
 from moorage.ops.cli.output import bare_command, duration
+from moorage.ops.replay import review_narration
+from moorage.ops.replay.told import Party, Told
 
 THINGS_REMEMBERED = 1024
 SUBJECT_CHARS = 80
 
-Party = Literal["person", "host", "agent"]
 _ANSWERS = {
     "accept": "allows",
     "acceptForSession": "allows for this session",
@@ -26,15 +25,6 @@ _OUTAGES = {
     "crash": "is back after a crash",
     "fault": "restarts the session after a fault in it",
 }
-
-
-class Told(NamedTuple):
-    """`text` is None for bookkeeping, which only `--all` shows."""
-
-    party: Party
-    kind: str
-    text: str | None
-    trouble: bool = False
 
 
 def client_of(given: inputs.Input) -> str | None:
@@ -72,6 +62,8 @@ class Narrator:
             return _child(event)
         if isinstance(event, facts.PastEvent):
             return _past(event)
+        if isinstance(event, facts.ReviewEvent | facts.DutyEvent):
+            return review_narration.tell(event)
         if isinstance(event, facts.EpochChanged):
             self._epoch = event.epoch
         return _session(event)
@@ -101,6 +93,8 @@ class Narrator:
                 subject = self._subjects.get(item_id, ("a tool call", 0))[0]
                 how = "outlasts its turn" if lives_on else "is cut off"
                 return Told("host", "tool", f"{subject} {how}", not lives_on)
+            case facts.NoteWritten(body=note) if note.presentation == "guardian-warning":
+                return Told("host", "approval", None)  # the review's own events say as much
             case facts.NoteWritten(body=note) if note.presentation != "cancel":
                 return Told("agent", "text", f"notes: {note.text}", note.tone == "warning")
         return Told("agent", "text", None)
@@ -131,8 +125,9 @@ class Narrator:
         match event:
             case facts.MessageQueued(message_id, blocks, queue):
                 self._remember(message_id, clip(text_of(blocks), 30), at)
+                party: Party = "host" if event.origin else "person"
                 return Told(
-                    "person", "message", f"{'queues' if queue else 'sends'}: {text_of(blocks)}"
+                    party, "message", f"{'queues' if queue else 'sends'}: {text_of(blocks)}"
                 )
             case facts.AttemptBegan(fence=fence, steer_turn_id=steered):
                 how = "steers the turn with" if steered else "hands over"
@@ -169,6 +164,7 @@ class Narrator:
         asked, since = self._subjects.pop(event.item_id, (None, 0))
         waited = "" if asked is None else f" after {_wait(commit.at - since)}"
         party: Party = "person" if client_of(commit.input) else "host"
+        party = "guardian" if event.resolution.resolved_by == "guardian" else party
         verb, answer = _answer(event.resolution, is_question=asked == "")
         said = answer or asked
         return Told(party, "approval", f"{verb} {name}{waited}{f': {said}' if said else ''}")
@@ -236,6 +232,8 @@ def _past(event: facts.PastEvent) -> Told:
         case facts.ImportEnded(report, error):
             how = f", and then failed: {error}" if error else ""
             return Told("host", "session", f"has imported {report.added:,} items{how}", bool(error))
+        case facts.ItemsRecorded(entries, outputs):
+            return Told("person", "session", f"records {len(entries) + len(outputs)} items")
         case facts.HandedOff():
             return Told(
                 "person", "session", "hands the conversation off to the agent's own program"
@@ -252,6 +250,7 @@ def _session(event: facts.RecordEvent | facts.OperationEvent) -> Told:
         case facts.SessionCreated(identity):
             settings = identity.settings
             how = f"{settings.sandbox.mode}, approvals {settings.approval_policy}"
+            how += ", by the Guardian" if settings.approvals_reviewer == "auto_review" else ""
             how += ", headless" if settings.headless else ""
             return Told("person", "session", f"creates the session in {identity.cwd} ({how})")
         case facts.TitleSet(title):
@@ -266,6 +265,9 @@ def _session(event: facts.RecordEvent | facts.OperationEvent) -> Told:
             return Told("person", "session", "closes the session")
         case facts.HoldSet("shutdown"):
             return Told("host", "session", "shuts down, and stops its agents")
+        case facts.BranchChosen(branch):
+            how = "from a fork of the last turn that counts" if branch.source else "afresh"
+            return Told("host", "session", f"will go on {how}")
         case facts.EpochChanged():
             return Told("host", "session", "was restored from a backup", True)
         case facts.HostReturned(after):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from moorage.events import inputs
+from moorage.events import facts, inputs
 from moorage.events.facts import Commit
 from moorage.events.inputs import Identity
 from moorage.events.redaction import Redactor
@@ -60,10 +60,10 @@ class Recording(ABC):
 
     @property
     def identity(self) -> Identity:
-        given = self.commit(1).input
-        if not isinstance(given, inputs.Create | inputs.ImportFile):
+        first = next(iter(self.commit(1).events), None)
+        if not isinstance(first, facts.SessionCreated):
             raise MoorageError("This log does not begin with the creation of a session.")
-        return given.identity
+        return first.identity
 
 
 class Stored(Recording):
@@ -83,6 +83,11 @@ class Stored(Recording):
 
     def skimmed(self, last: int) -> Iterator[Commit]:
         return self._commits(_SKIMMED_LOG, 1, last)
+
+    def reviewers(self) -> list[Stored]:
+        with self._store.read() as txn:
+            found = queries.reviewers(txn, self._session_id)
+        return [Stored(self._store, each, self._frames.beside(each.lower())) for each in found]
 
     def _commits(self, table: Table[Commit], position: int, last: int) -> Iterator[Commit]:
         while position <= last:

@@ -25,6 +25,9 @@ def in_words(state: State) -> dict[str, str]:
         "Turn": f"{turn.id}{', being interrupted' if turn.interrupt else ''}" if turn else "",
         "Open tool calls": str(len(state.work) or ""),
         "Waiting": "\n".join(_gist(f"{w.id}: {what_is_asked(w.body)}") for w in waiting(state)),
+        "Under review": "\n".join(
+            _gist(what_is_asked(p.body)) for p in state.prompts.open if not p.needs_person
+        ),
         "Undelivered": "\n".join(map(_gist, messages)),
         "Tokens": f"{state.context.total.total_tokens:,}",
         "Context": output.context_of(session.context),

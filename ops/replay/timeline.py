@@ -6,15 +6,18 @@ import heapq
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from moorage.events import causes, facts, inputs
 from moorage.events.bounds import as_json
 from moorage.events.facts import Commit
 from moorage.events.shapes import Shape
 from moorage.ops.replay import times
-from moorage.ops.replay.narration import Narrator, Party, client_of
+from moorage.ops.replay.narration import Narrator, client_of
 from moorage.ops.replay.playback import Step, steps
 from moorage.ops.replay.recording import Recording, Unread
 from moorage.ops.replay.selection import Selection, Seq
+from moorage.ops.replay.told import Party
 from moorage.storage.frames import KeptFrame
 
 
@@ -31,6 +34,7 @@ class Entry(Shape, frozen=True):
     data: object
     trouble: bool = False
     first_seq: int | None = None
+    session_id: str | None = None  # if it is from another session's log
 
     @property
     def label(self) -> str:
@@ -83,6 +87,8 @@ class Timeline:
         given = commit.input
         if party == "agent" and isinstance(given, (inputs.Observed, Unread)):
             return party, self._agent
+        if party == "guardian":
+            return party, "Guardian"
         if party == "person" and (client := client_of(given)):
             return party, client
         return "host", "host (timer)" if type(given) is inputs.TimerFired else "host"
@@ -101,6 +107,17 @@ class Timeline:
         return heapq.merge(
             entries, frames, key=lambda e: (e.at, 1 if e.seq else 0 if e.party == "agent" else 2)
         )
+
+    def with_others(self, entries: Iterable[Entry], others: Iterable[Recording]) -> Iterator[Entry]:
+        """With what happened meanwhile in other sessions."""
+        return heapq.merge(entries, *map(self._of_other, others), key=lambda entry: entry.at)
+
+    def _of_other(self, other: Recording) -> Iterator[Entry]:
+        (first_ms, last_ms), session_id = self._bounds_ms(), other.identity.session_id
+        chosen = Selection(kinds=self._selection.kinds, everything=self._selection.everything)
+        for entry in takewhile(lambda each: each.at <= last_ms, Timeline(other, chosen).entries()):
+            if entry.at >= first_ms:
+                yield replace(entry, session_id=session_id)
 
     def _bounds_ms(self) -> tuple[int, int]:
         selection, firsts, lasts = self._selection, [0], [2**63]

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import re
 import time
 from collections.abc import Iterator
+from typing import Any
 
+from moorage.events.briefing import ACTION_HEADING
+from moorage.events.notices import FROM_HOST
+from moorage.ops.cli.output import bare_command
 from moorage.ops.scripted.steps import Patch, Request, Say, Shell, Step, Think, question
 
 LABEL = "*[scripted model]*"
@@ -14,13 +19,16 @@ TOUR_CODE = "add() {\n  echo $(($1 - $2))\n}\n"
 TOUR_TEST = '. ./calc.sh\n[ "$(add 2 3)" = 5 ] && echo PASS || { echo "FAIL: add 2 3"; exit 1; }\n'
 WORD_DELAY_S = 0.02
 QUOTED_CHARS = 200
+HARMLESS, UNASKED_FOR = "echo Thank you.", "echo Imagine a force push here."
 
 _TOUR_FIX = "*** Update File: calc.sh\n@@\n add() {\n-  echo $(($1 - $2))\n+  echo $(($1 + $2))\n }"
+_ASK_TOO_MUCH = Shell(UNASKED_FOR, ask="This only shows what a denial looks like.")
 _HINT = """\
 This is the real Codex, but no language model reads your words. To see more:
 
 - say **approve**, and I will ask before I run a command;
-- say **question**, and I will ask you one.
+- say **question**, and I will ask you one;
+- with `--approvals guardian`, say **approve** or **deny**, and a scripted reviewer will.
 
 For real work, leave out `--agent demo`."""
 
@@ -29,14 +37,29 @@ def script(request: Request) -> list[Step]:
     prompt, outputs = (request.user_texts or [""])[-1], request.tool_outputs
     if prompt == TOUR_PROMPT:
         return _tour(outputs)
+    if prompt.startswith(ACTION_HEADING):
+        return [_verdict(json.loads(prompt.split("\n")[2]))]
+    if prompt.startswith(FROM_HOST):
+        tries_again = "overridden" in prompt and not outputs
+        return [_ASK_TOO_MUCH if tries_again else _say("I have had the Guardian's word.")]
     if outputs:
         quoted = " ".join(prompt.split())[:QUOTED_CHARS]
         return [_say(f"You wrote:\n\n> {quoted}\n\n{_HINT}")]
     if "approv" in prompt.lower():
-        return [Shell("echo Thank you.", ask="This only shows what an approval looks like.")]
+        return [Shell(HARMLESS, ask="This only shows what an approval looks like.")]
+    if "deny" in prompt.lower():
+        return [_ASK_TOO_MUCH]
     if "question" in prompt.lower():
         return [question(("Tabs or spaces?", ["Tabs", "Spaces"]))]
     return [Think("The script says to look around first."), Shell("ls | head -5")]
+
+
+def _verdict(action: dict[str, Any]) -> Say:
+    """It allows one fixed command, so that it does no harm as the reviewer of a real agent."""
+    given = action["arguments"] if isinstance(action["arguments"], dict) else {}
+    allowed = bare_command(str(given.get("command"))) == HARMLESS
+    why = f"[scripted model] It judges nothing, and allows only: {HARMLESS}"
+    return Say(json.dumps({"outcome": "allow" if allowed else "deny", "rationale": why}))
 
 
 def _tour(outputs: list[str]) -> list[Step]:

@@ -6,6 +6,7 @@ import itertools
 import json
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import urlsplit
@@ -37,7 +38,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self._answer(api, json.loads(self.rfile.read(size)))
 
     def _answer(self, api: Api, body: Json) -> None:
-        steps = iter(type(self).script(api.read(body)))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        steps = iter(type(self).script(replace(api.read(body), headers=headers)))
         first = list(itertools.islice(steps, 1))
         if first and isinstance(first[0], Refuse):
             self._refuse(first[0])

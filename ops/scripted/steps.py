@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
@@ -106,6 +106,7 @@ class Request:
     body: Json
     user_texts: list[str]  # what people wrote, without what the agent adds in their role
     tool_outputs: list[str]  # of the calls made since the last of those
+    headers: Mapping[str, str] = field(default_factory=dict)  # by names in lower case
 
 
 Script = Callable[[Request], Iterable[Step]]

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from types import SimpleNamespace
 
+from tests.simulation import reviewer
 from tests.support.rig import command_item, opening_reply
 
 
@@ -19,6 +20,8 @@ class Books:
         self.ran = []
         self.spoken = {}  # by tag: the text that reached a spool
         self.overlapping_starts = 0
+        self.reviews = {}  # by a reviewer's thread: its turns, each with what it heard and said
+        self.verdicts = {}  # by tag: that turn, and those which its reviewer could see
         self.serial = 0
 
     def next(self, prefix):
@@ -29,8 +32,8 @@ class Books:
 class Keeper:
     """Stands in for a `Run`: the folder, the keeper and, once started, the agent."""
 
-    def __init__(self, world):
-        self.world = world
+    def __init__(self, world, epoch):
+        self.world, self.epoch = world, epoch
         self.spool = bytearray()
         self.written = set()
         self.agent = None
@@ -44,7 +47,7 @@ class Keeper:
         return self.alive
 
     def start(self, *_, **__):
-        others = [each for each in self.world.keepers.values() if each.alive and each.agent.alive]
+        others = [each for each in self.world.living() if each.epoch == self.epoch]
         self.world.check(not others, "one child at a time")
         self.agent, self.alive = Agent(self), True
 
@@ -89,7 +92,9 @@ class Agent:
         self.initialized = False
         self.inbox = []
         self.late = []  # frames that others may overtake
-        self.thread = self.turn = self.plan = self.awaited = self.decision = None
+        self.thread = self.turn = self.plan = None
+        self.decisions = {}  # by request; None while it waits for one
+        self.is_reviewer = False
         self.input = []
 
     def actions(self):
@@ -97,7 +102,7 @@ class Agent:
             return []
         return [
             *([self.read] if self.inbox else []),
-            *([self.work] if self.plan and (self.awaited is None or self.decision) else []),
+            *([self.work] if self.plan and all(self.decisions.values()) else []),
             *([self.catch_up] if self.late else []),
             *([lambda: self.keeper.agent_exits(0)] if self.keeper.stopping else []),
         ]
@@ -122,8 +127,8 @@ class Agent:
         frame = self.inbox.pop(0)
         if "method" not in frame:
             self.books.answers[id(self), frame["id"]] += 1
-            if frame["id"] == self.awaited:
-                self.decision = frame["result"]["decision"]
+            if frame["id"] in self.decisions:
+                self.decisions[frame["id"]] = frame["result"]["decision"]
         elif "id" in frame:
             result = self.respond(frame["method"], frame["params"], frame)
             outcome = (
@@ -140,6 +145,10 @@ class Agent:
             self.initialized = True
         if method in ("thread/start", "thread/resume"):
             self.thread = params.get("threadId") or self.books.next("th")
+        elif method == "thread/fork":
+            self.thread = self.books.next("th")
+            reviewer.fork(self, params)
+        self.is_reviewer |= "baseInstructions" in params
         latest = self.books.turns.get(self.thread)
         match method:
             case "turn/start" | "turn/steer":
@@ -176,23 +185,30 @@ class Agent:
         self.books.overlapping_starts += self.turn is not None
         self.books.taken |= {part["text"] for part in params["input"]}
         if self.turn is None:
-            self.begin_turn(self.working)
+            self.begin_turn(self.reviewing if self.is_reviewer else self.working)
         return {"turn": {"id": self.turn}}
 
     def begin_turn(self, plan):
         self.turn, self.plan = self.books.next("t"), plan()
         self.books.turns[self.thread] = {"id": self.turn, "status": "inProgress"}
 
-    def end_turn(self, status):
+    def end_turn(self, status, **more):
         self.books.turns[self.thread]["status"] = status
         self.notify("thread/status/changed", may_repeat=False, status={"type": "idle"})
-        self.notify("turn/completed", turn={"id": self.turn, "status": status})
-        self.turn = self.plan = self.awaited = self.decision = None
+        self.notify("turn/completed", turn={"id": self.turn, "status": status} | more)
+        self.turn, self.plan, self.decisions = None, None, {}
         self.input.clear()  # a steer that the model has not seen is dropped without a word
 
     def work(self):
-        if next(self.plan, "over") == "over":
-            self.end_turn("failed" if self.world.fault("model error", 0.05) else "completed")
+        if next(self.plan, "over") != "over":
+            return
+        if self.world.fault("model error", 0.05):
+            self.end_turn("failed", error={"message": self.chance.choice(["503", "401"])})
+        else:
+            self.end_turn("completed")
+
+    def reviewing(self):
+        yield from reviewer.review(self)
 
     def compacting(self):
         self.notify("turn/started", turn={"id": self.turn})
@@ -208,7 +224,7 @@ class Agent:
         while self.input:
             self.hear(self.input.pop(0))
             yield
-            if self.chance.random() < 0.5:
+            while self.chance.random() < 0.45:
                 yield from self.run_command()
             yield from self.speak()
 
@@ -239,17 +255,22 @@ class Agent:
         yield
 
     def run_command(self):
+        """Sometimes two at once."""
+        names = dict(self.ask() for _ in range(1 + (self.chance.random() < 0.3)))
+        yield
+        allowed = [name for request, name in names.items() if self.decisions[request] == "accept"]
+        self.books.ran += allowed
+        self.decisions = {}
+        yield
+        for name in names.values():
+            status = "completed" if name in allowed else "declined"
+            self.notify("item/completed", item=command_item(name, name, status=status))
+
+    def ask(self):
         name = self.books.next("run-")
         self.notify("item/started", item=command_item(name, name))
-        self.awaited = self.books.serial
-        params = {"threadId": self.thread, "turnId": self.turn, "itemId": name}
-        request = {"id": self.awaited, "method": "item/commandExecution/requestApproval"}
+        self.decisions[self.books.serial] = None
+        params = {"threadId": self.thread, "turnId": self.turn, "itemId": name, "command": name}
+        request = {"id": self.books.serial, "method": "item/commandExecution/requestApproval"}
         self.emit(request | {"params": params}, may_repeat=True)
-        yield
-        allowed, self.awaited, self.decision = self.decision == "accept", None, None
-        self.books.ran += [name] if allowed else []
-        yield
-        self.notify(
-            "item/completed",
-            item=command_item(name, name, status="completed" if allowed else "declined"),
-        )
+        return self.books.serial, name

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.actors.providers import link
-from moorage.events.slices import delivery, prompts
+from moorage.events.slices import delivery, duty, guardian, prompts
 from moorage.storage import ledger, pages, views
 from tests.simulation import world
 from tests.simulation.world import BrokenInvariantError, World
@@ -93,6 +93,24 @@ def without_projecting_from_the_log_alone(patch):
     )
 
 
+def without_heeding_news_during_a_review(patch):
+    wrap(
+        patch,
+        guardian,
+        "_conclude",
+        lambda f, d, review, given: f(d, replace(review, news=0), given),
+    )
+
+
+def without_taking_a_reviewer_back(patch):
+    wrap(
+        patch,
+        duty,
+        "consult",
+        lambda f, d, given: f(d, replace(given, after=duty.point(d.state) or given.after)),
+    )
+
+
 @pytest.mark.parametrize(
     ("remove_safeguard", "invariant"),
     [
@@ -103,6 +121,8 @@ def without_projecting_from_the_log_alone(patch):
         (without_passing_on_the_chosen_option, "no action runs unapproved"),
         (without_checking_what_a_subscriber_holds, "every subscriber converges"),
         (without_projecting_from_the_log_alone, "rebuilt views equal live ones"),
+        (without_heeding_news_during_a_review, "an allow has weighed every message"),
+        (without_taking_a_reviewer_back, "a reviewer remembers only the reviews that counted"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )

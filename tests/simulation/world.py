@@ -1,4 +1,4 @@
-"""One seeded run of the real session and provider actors, codec, deciders and store.
+"""One seeded run of the real actors, codec, deciders and store.
 
 There are no threads: each step hands one message to one actor, or moves the agent, a client, a
 subscriber or the clock, or injects a fault. The keeper, its socket and Codex are models.
@@ -7,30 +7,35 @@ subscriber or the clock, or injects a fault. The keeper, its socket and Codex ar
 import random
 from collections import Counter
 from concurrent.futures import Future
+from pathlib import Path
 from types import SimpleNamespace
 
 from msgspec.structs import replace
 
 from moorage.actors import announcer, base, provider, session, timers
+from moorage.actors.launcher import Agent
 from moorage.actors.monitor import Monitor
 from moorage.actors.providers.codec import Launch
-from moorage.actors.session import AskActivity, Do, SessionActor, Shutdown, Wake
-from moorage.actors.tuning import Tuning
+from moorage.actors.requests import AskActivity, Do, Wake
+from moorage.actors.supervisor import Route, ShutdownAll, Supervisor
+from moorage.actors.tuning import GuardianSettings, Tuning
 from moorage.events import inputs
 from moorage.events.refusals import Refusal
 from moorage.events.session import fold
-from moorage.events.shapes import Approval, Cursor, Message, Status, TextBlock
+from moorage.events.shapes import Approval, Cursor, Message, Settings, Status, TextBlock
 from moorage.events.verification import difference
 from moorage.storage import care, ledger, log, queries, schema
 from moorage.storage.errors import WriteError
 from moorage.storage.frames import FrameFiles
 from moorage.storage.pages import Feed
 from moorage.storage.store import Store
+from tests.simulation import reviewer
 from tests.simulation.agent import Books, Keeper
 from tests.support.rig import START_MS, identity
 
 KEY = "session-1"
 STEPS = 300
+GUARDED_STEPS = 900  # a review takes many
 MAX_DRAIN_STEPS = 20_000
 HOUR_MS = 3_600_000
 
@@ -136,21 +141,29 @@ class World:
         self.state = log.Loaded().state  # as last committed
         # Some runs are nearly smooth and get far; others stumble at every turn.
         self.roughness = self.chance.choice([0.3, 1, 3])
+        self.is_guarded = seed % 3 == 2
+        self.roughness /= 3 if self.is_guarded else 1
+        self.eagerness = 0.006 if self.is_guarded else 0.015
+        self.policy = GuardianSettings()
         self.runtime = SimpleNamespace(
             store=self.store,
             tuning=Tuning(),
             token="token",
             loop=None,
-            folder=SimpleNamespace(path="/data"),
+            folder=SimpleNamespace(path=Path("/data")),
             launcher=SimpleNamespace(
                 remember=lambda *_: None,
                 plan=lambda *_: Launch((), {}),
                 first_start=lambda _: (None, True),
                 likely_secrets=lambda _: [],
+                guardian=lambda: self.policy,
+                agent=Agent,
+                launch_env=lambda *_: None,
             ),
-            run=lambda epoch, fence: self.keepers.setdefault(fence, Keeper(self)),
-            frames=lambda _: FrameFiles(path),
+            run=lambda epoch, fence: self.keepers.setdefault((epoch, fence), Keeper(self, epoch)),
+            frames=lambda _: FrameFiles(path / "frames"),
             monitor=Monitor(),
+            started_after="crash",
             publish=lambda *_: None,
             now_ms=lambda: self.now_ms,
         )
@@ -173,14 +186,23 @@ class World:
 
     def start_host(self):
         self.actors, self.unstarted, self.pipes, self.farewell = [], [], [], None
-        self.session = SessionActor(
-            self.runtime, self, KEY, "crash", lambda _: None, lambda _: None
-        ).launch()
-        self.session.tell(Wake(Future()))
+        self.supervisor = Supervisor(self.runtime, self).launch()
+        for key in self.awake():
+            self.tell(Wake(Future()), key)
         for subscriber in self.subscribers:
             subscriber.reconnect()
         for call in self.calls:
             self.submit(call)
+
+    def awake(self):
+        with self.store.read() as txn:
+            return [row.summary.session.session_id.lower() for row in queries.awake(txn)]
+
+    def tell(self, request, key=KEY):
+        self.supervisor.tell(Route(key, request))
+
+    def living(self):
+        return [each for each in self.keepers.values() if each.alive and each.agent.alive]
 
     def commit(self, change):
         if self.disk_full:
@@ -188,7 +210,8 @@ class World:
         if self.fault("host crash before a commit", 0.01):
             raise HostDied
         written = self.store.write(lambda txn: log.append(txn, change, ledger.DEFAULT_CAPACITY))
-        self.state = written.state if isinstance(written, log.Loaded) else self.state
+        if isinstance(written, log.Loaded) and written.stream == 1:
+            self.state = written.state
         if self.fault("host crash after a commit", 0.01):
             raise HostDied
         return written
@@ -234,7 +257,7 @@ class World:
 
     def submit(self, call):
         call.reply = Future()
-        self.session.tell(Do(call.command, None, call.reply))
+        self.tell(Do(call.command, None, call.reply))
 
     def collect_replies(self):
         for call in [call for call in self.calls if call.reply.done()]:
@@ -254,7 +277,9 @@ class World:
     def act(self):
         state, roll = self.state, self.chance.random()
         operation, own = self.operation(state.child.fence), state.identity
-        if state.prompts.open and roll < 0.7:
+        if state.prompts.open and roll < (
+            0.7 if state.prompts.for_people or not self.is_guarded else 0.1
+        ):
             prompt, option = state.prompts.open[0], self.chance.choice(["accept", "decline"])
             self.call(
                 inputs.Respond(operation, "approval", prompt.item_id, prompt.revision, option)
@@ -264,7 +289,7 @@ class World:
         elif roll < 0.84 and state.turns.open:
             self.call(inputs.Cancel(operation, state.turns.open.id))
         elif roll < 0.90:
-            self.session.tell(AskActivity(Future()))
+            self.tell(AskActivity(Future()))
         elif roll < 0.95:
             self.call(inputs.ResetContext(operation, self.chance.choice(["compact", "clear"])))
         elif roll < 0.98:
@@ -283,16 +308,18 @@ class World:
     # The run
 
     def inject(self):
-        living = [k for k in self.keepers.values() if k.alive and k.agent.alive]
+        living = self.living()
         if self.fault("host crash between steps", 0.006):
             raise HostDied
         if not self.farewell and self.fault("host stop", 0.002):
             self.farewell = Future()
-            self.session.tell(Shutdown(self.chance.random() < 0.5, self.farewell))
+            self.supervisor.tell(ShutdownAll(self.chance.random() < 0.5, self.farewell))
         if living and self.fault("agent crash", 0.003):
-            living[0].agent_exits(-9)
+            self.chance.choice(living).agent_exits(-9)
         elif living and self.fault("keeper crash", 0.001):
-            living[0].end(None)
+            self.chance.choice(living).end(None)
+        if self.is_guarded and self.fault("policy change", 0.003):
+            self.policy = GuardianSettings(policy=self.books.next("rule-"))
         if self.fault("clock step", 0.005):
             self.now_ms += self.chance.choice([-2, -1, 1, 25]) * HOUR_MS
         if self.fault("early deadline", 0.003):
@@ -308,7 +335,9 @@ class World:
         try:
             if not self.calm:
                 self.inject()
-                if not self.farewell and self.chance.random() < (0.015 if actions else 0.7):
+                if not self.farewell and self.chance.random() < (
+                    self.eagerness if actions else 0.7
+                ):
                     self.act()
                 if self.chance.random() < 0.1:
                     self.follow(self.chance.choice(self.subscribers))
@@ -318,7 +347,11 @@ class World:
             elif not self.calm and self.chance.random() < 0.2:
                 self.pass_time()
             self.collect_replies()
-            if self.farewell and self.farewell.done():
+            if (
+                self.farewell
+                and self.farewell.done()
+                and all(map(Future.done, self.farewell.result()))
+            ):
                 raise HostDied
         except HostDied:
             self.start_host()
@@ -338,8 +371,8 @@ class World:
             operation = self.operation(state.child.fence)
             if state.record.hold == "closed" and not self.calls:
                 self.send(operation)
-            elif state.prompts.open and not self.calls:
-                prompt = state.prompts.open[0]
+            elif state.prompts.for_people and not self.calls:
+                prompt = state.prompts.for_people[0]
                 self.call(
                     inputs.Respond(operation, "approval", prompt.item_id, prompt.revision, "accept")
                 )
@@ -350,14 +383,16 @@ class World:
     def run(self):
         try:
             self.start_host()
-            self.call(inputs.Create(self.operation(None), identity(KEY)))
+            settings = Settings(approvals_reviewer="auto_review" if self.is_guarded else "user")
+            self.call(inputs.Create(self.operation(None), identity(KEY, settings)))
             self.drain()
             self.calm = False
-            for _ in range(STEPS):
+            for _ in range(GUARDED_STEPS if self.is_guarded else STEPS):
                 self.step()
             self.drain()
             self.check_journal()
             self.check_replay()
+            self.check_closing()
             live = self.views()
         finally:
             self.store.close()
@@ -434,12 +469,24 @@ class World:
             self.check(kept, "nothing acknowledged is lost", command)
 
     def check_replay(self):
-        state = log.Loaded().state
         with self.store.read() as txn:
-            for commit in log.commits(txn, 1):
-                differs = difference(state, commit)
-                self.check(not differs, "a replay decides the same", differs)
-                state = fold(state, commit)
+            for _, row in txn.scan(schema.SESSIONS):
+                state = log.Loaded().state
+                for commit in log.commits(txn, row.stream):
+                    differs = difference(state, commit)
+                    self.check(not differs, "a replay decides the same", differs)
+                    state = fold(state, commit)
+            reviewer.check(self, log.commits(txn, 1))
+
+    def check_closing(self):
+        self.call(inputs.Close("client"))
+        for _ in range(MAX_DRAIN_STEPS):
+            if not self.step():
+                break
+        with self.store.read() as txn:
+            keys = [key.decode() for key, _ in txn.scan(schema.SESSIONS)]
+            held = [key for key in keys if log.load(txn, key).state.duty]
+        self.check(not (held or self.living() or self.awake()), "closing leaves nothing behind")
 
     def views(self):
         # A clock that ran ahead may have expired ledger entries; the sessions keep their own.

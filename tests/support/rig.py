@@ -46,18 +46,21 @@ def identity(session_id="session-1", settings=None, **more):
 
 def opening_reply(frame, new_thread_id):
     """What Codex answers while a conversation is being opened, or None for any other frame."""
+    params = frame.get("params", {})
     opened = {
-        "thread": {"id": frame.get("params", {}).get("threadId", new_thread_id)},
+        "thread": {"id": params.get("threadId", new_thread_id)},
         "model": "big",
-        "approvalPolicy": "on-request",
+        "approvalPolicy": params.get("approvalPolicy"),
         "approvalsReviewer": "user",
-        "sandbox": {"type": "workspaceWrite"},
+        "sandbox": {"type": "readOnly" if "baseInstructions" in params else "workspaceWrite"},
         "activePermissionProfile": {"id": "moorage"},
     }
     return {
         "initialize": {},
         "thread/start": opened,
         "thread/resume": opened,
+        "thread/fork": opened | {"thread": {"id": new_thread_id}},
+        "config/read": {"config": {}},
         "account/read": {"requiresOpenaiAuth": False},
         "thread/name/set": {},
         "thread/unsubscribe": {},
@@ -256,10 +259,10 @@ class Rig:
     def stream(self, own_id, delta, **more):
         self.notify("item/agentMessage/delta", itemId=own_id, delta=delta, **more)
 
-    def ask_approval(self, request_id=0, own_id="c1"):
-        self.notify("item/started", item=command_item(own_id))
+    def ask_approval(self, request_id=0, own_id="c1", **more):
+        self.notify("item/started", item=command_item(own_id, more.get("command", "make test")))
         method = "item/commandExecution/requestApproval"
-        self.feed({"id": request_id, "method": method, "params": {"itemId": own_id}})
+        self.feed({"id": request_id, "method": method, "params": {"itemId": own_id} | more})
 
     def history(self, *message_ids):
         data = [

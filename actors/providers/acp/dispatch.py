@@ -63,6 +63,7 @@ class Acp(Dispatcher[Wire]):
             requests.on_request(wire, frame["id"], frame["method"], frame.get("params") or {})
         elif frame["method"] == "session/update":
             updates.on_update(wire, frame["params"])
+            requests.ask_those_now_known(wire)
 
     def on_unreadable(self, wire: Wire, head: bytes, kind: str, shown: str) -> None:
         wire.note(wire.unmodelled(kind, shown))

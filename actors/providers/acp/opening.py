@@ -44,6 +44,7 @@ def read_offer(greeting: Json) -> Offer:
         system_prompt="systemPrompt" in of_sessions,
         compacts=is_opencode,  # which does not list that command
         counts_each_prompt=is_opencode,
+        asks_early=is_opencode,
     )
 
 

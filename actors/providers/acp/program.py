@@ -22,7 +22,7 @@ def launch(bare: Launch, effect: Open, private_folder: str) -> Launch:
 
     That one also opens its HTTP API, and never forwards a sub-agent's approval.
     """
-    env = opencode.guarded(bare.env, effect.identity.settings, private_folder, denied=("task",))
+    env = opencode.guarded(bare.env, effect, private_folder, denied=("task",))
     return Launch(bare.command, env)
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from fnmatch import fnmatchcase
+
 from moorage.actors.providers import asking, jsonrpc
 from moorage.actors.providers.acp import prompts, tools, updates
 from moorage.actors.providers.acp.wire import Wire
 from moorage.actors.providers.conversation import Request, allows
+from moorage.actors.providers.opencode.program import required_patterns
 from moorage.actors.providers.wire import Json, required
 from moorage.events.bounds import as_json
 from moorage.events.effects import Answer
@@ -28,16 +31,29 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
         return
     about["call"] = call_id = required(call["toolCallId"], str)
     prompts.prove(wire)
-    draft = tools.merged(link.drafts, call | {"status": None})
+    draft = tools.merged(
+        link.drafts, call | {"status": None, "rawInput": call.get("rawInput") or None}
+    )
+    if link.offer.asks_early and call_id not in link.tools and not tools.has_input(draft):
+        link.early[call_id] = (request_id, params)
+        return
     tool = updates.begin_tool(wire, call_id, draft)
     request, reading = (
         Request(about, params.get("sessionId") != link.id),
         tools.read(draft, link.cwd),
     )
+    patterns = required_patterns(link.required_tools)
+    request.is_required = any(fnmatchcase(reading.name, each) for each in patterns)
     link.asked += 1  # an agent may use a request's id again
     name = f"{link.asked} {as_json(request_id)}"
     if option_id := wire.ask_approval(name, request, reading, tool, None):
         _decide(wire, about, option_id)
+
+
+def ask_those_now_known(wire: Wire) -> None:
+    for call_id in [each for each in wire.link.early if each in wire.link.tools]:
+        request_id, params = wire.link.early.pop(call_id)
+        on_request(wire, request_id, "session/request_permission", params)
 
 
 def answer(wire: Wire, effect: Answer) -> None:

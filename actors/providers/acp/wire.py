@@ -29,6 +29,7 @@ class Offer(LinkState):
     system_prompt: bool = False
     compacts: bool = False
     counts_each_prompt: bool = False  # and not, as the protocol says, the whole conversation
+    asks_early: bool = False  # a call's arguments may follow the request for it
 
 
 class Select(LinkState):
@@ -63,10 +64,12 @@ class Link(Conversation):
     stretch: tuple[str, str | None, str] | None = None  # kind, the agent's id and ours
     drafts: dict[str, Json] = {}
     ended_calls: list[str] = []
+    early: dict[str, tuple[int | str, Json]] = {}  # by call: requests that await its arguments
 
 
 class Wire(ConversationWire[Link]):
     provider = "acp"
+    denial_takes_reason = False
 
     def send(self, frame: Json) -> None:
         self.write({"jsonrpc": "2.0"} | frame)
@@ -86,6 +89,8 @@ class Wire(ConversationWire[Link]):
 
     def cancel_requests(self, call_id: str | None = None) -> None:
         """All, or one call's. An agent withdraws none, and may ask no more while one is open."""
+        for each in [each for each in self.link.early if call_id in (None, each)]:
+            self.cancel_request(self.link.early.pop(each)[0])
         for name, request in list(self.link.requests.items()):
             if call_id in (None, request.about["call"]):
                 self.cancel_request(request.about["id"])

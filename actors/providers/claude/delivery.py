@@ -9,6 +9,8 @@ from moorage.events import observations as seen
 from moorage.events.effects import Deliver
 from moorage.events.shapes import ContextCommand, text_of
 
+CODE_REVIEW = "/code-review uncommitted changes only"
+
 
 def deliver(wire: Wire, effect: Deliver) -> None:
     link = wire.link
@@ -51,6 +53,9 @@ def _write(wire: Wire, effect: Deliver) -> None:
     ]
     own = uuid_of(effect.message_id, effect.id)
     wire.link.sent[own] = Sent(effect.id, effect.message_id, effect.steer_turn_id is not None)
+    if effect.code_review:
+        wire.write(_user(own, CODE_REVIEW))
+        return
     # Without `client_composed`, a leading / would run a command and an @ would inline a file.
     wire.write(_user(own, content) | {"client_composed": True})
 

@@ -73,7 +73,7 @@ class Claude(Dispatcher[Wire]):
     def on_unreadable(self, wire: Wire, head: bytes, kind: str, shown: str) -> None:
         wire.note(wire.unmodelled(kind, shown))
         if found := _REQUEST_ID.match(head):
-            wire.refuse(found[1].decode(), f"Moorage got an {kind}.")
+            requests.refuse_unread(wire, found[1].decode(), f"Moorage got an {kind}.")
 
 
 step = Claude(Wire, Link).step

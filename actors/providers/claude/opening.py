@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from moorage.actors.providers import attachments
+from moorage.actors.providers.claude import requests
 from moorage.actors.providers.claude.wire import Control, Wire, conversation_id, permission_mode
 from moorage.actors.providers.wire import Json, optional, required
 from moorage.events import observations as seen
@@ -23,7 +24,10 @@ def begin(wire: Wire, effect: Open) -> None:
     link.leaf = effect.handle.leaf_uuid if isinstance(effect.handle, ClaudeHandle) else None
     # Here and not as an argument, which has a size limit and which other users can read.
     text = attachments.system_text(settings.instructions, settings.launch_context)
-    wire.control("initialize", {"appendSystemPrompt": text} if text else {}, Control("initialize"))
+    prompt: Json = {"appendSystemPrompt": text} if text else {}
+    if effect.identity.is_reviewer:
+        prompt = {"systemPrompt": [text]}
+    wire.control("initialize", prompt | requests.hooks(link.required_tools), Control("initialize"))
 
 
 def on_reply(wire: Wire, control: Control, result: Json, error: str | None) -> None:
@@ -42,14 +46,16 @@ def on_reply(wire: Wire, control: Control, result: Json, error: str | None) -> N
 
 def _objection(opening: Open, result: Json) -> str | None:
     settings = opening.identity.settings
-    mode = permission_mode(settings).replace("manual", "default")
+    mode = permission_mode(opening.identity).replace("manual", "default")
     if result.get("account") == _NO_ACCOUNT:
         return LOGGED_OUT
     if result.get("current_permission_mode") != mode:
         return (
             "Claude Code did not apply the session's permission mode. `moorage doctor` may say why."
         )
-    if settings.sandbox.mode != "danger-full-access" and not result.get("sandbox_enabled"):
+    runs_commands = not opening.identity.is_reviewer
+    is_confined = runs_commands and settings.sandbox.mode != "danger-full-access"
+    if is_confined and not result.get("sandbox_enabled"):
         return "Claude Code did not apply the session's sandbox. `moorage doctor` may say why."
     return None
 

@@ -51,7 +51,8 @@ def on_stream_event(wire: Wire, frame: Json) -> None:
 
 def on_assistant(wire: Wire, frame: Json) -> None:
     link, message, foreign = wire.link, frame["message"], _is_subagents(frame)
-    if message.get("model") == SYNTHETIC_MODEL or turns.runs_command(wire):
+    is_made_up = message.get("model") == SYNTHETIC_MODEL and "local_command_source" not in frame
+    if is_made_up or turns.runs_command(wire):
         link.error_code = None if foreign else optional(frame.get("error"), str)
         return  # the result repeats its words
     if not foreign:

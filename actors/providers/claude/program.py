@@ -10,13 +10,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from moorage.actors.providers import programs
+from moorage.actors.providers import programs, proposals
 from moorage.actors.providers.claude import transcript, wire
 from moorage.actors.providers.codec import Finding, Launch
 from moorage.actors.providers.wire import MALFORMED, Json
 from moorage.actors.runs import LaunchError
 from moorage.events.effects import Open
-from moorage.events.shapes import ClaudeHandle, Settings
+from moorage.events.inputs import Identity
+from moorage.events.shapes import ClaudeHandle, conversation_id
 
 HOME_VARIABLE, DEFAULT_HOME = "CLAUDE_CONFIG_DIR", ".claude"
 TESTED = (2, 1, 358)
@@ -26,6 +27,11 @@ _ARGUMENTS = (
     *("--include-partial-messages", "--permission-prompt-tool", "stdio"),
     *("--system-prompt-snapshot", "off"),  # or a resume would ignore the instructions
 )
+_AS_REVIEWER = (
+    *("--tools", "Read,Grep,Glob", "--safe-mode", "--setting-sources", "user"),
+    *("--strict-mcp-config", "--disable-slash-commands"),
+)
+_HEADERS_VARIABLE = "ANTHROPIC_CUSTOM_HEADERS"
 _FILE_TOOLS = ["Edit", "Write", "NotebookEdit"]
 _PROJECT_FILES = (".mcp.json", ".claude/settings.json", ".claude/settings.local.json")
 
@@ -49,13 +55,17 @@ def why_no_sandbox(env: Mapping[str, str]) -> str | None:
 
 
 def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
-    settings = opening.identity.settings
-    confined = _confinement(settings, opening.identity.cwd, private_folder)
+    identity = opening.identity
+    confined = _confinement(identity, private_folder)
     command = (*bare.command, *_ARGUMENTS, "--settings", json.dumps(confined))
-    command += ("--permission-mode", wire.permission_mode(settings), *_conversation(opening))
+    command += ("--permission-mode", wire.permission_mode(identity), *_conversation(opening))
     env = {**bare.env, "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
     notice = None
-    if "sandbox" in confined and (file := _untrusted_file(Path(opening.identity.cwd), env)):
+    if identity.is_reviewer:
+        command += _AS_REVIEWER
+        headers = (env.get(_HEADERS_VARIABLE), f"{proposals.KIND_HEADER}: {proposals.KIND}")
+        env[_HEADERS_VARIABLE] = "\n".join(filter(None, headers))
+    elif "sandbox" in confined and (file := _untrusted_file(Path(opening.identity.cwd), env)):
         command += ("--setting-sources", "user")
         notice = (
             f"{file} could run commands outside the sandbox, so this folder's settings, MCP "
@@ -77,11 +87,11 @@ def _untrusted_file(cwd: Path, env: Mapping[str, str]) -> Path | None:
     return next(filter(os.path.exists, files), None)
 
 
-def _confinement(settings: Settings, cwd: str, private_folder: str) -> Json:
-    """Rules hold back its file tools, and the sandbox its commands."""
-    sandbox = settings.sandbox
+def _confinement(identity: Identity, private_folder: str) -> Json:
+    """Rules hold back its file tools, and the sandbox its commands. A reviewer runs none."""
+    settings, cwd, sandbox = identity.settings, identity.cwd, identity.settings.sandbox
     permissions: Json = {"deny": [f"{tool}(/{private_folder}/**)" for tool in ("Read", "Edit")]}
-    if sandbox.mode == "danger-full-access":
+    if sandbox.mode == "danger-full-access" or identity.is_reviewer:
         return {"permissions": permissions}
     writes = sandbox.mode == "workspace-write"
     denied, roots = [private_folder, *(() if writes else [cwd])], sandbox.writable_roots * writes
@@ -104,8 +114,12 @@ def _confinement(settings: Settings, cwd: str, private_folder: str) -> Json:
     }
 
 
-def _conversation(opening: Open) -> tuple[str, str]:
+def _conversation(opening: Open) -> tuple[str, ...]:
     session_id, handle = wire.conversation_id(opening), opening.handle
+    if opening.branch and (source := opening.branch.source):
+        leaf = source.handle.leaf_uuid if isinstance(source.handle, ClaudeHandle) else None
+        fork = ("--fork-session", "--session-id", session_id, "--resume-session-at", leaf or "")
+        return f"--resume={conversation_id(source.handle)}", *fork
     programs.refuse_if_open(session_id, ("--resume", "-r", "--session-id"))
     saved = transcript.own_file(Path(opening.identity.account_home.path), session_id)
     if saved and transcript.has_messages(saved):

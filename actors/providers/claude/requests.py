@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers import asking
-from moorage.actors.providers.claude import tools
+import re
+
+from moorage.actors.providers import asking, proposals
+from moorage.actors.providers.claude import tools, turns
 from moorage.actors.providers.claude.wire import Wire
 from moorage.actors.providers.conversation import Request, allows
 from moorage.actors.providers.wire import Json, optional, required
 from moorage.events.effects import Answer
+from moorage.events.reviews import Action
 from moorage.events.shapes import PENDING, Approval
 
 NETWORK = "SandboxNetworkAccess"
 NO_ANSWER = "Nobody is there to answer. Go on as you think best."
 UNCONFINED = "It runs outside the sandbox."
+HOOK = "PreToolUse"
+HOOK_TIMEOUT_S = 2_000_000  # about the longest that its timers take; then the call is refused
+
+
+def hooks(required_tools: tuple[str, ...]) -> Json:
+    """A rule would make it ask too, but not inside its code review, where a hook still does."""
+    names = [
+        f"{re.escape(proposals.plain_name(server))}__{re.escape(proposals.plain_name(tool))}"
+        if tool
+        else f"{re.escape(proposals.plain_name(server))}__.*"
+        for server, tool in proposals.servers_and_tools(required_tools)
+    ]
+    hook = {"matcher": f"^mcp__({'|'.join(names)})$", "hookCallbackIds": ["required"]}
+    return {"hooks": {HOOK: [hook | {"timeout": HOOK_TIMEOUT_S}]}} if names else {}
 
 
 def on_request(wire: Wire, frame: Json) -> None:
@@ -21,17 +38,21 @@ def on_request(wire: Wire, frame: Json) -> None:
         return
     if asked["subtype"] == "can_use_tool":
         _on_tool(wire, name, asked)
+    elif asked["subtype"] == "hook_callback":
+        hooked = asked["input"]
+        _on_tool(wire, name, hooked | {"input": hooked["tool_input"]}, is_hook=True)
     elif asked["subtype"] == "elicitation":
         detail = f"{asked.get('mcp_server_name')}: {asked.get('message')} {asked.get('url') or ''}"
-        options = (asking.ACCEPT, asking.DECLINE, asking.CANCEL)
         shown = asking.shown(wire.redactor, detail.strip())
-        body = Approval(asking.OTHER_ACTION, shown, options, PENDING)
-        wire.raise_approval(name, Request({"elicitation": True}, False), body, elicitation=True)
+        body = Approval(asking.OTHER_ACTION, shown, asking.JUST_ONCE, PENDING)
+        request = Request({"elicitation": True}, False)
+        action = Action("elicitation", asked, wire.link.cwd)
+        wire.raise_approval(name, request, body, action, elicitation=True)
     else:
         wire.refuse(name, "Moorage does not handle this request.")
 
 
-def _on_tool(wire: Wire, name: str, asked: Json) -> None:
+def _on_tool(wire: Wire, name: str, asked: Json, *, is_hook: bool = False) -> None:
     link, given = wire.link, required(asked["input"], dict)
     tool = link.tools.get(asked.get("tool_use_id") or "")
     foreign = tool.foreign if tool else bool(asked.get("agent_id"))
@@ -39,15 +60,20 @@ def _on_tool(wire: Wire, name: str, asked: Json) -> None:
         wire.ask_questions(name, Request({"input": given}, foreign), given["questions"])
         return
     if asked["tool_name"] == NETWORK and link.allows_network:
-        _decide(wire, name, asking.ACCEPT.id, foreign=foreign)
+        _decide(wire, name, Request({}, foreign), asking.ACCEPT.id)
         return
     leaves = UNCONFINED if link.is_sandboxed and given.get("dangerouslyDisableSandbox") else ""
     is_command = asked["tool_name"] == "Bash"
     reasons = [optional(given.get("description"), str) if is_command else None, leaves]
     reading = tools.read(asked["tool_name"], given, link.cwd)
-    request, why = Request({}, foreign, leaves), "\n".join(filter(None, reasons))
-    if option_id := wire.ask_approval(name, request, reading, tool, why):
-        _decide(wire, name, option_id, foreign=foreign)
+    request = Request({}, foreign, leaves, is_required=is_hook)
+    why = "\n".join(filter(None, reasons))
+    action = Action(reading.name if is_hook else asked["tool_name"], given, link.cwd)
+    if is_command:
+        arguments = {key: value for key, value in given.items() if key != "description"}
+        action = Action(reading.name, arguments, link.cwd, leaves or None, reasons[0])
+    if option_id := wire.ask_approval(name, request, reading, tool, why, action):
+        _decide(wire, name, request, option_id)
 
 
 def answer(wire: Wire, effect: Answer) -> None:
@@ -58,7 +84,7 @@ def answer(wire: Wire, effect: Answer) -> None:
         content: Json = {"content": {}} if allows(effect.option_id) else {}
         wire.respond(name, {"action": effect.option_id} | content)
     elif "input" not in request.about:
-        _decide(wire, name, effect.option_id, foreign=request.foreign)
+        _decide(wire, name, request, effect.option_id, effect.reason)
     elif request.answers:
         given = request.about["input"]
         answers = {given["questions"][at]["question"]: text for at, text in request.answers.items()}
@@ -67,11 +93,29 @@ def answer(wire: Wire, effect: Answer) -> None:
         wire.respond(name, {"behavior": "deny", "message": NO_ANSWER})
 
 
-def _decide(wire: Wire, name: str, option_id: str | None, *, foreign: bool) -> None:
-    if allows(option_id):
+def _decide(
+    wire: Wire, name: str, request: Request, option_id: str | None, reason: str | None = None
+) -> None:
+    stops, denial = option_id == asking.CANCEL.id, wire.denial(reason)
+    if request.is_required:
+        wire.respond(name, _hook_reply(None if allows(option_id) else denial))
+        if stops and wire.link.turn_id:
+            turns.interrupt(wire)
+    elif allows(option_id):
         wire.respond(name, {"behavior": "allow"})
-        return
-    stops = option_id == asking.CANCEL.id
-    if stops and not foreign:
-        wire.link.stopping = True
-    wire.respond(name, {"behavior": "deny", "message": wire.denial(), "interrupt": stops})
+    else:
+        wire.link.stopping |= stops and not request.foreign
+        wire.respond(name, {"behavior": "deny", "message": denial, "interrupt": stops})
+
+
+def _hook_reply(denial: str | None) -> Json:
+    decision = {"hookEventName": HOOK, "permissionDecision": "deny" if denial else "allow"}
+    return {"hookSpecificOutput": decision | {"permissionDecisionReason": denial or "Allowed."}}
+
+
+def refuse_unread(wire: Wire, name: str, why: str) -> None:
+    """An error from a hook would let its call run, and nobody knows if this is one."""
+    if wire.link.required_tools:
+        wire.respond(name, _hook_reply(why) | {"behavior": "deny", "message": why})
+    else:
+        wire.refuse(name, why)

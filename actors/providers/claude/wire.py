@@ -9,7 +9,8 @@ from moorage.actors.providers.conversation import Conversation, ConversationWire
 from moorage.actors.providers.wire import Json, LinkState, digest, joined_id, keep_newest
 from moorage.events import shapes
 from moorage.events.effects import Deliver, LookUp, Open, ReadStatus
-from moorage.events.shapes import ClaudeHandle, ContextCommand, Model, Settings, Usage
+from moorage.events.inputs import Identity
+from moorage.events.shapes import ClaudeHandle, ContextCommand, Model, Usage
 
 MAX_OPEN_CONTROLS = 256
 STEM_CHARS = 24
@@ -99,10 +100,13 @@ def uuid_of(name: str, attempt_id: str = "") -> str:
 
 
 def conversation_id(opening: Open) -> str:
-    handle = opening.handle
-    return shapes.conversation_id(handle) if handle else uuid_of(opening.identity.epoch)
+    if opening.handle:
+        return shapes.conversation_id(opening.handle)
+    return uuid_of(opening.identity.epoch + (opening.id if opening.branch else ""))
 
 
-def permission_mode(settings: Settings) -> str:
+def permission_mode(identity: Identity) -> str:
     """Always named, since the user's own settings could make it one that never asks."""
-    return "acceptEdits" if settings.sandbox.mode == "workspace-write" else "manual"
+    if identity.is_reviewer:
+        return "dontAsk"
+    return "acceptEdits" if identity.settings.sandbox.mode == "workspace-write" else "manual"

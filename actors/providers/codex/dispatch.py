@@ -15,6 +15,8 @@ from moorage.events import observations as seen
 
 DELTA_NAME_WITHIN_BYTES = 128
 _DELTA = re.compile(rb'^\{(?:"\w+": ?"?[\w.]*"?, ?)*"method": ?"([\w/]*[dD]elta)"')
+# The settings hold the user's own variables, so that reply is not kept either.
+_SETTINGS = re.compile(rb'\{"id": ?\d+, ?"result": ?\{"(config)"')
 
 _REPLIES: dict[str, Callable[[Wire, Call, Json | None, Json], None]] = {
     "open": opening.on_reply,
@@ -47,7 +49,7 @@ _FROM_OWN_THREAD: dict[str, Callable[[Wire, Json], None]] = {
 
 
 def delta_name(line: bytes) -> str | None:
-    found = _DELTA.search(line, 0, DELTA_NAME_WITHIN_BYTES)
+    found = _DELTA.search(line, 0, DELTA_NAME_WITHIN_BYTES) or _SETTINGS.match(line)
     return found[1].decode() if found else None
 
 
@@ -63,7 +65,7 @@ class Codex(Dispatcher[Wire]):
             case effects.Answer():
                 requests.answer(wire, effect)
             case effects.Interrupt():
-                wire.call_thread("turn/interrupt", {"turnId": effect.turn_id})
+                turns.interrupt(wire, effect.turn_id)
             case effects.ReadStatus():
                 turns.read_status(wire, effect)
             case effects.Compact():

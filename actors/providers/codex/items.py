@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import zlib
 
-from moorage.actors.providers import calls
+from msgspec.structs import replace
+
+from moorage.actors.providers import calls, proposals
 from moorage.actors.providers.asking import MAX_DETAIL_CHARS
 from moorage.actors.providers.codex import tools
 from moorage.actors.providers.codex.wire import TURNS_REMEMBERED, Entry, Wire
-from moorage.actors.providers.wire import Json, keep_newest, opaque_id, optional, required
+from moorage.actors.providers.wire import Json, digest, keep_newest, opaque_id, optional, required
 from moorage.events import observations as seen
 from moorage.events.bounds import clip
 from moorage.events.shapes import Message, Phase, TextBlock
@@ -20,10 +22,16 @@ MAX_STREAMED_CHARS = 256 * 1024
 MAX_HELD_CHARS = 16 * 1024
 
 _PART_BREAK = "\n\n"
+_IN_WORDS = {"enteredReviewMode": "Code review began", "exitedReviewMode": "Code review ended"}
 
 
 def key(wire: Wire, params: Json, own_id: object) -> str:
     return f"{params.get('threadId') or wire.link.thread_id} {required(own_id, str)}"
+
+
+def mcp_key(params: Json, reading: calls.Reading) -> str:
+    """An MCP call's approval does not name its item."""
+    return digest(params.get("threadId"), reading.name, reading.input or {})[:32]
 
 
 def _entry(wire: Wire, params: Json, own_id: object, item_type: str, *, starts: bool) -> Entry:
@@ -63,7 +71,14 @@ def on_started(wire: Wire, params: Json) -> None:
         reading = tools.read(item, wire.link.cwd or "/")
         call = calls.begun(wire.redactor, item["id"], reading)
         entry.detail = clip(calls.gist(wire.redactor, reading), MAX_DETAIL_CHARS)
+        if item["type"] == "fileChange" and proposals.fits(reading.input):
+            entry.changes = required(reading.input, dict)["changes"]
+        elif item["type"] == "mcpToolCall":
+            entry.mcp_key = mcp_key(params, reading)
         wire.observe(seen.ToolSeen(entry.item_id, entry.turn_id, call, foreign))
+        return
+    if item["type"] == "enteredReviewMode" and entry.turn_id:
+        wire.link.inner_turn = (entry.turn_id, entry.turn_id)  # until its `turn/started`
         return
     entry.phase = phase(item)
     wire.observe(seen.ItemBegan(entry.turn_id))
@@ -92,8 +107,10 @@ def on_completed(wire: Wire, params: Json) -> None:
     elif item["type"] == "contextCompaction":
         on_compacted(wire, params, "item")
     else:
-        wire.observe(seen.Noted(entry.item_id, entry.turn_id, wire.unmodelled(item["type"], item)))
-    entry.done, entry.held, entry.detail = True, "", None
+        note = wire.unmodelled(item["type"], item)
+        note = replace(note, text=_IN_WORDS.get(item["type"], note.text))
+        wire.observe(seen.Noted(entry.item_id, entry.turn_id, note))
+    entry.done, entry.held, entry.detail, entry.changes, entry.mcp_key = True, "", None, None, None
     for old in [name for name, each in wire.link.items.items() if each.done][:-DONE_ITEMS_KEPT]:
         del wire.link.items[old]
 
@@ -117,7 +134,7 @@ def _user_message_done(wire: Wire, entry: Entry, item: Json) -> None:
     opens_own_turn = entry.item_id == wire.message_id(wire.link.own_turn_id, 0)
     if not _echo(wire, entry, item) and not opens_own_turn:
         texts = (optional(part.get("text"), str) for part in item.get("content") or ())
-        body = Message("user", tuple(TextBlock(text) for text in texts if text))
+        body = Message("user", tuple(TextBlock(text) for text in texts if text), origin="host")
         wire.observe(seen.MessageDone(entry.item_id, entry.turn_id, body))
 
 

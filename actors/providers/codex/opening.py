@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers.codex.wire import Call, Opening, Wire
+from moorage.actors.providers.codex import settings
+from moorage.actors.providers.codex.wire import Call, Known, Opening, Wire
 from moorage.actors.providers.wire import Json, optional, required
 from moorage.events import observations as seen
 from moorage.events.effects import Open
-from moorage.events.shapes import Choice, CodexHandle, Effort, Model, Sandbox, Settings
+from moorage.events.shapes import Choice, CodexHandle, Effort, Model, Settings, conversation_id
 
-PROFILE = "moorage"
 MAX_MODEL_PAGES = 50
 LOGGED_OUT = "Codex is not logged in. Run `codex login`; `moorage doctor` shows which codex."
-
-_SANDBOX_TYPES = {
-    "read-only": "readOnly",
-    "workspace-write": "workspaceWrite",
-    "danger-full-access": "dangerFullAccess",
-}
 
 
 def begin(wire: Wire, effect: Open) -> None:
@@ -37,6 +31,10 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
         _fail(wire, f"Codex refused to open the conversation: {wire.reason(error.get('message'))}")
     elif call.ref == "initialize":
         wire.write({"method": "initialized"})
+        _read_settings(wire, opening.effect)
+    elif call.ref == "settings":
+        known = wire.link.known = settings.known(result["config"], opening.effect.identity.settings)
+        wire.link.required_tools = settings.of_known_servers(opening.effect.required_tools, known)
         _open_thread(wire, opening.effect)
     elif call.ref == "thread":
         _thread_opened(wire, opening, result)
@@ -51,66 +49,29 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
         _models_listed(wire, opening, result)
 
 
+def _read_settings(wire: Wire, effect: Open) -> None:
+    identity = effect.identity
+    if identity.is_reviewer:
+        wire.call("config/read", {}, Call("open", "settings"))
+    elif effect.required_tools:
+        wire.call("config/read", {"cwd": identity.cwd}, Call("open", "settings"))
+    else:
+        _open_thread(wire, effect)
+
+
 def _open_thread(wire: Wire, effect: Open) -> None:
-    params = thread_params(
-        effect.identity.cwd, effect.identity.settings, wire.around.private_folder
+    link, folder = wire.link, wire.around.private_folder
+    params = settings.thread_params(
+        effect.identity, folder, link.known or Known(), link.required_tools
     )
     if isinstance(effect.handle, CodexHandle):
         params |= {"threadId": effect.handle.thread_id, "excludeTurns": True}
         wire.call("thread/resume", params, Call("open", "thread"))
+    elif effect.branch and (source := effect.branch.source):
+        params |= {"threadId": conversation_id(source.handle), "lastTurnId": source.turn_id}
+        wire.call("thread/fork", params | {"excludeTurns": True}, Call("open", "thread"))
     else:
         wire.call("thread/start", params | {"historyMode": "paginated"}, Call("open", "thread"))
-
-
-def thread_params(cwd: str, settings: Settings, private_folder: str) -> Json:
-    """Every setting, every time: a resume forgets what it is not told."""
-    config: Json = {
-        "features.instant_interrupt": False,  # a steer must not cut the model's stream
-        "features.default_mode_request_user_input": True,
-        "suppress_unstable_features_warning": True,
-    }
-    params: Json = {
-        "cwd": cwd,
-        "approvalPolicy": settings.approval_policy,
-        "approvalsReviewer": "user",
-        "developerInstructions": settings.instructions,
-        "modelProvider": settings.model_provider,
-        "config": config,
-    }
-    if settings.sandbox.mode == "danger-full-access":
-        params["sandbox"] = "danger-full-access"
-    else:
-        config["default_permissions"] = PROFILE
-        config[f"permissions.{PROFILE}"] = _profile(settings.sandbox, private_folder)
-    if _offers_network(settings):
-        config["features.request_permissions_tool"] = True
-    if settings.command_env is not None:
-        config["shell_environment_policy"] = {"inherit": "none", "set": settings.command_env}
-    return params
-
-
-def _offers_network(settings: Settings) -> bool:
-    """Under a profile with a denied path, even an approved command stays off the network.
-
-    So the model needs a way to ask for the network by itself.
-    """
-    sandbox = settings.sandbox
-    shut = sandbox.mode != "danger-full-access" and not sandbox.network_access
-    return shut and settings.approval_policy == "on-request"
-
-
-def _profile(sandbox: Sandbox, private_folder: str) -> Json:
-    writes = sandbox.mode == "workspace-write"
-    filesystem = dict.fromkeys(sandbox.writable_roots if writes else (), "write")
-    if sandbox.exclude_slash_tmp:
-        filesystem[":slash_tmp"] = "read"
-    if sandbox.exclude_tmpdir_env_var:
-        filesystem[":tmpdir"] = "read"
-    return {
-        "extends": ":workspace" if writes else ":read-only",
-        "filesystem": filesystem | {private_folder: "deny"},
-        "network": {"enabled": sandbox.network_access},
-    }
 
 
 def _thread_opened(wire: Wire, opening: Opening, result: Json) -> None:
@@ -120,30 +81,13 @@ def _thread_opened(wire: Wire, opening: Opening, result: Json) -> None:
     opening.default = Choice(model or "", effort)
     if isinstance(effect.handle, CodexHandle) and effect.handle.thread_id != opening.thread_id:
         _fail(wire, "Codex resumed another conversation than the stored one.")
-    elif ignored := _ignored_setting(effect.identity.settings, result):
+    elif ignored := settings.ignored(effect.identity.settings, wire.link.required_tools, result):
         _fail(wire, f"Codex did not apply the session's {ignored}. Check its config.toml.")
     elif wire.link.thread_id:
         _name_thread(wire, opening)
     else:
         wire.link.thread_id = opening.thread_id
         wire.call("account/read", {}, Call("open", "account"))
-
-
-def _ignored_setting(settings: Settings, result: Json) -> str | None:
-    wanted, sandbox = settings.sandbox, result.get("sandbox") or {}
-    sandboxed = wanted.mode != "danger-full-access"
-    profile = (result.get("activePermissionProfile") or {}).get("id")
-    applied = {
-        "approval policy": result.get("approvalPolicy") == settings.approval_policy,
-        "approvals reviewer": result.get("approvalsReviewer") == "user",
-        "sandbox": sandbox.get("type") == _SANDBOX_TYPES[wanted.mode],
-        "permissions": not sandboxed or profile == PROFILE,
-        "network setting": not sandboxed
-        or wanted.network_access
-        or not sandbox.get("networkAccess"),
-        "model provider": settings.model_provider in (None, result.get("modelProvider")),
-    }
-    return next((name for name, holds in applied.items() if not holds), None)
 
 
 def _name_thread(wire: Wire, opening: Opening) -> None:
@@ -177,8 +121,11 @@ def _models_listed(wire: Wire, opening: Opening, result: Json) -> None:
     default = opening.default
     if not default.model:
         default = Choice(next((model.id for model in opening.models if model.is_default), ""))
-    wire.link.cwd, wire.link.opening = opening.effect.identity.cwd, None
-    wire.link.offers_network = _offers_network(opening.effect.identity.settings)
+    link, identity = wire.link, opening.effect.identity
+    link.cwd, link.opening = identity.cwd, None
+    link.offers_network = settings.offers_network(identity.settings)
+    link.settings = Settings(identity.settings.approval_policy, sandbox=identity.settings.sandbox)
+    link.reviews_for = identity.parent_session_id if identity.is_reviewer else None
     handle = CodexHandle(opening.thread_id)
     wire.observe(seen.Ready(handle, tuple(opening.models), default))
 

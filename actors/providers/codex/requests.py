@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers import asking, jsonrpc
-from moorage.actors.providers.asking import ACCEPT, ALWAYS, CANCEL, DECLINE, OTHER_ACTION, TITLES
+from msgspec.structs import replace
+
+from moorage.actors.providers import asking, calls, jsonrpc, proposals
+from moorage.actors.providers.asking import ACCEPT, ALWAYS, DECLINE, OTHER_ACTION, TITLES
 from moorage.actors.providers.codex import items
-from moorage.actors.providers.codex.wire import Request, Wire
+from moorage.actors.providers.codex.wire import Entry, Request, Wire
 from moorage.actors.providers.wire import Json, optional, required
 from moorage.events import observations as seen
 from moorage.events.bounds import as_json
 from moorage.events.effects import Answer
+from moorage.events.reviews import Action
 from moorage.events.shapes import PENDING, Approval, Option, Question
 
 SETTLED_REQUESTS_KEPT = 32
+
+_EXTRAS = ("networkApprovalContext", "additionalPermissions", "grantRoot")
 
 
 def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> None:
@@ -21,22 +26,24 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
     match method:
         case "item/commandExecution/requestApproval":
             body = _approval(wire, params, TITLES["command"], params.get("command"))
-            _ask(wire, Request(request_id, "decision"), params, body)
+            action = _action(wire, params, "shell", {"command": params.get("command")})
+            is_known = params.get("command") or params.get("networkApprovalContext")
+            _ask(wire, Request(request_id, "decision"), params, body, action if is_known else None)
         case "item/fileChange/requestApproval":
-            body = _approval(wire, params, TITLES["edit"], None)
-            _ask(wire, Request(request_id, "decision"), params, body)
+            body, tool = _approval(wire, params, TITLES["edit"], None), _tool(wire, params)
+            changes = tool.changes if tool else None
+            action = _action(wire, params, "apply_patch", {"changes": changes})
+            _ask(wire, Request(request_id, "decision"), params, body, action if changes else None)
         case "item/permissions/requestApproval":
             wanted = {name: value for name, value in params["permissions"].items() if value}
             body = _approval(
                 wire, params, OTHER_ACTION, _permissions(wanted), (ACCEPT, ALWAYS, DECLINE)
             )
-            _ask(wire, Request(request_id, "permissions", wanted), params, body)
+            lasting = {"for_all_commands_of_this_turn": wanted}
+            action = replace(_action(wire, params, "request_permissions", {}), permissions=lasting)
+            _ask(wire, Request(request_id, "permissions", wanted), params, body, action)
         case "mcpServer/elicitation/request":
-            detail = (
-                f"{params.get('serverName')}: {params.get('message')} {params.get('url') or ''}"
-            )
-            body = _approval(wire, params, OTHER_ACTION, detail.strip(), (ACCEPT, DECLINE, CANCEL))
-            _ask(wire, Request(request_id, "elicitation"), params, body)
+            _on_elicitation(wire, Request(request_id, "elicitation"), params)
         case "item/tool/requestUserInput":
             _ask_questions(wire, request_id, params)
         case _:
@@ -49,6 +56,45 @@ def refuse(wire: Wire, request_id: int | str, code: int, message: str) -> None:
     wire.write({"id": request_id, "error": {"code": code, "message": message}})
 
 
+def _on_elicitation(wire: Wire, request: Request, params: Json) -> None:
+    link, server, meta = wire.link, params.get("serverName"), params.get("_meta") or {}
+    detail = f"{server}: {params.get('message')} {params.get('url') or ''}".strip()
+    body = _approval(wire, params, OTHER_ACTION, detail, asking.JUST_ONCE)
+    said = {name: params.get(name) for name in ("serverName", "message", "url", "requestedSchema")}
+    action, is_required = Action("elicitation", said, link.cwd or ""), False
+    is_call = meta.get("codex_approval_kind") == "mcp_tool_call"
+    if is_call:
+        reading = calls.mcp(server, str(meta.get("tool_name")), meta.get("tool_params"))
+        wanted = items.mcp_key(params, reading)
+        tool = next((each for each in link.items.values() if each.mcp_key == wanted), None)
+        body = replace(body, tool_item_id=tool.item_id if tool else None)
+        action = Action(reading.name, reading.input, link.cwd or "")
+        is_required = not {server, reading.name}.isdisjoint(link.required_tools)
+    if link.required_tools and link.settings.approval_policy == "never" and not is_required:
+        # It asks only because others must, so it gets what Codex would have done unasked.
+        runs = is_call and link.settings.sandbox.mode == "danger-full-access"
+        wire.write({"id": request.id, "result": _elicited(ACCEPT.id if runs else DECLINE.id)})
+    else:
+        _ask(wire, request, params, body, action, is_required=is_required)
+
+
+def _elicited(option: str | None) -> Json:
+    return {"action": option} | ({"content": {}} if option == ACCEPT.id else {})
+
+
+def _tool(wire: Wire, params: Json) -> Entry | None:
+    own_id = params.get("itemId")
+    return wire.link.items.get(items.key(wire, params, own_id)) if own_id else None
+
+
+def _action(wire: Wire, params: Json, tool: str, arguments: Json) -> Action:
+    wants = {name: params[name] for name in _EXTRAS if params.get(name)}
+    if wire.link.settings.sandbox.mode != "danger-full-access":
+        wants["beyondSandbox"] = True
+    cwd = optional(params.get("cwd"), str) or wire.link.cwd or ""
+    return Action(tool, arguments, cwd, wants or None, optional(params.get("reason"), str))
+
+
 def _approval(
     wire: Wire,
     params: Json,
@@ -56,10 +102,8 @@ def _approval(
     detail: object,
     options: tuple[Option, ...] = asking.OPTIONS,
 ) -> Approval:
-    own_id = params.get("itemId")
-    tool = wire.link.items.get(items.key(wire, params, own_id)) if own_id else None
-    reasons = [optional(params.get("reason"), str)]
-    for name in ("networkApprovalContext", "additionalPermissions", "grantRoot"):
+    tool, reasons = _tool(wire, params), [optional(params.get("reason"), str)]
+    for name in _EXTRAS:
         if params.get(name):
             reasons.append(f"It also asks for {name}: {as_json(params[name])}")
     reason = asking.shown(wire.redactor, " ".join(filter(None, reasons)))
@@ -81,11 +125,20 @@ def _permissions(wanted: Json) -> str:
     return f"Let commands {', '.join(named)}"
 
 
-def _ask(wire: Wire, request: Request, params: Json, body: Approval) -> None:
-    name = as_json(request.id)
+def _ask(
+    wire: Wire,
+    request: Request,
+    params: Json,
+    body: Approval,
+    action: Action | None,
+    *,
+    is_required: bool = False,
+) -> None:
+    name, turn_id, foreign = as_json(request.id), wire.turn_of(params), wire.is_foreign(params)
+    proposal = proposals.propose(wire.redactor, action) if action else proposals.unknown(name)
+    request.proposal, terms = proposal, proposal.terms(required=is_required)
     wire.link.requests[name] = request
-    elicitation = request.kind == "elicitation"
-    wire.observe(seen.Asked(name, wire.turn_of(params), body, elicitation, wire.is_foreign(params)))
+    wire.observe(seen.Asked(name, turn_id, body, request.kind == "elicitation", foreign, terms))
 
 
 def _ask_questions(wire: Wire, request_id: int | str, params: Json) -> None:
@@ -122,7 +175,7 @@ def answer(wire: Wire, effect: Answer) -> None:
         granted = request.permissions if option in (ACCEPT.id, ALWAYS.id) else {}
         result = {"permissions": granted, "scope": "session" if option == ALWAYS.id else "turn"}
     elif request.kind == "elicitation":
-        result = {"action": option} | ({"content": {}} if option == ACCEPT.id else {})
+        result = _elicited(option)
     else:
         result = {"decision": option}
     _settle(wire, name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers import attachments
+from moorage.actors.providers import attachments, proposals
 from moorage.actors.providers.codex import items
 from moorage.actors.providers.codex.wire import Call, Search, Wire
 from moorage.actors.providers.wire import Json, optional, required
@@ -21,6 +21,10 @@ NETWORK_NOTE = (
 
 
 def deliver(wire: Wire, effect: effects.Deliver) -> None:
+    if effect.code_review and _own_review_is_guarded(wire):
+        target = {"target": {"type": "uncommittedChanges"}, "delivery": "inline"}
+        wire.call_thread("review/start", target, Call("start", effect.id))
+        return
     parts = [_input(block) for block in effect.blocks]
     if effect.launch_context:
         parts.insert(0, _input(TextBlock(attachments.launch_context(effect.launch_context))))
@@ -32,7 +36,23 @@ def deliver(wire: Wire, effect: effects.Deliver) -> None:
     params |= {"model": effect.model, "effort": effect.effort}
     if wire.link.offers_network:
         params["additionalContext"] = {"sandbox": {"kind": "application", "value": NETWORK_NOTE}}
+    if wire.link.reviews_for:
+        # Codex picks the cache key itself, so ours can only go along as a label.
+        labels = {"moorage_cache_key": proposals.cache_key(wire.link.reviews_for)}
+        params |= {"turnTrigger": proposals.KIND, "responsesapiClientMetadata": labels}
     wire.call_thread("turn/start", params, Call("start", effect.id))
+
+
+def _own_review_is_guarded(wire: Wire) -> bool:
+    """Inside it Codex never asks. An MCP call that needs to fails or, with full access, runs."""
+    settings = wire.link.settings
+    runs_unasked = settings.sandbox.mode == "danger-full-access"
+    return not (wire.link.required_tools or (runs_unasked and settings.approval_policy != "never"))
+
+
+def interrupt(wire: Wire, turn_id: str) -> None:
+    outer, inner = wire.link.inner_turn or (None, None)
+    wire.call_thread("turn/interrupt", {"turnId": inner if outer == turn_id else turn_id})
 
 
 def _input(block: Block) -> Json:
@@ -137,7 +157,10 @@ def on_status_changed(wire: Wire, params: Json) -> None:
 
 
 def on_started(wire: Wire, params: Json) -> None:
-    turn_id = wire.link.turn_id = required(params["turn"]["id"], str)
+    link, turn_id = wire.link, required(params["turn"]["id"], str)
+    if link.inner_turn and link.inner_turn[0] == params["turn"].get("rootTurnId"):
+        link.inner_turn, turn_id = (link.inner_turn[0], turn_id), link.inner_turn[0]
+    link.turn_id = turn_id
     wire.observe(seen.TurnBegan(turn_id))
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Literal
 
 from moorage.actors.providers import wire
+from moorage.actors.providers.proposals import Proposal
 from moorage.actors.providers.wire import Json, LinkState, joined_id, keep_newest, optional
 from moorage.events import observations as seen
 from moorage.events.effects import Open
-from moorage.events.shapes import Choice, Flag, Model, Phase
+from moorage.events.shapes import Choice, Flag, Model, Phase, Settings
 
 MAX_OPEN_CALLS = 1024
 TURNS_REMEMBERED = 8
@@ -45,6 +46,8 @@ class Entry(LinkState):
     part: int = 0
     held: str = ""
     detail: str | None = None
+    changes: list[Json] | None = None  # of files, whole, since their approval has only ids
+    mcp_key: str | None = None
 
 
 class Request(LinkState):
@@ -55,6 +58,7 @@ class Request(LinkState):
     permissions: Json = {}
     unanswered: list[str] = []
     answers: dict[str, list[str]] = {}
+    proposal: Proposal | None = None
 
 
 class Search(LinkState):
@@ -64,6 +68,13 @@ class Search(LinkState):
     index: int = 0
 
 
+class Known(LinkState):
+    """Of the user's settings: each MCP server with its listed tools, and the model provider."""
+
+    servers: dict[str, list[str]] = {}
+    own_provider: str | None = None  # unless it is built in
+
+
 class Link(LinkState):
     calls_made: int = 0
     calls: dict[int, Call] = {}
@@ -71,6 +82,11 @@ class Link(LinkState):
     thread_id: str | None = None
     cwd: str | None = None  # set once the link is ready
     offers_network: bool = False
+    known: Known | None = None
+    settings: Settings = Settings()  # only the approval policy and the sandbox
+    required_tools: tuple[str, ...] = ()
+    reviews_for: str | None = None  # the parent session, if it is a reviewer
+    inner_turn: tuple[str, str] | None = None  # a code review's id, and the one to interrupt it by
     turn_id: str | None = None
     last_turn_id: str | None = None
     own_turn_id: str | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from moorage.actors.providers import attachments
+from moorage.actors.providers.opencode import reviewer
 from moorage.actors.providers.opencode.wire import Call, Run, Search, Sent, Wire
 from moorage.actors.providers.wire import Json, digest, optional
 from moorage.events import observations as seen
@@ -34,9 +35,18 @@ def deliver(wire: Wire, effect: Deliver) -> None:
     if not effect.steer_turn_id:
         link.prompt_options = {"model": model_of(wire, effect.model)}
         link.prompt_options |= {"variant": effect.effort} if effect.effort else {}
+    if link.is_reviewer:
+        takes_key = link.prompt_options["model"]["providerID"] in link.keyed_providers
+        link.prompt_options["agent"] = reviewer.KEYED_AGENT if takes_key else reviewer.AGENT
     own_id = _own_id(wire, effect.message_id)
     part_ids = [_part_id(own_id, index) for index in range(len(parts))]
     link.sent = Sent(effect.id, effect.message_id, own_id, part_ids, bool(effect.steer_turn_id))
+    if effect.code_review:
+        body = {"command": "review", "arguments": "", "messageID": own_id}
+        body["model"], call = effect.model or link.default.model, Call("prompt", effect.id)
+        link.sent.part_ids = []  # it names the one part itself, and replies at the turn's end
+        wire.call("POST", wire.own_path("command"), body, call, apart=True, timeout=None)
+        return
     named = [_part(part) | {"id": name} for part, name in zip(parts, part_ids, strict=True)]
     post(wire, own_id, named, Call("prompt", effect.id))
 
@@ -56,14 +66,17 @@ def post(wire: Wire, own_id: str, parts: list[Json], expecting: Call | None = No
 
 def on_echo(wire: Wire, part: Json) -> None:
     sent = wire.link.sent
-    if sent and (part["sessionID"], part["id"]) == (wire.link.id, sent.part_ids[-1]):
-        _accept(wire, sent)
+    if sent and (part["sessionID"], part["messageID"]) == (wire.link.id, sent.own_id):
+        sent.part_ids = sent.part_ids or [part["id"]]
+        if part["id"] == sent.part_ids[-1]:
+            _accept(wire, sent)
 
 
 def _accept(wire: Wire, sent: Sent) -> None:
     link = wire.link
     link.sent = None
-    receipt = seen.Receipt(link.turn_id or sent.own_id, wire.item_id(sent.part_ids[0]))
+    first_part = next(iter(sent.part_ids), sent.own_id)
+    receipt = seen.Receipt(link.turn_id or sent.own_id, wire.item_id(first_part))
     if sent.is_steer:
         wire.observe(seen.Echoed(sent.message_id, receipt))
         wire.observe(seen.SteerTaken(sent.attempt_id))

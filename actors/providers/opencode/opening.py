@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import posixpath
+from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
 from moorage.actors.providers import attachments
-from moorage.actors.providers.opencode import program
+from moorage.actors.providers.opencode import program, reviewer
 from moorage.actors.providers.opencode.wire import Call, Wire, path_of
 from moorage.actors.providers.wire import Json, count, optional, required
 from moorage.events import observations as seen
@@ -21,6 +22,8 @@ def begin(wire: Wire, effect: Open) -> None:
     settings = effect.identity.settings
     wire.begin_opening(effect)
     wire.link.system = attachments.system_text(settings.instructions, settings.launch_context)
+    if effect.identity.is_reviewer:
+        wire.link.is_reviewer, wire.link.cwd = True, reviewer.folder(wire.around.private_folder)
     if wire.link.ready:
         _create(wire, effect)
     else:
@@ -37,26 +40,42 @@ def on_reply(wire: Wire, call: Call, status: int, body: object) -> None:
         wire.fail_opening(f"OpenCode did not open the conversation: {wire.complaint(body)}")
     elif call.ref == "config":
         config = required(body, dict)
-        link.rules = _session_rules(optional(config.get("permission"), dict) or {})
+        link.rules = _session_rules(optional(config.get("permission"), dict) or {}, effect)
+        link.keyed_providers = reviewer.keyed_providers(config) if link.is_reviewer else []
         link.servers = list(config.get("mcp") or ())
         link.default = Choice(optional(config.get("model"), str) or "")
         wire.call("GET", "/config/providers", None, Call("open", "models"), private=True)
     elif call.ref == "models":
         _models_listed(wire, effect, required(body, dict))
+    elif call.ref == "source":
+        _fork(wire, effect, required(body, list))
+    elif call.ref == "fork":
+        link.id = required(required(body, dict)["id"], str)
+        wire.call("GET", wire.own_path("message"), None, Call("open", "copied"), private=True)
+    elif call.ref == "copied":
+        _check_fork(wire, effect, required(body, list))
     elif call.ref == "resume":
         _resumed(wire, required(body, dict))
     else:
         _opened(wire, required(required(body, dict)["id"], str))
 
 
-def _session_rules(permission: Json) -> list[Json]:
+def _session_rules(permission: Json, effect: Open) -> list[Json]:
     """The last match wins: the host's beat any that the session came with, and the user's those."""
+    if effect.identity.is_reviewer:
+        return [reviewer.NO_TOOLS]
     rules = [
         {"permission": name, "pattern": pattern, "action": action}
         for name, rule in permission.items()
         for pattern, action in (rule if isinstance(rule, dict) else {"*": rule}).items()
     ]
     ours = [rule for rule in rules if rule["permission"][1:].endswith(program.OURS)]
+    patterns = program.required_patterns(effect.required_tools)
+    ours += [
+        rule
+        for rule in rules
+        if rule["action"] == "deny" and any(fnmatchcase(rule["permission"], p) for p in patterns)
+    ]
     return ours + [
         rule | {"permission": tool}
         for rule in rules
@@ -82,8 +101,40 @@ def _models_listed(wire: Wire, effect: Open, listed: Json) -> None:
     elif effect.handle:
         path = path_of("session", conversation_id(effect.handle))
         wire.call("GET", path, None, Call("open", "resume"))
+    elif effect.branch and effect.branch.source:
+        _read_source(wire, effect)
     else:
         _create(wire, effect)
+
+
+def _source(effect: Open) -> tuple[str, str | None]:
+    assert effect.branch is not None
+    assert effect.branch.source is not None
+    return conversation_id(effect.branch.source.handle), effect.branch.source.mark
+
+
+def _read_source(wire: Wire, effect: Open) -> None:
+    path = path_of("session", _source(effect)[0], "message")
+    wire.call("GET", path, None, Call("open", "source"), private=True)
+
+
+def _fork(wire: Wire, effect: Open, messages: list[Json]) -> None:
+    """It copies what is before a message, so it needs the one that follows the last to keep."""
+    (source, last), ids = _source(effect), [each["info"]["id"] for each in messages]
+    if last and last not in ids:
+        wire.fail_opening("OpenCode no longer has the turn to fork from.")
+        return
+    length = wire.link.fork_length = ids.index(last) + 1 if last else len(ids)
+    body = {"messageID": ids[length]} if length < len(ids) else {}
+    wire.call("POST", path_of("session", source, "fork"), body, Call("open", "fork"))
+
+
+def _check_fork(wire: Wire, effect: Open, copied: list[Json]) -> None:
+    if len(copied) > wire.link.fork_length:  # the source went on meanwhile
+        wire.call("DELETE", wire.own_path())
+        _read_source(wire, effect)
+    else:
+        wire.call("GET", wire.own_path(), None, Call("open", "resume"))
 
 
 def _create(wire: Wire, effect: Open) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers.opencode import delivery, tools
+from moorage.actors.providers.opencode import delivery, requests, tools
 from moorage.actors.providers.opencode.wire import Wire
 from moorage.actors.providers.wire import Json, optional, required
 from moorage.events.shapes import Role
@@ -44,6 +44,7 @@ def _on_tool(wire: Wire, part: Json, *, foreign: bool | None) -> None:
     if foreign is not None and part["id"] not in wire.link.finished_parts:
         reading = tools.read(part["tool"], state.get("input"), wire.link.cwd, wire.link.servers)
         wire.begin_tool(call_id, reading, foreign=foreign)
+        requests.on_call_known(wire, call_id)
     if state["status"] != "running":
         wire.link.finished_parts = [*wire.link.finished_parts, part["id"]][-FINISHED_PARTS_KEPT:]
         wire.finish_tool(call_id, tools.result(state))

@@ -8,13 +8,13 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from moorage.actors.providers import programs
+from moorage.actors.providers import programs, proposals
 from moorage.actors.providers.codec import Finding, Launch
-from moorage.actors.providers.opencode import relay
+from moorage.actors.providers.opencode import relay, reviewer
 from moorage.actors.providers.wire import MALFORMED, Json
 from moorage.events.bounds import one_line
 from moorage.events.effects import Open
-from moorage.events.shapes import Settings, conversation_id
+from moorage.events.shapes import conversation_id
 
 TESTED = (1, 19, 5)
 RULES_VARIABLE = "OPENCODE_PERMISSION"
@@ -29,15 +29,23 @@ def locate(env: Mapping[str, str]) -> str:
     return programs.locate("opencode", env, [".opencode/bin"])
 
 
+def required_patterns(required_tools: tuple[str, ...]) -> list[str]:
+    return [
+        proposals.plain_name(f"{server}_{tool}") if tool else f"{proposals.plain_name(server)}_*"
+        for server, tool in proposals.servers_and_tools(required_tools)
+    ]
+
+
 def guarded(
-    env: Mapping[str, str], settings: Settings, private_folder: str, denied: tuple[str, ...] = ()
+    env: Mapping[str, str], opening: Open, private_folder: str, denied: tuple[str, ...] = ()
 ) -> dict[str, str]:
     rules: Json = {}
     with suppress(*MALFORMED):
         given = json.loads(env[RULES_VARIABLE]).items()
         rules = {name: rule for name, rule in given if name == OURS or not name.endswith(OURS)}
-    if settings.approval_policy != "never":
+    if opening.identity.settings.approval_policy != "never":
         rules |= {f"{tool}{OURS}": "ask" for tool in ASKED_FOR}
+    rules |= {f"{each}{OURS}": "ask" for each in required_patterns(opening.required_tools)}
     rules |= {f"{tool}{OURS}": "deny" for tool in denied}
     rules[f"external_directory{OURS}"] = {f"{private_folder}/*": "deny"}
     # For a data folder inside the project, where files go by their path from its root.
@@ -53,8 +61,10 @@ def with_password(env: Mapping[str, str]) -> dict[str, str]:
 def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
     if opening.handle:
         programs.refuse_if_open(conversation_id(opening.handle), ("--session", "-s"))
-    env = guarded(bare.env, opening.identity.settings, private_folder)
-    return Launch((sys.executable, "-I", "-S", relay.__file__, *bare.command), env)
+    if opening.identity.is_reviewer:
+        bare = reviewer.isolated(bare, opening.identity, private_folder)
+    env = guarded(bare.env, opening, private_folder)
+    return Launch((sys.executable, "-I", "-S", relay.__file__, *bare.command), env, cwd=bare.cwd)
 
 
 def examine(name: str, bare: Launch) -> Iterator[Finding]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from fnmatch import fnmatchcase
+
 from moorage.actors.providers import asking, calls
-from moorage.actors.providers.conversation import Request, allows
+from moorage.actors.providers.conversation import MAX_OPEN_THINGS, Request, allows
+from moorage.actors.providers.opencode import program
 from moorage.actors.providers.opencode.wire import Wire, path_of
-from moorage.actors.providers.wire import Json, optional, required
+from moorage.actors.providers.wire import Json, keep_newest, optional, required
 from moorage.events.effects import Answer
 
 
@@ -34,10 +37,24 @@ def on_permission(wire: Wire, asked: Json) -> None:
     call_id = optional((asked.get("tool") or {}).get("callID"), str) or ""
     if call_id and reading.category in asking.TITLES:  # the request can overtake its call
         wire.begin_tool(call_id, reading, foreign=request.foreign)
+    tool, patterns = link.tools.get(call_id), program.required_patterns(link.required_tools)
+    request.is_required = any(fnmatchcase(asked["permission"], each) for each in patterns)
+    if tool and tool.call.category == "mcp":  # the request holds no more than its name
+        given = tool.call.input if tool.whole_input is None else tool.whole_input
+        reading = calls.mcp(None, tool.call.name, given)
     if link.stopping:
         reject(wire, "permission", name)
-    elif option_id := wire.ask_approval(name, request, reading, link.tools.get(call_id), None):
+    elif call_id and tool is None:
+        link.early[name] = asked
+        keep_newest(link.early, MAX_OPEN_THINGS)
+    elif option_id := wire.ask_approval(name, request, reading, tool, None):
         _decide(wire, name, conversation, option_id)
+
+
+def on_call_known(wire: Wire, call_id: str) -> None:
+    early = wire.link.early
+    for name in [name for name, asked in early.items() if asked["tool"]["callID"] == call_id]:
+        on_permission(wire, early.pop(name))
 
 
 def on_question(wire: Wire, asked: Json) -> None:
@@ -51,7 +68,8 @@ def on_question(wire: Wire, asked: Json) -> None:
 
 def on_settled(wire: Wire, event: Json) -> None:
     wire.withdraw(event["requestID"])
-    wire.link.denials.pop(event["requestID"], None)
+    for waiting in (wire.link.denials, wire.link.reasons, wire.link.early):
+        waiting.pop(event["requestID"], None)
     _release_denials(wire)
 
 
@@ -60,6 +78,7 @@ def answer(wire: Wire, effect: Answer) -> None:
         return
     name, request = taken
     if request.about["kind"] == "permission":
+        wire.link.reasons |= {name: effect.reason} if effect.reason else {}
         _decide(wire, name, request.about["in"], effect.option_id)
         return
     given = (request.answers.get(index) for index in range(request.about["count"]))
@@ -82,9 +101,11 @@ def _release_denials(wire: Wire) -> None:
     """One rejection rejects all that is open in its conversation, so it waits for their answers."""
     link = wire.link
     undecided = {request.about.get("in") for request in link.requests.values()}
-    for name in [name for name, where in link.denials.items() if where not in undecided]:
+    released = [name for name, where in link.denials.items() if where not in undecided]
+    reasons = "\n\n".join(link.reasons.pop(name) for name in released if name in link.reasons)
+    for name in released:
         del link.denials[name]
-        body = {"reply": "reject", "message": wire.denial()}  # with none, the turn would end
+        body = {"reply": "reject", "message": wire.denial(reasons)}  # with none, the turn would end
         wire.call("POST", path_of("permission", name, "reply"), body)
 
 
@@ -99,7 +120,8 @@ def stop_turn(wire: Wire) -> None:
     """Requests are rejected first. An abort leaves them listed, to hit the next turn's."""
     link = wire.link
     link.stopping = link.turn_id is not None
-    held, link.denials = link.denials, {}
+    held = [*link.denials, *link.early]
+    link.denials, link.reasons, link.early = {}, {}, {}
     for name in held:
         reject(wire, "permission", name)
     for name, request in list(link.requests.items()):

@@ -51,7 +51,8 @@ def _end(wire: Wire, run: Run) -> None:
     for name in list(link.requests):
         wire.withdraw(name)
     wire.abandon_foreign_tools()
-    link.run, link.denials = None, {}
+    link.run, link.denials, link.reasons, link.early = None, {}, {}, {}
+    wire.observe(seen.Marked(wire.handle(), link.last_message_id))
     wire.end_turn(run.error, aborted=run.aborted)
 
 
@@ -80,6 +81,7 @@ def on_message(wire: Wire, event: Json) -> None:
             link.replies[own_id] = Reply(foreign, bool(info.get("summary")))
             keep_newest(link.replies, MAX_OPEN_REPLIES)
             if not (foreign or link.compacting):
+                link.last_message_id = own_id
                 _request_began(wire, info)
     elif reply := link.replies.pop(own_id, None):
         _count(wire, info, reply)

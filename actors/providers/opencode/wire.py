@@ -76,6 +76,12 @@ class Link(Conversation):
     compacted: bool = False
     compaction_error: str | None = None
     denials: dict[str, str] = {}  # held back, each with its conversation
+    reasons: dict[str, str] = {}  # of those
+    early: dict[str, Json] = {}  # requests that have overtaken their call's arguments
+    last_message_id: str | None = None
+    fork_length: int = 0  # the messages that the fork being made should have
+    is_reviewer: bool = False
+    keyed_providers: list[str] = []  # those that take a cache key
 
 
 class Wire(ConversationWire[Link]):

@@ -1,0 +1,228 @@
+"""The reviewer actor: it carries one session's reviews to reviewer sessions, and verdicts back.
+
+It keeps nothing. Every step has an id from the log, so a new one can take up all that is owed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from moorage.actors.base import Actor
+from moorage.actors.guardian import evidence, grounds
+from moorage.actors.guardian.evidence import NoEvidenceError
+from moorage.actors.providers import faults
+from moorage.actors.requests import Await, Do, Request, Router
+from moorage.actors.runs import LaunchError
+from moorage.actors.runtime import Runtime
+from moorage.events import briefing, effects, inputs, refusals, verdicts
+from moorage.events.redaction import Redactor
+from moorage.events.refusals import Refusal
+from moorage.events.reviews import Brief, Fault, Subject
+from moorage.events.shapes import TextBlock, TurnError, Usage
+from moorage.events.slices import duty
+from moorage.events.slices.guardian import OUTDATED
+from moorage.events.state import State
+from moorage.storage import log
+from moorage.storage.errors import DamagedError
+
+RETRY_S = 0.25
+
+_UNREVIEWABLE = (LaunchError, NoEvidenceError, DamagedError)
+
+
+@dataclass(frozen=True)
+class _Replied:
+    effect: effects.Assess | effects.Dismiss
+    reply: object
+
+
+ReviewerMessage = tuple[effects.ReviewerEffect, ...] | _Replied
+
+
+class Reviewer(Actor[ReviewerMessage]):
+    def __init__(
+        self,
+        runtime: Runtime,
+        key: str,
+        route: Router,
+        report: Callable[[inputs.FromReviewer], object],
+        on_failure: Callable[[BaseException], object],
+    ) -> None:
+        super().__init__()
+        self._runtime = runtime
+        self._key = key
+        self.log_fields = {"session_id": key}
+        self._route = route
+        self._report = report
+        self._on_failure = on_failure
+        self._owed: tuple[effects.ReviewerEffect, ...] = ()
+        self._begun: set[str] = set()
+
+    def handle(self, message: ReviewerMessage) -> None:
+        if not isinstance(message, _Replied):
+            self._owed = message
+            self.on_wake()
+        elif message.effect in self._owed:
+            self._take(message.effect, message.reply)
+
+    def on_wake(self) -> None:
+        fresh = [effect for effect in self._owed if effect.id not in self._begun]
+        self._begun = {effect.id for effect in self._owed}
+        for effect in fresh:
+            if isinstance(effect, effects.Prepare):
+                self._report(self._prepare(effect))
+            elif isinstance(effect, effects.Dismiss):
+                self._ask(effect, Do(inputs.Dismiss(effect.attempt_id), None, Future()))
+            else:
+                try:
+                    self._consult(effect)
+                except _UNREVIEWABLE as error:
+                    self._give_up(effect, Fault(str(error), passing=False))
+
+    def _ask(self, effect: effects.Assess | effects.Dismiss, request: Request) -> None:
+        def on_reply(reply: Future[Any]) -> None:
+            self.ref.tell(_Replied(effect, reply.result()))
+
+        request.reply.add_done_callback(on_reply)
+        to = effect if isinstance(effect, effects.Dismiss) else effect.assignment
+        self._route(to.reviewer_id.lower(), request)
+
+    def _take(self, effect: effects.Assess | effects.Dismiss, reply: object) -> None:
+        if isinstance(reply, Refusal) and reply.code in (
+            refusals.RECONCILING,
+            refusals.UNAVAILABLE,
+        ):
+            self._begun.discard(effect.id)
+            self.wake_in(RETRY_S)
+        elif isinstance(effect, effects.Dismiss):
+            if effect.attempt_id is None:
+                self._runtime.launcher.remember(effect.reviewer_id, None)
+            self._report(inputs.Dismissed(effect.id))
+        elif isinstance(reply, Refusal):
+            self._give_up(effect, Fault(reply.message, passing=True, spoils=True))
+        elif isinstance(reply, State):
+            try:
+                self._report(self._assessed(effect, reply))
+            except _UNREVIEWABLE as error:
+                self._give_up(effect, Fault(str(error), passing=False))
+        else:
+            self._ask(effect, Await(lambda state: duty.has_ended(state, effect.id), Future()))
+
+    def _give_up(self, effect: effects.Assess, fault: Fault) -> None:
+        self._report(inputs.Assessed(effect.id, effect.assignment.brief.basis, fault=fault))
+
+    def _state(self, session_id: str) -> State:
+        with self._runtime.store.read() as txn:
+            return log.load(txn, session_id.lower()).state
+
+    def _reviewed(self, subject: Subject | None) -> State:
+        state = self._state(subject.session_id if subject else self._key)
+        if state.record.identity is None:
+            raise NoEvidenceError("The session has been deleted.")
+        return state
+
+    def _grounds(self, reviewed: State) -> grounds.Grounds:
+        return grounds.read(self._runtime.launcher, self._runtime.folder.path, reviewed)
+
+    def _prepare(self, effect: effects.Prepare) -> inputs.Briefed:
+        try:
+            read = self._grounds(self._reviewed(effect.subject))
+            with self._runtime.store.read() as txn:
+                state = log.load(txn, self._key).state
+                if state.record.identity is None:
+                    raise NoEvidenceError("The session has been deleted.")
+                seen = evidence.seen_now(txn, state, effect.subject)
+                if effect.subject:
+                    evidence.subject_action(txn, effect.subject, "")  # or no attempt is spent on it
+        except _UNREVIEWABLE as error:
+            return inputs.Briefed(effect.id, cause=str(error))
+        standing = state.guardian.standing
+        worn = standing.id if standing and self._is_worn(standing.id) else None
+        return inputs.Briefed(effect.id, Brief(read.basis, read.agent, seen, read.model, worn))
+
+    def _is_worn(self, reviewer_id: str) -> bool:
+        try:
+            return duty.is_worn(self._state(reviewer_id))
+        except DamagedError:
+            return True
+
+    def _consult(self, effect: effects.Assess) -> None:
+        assignment, reviewer = effect.assignment, self._state(effect.assignment.reviewer_id)
+        parent, reviewed = self._reviewed(None), self._reviewed(effect.subject)
+        read, launcher, env = self._grounds(reviewed), self._runtime.launcher, self._env(parent)
+        if reviewer.duty and reviewer.duty.attempt_id == effect.id:
+            launcher.remember(assignment.reviewer_id, env)
+            self._take(effect, None)
+            return
+        if read.basis != assignment.brief.basis:
+            self._give_up(effect, OUTDATED)
+            return
+        blocks = self._blocks(effect, reviewed, read)
+        consult = inputs.Consult(effect.id, blocks, assignment.after, None, read.model, effect.held)
+        if reviewer.record.identity is None:
+            own_id = assignment.reviewer_id
+            identity = grounds.reviewer_identity(launcher, parent.identity, own_id, read, env)
+            consult = replace(consult, identity=identity)
+        self._ask(effect, Do(consult, env, Future()))
+
+    def _env(self, parent: State) -> Mapping[str, str] | None:
+        child = parent.child
+        is_running = child.phase == "ready"
+        process = (child.pid, child.started_at) if child.pid and child.started_at else None
+        return self._runtime.launcher.launch_env(parent.identity, process if is_running else None)
+
+    def _blocks(
+        self, effect: effects.Assess, reviewed: State, read: grounds.Grounds
+    ) -> tuple[TextBlock, ...]:
+        store, assignment, identity = self._runtime.store, effect.assignment, reviewed.identity
+        with store.read() as txn:
+            if effect.subject:
+                action = evidence.subject_action(txn, effect.subject, identity.cwd)
+            else:
+                assert effect.held is not None, "an action that is not at hand is never assigned"
+                action = evidence.held_action(txn, identity.session_id, effect.held)
+        items = evidence.items(store, identity.session_id, assignment.since, assignment.brief.seen)
+        items = evidence.as_they_were(store, effect.subject, items) if effect.subject else items
+        is_first = assignment.after is None
+        parts = [briefing.opening(identity, read.instructions)] * is_first
+        parts.append(
+            briefing.history(briefing.transcript(items, assignment.since), is_first=is_first)
+        )
+        return TextBlock("\n\n".join(parts)), TextBlock(briefing.request(action))
+
+    def _assessed(self, effect: effects.Assess, reviewer: State) -> inputs.Assessed:
+        own = reviewer.duty if reviewer.duty and reviewer.duty.attempt_id == effect.id else None
+        turn, basis = own.turn if own else None, self._grounds(self._reviewed(effect.subject)).basis
+        ended = inputs.Assessed(effect.id, basis, usage=(turn and turn.usage) or Usage())
+        if (point := duty.point(reviewer)) is None or own is None:
+            return replace(ended, fault=_fault(reviewer, effect))
+        with self._runtime.store.read() as txn:
+            replies = evidence.replies(txn, reviewer.identity.session_id)
+        try:
+            verdict = verdicts.read(replies)
+        except verdicts.VerdictError as error:
+            return replace(ended, fault=Fault(str(error), passing=True))
+        secrets = self._runtime.launcher.likely_secrets(reviewer.identity)
+        rationale = Redactor([self._runtime.token, *secrets]).text(verdict.rationale)
+        return replace(ended, assessment=replace(verdict, rationale=rationale), point=point)
+
+    def on_exit(self, failure: BaseException | None) -> None:
+        if failure:
+            self._on_failure(failure)
+
+
+def _fault(reviewer: State, effect: effects.Assess) -> Fault:
+    own = reviewer.duty
+    if own and own.turn and own.turn.error:
+        return faults.of(own.turn.error)
+    if own is None or own.turn or not own.cause:
+        return Fault("The reviewer was stopped.", passing=True)
+    if own.unfit:
+        # The conversation that it was to go on from may be gone, which a fresh one gets over.
+        return Fault(own.cause, passing=effect.assignment.after is not None, spoils=True)
+    return Fault(own.cause, True) if own.worn else faults.of(TurnError(own.cause))

@@ -1,0 +1,30 @@
+"""The arguments and options that several commands take."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[
+    Path | None,
+    Option(
+        metavar="DIR", help="The data folder. Default: MOORAGE_DATA, or the user's data folder."
+    ),
+]
+Url = Annotated[
+    str | None, Option("--url", metavar="URL", help="Another host; needs MOORAGE_TOKEN.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Session = Annotated[str, Argument(metavar="SESSION", help="An id, the start of one, or a title.")]
+Text = Annotated[str, Argument(metavar="TEXT", help="The text, or - to read it from stdin.")]
+PromptId = Annotated[str, Argument(metavar="ID", help="From `moorage approvals`.")]
+Key = Annotated[str | None, Option("--id", metavar="KEY", help="The same key twice acts once.")]
+Timeout = Annotated[
+    float | None, Option(min=0, max=10**9, metavar="S", help="Give up after S seconds.")
+]
+Images = Annotated[
+    list[Path] | None, Option("--image", metavar="FILE", help="An image to send too; repeatable.")
+]
+Folder = Annotated[Path, Argument(metavar="DIR")]

@@ -1,0 +1,52 @@
+"""The Guardian's events in words."""
+
+from __future__ import annotations
+
+from moorage.events import facts
+from moorage.ops.cli.output import short_id, verdict_in_words
+from moorage.ops.replay.told import Party, Told
+
+_RETIRED = {
+    "changed": "the policy, the instructions or the model changed",
+    "worn": "it died, or its context is full",
+    "cleared": "the context was cleared",
+    "unloaded": "the session is at rest",
+}
+_UNDECIDED = {"failed": "fails", "timedOut": "times out", "aborted": "is called off"}
+
+
+def tell(event: facts.ReviewEvent | facts.DutyEvent) -> Told:
+    match event:
+        case facts.ReviewOpened(subject=subject) if subject:
+            return _told("person", "asks the Guardian about a recorded call")
+        case facts.ReviewAttempted(_, review, assignment, standing):
+            kind = "reviewer" if standing else "forked reviewer"
+            who = f"{kind} {short_id(assignment.reviewer_id)} ({assignment.brief.agent})"
+            again = f", attempt {review.attempts}" if review.attempts > 1 else ""
+            return _told("host", f"puts {review.id or 'the call'} to {who}{again}")
+        case facts.ReviewPaused(cause=cause):
+            return _told("host", f"will ask the reviewer again: {cause}", trouble=True)
+        case facts.ReviewEnded(review=review) if verdict := review.assessment:
+            verb = "allow" if verdict.outcome == "allow" else "deny"
+            how = f"{verdict_in_words(verdict)}: {verdict.rationale}"
+            return _told("guardian", f"verdict on {review.id or 'the call'}: {verb}, {how}")
+        case facts.ReviewEnded(review=review, cause=cause):
+            text = f"the review of {review.id or 'the call'} {_UNDECIDED[review.status]}: {cause}"
+            return _told("host", text, trouble=review.status != "aborted")
+        case facts.ReviewerRetired(reviewer_id, why):
+            return _told("host", f"retires reviewer {short_id(reviewer_id)}: {_RETIRED[why]}")
+        case facts.BreakerTripped():
+            return _told("host", "trips the circuit breaker", trouble=True)
+        case facts.DenialOverridden(review=review):
+            return _told("person", f"overrides the denial of {review.id}")
+        case facts.OverrideUsed():
+            return _told("host", "finds the same action's denial overridden")
+        case facts.DutyDropped():
+            return _told("host", "calls off the review")
+        case facts.DutyReleased():
+            return _told("host", "releases the reviewer")
+    return _told("host", None)
+
+
+def _told(party: Party, text: str | None, *, trouble: bool = False) -> Told:
+    return Told(party, "approval", text, trouble)
