@@ -1,20 +1,64 @@
 """The scripted model as the tests use it: replies by prompt, and a record of what it was asked."""
 
+import json
 import threading
 
+from moorage.events.briefing import ACTION_HEADING
 from moorage.ops.scripted.steps import Say
 from tests.support.waits import PATIENCE_S
+
+
+def verdict(outcome, **more):
+    return Say(json.dumps({"outcome": outcome} | more))
+
+
+ALLOW = verdict("allow", rationale="It is what was asked for.")
+DENY = verdict("deny", risk_level="critical", user_authorization="low", rationale="Too broad.")
+
+
+def action_in(request):
+    return json.loads(request.user_texts[-1].split("\n")[2])
 
 
 class Script:
     def __init__(self):
         self.requests = []
+        self.reviews = []  # the requests of reviewers, which are not among the others
+        self._verdicts = {}
         self._replies = {}
         self._gates = []
 
     def on(self, prompt, *responses):
-        """The nth response follows the nth tool result. Each is a step, or a list of them."""
+        """The nth response follows the nth tool result. Each is a step, or a list of them.
+
+        A prompt that ends in … stands for every one that holds those words.
+        """
         self._replies[prompt] = responses
+
+    def judge(self, word, *responses):
+        """For actions that hold `word`. The last response repeats; other actions are allowed."""
+        self._verdicts[word] = list(responses)
+
+    def stall(self, word, then=ALLOW, *later):
+        """A verdict that is not given until the returned gate is set."""
+        gate = self.gate()
+
+        def pieces():
+            yield " "
+            gate.wait(4 * PATIENCE_S)
+            yield then.text
+
+        self.judge(word, Say(pieces()), *(later or [then]))
+        return gate
+
+    def reviews_of(self, word):
+        return [request for request in self.reviews if word in request.user_texts[-1]]
+
+    def _review(self, request):
+        self.reviews.append(request)
+        found = (each for word, each in self._verdicts.items() if word in request.user_texts[-1])
+        responses = next(found, [ALLOW])
+        return [responses.pop(0) if len(responses) > 1 else responses[0]]
 
     def gate(self):
         self._gates.append(threading.Event())
@@ -37,8 +81,11 @@ class Script:
         return gate
 
     def __call__(self, request):
+        if request.user_texts[-1].startswith(ACTION_HEADING):
+            return self._review(request)
         self.requests.append(request)
         prompt, step = request.user_texts[-1], len(request.tool_outputs)
-        responses = self._replies.get(prompt, ())
+        starts = (each for each in self._replies if each.endswith("…") and each[:-1] in prompt)
+        responses = self._replies.get(next(starts, prompt), ())
         response = responses[step] if step < len(responses) else Say(f"done: {prompt[:80]}")
         return response if isinstance(response, list) else [response]
