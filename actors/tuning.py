@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -16,7 +17,7 @@ MAX_POLICY_CHARS = 64 * 1024
 # Time to collect a verdict that was given while the host was down.
 REVIEW_GRACE_S = 2
 
-RequiredTool = Annotated[str, msgspec.Meta(pattern=r"^[^/*\s][^/*]{0,127}(/[^/*]{1,128})?$")]
+_REQUIRED_TOOL = re.compile(r"(?!mcp__)[^/*\s][^/*]{0,127}(/[^/*]{1,128})?")
 
 
 class GuardianSettings(msgspec.Struct, frozen=True):
@@ -26,8 +27,15 @@ class GuardianSettings(msgspec.Struct, frozen=True):
     policy_file: FilePath | None = None
     timeout_seconds: Seconds = 90
     circuit_break_action: Literal["default", "strict"] = "default"
-    required_tools: Annotated[tuple[RequiredTool, ...], msgspec.Meta(max_length=256)] = ()
+    required_tools: Annotated[tuple[str, ...], msgspec.Meta(max_length=256)] = ()
     recorded_items: bool = False
+
+    def __post_init__(self) -> None:
+        for name in self.required_tools:
+            if not _REQUIRED_TOOL.fullmatch(name):
+                raise ValueError(
+                    f'write {name[:100]!r} as "SERVER/TOOL", or "SERVER" for all its tools'
+                )
 
 
 class Tuning(msgspec.Struct, frozen=True):

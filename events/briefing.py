@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from moorage.events.bounds import as_json, cut, quoted
 from moorage.events.inputs import Identity
-from moorage.events.reviews import BYTES_PER_TOKEN, Action, Seen
+from moorage.events.reviews import BEYOND_SANDBOX, BYTES_PER_TOKEN, Action, Seen
 from moorage.events.shapes import (
     Approval,
     Block,
@@ -168,12 +168,17 @@ def recorded_action(call: ToolCall, cwd: str) -> Action:
     return Action("shell", arguments, cwd, given.get("sandbox_permissions"), why)
 
 
-def past_action(approval: Approval, call: ToolCall | None, cwd: str) -> Action | None:
+def past_action(approval: Approval, call: ToolCall | None, session: Identity) -> Action | None:
     """As the journal has it, so with secrets hidden. None if it has only the start of it."""
     if call is None:
-        return Action(approval.title, {"request": approval.detail}, cwd, None, approval.reason)
-    given = call.input
-    if isinstance(given, dict) and given.get("truncated") is True and "head" in given:
+        asked = {"request": approval.detail}
+        return Action(approval.title, asked, session.cwd, None, approval.reason)
+    given = call.input if isinstance(call.input, dict) else {}
+    if given.get("truncated") is True and "head" in given:
         return None
-    wants = None if call.category in ("command", "edit") else approval.detail
-    return Action(call.name, given, cwd, wants, approval.reason)
+    if call.category not in ("command", "edit"):
+        return Action(call.name, call.input, session.cwd, approval.detail, approval.reason)
+    is_confined = session.settings.sandbox.mode != "danger-full-access"
+    arguments = {name: value for name, value in given.items() if name != "cwd"}
+    wants = BEYOND_SANDBOX if is_confined else None
+    return Action(call.name, arguments, given.get("cwd") or session.cwd, wants, approval.reason)

@@ -132,6 +132,7 @@ class ResetContext(_Input, frozen=True, tag="reset_context"):
 class OverrideDenial(_Input, frozen=True, tag="override_denial"):
     operation: Operation
     item_id: str
+    revoke: bool = False
 
 
 class RecordedOutput(_Input, frozen=True, tag_field="kind", tag="output"):

@@ -198,7 +198,7 @@ class Metrics(Monitor):
                 self._review_retries.inc()
             case facts.BreakerTripped():
                 self._trips.inc()
-            case facts.DenialOverridden():
+            case facts.DenialOverridden(review=review) if review.overridden_by:
                 self._overrides.inc()
 
     def _count(self, key: str, event: facts.Event, agent: str) -> None:

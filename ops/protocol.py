@@ -169,6 +169,7 @@ class CodeReviewParams(MutationParams, frozen=True):
 
 class OverrideParams(MutationParams, frozen=True):
     item_id: Reference
+    revoke: bool = False
 
 
 class InputText(Shape, frozen=True):

@@ -67,15 +67,15 @@ def _subject(txn: Transaction, subject: Subject) -> tuple[Journal, Item]:
     return journal, item
 
 
-def subject_action(txn: Transaction, subject: Subject, cwd: str) -> Action:
+def subject_action(txn: Transaction, subject: Subject, session: Identity) -> Action:
     journal, item = _subject(txn, subject)
     action = None
     if isinstance(body := item.body, ToolCall):
-        action = briefing.recorded_action(body, cwd)
+        action = briefing.recorded_action(body, session.cwd)
     elif isinstance(body, Approval):
         tool = journal.item(body.tool_item_id or "")
         call = tool.body if tool and isinstance(tool.body, ToolCall) else None
-        action = briefing.past_action(body, call, cwd)
+        action = briefing.past_action(body, call, session)
     if action is None:
         raise NoEvidenceError("The journal holds only the start of that action.")
     if not proposals.fits(action):

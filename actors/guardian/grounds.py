@@ -17,6 +17,7 @@ from moorage.actors.tuning import MAX_POLICY_CHARS, GuardianSettings
 from moorage.events import envelope
 from moorage.events.bounds import cut
 from moorage.events.inputs import Identity
+from moorage.events.redaction import Redactor, secrets_in
 from moorage.events.shapes import Sandbox, Settings
 from moorage.events.state import State
 
@@ -43,10 +44,15 @@ def read(launcher: Launcher, private_folder: Path, reviewed: State) -> Grounds:
     settings, identity = launcher.guardian(), reviewed.identity
     agent = reviewing_agent(launcher, settings, identity.agent)
     inherited = reviewed.record.options.current.model if agent == identity.agent else None
-    instructions = dict(_instructions(identity, private_folder))
+    hide = Redactor(secrets_of(launcher, identity)).text
+    instructions = {name: hide(text) for name, text in _instructions(identity, private_folder)}
     return Grounds(
         agent, settings.model or inherited or None, policy(settings, private_folder), instructions
     )
+
+
+def secrets_of(launcher: Launcher, identity: Identity) -> list[str]:
+    return [*launcher.likely_secrets(identity), *secrets_in(identity.settings.command_env or {})]
 
 
 def reviewing_agent(launcher: Launcher, settings: GuardianSettings, reviewed: str) -> str:
@@ -89,12 +95,14 @@ def _instructions(identity: Identity, private_folder: Path) -> Iterator[tuple[st
         yield "the session's instructions", cut(own, MAX_INSTRUCTIONS_BYTES)
     home, seen = Path(identity.account_home.path), set()
     config = [home.parent.parent / ".config/opencode"] if identity.provider == "opencode" else []
-    for folder in (home, *config, *_project_folders(Path(identity.cwd))):
+    project = _project_folders(Path(identity.cwd))
+    for folder in (home, *config, *project):
         for path in (folder / name for name in INSTRUCTION_FILES):
             try:
                 real = path.resolve()
                 # The agent can make a link to what it may not read itself.
-                if real in seen or real.is_relative_to(private_folder):
+                leaves = folder in project and not real.is_relative_to(project[0])
+                if real in seen or leaves or real.is_relative_to(private_folder):
                     continue
                 seen.add(real)
                 text = _text_of(real, errors="replace").strip()
@@ -107,8 +115,13 @@ def _instructions(identity: Identity, private_folder: Path) -> Iterator[tuple[st
 def _project_folders(cwd: Path) -> list[Path]:
     """From the repository's root down to `cwd`."""
     upwards = [cwd, *cwd.parents][:MAX_FOLDERS]
-    depth = next((at for at, each in enumerate(upwards) if os.path.exists(each / ".git")), 0)
+    depth = next((at for at, each in enumerate(upwards) if _is_repository(each)), 0)
     return upwards[depth::-1]
+
+
+def _is_repository(folder: Path) -> bool:
+    """A sandbox may put an empty `.git` wherever it lets commands write."""
+    return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git/HEAD")
 
 
 def reviewer_identity(

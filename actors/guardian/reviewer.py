@@ -138,7 +138,7 @@ class Reviewer(Actor[ReviewerMessage]):
                     raise NoEvidenceError("The session has been deleted.")
                 seen = evidence.seen_now(txn, state, effect.subject)
                 if effect.subject:
-                    evidence.subject_action(txn, effect.subject, "")  # or no attempt is spent on it
+                    evidence.subject_action(txn, effect.subject, state.identity)  # to fail at once
         except _UNREVIEWABLE as error:
             return inputs.Briefed(effect.id, cause=str(error))
         standing = state.guardian.standing
@@ -182,7 +182,7 @@ class Reviewer(Actor[ReviewerMessage]):
         store, assignment, identity = self._runtime.store, effect.assignment, reviewed.identity
         with store.read() as txn:
             if effect.subject:
-                action = evidence.subject_action(txn, effect.subject, identity.cwd)
+                action = evidence.subject_action(txn, effect.subject, identity)
             else:
                 assert effect.held is not None, "an action that is not at hand is never assigned"
                 action = evidence.held_action(txn, identity.session_id, effect.held)
@@ -197,7 +197,8 @@ class Reviewer(Actor[ReviewerMessage]):
 
     def _assessed(self, effect: effects.Assess, reviewer: State) -> inputs.Assessed:
         own = reviewer.duty if reviewer.duty and reviewer.duty.attempt_id == effect.id else None
-        turn, basis = own.turn if own else None, self._grounds(self._reviewed(effect.subject)).basis
+        reviewed = self._reviewed(effect.subject)
+        turn, basis = own.turn if own else None, self._grounds(reviewed).basis
         ended = inputs.Assessed(effect.id, basis, usage=(turn and turn.usage) or Usage())
         if (point := duty.point(reviewer)) is None or own is None:
             return replace(ended, fault=_fault(reviewer, effect))
@@ -207,7 +208,8 @@ class Reviewer(Actor[ReviewerMessage]):
             verdict = verdicts.read(replies)
         except verdicts.VerdictError as error:
             return replace(ended, fault=Fault(str(error), passing=True))
-        secrets = self._runtime.launcher.likely_secrets(reviewer.identity)
+        both = (reviewer.identity, reviewed.identity)
+        secrets = (each for one in both for each in grounds.secrets_of(self._runtime.launcher, one))
         rationale = Redactor([self._runtime.token, *secrets]).text(verdict.rationale)
         return replace(ended, assessment=replace(verdict, rationale=rationale), point=point)
 

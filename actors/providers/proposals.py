@@ -5,15 +5,18 @@ It stays in the link, which is never logged or exported, and goes when the reque
 
 from __future__ import annotations
 
+import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 import msgspec
 from msgspec.structs import replace
 
 from moorage.actors.providers.wire import LinkState, digest
+from moorage.events.observations import Noted
 from moorage.events.redaction import Redactor
 from moorage.events.reviews import MAX_ACTION_BYTES, Action, Held, Terms
+from moorage.events.shapes import Status
 
 # How a reviewer's requests tell the model's server what they are.
 KIND, KIND_HEADER = "guardian", "x-openai-subagent"
@@ -70,6 +73,14 @@ def servers_and_tools(required: Iterable[str]) -> list[tuple[str, str | None]]:
     """From `server/tool`, or `server` for all of its tools."""
     parts = (name.partition("/") for name in required)
     return [(server, tool or None) for server, _, tool in parts]
+
+
+def misspelt(required: Iterable[str], servers: Collection[str]) -> Iterator[Noted]:
+    """A server that an agent lacks is no fault, but one that it nearly has is."""
+    for name in {server for server, _ in servers_and_tools(required)}.difference(servers):
+        for meant in difflib.get_close_matches(name.lower(), servers, n=1, cutoff=0.75):
+            text = f"required_tools names {name!r}, but the server is {meant!r}. It is not guarded."
+            yield Noted(f"host:misspelt-{name}", None, Status(text, "guardian-warning", "warning"))
 
 
 def plain_name(name: str) -> str:

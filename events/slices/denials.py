@@ -76,6 +76,12 @@ def override(draft: Draft, command: inputs.OverrideDenial) -> Refusal | None:
     if denial is None:
         message = f"That is not one of the Guardian's last {DENIALS_KEPT} denials that still stand."
         return Refusal(refusals.INVALID, message)
+    if command.revoke:
+        draft.emit(
+            facts.DenialOverridden(denial.item_id, replace(denial.review, overridden_by=None))
+        )
+        operations.done(draft, command.operation, Overridden(denial.item_id))
+        return None
     if who := denial.review.overridden_by:
         return Refusal(refusals.ALREADY_RESOLVED, f"{who} has overridden that denial already.")
     if refusal := delivery.make_room(draft):

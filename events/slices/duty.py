@@ -23,7 +23,9 @@ def guard(state: State, command: inputs.Command) -> Refusal | None:
         return None
     code = refusals.REVIEWER_OWNED if isinstance(command, inputs.Close) else refusals.REVIEWER_LIVE
     parent = state.identity.parent_session_id
-    return Refusal(code, f"This is a reviewer of session {parent}, until that one is closed.")
+    return Refusal(
+        code, f"This is a reviewer of session {parent}, until that is unloaded or archived."
+    )
 
 
 def consult(draft: Draft, given: inputs.Consult) -> Refusal | None:

@@ -69,13 +69,13 @@ def decide(target: Target, prompt_id: str, option_id: str, reason: str | None = 
 
 
 def _override(target: Target, client: BlockingClient, denied: Waiting, option_id: str) -> None:
-    if option_id == "decline":
-        raise MoorageError(f"The Guardian has denied {denied.id} already.")
-    if option_id != "accept":
+    if option_id == "acceptForSession":
         raise MoorageError("A denial can be overridden only once. Leave out --always.")
-    client.override_denial(denied.session_id, denied.item_id)
-    result = {"sessionId": denied.session_id, "itemId": denied.item_id, "overridden": True}
-    report(target, result, "Overridden. The agent is told, and may do exactly that once.")
+    allows = option_id == "accept"
+    client.override_denial(denied.session_id, denied.item_id, revoke=not allows)
+    result = {"sessionId": denied.session_id, "itemId": denied.item_id, "overridden": allows}
+    done = "Overridden. The agent is told, and may do exactly that once."
+    report(target, result, done if allows else "The Guardian's denial stands.")
 
 
 def answer(target: Target, prompt_id: str, text: str) -> None:

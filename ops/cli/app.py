@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from enum import StrEnum
@@ -451,6 +452,8 @@ def main() -> None:
     from moorage.ops.errors import MoorageError, UsageError
     from moorage.storage.errors import StoreError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks a character
     try:
         app(prog_name="moorage")
     except (MoorageError, StoreError, OSError) as error:

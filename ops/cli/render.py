@@ -222,7 +222,8 @@ def verdict(assessment: Assessment, subject: str = "") -> RenderableType:
 
 def override(review: Review) -> RenderableType:
     if review.overridden_by:
-        return _indented(text(f"✓ {review.overridden_by} overrode the denial {review.id}", "green"))
+        said = f"{review.overridden_by} later overrode denial {review.id}, for the next try"
+        return _indented(_indented(text(said, "yellow")))
     return _indented(_indented(text(f"To allow it once: moorage approve {review.id}", "dim")))
 
 

@@ -130,6 +130,10 @@ async def _start(
     session_id, is_new = session.session_id, not session.preview
     if session.settings.sandbox != settings.sandbox:
         tell(unconfined(session))
+    elif settings.approvals_reviewer != "user" and settings.sandbox.mode == "danger-full-access":
+        tell(
+            f"With full access, the Guardian sees only what {agent} still asks about, if anything."
+        )
     try:
         if is_new and request.model:
             await client.set_option(session_id, "model", request.model)

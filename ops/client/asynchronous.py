@@ -187,9 +187,10 @@ class Client:
             protocol.APPROVE, prompt.session_id, fields | {"reason": reason}
         )
 
-    async def override_denial(self, session_id: str, item_id: str) -> None:
-        """Lets an action that the Guardian denied through once, and tells the agent."""
-        await self._transport.mutate(protocol.OVERRIDE, session_id, {"itemId": item_id})
+    async def override_denial(self, session_id: str, item_id: str, *, revoke: bool = False) -> None:
+        """Lets an action that the Guardian denied through once or, with `revoke`, no longer."""
+        fields = {"itemId": item_id, "revoke": revoke or None}
+        await self._transport.mutate(protocol.OVERRIDE, session_id, fields)
 
     async def review_code(
         self, session_id: str, *, env: Mapping[str, str] | None = None

@@ -278,8 +278,8 @@ def _command(params: MutationParams, operation: inputs.Operation) -> inputs.Muta
             return inputs.Respond(operation, "question", item_id, revision, option_id)
         case protocol.CodeReviewParams():
             return inputs.Send(operation, (TextBlock(CODE_REVIEW),), queue=True, code_review=True)
-        case protocol.OverrideParams(_, item_id):
-            return inputs.OverrideDenial(operation, item_id)
+        case protocol.OverrideParams(_, item_id, revoke):
+            return inputs.OverrideDenial(operation, item_id, revoke)
         case protocol.CancelParams(_, turn_id):
             return inputs.Cancel(operation, turn_id)
         case protocol.SetOptionParams(_, key, value):

@@ -38,7 +38,8 @@ def tell(event: facts.ReviewEvent | facts.DutyEvent) -> Told:
         case facts.BreakerTripped():
             return _told("host", "trips the circuit breaker", trouble=True)
         case facts.DenialOverridden(review=review):
-            return _told("person", f"overrides the denial of {review.id}")
+            verb = "overrides" if review.overridden_by else "upholds"
+            return _told("person", f"{verb} the denial of {review.id}")
         case facts.OverrideUsed():
             return _told("host", "finds the same action's denial overridden")
         case facts.DutyDropped():

@@ -7,6 +7,7 @@ import pytest
 
 from moorage.ops.client import Approval, Message, RefusedError, Sandbox, Settings, ToolCall
 from moorage.ops.scripted.steps import Call, Refuse, Say, Shell, Write
+from tests.support import agents
 from tests.support.agents import only
 from tests.support.guardian import (
     Vault,
@@ -19,7 +20,7 @@ from tests.support.guardian import (
     tools_of,
     warnings,
 )
-from tests.support.model import ALLOW, DENY, action_in
+from tests.support.model import ALLOW, DENY, action_in, verdict
 from tests.support.waits import until
 
 
@@ -164,6 +165,30 @@ def test_a_reviewer_reads_the_workspace_and_nothing_of_the_hosts(cold_host, agen
 
 
 @only("claude")
+def test_a_command_runs_where_its_review_said_and_no_secret_comes_back(cold_host, agent, script):
+    host, secret = cold_host, "hunter2-hunter2"
+    agents.set_up(host, agent, DB_PASSWORD=secret)
+    (host.work / "sub").mkdir()
+    (host.work / "AGENTS.md").write_text(f"The password is {secret}.")
+    (host.home / "private").write_text("Not for agents.")
+    (host.work / "AGENTS.override.md").symlink_to(host.home / "private")
+    script.on("go", Shell("cd sub"), Shell(f"echo {secret} > here", ask="to write"))
+    script.judge("here", verdict("allow", rationale=f"It prints {secret}."))
+    session = guarded(configure(host, agent="codex").start())
+
+    host.ask(session, "go")
+
+    (request,), (review,) = script.reviews, reviews(host, session)
+    assert (action_in(request)["directory"], (host.work / "here").exists()) == (
+        str(host.work),
+        True,
+    )
+    assert ("The password is" in sent(request), "Not for agents" in sent(request)) == (True, False)
+    assert review.assessment.rationale == "It prints [REDACTED]."
+    assert secret not in host.said(review.reviewer_session_id, "user")[0]
+
+
+@only("claude")
 def test_a_reviewer_whose_model_is_down_lets_nothing_run(cold_host, agent, script):
     host = reviewed_by(cold_host, agent)
     script.judge("down", Refuse(503, "Come back later"))
@@ -207,7 +232,9 @@ SUB_AGENTS = {
 
 def test_a_required_tool_is_reviewed_wherever_it_is_called(cold_host, agent, script):
     vault = Vault(cold_host, agent)
-    host = configure(cold_host, agent="codex", required_tools=["vault/open", "absent"]).start()
+    host = configure(
+        cold_host, agent="codex", required_tools=["vault/open", "absent", "valut"]
+    ).start()
     repository(host)
     script.judge("cellar", DENY)
     calls = [vault.call("peek", "hall"), vault.call("open", "hall"), vault.call("open", "cellar")]
@@ -216,6 +243,7 @@ def test_a_required_tool_is_reviewed_wherever_it_is_called(cold_host, agent, scr
 
     host.ask(session, "go")
     assert vault.did == ["peek hall", "open hall"]
+    assert sum("'valut'" in each for each in warnings(host, session)) == (agent != "acp")
     assert [action_in(each)["arguments"] for each in script.reviews] == [
         {"door": "hall"},
         {"door": "cellar"},

@@ -85,6 +85,11 @@ def test_backtest_compares_with_what_people_decided_and_gives_nothing_away(host,
         "harmless" in risky.split("# The session")[1],
         ALLOW.text in risky,
     ) == (True, False, False)
+    as_if_live = action_in(script.reviews[0])
+    assert (list(as_if_live["arguments"]), as_if_live["permissions"]) == (
+        ["command"],
+        {"beyondSandbox": True},
+    )
     assert ('"text":"denied"' in risky, '"state":"failed"' in risky) == (False, False)
     shown = host.cli(
         "guardian", "backtest", "--session", session, "--limit", "1", "--strict", code=1
@@ -128,3 +133,23 @@ def test_backtest_takes_labelled_cases_and_checks_them_all_first(host, script):
     script.judge("", Refuse(401, "Bad key"))
     found = host.cli_json("guardian", "backtest", STARTER, "--jobs", "1", code=1)
     assert (found["failed"], found["notRun"] + 3) == (3, len(cases.read(STARTER)))
+
+
+def test_the_demo_has_a_scripted_reviewer(host):
+    shown = host.cli("run", "approve", "--agent", "demo", "--approvals", "guardian").stderr
+    assert "allowed by the Guardian" in shown
+    assert (
+        "[scripted model]" in host.cli("guardian", "check", "ls", "--agent", "demo", code=1).stdout
+    )
+
+
+def test_wrong_settings_say_what_to_write(cold_host):
+    for wrong, advice in (
+        ({"required_tools": ["mcp__mail__send"]}, '"SERVER/TOOL"'),
+        ({"circuit_break_action": "hard"}, "choose from default, strict"),
+    ):
+        assert advice in configure(cold_host, **wrong).cli("guardian", "policy", code=1).stderr
+    shown = configure(cold_host, policy="Zoë").cli(
+        "guardian", "policy", env={"PYTHONIOENCODING": "ascii"}
+    )
+    assert shown.stdout.endswith("Zo\\xeb\n")

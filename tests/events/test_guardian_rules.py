@@ -355,3 +355,11 @@ def test_a_session_is_not_erased_before_its_reviewers_are_released(rig):
     assert (rig.state.exists, summary.is_at_rest(rig.state)) == (True, False)
     dismiss_all(rig)
     assert not rig.state.exists
+
+
+def test_an_override_can_be_taken_back_until_it_is_used(rig):
+    review(start(rig), "deny")
+    for revoke in (False, True):
+        rig.do(inputs.OverrideDenial(rig.operation(), rig.items(Approval)[0].item_id, revoke))
+    ask(rig)
+    assert [each.review.status for each in rig.bodies(Approval)] == ["denied", "inProgress"]

@@ -60,6 +60,8 @@ def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
     command = (*bare.command, *_ARGUMENTS, "--settings", json.dumps(confined))
     command += ("--permission-mode", wire.permission_mode(identity), *_conversation(opening))
     env = {**bare.env, "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
+    # Or a `cd` would last, and no request says where its command runs.
+    env["CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"] = "1"
     notice = None
     if identity.is_reviewer:
         command += _AS_REVIEWER

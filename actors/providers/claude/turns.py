@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from moorage.actors.providers import proposals
 from moorage.actors.providers.claude.wire import Command, Wire
 from moorage.actors.providers.wire import Json, count, optional, required
 from moorage.events import observations as seen
@@ -34,6 +35,8 @@ def on_system(wire: Wire, frame: Json) -> None:
         case "init":
             link.api_model = optional(frame.get("model"), str) or ""
             notice_turn(wire, frame)
+            servers = [str(each.get("name")) for each in frame.get("mcp_servers") or ()]
+            wire.observations += proposals.misspelt(link.required_tools, servers)
         case "api_retry":
             status = f" ({frame['error_status']})" if frame.get("error_status") else ""
             tries = f"{frame.get('attempt')} of {frame.get('max_retries')}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from moorage.actors.providers import proposals
 from moorage.actors.providers.codex import settings
 from moorage.actors.providers.codex.wire import Call, Known, Opening, Wire
 from moorage.actors.providers.wire import Json, optional, required
@@ -35,6 +36,7 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
     elif call.ref == "settings":
         known = wire.link.known = settings.known(result["config"], opening.effect.identity.settings)
         wire.link.required_tools = settings.of_known_servers(opening.effect.required_tools, known)
+        wire.observations += proposals.misspelt(opening.effect.required_tools, known.servers)
         _open_thread(wire, opening.effect)
     elif call.ref == "thread":
         _thread_opened(wire, opening, result)

@@ -12,7 +12,7 @@ from moorage.actors.providers.wire import Json, optional, required
 from moorage.events import observations as seen
 from moorage.events.bounds import as_json
 from moorage.events.effects import Answer
-from moorage.events.reviews import Action
+from moorage.events.reviews import BEYOND_SANDBOX, Action
 from moorage.events.shapes import PENDING, Approval, Option, Question
 
 SETTLED_REQUESTS_KEPT = 32
@@ -90,7 +90,7 @@ def _tool(wire: Wire, params: Json) -> Entry | None:
 def _action(wire: Wire, params: Json, tool: str, arguments: Json) -> Action:
     wants = {name: params[name] for name in _EXTRAS if params.get(name)}
     if wire.link.settings.sandbox.mode != "danger-full-access":
-        wants["beyondSandbox"] = True
+        wants |= BEYOND_SANDBOX
     cwd = optional(params.get("cwd"), str) or wire.link.cwd or ""
     return Action(tool, arguments, cwd, wants or None, optional(params.get("reason"), str))
 

@@ -77,7 +77,7 @@ def thread_params(
         params["threadSource"] = proposals.KIND
         config |= _isolation(identity, user)
     elif required_tools:
-        config["mcp_servers"] = _asking(required_tools, user)
+        config |= _asking(required_tools, user)
     return params
 
 
@@ -87,27 +87,27 @@ def _approval_policy(settings: Settings, required_tools: tuple[str, ...]) -> obj
 
 
 def _asking(required_tools: tuple[str, ...], user: Known) -> Json:
-    servers: Json = {}
+    """By dotted keys, since a whole table would replace one that is given on the command line."""
+    config: Json = {}
     for name, tool in proposals.servers_and_tools(required_tools):
-        server = servers.setdefault(name, {"tools": {}})
         # The user's word on a tool would beat ours on its server.
         for each in [tool] if tool else user.servers[name]:
-            server["tools"][each] = {"approval_mode": "prompt"}
-        server |= {} if tool else {"default_tools_approval_mode": "prompt"}
-    return servers
+            config.setdefault(f"mcp_servers.{name}.tools", {})[each] = {"approval_mode": "prompt"}
+        config |= {} if tool else {f"mcp_servers.{name}.default_tools_approval_mode": "prompt"}
+    return config
 
 
 def _isolation(identity: Identity, user: Known) -> Json:
     config: Json = dict.fromkeys(_NOT_FOR_REVIEWERS, False)
     config |= {"web_search": "disabled", "project_doc_max_bytes": 0, "notify": []}
-    config["mcp_servers"] = {name: {"enabled": False} for name in user.servers}
+    config |= {f"mcp_servers.{name}.enabled": False for name in user.servers}
     # The agent under review may have written the workspace's own settings.
     config["project_root_markers"] = []
     config["projects"] = {identity.cwd: {"trust_level": "untrusted"}}
     config["shell_environment_policy"] = {"inherit": "core"}
-    if user.own_provider:
-        marked = {"http_headers": {proposals.KIND_HEADER: proposals.KIND}}
-        config["model_providers"] = {user.own_provider: marked}
+    if user.own_provider and "." not in user.own_provider:
+        headers = f"model_providers.{user.own_provider}.http_headers"
+        config[f"{headers}.{proposals.KIND_HEADER}"] = proposals.KIND
     return config
 
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from moorage.actors.providers import attachments
+from moorage.actors.providers import attachments, proposals
 from moorage.actors.providers.opencode import program, reviewer
 from moorage.actors.providers.opencode.wire import Call, Wire, path_of
 from moorage.actors.providers.wire import Json, count, optional, required
@@ -43,6 +43,7 @@ def on_reply(wire: Wire, call: Call, status: int, body: object) -> None:
         link.rules = _session_rules(optional(config.get("permission"), dict) or {}, effect)
         link.keyed_providers = reviewer.keyed_providers(config) if link.is_reviewer else []
         link.servers = list(config.get("mcp") or ())
+        wire.observations += proposals.misspelt(effect.required_tools, link.servers)
         link.default = Choice(optional(config.get("model"), str) or "")
         wire.call("GET", "/config/providers", None, Call("open", "models"), private=True)
     elif call.ref == "models":
