@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator
 
-from moorage.events import facts
+from moorage.events import facts, summary
 from moorage.events.facts import Commit
 from moorage.events.names import short_id
 from moorage.events.shapes import Approval
@@ -19,10 +19,10 @@ class Announcer:
     def __init__(self) -> None:
         self._waited_behind: str | None = None
 
-    def announce(self, commit: Commit, state: State) -> None:
+    def announce(self, commit: Commit, before: State, state: State) -> None:
         where = {"session_id": state.identity.session_id, "position": commit.position}
         for event in commit.events:
-            for level, text in _lines(event, commit, state):
+            for level, text in _lines(event, commit, before, state):
                 logger.log(level, "%s", text, extra=where | {"event": facts.tag(event)})
         turn = state.turns.open
         if turn and turn.item_id != self._waited_behind and state.outgoing("waiting"):
@@ -30,7 +30,9 @@ class Announcer:
             logger.info("Input waits behind turn %r.", turn.id, extra=where)
 
 
-def _lines(event: facts.Event, commit: Commit, state: State) -> Iterator[tuple[int, str]]:
+def _lines(
+    event: facts.Event, commit: Commit, before: State, state: State
+) -> Iterator[tuple[int, str]]:
     match event:
         case facts.ChildLaunched(fence):
             yield logging.INFO, f"Starting {state.identity.agent} at fence {fence}."
@@ -55,6 +57,21 @@ def _lines(event: facts.Event, commit: Commit, state: State) -> Iterator[tuple[i
             level = logging.WARNING if review.status in ("failed", "timedOut") else logging.INFO
             name = review.id or "a recorded call"
             yield level, f"The review of {name} is {review.status}. Attempts: {review.attempts}."
+        case facts.GoalChanged(item_id, goal) if item_id:
+            is_trouble = goal is not None and goal.reason is not None
+            level = logging.WARNING if is_trouble else logging.INFO
+            yield level, f"The goal is {goal.status if goal else 'cleared'}."
+        case facts.RecoveryBegan():
+            had_binding, status = before.bindings.bound is not None, summary.status(before).type
+            reason = "control-environment-changed" if had_binding else "unverified-thread-binding"
+            yield logging.INFO, f"reload_started: status {status}, reason {reason}."
+        case facts.RecoveryStepped("operate"):
+            yield logging.INFO, "ready: the conversation has its settings."
+        case facts.RecoveryEnded(refusal) if refusal:
+            yield (
+                logging.WARNING,
+                f"recovery_failed: {refusal.cause or refusal.code}. {refusal.message}",
+            )
         case facts.BreakerTripped():
             yield logging.WARNING, "The Guardian's circuit breaker stops the turn."
         case facts.PromptSettled(item_id, resolution):

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from moorage.actors.base import Actor
+from moorage.actors.delegation import forks
 from moorage.actors.launcher import CODECS
 from moorage.actors.providers.transcripts import Place, Reader, Transcripts, short_title
 from moorage.actors.runs import LaunchError
@@ -101,7 +102,9 @@ class Importer(Actor[None]):
         error = None
         with suppress(_CalledOffError):
             try:
-                if transcripts := CODECS[identity.provider].transcripts:
+                if copy := self.effect.copy:
+                    self._store_all(forks.entries(self._runtime.store, copy), reader)
+                elif transcripts := CODECS[identity.provider].transcripts:
                     self._import(transcripts, reader)
             except LaunchError as failure:
                 error = str(failure)
@@ -142,7 +145,7 @@ class Importer(Actor[None]):
         for entry in entries:
             if self.called_off.is_set():
                 raise _CalledOffError
-            if known.wants(entry):
+            if hash(entry.item_id) not in known.items if self.effect.copy else known.wants(entry):
                 added += hash(entry.item_id) not in known.items
                 known.note(entry.item_id, entry.turn_id, entry.body)
                 batch.append(entry)

@@ -7,9 +7,13 @@ The spool is a stream of lines, each marked by its first byte, kept in files nam
     o  a line of the agent's output          r  the id of a frame that has been taken for writing
     d  size and start of an oversized line   x  how the agent ended, as JSON; always the last
 
-Protocol 1, on the Unix socket. The host sends lines: `attach OFFSET` first, then any of
+Protocol 2, on the Unix socket. The host sends lines: `attach OFFSET` first, then any of
 `write ID FRAME`, `free OFFSET` and `stop`. The keeper sends a JSON greeting and then the spool.
 Later hosts must keep speaking every protocol that a released keeper speaks.
+
+Since protocol 2, a second socket takes calls of the host's tools, and nothing else. A connection
+sends one line, which is spooled as `{"bridge":N,"call":LINE}`, and gets the frame that starts with
+`{"bridge":N,`. If it hangs up first, `{"bridge":N}` is spooled.
 """
 
 from __future__ import annotations
@@ -25,8 +29,9 @@ import socket
 import sys
 import time
 
-PROTOCOL = 1
-LOCK, SOCKET, SPOOL = "lock", "socket", "spool"
+PROTOCOL = 2
+LOCK, SOCKET, SPOOL, TOOLS = "lock", "socket", "spool", "tools"
+BRIDGED = b'{"bridge":'
 
 CHUNK_BYTES = 256 * 1024
 SEGMENT_BYTES = 256 * 1024
@@ -35,6 +40,8 @@ MAX_LINE_BYTES = 64 * 1024 * 1024
 OVERSIZED_HEAD_BYTES = 256
 STDERR_TAIL_BYTES = 8192
 WRITE_IDS_KEPT = 4096
+MAX_CALLERS = 64
+MAX_CALL_BYTES = 1024 * 1024
 # A stop closes the agent's input, which lets it save; signals follow after these delays.
 TERM_AFTER_S, KILL_AFTER_S = 2.0, 1.0
 BUSY_POLL_S = 0.02
@@ -255,10 +262,53 @@ class Host:
         self.offset: int | None = None
 
 
+class Callers:
+    """The connections to the tools' socket."""
+
+    def __init__(self, listener: socket.socket, spool: Spool) -> None:
+        self._listener = listener
+        self._spool = spool
+        self._made = 0
+        self._open: dict[int, tuple[int, socket.socket, bytearray]] = {}  # by descriptor
+
+    @property
+    def descriptors(self) -> list[int]:
+        return [*self._open, *([self._listener.fileno()] * (len(self._open) < MAX_CALLERS))]
+
+    def read(self, descriptor: int) -> None:
+        if descriptor == self._listener.fileno():
+            connection, self._made = self._listener.accept()[0], self._made + 1
+            connection.setblocking(False)
+            self._open[connection.fileno()] = (self._made, connection, bytearray())
+            return
+        (number, _, line), data = self._open[descriptor], _read(descriptor)
+        if data == b"" or len(line) > MAX_CALL_BYTES or (data and line.endswith(b"\n")):
+            self._spool.add(b"o", b"%b%d}" % (BRIDGED, number))
+            self._open.pop(descriptor)[1].close()
+        elif data:
+            line += b"".join(data.partition(b"\n")[:2])
+            if line.endswith(b"\n"):
+                self._spool.add(b"o", b'%b%d,"call":%b}' % (BRIDGED, number, bytes(line[:-1])))
+
+    def answer(self, frame: bytes) -> None:
+        for descriptor, (number, connection, _) in list(self._open.items()):
+            if frame.startswith(b"%b%d," % (BRIDGED, number)):
+                del self._open[descriptor]
+                with connection, contextlib.suppress(OSError):
+                    connection.sendall(frame + b"\n")  # it is smaller than a socket's buffer
+
+
 class Keeper:
     def __init__(
-        self, listener: socket.socket, agent: Agent, spool: Spool, orphan_s: float, memo: object
+        self,
+        listener: socket.socket,
+        callers: Callers,
+        agent: Agent,
+        spool: Spool,
+        orphan_s: float,
+        memo: object,
     ) -> None:
+        self._callers = callers
         self._listener = listener
         self._agent = agent
         self._spool = spool
@@ -293,13 +343,16 @@ class Keeper:
                 elif descriptor == self._listener.fileno():
                     self._detach()
                     self._host = Host(self._listener.accept()[0])
-                elif self._host:
+                elif descriptor in self._callers.descriptors:
+                    self._callers.read(descriptor)
+                elif self._host and descriptor == self._host.socket.fileno():
                     self._receive(self._host)
 
     def _wait(self, signals: int) -> list[int]:
         agent, host = self._agent, self._host
         readers = [signals, self._listener.fileno(), agent.stderr]
-        readers += [agent.stdout] if self._spool.has_room() and not agent.reported else []
+        if self._spool.has_room() and not agent.reported:
+            readers += [agent.stdout, *self._callers.descriptors]
         readers += [host.socket.fileno()] if host else []
         writers = [agent.stdin] if agent.input else []
         writers += [host.socket.fileno()] if host and host.outgoing else []
@@ -334,7 +387,10 @@ class Keeper:
                 if len(self._written) > WRITE_IDS_KEPT:
                     del self._written[next(iter(self._written))]
                 self._spool.add(b"r", write_id)
-                self._agent.input += frame + b"\n"
+                if frame.startswith(BRIDGED):
+                    self._callers.answer(frame)
+                else:
+                    self._agent.input += frame + b"\n"
         elif verb == b"stop":
             self._agent.stop()
         elif verb == b"free" and rest.isdigit():
@@ -367,6 +423,15 @@ class Keeper:
             self._alone_since = time.monotonic()
 
 
+def _listen(name: str) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(name)
+    listener.bind(name)  # relative, since the folder's path may be too long for a socket
+    listener.listen()
+    return listener
+
+
 def main() -> None:
     """The first process returns once the socket listens; its child stays."""
     plan = json.load(sys.stdin)
@@ -381,11 +446,7 @@ def main() -> None:
         time.sleep(BUSY_POLL_S)
     if os.path.exists(SPOOL):
         return
-    listener = socket.socket(socket.AF_UNIX)
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(SOCKET)
-    listener.bind(SOCKET)  # relative, since the folder's path may be too long for a socket
-    listener.listen()
+    listener, for_tools = _listen(SOCKET), _listen(TOOLS)
     os.mkdir(SPOOL, 0o700)
     if os.fork():
         os._exit(0)
@@ -401,7 +462,8 @@ def main() -> None:
     spool = Spool()
     term_after_s = TERM_AFTER_S if plan["stops_at_end_of_input"] else 0
     agent = Agent(plan["command"], plan["cwd"], plan["env"], spool, term_after_s)
-    Keeper(listener, agent, spool, plan["orphan_seconds"], plan["memo"]).run(signals)
+    callers = Callers(for_tools, spool)
+    Keeper(listener, callers, agent, spool, plan["orphan_seconds"], plan["memo"]).run(signals)
 
 
 if __name__ == "__main__":

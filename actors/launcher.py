@@ -18,11 +18,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from moorage.actors.providers import acp, claude, codex, opencode, programs
+from moorage.actors import worktrees
+from moorage.actors.providers import acp, attachments, claude, codex, opencode, programs
 from moorage.actors.providers.codec import Codec, Launch
 from moorage.actors.providers.transcripts import Place
 from moorage.actors.runs import LaunchError, environment_of
-from moorage.actors.tuning import GuardianSettings
+from moorage.actors.tuning import Tuning
 from moorage.events.effects import Open
 from moorage.events.inputs import Identity
 from moorage.events.redaction import secrets_in
@@ -46,7 +47,7 @@ LEFT_OUT = re.compile(
     "|".join(
         fnmatch.translate(pattern)
         for markers in (
-            ("MOORAGE_*", "PWD", "OLDPWD", "SHLVL", "_"),
+            ("MOORAGE_*", "PWD", "OLDPWD", "SHLVL", "_", attachments.REVISION_VARIABLE),
             *(codec.nesting_markers for codec in CODECS.values()),
         )
         for pattern in markers
@@ -117,16 +118,16 @@ def _read_fenced(pipe: int, fence: bytes, timeout_s: float) -> list[bytes]:
 
 
 class Launcher:
-    """Shared by all sessions. `agents` and `guardian` are called at every use, to see edits."""
+    """Shared by all sessions. `agents` and `settings` are called at every use, to see edits."""
 
     def __init__(
         self,
         agents: Callable[[], Mapping[str, Agent]],
         host_env: Mapping[str, str],
-        guardian: Callable[[], GuardianSettings] = GuardianSettings,
+        settings: Callable[[], Tuning] = Tuning,
     ) -> None:
         self.agents = agents
-        self.guardian = guardian
+        self.settings = settings
         self._host_env = host_env
         self._given: dict[str, Mapping[str, str]] = {}
         self._lock = threading.Lock()
@@ -186,6 +187,10 @@ class Launcher:
     def plan(self, opening: Open, private_folder: str) -> Launch:
         identity, home = opening.identity, opening.identity.account_home
         place = self.place(identity)
+        if name := CODECS[identity.provider].unhonoured(identity.settings):
+            raise LaunchError(f"{identity.agent} cannot honour {name}, which config.toml sets.")
+        if identity.worktree and opening.handle is None:
+            worktrees.make(identity.worktree, identity.cwd, place.env)
         if not os.path.isdir(identity.cwd):
             raise LaunchError(f"The session's directory {identity.cwd} is gone. Create it again.")
         try:

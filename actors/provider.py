@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from moorage.actors.base import Actor
 from moorage.actors.guardian import evidence
@@ -24,7 +24,8 @@ from moorage.actors.providers.wire import Json
 from moorage.actors.runs import LaunchError, identify
 from moorage.actors.runtime import Runtime
 from moorage.events import observations as seen
-from moorage.events.effects import AgentEffect, Deliver, Open, ProviderEffect, Stop
+from moorage.events import tools
+from moorage.events.effects import AgentEffect, Deliver, Open, ProviderEffect, Rebind, Stop
 from moorage.events.redaction import Redactor, secrets_in
 from moorage.events.shapes import Status
 from moorage.storage.log import Loaded
@@ -101,7 +102,7 @@ class Provider(Actor[ProviderMessage]):
         self._pipe: KeeperPipe | None = None
         self._writable = self._checkpoint.unsent  # committed, and still without a receipt
         self._owed = owed
-        self._required_tools: tuple[str, ...] | None = None
+        self._secrets: list[str] = []
         self._spool_end = self._freed = 0
         self._notices: tuple[seen.Noted, ...] = ()
         self._stop_by: float | None = None
@@ -119,7 +120,8 @@ class Provider(Actor[ProviderMessage]):
     def _start_keeper(self) -> None:
         runtime, identity = self._runtime, self._identity
         (opening,) = (effect for effect in self._owed if isinstance(effect, Open))
-        launch = runtime.launcher.plan(self._with_required_tools(opening), str(runtime.folder.path))
+        opening = self._filled_in(opening)
+        launch = runtime.launcher.plan(opening, str(runtime.folder.path))
         started, is_first = runtime.launcher.first_start(identity.account_home)
         self._first_start = started
         if launch.notice:
@@ -127,24 +129,26 @@ class Provider(Actor[ProviderMessage]):
             self._notices = (seen.Noted("host:launch-notice", None, notice),)
         if not is_first:
             started.wait(FIRST_START_PATIENCE_S)
-        secrets, orphan_s = secrets_in(launch.env), runtime.tuning.orphan_seconds
+        secrets = secrets_in(launch.env) + secrets_in(opening.identity.settings.command_env or {})
         self._run.start(
             launch.command,
             launch.cwd or identity.cwd,
             launch.env,
             secrets,
-            orphan_s,
+            runtime.tuning.orphan_seconds,
             stops_at_end_of_input=launch.stops_at_end_of_input,
+            tools=list(map(tools.definition, tools.offered(identity))),
         )
 
-    def _with_required_tools(self, opening: Open) -> Open:
-        if self._required_tools is None:
-            try:
-                self._required_tools = self._runtime.launcher.guardian().required_tools
-            except LaunchError:  # the file was spoilt since this host read it
-                self._required_tools = self._runtime.tuning.guardian.required_tools
-        is_reviewed = not opening.identity.is_reviewer
-        return msgspec.structs.replace(opening, required_tools=self._required_tools * is_reviewed)
+    def _filled_in(self, opening: Open) -> Open:
+        if opening.identity.is_reviewer:
+            return opening
+        host, own = self._runtime.settings(), opening.identity.settings
+        own = replace(own, command_env=host.command_env) if own.command_env is None else own
+        opening = replace(opening, identity=replace(opening.identity, settings=own))
+        return replace(
+            opening, required_tools=host.guardian.required_tools, bridge=self._run.bridge
+        )
 
     def _completed(self, effect: AgentEffect) -> AgentEffect:
         """With what the log does not hold."""
@@ -152,7 +156,11 @@ class Provider(Actor[ProviderMessage]):
             return effect
         if isinstance(effect, Deliver) and effect.held:
             return evidence.unredacted(self._runtime.store, self._identity, effect)
-        return self._with_required_tools(effect) if isinstance(effect, Open) else effect
+        if isinstance(effect, Rebind):
+            opening = self._filled_in(effect.opening)
+            self._know_secrets(secrets_in(opening.identity.settings.command_env or {}))
+            return replace(effect, opening=opening)
+        return self._filled_in(effect) if isinstance(effect, Open) else effect
 
     def _connect(self) -> None:
         if self._checkpoint.ending:
@@ -201,14 +209,19 @@ class Provider(Actor[ProviderMessage]):
             self._take_in(lines)
         else:
             gone = seen.Gone("The agent was lost along with its keeper.", seen=self._was_attached)
-            self._checkpoint = msgspec.structs.replace(self._checkpoint, ending=gone)
+            self._checkpoint = replace(self._checkpoint, ending=gone)
             self._conclude(Progress(self._checkpoint))
 
     def _know_secrets(self, secrets: list[str]) -> None:
-        of_commands = secrets_in(self._identity.settings.command_env or {})
-        redactor = Redactor([self._runtime.token, *secrets, *of_commands])
-        folder = str(self._runtime.folder.path)
-        self._around = Surroundings(redactor, folder, saved_rows=self._saved_rows)
+        runtime, host_env = self._runtime, self._runtime.settings().command_env
+        of_commands = secrets_in(self._identity.settings.command_env or host_env or {})
+        self._secrets = list({runtime.token, *self._secrets, *secrets, *of_commands})
+        self._around = Surroundings(
+            Redactor(self._secrets),
+            str(runtime.folder.path),
+            waits_out_limits=runtime.tuning.resume_after_usage_limit,
+            saved_rows=self._saved_rows,
+        )
 
     def _saved_rows(self, conversation_id: str) -> Iterator[Json]:
         assert self._codec.transcripts is not None

@@ -18,7 +18,7 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from moorage.actors import keeper
+from moorage.actors import bridge, keeper
 from moorage.storage.folder import is_locked
 
 MARKER = "MOORAGE_RUN"
@@ -47,6 +47,11 @@ class Run:
         self._spool = folder / keeper.SPOOL
         self._marker = hashlib.sha256(bytes(folder)).hexdigest()[:32]
 
+    @property
+    def bridge(self) -> tuple[str, ...]:
+        """The command of an MCP server with the tools that `start` was given."""
+        return sys.executable, "-I", "-S", bridge.__file__, str(self.folder)
+
     def was_started(self) -> bool:
         return self._spool.exists()
 
@@ -62,6 +67,7 @@ class Run:
         orphan_seconds: float,
         *,
         stops_at_end_of_input: bool = True,
+        tools: Sequence[object] = (),
     ) -> None:
         plan: dict[str, object] = {
             "command": command,
@@ -73,6 +79,7 @@ class Run:
         memo = [secret.encode(errors="replace").decode() for secret in secrets]
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.folder / bridge.DEFINITIONS).write_text(json.dumps(tools))
             started = subprocess.run(
                 [sys.executable, "-I", "-S", keeper.__file__],
                 input=json.dumps(plan | {"memo": memo, "orphan_seconds": orphan_seconds}),

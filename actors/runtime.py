@@ -6,10 +6,11 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from moorage.actors.launcher import Launcher
 from moorage.actors.monitor import Monitor
-from moorage.actors.runs import Run
+from moorage.actors.runs import LaunchError, Run
 from moorage.actors.tuning import Tuning
 from moorage.events.inputs import Outage
 from moorage.storage.folder import DataFolder
@@ -35,7 +36,19 @@ class Runtime:
     started_after: Outage
     now_ms: Callable[[], int] = wall_clock_ms
 
-    def run(self, epoch: str, fence: int) -> Run:
+    def settings(self) -> Tuning:
+        """As they are now, or as this host first read them if the file has been spoilt since."""
+        try:
+            return self.launcher.settings()
+        except LaunchError:
+            return self.tuning
+
+    @property
+    def worktree_root(self) -> Path:
+        """Not in the data folder, which agents are denied."""
+        return Path(self.tuning.worktree_root or f"{self.folder.path}-worktrees").expanduser()
+
+    def run(self, epoch: str, fence: int | str) -> Run:
         return Run(self.folder.runs / f"{epoch}-{fence}")
 
     def frames(self, session_id: str) -> FrameFiles:

@@ -11,8 +11,9 @@ from typing import Any
 
 from moorage.actors.announcer import Announcer
 from moorage.actors.base import Actor, Ref
-from moorage.actors.guardian.reviewer import Reviewer
-from moorage.actors.importer import Feed, Importer
+from moorage.actors.delegation.toolbox import Toolbox
+from moorage.actors.helpers import Helpers
+from moorage.actors.importer import Feed
 from moorage.actors.provider import Detach, Owed, Provider, ProviderMessage, Report, Taken
 from moorage.actors.requests import AskActivity, Await, Do, Request, Router, Shutdown, Wake
 from moorage.actors.runtime import Runtime
@@ -37,7 +38,7 @@ class _HelperFailed:
     error: BaseException
 
 
-SessionMessage = Request | Report | Feed | inputs.FromReviewer | _HelperFailed
+SessionMessage = Request | Report | Feed | inputs.FromHelper | _HelperFailed
 
 
 @dataclass
@@ -57,6 +58,7 @@ class SessionActor(Actor[SessionMessage]):
         key: str,
         after: inputs.Outage,
         route: Router,
+        toolbox: Toolbox,
         on_idle: Callable[[int], object],
         on_exit: Callable[[BaseException | None], object],
     ) -> None:
@@ -65,7 +67,8 @@ class SessionActor(Actor[SessionMessage]):
         self._writer = writer
         self._key = key
         self.log_fields = {"session_id": key}
-        self._route = route
+        self._toolbox = toolbox
+        self._helpers = Helpers(runtime, key, route, toolbox, self.ref.tell, self._tell_failure)
         self._on_idle = on_idle
         self._on_exit = on_exit
         self._requests_handled = 0
@@ -74,9 +77,6 @@ class SessionActor(Actor[SessionMessage]):
         self._backlog: deque[Report | Feed | inputs.Input] = deque([inputs.HostStarted(after)])
         self._provider: Ref[ProviderMessage] | None = None
         self._provider_fence = 0
-        self._importer: Importer | None = None
-        self._reviewer: Ref[Any] | None = None
-        self._reviews: tuple[effects.ReviewerEffect, ...] = ()
         self._awaiting: list[Await] = []
         self._owed: tuple[effects.ProviderEffect, ...] = ()
         self._connected = self._settled = self._detached = False
@@ -93,14 +93,17 @@ class SessionActor(Actor[SessionMessage]):
     def on_start(self) -> None:
         capacity = self._runtime.tuning.operations_per_client
         self._steps = Steps(
-            self._runtime.store, self._key, capacity, self._writer.commit, self._committed
+            self._runtime.store,
+            self._key,
+            capacity,
+            self._writer.commit,
+            self._committed,
+            lambda: self._runtime.settings().host_defaults,
         )
 
     def handle(self, message: SessionMessage) -> None:
         self._requests_handled += isinstance(message, Request)
         match message:
-            case Report() | Feed() | inputs.Briefed() | inputs.Assessed() | inputs.Dismissed():
-                self._backlog.append(message)
             case Do():
                 message.reply.set_result(self._do(message))
             case AskActivity(reply):
@@ -117,6 +120,8 @@ class SessionActor(Actor[SessionMessage]):
                     self._provider.tell(Detach())
             case _HelperFailed(error):
                 raise RuntimeError("the session's provider or reviewer failed") from error
+            case _:
+                self._backlog.append(message)
         self._advance()
 
     def on_wake(self) -> None:
@@ -175,9 +180,9 @@ class SessionActor(Actor[SessionMessage]):
         if any(isinstance(event, facts.ChildEnded) for event in change.commit.events):
             self._runtime.run(identity.epoch, before.child.fence).remove()
         if change.state.record.erased:
-            self._runtime.launcher.remember(identity.session_id, None)
-            self._runtime.frames(self._key).remove()
-        self._announcer.announce(change.commit, change.state)
+            self._helpers.clear_away(identity)
+        self._toolbox.hear(self._key, change.commit)
+        self._announcer.announce(change.commit, before, change.state)
         self._runtime.publish(self._key, change)
 
     def _advance(self) -> None:
@@ -207,10 +212,7 @@ class SessionActor(Actor[SessionMessage]):
         if self._probe and child.phase != "ready":
             self._answer_probe(agent_answers=True)
         owed = tuple(effect for effect in pending if isinstance(effect, effects.ProviderEffect))
-        self._keep_importer(
-            next((e for e in pending if isinstance(e, effects.ReadTranscript)), None)
-        )
-        self._keep_reviewer(tuple(e for e in pending if isinstance(e, effects.ReviewerEffect)))
+        self._helpers.keep(self._steps.loaded, pending)
         owed += (self._probe.effect,) if self._probe else ()
         if self._provider and (child.phase == "none" or child.fence != self._provider_fence):
             self._provider.stop()
@@ -228,26 +230,6 @@ class SessionActor(Actor[SessionMessage]):
         self._owed = owed
         timers = [effect for effect in pending if isinstance(effect, effects.Timer)]
         self._timers.keep(timers if self._timers_may_run() else [], self._runtime.now_ms())
-
-    def _keep_importer(self, owed: effects.ReadTranscript | None) -> None:
-        if self._importer and self._importer.effect != owed:
-            self._importer.called_off.set()
-            self._importer = None
-        if owed and self._importer is None:
-            self._importer = Importer(self._runtime, self._steps.loaded, owed, self.ref.tell)
-            self._importer.launch()
-
-    def _keep_reviewer(self, owed: tuple[effects.ReviewerEffect, ...]) -> None:
-        if self._reviewer and not (owed or self._state.guardian.reviews):
-            self._reviewer.stop()
-            self._reviewer = None
-        elif owed and self._reviewer is None:
-            self._reviewer = Reviewer(
-                self._runtime, self._key, self._route, self.ref.tell, self._tell_failure
-            ).launch()
-        if self._reviewer and owed != self._reviews:
-            self._reviewer.tell(owed)
-        self._reviews = owed
 
     def _tell_failure(self, error: BaseException) -> None:
         self.ref.tell(_HelperFailed(error))
@@ -292,8 +274,6 @@ class SessionActor(Actor[SessionMessage]):
     def on_exit(self, failure: BaseException | None) -> None:
         if self._provider:
             self._provider.stop()
-        if self._reviewer:
-            self._reviewer.stop()
-        self._keep_importer(None)
+        self._helpers.leave()
         self._runtime.monitor.may_stall(self._key, None)
         self._on_exit(failure)

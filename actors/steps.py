@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from moorage.actors.providers.link import Progress
 from moorage.events import inputs, names, refusals
+from moorage.events import observations as seen
 from moorage.events.refusals import Refusal
 from moorage.events.shapes import Approval, Message, Question, ToolCall
 from moorage.storage import ledger, log, queries
@@ -22,6 +23,12 @@ from moorage.storage.tables import Transaction
 
 # Output that means nothing is stored only this often, so that its spool can be freed.
 MAX_UNSTORED_BYTES = 256 * 1024
+
+_MAY_NEED_THE_AGENT = (
+    *(inputs.Send, inputs.Ensure, inputs.ResetContext, inputs.ChangeGoal, inputs.Configure),
+    *(inputs.OverrideDenial, inputs.TimerFired, inputs.Checked),
+)
+_MAY_FREE_THE_AGENT = (seen.Ready, seen.TurnFinished, seen.RecoveryObservation)
 
 Commit = Callable[[Change], Loaded | Entered | Refusal]
 Reply = Entered | Refusal | None
@@ -35,12 +42,14 @@ class Steps:
         capacity: int,
         commit: Commit,
         committed: Callable[[Change], None],
+        defaults: Callable[[], inputs.HostDefaults] = inputs.HostDefaults,
     ) -> None:
         self._store = store
         self._key = key
         self._capacity = capacity
         self._commit = commit
         self._committed = committed
+        self._defaults = defaults
         self._stored_offset = 0
         with store.read() as txn:
             self.loaded = log.load(txn, key)
@@ -57,6 +66,8 @@ class Steps:
                     command = self._with_earlier_answer(txn, command)
                 elif isinstance(command, inputs.Inject) and self.loaded.state.exists:
                     command = self._with_known_calls(txn, command)
+        if isinstance(command, inputs.Create):
+            command = replace(command, defaults=self._defaults())
         objection = self.apply(command, now_ms)
         if isinstance(objection, Refusal) and objection.code == refusals.NOT_FOUND:
             return refusals.no_such_session(self._key)
@@ -87,6 +98,8 @@ class Steps:
         child, offset = self.loaded.state.child, progress.checkpoint.offset
         if fence != child.fence or child.phase == "none":
             return False
+        if any(isinstance(each, _MAY_FREE_THE_AGENT) for each in progress.observations):
+            self._refresh_defaults(now_ms)
         observed = inputs.Observed(fence, offset, progress.observations)
         change = log.prepare(
             self.loaded, observed, now_ms, msgspec.json.encode(progress.checkpoint)
@@ -100,7 +113,20 @@ class Steps:
         self._stored_offset = offset if self.loaded.live else 0
         return True
 
+    def _refresh_defaults(self, now_ms: int) -> None:
+        """Ahead of whatever may start an operation, so that the decider needs no look at them."""
+        state = self.loaded.state
+        if state.record.identity is None or state.identity.is_reviewer:
+            return
+        if (defaults := self._defaults()) != state.bindings.defaults:
+            self.apply(defaults, now_ms)
+
     def apply(self, given: inputs.Input, now_ms: int) -> Reply:
+        is_back = isinstance(given, inputs.HostStarted) and self.loaded.state.child.phase == "none"
+        if isinstance(given, _MAY_NEED_THE_AGENT) or (
+            is_back and self.loaded.state.record.hold == "shutdown"
+        ):
+            self._refresh_defaults(now_ms)
         change = log.prepare(self.loaded, given, now_ms)
         if isinstance(change, Refusal):
             return change

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moorage.actors.base import Actor, Ref
+from moorage.actors.delegation.toolbox import Toolbox
 from moorage.actors.requests import Request, Shutdown, Wake
 from moorage.actors.runtime import Runtime
 from moorage.actors.session import SessionActor, SessionMessage
@@ -76,6 +77,13 @@ class Supervisor(Actor[SupervisorMessage]):
         self._live: dict[str, _Live] = {}
         self._restarts: dict[str, tuple[float, int]] = {}  # when, and after how many failures
         self._stopping = False
+        self.toolbox = Toolbox(runtime, self._route_later)
+
+    def on_start(self) -> None:
+        self.toolbox.launch()
+
+    def _route_later(self, key: str, request: Request) -> None:
+        self.ref.tell(Route(key, request))
 
     def handle(self, message: SupervisorMessage) -> None:
         match message:
@@ -118,7 +126,8 @@ class Supervisor(Actor[SupervisorMessage]):
             self._writer,
             key,
             "fault" if failures else self._runtime.started_after,
-            route=lambda other, request: self.ref.tell(Route(other, request)),
+            route=self._route_later,
+            toolbox=self.toolbox,
             on_idle=lambda handled: self.ref.tell(_Idle(key, live, handled)),
             on_exit=lambda failure: self.ref.tell(_Exited(key, live, failure)),
         ).launch()
@@ -150,6 +159,7 @@ class Supervisor(Actor[SupervisorMessage]):
         )
 
     def on_exit(self, failure: BaseException | None) -> None:
+        self.toolbox.ref.stop()
         for live in self._live.values():
             if live.ref:
                 live.ref.stop()

@@ -7,11 +7,14 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from moorage.events import envelope
 from moorage.events.effects import Timer
-from moorage.events.shapes import FilePath, Name
+from moorage.events.inputs import HostDefaults
+from moorage.events.shapes import Environment, FilePath, Name, Prose
 from moorage.storage.ledger import DEFAULT_CAPACITY
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=365 * 24 * 3600)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=100_000)]
 
 MAX_POLICY_CHARS = 64 * 1024
 # Time to collect a verdict that was given while the host was down.
@@ -50,7 +53,23 @@ class Tuning(msgspec.Struct, frozen=True):
     orphan_seconds: Seconds = 3600
     frame_retention_mib: Annotated[float, msgspec.Meta(ge=0, le=2**20)] = 16
     operations_per_client: Annotated[int, msgspec.Meta(ge=1)] = DEFAULT_CAPACITY
+    recovery_timeout_seconds: Seconds = 10
+    overload_retry_seconds: Seconds = 300
+    check_timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=12 * 3600)] = 1800
+    resume_after_usage_limit: bool = False
+    max_prompt_bytes: Annotated[int, msgspec.Meta(ge=1, le=200_000)] = 16_000
+    max_thread_depth: Count = 3
+    max_running_threads: Count = 16
+    thread_messages_per_minute: Count = 60
+    worktree_root: FilePath | None = None
+    instructions: Prose | None = None
+    command_env: Environment | None = None
     guardian: GuardianSettings = GuardianSettings()
+
+    @property
+    def host_defaults(self) -> HostDefaults:
+        env = None if self.command_env is None else envelope.digest(self.command_env)
+        return HostDefaults(self.instructions if (self.instructions or "").strip() else None, env)
 
     def delay_s(self, timer: Timer, now_ms: int) -> float:
         whole_s = (
@@ -63,6 +82,8 @@ class Tuning(msgspec.Struct, frozen=True):
                 "retry": self.retry_delay_seconds,
                 "unload": self.unload_delay_seconds,
                 "review": self.guardian.timeout_seconds,
+                "overload": self.overload_retry_seconds,
+                "recovery": self.recovery_timeout_seconds,
                 "millisecond": 0.001,
             }[timer.kind]
         )

@@ -44,6 +44,8 @@ def _cause(event: Event, commit: Commit) -> Test | None:
         return _of_item(event, commit)
     if isinstance(event, facts.ReviewEvent):
         return _of_review(event)
+    if isinstance(event, facts.GoalEvent | facts.SettingsEvent | facts.CallEvent):
+        return _of_pursuit(event, commit)
     match event:
         case facts.OperationSettled(settled):
             return lambda e: isinstance(e, facts.OperationOpened) and e.operation.id == settled
@@ -67,7 +69,8 @@ def _open_turn() -> Test:
 def _calls_for_a_child(event: Event) -> bool:
     if isinstance(event, facts.OperationOpened):
         return event.kind in ("create", "ensure")
-    return isinstance(event, facts.MessageQueued | facts.CommandQueued | facts.BackoffElapsed)
+    wants = facts.MessageQueued | facts.CommandQueued | facts.GoalChanged | facts.RecoveryBegan
+    return isinstance(event, wants | facts.BackoffElapsed)
 
 
 def _of_child(event: facts.ChildEvent) -> Test:
@@ -78,6 +81,8 @@ def _of_child(event: facts.ChildEvent) -> Test:
             return _latest(facts.HoldSet)
         case facts.ChildStopRequested("cancel"):
             return lambda e: e == facts.InterruptRequested(True)
+        case facts.ChildStopRequested("rebind"):
+            return _latest(facts.RecoveryBegan)
         case facts.ChildStopRequested("unload"):
             return _latest(facts.TurnEnded, facts.ChildReady)
         case facts.ChildStopRequested():
@@ -95,6 +100,10 @@ def _ends_child(commit: Commit) -> bool:
 
 def _of_delivery(event: facts.DeliveryEvent, commit: Commit) -> Test | None:
     match event:
+        case facts.MessageQueued(origin="goal") | facts.MessageQueued(lapses="turn_end"):
+            return _latest(facts.GoalChanged)
+        case facts.MessageQueued(message_id) if message_id.startswith("compacted"):
+            return _latest(facts.CommandEnded)
         case facts.MessageQueued(origin="host"):
             return _latest(facts.ReviewEnded, facts.DenialOverridden, facts.DutyBegan)
         case facts.MessageQueued():
@@ -131,7 +140,7 @@ def _of_turn(event: facts.TurnEvent, commit: Commit) -> Test | None:
         case facts.InterruptRequested() if isinstance(commit.input, inputs.Assessed):
             return _latest(facts.BreakerTripped)
         case facts.InterruptRequested(enforced):
-            return None if enforced else _latest(facts.CommandQueued)
+            return None if enforced else _latest(facts.CommandQueued, facts.RecoveryBegan)
         case facts.TurnEnded() if _ends_child(commit):
             return _latest(facts.ChildEnded)
         case facts.TurnEnded(turn=turn) if turn.outcome == "cancellation":
@@ -204,6 +213,33 @@ def _of_review(event: facts.ReviewEvent) -> Test | None:
         case facts.ReviewerRetired() | facts.ReviewerDismissed():
             return None
     return _review_step(event.review_id)
+
+
+def _of_pursuit(
+    event: facts.GoalEvent | facts.SettingsEvent | facts.CallEvent, commit: Commit
+) -> Test | None:
+    match event:
+        case facts.GoalChanged(by="agent") if isinstance(commit.input, inputs.Checked):
+            return _latest(facts.CheckEnded)
+        case facts.GoalChanged(by="agent") | facts.CheckBegan():
+            return _latest(facts.CallOpened)
+        case facts.GoalChanged(by="recovery") | facts.RecoveryStepped() | facts.RecoveryEnded():
+            return _latest(facts.RecoveryBegan)
+        case facts.GoalChanged(by="host") | facts.GoalRetryDue():
+            return _latest(
+                facts.TurnEnded, facts.UsageCounted, facts.ChildEnded, facts.RecoveryEnded
+            )
+        case facts.CheckEnded():
+            return _latest(facts.CheckBegan)
+        case facts.RecoveryBegan(settings=None):
+            return _latest(facts.DefaultsChanged, facts.RecoveryEnded, facts.ChildReady)
+        case facts.RecoveryBegan() | facts.SettingsChanged():
+            return _latest(facts.ConfigureQueued)
+        case facts.CallAnswered(key):
+            return lambda e: isinstance(e, facts.CallOpened) and e.key == key
+        case facts.CallOpened():
+            return _open_turn()
+    return None
 
 
 def _start_of(item_id: str) -> Test:

@@ -5,13 +5,13 @@ An effect's id is the same for as long as it is owed, and never comes back once 
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
-from moorage.events.inputs import Identity
+from moorage.events.inputs import Copy, Identity
 from moorage.events.reviews import Assignment, Held, Subject
-from moorage.events.shapes import Block, Branch, ProviderHandle
+from moorage.events.shapes import Block, Branch, ForkPoint, ProviderHandle
 
 
 class _Effect(msgspec.Struct, frozen=True):
@@ -22,7 +22,10 @@ class Open(_Effect, frozen=True):
     """Resume `handle`, or start a conversation. On a link that has one, the new one replaces it.
 
     `recall` asks for the conversation's earlier items. With `may_start_over` it is about to be
-    cleared, so it is no loss if it cannot be resumed. The provider fills in `required_tools`.
+    cleared, so it is no loss if it cannot be resumed.
+
+    The provider fills in `required_tools`, the `bridge` command and the host's command environment.
+    `copied_from` is where a fork came from, while it has had no turn of its own.
     """
 
     identity: Identity
@@ -32,6 +35,34 @@ class Open(_Effect, frozen=True):
     may_start_over: bool = False
     branch: Branch | None = None
     required_tools: tuple[str, ...] = ()
+    bridge: tuple[str, ...] = ()
+    copied_from: ForkPoint | None = None
+
+
+class Rebind(_Effect, frozen=True):
+    """One step of bringing a loaded conversation in line with `opening`."""
+
+    step: Literal["inspect", "detach", "resume", "acknowledge"]
+    opening: Open
+
+
+class Reply(_Effect, frozen=True):
+    request: str
+    text: str
+    failed: bool
+
+
+class RunTool(_Effect, frozen=True):
+    """Its id is the call's key."""
+
+    tool: str
+    arguments: Any
+    opened_at: int
+
+
+class RunCheck(_Effect, frozen=True):
+    command: str
+    began_at: int
 
 
 class Stop(_Effect, frozen=True):
@@ -52,6 +83,7 @@ class Deliver(_Effect, frozen=True):
     effort: str | None
     held: Held | None = None
     code_review: bool = False
+    tool: str | None = None  # with which another agent sent it
 
 
 class LookUp(_Effect, frozen=True):
@@ -88,6 +120,7 @@ class ReadTranscript(_Effect, frozen=True):
 
     handle: ProviderHandle
     path: str | None
+    copy: Copy | None = None  # in place of both
 
 
 class Prepare(_Effect, frozen=True):
@@ -112,7 +145,16 @@ class Dismiss(_Effect, frozen=True):
 
 
 TimerKind = Literal[
-    "launch", "request", "cancel", "compact", "retry", "unload", "review", "millisecond"
+    "launch",
+    "request",
+    "cancel",
+    "compact",
+    "retry",
+    "unload",
+    "review",
+    "millisecond",
+    "overload",
+    "recovery",
 ]
 
 
@@ -127,7 +169,7 @@ class Timer(_Effect, frozen=True):
     since_ms: int | None = None
 
 
-AgentEffect = Open | Deliver | LookUp | Answer | Interrupt | ReadStatus | Compact
+AgentEffect = Open | Deliver | LookUp | Answer | Interrupt | ReadStatus | Compact | Rebind | Reply
 ProviderEffect = AgentEffect | Stop
 ReviewerEffect = Prepare | Assess | Dismiss
-Effect = ProviderEffect | ReviewerEffect | ReadTranscript | Timer
+Effect = ProviderEffect | ReviewerEffect | RunTool | RunCheck | ReadTranscript | Timer

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from moorage.events.inputs import Identity, Input, Operation, Outage
+from moorage.events.inputs import Copy, HostDefaults, Identity, Input, Operation, Outage
+from moorage.events.observations import Limit
 from moorage.events.refusals import Refusal
 from moorage.events.reviews import Assignment, Held, Subject, Terms
 from moorage.events.shapes import (
@@ -19,8 +20,10 @@ from moorage.events.shapes import (
     ContextCommand,
     ContextReset,
     ContextUse,
+    Delegation,
     Flag,
     ForkPoint,
+    Goal,
     ImportReport,
     Message,
     Model,
@@ -33,6 +36,8 @@ from moorage.events.shapes import (
     Resolution,
     Review,
     Role,
+    Settings,
+    SettingsPatch,
     Status,
     ToolCall,
     Turn,
@@ -43,7 +48,9 @@ from moorage.events.shapes import (
 # Raise this when a decider would answer a recorded input differently.
 RULES_VERSION = 1
 
-StopReason = Literal["takeover", "close", "shutdown", "unload", "cancel", "fault"]
+StopReason = Literal["takeover", "close", "shutdown", "unload", "cancel", "fault", "rebind"]
+Lapse = Literal["cut_short", "turn_end"]
+RecoveryStep = Literal["launch", "inspect", "quiesce", "detach", "resume", "acknowledge", "operate"]
 Hold = Literal["closing", "closed", "shutdown"]
 OperationKind = Literal["create", "ensure", "send", "other"]
 
@@ -161,7 +168,7 @@ class RestartsAbandoned(_Fact, frozen=True, tag="child.restarts_abandoned"):
 
 
 class MessageQueued(_Fact, frozen=True, tag="message.queued"):
-    """One that `lapses` is dropped if the running turn is cut short before the agent has it."""
+    """One that `lapses` is dropped if the turn ends, or is cut short, before the agent has it."""
 
     message_id: str
     blocks: tuple[Block, ...]
@@ -169,8 +176,9 @@ class MessageQueued(_Fact, frozen=True, tag="message.queued"):
     fence: int
     fingerprint: str
     origin: Origin | None = None
-    lapses: bool = False
+    lapses: Lapse | None = None
     code_review: bool = False
+    delegation: Delegation | None = None
 
 
 class AttemptBegan(_Fact, frozen=True, tag="delivery.attempt_began"):
@@ -271,6 +279,7 @@ class TurnEnded(_Fact, frozen=True, tag="turn.ended"):
 
     item_id: str
     turn: Turn
+    limit: Limit | None = None
 
 
 class TextAppended(_Fact, frozen=True, tag="text.appended"):
@@ -349,8 +358,11 @@ class UsageCounted(_Fact, frozen=True, tag="context.usage_counted"):
 
 
 class CommandQueued(_Fact, frozen=True, tag="context.command_queued"):
+    """With `then`, the agent asked for it, and is told that afterwards. It is no operation."""
+
     operation_id: str
     command: ContextCommand
+    then: str | None = None
 
 
 class CommandBegan(_Fact, frozen=True, tag="context.command_began"):
@@ -373,6 +385,7 @@ class ImportQueued(_Fact, frozen=True, tag="past.import_queued"):
     handle: ProviderHandle
     path: str | None = None
     operation_id: str | None = None
+    copy: Copy | None = None
 
 
 class PastImported(_Fact, frozen=True, tag="past.imported"):
@@ -491,6 +504,98 @@ class DutyReleased(_Fact, frozen=True, tag="duty.released"):
     pass
 
 
+class GoalChanged(_Fact, frozen=True, tag="goal.changed"):
+    """With no `item_id`, nothing changed but that a client has had the last word."""
+
+    item_id: str | None
+    goal: Goal | None
+    by: Literal["client", "agent", "host", "recovery"]
+
+
+class GoalClockSet(_Fact, frozen=True, tag="goal.clock_set"):
+    """No host is known to have run since `until`."""
+
+    until: int
+
+
+class GoalRetryDue(_Fact, frozen=True, tag="goal.retry_due"):
+    pass
+
+
+class GoalAnswerHeld(_Fact, frozen=True, tag="goal.answer_held"):
+    """A change is answered once it is known what became of the continuation under way."""
+
+    operation_id: str
+    change: str
+
+
+class CheckBegan(_Fact, frozen=True, tag="goal.check_began"):
+    check_id: str
+    call_key: str
+
+
+class CheckEnded(_Fact, frozen=True, tag="goal.check_ended"):
+    """`untold` is its failure, if the agent no longer waits to hear of it."""
+
+    exit_code: int | None
+    untold: str | None = None
+
+
+class DefaultsChanged(_Fact, frozen=True, tag="settings.defaults_changed"):
+    defaults: HostDefaults
+
+
+class ConfigureQueued(_Fact, frozen=True, tag="settings.change_queued"):
+    operation_id: str
+    patch: SettingsPatch
+
+
+class SettingsChanged(_Fact, frozen=True, tag="settings.changed"):
+    settings: Settings
+
+
+class RecoveryBegan(_Fact, frozen=True, tag="settings.recovery_began"):
+    """For the first change in the queue, or else for the message or command `waits_for`."""
+
+    recovery_id: str
+    step: RecoveryStep
+    settings: Settings | None = None
+    waits_for: str | None = None
+
+
+class RecoveryStepped(_Fact, frozen=True, tag="settings.recovery_stepped"):
+    step: RecoveryStep
+    handle: ProviderHandle | None = None
+
+
+class RecoveryEnded(_Fact, frozen=True, tag="settings.recovery_ended"):
+    refusal: Refusal | None = None
+
+
+class CallOpened(_Fact, frozen=True, tag="call.opened"):
+    """A call that the agent repeats has the same `key`."""
+
+    key: str
+    request: str
+    tool: str
+    arguments: Any = None
+
+
+class CallAnswered(_Fact, frozen=True, tag="call.answered"):
+    """With `kept`, a repeat gets this answer too."""
+
+    key: str
+    text: str
+    failed: bool = False
+    kept: bool = False
+
+
+class CallLeft(_Fact, frozen=True, tag="call.left"):
+    """The agent has its answer, or no longer waits for one."""
+
+    request: str
+
+
 class OperationOpened(_Fact, frozen=True, tag="operation.opened"):
     operation: Operation
     kind: OperationKind
@@ -571,6 +676,16 @@ ReviewEvent = (
     | DenialOverridden
     | OverrideUsed
 )
+GoalEvent = GoalChanged | GoalClockSet | GoalRetryDue | GoalAnswerHeld | CheckBegan | CheckEnded
+SettingsEvent = (
+    DefaultsChanged
+    | ConfigureQueued
+    | SettingsChanged
+    | RecoveryBegan
+    | RecoveryStepped
+    | RecoveryEnded
+)
+CallEvent = CallOpened | CallAnswered | CallLeft
 DutyEvent = DutyBegan | DutyDropped | DutyReleased
 OperationEvent = OperationOpened | OperationSettled
 Event = (
@@ -584,6 +699,9 @@ Event = (
     | PastEvent
     | ReviewEvent
     | DutyEvent
+    | GoalEvent
+    | SettingsEvent
+    | CallEvent
     | OperationEvent
 )
 

@@ -14,7 +14,9 @@ from moorage.events.shapes import (
     Block,
     Bounded,
     ContextCommand,
+    Delegation,
     ForkPoint,
+    GoalChange,
     ImportReport,
     Location,
     Message,
@@ -22,14 +24,19 @@ from moorage.events.shapes import (
     PastItem,
     ProviderHandle,
     Resolution,
+    Sandbox,
     Settings,
+    SettingsPatch,
     Source,
     ToolCall,
     Usage,
+    Worktree,
 )
 
 # Of the host, in order or not, or of the one session in it.
 Outage = Literal["stop", "crash", "fault"]
+
+OUTSIDE = "outside"  # a program that uses the task tools, and is no session
 
 
 class _Input(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -52,7 +59,12 @@ class Operation(_Input, frozen=True):
 
 
 class Identity(_Input, frozen=True):
-    """What is fixed when a session is created."""
+    """What is fixed when a session is created, but for its settings.
+
+    `lineage` has its parents, from the root. `depth` counts those that are agents' doing.
+    `held_to` is the sandbox of a caller, for which an agent that has none asks before everything.
+    `baseline` is the git tree that its files were at first.
+    """
 
     session_id: str
     epoch: str
@@ -64,16 +76,52 @@ class Identity(_Input, frozen=True):
     settings: Settings
     source: Source = "client"
     parent_session_id: str | None = None
+    lineage: tuple[str, ...] = ()
+    depth: int = 0
+    held_to: Sandbox | None = None
+    worktree: Worktree | None = None
+    baseline: str | None = None
+
+    @property
+    def root(self) -> str:
+        """The key under which the bounds on delegation count it."""
+        is_from_outside = self.depth > len(self.lineage)
+        return OUTSIDE if is_from_outside else (*self.lineage, self.session_id)[0].lower()
 
     @property
     def is_reviewer(self) -> bool:
         return self.source == "guardian"
 
 
+class HostDefaults(_Input, frozen=True, tag="host_defaults"):
+    """What `config.toml` gives a session that has none of its own. `command_env` is a digest."""
+
+    instructions: str | None = None
+    command_env: str | None = None
+
+
+class Copy(_Input, frozen=True):
+    """What a fork takes of a journal: all below `below`, but for the turns that are `left_out`."""
+
+    session_id: str
+    handle: ProviderHandle
+    point: ForkPoint | None
+    below: int
+    left_out: tuple[str, ...] = ()
+
+
 class Create(_Input, frozen=True, tag="create"):
+    """`prompt` is another agent's, for the first turn."""
+
     operation: Operation
     identity: Identity
     resume_from: ProviderHandle | None = None
+    defaults: HostDefaults = HostDefaults()
+    title: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    prompt: tuple[Delegation, str] | None = None
+    copy: Copy | None = None
 
 
 class ImportFile(_Input, frozen=True, tag="import_file"):
@@ -99,6 +147,8 @@ class Send(_Input, frozen=True, tag="send"):
     blocks: tuple[Block, ...]
     queue: bool = False
     code_review: bool = False  # the agent's own, in place of the words in `blocks`
+    delegation: Delegation | None = None
+    model: str | None = None
 
 
 class Respond(_Input, frozen=True, tag="respond"):
@@ -127,6 +177,30 @@ class SetOption(_Input, frozen=True, tag="set_option"):
 class ResetContext(_Input, frozen=True, tag="reset_context"):
     operation: Operation
     command: ContextCommand
+
+
+class ChangeGoal(_Input, frozen=True, tag="change_goal"):
+    operation: Operation
+    change: GoalChange
+
+
+class Configure(_Input, frozen=True, tag="configure"):
+    operation: Operation
+    patch: SettingsPatch
+
+
+class Checked(_Input, frozen=True, tag="checked"):
+    """`exit_code` is None if the command did not run to its end."""
+
+    check_id: str
+    exit_code: int | None
+    output: str
+
+
+class ToolReturned(_Input, frozen=True, tag="tool_returned"):
+    key: str
+    text: str
+    failed: bool = False
 
 
 class OverrideDenial(_Input, frozen=True, tag="override_denial"):
@@ -289,11 +363,14 @@ Mutation = (
     | ResetContext
     | OverrideDenial
     | Inject
+    | ChangeGoal
+    | Configure
 )
 Command = Mutation | SetTitle | Close | Unarchive | HandOff | PickUp | AskReview | Trial
 FromTranscript = TranscriptRead | TranscriptEnded
 FromReviewer = Briefed | Assessed | Dismissed
 FromParent = Consult | Dismiss
-FromHost = HostStopping | HostStarted | Restored | TimerFired
-NotObserved = Command | FromTranscript | FromReviewer | FromParent | FromHost
+FromHelper = FromReviewer | Checked | ToolReturned
+FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
+NotObserved = Command | FromTranscript | FromHelper | FromParent | FromHost
 Input = NotObserved | Observed

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from moorage.events import facts
-from moorage.events.shapes import Body, Message, SegmentReason, Status, Submission, Turn
+from moorage.events.shapes import Body, Goal, Message, SegmentReason, Status, Submission, Turn
 
 
 class Put(msgspec.Struct, frozen=True):
@@ -81,6 +81,8 @@ def edits(event: facts.Event, at: int) -> Iterator[Edit]:
             yield Revise(item_id, {"review": review})
         case facts.ReviewEnded(item_id, review):  # a direct review has no item to revise
             yield Revise(item_id, {"review": review})
+        case facts.GoalChanged(item_id, goal) if item_id:
+            yield Put(item_id, None, goal_status(goal))
         case facts.ItemsRecorded(entries, outputs):
             yield from (Put(each.item_id, None, each.body) for each in entries)
             yield from (Revise(item_id, {"output": output}) for item_id, output in outputs)
@@ -103,7 +105,11 @@ def _delivery_edits(event: facts.DeliveryEvent, at: int) -> Iterator[Edit]:
     changes: dict[str, object]
     match event:
         case facts.MessageQueued(message_id, blocks, _, fence, fingerprint, origin):
-            yield Put(message_item_id(message_id), None, Message("user", blocks, origin=origin))
+            yield Put(
+                message_item_id(message_id),
+                None,
+                Message("user", blocks, origin=origin, delegation=event.delegation),
+            )
             yield Submission(message_id, fence, fingerprint, "pending", None, None, at, None)
             return
         case facts.AttemptBegan(fence=fence):
@@ -134,3 +140,14 @@ def turn_status(turn: Turn, if_unverifiable: str) -> Status:
     by_outcome = {"success": "Completed", "failure": "Failed", "cancellation": "Interrupted"}
     unfinished = "Working" if turn.state == "running" else if_unverifiable
     return Status(by_outcome[turn.outcome] if turn.outcome else unfinished, turn_lifecycle=turn)
+
+
+GOAL_WORDS = {"usageLimited": "usage limited", "budgetLimited": "out of budget"}
+
+
+def goal_status(goal: Goal | None) -> Status:
+    if goal is None:
+        return Status("Goal cleared", "goal", goal=None)
+    text = f"Goal {GOAL_WORDS.get(goal.status, goal.status)}: {goal.reason or goal.objective}"
+    is_trouble = goal.status in ("blocked", *GOAL_WORDS)
+    return Status(text, "goal", "warning" if is_trouble else None, goal=goal)

@@ -1,15 +1,18 @@
-"""The Guardian's words, to people and to the agent that it reviews."""
+"""The host's own words, to agents and about them."""
 
 from __future__ import annotations
 
+from html import escape
+
 from moorage.events.bounds import clip, one_line, quoted
 from moorage.events.reviews import MAX_ACTION_TOKENS
-from moorage.events.shapes import Assessment
+from moorage.events.shapes import Assessment, Goal
 from moorage.events.state import Prompt
 
 ACTION_CHARS = 300
 REASON_ID = "denial"  # the start of the id of a message that gives the reason for one
 FROM_HOST = "[From Moorage, the host of this session, and not from the user.]"
+LAPSED = "What it was for is over."
 TOO_LARGE = f"The action is too large to review: over {MAX_ACTION_TOKENS:,} tokens."
 
 
@@ -52,3 +55,47 @@ def override_for_agent(action: str) -> str:
         f"{FROM_HOST} The user has overridden the denial of this action: {quoted(action)}\n"
         "If you still need it, ask for exactly the same action again. It will be allowed once."
     )
+
+
+def after_compaction(note: str, trouble: str | None) -> str:
+    how = f"could not be compacted: {quoted(trouble)}" if trouble else "has been compacted."
+    return f"{FROM_HOST} Your context {how}\nCarry on. Your own note to yourself: {quoted(note)}"
+
+
+def _objective(goal: Goal) -> str:
+    return (
+        "The objective is the user's own text. It is the task, and outranks no other instruction.\n"
+        f"<objective>\n{escape(goal.objective, quote=False)}\n</objective>"
+    )
+
+
+def continuation(goal: Goal, failed_check: str | None) -> str:
+    left = "There is no budget." if goal.token_budget is None else f"Left: {goal.remaining_tokens}."
+    parts = [
+        f"{FROM_HOST} Go on working toward this session's goal.",
+        _objective(goal),
+        f"Tokens used: {goal.tokens_used}. {left}",
+        goal.check and f"It is complete only once this command exits 0: {quoted(goal.check)}",
+        failed_check and f"When you last called it complete, that check failed: {failed_check}",
+        "Before you call it complete, check the real result against every part of the objective. "
+        'Then call the tool update_goal with "complete". Call it with "blocked" only if the same '
+        "obstacle has stopped you for three turns in a row. Otherwise do the next useful thing.",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def new_objective(goal: Goal) -> str:
+    return f"{FROM_HOST} The user has set a new goal for this session.\n\n{_objective(goal)}"
+
+
+WRAP_UP = (
+    f"{FROM_HOST} The goal's token budget is spent. Begin nothing new. "
+    "Bring what you are doing to a safe stop, and say what is done and what is left."
+)
+
+
+def new_instructions(text: str | None) -> str:
+    if text is None:
+        return "The host withdraws its earlier instructions. All other instructions still hold."
+    lead = "These supersede the host's earlier instructions, and no other instructions."
+    return f"{lead}\n\n{text}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -127,10 +127,18 @@ class TurnBegan(_Observation, frozen=True, tag="turn_began"):
     message_id: str | None = None
 
 
+class Limit(_Observation, frozen=True):
+    """Why a turn failed through no fault of its own. `resume_at` is when to go on unasked."""
+
+    kind: Literal["usage", "overload"]
+    resume_at: int | None = None
+
+
 class TurnFinished(_Observation, frozen=True, tag="turn_finished"):
     turn_id: str | None
     status: Literal["completed", "interrupted", "failed"] | None
     error: TurnError | None = None
+    limit: Limit | None = None
 
 
 class StatusChanged(_Observation, frozen=True, tag="status_changed"):
@@ -245,6 +253,44 @@ class CommandFailed(_Observation, frozen=True, tag="command_failed"):
     cause: str
 
 
+class Called(_Observation, frozen=True, tag="called"):
+    """Of one of the host's own tools. `arguments` is None if they were too large.
+
+    They are the agent's words, which must be passed on as written, so they are not redacted.
+    `call_id` is the same for a repeat of the whole call, if the agent gives its calls ids.
+    """
+
+    request: str
+    call_id: str | None
+    tool: str
+    arguments: Any
+
+
+class CallWithdrawn(_Observation, frozen=True, tag="call_withdrawn"):
+    request: str
+
+
+class ReplySent(_Observation, frozen=True, tag="reply_sent"):
+    request: str
+
+
+class Inspected(_Observation, frozen=True, tag="inspected"):
+    step_id: str
+    status: Literal["idle", "active", "notLoaded"]
+    can_rebind: bool
+
+
+class Stepped(_Observation, frozen=True, tag="stepped"):
+    """A step of a recovery has ended. `retained` says which old setting is still in force."""
+
+    step_id: str
+    error: str | None = None
+    retained: Literal["provider", "environment"] | None = None
+    handle: ProviderHandle | None = None
+
+
+CallObservation = Called | CallWithdrawn | ReplySent
+RecoveryObservation = Inspected | Stepped
 ChildObservation = Spawned | Ready | Declared | Marked | Background | LaunchFailed | Gone | Unproved
 DeliveryObservation = StartAccepted | SteerTaken | AttemptRefused | Echoed | LookedUp
 TurnObservation = TurnBegan | TurnFinished | StatusChanged | StatusRead
@@ -260,4 +306,6 @@ Observation = (
     | TranscriptObservation
     | PromptObservation
     | ContextObservation
+    | CallObservation
+    | RecoveryObservation
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import inspect
@@ -15,7 +15,7 @@ from moorage.events import facts, inputs
 from moorage.events.facts import Commit
 from moorage.events.observations import TextGrew
 from moorage.events.redaction import Redactor
-from moorage.events.shapes import Approval, Settings, ToolCall
+from moorage.events.shapes import Approval, Settings, SettingsPatch, ToolCall
 
 T = TypeVar("T")
 
@@ -48,6 +48,7 @@ class Scrubber:
     def __init__(self, redactor: Redactor, masked: dict[str, str]) -> None:
         self._redactor = redactor
         self._masked = masked
+        self._values: dict[tuple[str, str], dict[str, int]] = {}
         self._done: Counter[str] = Counter()
         self._short_text = functools.lru_cache(maxsize=4096)(redactor.text)
 
@@ -109,9 +110,16 @@ class Scrubber:
             name: self._scrub(getattr(value, name), is_action=is_action)
             for name in _free_fields(type(value))
         }
-        if isinstance(value, Settings):
-            changes["command_env"] = self._redactor.value(value.command_env)
+        if isinstance(value, Settings | SettingsPatch) and isinstance(value.command_env, dict):
+            changes["command_env"] = dict(map(self._variable, value.command_env.items()))
         return replace(value, **changes)
+
+    def _variable(self, variable: tuple[str, str]) -> tuple[str, str]:
+        """A later secret of the same name is numbered, so that a change of it is still one."""
+        ((name, hidden),) = cast("dict[str, str]", self._redactor.value(dict([variable]))).items()
+        values = self._values.setdefault((name, hidden), {})
+        earlier = values.setdefault(variable[1], len(values))
+        return name, f"{hidden} {earlier + 1}" if earlier else hidden
 
 
 @functools.cache

@@ -15,17 +15,22 @@ from moorage.events.facts import Commit, Event
 from moorage.events.refusals import Refusal
 from moorage.events.shapes import conversation_id
 from moorage.events.slices import (
+    bindings,
+    calls,
     child,
     context,
     delivery,
     denials,
     duty,
+    goals,
     guardian,
     operations,
     past,
     prompts,
+    pursuit,
     record,
     recorded,
+    recovery,
     transcript,
     turns,
 )
@@ -37,6 +42,9 @@ REACTIONS = (
     context.react,
     guardian.react,
     duty.react,
+    recovery.react,
+    pursuit.react,
+    calls.react,
     delivery.react,
     operations.react,
     child.react,
@@ -48,6 +56,8 @@ TIMER_OWNERS = (
     (delivery.pending, delivery.on_timer),
     (context.pending, context.on_timer),
     (guardian.pending, guardian.on_timer),
+    (pursuit.pending, pursuit.on_timer),
+    (recovery.pending, recovery.on_timer),
 )
 SLICES: dict[str, Callable[[Any, Event, int], Any]] = {
     "record": record.evolve,
@@ -61,9 +71,12 @@ SLICES: dict[str, Callable[[Any, Event, int], Any]] = {
     "guardian": guardian.evolve,
     "denials": denials.evolve,
     "duty": duty.evolve,
+    "goals": goals.evolve,
+    "bindings": bindings.evolve,
+    "calls": calls.evolve,
     "operations": operations.evolve,
 }
-MAX_REACTION_ROUNDS = 16
+MAX_REACTION_ROUNDS = 64
 
 
 def decide(state: State, given: inputs.Input, now_ms: int) -> tuple[Event, ...] | Refusal:
@@ -93,7 +106,8 @@ def _admit(state: State, given: inputs.Input) -> Refusal | None:
     if not isinstance(given, inputs.Mutation):
         return None
     fence = state.child.fence
-    if given.operation.expected_fence != fence:
+    is_an_agents = isinstance(given, inputs.Send) and given.delegation  # which knows of no fence
+    if given.operation.expected_fence != fence and not is_an_agents:
         return Refusal(refusals.STALE_FENCE, f"The fence is now {fence}.", current_fence=fence)
     if state.record.archived:
         return Refusal(refusals.INVALID, "The session is archived. Unarchive it first.")
@@ -129,6 +143,8 @@ def _route(draft: Draft, given: inputs.Input) -> Refusal | None:
                 return refusal
             if given.resume_from:
                 past.adopt(draft, given.resume_from)
+            if given.prompt:
+                delivery.delegate(draft, given.operation.id, *given.prompt)
         case inputs.ImportFile():
             return past.begin(draft, given)
         case inputs.HandOff():
@@ -142,9 +158,23 @@ def _route(draft: Draft, given: inputs.Input) -> Refusal | None:
         case inputs.Send():
             return delivery.send(draft, given)
         case inputs.Respond():
+            if given.option_id == "cancel" and given.kind == "approval":
+                goals.hold(draft)
             return prompts.respond(draft, given)
-        case inputs.Cancel():
+        case inputs.Cancel(turn_id=turn_id):
+            if draft.state.turns.open and draft.state.turns.open.id == turn_id:
+                goals.hold(draft)
             turns.cancel(draft, given)
+        case inputs.ChangeGoal():
+            return goals.change(draft, given)
+        case inputs.Configure():
+            return recovery.configure(draft, given)
+        case inputs.HostDefaults() if given != draft.state.bindings.defaults:
+            draft.emit(facts.DefaultsChanged(given))
+        case inputs.Checked():
+            calls.checked(draft, given)
+        case inputs.ToolReturned():
+            calls.returned(draft, given)
         case inputs.SetOption():
             return record.set_option(draft, given)
         case inputs.ResetContext():
@@ -173,6 +203,7 @@ def _route(draft: Draft, given: inputs.Input) -> Refusal | None:
             record.host_stopping(draft)
         case inputs.HostStarted(after):
             record.host_started(draft, after)
+            pursuit.host_started(draft)
         case inputs.Restored(epoch):
             record.restored(draft, epoch)
     return None
@@ -189,6 +220,10 @@ def _observe(draft: Draft, observation: seen.Observation) -> None:
         prompts.observe(draft, observation)
     elif isinstance(observation, seen.ContextObservation):
         context.observe(draft, observation)
+    elif isinstance(observation, seen.CallObservation):
+        calls.observe(draft, observation)
+    elif isinstance(observation, seen.RecoveryObservation):
+        recovery.observe(draft, observation)
     else:
         child.observe(draft, observation)
 
@@ -219,16 +254,18 @@ def _slices_for(kind: type[Event]) -> tuple[tuple[str, Callable[[Any, Event, int
     elif kind in (facts.TextAppended, facts.MessageWritten):
         names = ("turns",)
     elif issubclass(kind, facts.TranscriptEvent):
-        names = ("turns", "work")
+        names = ("turns", "work", "goals", "calls")
     elif kind is facts.UsageCounted:
-        names = ("turns", "context")
+        names = ("turns", "context", "goals")
     return tuple((name, SLICES[name]) for name in names)
 
 
 def fold(state: State, commit: Commit) -> State:
     for event in commit.events:
         state = evolve(state, event, commit.at)
-    active_at = state.active_at if type(commit.input) is inputs.HostStarted else commit.at
+    # A goal's clock has been set by a start of the host, so that counts for a session with one.
+    is_restart = type(commit.input) is inputs.HostStarted and not state.goals.is_active
+    active_at = state.active_at if is_restart else commit.at
     return replace(state, position=commit.position, active_at=active_at)
 
 
@@ -236,5 +273,5 @@ def pending(state: State) -> tuple[effects.Effect, ...]:
     """Every effect still owed. Recovery is nothing more than starting these."""
     if state.record.erased:
         return ()
-    slices = (child, delivery, prompts, turns, context, past, guardian)
+    slices = (child, delivery, prompts, calls, turns, context, past, guardian, pursuit, recovery)
     return tuple(effect for part in slices for effect in part.pending(state))

@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 
 class Shape(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -138,6 +139,11 @@ class Option(Shape, frozen=True):
     description: str | None = None
 
 
+class Delegation(Shape, frozen=True):
+    tool: str
+    source_thread_id: str
+
+
 class Message(Shape, frozen=True, tag_field="kind", tag="message"):
     role: Role
     blocks: tuple[Block, ...]
@@ -145,6 +151,7 @@ class Message(Shape, frozen=True, tag_field="kind", tag="message"):
     raw_reasoning: tuple[str, ...] | None = None
     origin: Origin | None = None  # of a user-role message that no client wrote
     recorded: bool = False
+    delegation: Delegation | None = None
 
     @property
     def text(self) -> str:
@@ -221,6 +228,68 @@ class ContextReset(Shape, frozen=True):
     trigger: Literal["manual", "auto"]
 
 
+GoalStatus = Literal["active", "paused", "blocked", "usageLimited", "budgetLimited", "complete"]
+
+
+class Goal(Shape, frozen=True):
+    """`check` must exit 0 for it to be complete. `reason` says why the host stopped it."""
+
+    session_id: str
+    objective: str
+    status: GoalStatus
+    token_budget: int | None
+    tokens_used: int
+    time_used_seconds: int
+    created_at: int
+    updated_at: int
+    check: str | None = None
+    reason: str | None = None
+    resumes_at: int | None = None
+
+    @property
+    def remaining_tokens(self) -> int | None:
+        return None if self.token_budget is None else max(0, self.token_budget - self.tokens_used)
+
+
+MAX_OBJECTIVE_CHARS = 4000
+Budget = Annotated[int, msgspec.Meta(ge=1, le=2**53)]
+CheckCommand = Annotated[str, msgspec.Meta(max_length=4096, pattern=r"^\s*[^\s\x00][^\x00]*$")]
+
+
+def check_objective(objective: str) -> None:
+    if not 0 < len(objective.strip()) <= MAX_OBJECTIVE_CHARS:
+        raise ValueError(f"an objective must have 1 to {MAX_OBJECTIVE_CHARS:,} characters")
+
+
+class SetGoal(Shape, frozen=True, tag_field="kind", tag="set"):
+    objective: str
+    token_budget: Budget | UnsetType | None = UNSET
+    check: CheckCommand | UnsetType | None = UNSET
+
+    def __post_init__(self) -> None:
+        check_objective(self.objective)
+
+
+class SetGoalStatus(Shape, frozen=True, tag_field="kind", tag="status"):
+    status: Literal["active", "paused"]
+
+
+class SetGoalBudget(Shape, frozen=True, tag_field="kind", tag="budget"):
+    token_budget: Budget | None
+
+
+class ClearGoal(Shape, frozen=True, tag_field="kind", tag="clear"):
+    pass
+
+
+GoalChange = SetGoal | SetGoalStatus | SetGoalBudget | ClearGoal
+
+
+class GoalResult(Shape, frozen=True):
+    change: str
+    goal: Goal | None
+
+
 class Status(Shape, frozen=True, tag_field="kind", tag="status"):
     text: str
     presentation: str | None = None
@@ -228,6 +297,7 @@ class Status(Shape, frozen=True, tag_field="kind", tag="status"):
     turn_lifecycle: Turn | None = None
     provider_frame: ProviderFrame | None = None
     context_reset: ContextReset | None = None
+    goal: Goal | UnsetType | None = UNSET
 
 
 Body = Message | ToolCall | Approval | Question | Status
@@ -337,7 +407,10 @@ def conversation_id(handle: ProviderHandle) -> str:
 
 
 class ForkPoint(Shape, frozen=True):
-    """A conversation as it stood at the end of a turn. A fork's tokens count on from `reported`."""
+    """A conversation as it stood at the end of a turn. A fork's tokens count on from `reported`.
+
+    With an empty `turn_id`, it is all of the conversation.
+    """
 
     handle: ProviderHandle
     turn_id: str
@@ -372,8 +445,47 @@ class Settings(Shape, frozen=True, omit_defaults=False):
     launch_context: Prose | None = None
 
 
+class SettingsPatch(Shape, frozen=True):
+    """The settings that can change after a session is made."""
+
+    approval_policy: Literal["on-request", "never"] | UnsetType = UNSET
+    approvals_reviewer: Literal["user", "auto_review"] | UnsetType = UNSET
+    circuit_break_action: Literal["default", "strict"] | UnsetType = UNSET
+    sandbox: Sandbox | UnsetType = UNSET
+    headless: bool | UnsetType = UNSET
+    instructions: Prose | UnsetType = UNSET
+    model_provider: Name | UnsetType | None = UNSET
+    command_env: Environment | UnsetType | None = UNSET
+
+    def __post_init__(self) -> None:
+        if self.instructions is not UNSET and not self.instructions.strip():
+            raise ValueError("`instructions` must not be blank")
+
+    def over(self, settings: Settings) -> Settings:
+        given = {k: v for k, v in msgspec.structs.asdict(self).items() if v is not UNSET}
+        return msgspec.structs.replace(settings, **given)
+
+
+class Configured(Shape, frozen=True):
+    settings: Settings
+    reloaded: bool
+
+
+class Worktree(Shape, frozen=True):
+    """A git worktree that the host made of `repository`, on a new branch from `start`."""
+
+    path: str
+    branch: str
+    repository: str
+    start: str
+
+
 class Capabilities(Shape, frozen=True, omit_defaults=False):
-    """What a session's agent can do. `saves_late`: it accepts a message before it has saved it."""
+    """What a session's agent can do.
+
+    `saves_late`: it accepts a message before it has saved it. `rebinds`: it takes new settings
+    without a restart. `fork`: at any of its turns, only as a whole, or not at all.
+    """
 
     steer: bool = True
     compact: bool = True
@@ -381,6 +493,8 @@ class Capabilities(Shape, frozen=True, omit_defaults=False):
     questions: bool = True
     resume: bool = True
     saves_late: bool = False
+    rebinds: bool = False
+    fork: Literal["turn", "whole", "no"] = "turn"
 
 
 class SessionStatus(Shape, frozen=True):
@@ -410,6 +524,8 @@ class Session(Shape, frozen=True):
     pending_input: int
     context: ContextUse | None
     capabilities: Capabilities | None = None
+    goal: Goal | None = None
+    worktree: Worktree | None = None
 
 
 class Effort(Shape, frozen=True):
@@ -437,7 +553,7 @@ class Options(Shape, frozen=True):
 
 
 class Waiting(Shape, frozen=True):
-    """An approval or question that waits for a person."""
+    """An approval or question that waits for a person. `parents` starts with the root."""
 
     id: str
     session_id: str
@@ -445,6 +561,7 @@ class Waiting(Shape, frozen=True):
     revision: int
     observed_at: int
     body: Approval | Question
+    parents: tuple[str, ...] = ()
 
 
 class Activity(Shape, frozen=True):

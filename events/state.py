@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
-from moorage.events.facts import Certainty, Hold, OperationKind, Stage, StopReason
-from moorage.events.inputs import Identity
+from moorage.events.facts import (
+    Certainty,
+    Hold,
+    Lapse,
+    OperationKind,
+    RecoveryStep,
+    Stage,
+    StopReason,
+)
+from moorage.events.inputs import Copy, HostDefaults, Identity
+from moorage.events.observations import Limit
 from moorage.events.reviews import Assignment, Held, Seen, Subject, Terms
 from moorage.events.shapes import (
     Approval,
@@ -19,11 +28,14 @@ from moorage.events.shapes import (
     ContextUse,
     Flag,
     ForkPoint,
+    Goal,
     Model,
     Options,
     ProviderHandle,
     Question,
     Review,
+    Settings,
+    SettingsPatch,
     Turn,
     TurnError,
     Usage,
@@ -42,6 +54,7 @@ class Record(_Slice, frozen=True):
     handle: ProviderHandle | None = None
     adopting: ProviderHandle | None = None  # what a session that is being made is to resume
     branch: Branch | None = None
+    point: ForkPoint | None = None  # where a fork of it would start
     mark: str | None = None
     cleared: tuple[str, ...] = ()  # the ids of its latest earlier conversations
     capabilities: Capabilities | None = None
@@ -83,6 +96,12 @@ class Child(_Slice, frozen=True):
     failures: int = 0
     backoff_since: int | None = None
 
+    @property
+    def process(self) -> tuple[int, float] | None:
+        """Its id and start time, while it runs."""
+        is_running = self.phase == "ready"
+        return (self.pid, self.started_at) if is_running and self.pid and self.started_at else None
+
 
 class Outgoing(_Slice, frozen=True):
     """A message that the agent has not been proved to hold. It travels under the id `lead`."""
@@ -95,9 +114,14 @@ class Outgoing(_Slice, frozen=True):
     with_context: bool = False
     unknown: bool = False
     accepted: bool = False
-    lapses: bool = False
+    lapses: Lapse | None = None
     lapsed: bool = False
     code_review: bool = False
+    tool: str | None = None  # with which another agent sent it
+
+    @property
+    def goes_alone(self) -> bool:
+        return self.code_review or self.tool is not None
 
 
 class Attempt(_Slice, frozen=True):
@@ -260,12 +284,14 @@ class OpenCommand(_Slice, frozen=True):
     operation_id: str
     command: ContextCommand
     phase: Literal["queued", "running", "done"] = "queued"
+    then: str | None = None  # empty once a client has stopped the agent that asked for it
 
 
 class Context(_Slice, frozen=True):
     total: Usage = Usage()
     reported: Usage = Usage()
     reported_by_this_child: bool = False
+    reported_at_point: Usage = Usage()
     inherited: Usage | None = None  # what the next child's conversation starts with
     use: ContextUse | None = None
     command: OpenCommand | None = None
@@ -279,11 +305,118 @@ class Import(_Slice, frozen=True):
     operation_id: str | None
     added: int = 0
     share: float = 0
+    copy: Copy | None = None
 
 
 class Past(_Slice, frozen=True):
     reading: Import | None = None
     handed_off: bool = False
+
+
+class Check(_Slice, frozen=True):
+    id: str
+    call_key: str
+    began_at: int
+
+
+class Setback(_Slice, frozen=True):
+    """How the goal's last turn went wrong."""
+
+    reason: str
+    at: int
+    limit: Limit | None = None
+
+
+class Pursuit(_Slice, frozen=True):
+    """A goal, whose time has been counted up to `counted_at`."""
+
+    goal: Goal
+    counted_at: int
+    active_ms: int = 0
+    charging: bool = False
+    owes_wrap_up: bool = False
+    setback: Setback | None = None
+    check: Check | None = None
+    untold: str | None = None
+    continuing: bool = False  # the open turn is a continuation
+    idle_turns: int = 0
+    calls: tuple[str, ...] = ()  # digests of the open turn's, each with its result
+    earlier_calls: tuple[str, ...] = ()
+    succeeded: bool = False
+
+
+class Goals(_Slice, frozen=True):
+    current: Pursuit | None = None
+    held: tuple[tuple[str, str], ...] = ()  # operations that await their answer, with their kind
+
+    @property
+    def goal(self) -> Goal | None:
+        return self.current.goal if self.current else None
+
+    @property
+    def is_active(self) -> bool:
+        return self.current is not None and self.current.goal.status == "active"
+
+
+class Binding(_Slice, frozen=True):
+    """The settings that an agent takes only when it opens a conversation, as digests."""
+
+    instructions: str | None = None
+    command_env: str | None = None
+    model_provider: str | None = None
+    permissions: str = ""
+
+
+class Recovery(_Slice, frozen=True):
+    """`paused_goal` is the `updated_at` of the goal that it has paused."""
+
+    id: str
+    step: RecoveryStep
+    own: Binding
+    target: Binding
+    settings: Settings | None = None
+    waits_for: str | None = None
+    steps: int = 0
+    was_active: bool = False
+    paused_goal: int | None = None
+    handle: ProviderHandle | None = None
+    succeeded: bool | None = None  # of the operation
+
+
+class Bindings(_Slice, frozen=True):
+    own: Binding = Binding()
+    defaults: HostDefaults = HostDefaults()
+    opening: Binding | None = None  # what the child is being given
+    bound: Binding | None = None
+    acknowledged: str | None = None  # the instructions that the conversation's history has
+    is_blank: bool = True  # the conversation has no history
+    rebinds: bool = False
+    queue: tuple[tuple[str, SettingsPatch], ...] = ()
+    recovery: Recovery | None = None
+
+
+class OpenCall(_Slice, frozen=True):
+    key: str
+    tool: str
+    arguments: Any
+    opened_at: int
+    requests: tuple[str, ...]
+
+
+class OwedReply(_Slice, frozen=True):
+    request: str
+    text: str
+    failed: bool
+
+
+class Calls(_Slice, frozen=True):
+    open: tuple[OpenCall, ...] = ()
+    replies: tuple[OwedReply, ...] = ()
+    results: tuple[tuple[str, str], ...] = ()  # by key, of the latest that changed something
+    just_compacted: bool = False
+
+    def find(self, key: str) -> OpenCall | None:
+        return next((call for call in self.open if call.key == key), None)
 
 
 class OpenOperation(_Slice, frozen=True):
@@ -305,6 +438,9 @@ class State(_Slice, frozen=True):
     past: Past = Past()
     guardian: Guardian = Guardian()
     denials: Denials = Denials()
+    goals: Goals = Goals()
+    bindings: Bindings = Bindings()
+    calls: Calls = Calls()
     duty: Duty | None = None  # while it is a reviewer that its parent holds
     operations: tuple[OpenOperation, ...] = ()
 

@@ -9,6 +9,7 @@ from moorage.events.shapes import (
     Activity,
     Approval,
     Flag,
+    Goal,
     Session,
     SessionStatus,
     Usage,
@@ -29,6 +30,9 @@ class Summary(msgspec.Struct, frozen=True):
     import_share: float | None = None
     cleared: tuple[str, ...] = ()
     guarded: tuple[tuple[str, str], ...] = ()  # short and item ids: under review, or lately denied
+    lineage: tuple[str, ...] = ()
+    root: str = ""
+    goal_clock: tuple[int, int] = (0, 0)  # its time in ms, and up to when
 
 
 def summarize(state: State) -> Summary:
@@ -46,7 +50,7 @@ def summarize(state: State) -> Summary:
         settings=identity.settings,
         title=record.title,
         preview=record.preview,
-        status=_status(state),
+        status=status(state),
         archived=record.archived,
         source=identity.source,
         parent_session_id=identity.parent_session_id,
@@ -55,7 +59,10 @@ def summarize(state: State) -> Summary:
         pending_input=len(state.undelivered),
         context=state.context.use,
         capabilities=record.capabilities,
+        goal=state.goals.goal,
+        worktree=identity.worktree,
     )
+    pursuit = state.goals.current
     return Summary(
         session,
         identity.epoch,
@@ -66,7 +73,18 @@ def summarize(state: State) -> Summary:
         state.past.reading.share if state.past.reading else None,
         record.cleared,
         _guarded(state),
+        identity.lineage,
+        identity.root,
+        (pursuit.active_ms, pursuit.counted_at) if pursuit else (0, 0),
     )
+
+
+def goal_at(summary: Summary, now_ms: int) -> Goal | None:
+    goal, (active_ms, counted_at) = summary.session.goal, summary.goal_clock
+    if goal is None or goal.status != "active":
+        return goal
+    seconds = (active_ms + max(0, now_ms - counted_at)) // 1000
+    return msgspec.structs.replace(goal, time_used_seconds=seconds)
 
 
 def _guarded(state: State) -> tuple[tuple[str, str], ...]:
@@ -75,7 +93,7 @@ def _guarded(state: State) -> tuple[tuple[str, str], ...]:
     return tuple((review.id or "", item_id) for item_id, review in reviews.items())
 
 
-def _status(state: State) -> SessionStatus:
+def status(state: State) -> SessionStatus:
     child = state.child
     if child.phase == "unproved":
         return SessionStatus("systemError")
@@ -89,7 +107,8 @@ def _status(state: State) -> SessionStatus:
 
 
 def is_busy(state: State) -> bool:
-    at_work = state.turns.open or state.child.awaited
+    checking = state.goals.current and state.goals.current.check
+    at_work = state.turns.open or state.child.awaited or state.bindings.recovery or checking
     return bool(at_work or state.undelivered or state.context.command)
 
 
@@ -103,7 +122,9 @@ def is_at_rest(state: State) -> bool:
         return True
     waits = is_busy(state) and state.record.hold != "closed"
     owes = state.operations or state.past.reading or state.guardian.is_engaged
-    return state.child.phase == "none" and not (waits or owes)
+    goal = state.goals.goal
+    goes_on = state.calls.open or (goal and (goal.status == "active" or goal.resumes_at))
+    return state.child.phase == "none" and not (waits or owes or goes_on)
 
 
 def waiting(state: State) -> tuple[Waiting, ...]:
@@ -116,6 +137,7 @@ def waiting(state: State) -> tuple[Waiting, ...]:
             prompt.revision,
             prompt.raised_at,
             prompt.body,
+            identity.lineage,
         )
         for prompt in state.prompts.for_people
     )

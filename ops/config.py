@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import tomllib
 from pathlib import Path
@@ -10,11 +11,12 @@ from urllib.parse import urlsplit
 
 import msgspec
 import platformdirs
+from msgspec.structs import replace
 
 from moorage.actors.launcher import CODECS, OTHER_AGENTS, Agent
 from moorage.actors.runs import LaunchError
 from moorage.actors.tuning import Seconds, Tuning
-from moorage.events.shapes import Environment, FilePath, SandboxMode
+from moorage.events.shapes import Environment, FilePath, Sandbox, SandboxMode, Settings
 from moorage.ops import strict
 from moorage.ops.errors import MoorageError
 
@@ -34,6 +36,13 @@ SANDBOX_MODES: dict[str, SandboxMode] = {
     "workspace-write": "workspace-write",
     "full-access": "danger-full-access",
 }
+
+
+def session_settings(approvals: str, sandbox: str | None) -> Settings:
+    """From the command line's words."""
+    reviewer: Literal["user", "auto_review"] = "auto_review" if approvals == "guardian" else "user"
+    settings = Settings(APPROVAL_POLICIES[approvals], reviewer)
+    return replace(settings, sandbox=Sandbox(SANDBOX_MODES[sandbox])) if sandbox else settings
 
 
 class ConfigError(MoorageError, LaunchError):
@@ -70,7 +79,8 @@ class Config(Tuning, frozen=True):
     agents: dict[str, AgentSettings] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for folder in (*(self.allowed_roots or ()), *self.workspaces.values()):
+        root = [self.worktree_root] if self.worktree_root else []
+        for folder in (*(self.allowed_roots or ()), *self.workspaces.values(), *root):
             if not folder.startswith(("/", "~")):
                 raise ValueError(f"{folder!r} must be an absolute path")
         if self.public_url is not None:
@@ -87,6 +97,11 @@ def load(path: Path) -> Config:
         return Config()
     except OSError as error:
         raise ConfigError(f"{path} cannot be read: {error.strerror}.") from error
+    return _parse(path, data)
+
+
+@functools.lru_cache(maxsize=1)  # it is read again before each operation
+def _parse(path: Path, data: bytes) -> Config:
     if len(data) > MAX_CONFIG_BYTES:
         raise ConfigError(f"{path} is larger than 1 MiB.")
     try:

@@ -152,7 +152,7 @@ class Host:
         launcher = Launcher(
             lambda: configuration.agents(configuration.load(folder.config)),
             dict(os.environ),
-            lambda: configuration.load(folder.config).guardian,
+            lambda: configuration.load(folder.config),
         )
         metrics = Metrics(store, configuration.agents(config), config.stall_seconds)
         metrics.is_ready = lambda: self._why_not_ready() is None
@@ -171,13 +171,14 @@ class Host:
         self._listen = listen
         self._writer = Writer(store, config.operations_per_client, metrics)
         self._writer.launch()
-        self._supervisor = Supervisor(self._runtime, self._writer).launch()
+        supervisor = Supervisor(self._runtime, self._writer)
+        self._supervisor, toolbox = supervisor.launch(), supervisor.toolbox.ref
         self._stop: asyncio.Future[bool] = loop.create_future()
         self._attached = self._warned = False
         mutations = Mutations(self._runtime, config, hub, self._supervisor)
         reviewing = Reviewing(self._runtime, config, hub, mutations)
         services = Services(
-            self._runtime, config, hub, mutations, reviewing, metrics, self._request_stop
+            self._runtime, config, hub, mutations, reviewing, toolbox, metrics, self._request_stop
         )
         self._gateway = Gateway(services, listen, self._why_not_ready)
 
@@ -254,9 +255,11 @@ class Host:
         with runtime.store.read() as txn:
             awake = [row.summary for row in queries.awake(txn)]
         current = {runtime.run(each.epoch, each.session.fence).folder for each in awake}
+        epochs = {each.epoch for each in awake}
         # A host that died just after recording a child's end left its folder behind.
         for leftover in set(runtime.folder.runs.glob("*")) - current:
-            if not Run(leftover).is_kept():
+            is_check = "-check-" in leftover.name and leftover.name.partition("-")[0] in epochs
+            if not (is_check or Run(leftover).is_kept()):
                 Run(leftover).remove()
         keys = (each.session.session_id.lower() for each in awake)
         return asyncio.gather(*(ask(self._supervisor, key, Wake) for key in keys))

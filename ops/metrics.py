@@ -10,6 +10,7 @@ from collections import Counter as Tally
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from importlib.metadata import version
+from itertools import product
 
 import prometheus_client as prometheus
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -17,7 +18,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from moorage.actors.base import deepest_mailboxes
 from moorage.actors.monitor import Monitor
 from moorage.actors.runtime import wall_clock_ms
-from moorage.events import facts
+from moorage.events import facts, tools
+from moorage.events.notices import LAPSED
 from moorage.events.shapes import Approval
 from moorage.storage import queries, schema
 from moorage.storage.errors import DamagedError
@@ -31,11 +33,14 @@ COMMIT_BUCKETS_S = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 
 BATCH_BUCKETS = (1, 2, 4, 8, 16, 32, 64, 256, 1024)
 OUTCOMES = ("success", "failure", "cancellation", "unverifiable")
 TOKEN_KINDS = ("input", "cached_input", "output", "reasoning")
+RESULTS = ("ok", "failed")
 EXIT_REASONS = ("stopped", "died", "lost")
 SUBMISSION_STATES = ("pending", "accepted", "rejected", "unknown")
 REVIEW_BUCKETS_S = (0.5, 1, 2.5, 5, 10, 20, 45, 90, 180, 600)
 REVIEW_ENDS = {each: each for each in ("approved", "denied", "failed", "aborted")}
 REVIEW_ENDS["timedOut"] = "timed_out"
+GOAL_STATUSES = {each: each for each in ("active", "paused", "blocked", "complete")}
+GOAL_STATUSES |= {"usageLimited": "usage_limited", "budgetLimited": "budget_limited"}
 STATUSES = {
     "notLoaded": "not_loaded",
     "idle": "idle",
@@ -48,6 +53,7 @@ ACTORS = {
     "SessionActor": "session",
     "Provider": "provider",
     "Reviewer": "reviewer",
+    "Toolbox": "toolbox",
 }
 _OUTPUT = (facts.TextAppended, facts.MessageWritten, facts.ToolWritten, facts.PromptRaised)
 
@@ -71,6 +77,10 @@ class Metrics(Monitor):
             self._submissions.labels(state)
         for status in REVIEW_ENDS.values():
             self._reviews.labels(status)
+        for status in GOAL_STATUSES.values():
+            self._goal_changes.labels(status)
+        for counter, result in product((self._checks, self._recoveries), RESULTS):
+            counter.labels(result)
         build = {"version": version("moorage"), "python": platform.python_version()}
         prometheus.Info("moorage_build", "The running release.", registry=self.registry).info(build)
         prometheus.ProcessCollector(registry=self.registry)
@@ -111,6 +121,13 @@ class Metrics(Monitor):
         self._review_tokens = counter("guardian_tokens", "Tokens that reviewers used.")
         self._trips = counter("guardian_breaker_trips", "Turns stopped for too many denials.")
         self._overrides = counter("guardian_overrides", "Denials that a person overrode.")
+        self._goal_changes = counter("goal_changes", "Goals that entered a status.", "status")
+        self._continuations = counter("goal_continuations", "Turns that a goal asked for.")
+        self._checks = counter("goal_checks", "Checks of a claim of completion.", "result")
+        self._recoveries = counter("recoveries", "Reloads of a conversation's settings.", "result")
+        self._calls = counter(
+            "host_tool_calls", "Agents' calls of the host's tools.", "tool", "result"
+        )
         self._commit_seconds = histogram(
             "commit_duration_seconds", "One transaction, with its sync.", COMMIT_BUCKETS_S
         )
@@ -176,6 +193,8 @@ class Metrics(Monitor):
                 started_at = commit.at
             elif isinstance(event, facts.ReviewEvent):
                 self._count_review(event, change)
+            elif isinstance(event, facts.GoalEvent | facts.SettingsEvent | facts.CallEvent):
+                self._count_pursuit(event, change)
             else:
                 self._count(key, event, agent)
 
@@ -201,6 +220,24 @@ class Metrics(Monitor):
             case facts.DenialOverridden(review=review) if review.overridden_by:
                 self._overrides.inc()
 
+    def _count_pursuit(self, event: facts.Event, change: Change) -> None:
+        assert change.commit is not None
+        before = change.before.state
+        match event:
+            case facts.GoalChanged(goal=goal, by=by) if goal and by != "recovery":
+                if not before.goals.goal or before.goals.goal.status != goal.status:
+                    self._goal_changes.labels(GOAL_STATUSES[goal.status]).inc()
+            case facts.CheckEnded(exit_code):
+                self._checks.labels(RESULTS[exit_code != 0]).inc()
+            case facts.RecoveryEnded(refusal):
+                self._recoveries.labels(RESULTS[refusal is not None]).inc()
+            case facts.CallAnswered(key, failed=failed):
+                opened = (e for e in change.commit.events if isinstance(e, facts.CallOpened))
+                tool = next((e.tool for e in opened if e.key == key), None)
+                tool = tool or next(call.tool for call in before.calls.open if call.key == key)
+                known = tool in tools.offered(change.state.identity)
+                self._calls.labels(tool if known else "other", RESULTS[failed]).inc()
+
     def _count(self, key: str, event: facts.Event, agent: str) -> None:
         match event:
             case facts.TurnEnded(turn=turn):
@@ -219,11 +256,12 @@ class Metrics(Monitor):
                 )
                 for kind, count in zip(TOKEN_KINDS, counts, strict=True):
                     self._tokens.labels(agent, kind).inc(max(0, count))
-            case facts.MessageQueued():
+            case facts.MessageQueued(origin=origin):
+                self._continuations.inc(origin == "goal")
                 self._submissions.labels("pending").inc()
             case facts.MessagesAccepted(ids):
                 self._submissions.labels("accepted").inc(len(ids))
-            case facts.MessagesRejected(ids):
+            case facts.MessagesRejected(ids, reason) if reason != LAPSED:
                 self._submissions.labels("rejected").inc(len(ids))
             case facts.MessagesMoved(ids, shown=shown) if shown:
                 self._submissions.labels(shown).inc(len(ids))
@@ -237,7 +275,9 @@ class Metrics(Monitor):
     def collect(self) -> Iterator[Metric]:
         """The gauges, read at each scrape."""
         yield _gauge("ready", "1 while /readyz answers 200.", self.is_ready())
-        statuses, undelivered = self._census.count()
+        statuses, goals, undelivered = self._census.count()
+        by_goal = {label: goals[status] for status, label in GOAL_STATUSES.items()}
+        yield _gauges("goals", "Goals of sessions that are not archived.", "status", by_goal)
         by_status = {status: statuses[status] for status in (*STATUSES.values(), "archived")}
         yield _gauges("sessions", "Stored sessions.", "status", by_status)
         yield _gauge("submissions_undelivered", "Messages that wait for their agent.", undelivered)
@@ -281,7 +321,7 @@ class _Census:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._sessions: dict[str, tuple[str, int]] = {}
+        self._sessions: dict[str, tuple[str, str, int]] = {}
         self._changed: set[str] | None = None
         self._counting = threading.Lock()
 
@@ -289,7 +329,7 @@ class _Census:
         if self._changed is not None:
             self._changed.add(key)
 
-    def count(self) -> tuple[Tally[str], int]:
+    def count(self) -> tuple[Tally[str], Tally[str], int]:
         with self._counting:
             if self._changed is None:
                 self._changed = set()
@@ -300,7 +340,9 @@ class _Census:
             for _ in range(len(self._changed)):
                 self._read(self._changed.pop())
             known = self._sessions.values()
-            return Tally(status for status, _ in known), sum(pending for _, pending in known)
+            statuses = Tally(status for status, _, _ in known)
+            goals = Tally(goal for _, goal, _ in known)
+            return statuses, goals, sum(pending for _, _, pending in known)
 
     def _read(self, key: str) -> None:
         self._sessions.pop(key, None)
@@ -308,4 +350,5 @@ class _Census:
             if (row := queries.find(txn, key)) and row.summary.session.source != "guardian":
                 session = row.summary.session
                 status = "archived" if session.archived else STATUSES[session.status.type]
-                self._sessions[key] = (status, session.pending_input)
+                goal = session.goal.status if session.goal and not session.archived else ""
+                self._sessions[key] = (status, goal, session.pending_input)

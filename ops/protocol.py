@@ -91,11 +91,14 @@ class CreateParams(MutationParams, frozen=True):
     provider_handle: shapes.ProviderHandle | None = None
     idempotency_key: Name | None = None
     launch_env: Environment | None = None
+    new_worktree: bool = False
 
     def __post_init__(self) -> None:
         attaching = (self.location, self.provider, self.account_home, self.runtime_kind)
         if any((*attaching, self.provider_handle)) if self.worktree else not all(attaching):
             raise ValueError("give `worktree`, or else the params of `ensure`")
+        if self.new_worktree and (self.resume_from or not self.worktree):
+            raise ValueError("`newWorktree` is for a new conversation, in a `worktree`")
 
 
 class ImportParams(MutationParams, frozen=True):
@@ -165,6 +168,55 @@ class CommandParams(MutationParams, frozen=True):
 class CodeReviewParams(MutationParams, frozen=True):
     idempotency_key: Name | None = None
     launch_env: Environment | None = None
+
+
+class ForkParams(MutationParams, frozen=True):
+    """The envelope names the new session."""
+
+    source_session_id: SessionId
+    launch_env: Environment | None = None
+
+
+class GoalParams(MutationParams, frozen=True):
+    change: shapes.GoalChange
+    launch_env: Environment | None = None
+
+
+class ConfigureParams(MutationParams, frozen=True):
+    settings: shapes.SettingsPatch
+    launch_env: Environment | None = None
+
+
+class ToolParams(Shape, frozen=True):
+    """A task tool's call from outside, as if by a session that `create` made of these params.
+
+    `call_id` has the form of an operation id, and makes a repeat safe.
+    """
+
+    call_id: Annotated[str, msgspec.Meta(pattern=r"^[0-9]{13}-[0-9a-f]{32}$")]
+    tool: Name
+    arguments: dict[str, Any]
+    agent: Name
+    worktree: Worktree
+    settings: shapes.Settings = shapes.Settings()
+    launch_env: Environment | None = None
+
+
+class ToolResult(Shape, frozen=True):
+    text: str
+    failed: bool
+
+
+class CurrentGoal(Shape, frozen=True):
+    goal: shapes.Goal | None
+
+
+class Diff(Shape, frozen=True):
+    """`source` is "journal" outside a repository, where only the agent's own edits are known."""
+
+    diff: str
+    source: Literal["git", "journal"]
+    truncated: bool
 
 
 class OverrideParams(MutationParams, frozen=True):
@@ -268,6 +320,10 @@ class MutationResult(Shape, Generic[R], frozen=True):
 
 class SessionParams(Shape, frozen=True):
     session_id: SessionId
+
+
+class DeleteParams(SessionParams, frozen=True):
+    discard_changes: bool = False
 
 
 class SubscribeParams(SessionParams, frozen=True):
@@ -462,6 +518,11 @@ CODE_REVIEW = _session("codeReview", CodeReviewParams, MutationResult[shapes.Sen
 OVERRIDE = _session("overrideDenial", OverrideParams, MutationResult[shapes.Overridden])
 INJECT = _session("injectItems", InjectParams, MutationResult[Nothing])
 GUARDIAN_REVIEW = _session("guardianReview", SessionParams, Assessed)
+THREAD_GOAL = _session("threadGoal", GoalParams, MutationResult[shapes.GoalResult])
+GOAL = _session("goal", SessionParams, CurrentGoal)
+CONFIGURE = _session("configure", ConfigureParams, MutationResult[shapes.Configured])
+FORK = _session("fork", ForkParams, MutationResult[shapes.Attached])
+DIFF = _session("diff", SessionParams, Diff)
 OPTIONS = _session("options", SessionParams, shapes.Options)
 SUBSCRIBE = _session("subscribe", SubscribeParams, Subscription)
 UNSUBSCRIBE = _session("unsubscribe", UnsubscribeParams, Unsubscribed)
@@ -476,7 +537,7 @@ SET_TITLE = _session("setTitle", SetTitleParams, Nothing)
 CLOSE = _session("close", SessionParams, Nothing)
 ARCHIVE = _session("archive", SessionParams, Nothing)
 UNARCHIVE = _session("unarchive", SessionParams, Nothing)
-DELETE = _session("delete", SessionParams, Nothing)
+DELETE = _session("delete", DeleteParams, Nothing)
 IMPORT = _session("import", ImportParams, MutationResult[shapes.ImportReport])
 IMPORT_PROGRESS = _session("importProgress", SessionParams, ImportProgress)
 HAND_OFF = _session("handOff", SessionParams, HandedOff)
@@ -487,6 +548,7 @@ APPROVALS = Method("approvals.list", Nothing, Approvals)
 GUARDED = Method("approvals.guarded", GuardedParams, Approvals)
 TRIAL = Method("guardian.trial", TrialParams, Tried)
 POLICY = Method("guardian.policy", Nothing, Policy)
+CALL_TOOL = Method("tools.call", ToolParams, ToolResult)
 HOST_SUBSCRIBE = Method("host.subscribe", HostSubscribeParams, Subscription)
 HOST_UNSUBSCRIBE = Method("host.unsubscribe", Subscription, Unsubscribed)
 HOST_STOP = Method("host.stop", StopParams, Nothing)

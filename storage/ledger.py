@@ -61,6 +61,10 @@ def admit(
     return None
 
 
+def knows(txn: Transaction, session_key: str, operation_id: str) -> bool:
+    return _known(txn, session_key, operation_id) is not None
+
+
 def _known(txn: Transaction, session_key: str, operation_id: str) -> tuple[int, str] | None:
     if entry := txn.get(LEDGER, operation_id.encode()):
         return entry.stream, entry.fingerprint

@@ -20,6 +20,7 @@ from moorage.events.shapes import (
     Status,
     Turn,
     Waiting,
+    Worktree,
 )
 from moorage.storage import ledger, schema
 from moorage.storage.journal import Journal
@@ -94,6 +95,16 @@ def descendants(txn: Transaction, session_id: str) -> list[str]:
     return found[1:]
 
 
+def in_worktree(txn: Transaction, worktree: Worktree) -> list[str]:
+    """The sessions that work there, also those that are only being made."""
+    sessions = (row.summary.session for _, row in txn.scan(schema.SESSIONS))
+    return [
+        session.session_id
+        for session in sessions
+        if session.source != "guardian" and f"{session.cwd}/".startswith(f"{worktree.path}/")
+    ]
+
+
 def reviewers(txn: Transaction, session_id: str) -> list[str]:
     """Oldest first."""
     found = [
@@ -157,10 +168,10 @@ def segments(store: Store, session_id: str) -> list[Segment]:
     with store.read() as txn:
         prefix = number(need(txn, session_id).stream)
         starts = [start for _, start in txn.scan(schema.SEGMENTS, prefix)]
-    return insights.segments(starts, _bare_items(store, session_id))
+    return insights.segments(starts, bare_items(store, session_id))
 
 
-def _bare_items(store: Store, session_id: str) -> Iterator[Item]:
+def bare_items(store: Store, session_id: str) -> Iterator[Item]:
     """Oldest first, a page to a transaction, so that none stays open for long."""
     sequence = 0
     while True:

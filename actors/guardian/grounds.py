@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from moorage.actors.launcher import CODECS, Launcher
 from moorage.actors.runs import LaunchError
 from moorage.actors.tuning import MAX_POLICY_CHARS, GuardianSettings
+from moorage.actors.worktrees import is_repository
 from moorage.events import envelope
 from moorage.events.bounds import cut
 from moorage.events.inputs import Identity
@@ -41,11 +42,12 @@ class Grounds(NamedTuple):
 
 def read(launcher: Launcher, private_folder: Path, reviewed: State) -> Grounds:
     """Raises LaunchError with what to correct."""
-    settings, identity = launcher.guardian(), reviewed.identity
+    settings, identity = launcher.settings().guardian, reviewed.identity
     agent = reviewing_agent(launcher, settings, identity.agent)
     inherited = reviewed.record.options.current.model if agent == identity.agent else None
     hide = Redactor(secrets_of(launcher, identity)).text
-    instructions = {name: hide(text) for name, text in _instructions(identity, private_folder)}
+    own = identity.settings.instructions or launcher.settings().host_defaults.instructions
+    instructions = {name: hide(text) for name, text in _instructions(identity, own, private_folder)}
     return Grounds(
         agent, settings.model or inherited or None, policy(settings, private_folder), instructions
     )
@@ -90,8 +92,10 @@ def _text_of(path: Path, errors: str) -> str:
     return data.decode(encoding, errors).replace("\r\n", "\n")
 
 
-def _instructions(identity: Identity, private_folder: Path) -> Iterator[tuple[str, str]]:
-    if own := identity.settings.instructions:
+def _instructions(
+    identity: Identity, own: str | None, private_folder: Path
+) -> Iterator[tuple[str, str]]:
+    if own:
         yield "the session's instructions", cut(own, MAX_INSTRUCTIONS_BYTES)
     home, seen = Path(identity.account_home.path), set()
     config = [home.parent.parent / ".config/opencode"] if identity.provider == "opencode" else []
@@ -115,13 +119,8 @@ def _instructions(identity: Identity, private_folder: Path) -> Iterator[tuple[st
 def _project_folders(cwd: Path) -> list[Path]:
     """From the repository's root down to `cwd`."""
     upwards = [cwd, *cwd.parents][:MAX_FOLDERS]
-    depth = next((at for at, each in enumerate(upwards) if _is_repository(each)), 0)
+    depth = next((at for at, each in enumerate(upwards) if is_repository(each)), 0)
     return upwards[depth::-1]
-
-
-def _is_repository(folder: Path) -> bool:
-    """A sandbox may put an empty `.git` wherever it lets commands write."""
-    return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git/HEAD")
 
 
 def reviewer_identity(
@@ -150,4 +149,7 @@ def reviewer_identity(
         settings=settings,
         source="guardian",
         parent_session_id=parent.session_id,
+        lineage=(*parent.lineage, parent.session_id),
+        held_to=None,
+        worktree=None,
     )

@@ -171,10 +171,7 @@ class Reviewer(Actor[ReviewerMessage]):
         self._ask(effect, Do(consult, env, Future()))
 
     def _env(self, parent: State) -> Mapping[str, str] | None:
-        child = parent.child
-        is_running = child.phase == "ready"
-        process = (child.pid, child.started_at) if child.pid and child.started_at else None
-        return self._runtime.launcher.launch_env(parent.identity, process if is_running else None)
+        return self._runtime.launcher.launch_env(parent.identity, parent.child.process)
 
     def _blocks(
         self, effect: effects.Assess, reviewed: State, read: grounds.Grounds

@@ -11,9 +11,11 @@ from html import escape
 from typing import NamedTuple
 
 from moorage.events.shapes import Block, ImageBlock, MentionBlock, SkillBlock, TextBlock
+from moorage.events.slices import bindings
 
 MAX_IMAGE_BYTES = 5 * 2**20
 MAX_IMAGES = 20
+REVISION_VARIABLE = "AGENT_INSTRUCTIONS_REVISION"
 WORD_JOINER = "\u2060"  # invisible, and no white space that an agent would trim
 LAUNCH_CONTEXT_OPENING = "<launch_context>\n"
 BACKGROUND_NOTE = (
@@ -98,3 +100,8 @@ def launch_context(text: str) -> str:
 
 def system_text(instructions: str | None, context: str | None) -> str | None:
     return "\n\n".join(filter(None, [instructions, context and launch_context(context)])) or None
+
+
+def revision_of(instructions: str | None) -> dict[str, str]:
+    """For an agent's commands, so that they can tell which instructions are in force."""
+    return {REVISION_VARIABLE: bindings.revision(instructions)} if instructions else {}

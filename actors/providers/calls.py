@@ -13,6 +13,7 @@ from moorage.actors.providers.wire import Json, optional
 from moorage.events.bounds import as_json, bounded, bounded_input, clip, one_line
 from moorage.events.redaction import Redactor
 from moorage.events.shapes import ToolCall, ToolSummary
+from moorage.events.tools import NAMESPACE
 
 SUMMARY_CHARS = 200
 PARAMS_CHARS = 4096
@@ -70,6 +71,7 @@ def replaced(path: str, old: str, new: str) -> Json:
 
 
 def mcp(owner: str | None, tool: str, arguments: object, tool_type: str = "mcpToolCall") -> Reading:
+    tool_type = "dynamicToolCall" if owner == NAMESPACE else tool_type  # however it is served
     return Reading(tool_type, f"{owner}/{tool}" if owner else tool, "mcp", tool, arguments)
 
 

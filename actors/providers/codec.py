@@ -36,6 +36,7 @@ class Surroundings:
     private_folder: str  # which a sandboxed agent must be denied
     read_image: Callable[[str], bytes] = read_image_file
     file_size: Callable[[str], int] = file_size
+    waits_out_limits: bool = False  # a goal is to go on when a usage limit is reset
     saved_rows: Callable[[str], Iterable[dict[str, Any]]] = lambda conversation_id: ()
 
 
@@ -84,4 +85,5 @@ class Codec:
         None  # if not plainly set
     )
     transcripts: Transcripts | None = None
+    asks_for_all: bool = False  # with no sandbox, it can be made to ask before commands and edits
     reviews: bool = True  # it can be held to what a reviewer may do

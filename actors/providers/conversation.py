@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
-from moorage.actors.providers import asking, attachments, calls, proposals
+from moorage.actors.providers import asking, attachments, calls, faults, proposals
 from moorage.actors.providers.proposals import Proposal
 from moorage.actors.providers.wire import (
     Json,
@@ -78,6 +78,7 @@ class Conversation(LinkState):
     requests: dict[str, Request] = {}
     standing: dict[str, None] = {}
     required_tools: tuple[str, ...] = ()
+    resets_at: int | None = None  # of a usage limit that the open turn has met
 
 
 C = TypeVar("C", bound=Conversation)
@@ -122,8 +123,10 @@ class ConversationWire(Wire[C]):
         if aborted or link.stopping:
             self.observe(seen.TurnFinished(link.turn_id, "interrupted"))
         else:
-            self.observe(seen.TurnFinished(link.turn_id, "failed" if error else "completed", error))
-        link.turn_id, link.stopping = None, False
+            limit = faults.limit(error, link.resets_at if self.around.waits_out_limits else None)
+            status: Literal["failed", "completed"] = "failed" if error else "completed"
+            self.observe(seen.TurnFinished(link.turn_id, status, error, limit))
+        link.turn_id, link.stopping, link.resets_at = None, False, None
         link.tools = {name: tool for name, tool in link.tools.items() if tool.foreign}
         link.requests = {name: each for name, each in link.requests.items() if each.foreign}
 

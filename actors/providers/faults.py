@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from moorage.events.observations import Limit
 from moorage.events.reviews import Fault
 from moorage.events.shapes import TurnError
 
@@ -18,6 +19,7 @@ _CONTEXT_FULL = _any_of(r"context.?(window|length|overflow)", "prompt is too lon
 _QUOTA = _any_of(r"usage.?limit", "quota", "billing", "credit balance")
 _REFUSED = _any_of(r"\b40[0-4]\b", "authenticat", "unauthori[sz]ed", r"invalid.?request")
 _OVERLOADED = _any_of(r"\b(408|429|5\d\d)\b", "overloaded", r"rate.?limit", r"server.?error")
+_BUSY = _any_of(r"\b(429|503|529)\b", "overloaded", r"rate.?limit")
 _CUT_OFF = _any_of("agentExited", "connect", "timed? ?out", "socket", r"stream (closed|ended)")
 _RETRY_AFTER = re.compile(r"(?i)(?:try again in|retry.after:?) (\d{1,9}(?:\.\d+)?) ?(ms)?")
 
@@ -30,3 +32,10 @@ def of(error: TurnError) -> Fault:
     asked = _RETRY_AFTER.search(words)
     wait_ms = round(float(asked[1]) * (1 if asked[2] else 1000)) if asked else 0
     return Fault(error.message, passing, is_full, min(wait_ms, MAX_RETRY_AFTER_MS))
+
+
+def limit(error: TurnError | None, resume_at: int | None) -> Limit | None:
+    words = f"{error.code} {error.message}" if error else ""
+    if _QUOTA.search(words):
+        return Limit("usage", resume_at)
+    return Limit("overload") if _BUSY.search(words) and not _REFUSED.search(words) else None

@@ -10,7 +10,8 @@ from moorage.events import effects, facts, refusals
 from moorage.events import observations as seen
 from moorage.events.draft import Draft
 from moorage.events.refusals import Refusal
-from moorage.events.slices import operations
+from moorage.events.shapes import conversation_id
+from moorage.events.slices import bindings, operations
 from moorage.events.state import Child, State
 
 MAX_FAILURES_IN_A_ROW = 5
@@ -59,7 +60,8 @@ def has_given_up(child: Child) -> bool:
 
 
 def has_work(state: State) -> bool:
-    return bool(state.undelivered or state.context.command)
+    pursues = state.goals.is_active
+    return bool(state.undelivered or state.context.command or state.bindings.recovery or pursues)
 
 
 def react(draft: Draft) -> None:
@@ -100,13 +102,15 @@ def pending(state: State) -> Iterator[effects.Effect]:
 
 def open_effect(state: State, effect_id: str, *, resume: bool) -> effects.Open:
     record, command = state.record, state.context.command
-    if not resume:
-        return effects.Open(effect_id, state.identity, None)
-    if record.branch:
-        return effects.Open(effect_id, state.identity, None, branch=record.branch)
+    identity = replace(state.identity, settings=bindings.effective(state))
+    if not resume or record.branch:
+        return effects.Open(effect_id, identity, None, branch=record.branch)
     clears = command is not None and command.command == "clear"
     handle, recall = record.handle or record.adopting, record.handle is None
-    return effects.Open(effect_id, state.identity, handle, record.mark, recall, clears)
+    point = record.point
+    is_copy = point and handle and conversation_id(point.handle) != conversation_id(handle)
+    opening = effects.Open(effect_id, identity, handle, record.mark, recall, clears)
+    return replace(opening, copied_from=point if is_copy else None)
 
 
 def on_timer(draft: Draft, timer: effects.Timer) -> None:

@@ -6,26 +6,30 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from moorage.events import effects, facts, inputs, refusals
+from moorage.events import effects, facts, inputs, notices, refusals
 from moorage.events import observations as seen
 from moorage.events.draft import Draft
 from moorage.events.refusals import Refusal
-from moorage.events.shapes import CommandOutcome, ContextReset, ContextUse, Usage
-from moorage.events.slices import child, operations, record, turns
+from moorage.events.shapes import CommandOutcome, ContextCommand, ContextReset, ContextUse, Usage
+from moorage.events.slices import bindings, child, delivery, operations, record, turns
 from moorage.events.state import Context, OpenCommand, State
 from moorage.events.usage import add, increase
 
 
 def reset(draft: Draft, command: inputs.ResetContext) -> Refusal | None:
-    if running := draft.state.context.command:
-        return Refusal(refusals.CONFLICT, f"A {running.command} is already under way.")
-    if command.command == "compact" and not draft.state.record.can.compact:
-        message = f"{draft.state.identity.agent} cannot compact its context. It can be cleared."
-        return Refusal(refusals.INVALID, message)
-    if refusal := record.release_hold(draft):
+    if refusal := objection(draft.state, command.command) or record.release_hold(draft):
         return refusal
     operations.begin(draft, command.operation, "other")
     draft.emit(facts.CommandQueued(command.operation.id, command.command))
+    return None
+
+
+def objection(state: State, command: ContextCommand) -> Refusal | None:
+    if running := state.context.command:
+        return Refusal(refusals.CONFLICT, f"A {running.command} is already under way.")
+    if command == "compact" and not state.record.can.compact:
+        message = f"{state.identity.agent} cannot compact its context. It can be cleared."
+        return Refusal(refusals.INVALID, message)
     return None
 
 
@@ -47,7 +51,7 @@ def observe(draft: Draft, observation: seen.ContextObservation) -> None:
             clearing = ContextReset("clear", "manual")
             draft.emit(facts.ContextWasReset(draft.new_id("reset"), None, clearing, handle))
         case seen.CommandFailed(cause) if running:
-            _end(draft, CommandOutcome(running.command, "unknown", cause))
+            end(draft, CommandOutcome(running.command, "unknown", cause))
 
 
 def _count(draft: Draft, report: seen.UsageReported) -> None:
@@ -63,11 +67,16 @@ def _count(draft: Draft, report: seen.UsageReported) -> None:
         draft.emit(facts.UsageCounted(added, reported, use))
 
 
-def _end(draft: Draft, outcome: CommandOutcome | Refusal, *, overdue: bool = False) -> None:
+def end(draft: Draft, outcome: CommandOutcome | Refusal, *, overdue: bool = False) -> None:
     command = draft.state.context.command
     assert command is not None
     draft.emit(facts.CommandEnded(overdue))
-    operations.settle(draft, command.operation_id, outcome)
+    if command.then is None:
+        operations.settle(draft, command.operation_id, outcome)
+    elif command.then and not draft.state.record.hold:
+        trouble = outcome.message if isinstance(outcome, Refusal) else outcome.error
+        message_id = draft.new_id("compacted").removeprefix("host:")
+        delivery.tell(draft, message_id, notices.after_compaction(command.then, trouble))
 
 
 def react(draft: Draft) -> None:
@@ -78,13 +87,13 @@ def react(draft: Draft) -> None:
         _begin_when_quiet(draft)
     elif command.phase == "done":
         if turn is None:
-            _end(draft, CommandOutcome(command.command, "completed"))
+            end(draft, CommandOutcome(command.command, "completed"))
     elif state.child.phase == "none":
         cause = state.child.error or "The agent was stopped."
-        _end(draft, CommandOutcome(command.command, "unknown", cause))
+        end(draft, CommandOutcome(command.command, "unknown", cause))
     elif turn is None and (ended := _ended_turn(draft)):
         cause = ended.turn.error.message if ended.turn.error else "The compaction was interrupted."
-        _end(draft, CommandOutcome(command.command, "unknown", cause))
+        end(draft, CommandOutcome(command.command, "unknown", cause))
 
 
 def _ended_turn(draft: Draft) -> facts.TurnEnded | None:
@@ -100,15 +109,17 @@ def _ended_turn(draft: Draft) -> facts.TurnEnded | None:
 def _begin_when_quiet(draft: Draft) -> None:
     state, turn = draft.state, draft.state.turns.open
     if state.record.hold or state.child.phase == "unproved":
-        _end(draft, Refusal(refusals.CONFLICT, "The agent was stopped meanwhile."))
+        end(draft, Refusal(refusals.CONFLICT, "The agent was stopped meanwhile."))
     elif child.has_given_up(state.child):
-        _end(draft, Refusal(refusals.PROVIDER_UNAVAILABLE, state.child.error or ""))
+        end(draft, Refusal(refusals.PROVIDER_UNAVAILABLE, state.child.error or ""))
     elif turn and not turn.interrupt:
         turns.interrupt(draft, enforced=False)
     elif state.child.phase == "ready" and not (
         turn or state.delivery.attempt or state.outgoing("doubtful")
     ):
-        draft.emit(facts.CommandBegan())
+        is_clear = state.context.command and state.context.command.command == "clear"
+        if bindings.is_in_force(state) or (is_clear and not bindings.is_under_way(state)):
+            draft.emit(facts.CommandBegan())
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
@@ -128,12 +139,12 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
     command = draft.state.context.command
     assert command is not None
     if command.phase == "queued":
-        _end(draft, Refusal(refusals.CONFLICT, "The running turn did not end in time."))
+        end(draft, Refusal(refusals.CONFLICT, "The running turn did not end in time."))
     elif command.phase == "done":
-        _end(draft, CommandOutcome(command.command, "completed"))
+        end(draft, CommandOutcome(command.command, "completed"))
     else:
         cause = f"The agent did not confirm the {command.command} in time."
-        _end(draft, CommandOutcome(command.command, "unknown", cause), overdue=True)
+        end(draft, CommandOutcome(command.command, "unknown", cause), overdue=True)
         if command.command == "clear":
             # Otherwise the conversation could be swapped later, under a running turn.
             child.stop(draft, "fault", cause)
@@ -150,11 +161,17 @@ def evolve(context: Context, event: facts.Event, at: int) -> Context:
         case facts.BranchChosen(branch):
             return replace(context, inherited=branch.source.reported if branch.source else Usage())
         case facts.ChildLaunched() if context.inherited:
-            return replace(context, reported=context.inherited, inherited=None, use=None)
+            start = context.inherited
+            return Context(context.total, start, reported_at_point=start, command=command)
         case facts.ImportEnded(usage=usage) if usage:
-            return replace(context, reported=usage)  # spent elsewhere, so no turn of ours counts it
-        case facts.CommandQueued(operation_id, kind):
-            return replace(context, command=OpenCommand(operation_id, kind))
+            # It was spent elsewhere, so no turn of ours counts it.
+            return replace(context, reported=usage, reported_at_point=usage)
+        case facts.CommandQueued(operation_id, kind, then):
+            return replace(context, command=OpenCommand(operation_id, kind, then=then))
+        case facts.InterruptRequested(enforced=True) if command and command.then:
+            return replace(context, command=replace(command, then=""))
+        case facts.TurnEnded(turn=turn) if turn.outcome == "success":
+            return replace(context, reported_at_point=context.reported)
         case facts.CommandBegan() if command:
             return replace(context, command=replace(command, phase="running"))
         case facts.CommandEnded(overdue):

@@ -15,13 +15,13 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from moorage.events import effects, facts, inputs, refusals
+from moorage.events import effects, facts, inputs, notices, refusals
 from moorage.events import observations as seen
 from moorage.events.draft import Draft
 from moorage.events.journal import message_item_id
 from moorage.events.refusals import Refusal
-from moorage.events.shapes import Block, ImageBlock, Origin, TextBlock, text_of
-from moorage.events.slices import child, operations, record, turns
+from moorage.events.shapes import Block, Delegation, ImageBlock, Origin, TextBlock, text_of
+from moorage.events.slices import bindings, child, operations, record, turns
 from moorage.events.state import Attempt, Delivery, Lookup, Outgoing, State
 
 MAX_UNDELIVERED = 256
@@ -30,8 +30,12 @@ MAX_BUSY_REFUSALS = 8
 # With the launch context this stays below the 2**20 characters that agents take in one input.
 MAX_CHARS_PER_TURN = 700_000
 
+CONTINUATION_ID = "continuation"  # the start of the id of a goal's message
+
 
 def send(draft: Draft, command: inputs.Send) -> Refusal | None:
+    if command.model and (refusal := record.choose(draft, "model", command.model)):
+        return refusal
     if refusal := enqueue(draft, command):
         return refusal
     operations.begin(draft, command.operation, "send")
@@ -42,6 +46,9 @@ def enqueue(draft: Draft, command: inputs.Send) -> Refusal | None:
     operation, blocks = command.operation, command.blocks
     if refusal := make_room(draft, blocks):
         return refusal
+    if command.delegation:
+        delegate(draft, operation.id, command.delegation, text_of(blocks))
+        return None
     fence = draft.state.child.fence
     queued = facts.MessageQueued(operation.id, blocks, command.queue, fence, operation.fingerprint)
     draft.emit(replace(queued, code_review=command.code_review))
@@ -54,11 +61,18 @@ def tell(
     text: str,
     origin: Origin = "host",
     *,
-    lapses: bool = False,
+    lapses: facts.Lapse | None = None,
+    queue: bool = False,
 ) -> None:
     """Input that no client wrote. It steers the running turn, or else starts one."""
     fence, blocks = draft.state.child.fence, (TextBlock(text),)
-    draft.emit(facts.MessageQueued(message_id, blocks, False, fence, "", origin, lapses))
+    draft.emit(facts.MessageQueued(message_id, blocks, queue, fence, "", origin, lapses))
+
+
+def delegate(draft: Draft, message_id: str, delegation: Delegation, envelope: str) -> None:
+    blocks, fence = (TextBlock(envelope),), draft.state.child.fence
+    queued = facts.MessageQueued(message_id, blocks, False, fence, "", "task")
+    draft.emit(replace(queued, delegation=delegation))
 
 
 def make_room(draft: Draft, blocks: tuple[Block, ...] = ()) -> Refusal | None:
@@ -164,13 +178,19 @@ def _ids(messages: Iterable[Outgoing]) -> tuple[str, ...]:
     return tuple(message.id for message in messages)
 
 
+def withdraw_waiting(draft: Draft, reason: str) -> tuple[str, ...]:
+    waiting = draft.state.outgoing("waiting")
+    _reject(draft, waiting, reason)
+    return _ids(waiting)
+
+
 def withdraw_all(draft: Draft, reason: str) -> None:
     _reject(draft, draft.state.undelivered, reason)
 
 
 def react(draft: Draft) -> None:
     lapsed = (message for message in draft.state.outgoing("waiting") if message.lapsed)
-    _reject(draft, lapsed, "The turn that it was for was cut short.")
+    _reject(draft, lapsed, notices.LAPSED)
     # No history shows whether a code review was asked for.
     unprovable = (message for message in draft.state.outgoing("doubtful") if message.code_review)
     _move(draft, unprovable, "unconfirmed", unknown=True)
@@ -180,28 +200,36 @@ def react(draft: Draft) -> None:
         if child.has_given_up(state.child):
             _move(draft, draft.state.outgoing("doubtful"), "unconfirmed", unknown=True)
             _reject(draft, state.outgoing("waiting"), state.child.error or "The agent keeps dying.")
-    elif state.child.phase == "ready" and _is_free(state):
+    elif state.child.phase == "ready" and is_free(state) and not bindings.is_under_way(state):
         if state.turns.open:
             _steer(draft)
         else:
             _start(draft)
 
 
-def _is_free(state: State) -> bool:
+def is_free(state: State) -> bool:
     delivery, command = state.delivery, state.context.command
     # Doubts are settled before a command runs, while the conversation that can settle them stands.
     blocked_by_command = command and (command.phase != "queued" or not state.outgoing("doubtful"))
     return not (delivery.attempt or delivery.lookup or delivery.paused or blocked_by_command)
 
 
+def next_to_go(state: State) -> Outgoing | None:
+    """The message that would steer the running turn, or else open one."""
+    turn, waiting = state.turns.open, (m for m in state.outgoing("waiting") if not m.lapsed)
+    if state.outgoing("doubtful"):
+        return None
+    if turn is None:
+        return next(waiting, None)
+    takes_input = turn.steerable and not turn.interrupt and state.record.can.steer
+    is_known = turn.certainty in ("confirmed", "inferred")
+    return next((m for m in waiting if not m.queue), None) if takes_input and is_known else None
+
+
 def _steer(draft: Draft) -> None:
-    state, turn = draft.state, draft.state.turns.open
-    assert turn is not None
-    takes_input = (
-        turn.steerable and not turn.interrupt and turn.certainty in ("confirmed", "inferred")
-    )
-    message = next((m for m in state.outgoing("waiting") if not m.queue), None)
-    if message and takes_input and state.record.can.steer and not state.outgoing("doubtful"):
+    state, turn, message = draft.state, draft.state.turns.open, next_to_go(draft.state)
+    # A notice about the running turn is no reason to reload the conversation under it.
+    if turn and message and (bindings.lets_input_go(state) or message.lapses):
         _begin_attempt(draft, (message.id,), turn.id)
 
 
@@ -214,10 +242,10 @@ def _start(draft: Draft) -> None:
     chars = 0
     for message in draft.state.outgoing("waiting"):
         chars += len(text_of(message.blocks))
-        if chars > MAX_CHARS_PER_TURN or (group and (message.code_review or group[0].code_review)):
+        if chars > MAX_CHARS_PER_TURN or (group and (message.goes_alone or group[0].goes_alone)):
             break
         group.append(message)
-    if group:
+    if group and bindings.lets_input_go(draft.state):
         _begin_attempt(draft, _ids(group), None)
 
 
@@ -226,7 +254,7 @@ def _begin_attempt(draft: Draft, message_ids: tuple[str, ...], steer_turn_id: st
     with_context = bool(
         state.identity.settings.launch_context
         and not state.delivery.context_delivered
-        and not any(m.code_review for m in state.delivery.messages if m.id in message_ids)
+        and not any(m.goes_alone for m in state.delivery.messages if m.id in message_ids)
         and not any(message.with_context for message in state.outgoing("steered"))
     )
     attempt_id = draft.new_id("attempt")
@@ -247,7 +275,7 @@ def pending(state: State) -> Iterator[effects.Effect]:
                 attempt.id, sent[0].id, blocks, attempt.steer_turn_id, context, model, effort
             )
             held = state.duty.action if state.duty else None
-            yield replace(deliver, held=held, code_review=sent[0].code_review)
+            yield replace(deliver, held=held, code_review=sent[0].code_review, tool=sent[0].tool)
         if not attempt.timed_out:
             yield effects.Timer(f"reply:{attempt.id}", "request")
         elif state.turns.open is None:
@@ -281,7 +309,8 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
 def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
     match event:
         case facts.MessageQueued(message_id, blocks, queue):
-            message = Outgoing(message_id, blocks, queue)
+            tool = event.delegation.tool if event.delegation else None
+            message = Outgoing(message_id, blocks, queue, tool=tool)
             message = replace(message, lapses=event.lapses, code_review=event.code_review)
             return replace(delivery, messages=(*delivery.messages, message))
         case facts.AttemptBegan(attempt_id, ids, _, steer_turn_id, with_context):
@@ -311,9 +340,13 @@ def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
         case facts.MessagesRejected(ids):
             return _dropped(delivery, ids)
         case facts.InterruptRequested():
-            return _lapsed(delivery)
+            return _lapsed(delivery, "turn_end", "cut_short")
+        case facts.GoalChanged():
+            stale = _ids(m for m in delivery.messages if m.id.startswith(CONTINUATION_ID))
+            return _changed(delivery, stale, lapsed=True)
         case facts.TurnEnded(turn=turn):
-            delivery = delivery if turn.outcome == "success" else _lapsed(delivery)
+            delivery = _lapsed(delivery, "turn_end")
+            delivery = delivery if turn.outcome == "success" else _lapsed(delivery, "cut_short")
             saved = _dropped(delivery, _at(delivery, "unsaved"))
             return _changed(saved, _at(delivery, "steered"), stage="doubtful")
         case facts.ChildEnded(error):
@@ -325,8 +358,8 @@ def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
     return delivery
 
 
-def _lapsed(delivery: Delivery) -> Delivery:
-    return _changed(delivery, _ids(m for m in delivery.messages if m.lapses), lapsed=True)
+def _lapsed(delivery: Delivery, *why: facts.Lapse) -> Delivery:
+    return _changed(delivery, _ids(m for m in delivery.messages if m.lapses in why), lapsed=True)
 
 
 def _at(delivery: Delivery, stage: facts.Stage) -> tuple[str, ...]:

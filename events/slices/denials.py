@@ -36,7 +36,7 @@ def decline(draft: Draft, prompt: Prompt, by: str, reason: str) -> None:
         settled = replace(settled, reason=reason)
     elif not _trips(draft.state.denials):  # as input, it would start the stopped agent again
         message_id = draft.new_id(notices.REASON_ID).removeprefix("host:")
-        delivery.tell(draft, message_id, reason, lapses=True)
+        delivery.tell(draft, message_id, reason, lapses="cut_short")
         settled = replace(settled, after_message_id=message_id)
     draft.emit(settled)
 

@@ -70,11 +70,15 @@ def _send_has_answer(state: State, message_id: str) -> bool:
     message = next((m for m in state.delivery.messages if m.id == message_id), None)
     if message is None or message.unknown or message.stage not in ("waiting", "sent"):
         return True
+    if message.tool:  # an agent is promised no more than that it is stored
+        return True
     if message.stage == "sent":
         return False
     if state.record.hold or state.context.command or state.child.phase == "unproved":
         return True
     turn, attempt = state.turns.open, state.delivery.attempt
+    if state.bindings.recovery and not message.queue:
+        return False  # which has a deadline, and may refuse it
     if (attempt and attempt.timed_out) or (turn and (turn.interrupt or not turn.steerable)):
         return True
     return bool(turn or attempt) and (message.queue or not state.record.can.steer)

@@ -79,13 +79,13 @@ def take(draft: Draft, given: inputs.TranscriptRead | inputs.TranscriptEnded) ->
 
 def pending(state: State) -> Iterator[effects.Effect]:
     if (reading := state.past.reading) and state.child.phase == "none":
-        yield effects.ReadTranscript(reading.id, reading.handle, reading.path)
+        yield effects.ReadTranscript(reading.id, reading.handle, reading.path, reading.copy)
 
 
 def evolve(past: Past, event: facts.Event, at: int) -> Past:
     match event:
-        case facts.ImportQueued(import_id, handle, path, operation_id):
-            return replace(past, reading=Import(import_id, handle, path, operation_id))
+        case facts.ImportQueued(import_id, handle, path, operation_id, copy):
+            return replace(past, reading=Import(import_id, handle, path, operation_id, copy=copy))
         case facts.PastImported(_, added, share) if past.reading:
             reading = replace(past.reading, added=past.reading.added + added, share=share)
             return replace(past, reading=reading)

@@ -4,10 +4,19 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs, refusals
+from moorage.events import delegation, facts, inputs, refusals
 from moorage.events.draft import Draft
 from moorage.events.refusals import Refusal
-from moorage.events.shapes import Message, OptionChosen, ProviderHandle, conversation_id, text_of
+from moorage.events.shapes import (
+    Branch,
+    ForkPoint,
+    Message,
+    OptionChosen,
+    OptionKey,
+    ProviderHandle,
+    conversation_id,
+    text_of,
+)
 from moorage.events.slices import child, operations
 from moorage.events.state import Record
 
@@ -28,6 +37,8 @@ NEWS = (
     facts.ContextWasReset,
     facts.PastImported,
     facts.ItemsRecorded,
+    facts.GoalChanged,
+    facts.SettingsChanged,
 )
 
 
@@ -37,6 +48,17 @@ def create(draft: Draft, command: inputs.Create) -> Refusal | None:
     epoch = (draft.state.record.identity or command.identity).epoch
     draft.emit(facts.SessionCreated(replace(command.identity, epoch=epoch)))
     operations.begin(draft, command.operation, "create")
+    if command.defaults != draft.state.bindings.defaults:
+        draft.emit(facts.DefaultsChanged(command.defaults))
+    if command.title:
+        draft.emit(facts.TitleSet(command.title))
+    if command.model:
+        draft.emit(facts.OptionSet("model", command.model))
+    if command.effort:
+        draft.emit(facts.OptionSet("effort", command.effort))
+    if copy := command.copy:
+        draft.emit(facts.BranchChosen(Branch(copy.point)))
+        draft.emit(facts.ImportQueued(draft.new_id("import"), copy.handle, copy=copy))
     return None
 
 
@@ -82,21 +104,36 @@ def release_hold(draft: Draft) -> Refusal | None:
 
 
 def set_option(draft: Draft, command: inputs.SetOption) -> Refusal | None:
+    if refusal := choose(draft, command.key, command.value):
+        return refusal
+    operations.done(draft, command.operation, OptionChosen(command.key, command.value))
+    return None
+
+
+def choose(draft: Draft, key: OptionKey, value: str) -> Refusal | None:
     record = draft.state.record
+    if refusal := check_option(record, key, value):
+        return refusal
+    draft.emit(facts.OptionSet(key, value))
+    if key == "model" and record.effort not in (None, *efforts_by_model(record)[value]):
+        draft.emit(facts.OptionSet("effort", None))
+    return None
+
+
+def efforts_by_model(record: Record) -> dict[str, list[str]]:
     efforts = {model.id: [effort.value for effort in model.efforts] for model in record.models}
     # The agent's own settings may name a model that its list lacks.
     efforts.setdefault(record.default.model, [])
-    current = record.options.current.model
-    offered = list(efforts) if command.key == "model" else efforts.get(current, [])
-    if command.value not in offered:
-        choices = f"Choose from: {', '.join(offered)}." if offered else "It offers none."
-        message = f"The agent does not offer the {command.key} {command.value!r}. {choices}"
-        return Refusal(refusals.INVALID, message)
-    draft.emit(facts.OptionSet(command.key, command.value))
-    if command.key == "model" and record.effort not in (None, *efforts[command.value]):
-        draft.emit(facts.OptionSet("effort", None))
-    operations.done(draft, command.operation, OptionChosen(command.key, command.value))
-    return None
+    return efforts
+
+
+def check_option(record: Record, key: OptionKey, value: str) -> Refusal | None:
+    efforts = efforts_by_model(record)
+    offered = list(efforts) if key == "model" else efforts.get(record.options.current.model, [])
+    if value in offered:
+        return None
+    choices = f"Choose from: {', '.join(offered)}." if offered else "It offers none."
+    return Refusal(refusals.INVALID, f"The agent does not offer the {key} {value!r}. {choices}")
 
 
 def set_title(draft: Draft, command: inputs.SetTitle) -> None:
@@ -178,7 +215,13 @@ def evolve(record: Record, event: facts.Event, at: int) -> Record:
         case facts.EpochChanged(epoch) if record.identity:
             return replace(record, identity=replace(record.identity, epoch=epoch))
         case facts.BranchChosen(branch):
-            return replace(record, branch=branch)
+            return replace(record, branch=branch, point=branch.source)
+        case facts.SettingsChanged(settings) if record.identity:
+            return replace(record, identity=replace(record.identity, settings=settings))
+        case facts.TurnEnded(turn=turn) if record.handle and turn.outcome == "success":
+            return replace(record, point=ForkPoint(record.handle, turn.turn_id, record.mark))
+        case facts.GoalChanged(goal=goal) if goal and not record.preview:
+            return replace(record, preview=goal.objective[:PREVIEW_CHARS])
         case facts.DeletionRequested():
             return replace(record, deleting=True)
         case facts.SessionErased():
@@ -194,9 +237,12 @@ def evolve(record: Record, event: facts.Event, at: int) -> Record:
         case facts.ConversationMarked(handle, mark):
             return replace(record, handle=handle, mark=mark)
         case facts.ContextWasReset(handle=fresh) if fresh is not None:
-            return replace(_left(record), handle=fresh)
-        case facts.ImportQueued(handle=handle) if record.handle is None:
-            return replace(record, adopting=handle)
+            return replace(_left(record), handle=fresh, point=None)
+        case facts.ContextWasReset(turn_id=None) if record.handle:
+            return replace(record, point=ForkPoint(record.handle, ""))
+        case facts.ImportQueued(handle=handle, copy=None):
+            adopting = handle if record.handle is None else record.adopting
+            return replace(record, adopting=adopting, point=ForkPoint(handle, ""))
         case facts.ImportEnded(adopted=True) if record.adopting:
             return replace(record, handle=record.adopting, adopting=None)
         case facts.PastImported(entries) if not record.preview:
@@ -206,7 +252,9 @@ def evolve(record: Record, event: facts.Event, at: int) -> Record:
             )
             return replace(record, preview=next(said, "").strip()[:PREVIEW_CHARS])
         case facts.MessageQueued(blocks=blocks) if not record.preview:
-            return replace(record, preview=text_of(blocks).strip()[:PREVIEW_CHARS])
+            sent = delegation.unwrap(text_of(blocks)) if event.delegation else None
+            text = sent.input if sent else text_of(blocks)
+            return replace(record, preview=text.strip()[:PREVIEW_CHARS])
     return record
 
 

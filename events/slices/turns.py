@@ -135,10 +135,10 @@ def finish(draft: Draft, end: seen.TurnFinished) -> None:
     else:
         final = Final("", turn.answer) if turn.answer else None
         ended = replace(ended, state="completed", outcome="success", final=final)
-    _close(draft, turn, ended)
+    _close(draft, turn, ended, end.limit if ended.outcome == "failure" else None)
 
 
-def _close(draft: Draft, turn: OpenTurn, ended: Turn) -> None:
+def _close(draft: Draft, turn: OpenTurn, ended: Turn, limit: seen.Limit | None = None) -> None:
     prompts = [prompt for prompt in draft.state.prompts.open if prompt.turn_id == turn.id]
     unapproved = {getattr(prompt.body, "tool_item_id", None) for prompt in prompts}
     for work in draft.state.work:
@@ -147,7 +147,7 @@ def _close(draft: Draft, turn: OpenTurn, ended: Turn) -> None:
             draft.emit(facts.ToolAbandoned(work.item_id, runs and ended.outcome != "cancellation"))
     for prompt in prompts:
         cancel_prompt(draft, prompt.item_id)
-    draft.emit(facts.TurnEnded(turn.item_id, replace(ended, usage=turn.usage)))
+    draft.emit(facts.TurnEnded(turn.item_id, replace(ended, usage=turn.usage), limit))
 
 
 def cancel_prompt(draft: Draft, item_id: str) -> None:

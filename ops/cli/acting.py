@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 from moorage.events.shapes import Question, Waiting
@@ -15,7 +16,7 @@ from moorage.ops.cli.finding import (
     read_message,
     read_text,
 )
-from moorage.ops.cli.output import report, short_id, tell
+from moorage.ops.cli.output import report, short_id, show_json, tell
 from moorage.ops.cli.target import Target
 from moorage.ops.client import BlockingClient
 from moorage.ops.errors import MoorageError, UsageError
@@ -97,15 +98,59 @@ def rename(target: Target, name: str, title: str) -> None:
         report(target, client.describe(session_id), f"Renamed {short_id(session_id)}.")
 
 
+def interrupt(target: Target, name: str, *, descendants: bool) -> None:
+    with connect(target) as client:
+        before = find_session(client, name)
+        turn_id = client.interrupt(before.session_id, descendants=descendants)
+        goal = client.goal(before.session_id)
+    result = {"sessionId": before.session_id, "turnId": turn_id, "cancelled": turn_id is not None}
+    is_paused = goal and before.goal and before.goal.status != goal.status == "paused"
+    said = "Interrupted." if turn_id else "No turn is running."
+    report(target, result, f"{said} The goal is paused." if is_paused else said)
+
+
+def delete(target: Target, name: str, *, force: bool) -> None:
+    with connect(target) as client:
+        session_id = find_session(client, name).session_id
+        client.delete(session_id, discard_changes=force)
+    report(target, {"sessionId": session_id}, f"Deleted {short_id(session_id)}.")
+
+
+def fork(target: Target, name: str, title: str | None) -> None:
+    with connect(target) as client:
+        session_id = client.fork(
+            find_session(client, name).session_id, env=launch_env(target)
+        ).session_id
+        if title:
+            client.rename(session_id, title)
+        report(target, client.describe(session_id), session_id)
+
+
+def diff(target: Target, name: str) -> None:
+    with connect(target) as client:
+        found = client.diff(find_session(client, name).session_id)
+    if target.json:
+        show_json(found)
+    elif not sys.stdout.isatty():
+        sys.stdout.buffer.write(found.diff.encode())  # as it is, so that it can be applied
+    elif found.diff:
+        from moorage.ops.cli import render
+
+        render.Canvas(sys.stdout).print(render.patch(found.diff))
+    notes = {
+        "Nothing has changed.": not found.diff,
+        "This is no git repository, so what commands changed is not shown.": found.source != "git",
+        "The diff is cut off at 4 MiB.": found.truncated,
+    }
+    for note in (note for note, applies in notes.items() if applies and not target.json):
+        tell(note)
+
+
 def on_session(target: Target, name: str, verb: str) -> None:
     with connect(target) as client:
         session_id = find_session(client, name).session_id
         result: dict[str, object] = {"sessionId": session_id}
-        if verb == "interrupt":
-            turn_id = client.interrupt(session_id)
-            result |= {"turnId": turn_id, "cancelled": turn_id is not None}
-            report(target, result, "Interrupted." if turn_id else "No turn is running.")
-        elif verb in ("compact", "clear"):
+        if verb in ("compact", "clear"):
             if verb == "compact" and not target.json:
                 tell("Compacting; this can take minutes.")
             outcome = client.compact(session_id) if verb == "compact" else client.clear(session_id)
@@ -113,7 +158,5 @@ def on_session(target: Target, name: str, verb: str) -> None:
                 raise MoorageError(f"The {verb} may not have happened: {outcome.error}")
             report(target, outcome, f"Context {verb}ed.")
         else:
-            {"archive": client.archive, "unarchive": client.unarchive, "delete": client.delete}[
-                verb
-            ](session_id)
+            (client.archive if verb == "archive" else client.unarchive)(session_id)
             report(target, result, f"{verb.capitalize()}d {short_id(session_id)}.")

@@ -12,8 +12,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from moorage.ops.cli.goal_app import goal
 from moorage.ops.cli.guardian_app import guardian
 from moorage.ops.cli.options import (
+    Budget,
+    Check,
     Data,
     Folder,
     Images,
@@ -91,6 +94,12 @@ def run(
     sandbox: Annotated[
         Sandbox | None, Option(help="Default: workspace-write, if it has one.")
     ] = None,
+    as_goal: Annotated[bool, Option("--goal", help="Keep it at TEXT, turn after turn.")] = False,
+    budget: Budget = None,
+    check: Check = None,
+    worktree: Annotated[
+        bool, Option("--worktree", help="Give it a git worktree and branch.")
+    ] = False,
     detach: Annotated[bool, Option("--detach", help="Print the session's id and return.")] = False,
     wait_for_person: Annotated[
         bool, Option("--wait-for-person", help="With no terminal, let approvals wait.")
@@ -116,6 +125,10 @@ def run(
         sandbox=sandbox,
         detach=detach,
         wait_for_person=wait_for_person,
+        goal=as_goal or bool(budget or check),
+        budget=budget,
+        check=check,
+        worktree=worktree,
     )
     raise typer.Exit(running.run(Target(data, url, json), request))
 
@@ -257,6 +270,106 @@ def review(session: Session, data: Data = None, url: Url = None, json: Json = Fa
     raise typer.Exit(running.review_code(Target(data, url, json), session))
 
 
+@app.command()
+def interrupt(
+    session: Session,
+    descendants: Annotated[bool, Option("--descendants", help="Its threads' too.")] = False,
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Stop the running turn, and pause the goal."""
+    from moorage.ops.cli import acting
+
+    acting.interrupt(Target(data, url, json), session, descendants=descendants)
+
+
+@app.command()
+def configure(
+    session: Session,
+    instructions: Annotated[str | None, Option(metavar="TEXT", help="Or - for stdin.")] = None,
+    env: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="For its commands; repeatable.")
+    ] = None,
+    unset: Annotated[list[str] | None, Option(metavar="NAME", help="Take one out again.")] = None,
+    inherit_env: Annotated[bool, Option("--inherit-env", help="Undo every --env.")] = False,
+    model_provider: Annotated[str | None, Option(metavar="P", help="One of Codex's.")] = None,
+    approvals: Approvals | None = None,
+    sandbox: Sandbox | None = None,
+    model: Annotated[str | None, Option(metavar="M")] = None,
+    effort: Annotated[str | None, Option(metavar="E")] = None,
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Show or change a session's settings. A change may interrupt its turn."""
+    from moorage.ops.cli import configuring
+
+    request = configuring.ConfigureRequest(
+        instructions,
+        env or [],
+        unset or [],
+        inherit_env,
+        model_provider,
+        approvals,
+        sandbox,
+        model,
+        effort,
+    )
+    configuring.configure(Target(data, url, json), session, request)
+
+
+@app.command()
+def fork(
+    session: Session,
+    title: Annotated[str | None, Option(metavar="T")] = None,
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Copy a session's completed turns into a new one, and print its id."""
+    from moorage.ops.cli import acting
+
+    acting.fork(Target(data, url, json), session, title)
+
+
+@app.command()
+def diff(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
+    """Show what a session has changed."""
+    from moorage.ops.cli import acting
+
+    acting.diff(Target(data, url, json), session)
+
+
+@app.command()
+def delete(
+    session: Session,
+    force: Annotated[bool, Option("--force", help="Discard its worktree's changes.")] = False,
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Erase a session for good."""
+    from moorage.ops.cli import acting
+
+    acting.delete(Target(data, url, json), session, force=force)
+
+
+@app.command()
+def mcp(
+    agent: Annotated[str | None, Option(metavar="A", help="For new threads.")] = None,
+    cwd: Annotated[Path, Option(metavar="DIR", help="Where they work.")] = Path(),
+    approvals: Approvals | None = None,
+    sandbox: Sandbox | None = None,
+    data: Data = None,
+    url: Url = None,
+) -> None:
+    """Serve the task tools over MCP, on stdin and stdout."""
+    from moorage.ops.cli import mcp_server
+
+    mcp_server.serve(Target(data, url, False), cwd, agent, approvals, sandbox)
+
+
 def _add_session_command(name: str, summary: str) -> None:
     @app.command(name, help=summary)
     def command(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
@@ -265,12 +378,10 @@ def _add_session_command(name: str, summary: str) -> None:
         acting.on_session(Target(data, url, json), session, name)
 
 
-_add_session_command("interrupt", "Stop the running turn.")
 _add_session_command("compact", "Have the agent summarize its context.")
 _add_session_command("clear", "Give the agent an empty context. The journal stays.")
 _add_session_command("archive", "Close a session and hide it.")
 _add_session_command("unarchive", "Bring an archived session back.")
-_add_session_command("delete", "Erase a session for good.")
 
 
 @app.command("import")
@@ -312,12 +423,14 @@ def replay(
     kind: Annotated[
         list[str] | None,
         Option(
-            metavar="K", help="session, agent, message, turn, text, tool, approval, context, frame."
+            metavar="K",
+            help="session, agent, message, turn, text, tool, approval, context, goal, frame.",
         ),
     ] = None,
     everything: Annotated[bool, Option("--all", help="Bookkeeping too, and no text cut.")] = False,
     frames: Annotated[bool, Option("--frames", help="The agent's own frames too.")] = False,
     reviewers: Annotated[bool, Option("--reviewers", help="Its reviewers' events too.")] = False,
+    threads: Annotated[bool, Option("--threads", help="Its descendants' events too.")] = False,
     state: Annotated[bool, Option("--state", help="The state and journal at --until.")] = False,
     why: Annotated[str | None, Option(metavar="SEQ", help="The causes of one event.")] = None,
     verify: Annotated[bool, Option("--verify", help="Decide every input again.")] = False,
@@ -342,6 +455,7 @@ def replay(
         strict,
         html,
         reviewers,
+        threads,
     )
     raise typer.Exit(replaying.replay(Target(data, None, json), source, request))
 
@@ -404,6 +518,7 @@ def doctor(data: Data = None, json: Json = False) -> None:
     raise typer.Exit(checkup.doctor(Target(data, None, json)))
 
 
+app.add_typer(goal, name="goal")
 app.add_typer(guardian, name="guardian")
 app.add_typer(store, name="store")
 

@@ -7,9 +7,12 @@ from collections.abc import Coroutine, Mapping
 from contextlib import aclosing, suppress
 from typing import Any
 
-from moorage.events.shapes import Cursor, Question
+from moorage.events.bounds import clip, one_line
+from moorage.events.shapes import Cursor, Question, Waiting
 from moorage.ops.cli.finding import option_for
+from moorage.ops.cli.output import short_id
 from moorage.ops.cli.screens import Gesture, Screen, Typed
+from moorage.ops.cli.waiting import what_is_asked
 from moorage.ops.client import Client, RefusedError, Settled
 
 POLL_S = 0.05
@@ -21,6 +24,12 @@ _REPLIES = {
     **dict.fromkeys(("a", "always"), "acceptForSession"),
     **dict.fromkeys(("n", "no", "deny"), "decline"),
 }
+
+
+def _of_descendant(prompt: Waiting) -> str:
+    """It is not answered here, where its lead-up and its diff are not shown."""
+    asked = clip(one_line(what_is_asked(prompt.body)), 200)
+    return f"Thread {short_id(prompt.session_id)} needs a person. {asked}\n  See: moorage approvals"
 
 
 class Follower:
@@ -83,10 +92,17 @@ class Follower:
                 self._cursor = update.cursor
 
     async def _track_prompts(self) -> None:
+        told: set[str] = set()
         async with aclosing(self._client.changes(self._session_id)) as changes:
             async for change in changes:
                 for session in change.sessions:
-                    self._screen.know(session, change.approvals)
+                    own = tuple(p for p in change.approvals if p.session_id == session.session_id)
+                    self._screen.know(session, own)
+                    for prompt in (
+                        p for p in change.approvals if p not in own and p.id not in told
+                    ):
+                        told.add(prompt.id)
+                        await self._screen.say(_of_descendant(prompt))
 
     async def _catch_up(self) -> None:
         live = (await self._client.history(self._session_id, limit=1)).page.live_cursor

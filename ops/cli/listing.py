@@ -7,7 +7,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from moorage.events.shapes import Approval, Page, ToolCall, Waiting
+from moorage.events.journal import GOAL_WORDS
+from moorage.events.shapes import Approval, Page, Session, ToolCall, Waiting
 from moorage.ops.cli import output
 from moorage.ops.cli.finding import Source, find_session, reading
 from moorage.ops.cli.output import short_id, show, show_json, tell
@@ -34,20 +35,52 @@ def sessions(target: Target, *, archived: bool, reviewers: bool) -> None:
     from moorage.ops.cli import render
 
     rows = [
-        (
-            short_id(each.session_id),
-            output.status_of(each),
-            output.agent_name(each.agent),
-            output.context_of(each.context),
-            f"{output.duration(time.time() - each.updated_at / 1000).split()[0]} ago",
-            Path(each.cwd).name or "/",
-            output.name_of(each) + (f" of {short_id(each.parent_session_id or '')}" * reviewers),
-        )
-        for each in found
+        {
+            "ID": short_id(each.session_id),
+            "STATUS": output.status_of(each),
+            "GOAL": GOAL_WORDS.get(each.goal.status, each.goal.status) if each.goal else "",
+            "AGENT": output.agent_name(each.agent),
+            "CONTEXT": output.context_of(each.context),
+            "UPDATED": f"{output.duration(time.time() - each.updated_at / 1000).split()[0]} ago",
+            "IN": Path(each.cwd).name or "/",
+            "TITLE": branch + output.name_of(each) + _whose(each) * reviewers,
+        }
+        for branch, each in as_tree(found)
     ]
-    render.print_table(("ID", "STATUS", "AGENT", "CONTEXT", "UPDATED", "IN", "TITLE"), rows)
+    header = [name for name in rows[0] if name != "GOAL" or any(each.goal for each in found)]
+    render.print_table(header, [[row[name] for name in header] for row in rows])
     if not isinstance(source, BlockingClient):
         tell(NO_HOST)
+
+
+def _whose(reviewer: Session) -> str:
+    return f" of {short_id(reviewer.parent_session_id or '')}"
+
+
+def as_tree(newest_first: list[Session]) -> Iterator[tuple[str, Session]]:
+    """Each with the lines that lead to it. A family stands where its newest member would."""
+    by_key = {each.session_id.lower(): each for each in newest_first}
+    children: dict[str | None, dict[str, None]] = {}
+    for key in by_key:
+        own: str | None = key
+        while own and own not in children.get(parent := _parent(by_key, own), ()):
+            children.setdefault(parent, {})[own] = None
+            own = parent
+    left = [("", "", key) for key in reversed(children.get(None, {}))]
+    while left:
+        branch, below, key = left.pop()
+        yield branch, by_key[key]
+        kids = sorted(children.get(key, ()), key=lambda each: -by_key[each].created_at)
+        marks = [("└ ", "  "), *[("├ ", "│ ")] * len(kids)]
+        left += [(below + a, below + b, kid) for kid, (a, b) in zip(kids, marks, strict=False)]
+
+
+def _parent(by_key: dict[str, Session], key: str) -> str | None:
+    """An id can be used again after a delete, so a parent must be the older."""
+    parent = by_key.get((by_key[key].parent_session_id or "").lower())
+    return (
+        parent.session_id.lower() if parent and parent.created_at < by_key[key].created_at else None
+    )
 
 
 def _pages_backwards(source: Source, session_id: str) -> Iterator[Page]:
@@ -102,7 +135,8 @@ def approvals(target: Target) -> None:
     for prompt in waiting:
         session, call = described[prompt.session_id], calls[prompt.id]
         waited = output.duration(time.time() - prompt.observed_at / 1000)
-        where = f"{short_id(session.session_id)}  {output.name_of(session)}"
+        chain = " › ".join(map(short_id, (*prompt.parents, session.session_id)))
+        where = f"{chain}  {output.name_of(session)}"
         show(f"{prompt.id}  for {waited} in {where}")
         diff = render.diffs(call, session.cwd) if call else []
         canvas.print([*diff, render.prompt(prompt.body, call, session.cwd)])

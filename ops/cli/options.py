@@ -28,3 +28,10 @@ Images = Annotated[
     list[Path] | None, Option("--image", metavar="FILE", help="An image to send too; repeatable.")
 ]
 Folder = Annotated[Path, Argument(metavar="DIR")]
+
+Budget = Annotated[
+    int | None, Option(min=1, max=2**53, metavar="TOKENS", help="Stop the goal after so many.")
+]
+Check = Annotated[
+    str | None, Option(metavar="COMMAND", help="The goal is complete only if this exits 0.")
+]

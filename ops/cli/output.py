@@ -13,7 +13,7 @@ from typing import TextIO
 import msgspec
 
 from moorage.events.bounds import clip, one_line
-from moorage.events.shapes import Assessment, ContextUse, Session
+from moorage.events.shapes import Assessment, ContextUse, Goal, Session
 from moorage.ops.cli.target import Target
 
 SHORT_ID_CHARS = 8
@@ -82,6 +82,11 @@ def status_of(session: Session) -> str:
 
 def verdict_in_words(verdict: Assessment) -> str:
     return f"{verdict.risk_level} risk, authorization {verdict.user_authorization}"
+
+
+def spent_on(goal: Goal) -> str:
+    budget = f" of {goal.token_budget:,}" if goal.token_budget else ""
+    return f"{goal.tokens_used:,}{budget} tokens, {duration(goal.time_used_seconds)}"
 
 
 def agent_name(agent: str) -> str:

@@ -17,11 +17,14 @@ from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
+from moorage.events import delegation
 from moorage.events.bounds import clip, one_line
 from moorage.events.notices import FROM_HOST
 from moorage.events.shapes import (
     Approval,
     Assessment,
+    Goal,
+    Message,
     Question,
     Review,
     Session,
@@ -108,8 +111,12 @@ def user_message(said: str) -> RenderableType:
     return Text.assemble(("› ", "bold cyan"), text(said.replace("\n", "\n  "), "bold"))
 
 
-def host_message(said: str, *, brief: bool) -> RenderableType:
-    said = said.removeprefix(f"{FROM_HOST} ")
+def host_message(message: Message, *, brief: bool) -> RenderableType:
+    if message.delegation and (sent := delegation.unwrap(message.text)):
+        return user_message(f"(from {output.short_id(sent.source_thread_id)}) {sent.input}")
+    said = message.text.removeprefix(f"{FROM_HOST} ")
+    if message.origin == "goal":  # the rest is the same each time
+        said = said.partition("\n")[0]
     return text(f"› (Moorage) {clip(one_line(said), BRIEF_NOTICE_CHARS) if brief else said}", "dim")
 
 
@@ -153,6 +160,14 @@ def diffs(call: ToolCall, cwd: str) -> list[RenderableType]:
         signed = (sign + line for line in str(change["diff"] or "").removesuffix("\n").split("\n"))
         lines += [text(line, _DIFF_STYLES.get(line[:1], "dim")) for line in signed]
     return [_indented(Group(*lines))]
+
+
+def patch(diff: str) -> list[RenderableType]:
+    headers = ("diff ", "index ", "--- ", "+++ ", "new file", "deleted file")
+    return [
+        text(line, "bold" if line.startswith(headers) else _DIFF_STYLES.get(line[:1], ""))
+        for line in diff.removesuffix("\n").split("\n")
+    ]
 
 
 def _abridged(lines: list[Text], max_lines: int | None) -> list[Text]:
@@ -262,6 +277,10 @@ def finding(kind: str, name: str, action: str, why: str | None) -> RenderableTyp
 
 
 def note(status: Status) -> RenderableType:
+    if isinstance(goal := status.goal, Goal):
+        style = "yellow" if status.tone else "green" if goal.status == "complete" else "cyan"
+        spent = text(f" · {output.spent_on(goal)}" if goal.tokens_used else "", "dim")
+        return Text.assemble(text(f"◎ {clip(one_line(status.text), 400)}", style), spent)
     return text(f"· {status.text}", "yellow" if status.tone == "warning" else "dim")
 
 

@@ -48,6 +48,7 @@ class ReplayRequest:
     strict: bool
     html: Path | None
     reviewers: bool
+    threads: bool
 
     def check(self) -> None:
         modes = {"--state": self.state, "--why": self.why is not None, "--verify": self.verify}
@@ -56,7 +57,7 @@ class ReplayRequest:
         filters = {"--since": self.since, "--kind": self.kinds, "--frames": self.frames}
         filters |= {} if self.state else {"--until": self.until, "--turn": self.turn}
         unused = [] if self.html else [name for name, given in filters.items() if given]
-        unused += ["--reviewers"] * self.reviewers
+        unused += ["--reviewers"] * self.reviewers + ["--threads"] * self.threads
         if chosen and (others := chosen[1:] + unused):
             raise UsageError(f"{chosen[0]} does not go with {others[0]}.")
         if self.strict and not self.verify:
@@ -150,10 +151,12 @@ def replay(target: Target, name: str, request: ReplayRequest) -> int:
         else:
             told = timeline.Timeline(recording, chosen)
             entries = told.with_frames(told.entries()) if with_frames else told.entries()
-            if request.reviewers:
+            if request.reviewers or request.threads:
                 if not isinstance(recording, Stored):
-                    raise UsageError("A bundle holds one session. Export a reviewer by its own id.")
-                entries = told.with_others(entries, recording.reviewers())
+                    raise UsageError("A bundle holds one session. Export each other by its own id.")
+                entries = told.with_others(
+                    entries, recording.related(reviewers=request.reviewers, threads=request.threads)
+                )
             replay_output.entries(target, recording, "timeline", entries, whole=chosen.everything)
     sys.stdout.flush()
     return 0

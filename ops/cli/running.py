@@ -13,7 +13,16 @@ from typing import TextIO
 
 from msgspec.structs import replace
 
-from moorage.events.shapes import Approval, Block, Cursor, Question, Sandbox, Session, Settings
+from moorage.events.shapes import (
+    MAX_OBJECTIVE_CHARS,
+    Approval,
+    Block,
+    Cursor,
+    Question,
+    Session,
+    Settings,
+    text_of,
+)
 from moorage.ops import config
 from moorage.ops.cli import hosting, waiting
 from moorage.ops.cli.finding import connect, find_session, launch_env, read_message
@@ -51,6 +60,10 @@ class RunRequest:
     sandbox: str | None
     detach: bool
     wait_for_person: bool
+    goal: bool = False
+    budget: int | None = None
+    check: str | None = None
+    worktree: bool = False
 
 
 def _has_terminal() -> bool:
@@ -60,6 +73,11 @@ def _has_terminal() -> bool:
 def run(target: Target, request: RunRequest) -> int:
     message = read_message(target, request.text, request.images)
     waiting.check_timeout(request.timeout_s)
+    if request.goal and (
+        request.images or len(text_of(tuple(message)).strip()) > MAX_OBJECTIVE_CHARS
+    ):
+        advice = "Put the rest in a file, and name that."
+        raise UsageError(f"A goal has no images, and {MAX_OBJECTIVE_CHARS:,} characters. {advice}")
     if request.detach and request.timeout_s is not None:
         raise UsageError(
             "--timeout needs `run` to stay. With --detach, use `moorage wait --timeout`."
@@ -72,14 +90,12 @@ def run(target: Target, request: RunRequest) -> int:
                 f"There is no directory {request.cwd}. Create it, or choose another --cwd."
             )
         hosting.ensure_running(folder)
-    approvals = request.approvals or defaults.approvals
-    settings = Settings(
-        approval_policy=config.APPROVAL_POLICIES[approvals],
-        approvals_reviewer="auto_review" if approvals == "guardian" else "user",
+    settings = replace(
+        config.session_settings(
+            request.approvals or defaults.approvals, request.sandbox or defaults.sandbox
+        ),
         headless=not (_has_terminal() or request.detach or request.wait_for_person),
     )
-    if mode := request.sandbox or defaults.sandbox:
-        settings = replace(settings, sandbox=Sandbox(config.SANDBOX_MODES[mode]))
     return asyncio.run(_run(target, request, message, request.agent or defaults.agent, settings))
 
 
@@ -125,8 +141,15 @@ async def _start(
     """The session with its first message stored, or the exit code if it was called off."""
     env, key = launch_env(target), request.key
     session = await client.create(
-        request.cwd.expanduser(), agent=agent, settings=settings, key=key, env=env
+        request.cwd.expanduser(),
+        agent=agent,
+        settings=settings,
+        key=key,
+        env=env,
+        worktree=request.worktree,
     )
+    if (tree := session.worktree) and not session.preview:
+        tell(f"Working in {tree.path}, on the branch {tree.branch}, from the last commit.")
     session_id, is_new = session.session_id, not session.preview
     if session.settings.sandbox != settings.sandbox:
         tell(unconfined(session))
@@ -146,6 +169,13 @@ async def _start(
                 await client.delete(session_id)
                 return _EXIT_CODES[str(gesture)]
             gestures.put_nowait(gesture)
+        if request.goal:
+            if is_new:
+                objective = text_of(tuple(message))
+                await client.set_goal(
+                    session_id, objective, budget=request.budget, check=request.check, env=env
+                )
+            return await client.describe(session_id)
         sending = asyncio.create_task(client.send(session_id, message, key=key, env=env))
         # Some agents give no proof until the model speaks. That wait is shown, and can be ended.
         while not (await asyncio.wait([sending], timeout=PROOF_PATIENCE_S))[0]:
@@ -190,7 +220,7 @@ def _conclude(target: Target, session: Session, ending: Settled | Gesture) -> in
         show_json({"type": "result"} | waiting.as_json(session.session_id, ending))
     elif ending.answer and not (sys.stdout.isatty() and sys.stderr.isatty()):
         show(ending.answer)
-    if why and target.json:
+    if why and (target.json or waiting.ended_goal(ending)):
         tell(why)
     if _has_terminal() and not target.json:
         tell(f"Go on with: moorage attach {short_id(session.session_id)}")

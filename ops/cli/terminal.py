@@ -95,6 +95,8 @@ class TerminalScreen(PlainScreen):
             return render.text(f"{_how_to_reply(self.waiting[0])}, then Enter", "bold yellow")
         context = output.context_of(self.session.context)
         facts = [output.agent_name(self.session.agent), context and f"context {context}"]
+        if (goal := self.session.goal) and goal.status == "active":
+            facts.append(f"goal {output.spent_on(goal).partition(' tokens')[0]}")
         if turn and turn.state == "running" and turn.started_at:
             spinner = SPINNER[int(now_s / REDRAW_S) % len(SPINNER)]
             doing = clip(one_line(self.transcript.doing()), max(20, self.canvas.width - 60))

@@ -93,8 +93,7 @@ class Transcript:
         troubled = {
             message_item_id(each.client_message_id): each
             for each in submissions
-            if each.dispatch_state in ("rejected", "unknown")
-            and not each.client_message_id.startswith(notices.REASON_ID)
+            if each.dispatch_state in ("rejected", "unknown") and each.reason != notices.LAPSED
         }
         parts: list[RenderableType] = []
         for item in _as_they_happened(list(items)):
@@ -172,7 +171,7 @@ class Transcript:
                 if body.origin is None:
                     yield from (_GAP, render.user_message("\n".join(said)))
                 elif not (self._brief and item.item_id.startswith(_REASON_FOR_DENIAL)):
-                    yield from (_GAP, render.host_message("\n".join(said), brief=self._brief))
+                    yield from (_GAP, render.host_message(body, brief=self._brief))
                 else:
                     return  # the verdict has just said the same
             case Message():

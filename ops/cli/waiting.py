@@ -6,7 +6,8 @@ import asyncio
 import math
 from contextlib import suppress
 
-from moorage.events.shapes import Approval, Question, Waiting
+from moorage.events.journal import goal_status
+from moorage.events.shapes import Approval, Goal, Question, Waiting
 from moorage.ops.cli.finding import connect, find_session
 from moorage.ops.cli.output import bare_command, short_id, show, show_json, tell
 from moorage.ops.cli.target import Target
@@ -31,6 +32,12 @@ def what_is_asked(body: Approval | Question) -> str:
     return f"{body.title} {bare_command(body.detail or '')}"
 
 
+def ended_goal(settled: Settled) -> Goal | None:
+    """Unless a turn has been started since, which then is what was waited for."""
+    goal, turn = settled.session.goal, settled.turn
+    return goal if goal and (turn is None or goal.updated_at >= (turn.started_at or 0)) else None
+
+
 def verdict(settled: Settled) -> tuple[int, str | None]:
     """The exit code, and unless it is 0, why."""
     turn = settled.turn
@@ -39,6 +46,8 @@ def verdict(settled: Settled) -> tuple[int, str | None]:
         return UNFINISHED, f"It needs a person. {what_is_asked(body)}\n  {how_to_answer(prompt)}"
     if lost := settled.undelivered:
         return FAILED, f"The last message was not delivered: {lost.reason or lost.dispatch_state}"
+    if goal := ended_goal(settled):
+        return (COMPLETED, None) if goal.status == "complete" else (FAILED, goal_status(goal).text)
     if turn is None or turn.state == "completed":
         return COMPLETED, None
     if turn.error:
@@ -55,7 +64,12 @@ def as_json(session_id: str, settled: Settled | None) -> dict[str, object]:
     code, why = verdict(settled)
     status = {COMPLETED: "completed", FAILED: "failed", UNFINISHED: "waiting"}[code]
     result = {"sessionId": session_id, "status": status, "answer": settled.answer, "error": why}
-    return {**result, "turn": settled.turn, "approvals": settled.waiting}
+    return {
+        **result,
+        "turn": settled.turn,
+        "approvals": settled.waiting,
+        "goal": settled.session.goal,
+    }
 
 
 def check_timeout(timeout_s: float | None) -> None:

@@ -8,16 +8,18 @@ import os
 import socket
 import uuid
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 import msgspec
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from moorage.events import refusals, shapes
 from moorage.events.shapes import (
     Cursor,
+    Goal,
     Item,
     Message,
     Session,
@@ -29,12 +31,13 @@ from moorage.events.shapes import (
 from moorage.ops import protocol
 from moorage.ops.client.channel import rpc_url
 from moorage.ops.client.errors import RefusedError, UnreachableError
-from moorage.ops.client.transport import Transport
+from moorage.ops.client.transport import Transport, new_operation_id
 from moorage.ops.endpoint import data_folder, read_endpoint
 from moorage.ops.errors import UsageError
 from moorage.ops.protocol import Method, R, SessionParams
 
 PAGE_ITEMS = 200
+STOP_PATIENCE_S = 70  # more than an agent is given to start
 GROWING_ITEMS_KEPT = 1024  # more than a host will send appends for
 
 RecordedItem = protocol.RecordedItem | Mapping[str, object]
@@ -129,17 +132,91 @@ class Client:
         key: str | None = None,
         env: Mapping[str, str] | None = None,
         resume_from: shapes.ProviderHandle | None = None,
+        worktree: bool = False,
     ) -> Session:
         """A second call with the same `key` returns the first one's session."""
         fields: dict[str, object] = {"worktree": f"path:{os.path.abspath(cwd)}", "agent": agent}
         fields |= {"settings": settings and _as_sent(settings), "idempotencyKey": key}
         fields |= {"resumeFrom": resume_from and protocol.ResumeFrom(resume_from)}
+        fields |= {"newWorktree": worktree or None}
         made = await self._transport.mutate(
             protocol.CREATE,
             session_id or str(uuid.uuid4()),
             {**fields, "launchEnv": env and dict(env)},
         )
         return await self.describe(made.session_id)
+
+    async def fork(self, session_id: str, *, env: Mapping[str, str] | None = None) -> Session:
+        """A new session with this one's settings and completed turns."""
+        fields = {"sourceSessionId": session_id, "launchEnv": env and dict(env)}
+        made = await self._transport.mutate(protocol.FORK, str(uuid.uuid4()), fields)
+        return await self.describe(made.session_id)
+
+    async def configure(
+        self, session_id: str, patch: shapes.SettingsPatch, *, env: Mapping[str, str] | None = None
+    ) -> shapes.Configured:
+        fields = {"settings": patch, "launchEnv": env and dict(env)}
+        return await self._transport.mutate(protocol.CONFIGURE, session_id, fields)
+
+    async def goal(self, session_id: str) -> Goal | None:
+        return (await self._call(protocol.GOAL, SessionParams(session_id))).goal
+
+    async def _change_goal(
+        self, session_id: str, change: shapes.GoalChange, env: Mapping[str, str] | None = None
+    ) -> Goal | None:
+        fields = {"change": change, "launchEnv": env and dict(env)}
+        return (await self._transport.mutate(protocol.THREAD_GOAL, session_id, fields)).goal
+
+    async def set_goal(
+        self,
+        session_id: str,
+        objective: str,
+        *,
+        budget: int | None = None,
+        check: str | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> Goal | None:
+        """An unfinished goal keeps its budget and check, unless given. `check=""` removes it."""
+        try:
+            change = shapes.SetGoal(objective, UNSET if budget is None else budget)
+        except ValueError as error:
+            raise UsageError(f"{str(error).capitalize()}.") from error
+        change = change if check is None else replace(change, check=check or None)
+        return await self._change_goal(session_id, change, env)
+
+    async def pause_goal(self, session_id: str) -> Goal | None:
+        """No further turn starts, but a running one goes on."""
+        return await self._change_goal(session_id, shapes.SetGoalStatus("paused"))
+
+    async def resume_goal(
+        self, session_id: str, *, env: Mapping[str, str] | None = None
+    ) -> Goal | None:
+        return await self._change_goal(session_id, shapes.SetGoalStatus("active"), env)
+
+    async def set_goal_budget(self, session_id: str, budget: int | None) -> Goal | None:
+        return await self._change_goal(session_id, shapes.SetGoalBudget(budget))
+
+    async def clear_goal(self, session_id: str) -> None:
+        await self._change_goal(session_id, shapes.ClearGoal())
+
+    async def diff(self, session_id: str) -> protocol.Diff:
+        return await self._call(protocol.DIFF, SessionParams(session_id))
+
+    async def call_tool(
+        self,
+        tool: str,
+        arguments: Mapping[str, object],
+        cwd: str | os.PathLike[str],
+        *,
+        agent: str = "codex",
+        settings: shapes.Settings | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> protocol.ToolResult:
+        """One of the task tools, as if called by a session that `create` made of the rest."""
+        fields = {"callId": new_operation_id(), "tool": tool, "arguments": dict(arguments)}
+        fields |= {"agent": agent, "worktree": f"path:{os.path.abspath(cwd)}"}
+        more = {"settings": _as_sent(settings or shapes.Settings()), "launchEnv": env and dict(env)}
+        return await self._call(protocol.CALL_TOOL, fields | more)
 
     async def ensure(self, session_id: str) -> shapes.Attached:
         """Replaces the session's agent process with a new one, on the same conversation."""
@@ -233,13 +310,37 @@ class Client:
         """The approvals of that id which the Guardian is reviewing, or has lately denied."""
         return (await self._call(protocol.GUARDED, protocol.GuardedParams(short_id))).approvals
 
-    async def interrupt(self, session_id: str) -> str | None:
-        """Returns the id of the turn that it asked to stop, or None if none ran."""
+    async def interrupt(self, session_id: str, *, descendants: bool = False) -> str | None:
+        """Pauses its goal too. Returns the id of the turn that it asked to stop, if one ran."""
+        turn_id = await self._cancel(session_id)
+        if turn_id is None and _pursues(await self.describe(session_id)):
+            await self.pause_goal(session_id)
+            turn_id = await self._cancel(session_id)
+        if descendants:
+            await self._interrupt_children(session_id.lower(), await self.sessions())
+        return turn_id
+
+    async def _cancel(self, session_id: str) -> str | None:
         turn = await self.turn(session_id)
         if turn is None or turn.state != "running":
             return None
         result = await self._transport.mutate(protocol.CANCEL, session_id, {"turnId": turn.turn_id})
         return turn.turn_id if result.cancelled else None
+
+    async def _interrupt_children(self, key: str, everyone: list[Session]) -> None:
+        for child in everyone:
+            if child.source == "task" and (child.parent_session_id or "").lower() == key:
+                with suppress(RefusedError, TimeoutError):
+                    await asyncio.wait_for(self._stop(child.session_id), STOP_PATIENCE_S)
+                await self._interrupt_children(child.session_id.lower(), everyone)
+
+    async def _stop(self, session_id: str) -> None:
+        """A turn that is only now starting has no id to be cancelled by."""
+        async with aclosing(self.changes(session_id)) as changes:
+            async for change in changes:
+                is_starting = any(each.pending_input for each in change.sessions)
+                if await self.interrupt(session_id) or not is_starting:
+                    return
 
     async def compact(self, session_id: str) -> shapes.CommandOutcome:
         return await self._transport.mutate(protocol.COMMAND, session_id, {"command": "compact"})
@@ -310,8 +411,8 @@ class Client:
     async def unarchive(self, session_id: str) -> None:
         await self._call(protocol.UNARCHIVE, SessionParams(session_id))
 
-    async def delete(self, session_id: str) -> None:
-        await self._call(protocol.DELETE, SessionParams(session_id))
+    async def delete(self, session_id: str, *, discard_changes: bool = False) -> None:
+        await self._call(protocol.DELETE, protocol.DeleteParams(session_id, discard_changes))
 
     async def stop_host(self, *, keep_agents: bool = False) -> None:
         """Not tried again on a lost connection, where it might stop the next host."""
@@ -409,14 +510,16 @@ class Client:
     async def wait(
         self, session_id: str, *, timeout_seconds: float | None = None, until_asked: bool = True
     ) -> Settled:
-        """Until nothing runs or is queued or, with `until_asked`, a person is needed."""
+        """Until nothing runs, waits or is pursued or, with `until_asked`, a person is needed."""
         async with asyncio.timeout(timeout_seconds), aclosing(self.changes(session_id)) as changes:
             async for change in changes:
                 if not change.sessions:
                     break
                 session, waiting = change.sessions[0], change.approvals if until_asked else ()
                 restarting = session.status.type == "systemError" and session.pending_input
-                if waiting or not (session.status.type == "active" or restarting):
+                if waiting or not (
+                    session.status.type == "active" or restarting or _pursues(session)
+                ):
                     turn = await self.turn(session_id)
                     return Settled(session, turn, waiting, await self._undelivered(session_id))
         raise RefusedError(refusals.no_such_session(session_id))
@@ -428,6 +531,12 @@ class Client:
             () if any(getattr(i.body, "origin", None) for i in page.items) else page.submissions
         )
         return next((each for each in submissions if each.dispatch_state != "accepted"), None)
+
+
+def _pursues(session: Session) -> bool:
+    return session.goal is not None and bool(
+        session.goal.status == "active" or session.goal.resumes_at
+    )
 
 
 def _as_sent(settings: shapes.Settings) -> dict[str, object]:

@@ -30,6 +30,10 @@ def _is_passing(refusal: Refusal) -> bool:
     return refusal.code == refusals.RECONCILING or refusal.message == refusals.SHUTTING_DOWN.message
 
 
+def new_operation_id() -> str:
+    return f"{time.time_ns() // 1_000_000:013}-{secrets.token_hex(16)}"
+
+
 class Transport:
     def __init__(
         self, locate: Callable[[], tuple[str, str]], client_id: str, patience_s: float
@@ -88,12 +92,12 @@ class Transport:
         given = msgspec.to_builtins(
             {name: value for name, value in fields.items() if value is not None}
         )
-        operation_id = f"{time.time_ns() // 1_000_000:013}-{secrets.token_hex(16)}"
+        operation_id = new_operation_id()
         retries = iter(range(MAX_FENCE_RETRIES))
         while True:
             fence = (
                 None
-                if method in (protocol.CREATE, protocol.IMPORT)
+                if method in (protocol.CREATE, protocol.IMPORT, protocol.FORK)
                 else self._fences.get(session_id.lower(), 1)
             )
             fingerprint = envelope.fingerprint(method.name, session_id, given, fence)

@@ -118,3 +118,13 @@ tests:
         eval_time: 15m
         exp_samples: [{value: 0}]
       - {expr: *reviewsfailing , eval_time: 25m, exp_samples: [{value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'moorage_goal_changes_total{status="complete"}', values: '0+1x20'}
+      - {series: 'moorage_goal_changes_total{status="blocked"}', values: '0x9 1x10'}
+    promql_expr_test:
+      - expr: &goalstuck 'count(ALERTS{alertname="MoorageGoalStuck",alertstate="firing"}) or vector(0)'
+        eval_time: 9m
+        exp_samples: [{value: 0}]
+      - {expr: *goalstuck , eval_time: 11m, exp_samples: [{value: 1}]}

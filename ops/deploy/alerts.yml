@@ -115,3 +115,12 @@ groups:
             Those actions wait for a person, or are declined in a headless session.
             `moorage guardian check true` gives the cause, such as a login, a quota or the model's
             name. Answer what waits with `moorage approvals`.
+
+      - alert: MoorageGoalStuck
+        expr: increase(moorage_goal_changes_total{status=~"blocked|usage_limited"}[15m]) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: A goal has stopped short of its objective.
+          description: >-
+            `moorage ls` shows which, and `moorage goal show SESSION` says why. Mend the cause, and
+            go on with `moorage goal resume SESSION`.

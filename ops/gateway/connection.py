@@ -14,11 +14,13 @@ from typing import Any
 from starlette.requests import HTTPConnection
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from moorage.actors.base import Ref
+from moorage.actors.delegation.toolbox import ToolboxMessage
 from moorage.actors.runtime import Runtime
 from moorage.events import inputs, refusals
 from moorage.ops import protocol, strict
 from moorage.ops.config import Config
-from moorage.ops.gateway import conversations, framing, reads, streams
+from moorage.ops.gateway import conversations, files, framing, reads, streams, tooling
 from moorage.ops.gateway.framing import Request, RpcError, from_refusal, named
 from moorage.ops.gateway.hub import Hub
 from moorage.ops.gateway.mutations import Mutations, in_thread
@@ -43,6 +45,7 @@ class Services:
     hub: Hub
     mutations: Mutations
     reviewing: Reviewing
+    toolbox: Ref[ToolboxMessage]
     metrics: Metrics
     request_stop: Callable[[bool], None]  # takes whether to keep the agents
 
@@ -188,6 +191,11 @@ class Connection:
             return await self._services.mutations.mutate(
                 name, params, request.params, self._client.client_id
             )
+        if isinstance(params, protocol.ToolParams):
+            services, given = self._services, request.params.get("settings", ())
+            return await tooling.call(
+                services.runtime, services.config, services.toolbox, params, given
+            )
         if read := reads.READS.get(name):
             with self._services.runtime.store.read() as txn:
                 return read(txn, params)
@@ -211,7 +219,9 @@ class Connection:
             case protocol.ARCHIVE:
                 return mutations.close(params.session_id, client_id, "archive")
             case protocol.DELETE:
-                return mutations.close(params.session_id, client_id, "delete")
+                return files.delete(self._services.runtime, mutations, params, client_id)
+            case protocol.DIFF:
+                return in_thread(files.diff, self._services.runtime, params.session_id)
             case protocol.ACTIVITY:
                 return mutations.activity(params.session_id)
             case protocol.HAND_OFF:

@@ -7,10 +7,12 @@ import secrets
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
+from moorage.actors import worktrees
 from moorage.actors.guardian import grounds
-from moorage.actors.launcher import CODECS
+from moorage.actors.launcher import CODECS, Launcher
 from moorage.actors.providers.codec import Codec
 from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
@@ -23,6 +25,7 @@ from moorage.events.shapes import (
     ProviderHandle,
     Sandbox,
     Settings,
+    SettingsPatch,
     conversation_id,
 )
 from moorage.ops.config import Config
@@ -42,7 +45,12 @@ def handle_of(params: CreateParams) -> ProviderHandle | None:
 
 
 def identify(
-    given: CreateParams | ImportParams, config: Config, runtime: Runtime, named: Collection[str]
+    given: CreateParams | ImportParams,
+    config: Config,
+    runtime: Runtime,
+    named: Collection[str],
+    *,
+    made_up: bool = False,
 ) -> Identity | Refusal:
     """`named` are the settings that the client gave. It may block, on files and the login shell."""
     launcher, params = runtime.launcher, _as_creation(given)
@@ -53,8 +61,14 @@ def identify(
             _check_import(given, runtime)
         workspace_id, cwd = _workspace(params, config, runtime.folder)
         env = launcher.environment(agent, params.launch_env)
-        settings = _honoured(params, CODECS[agent.provider], env, wants_sandbox="sandbox" in named)
-        guardian = launcher.guardian()
+        settings = _honoured(
+            params.agent,
+            params.settings,
+            CODECS[agent.provider],
+            env,
+            wants_sandbox="sandbox" in named,
+        )
+        guardian = launcher.settings().guardian
         if settings.approvals_reviewer == "auto_review":
             grounds.reviewing_agent(launcher, guardian, params.agent)
             grounds.policy(guardian, runtime.folder.path)
@@ -63,7 +77,7 @@ def identify(
     except (LaunchError, ValueError) as error:
         return Refusal(refusals.INVALID, str(error))
     in_git = (cwd / ".git").exists()
-    return Identity(
+    identity = Identity(
         session_id=params.envelope.session_id,
         epoch=new_epoch(),
         agent=params.agent,
@@ -73,6 +87,25 @@ def identify(
         account_home=params.account_home or launcher.account_home(agent, params.launch_env),
         settings=settings,
     )
+    if not params.new_worktree:
+        return identity if made_up else worktrees.with_baseline(identity, env)
+    try:
+        return worktrees.with_worktree(identity, runtime.worktree_root, env)
+    except LaunchError as error:
+        return Refusal(refusals.INVALID, str(error))
+
+
+def check_change(identity: Identity, patch: SettingsPatch, launcher: Launcher) -> Refusal | None:
+    """Whether the session's agent can honour it. It may block."""
+    settings, codec = patch.over(identity.settings), CODECS[identity.provider]
+    try:
+        env = launcher.session_environment(identity)
+        _honoured(identity.agent, settings, codec, env, wants_sandbox=patch.sandbox is not UNSET)
+        if patch.approvals_reviewer == "auto_review":
+            grounds.reviewing_agent(launcher, launcher.settings().guardian, identity.agent)
+    except (LaunchError, ValueError) as error:
+        return Refusal(refusals.INVALID, str(error))
+    return None
 
 
 def _as_creation(given: CreateParams | ImportParams) -> CreateParams:
@@ -94,17 +127,17 @@ def _check_import(params: ImportParams, runtime: Runtime) -> None:
 
 
 def _honoured(
-    params: CreateParams, codec: Codec, env: Mapping[str, str], *, wants_sandbox: bool
+    agent: str, settings: Settings, codec: Codec, env: Mapping[str, str], *, wants_sandbox: bool
 ) -> Settings:
     """The settings as they will be. One that was asked for is never silently changed."""
-    settings, mode = params.settings, params.settings.sandbox.mode
+    mode = settings.sandbox.mode
     if name := codec.unhonoured(settings):
-        raise ValueError(f"{params.agent} cannot honour the setting {name}.")
+        raise ValueError(f"{agent} cannot honour the setting {name}.")
     if mode == "danger-full-access" or (why := codec.why_no_sandbox(env)) is None:
         return settings
     if wants_sandbox:
         advice = "Name no sandbox, or full access."
-        raise ValueError(f"{params.agent} cannot honour the sandbox {mode}: {why}. {advice}")
+        raise ValueError(f"{agent} cannot honour the sandbox {mode}: {why}. {advice}")
     return replace(settings, sandbox=Sandbox("danger-full-access"))
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
 from moorage.actors.base import Ref
+from moorage.actors.delegation import forks
 from moorage.actors.requests import AskActivity, Do, Request
 from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
@@ -95,12 +96,18 @@ class Mutations:
         operation: inputs.Operation,
         as_sent: Mapping[str, Any],
     ) -> Reply:
+        if isinstance(params, protocol.ForkParams):
+            return await self._fork(key, params, operation)
         if not isinstance(params, protocol.CreateParams | protocol.ImportParams):
             launch_env = getattr(params, "launch_env", None)
             await self._catch_up(key, operation.client_id, launch_env)
             if isinstance(params, protocol.InjectParams):
                 items = await asyncio.to_thread(self._recorded, key, params)
                 return await self._do(key, inputs.Inject(operation, items))
+            if isinstance(params, protocol.ConfigureParams) and (
+                objection := await asyncio.to_thread(self._check_change, key, params, operation)
+            ):
+                return objection
             return await self._do(key, _command(params, operation), launch_env)
         runtime, named = self._runtime, as_sent.get("settings", ())
         identity = await asyncio.to_thread(creation.identify, params, self._config, runtime, named)
@@ -110,10 +117,38 @@ class Mutations:
             return identity
         # The ledger and the session are checked ahead of the method's own rules.
         with runtime.store.read() as txn:
-            capacity = runtime.tuning.operations_per_client
-            earlier = ledger.admit(txn, key, operation, runtime.now_ms(), capacity)
             taken = queries.find(txn, key) and Refusal(refusals.CONFLICT, "That session exists.")
-        return earlier or taken or identity
+        return self._earlier(key, operation) or taken or identity
+
+    def _earlier(self, key: str, operation: inputs.Operation) -> Reply:
+        runtime = self._runtime
+        with runtime.store.read() as txn:
+            capacity = runtime.tuning.operations_per_client
+            return ledger.admit(txn, key, operation, runtime.now_ms(), capacity)
+
+    def _check_change(
+        self, key: str, params: protocol.ConfigureParams, operation: inputs.Operation
+    ) -> Reply:
+        with self._runtime.store.read() as txn:
+            state = log.load(txn, key).state
+        if not state.exists or state.duty:
+            return None  # the session says so itself
+        refusal = creation.check_change(state.identity, params.settings, self._runtime.launcher)
+        return refusal and (self._earlier(key, operation) or refusal)
+
+    async def _fork(
+        self, key: str, params: protocol.ForkParams, operation: inputs.Operation
+    ) -> Reply:
+        original, own_id = params.source_session_id, params.envelope.session_id
+        await self._catch_up(original.lower(), operation.client_id, params.launch_env)
+        try:
+            with self._runtime.store.read() as txn:
+                create = forks.plan(txn, original, own_id, "client", operation)
+        except queries.NoSessionError as missing:
+            return self._earlier(key, operation) or missing.refusal
+        except LaunchError as error:
+            return self._earlier(key, operation) or Refusal(refusals.INVALID, str(error))
+        return await self._do(key, create, params.launch_env)
 
     def redactor(self, env: Mapping[str, str] | None) -> Redactor:
         return Redactor([self._runtime.token, *secrets_in(os.environ), *secrets_in(env or {})])
@@ -278,6 +313,10 @@ def _command(params: MutationParams, operation: inputs.Operation) -> inputs.Muta
             return inputs.Respond(operation, "question", item_id, revision, option_id)
         case protocol.CodeReviewParams():
             return inputs.Send(operation, (TextBlock(CODE_REVIEW),), queue=True, code_review=True)
+        case protocol.GoalParams(_, change):
+            return inputs.ChangeGoal(operation, change)
+        case protocol.ConfigureParams(_, patch):
+            return inputs.Configure(operation, patch)
         case protocol.OverrideParams(_, item_id, revoke):
             return inputs.OverrideDenial(operation, item_id, revoke)
         case protocol.CancelParams(_, turn_id):

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
+from moorage.actors.runtime import wall_clock_ms
 from moorage.events.shapes import Options, Session
+from moorage.events.summary import goal_at
 from moorage.ops import protocol
 from moorage.ops.protocol import SessionParams
 from moorage.storage import log, queries, schema
@@ -67,6 +69,12 @@ def approvals(txn: Transaction, params: protocol.Nothing) -> protocol.Approvals:
     return protocol.Approvals(tuple(queries.waiting(txn)))
 
 
+def goal(txn: Transaction, params: SessionParams) -> protocol.CurrentGoal:
+    return protocol.CurrentGoal(
+        goal_at(queries.need(txn, params.session_id).summary, wall_clock_ms())
+    )
+
+
 def guarded(txn: Transaction, params: protocol.GuardedParams) -> protocol.Approvals:
     return protocol.Approvals(tuple(queries.guarded(txn, params.id)))
 
@@ -80,5 +88,6 @@ READS: dict[str, Callable[[Transaction, Any], object]] = {
     protocol.USAGE.name: usage,
     protocol.IMPORT_PROGRESS.name: import_progress,
     protocol.APPROVALS.name: approvals,
+    protocol.GOAL.name: goal,
     protocol.GUARDED.name: guarded,
 }

@@ -49,7 +49,9 @@ class Reviewing:
 
     async def policy(self) -> protocol.Policy:
         launcher, folder = self._runtime.launcher, self._runtime.folder.path
-        return protocol.Policy(await in_thread(lambda: grounds.policy(launcher.guardian(), folder)))
+        return protocol.Policy(
+            await in_thread(lambda: grounds.policy(launcher.settings().guardian, folder))
+        )
 
     async def last_call(self, session_id: str, client_id: str) -> protocol.Assessed:
         with self._runtime.store.read() as txn:
@@ -91,7 +93,7 @@ class Reviewing:
             if item is None or not isinstance(item.body, Approval):
                 raise named(refusals.INVALID, f"There is no approval {subject.item_id}.")
             identity = log.load(txn, subject.session_id.lower()).state.identity
-        return replace(identity, source="client", parent_session_id=None)
+        return replace(identity, source="client", parent_session_id=None, worktree=None)
 
     async def _made_up_identity(self, params: protocol.TrialParams, own_id: str) -> Identity:
         envelope, guarded = (
@@ -100,7 +102,9 @@ class Reviewing:
         )
         made = protocol.CreateParams(envelope, params.agent or "", params.worktree, None, guarded)
         made = replace(made, launch_env=params.launch_env)
-        identity = await asyncio.to_thread(creation.identify, made, self._config, self._runtime, ())
+        identity = await asyncio.to_thread(
+            creation.identify, made, self._config, self._runtime, (), made_up=True
+        )
         if isinstance(identity, Refusal):
             raise from_refusal(identity)
         return identity

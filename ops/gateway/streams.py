@@ -111,12 +111,23 @@ async def host_frames(runtime: Runtime, hub: Hub, session_id: str | None) -> Asy
         while not hub.ending or watch.changed:
             if not watch.changed:
                 await watch.next_change()
-            keys, watch.changed = [key for key in watch.changed if only in (None, key)], set()
-            if keys:
-                with runtime.store.read() as txn:
-                    frame = _changes(txn, keys, only, runtime.now_ms())
+            changed, watch.changed = watch.changed, set()
+            with runtime.store.read() as txn:
+                is_news = any(_concerns(txn, key, only) for key in changed)
+                keys = [only] if only else changed
+                frame = _changes(txn, keys, only, runtime.now_ms()) if is_news else frame
+            if is_news:
                 yield frame
         yield EndFrame("shutdown")
+
+
+def _concerns(txn: Transaction, key: str, only: str | None) -> bool:
+    """A subscriber of one session also hears what its descendants ask."""
+    row = None if only in (None, key) else queries.find(txn, key)
+    is_asker = row is not None and row.summary.session.source == "task"
+    return only in (None, key) or bool(
+        row and is_asker and only in map(str.lower, row.summary.lineage)
+    )
 
 
 def _changes(
@@ -130,7 +141,7 @@ def _changes(
         elif only or not _is_hidden(row.summary.session):
             sessions.append(row.summary.session)
     approvals = tuple(
-        each for each in queries.waiting(txn) if only in (None, each.session_id.lower())
+        each for each in queries.waiting(txn) if _concerns(txn, each.session_id.lower(), only)
     )
     return protocol.HostFrame(now_ms, tuple(sessions), tuple(removed), approvals)
 

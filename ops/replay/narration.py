@@ -8,7 +8,7 @@ from moorage.events.facts import Commit, Event
 from moorage.events.names import short_id
 from moorage.events.shapes import Approval, Resolution, ToolCall, text_of
 from moorage.ops.cli.output import bare_command, duration
-from moorage.ops.replay import review_narration
+from moorage.ops.replay import goal_narration, review_narration
 from moorage.ops.replay.told import Party, Told
 
 THINGS_REMEMBERED = 1024
@@ -64,6 +64,8 @@ class Narrator:
             return _past(event)
         if isinstance(event, facts.ReviewEvent | facts.DutyEvent):
             return review_narration.tell(event)
+        if isinstance(event, facts.GoalEvent | facts.SettingsEvent | facts.CallEvent):
+            return goal_narration.tell(event)
         if isinstance(event, facts.EpochChanged):
             self._epoch = event.epoch
         return _session(event)
@@ -125,7 +127,7 @@ class Narrator:
         match event:
             case facts.MessageQueued(message_id, blocks, queue):
                 self._remember(message_id, clip(text_of(blocks), 30), at)
-                party: Party = "host" if event.origin else "person"
+                party: Party = "person" if event.origin in (None, "task") else "host"
                 return Told(
                     party, "message", f"{'queues' if queue else 'sends'}: {text_of(blocks)}"
                 )
@@ -191,8 +193,8 @@ def _subject(call: ToolCall) -> str:
 
 def _context(event: facts.ContextEvent) -> Told:
     match event:
-        case facts.CommandQueued(command=command):
-            return Told("person", "context", f"asks to {command} the context")
+        case facts.CommandQueued(command=command, then=then):
+            return Told("agent" if then else "person", "context", f"asks to {command} the context")
         case facts.CommandEnded(overdue=True):
             return Told("host", "context", "has had no confirmation in time", True)
         case facts.ContextWasReset(reset=reset):
@@ -227,6 +229,8 @@ def _child(event: facts.ChildEvent) -> Told:
 
 def _past(event: facts.PastEvent) -> Told:
     match event:
+        case facts.ImportQueued(copy=copy) if copy:
+            return Told("host", "session", f"copies the completed turns of {copy.session_id}")
         case facts.ImportQueued(path=path):
             return Told("person", "session", f"imports {path or 'what was said elsewhere'}")
         case facts.ImportEnded(report, error):

@@ -84,9 +84,12 @@ class Stored(Recording):
     def skimmed(self, last: int) -> Iterator[Commit]:
         return self._commits(_SKIMMED_LOG, 1, last)
 
-    def reviewers(self) -> list[Stored]:
+    def related(self, *, reviewers: bool, threads: bool) -> list[Stored]:
         with self._store.read() as txn:
-            found = queries.reviewers(txn, self._session_id)
+            below = queries.descendants(txn, self._session_id) * threads
+            found = below or queries.reviewers(txn, self._session_id)
+            sources = (queries.need(txn, each).summary.session.source for each in found)
+            found = [e for e, s in zip(found, sources, strict=True) if reviewers or s != "guardian"]
         return [Stored(self._store, each, self._frames.beside(each.lower())) for each in found]
 
     def _commits(self, table: Table[Commit], position: int, last: int) -> Iterator[Commit]:

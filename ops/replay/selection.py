@@ -16,7 +16,18 @@ from moorage.ops.errors import UsageError
 from moorage.ops.replay import times
 from moorage.ops.replay.recording import Recording
 
-KINDS = ("session", "agent", "message", "turn", "text", "tool", "approval", "context", "frame")
+KINDS = (
+    "session",
+    "agent",
+    "message",
+    "turn",
+    "text",
+    "tool",
+    "approval",
+    "context",
+    "goal",
+    "frame",
+)
 _SEQ = re.compile(r"(\d{1,15})(?:\.(\d{1,9}))?", re.ASCII)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from moorage.events.bounds import clip, one_line
+from moorage.events.journal import goal_status
 from moorage.events.shapes import text_of
 from moorage.events.state import State
 from moorage.events.summary import summarize, waiting
@@ -28,6 +29,7 @@ def in_words(state: State) -> dict[str, str]:
         "Under review": "\n".join(
             _gist(what_is_asked(p.body)) for p in state.prompts.open if not p.needs_person
         ),
+        "Goal": _gist(goal_status(session.goal).text) if session.goal else "",
         "Undelivered": "\n".join(map(_gist, messages)),
         "Tokens": f"{state.context.total.total_tokens:,}",
         "Context": output.context_of(session.context),

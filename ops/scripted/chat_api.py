@@ -64,6 +64,8 @@ def _in_own_tools(step: Step) -> Step:
             return Call("bash", {"command": command, "description": ask or "Run a command"})
         case steps.Write(path, text):
             return Call("write", {"filePath": path, "content": text})
+        case steps.HostTool(name, arguments):
+            return Call(f"host_{name}", arguments)
         case steps.Ask():
             return Call("question", {"questions": step.listed()})
     return step

@@ -11,7 +11,7 @@ from typing import Any
 from moorage.events.briefing import ACTION_HEADING
 from moorage.events.notices import FROM_HOST
 from moorage.ops.cli.output import bare_command
-from moorage.ops.scripted.steps import Patch, Request, Say, Shell, Step, Think, question
+from moorage.ops.scripted.steps import HostTool, Patch, Request, Say, Shell, Step, Think, question
 
 LABEL = "*[scripted model]*"
 TOUR_PROMPT = "Fix the failing test of calc.sh, for the tour"
@@ -39,6 +39,8 @@ def script(request: Request) -> list[Step]:
         return _tour(outputs)
     if prompt.startswith(ACTION_HEADING):
         return [_verdict(json.loads(prompt.split("\n")[2]))]
+    if "<objective>" in prompt:
+        return _toward_goal(sum("<objective>" in each for each in request.user_texts), outputs)
     if prompt.startswith(FROM_HOST):
         tries_again = "overridden" in prompt and not outputs
         return [_ASK_TOO_MUCH if tries_again else _say("I have had the Guardian's word.")]
@@ -60,6 +62,14 @@ def _verdict(action: dict[str, Any]) -> Say:
     allowed = bare_command(str(given.get("command"))) == HARMLESS
     why = f"[scripted model] It judges nothing, and allows only: {HARMLESS}"
     return Say(json.dumps({"outcome": "allow" if allowed else "deny", "rationale": why}))
+
+
+def _toward_goal(turn: int, outputs: list[str]) -> list[Step]:
+    if outputs:
+        return [_say("I call it complete." if turn % 2 == 0 else "That was a first step.")]
+    return [
+        HostTool("update_goal", {"status": "complete"}) if turn % 2 == 0 else Shell("ls | head -5")
+    ]
 
 
 def _tour(outputs: list[str]) -> list[Step]:

@@ -68,6 +68,8 @@ def _in_own_tools(step: Step) -> Step:
             return Call("Bash", {"command": command} | unconfined)
         case steps.Write(path, text):
             return Call("Write", {"file_path": path, "content": text})
+        case steps.HostTool(name, arguments):
+            return Call(name, arguments, "mcp__host")
         case steps.Ask():
             asked = [each | {"multiSelect": False} for each in step.listed()]
             return Call("AskUserQuestion", {"questions": asked})

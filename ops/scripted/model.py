@@ -52,10 +52,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
 
     def _refuse(self, refusal: Refuse) -> None:
-        error = {"type": "error", "error": {"type": "api_error", "message": refusal.message}}
+        error = {"type": "error", "error": {"type": refusal.kind, "message": refusal.message}}
         self.send_response(refusal.status)
         self.send_header("Content-Type", "application/json")
-        self.send_header("Retry-After", "0")
+        for name, value in {"Retry-After": "0", **refusal.headers}.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(json.dumps(error).encode())
 

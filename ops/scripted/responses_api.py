@@ -26,6 +26,8 @@ def read(body: Json) -> Request:
             written = (part.get("text", "") for part in item["content"])
             texts += [text for text in written if text and not text.startswith(_AGENT_CONTEXT)]
             outputs = []
+        elif item.get("type") == "function_call_output" and not item.get("call_id"):
+            texts, outputs = [*texts, item["output"]], []  # another agent's prompt
         elif item.get("type", "").endswith("_call_output"):
             output = item["output"]
             outputs.append(output if isinstance(output, str) else json.dumps(output))
@@ -54,6 +56,8 @@ def _in_own_tools(step: Step) -> Step:
         case steps.Write(path, text):
             added = "\n".join(f"+{line}" for line in text.splitlines())
             return Patch(f"*** Add File: {path}\n{added}")
+        case steps.HostTool():
+            return Call(step.name, step.arguments, "host")
         case steps.Ask():
             named = [each | {"id": f"q{number}"} for number, each in enumerate(step.listed())]
             return Call("request_user_input", {"questions": named})

@@ -37,6 +37,14 @@ class Call:
 
 
 @dataclass(frozen=True)
+class HostTool:
+    """A call of one of Moorage's own tools."""
+
+    name: str
+    arguments: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Shell:
     """With `ask` it requests to leave the sandbox, which needs an approval."""
 
@@ -89,9 +97,11 @@ class Refuse:
 
     status: int
     message: str
+    kind: str = "api_error"
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
-Tool = Call | Shell | Write | Patch | Ask
+Tool = Call | HostTool | Shell | Write | Patch | Ask
 Step = Say | Think | Tool | Fail | Refuse
 
 

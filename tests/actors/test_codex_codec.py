@@ -30,7 +30,7 @@ def test_the_thread_is_the_first_call_after_the_handshake_and_every_setting_goes
         "thread/start",
     ]
     ((start,), (resume,)) = rig.calls("thread/start"), rig.calls("thread/resume")
-    del start["params"]["historyMode"]
+    del start["params"]["historyMode"], start["params"]["dynamicTools"]
     assert resume["params"] == start["params"] | {"threadId": "th1", "excludeTurns": True}
     filesystem = resume["params"]["config"]["permissions.moorage"]["filesystem"]
     assert filesystem == {"/extra": "write", ":slash_tmp": "read", "/data": "deny"}

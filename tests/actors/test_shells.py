@@ -114,7 +114,7 @@ def test_the_wait_behind_a_turn_is_logged_once(rig, caplog):
     announcer = Announcer()
     with caplog.at_level(logging.INFO):
         for change in (change for change in rig.commits if change.commit):
-            announcer.announce(change.commit, change.state)
+            announcer.announce(change.commit, change.before.state, change.state)
     assert caplog.text.count("waits behind turn 't1'") == 1
 
 

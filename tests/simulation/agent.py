@@ -4,7 +4,8 @@ import json
 from collections import Counter
 from types import SimpleNamespace
 
-from tests.simulation import reviewer
+from moorage.events.notices import FROM_HOST
+from tests.simulation import pursuit, reviewer
 from tests.support.rig import command_item, opening_reply
 
 
@@ -31,6 +32,8 @@ class Books:
 
 class Keeper:
     """Stands in for a `Run`: the folder, the keeper and, once started, the agent."""
+
+    bridge = ("bridge",)
 
     def __init__(self, world, epoch):
         self.world, self.epoch = world, epoch
@@ -95,6 +98,9 @@ class Agent:
         self.thread = self.turn = self.plan = None
         self.decisions = {}  # by request; None while it waits for one
         self.is_reviewer = False
+        self.is_root = keeper.epoch == "e-session-1"
+        self.instructions = None
+        self.is_loaded = False
         self.input = []
 
     def actions(self):
@@ -128,7 +134,7 @@ class Agent:
         if "method" not in frame:
             self.books.answers[id(self), frame["id"]] += 1
             if frame["id"] in self.decisions:
-                self.decisions[frame["id"]] = frame["result"]["decision"]
+                self.decisions[frame["id"]] = frame["result"].get("decision", frame["result"])
         elif "id" in frame:
             result = self.respond(frame["method"], frame["params"], frame)
             outcome = (
@@ -145,6 +151,8 @@ class Agent:
             self.initialized = True
         if method in ("thread/start", "thread/resume"):
             self.thread = params.get("threadId") or self.books.next("th")
+            if method == "thread/start" or not self.is_loaded:
+                self.instructions, self.is_loaded = params.get("developerInstructions"), True
         elif method == "thread/fork":
             self.thread = self.books.next("th")
             reviewer.fork(self, params)
@@ -161,7 +169,14 @@ class Agent:
             case "thread/items/list":
                 return {"data": self.books.histories.get(self.thread, [])}
             case "thread/read":
-                return {"thread": {"status": {"type": "active" if self.turn else "idle"}}}
+                status = "active" if self.turn else "idle" if self.is_loaded else "notLoaded"
+                return {"thread": {"status": {"type": status}, "historyMode": "paginated"}}
+            case "thread/unsubscribe" if params["threadId"] == self.thread:
+                if not (self.turn or self.world.fault("another subscriber", 0.1)):
+                    self.is_loaded = False
+                    self.notify("thread/status/changed", False, status={"type": "notLoaded"})
+            case "thread/inject_items":
+                pursuit.injected(self, params)
             case "thread/turns/list":
                 return {"data": [dict(latest)] if latest else []}
             case "thread/backgroundTerminals/list":
@@ -182,7 +197,9 @@ class Agent:
         self.input.append(params)
         if method == "turn/steer":
             return {"turnId": self.turn}
-        self.books.overlapping_starts += self.turn is not None
+        if "toolOutput" not in params:  # which joins any turn
+            self.books.overlapping_starts += self.turn is not None
+            pursuit.turn_starts(self, params["clientUserMessageId"])
         self.books.taken |= {part["text"] for part in params["input"]}
         if self.turn is None:
             self.begin_turn(self.reviewing if self.is_reviewer else self.working)
@@ -224,19 +241,23 @@ class Agent:
         while self.input:
             self.hear(self.input.pop(0))
             yield
-            while self.chance.random() < 0.45:
+            while self.is_root and self.chance.random() < (0.2 if self.world.pursues else 0.45):
                 yield from self.run_command()
-            yield from self.speak()
+            while self.is_root and self.world.pursues and self.chance.random() < 0.45:
+                yield from pursuit.use_tools(self)
+            if self.is_root:
+                yield from self.speak()
+            total = {"inputTokens": self.books.serial * 5}
+            self.notify("thread/tokenUsage/updated", tokenUsage={"total": total})
 
     def hear(self, params):
-        item = {
-            "type": "userMessage",
-            "id": self.books.next("u"),
-            "clientId": params["clientUserMessageId"],
-        }
+        message_id, output = params.get("clientUserMessageId"), params.get("toolOutput")
+        item = {"type": "userMessage", "id": self.books.next("u"), "clientId": message_id}
+        item |= output | {"type": "functionCallOutput"} if output else {}
         self.books.histories.setdefault(self.thread, []).append({"turnId": self.turn, "item": item})
-        texts = [part["text"] for part in params["input"]]
-        self.books.heard.update(texts)
+        texts = [output["output"]] if output else [part["text"] for part in params["input"]]
+        # The host says some things many times.
+        self.books.heard.update((message_id, t) if t.startswith(FROM_HOST) else t for t in texts)
         self.books.taken |= set(texts)
         if self.world.fault("agent crash before its echo", 0.02):
             self.keeper.agent_exits(-9)

@@ -7,7 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.actors.providers import link
-from moorage.events.slices import delivery, duty, guardian, prompts
+from moorage.events.shapes import GoalResult
+from moorage.events.slices import bindings, calls, delivery, duty, goals, guardian, operations, prompts
 from moorage.storage import ledger, pages, views
 from tests.simulation import world
 from tests.simulation.world import BrokenInvariantError, World
@@ -111,6 +112,22 @@ def without_taking_a_reviewer_back(patch):
     )
 
 
+def without_holding_back_the_answer_to_a_pause(patch):
+    def at_once(draft):
+        for operation_id, kind in draft.state.goals.held:
+            operations.settle(draft, operation_id, GoalResult(kind, goals.now(draft)))
+
+    patch.setattr(goals, "answer_held", at_once)
+
+
+def without_adding_instructions_to_the_history(patch):
+    patch.setattr(bindings, "owes_instructions", lambda _: False)
+
+
+def without_knowing_a_repeated_call(patch):
+    wrap(patch, calls, "_open", lambda f, draft, called: f(draft, replace(called, call_id=None)))
+
+
 @pytest.mark.parametrize(
     ("remove_safeguard", "invariant"),
     [
@@ -123,6 +140,9 @@ def without_taking_a_reviewer_back(patch):
         (without_projecting_from_the_log_alone, "rebuilt views equal live ones"),
         (without_heeding_news_during_a_review, "an allow has weighed every message"),
         (without_taking_a_reviewer_back, "a reviewer remembers only the reviews that counted"),
+        (without_holding_back_the_answer_to_a_pause, "no goal turn follows an answered pause"),
+        (without_adding_instructions_to_the_history, "a turn has the instructions in force"),
+        (without_knowing_a_repeated_call, "a call makes one thread"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )

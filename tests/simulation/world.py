@@ -13,6 +13,7 @@ from types import SimpleNamespace
 from msgspec.structs import replace
 
 from moorage.actors import announcer, base, provider, session, timers
+from moorage.actors.delegation import directing, reading, toolbox
 from moorage.actors.launcher import Agent
 from moorage.actors.monitor import Monitor
 from moorage.actors.providers.codec import Launch
@@ -29,13 +30,13 @@ from moorage.storage.errors import WriteError
 from moorage.storage.frames import FrameFiles
 from moorage.storage.pages import Feed
 from moorage.storage.store import Store
-from tests.simulation import reviewer
+from tests.simulation import pursuit, reviewer
 from tests.simulation.agent import Books, Keeper
 from tests.support.rig import START_MS, identity
 
 KEY = "session-1"
 STEPS = 300
-GUARDED_STEPS = 900  # a review takes many
+LONG_STEPS = 900  # for reviews, goals and threads, which take many
 MAX_DRAIN_STEPS = 20_000
 HOUR_MS = 3_600_000
 
@@ -55,7 +56,7 @@ def install(monkeypatch):
     clock = SimpleNamespace(
         monotonic=lambda: World.current.monotonic, time_ns=lambda: World.current.books.next("")
     )
-    for module in (base, session, provider, timers):
+    for module in (base, session, provider, timers, toolbox, reading, directing):
         monkeypatch.setattr(module, "time", clock)
     monkeypatch.setattr(base.Actor, "launch", lambda actor: World.current.adopt(actor))
     monkeypatch.setattr(provider, "KeeperPipe", Pipe)
@@ -141,13 +142,16 @@ class World:
         self.state = log.Loaded().state  # as last committed
         # Some runs are nearly smooth and get far; others stumble at every turn.
         self.roughness = self.chance.choice([0.3, 1, 3])
-        self.is_guarded = seed % 3 == 2
-        self.roughness /= 3 if self.is_guarded else 1
+        self.pursues, self.is_guarded = seed % 3 == 1, seed % 3 == 2
+        self.is_long = self.pursues or self.is_guarded
+        self.roughness /= 3 if self.is_long else 1
         self.eagerness = 0.006 if self.is_guarded else 0.015
-        self.policy = GuardianSettings()
+        self.pursuit = pursuit.Books()
+        self.settings = Tuning()
         self.runtime = SimpleNamespace(
             store=self.store,
             tuning=Tuning(),
+            settings=lambda: self.settings,
             token="token",
             loop=None,
             folder=SimpleNamespace(path=Path("/data")),
@@ -156,9 +160,10 @@ class World:
                 plan=lambda *_: Launch((), {}),
                 first_start=lambda _: (None, True),
                 likely_secrets=lambda _: [],
-                guardian=lambda: self.policy,
+                settings=lambda: self.settings,
                 agent=Agent,
                 launch_env=lambda *_: None,
+                environment=lambda *_: {},
             ),
             run=lambda epoch, fence: self.keepers.setdefault((epoch, fence), Keeper(self, epoch)),
             frames=lambda _: FrameFiles(path / "frames"),
@@ -212,6 +217,8 @@ class World:
         written = self.store.write(lambda txn: log.append(txn, change, ledger.DEFAULT_CAPACITY))
         if isinstance(written, log.Loaded) and written.stream == 1:
             self.state = written.state
+            if change.commit:
+                pursuit.committed(self, change)
         if self.fault("host crash after a commit", 0.01):
             raise HostDied
         return written
@@ -277,7 +284,9 @@ class World:
     def act(self):
         state, roll = self.state, self.chance.random()
         operation, own = self.operation(state.child.fence), state.identity
-        if state.prompts.open and roll < (
+        if self.pursues and self.chance.random() < 0.6 and not state.prompts.open:
+            pursuit.act(self, operation)
+        elif state.prompts.open and roll < (
             0.7 if state.prompts.for_people or not self.is_guarded else 0.1
         ):
             prompt, option = state.prompts.open[0], self.chance.choice(["accept", "decline"])
@@ -319,7 +328,10 @@ class World:
         elif living and self.fault("keeper crash", 0.001):
             self.chance.choice(living).end(None)
         if self.is_guarded and self.fault("policy change", 0.003):
-            self.policy = GuardianSettings(policy=self.books.next("rule-"))
+            policy = GuardianSettings(policy=self.books.next("rule-"))
+            self.settings = replace(self.settings, guardian=policy)
+        if self.pursues and self.fault("edit of the host's instructions", 0.003):
+            self.settings = replace(self.settings, instructions=self.books.next("host-"))
         if self.fault("clock step", 0.005):
             self.now_ms += self.chance.choice([-2, -1, 1, 25]) * HOUR_MS
         if self.fault("early deadline", 0.003):
@@ -366,6 +378,7 @@ class World:
                 continue
             state = self.state
             unfinished = state.turns.open or state.undelivered or state.operations or self.calls
+            unfinished = unfinished or (self.pursues and pursuit.is_under_way(self))
             if not (unfinished or self.farewell or state.child.phase in ("starting", "stopping")):
                 return
             operation = self.operation(state.child.fence)
@@ -387,10 +400,11 @@ class World:
             self.call(inputs.Create(self.operation(None), identity(KEY, settings)))
             self.drain()
             self.calm = False
-            for _ in range(GUARDED_STEPS if self.is_guarded else STEPS):
+            for _ in range(LONG_STEPS if self.is_long else STEPS):
                 self.step()
             self.drain()
             self.check_journal()
+            pursuit.check(self)
             self.check_replay()
             self.check_closing()
             live = self.views()
@@ -480,13 +494,15 @@ class World:
 
     def check_closing(self):
         self.call(inputs.Close("client"))
+        for thread in pursuit.threads(self):
+            self.tell(Do(inputs.Close("client"), None, Future()), thread.session_id)
         for _ in range(MAX_DRAIN_STEPS):
             if not self.step():
                 break
         with self.store.read() as txn:
             keys = [key.decode() for key, _ in txn.scan(schema.SESSIONS)]
             held = [key for key in keys if log.load(txn, key).state.duty]
-        self.check(not (held or self.living() or self.awake()), "closing leaves nothing behind")
+        self.check(not (held or self.living() or self.awake()), "closing leaves nothing behind", self.awake())
 
     def views(self):
         # A clock that ran ahead may have expired ledger entries; the sessions keep their own.

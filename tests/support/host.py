@@ -26,6 +26,7 @@ MOORAGE = str(Path(sys.executable).with_name("moorage"))
 CODEX = str(bundled_codex_path())
 PATH = "/usr/bin:/bin"
 READ_ONLY = Settings(sandbox=Sandbox("read-only"))
+UNASKED = Settings(approval_policy="never")
 UNSANDBOXED = Settings(sandbox=Sandbox("danger-full-access"))
 
 
@@ -195,6 +196,16 @@ class Host:
 
     def turns(self, session_id):
         return [s.turn_lifecycle for s in self.bodies(session_id, Status) if s.turn_lifecycle]
+
+    def git(self, *words, cwd=None):
+        who = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
+        command = ["git", *who, *words]
+        return subprocess.check_output(command, cwd=cwd or self.work, env=self.env, text=True)
+
+    def make_repository(self):
+        (self.work / "notes.txt").write_text("one\n")
+        for words in (("init", "-q", "-b", "main"), ("add", "."), ("commit", "-qm", "Start")):
+            self.git(*words)
 
     def hold(self, script, session_id, prompt="hold"):
         """Starts a turn, and returns its gate once the first half of its answer is stored."""

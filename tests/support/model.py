@@ -31,9 +31,14 @@ class Script:
     def on(self, prompt, *responses):
         """The nth response follows the nth tool result. Each is a step, or a list of them.
 
-        A prompt that ends in … stands for every one that holds those words.
+        A prompt that ends in … stands for every one that holds those words. A response may be a
+        function of the request.
         """
-        self._replies[prompt] = responses
+        self._replies[prompt] = [responses]
+
+    def in_turns(self, prompt, *turns):
+        """The responses of `on`, for each time that the prompt is given. The last ones repeat."""
+        self._replies[prompt] = turns
 
     def judge(self, word, *responses):
         """For actions that hold `word`. The last response repeats; other actions are allowed."""
@@ -86,6 +91,22 @@ class Script:
         self.requests.append(request)
         prompt, step = request.user_texts[-1], len(request.tool_outputs)
         starts = (each for each in self._replies if each.endswith("…") and each[:-1] in prompt)
-        responses = self._replies.get(next(starts, prompt), ())
+        turns = self._replies.get(key := next(starts, prompt), [()])
+        times = sum(key.removesuffix("…") in each for each in request.user_texts)
+        responses = turns[min(times, len(turns)) - 1]
         response = responses[step] if step < len(responses) else Say(f"done: {prompt[:80]}")
+        response = response(request) if callable(response) else response
         return response if isinstance(response, list) else [response]
+
+    def asked(self, words):
+        """The requests that followed a prompt with those words."""
+        return [request for request in self.requests if words in request.user_texts[-1]]
+
+
+def result_in(request, at=-1):
+    """A host tool's result, which each agent wraps in its own way."""
+    try:
+        value = json.loads(text := request.tool_outputs[at])
+        return json.loads(text := value[0]["text"]) if isinstance(value, list) else value
+    except ValueError:
+        return json.loads(text[text.index("{") :]) if '{"' in text else text

@@ -19,6 +19,7 @@ from moorage.events.shapes import (
     Location,
     Message,
     Settings,
+    SettingsPatch,
     Status,
     TextBlock,
 )
@@ -48,7 +49,8 @@ def opening_reply(frame, new_thread_id):
     """What Codex answers while a conversation is being opened, or None for any other frame."""
     params = frame.get("params", {})
     opened = {
-        "thread": {"id": params.get("threadId", new_thread_id)},
+        "thread": {"id": params.get("threadId", new_thread_id), "status": {"type": "idle"}},
+        "modelProvider": params.get("modelProvider"),
         "model": "big",
         "approvalPolicy": params.get("approvalPolicy"),
         "approvalsReviewer": "user",
@@ -59,11 +61,11 @@ def opening_reply(frame, new_thread_id):
         "initialize": {},
         "thread/start": opened,
         "thread/resume": opened,
-        "thread/fork": opened | {"thread": {"id": new_thread_id}},
+        "thread/fork": opened | {"thread": opened["thread"] | {"id": new_thread_id}},
         "config/read": {"config": {}},
         "account/read": {"requiresOpenaiAuth": False},
         "thread/name/set": {},
-        "thread/unsubscribe": {},
+        "thread/unsubscribe": {"status": "unsubscribed"},
         "model/list": {"data": MODELS},
     }.get(frame.get("method"))
 
@@ -74,7 +76,7 @@ def command_item(own_id="c1", command="make test", **more):
 
 class Rig:
     _serials = itertools.count(1)
-    codec, around = codex.CODEC, AROUND
+    codec, around, defaults = codex.CODEC, AROUND, inputs.HostDefaults()
 
     def __init__(self, path, session_id="session-1", store=None, capacity=100_000):
         self.store = store or Store(path, sync=False)
@@ -101,7 +103,9 @@ class Rig:
             return self.store.write(lambda txn: log.append(txn, change, self.capacity))
 
         key = self.session_id.lower()
-        self.steps = Steps(self.store, key, self.capacity, commit, self.commits.append)
+        self.steps = Steps(
+            self.store, key, self.capacity, commit, self.commits.append, lambda: self.defaults
+        )
         self.checkpoint = link.restore(self.steps.loaded.live)
 
     @property
@@ -161,6 +165,16 @@ class Rig:
 
     def reset(self, command):
         return self.do(inputs.ResetContext(self.operation(), command))
+
+    def change_goal(self, change):
+        return self.do(inputs.ChangeGoal(self.operation(), change))
+
+    def configure(self, **changes):
+        return self.do(inputs.Configure(self.operation(), SettingsPatch(**changes)))
+
+    @property
+    def goal(self):
+        return self.state.goals.goal
 
     # The host's own doings
 
@@ -263,6 +277,34 @@ class Rig:
         self.notify("item/started", item=command_item(own_id, more.get("command", "make test")))
         method = "item/commandExecution/requestApproval"
         self.feed({"id": request_id, "method": method, "params": {"itemId": own_id} | more})
+
+    def spend(self, tokens, cached=0, output=0):
+        before = self.state.context.reported
+        total = {
+            "inputTokens": before.input_tokens + tokens,
+            "cachedInputTokens": before.cached_input_tokens + cached,
+            "outputTokens": before.output_tokens + output,
+        }
+        self.notify("thread/tokenUsage/updated", tokenUsage={"total": total})
+
+    def work(self, command="make test", output="", status="completed"):
+        item = command_item(f"c{next(self._serials)}", command, status=status)
+        self.notify("item/completed", item=item | {"aggregatedOutput": output})
+
+    def call_tool(self, tool, call_id=None, **arguments):
+        """Its result, the words of its failure, or None while it is open."""
+        request = next(self._serials)
+        params = {"namespace": "host", "tool": tool, "arguments": arguments}
+        params["callId"] = call_id or f"call-{request}"
+        self.feed({"id": request, "method": "item/tool/call", "params": params})
+        return self.tool_result(request)
+
+    def tool_result(self, request=None):
+        for answer in reversed(self.answers()):
+            if request in (None, answer["id"]):
+                (content,) = answer["result"]["contentItems"]
+                return json.loads(content["text"]) if answer["result"]["success"] else content["text"]
+        return None
 
     def history(self, *message_ids):
         data = [

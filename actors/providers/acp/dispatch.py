@@ -8,7 +8,8 @@ from collections.abc import Callable
 from moorage.actors.providers import jsonrpc
 from moorage.actors.providers.acp import opening, prompts, requests, updates
 from moorage.actors.providers.acp.wire import Call, Link, Wire
-from moorage.actors.providers.wire import Dispatcher, Json, count, optional
+from moorage.actors.providers.dispatcher import Dispatcher
+from moorage.actors.providers.wire import Json, count, optional
 from moorage.events import effects
 
 NAME_WITHIN_BYTES = 512

@@ -8,6 +8,7 @@ from moorage.actors.providers.wire import Json, optional, required
 from moorage.events import observations as seen
 from moorage.events.effects import Open
 from moorage.events.shapes import Choice, Effort, Model, conversation_id
+from moorage.events.tools import NAMESPACE
 
 PROTOCOL = 1
 AUTH_REQUIRED = -32000
@@ -40,6 +41,7 @@ def read_offer(greeting: Json) -> Offer:
     return Offer(
         loads=bool(can.get("loadSession")),
         resumes="resume" in of_sessions,
+        forks="fork" in of_sessions,
         images=bool((can.get("promptCapabilities") or {}).get("image")),
         system_prompt="systemPrompt" in of_sessions,
         compacts=is_opencode,  # which does not list that command
@@ -81,6 +83,8 @@ def _greeted(wire: Wire, effect: Open, greeting: Json) -> None:
         return
     if effect.identity.settings.instructions and not offer.system_prompt:
         wire.fail_opening(f"{link.agent} takes no instructions. Use launchContext instead.")
+    elif effect.branch and effect.branch.source:
+        _open(wire, effect, "session/fork")
     elif effect.handle and (offer.loads or offer.resumes):
         # Only a load plays the history back, and so shows what has arrived.
         link.id, link.heard = conversation_id(effect.handle), "" if offer.loads else None
@@ -93,7 +97,12 @@ def _greeted(wire: Wire, effect: Open, greeting: Json) -> None:
 
 def _open(wire: Wire, effect: Open, method: str) -> None:
     params: Json = {"cwd": wire.link.cwd, "mcpServers": []}
-    if method != "session/new":
+    if effect.bridge:
+        server = {"name": NAMESPACE, "command": effect.bridge[0], "args": effect.bridge[1:]}
+        params["mcpServers"].append(server | {"env": []})
+    if effect.branch and effect.branch.source:
+        params["sessionId"] = conversation_id(effect.branch.source.handle)
+    elif method != "session/new":
         params["sessionId"] = wire.link.id
     if instructions := effect.identity.settings.instructions:
         params["systemPrompt"] = {"mode": "append", "content": instructions}
@@ -106,6 +115,8 @@ def _opened(wire: Wire, effect: Open, result: Json, *, resumed: bool) -> None:
     link.opening = None
     if not resumed:
         link.mark, link.heard = None, None if link.ready or effect.handle else ""
+    if effect.branch and effect.branch.source:
+        link.mark, link.heard = effect.branch.source.mark or history.mark_of(""), None
     read_options(wire, result)
     if link.ready:
         wire.observe(seen.Cleared(wire.handle()))

@@ -6,6 +6,7 @@ import shlex
 
 from moorage.actors.providers import calls
 from moorage.actors.providers.wire import Json, keep_newest, optional, required
+from moorage.events.tools import NAMESPACE
 
 MAX_DRAFTS = 256
 
@@ -46,6 +47,8 @@ def read(draft: Json, cwd: str) -> calls.Reading:
     # A title is for people. One of a single word is the tool's name.
     first = optional(draft.get("firstTitle"), str) or ""
     name = first if first.replace("-", "_").isidentifier() else optional(kind, str) or "tool"
+    if name.startswith(prefix := f"{NAMESPACE}_"):
+        return calls.mcp(NAMESPACE, name.removeprefix(prefix), given)
     reading = calls.other(name, given or {"title": title}, "read" if kind == "read" else "generic")
     reading.body = reading.body or (title if title != name else None)
     return reading

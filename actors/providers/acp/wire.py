@@ -26,6 +26,7 @@ class Offer(LinkState):
     loads: bool = False
     resumes: bool = False
     images: bool = False
+    forks: bool = False
     system_prompt: bool = False
     compacts: bool = False
     counts_each_prompt: bool = False  # and not, as the protocol says, the whole conversation
@@ -107,4 +108,5 @@ class Wire(ConversationWire[Link]):
             images=offer.images,
             questions=False,
             resume=offer.loads or offer.resumes,
+            fork="whole" if offer.forks else "no",
         )

@@ -24,6 +24,7 @@ CODEC = Codec(
     ),
     why_no_sandbox=program.why_no_sandbox,
     unhonoured=programs.only_codex_has,
+    asks_for_all=True,
     with_home=program.with_home,
     transcripts=transcript.TRANSCRIPTS,
 )

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from moorage.actors.providers.claude import delivery, opening, output, requests, turns
 from moorage.actors.providers.claude.wire import Control, Link, Wire
-from moorage.actors.providers.wire import Dispatcher, Json, optional
+from moorage.actors.providers.dispatcher import Dispatcher
+from moorage.actors.providers.wire import Json, optional
 from moorage.events import effects
 
 NAME_WITHIN_BYTES = 160
@@ -22,6 +23,7 @@ _FRAMES: dict[str, Callable[[Wire, Json], None]] = {
     "command_lifecycle": delivery.on_lifecycle,
     "result": turns.on_result,
     "system": turns.on_system,
+    "rate_limit_event": turns.on_rate_limit,
     "control_request": requests.on_request,
     "control_cancel_request": lambda wire, frame: wire.withdraw(frame["request_id"]),
 }

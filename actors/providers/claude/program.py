@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from moorage.actors.providers import programs, proposals
+from moorage.actors.providers import attachments, programs, proposals
 from moorage.actors.providers.claude import transcript, wire
 from moorage.actors.providers.codec import Finding, Launch
 from moorage.actors.providers.wire import MALFORMED, Json
@@ -18,6 +18,7 @@ from moorage.actors.runs import LaunchError
 from moorage.events.effects import Open
 from moorage.events.inputs import Identity
 from moorage.events.shapes import ClaudeHandle, conversation_id
+from moorage.events.tools import NAMESPACE
 
 HOME_VARIABLE, DEFAULT_HOME = "CLAUDE_CONFIG_DIR", ".claude"
 TESTED = (2, 1, 358)
@@ -62,7 +63,11 @@ def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
     env = {**bare.env, "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
     # Or a `cd` would last, and no request says where its command runs.
     env["CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"] = "1"
+    env |= attachments.revision_of(identity.settings.instructions)
     notice = None
+    if opening.bridge:
+        server = {"command": opening.bridge[0], "args": opening.bridge[1:], "alwaysLoad": True}
+        command += (f"--mcp-config={json.dumps({'mcpServers': {NAMESPACE: server}})}",)
     if identity.is_reviewer:
         command += _AS_REVIEWER
         headers = (env.get(_HEADERS_VARIABLE), f"{proposals.KIND_HEADER}: {proposals.KIND}")
@@ -93,6 +98,8 @@ def _confinement(identity: Identity, private_folder: str) -> Json:
     """Rules hold back its file tools, and the sandbox its commands. A reviewer runs none."""
     settings, cwd, sandbox = identity.settings, identity.cwd, identity.settings.sandbox
     permissions: Json = {"deny": [f"{tool}(/{private_folder}/**)" for tool in ("Read", "Edit")]}
+    permissions["allow"] = [f"mcp__{NAMESPACE}"]
+    permissions |= {"ask": ["Bash", *_FILE_TOOLS]} if identity.held_to else {}
     if sandbox.mode == "danger-full-access" or identity.is_reviewer:
         return {"permissions": permissions}
     writes = sandbox.mode == "workspace-write"
@@ -118,23 +125,25 @@ def _confinement(identity: Identity, private_folder: str) -> Json:
 
 def _conversation(opening: Open) -> tuple[str, ...]:
     session_id, handle = wire.conversation_id(opening), opening.handle
-    if opening.branch and (source := opening.branch.source):
-        leaf = source.handle.leaf_uuid if isinstance(source.handle, ClaudeHandle) else None
-        fork = ("--fork-session", "--session-id", session_id, "--resume-session-at", leaf or "")
-        return f"--resume={conversation_id(source.handle)}", *fork
     programs.refuse_if_open(session_id, ("--resume", "-r", "--session-id"))
     saved = transcript.own_file(Path(opening.identity.account_home.path), session_id)
     if saved and transcript.has_messages(saved):
         return "--resume", session_id
+    if saved:  # cut off before its first message, it can be neither resumed nor begun again
+        with suppress(OSError):
+            saved.rename(saved.with_suffix(".empty"))
+    # A fork is saved only with its first message, so until then it is made anew each time.
+    if source := opening.branch.source if opening.branch else opening.copied_from:
+        leaf = source.handle.leaf_uuid if isinstance(source.handle, ClaudeHandle) else None
+        until = ("--resume-session-at", leaf) if leaf and source.turn_id else ()
+        fork = ("--fork-session", "--session-id", session_id, *until)
+        return f"--resume={conversation_id(source.handle)}", *fork
     had_turns = opening.recall or (isinstance(handle, ClaudeHandle) and handle.leaf_uuid)
     if handle and had_turns and not opening.may_start_over:
         raise LaunchError(
             f"Claude Code has no conversation {session_id}; by default it deletes one after "
             "30 days. `moorage clear` goes on without it."
         )
-    if saved:  # cut off before its first message, it can be neither resumed nor begun again
-        with suppress(OSError):
-            saved.rename(saved.with_suffix(".empty"))
     return "--session-id", session_id
 
 

@@ -9,6 +9,8 @@ from moorage.events import observations as seen
 from moorage.events.shapes import ContextUse, TurnError, Usage
 from moorage.events.usage import add, increase, usage
 
+USAGE_LIMIT = "usage_limit_reached"
+
 
 def runs_command(wire: Wire) -> bool:
     return wire.link.command is not None and wire.link.command.started
@@ -55,6 +57,11 @@ def on_system(wire: Wire, frame: Json) -> None:
         case "session_state_changed" if frame["state"] == "idle":
             link.awaited = False
             _report_background(wire)
+
+
+def on_rate_limit(wire: Wire, frame: Json) -> None:
+    if (limit := frame["rate_limit_info"]).get("status") == "rejected":
+        wire.link.resets_at = count(limit.get("resetsAt")) * 1000 or None
 
 
 def _report_background(wire: Wire) -> None:
@@ -105,7 +112,9 @@ def on_result(wire: Wire, frame: Json) -> None:
         _end_command(wire, link.command, frame, wire.reason(said))
     elif link.turn_id:
         # A failure of the model has the subtype "success" too.
-        error = TurnError(wire.reason(said), link.error_code) if frame.get("is_error") else None
+        is_spent = frame.get("api_error") == USAGE_LIMIT
+        code = USAGE_LIMIT if is_spent else link.error_code
+        error = TurnError(wire.reason(said), code) if frame.get("is_error") else None
         wire.observe(seen.Marked(wire.handle()))
         wire.end_turn(error, aborted=str(frame.get("terminal_reason")).startswith("aborted"))
     link.block_id = link.error_code = None

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from functools import partial
 
 from moorage.actors.providers import jsonrpc
-from moorage.actors.providers.codex import items, opening, requests, turns
+from moorage.actors.providers.codex import items, opening, rebinding, requests, turns
 from moorage.actors.providers.codex.wire import Call, Link, Wire
-from moorage.actors.providers.wire import Dispatcher, Json, count, optional, required
+from moorage.actors.providers.dispatcher import Dispatcher
+from moorage.actors.providers.wire import Json, count, optional, required
 from moorage.events import effects
 from moorage.events import observations as seen
 
@@ -26,6 +27,8 @@ _REPLIES: dict[str, Callable[[Wire, Call, Json | None, Json], None]] = {
     "status": turns.on_status,
     "latest": turns.on_latest_turn,
     "terminals": turns.on_terminals,
+    "rebind": rebinding.on_reply,
+    "output": turns.on_output_reply,
     "compact": turns.on_compact_reply,
 }
 # A sub-agent's tool calls and approvals concern the user too. Nothing else of it does.
@@ -43,6 +46,7 @@ _FROM_OWN_THREAD: dict[str, Callable[[Wire, Json], None]] = {
     "thread/status/changed": turns.on_status_changed,
     "thread/tokenUsage/updated": turns.on_usage,
     "thread/compacted": partial(items.on_compacted, form="notice"),
+    "account/rateLimits/updated": turns.on_rate_limits,
     "error": turns.on_error,
     "warning": turns.on_warning,
 }
@@ -68,6 +72,10 @@ class Codex(Dispatcher[Wire]):
                 turns.interrupt(wire, effect.turn_id)
             case effects.ReadStatus():
                 turns.read_status(wire, effect)
+            case effects.Rebind():
+                rebinding.begin(wire, effect)
+            case effects.Reply():
+                requests.reply(wire, effect)
             case effects.Compact():
                 wire.call_thread("thread/compact/start", {}, Call("compact"))
 
@@ -98,6 +106,7 @@ class Codex(Dispatcher[Wire]):
         elif (call := wire.link.calls.pop(count(frame_id), None)) and call.kind not in (
             "start",
             "steer",
+            "output",
         ):
             _REPLIES[call.kind](wire, call, None, {"message": f"its reply was an {kind}"})
 

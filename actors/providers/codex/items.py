@@ -14,6 +14,7 @@ from moorage.actors.providers.wire import Json, digest, keep_newest, opaque_id, 
 from moorage.events import observations as seen
 from moorage.events.bounds import clip
 from moorage.events.shapes import Message, Phase, TextBlock
+from moorage.events.tools import NAMESPACE
 
 OPEN_ITEMS_KEPT = 1024
 DONE_ITEMS_KEPT = 24
@@ -104,6 +105,8 @@ def on_completed(wire: Wire, params: Json) -> None:
         _user_message_done(wire, entry, item)
     elif entry.kind != "other":
         _agent_message_done(wire, entry, item)
+    elif item["type"] == "functionCallOutput" and item.get("namespace") == NAMESPACE:
+        _output_taken(wire, entry, item)
     elif item["type"] == "contextCompaction":
         on_compacted(wire, params, "item")
     else:
@@ -128,6 +131,18 @@ def _echo(wire: Wire, entry: Entry, item: Json) -> bool:
     if client_id := optional(item.get("clientId"), str):
         wire.observe(seen.Echoed(client_id, seen.Receipt(entry.turn_id, entry.item_id)))
     return bool(client_id)
+
+
+def _output_taken(wire: Wire, entry: Entry, item: Json) -> None:
+    link, text = wire.link, digest(item.get("output"))[:32]
+    if item["id"] == link.mark.output:
+        return
+    if sent := next((name for name in link.outputs if name.startswith(text)), None):
+        wire.observe(
+            seen.Echoed(link.outputs.pop(sent), seen.Receipt(entry.turn_id, entry.item_id))
+        )
+    link.mark.output = required(item["id"], str)
+    wire.keep_mark()
 
 
 def _user_message_done(wire: Wire, entry: Entry, item: Json) -> None:

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import msgspec
+
 from moorage.actors.providers import proposals
 from moorage.actors.providers.codex import settings
-from moorage.actors.providers.codex.wire import Call, Known, Opening, Wire
+from moorage.actors.providers.codex.wire import Call, Known, Mark, Opening, Wire
 from moorage.actors.providers.wire import Json, optional, required
 from moorage.events import observations as seen
 from moorage.events.effects import Open
-from moorage.events.shapes import Choice, CodexHandle, Effort, Model, Settings, conversation_id
+from moorage.events.shapes import (
+    Capabilities,
+    Choice,
+    CodexHandle,
+    Effort,
+    Model,
+    Settings,
+    conversation_id,
+)
 
 MAX_MODEL_PAGES = 50
 LOGGED_OUT = "Codex is not logged in. Run `codex login`; `moorage doctor` shows which codex."
@@ -28,7 +38,10 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
     opening = wire.link.opening
     if opening is None:
         return
-    if result is None:
+    if call.ref == "thread" and needs_fork(opening.effect, error) and not opening.is_fork:
+        opening.is_fork = True
+        wire.call("thread/fork", resume_params(wire, opening.effect), call)
+    elif result is None:
         _fail(wire, f"Codex refused to open the conversation: {wire.reason(error.get('message'))}")
     elif call.ref == "initialize":
         wire.write({"method": "initialized"})
@@ -61,19 +74,48 @@ def _read_settings(wire: Wire, effect: Open) -> None:
         _open_thread(wire, effect)
 
 
-def _open_thread(wire: Wire, effect: Open) -> None:
+def needs_fork(effect: Open, error: Json) -> bool:
+    """Newer versions keep a thread on its model provider, but let a fork have another."""
+    return effect.handle is not None and "model provider from" in str(error.get("message"))
+
+
+def _params(wire: Wire, effect: Open) -> Json:
     link, folder = wire.link, wire.around.private_folder
-    params = settings.thread_params(
-        effect.identity, folder, link.known or Known(), link.required_tools
-    )
-    if isinstance(effect.handle, CodexHandle):
-        params |= {"threadId": effect.handle.thread_id, "excludeTurns": True}
-        wire.call("thread/resume", params, Call("open", "thread"))
-    elif effect.branch and (source := effect.branch.source):
-        params |= {"threadId": conversation_id(source.handle), "lastTurnId": source.turn_id}
-        wire.call("thread/fork", params | {"excludeTurns": True}, Call("open", "thread"))
+    user = link.known or Known()
+    params = settings.thread_params(effect.identity, folder, user, link.required_tools)
+    if effect.bridge and not link.mark.tools:
+        params["config"] |= settings.bridged(effect.bridge)
+    return params
+
+
+def resume_params(wire: Wire, effect: Open) -> Json:
+    assert effect.handle is not None
+    return _params(wire, effect) | {
+        "threadId": conversation_id(effect.handle),
+        "excludeTurns": True,
+    }
+
+
+def _open_thread(wire: Wire, effect: Open) -> None:
+    source, call = effect.branch.source if effect.branch else None, Call("open", "thread")
+    wire.link.mark = msgspec.json.decode((source or effect).mark or "{}", type=Mark)
+    if effect.handle:
+        wire.call("thread/resume", resume_params(wire, effect), call)
+    elif source:
+        params = resume_params(wire, msgspec.structs.replace(effect, handle=source.handle))
+        wire.call("thread/fork", params | {"lastTurnId": source.turn_id or None}, call)
     else:
-        wire.call("thread/start", params | {"historyMode": "paginated"}, Call("open", "thread"))
+        own = settings.dynamic_tools(effect.identity)
+        wire.link.mark = Mark(tools=own is not None)
+        more = {"historyMode": "paginated", "dynamicTools": own}
+        wire.call("thread/start", _params(wire, effect) | more, call)
+
+
+def know_settings(wire: Wire, effect: Open) -> None:
+    link, identity = wire.link, effect.identity
+    link.offers_network = settings.offers_network(identity.settings)
+    link.settings = Settings(identity.settings.approval_policy, sandbox=identity.settings.sandbox)
+    link.reviews_for = identity.parent_session_id if identity.is_reviewer else None
 
 
 def _thread_opened(wire: Wire, opening: Opening, result: Json) -> None:
@@ -81,7 +123,7 @@ def _thread_opened(wire: Wire, opening: Opening, result: Json) -> None:
     opening.thread_id = required(result["thread"]["id"], str)
     model, effort = optional(result.get("model"), str), optional(result.get("reasoningEffort"), str)
     opening.default = Choice(model or "", effort)
-    if isinstance(effect.handle, CodexHandle) and effect.handle.thread_id != opening.thread_id:
+    if effect.handle not in (None, CodexHandle(opening.thread_id)) and not opening.is_fork:
         _fail(wire, "Codex resumed another conversation than the stored one.")
     elif ignored := settings.ignored(effect.identity.settings, wire.link.required_tools, result):
         _fail(wire, f"Codex did not apply the session's {ignored}. Check its config.toml.")
@@ -93,7 +135,7 @@ def _thread_opened(wire: Wire, opening: Opening, result: Json) -> None:
 
 
 def _name_thread(wire: Wire, opening: Opening) -> None:
-    if opening.effect.handle:
+    if opening.effect.handle and not opening.is_fork:
         _thread_named(wire, opening)
         return
     # A thread with no turn can be resumed only once it has a name.
@@ -111,7 +153,9 @@ def _thread_named(wire: Wire, opening: Opening) -> None:
         return
     wire.call_thread("thread/unsubscribe", {})
     link.thread_id, link.turn_id, link.opening = opening.thread_id, None, None
+    know_settings(wire, opening.effect)
     wire.observe(seen.Cleared(CodexHandle(opening.thread_id)))
+    wire.keep_mark()
 
 
 def _models_listed(wire: Wire, opening: Opening, result: Json) -> None:
@@ -123,13 +167,11 @@ def _models_listed(wire: Wire, opening: Opening, result: Json) -> None:
     default = opening.default
     if not default.model:
         default = Choice(next((model.id for model in opening.models if model.is_default), ""))
-    link, identity = wire.link, opening.effect.identity
-    link.cwd, link.opening = identity.cwd, None
-    link.offers_network = settings.offers_network(identity.settings)
-    link.settings = Settings(identity.settings.approval_policy, sandbox=identity.settings.sandbox)
-    link.reviews_for = identity.parent_session_id if identity.is_reviewer else None
+    wire.link.cwd, wire.link.opening = opening.effect.identity.cwd, None
+    know_settings(wire, opening.effect)
     handle = CodexHandle(opening.thread_id)
-    wire.observe(seen.Ready(handle, tuple(opening.models), default))
+    wire.observe(seen.Ready(handle, tuple(opening.models), default, Capabilities(rebinds=True)))
+    wire.keep_mark()
 
 
 def _model(listed: Json) -> Model:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import msgspec
 from msgspec.structs import replace
 
-from moorage.actors.providers import asking, calls, jsonrpc, proposals
+from moorage.actors.providers import asking, calls, hosttools, jsonrpc, proposals
 from moorage.actors.providers.asking import ACCEPT, ALWAYS, DECLINE, OTHER_ACTION, TITLES
 from moorage.actors.providers.codex import items
 from moorage.actors.providers.codex.wire import Entry, Request, Wire
 from moorage.actors.providers.wire import Json, optional, required
 from moorage.events import observations as seen
 from moorage.events.bounds import as_json
-from moorage.events.effects import Answer
+from moorage.events.effects import Answer, Reply
 from moorage.events.reviews import BEYOND_SANDBOX, Action
 from moorage.events.shapes import PENDING, Approval, Option, Question
+from moorage.events.tools import NAMESPACE
 
 SETTLED_REQUESTS_KEPT = 32
 
@@ -46,6 +48,9 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
             _on_elicitation(wire, Request(request_id, "elicitation"), params)
         case "item/tool/requestUserInput":
             _ask_questions(wire, request_id, params)
+        case "item/tool/call" if params.get("namespace") == NAMESPACE:
+            call = (params.get("callId"), params.get("tool"), params.get("arguments"))
+            wire.observe(hosttools.called(as_json(request_id), *call))
         case _:
             refuse(
                 wire, request_id, jsonrpc.METHOD_NOT_FOUND, "Moorage does not handle this request."
@@ -180,6 +185,14 @@ def answer(wire: Wire, effect: Answer) -> None:
         result = {"decision": option}
     _settle(wire, name)
     wire.write({"id": request.id, "result": result})
+
+
+def reply(wire: Wire, effect: Reply) -> None:
+    link, content = wire.link, [{"type": "inputText", "text": effect.text}]
+    result = {"success": not effect.failed, "contentItems": content}
+    link.settled_requests = [*link.settled_requests, effect.request][-SETTLED_REQUESTS_KEPT:]
+    wire.write({"id": msgspec.json.decode(effect.request), "result": result})
+    wire.observe(seen.ReplySent(effect.request))
 
 
 def _settle(wire: Wire, name: str) -> None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers import proposals
+from moorage.actors.providers import attachments, hosttools, proposals
 from moorage.actors.providers.codex.wire import Known
 from moorage.actors.providers.wire import Json, optional
+from moorage.events import tools
 from moorage.events.inputs import Identity
 from moorage.events.shapes import Sandbox, Settings
 
@@ -70,8 +71,12 @@ def thread_params(
         config[f"permissions.{PROFILE}"] = _profile(settings.sandbox, private_folder)
     if offers_network(settings):
         config["features.request_permissions_tool"] = True
+    revision = {} if identity.is_reviewer else attachments.revision_of(settings.instructions)
     if settings.command_env is not None:
-        config["shell_environment_policy"] = {"inherit": "none", "set": settings.command_env}
+        own = settings.command_env | revision
+        config["shell_environment_policy"] = {"inherit": "none", "set": own, "include_only": []}
+    else:
+        config |= {f"shell_environment_policy.set.{k}": v for k, v in revision.items()}
     if identity.is_reviewer:
         params |= {"baseInstructions": settings.instructions, "developerInstructions": ""}
         params["threadSource"] = proposals.KIND
@@ -79,6 +84,19 @@ def thread_params(
     elif required_tools:
         config |= _asking(required_tools, user)
     return params
+
+
+def dynamic_tools(identity: Identity) -> list[Json] | None:
+    listed = [{"type": "function"} | tools.definition(name) for name in tools.offered(identity)]
+    space = {"type": "namespace", "name": tools.NAMESPACE, "description": "Tools of the host."}
+    return [space | {"tools": listed}] if listed else None
+
+
+def bridged(bridge: tuple[str, ...]) -> Json:
+    """For a thread that was started without them, since only a start takes dynamic tools."""
+    server = {"command": bridge[0], "args": bridge[1:], "omit_tools_from": ["deferred"]}
+    how = {"default_tools_approval_mode": "approve", "tool_timeout_sec": hosttools.CALL_TIMEOUT_S}
+    return {f"mcp_servers.{tools.NAMESPACE}": server | how}
 
 
 def _approval_policy(settings: Settings, required_tools: tuple[str, ...]) -> object:

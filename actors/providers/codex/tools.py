@@ -48,6 +48,8 @@ def result(item: Json) -> calls.Result:
     )
     is_mcp = item["type"] in ("mcpToolCall", "dynamicToolCall")
     output = _result_text(item) if is_mcp else optional(item.get("aggregatedOutput"), str)
+    if item["type"] == "imageGeneration":
+        output = optional(item.get("result"), str) or None
     exit_code, took_ms = (integer(item.get(name)) for name in ("exitCode", "durationMs"))
     return calls.Result(failed, output, exit_code, took_ms)
 

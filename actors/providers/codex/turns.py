@@ -2,17 +2,36 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers import attachments, proposals
+from moorage.actors.providers import attachments, faults, proposals
 from moorage.actors.providers.codex import items
 from moorage.actors.providers.codex.wire import Call, Search, Wire
-from moorage.actors.providers.wire import Json, optional, required
+from moorage.actors.providers.wire import (
+    Json,
+    count,
+    digest,
+    keep_newest,
+    opaque_id,
+    optional,
+    required,
+)
 from moorage.events import effects
 from moorage.events import observations as seen
-from moorage.events.shapes import Block, Flag, ImageBlock, SkillBlock, Status, TextBlock, TurnError
+from moorage.events.shapes import (
+    Block,
+    Flag,
+    ImageBlock,
+    SkillBlock,
+    Status,
+    TextBlock,
+    TurnError,
+    text_of,
+)
+from moorage.events.tools import NAMESPACE
 from moorage.events.usage import usage
 
 OVERLOADED = -32001
 HISTORY_PAGE_ITEMS = 100
+UNECHOED_OUTPUTS_KEPT = 256
 
 NETWORK_NOTE = (
     "In this session commands have no network, even with escalated permissions. "
@@ -29,6 +48,20 @@ def deliver(wire: Wire, effect: effects.Deliver) -> None:
     if effect.launch_context:
         parts.insert(0, _input(TextBlock(attachments.launch_context(effect.launch_context))))
     params: Json = {"input": parts, "clientUserMessageId": effect.message_id}
+    call = Call("start", effect.id)
+    if effect.tool:
+        # As a tool's output it has no more than a tool's authority. Only `turn/start` takes one.
+        text = text_of(effect.blocks)
+        output = {"name": effect.tool, "namespace": NAMESPACE, "output": text}
+        params, call = (
+            {"input": [], "toolOutput": output},
+            Call("output", effect.id, effect.steer_turn_id),
+        )
+        wire.link.outputs[f"{digest(text)[:32]} {effect.message_id}"] = effect.message_id
+        keep_newest(wire.link.outputs, UNECHOED_OUTPUTS_KEPT)
+        if effect.steer_turn_id:
+            wire.call_thread("turn/start", params, call)
+            return
     if effect.steer_turn_id:
         params["expectedTurnId"] = effect.steer_turn_id
         wire.call_thread("turn/steer", params, Call("steer", effect.id))
@@ -40,7 +73,7 @@ def deliver(wire: Wire, effect: effects.Deliver) -> None:
         # Codex picks the cache key itself, so ours can only go along as a label.
         labels = {"moorage_cache_key": proposals.cache_key(wire.link.reviews_for)}
         params |= {"turnTrigger": proposals.KIND, "responsesapiClientMetadata": labels}
-    wire.call_thread("turn/start", params, Call("start", effect.id))
+    wire.call_thread("turn/start", params, call)
 
 
 def _own_review_is_guarded(wire: Wire) -> bool:
@@ -80,6 +113,17 @@ def on_delivery_reply(wire: Wire, call: Call, result: Json | None, error: Json) 
         )
 
 
+def on_output_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
+    """It joins whichever turn runs, or else starts one."""
+    if result is None:
+        wire.link.outputs = dict(list(wire.link.outputs.items())[:-1])
+    if result is None and call.about and "ActiveTurn" in str(error.get("message")):
+        wire.observe(seen.AttemptRefused(call.ref, "unsteerable", wire.reason(error["message"])))
+    else:
+        is_steer = result is not None and result["turn"]["id"] == call.about
+        on_delivery_reply(wire, Call("steer" if is_steer else "start", call.ref), result, error)
+
+
 def _why_refused(call: Call, error: Json) -> seen.RefusedWhy:
     """Nearly all of Codex's refusals share one code, so only their words tell them apart."""
     message = str(error.get("message"))
@@ -93,7 +137,10 @@ def _why_refused(call: Call, error: Json) -> seen.RefusedWhy:
 
 
 def look_up(wire: Wire, effect: effects.LookUp) -> None:
-    wire.link.searches = {effect.id: Search(effect.message_ids)}
+    sent = zip(effect.blocks, effect.message_ids, strict=True)
+    texts = {message_id: digest(text_of(blocks))[:32] for blocks, message_id in sent}
+    wire.link.outputs = {}
+    wire.link.searches = {effect.id: Search(effect.message_ids, texts=texts)}
     _read_history(wire, effect.id, None)
 
 
@@ -112,12 +159,27 @@ def on_history(wire: Wire, call: Call, result: Json | None, error: Json) -> None
         if item["type"] == "userMessage" and item.get("clientId") in search.wanted:
             receipt = seen.Receipt(turn_id, wire.message_id(turn_id, search.index))
             search.found[item["clientId"]] = receipt
+        elif item["type"] == "functionCallOutput" and item.get("namespace") == NAMESPACE:
+            search.outputs.append((digest(item.get("output"))[:32], turn_id, item["id"]))
+            search.outputs = [] if item["id"] == wire.link.mark.output else search.outputs
         search.index += item["type"] in ("userMessage", "agentMessage")
     if result and result.get("nextCursor") and len(search.found) < len(search.wanted):
         _read_history(wire, call.ref, result["nextCursor"])
     else:
         del wire.link.searches[call.ref]
+        _match_outputs(wire, search)
         wire.observe(seen.LookedUp(call.ref, search.found, complete=result is not None))
+
+
+def _match_outputs(wire: Wire, search: Search) -> None:
+    """A tool's output bears no id of ours. It goes by its text, among those not accounted for."""
+    for text, turn_id, own_id in search.outputs:
+        sent = (name for name, each in search.texts.items() if each == text)
+        if message_id := next((name for name in sent if name not in search.found), None):
+            search.found[message_id] = seen.Receipt(turn_id, opaque_id(own_id))
+        wire.link.mark.output = own_id
+    if search.outputs:
+        wire.keep_mark()
 
 
 def read_status(wire: Wire, effect: effects.ReadStatus) -> None:
@@ -152,6 +214,7 @@ def _status(status: Json | str) -> tuple[bool, tuple[Flag, ...]]:
 
 
 def on_status_changed(wire: Wire, params: Json) -> None:
+    wire.link.unloaded |= params["status"] in ("notLoaded", {"type": "notLoaded"})
     if wire.link.opening is None:
         wire.observe(seen.StatusChanged(*_status(params["status"])))
 
@@ -185,7 +248,16 @@ def _ending(wire: Wire, turn: Json) -> seen.TurnFinished:
         info = reported.get("codexErrorInfo")
         code = next(iter(info), None) if isinstance(info, dict) else optional(info, str)
         error = TurnError(wire.reason(reported.get("message")), code)
-    return seen.TurnFinished(optional(turn.get("id"), str), status, error)
+    limit = faults.limit(error, wire.link.resets_at if wire.around.waits_out_limits else None)
+    return seen.TurnFinished(optional(turn.get("id"), str), status, error, limit)
+
+
+def on_rate_limits(wire: Wire, params: Json) -> None:
+    windows = (params["rateLimits"].get(name) or {} for name in ("primary", "secondary"))
+    spent = (
+        count(each.get("resetsAt")) for each in windows if (each.get("usedPercent") or 0) >= 100
+    )
+    wire.link.resets_at = max(spent, default=0) * 1000 or None
 
 
 def on_terminals(wire: Wire, call: Call, result: Json | None, error: Json) -> None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Literal
 
+import msgspec
+
 from moorage.actors.providers import wire
 from moorage.actors.providers.proposals import Proposal
 from moorage.actors.providers.wire import Json, LinkState, joined_id, keep_newest, optional
 from moorage.events import observations as seen
-from moorage.events.effects import Open
-from moorage.events.shapes import Choice, Flag, Model, Phase, Settings
+from moorage.events.effects import Open, Rebind
+from moorage.events.shapes import Choice, CodexHandle, Flag, Model, Phase, Settings
 
 MAX_OPEN_CALLS = 1024
 TURNS_REMEMBERED = 8
@@ -31,6 +33,7 @@ class Opening(LinkState):
     default: Choice = Choice("")
     models: list[Model] = []
     pages: int = 0
+    is_fork: bool = False
 
 
 class Entry(LinkState):
@@ -66,6 +69,10 @@ class Search(LinkState):
     found: dict[str, seen.Receipt] = {}
     turn_id: str | None = None
     index: int = 0
+    texts: dict[str, str] = {}  # digests, by message
+    outputs: list[
+        tuple[str, str, str]
+    ] = []  # the digest, turn and id of those since the marked one
 
 
 class Known(LinkState):
@@ -75,7 +82,19 @@ class Known(LinkState):
     own_provider: str | None = None  # unless it is built in
 
 
+class Mark(LinkState):
+    """What the session keeps of a thread, for its next process and its forks."""
+
+    tools: bool = False  # it was started with the host's
+    output: str | None = None  # the id of the last message that it took as a tool's output
+
+
 class Link(LinkState):
+    mark: Mark = msgspec.field(default_factory=Mark)
+    outputs: dict[str, str] = {}  # by digest and id: such messages that it has not echoed
+    rebinding: Rebind | None = None
+    unloaded: bool = False  # since it was last unsubscribed from
+    resets_at: int | None = None
     calls_made: int = 0
     calls: dict[int, Call] = {}
     opening: Opening | None = None
@@ -111,6 +130,12 @@ class Wire(wire.Wire[Link]):
 
     def call_thread(self, method: str, params: Json, expecting: Call | None = None) -> None:
         self.call(method, {"threadId": self.link.thread_id} | params, expecting)
+
+    def keep_mark(self) -> None:
+        mark = msgspec.json.encode(self.link.mark).decode()
+        self.observe(
+            seen.Marked(CodexHandle(self.link.thread_id or ""), None if mark == "{}" else mark)
+        )
 
     def is_foreign(self, params: Json) -> bool:
         return params.get("threadId") not in (None, self.link.thread_id)

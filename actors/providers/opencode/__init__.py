@@ -19,5 +19,6 @@ CODEC = Codec(
     nesting_markers=("OPENCODE", "OPENCODE_PID", "OPENCODE_CLIENT", "OPENCODE_SERVER_*"),
     why_no_sandbox=lambda env: "OpenCode has none",
     unhonoured=programs.only_codex_has,
+    asks_for_all=True,
     transcripts=exports.TRANSCRIPTS,
 )

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable
 
 from moorage.actors.providers import jsonrpc
+from moorage.actors.providers.dispatcher import Dispatcher
 from moorage.actors.providers.opencode import delivery, opening, parts, requests, turns
 from moorage.actors.providers.opencode.wire import Call, Link, Wire
-from moorage.actors.providers.wire import Dispatcher, Json, count
+from moorage.actors.providers.wire import Json, count
 from moorage.events import effects
 from moorage.events import observations as seen
 

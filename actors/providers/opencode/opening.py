@@ -14,6 +14,7 @@ from moorage.actors.providers.wire import Json, count, optional, required
 from moorage.events import observations as seen
 from moorage.events.effects import Open
 from moorage.events.shapes import Choice, Effort, Model, conversation_id
+from moorage.events.tools import NAMESPACE
 
 NO_MODEL = "OpenCode offers no model. Run `opencode auth login`; `moorage doctor` checks it."
 
@@ -42,9 +43,12 @@ def on_reply(wire: Wire, call: Call, status: int, body: object) -> None:
         config = required(body, dict)
         link.rules = _session_rules(optional(config.get("permission"), dict) or {}, effect)
         link.keyed_providers = reviewer.keyed_providers(config) if link.is_reviewer else []
-        link.servers = list(config.get("mcp") or ())
+        link.servers = [NAMESPACE, *(config.get("mcp") or ())]
         wire.observations += proposals.misspelt(effect.required_tools, link.servers)
         link.default = Choice(optional(config.get("model"), str) or "")
+        if effect.bridge:
+            server = {"name": NAMESPACE, "config": {"type": "local", "command": effect.bridge}}
+            wire.call("POST", "/mcp", server)
         wire.call("GET", "/config/providers", None, Call("open", "models"), private=True)
     elif call.ref == "models":
         _models_listed(wire, effect, required(body, dict))
@@ -82,6 +86,7 @@ def _session_rules(permission: Json, effect: Open) -> list[Json]:
         for rule in rules
         for tool in program.ASKED_FOR
         if rule["permission"] == tool or (rule["permission"], rule["action"]) == ("*", "deny")
+        if not (effect.identity.held_to and rule["action"] == "allow")
     ]
 
 
@@ -111,7 +116,8 @@ def _models_listed(wire: Wire, effect: Open, listed: Json) -> None:
 def _source(effect: Open) -> tuple[str, str | None]:
     assert effect.branch is not None
     assert effect.branch.source is not None
-    return conversation_id(effect.branch.source.handle), effect.branch.source.mark
+    source = effect.branch.source
+    return conversation_id(source.handle), source.mark if source.turn_id else None
 
 
 def _read_source(wire: Wire, effect: Open) -> None:

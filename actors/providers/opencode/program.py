@@ -8,13 +8,14 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from moorage.actors.providers import programs, proposals
+from moorage.actors.providers import attachments, programs, proposals
 from moorage.actors.providers.codec import Finding, Launch
 from moorage.actors.providers.opencode import relay, reviewer
 from moorage.actors.providers.wire import MALFORMED, Json
 from moorage.events.bounds import one_line
 from moorage.events.effects import Open
 from moorage.events.shapes import conversation_id
+from moorage.events.tools import NAMESPACE
 
 TESTED = (1, 19, 5)
 RULES_VARIABLE = "OPENCODE_PERMISSION"
@@ -45,13 +46,15 @@ def guarded(
         rules = {name: rule for name, rule in given if name == OURS or not name.endswith(OURS)}
     if opening.identity.settings.approval_policy != "never":
         rules |= {f"{tool}{OURS}": "ask" for tool in ASKED_FOR}
+    rules[f"{NAMESPACE}_{OURS}"] = "allow"
     rules |= {f"{each}{OURS}": "ask" for each in required_patterns(opening.required_tools)}
     rules |= {f"{tool}{OURS}": "deny" for tool in denied}
     rules[f"external_directory{OURS}"] = {f"{private_folder}/*": "deny"}
     # For a data folder inside the project, where files go by their path from its root.
     inside = {f"*{private_folder.rpartition('/')[2]}/{name}": "deny" for name in _SECRET_FILES}
     rules[f"read{OURS}"] = inside
-    return with_password(env) | {RULES_VARIABLE: json.dumps(rules)}
+    revision = attachments.revision_of(opening.identity.settings.instructions)
+    return with_password(env) | revision | {RULES_VARIABLE: json.dumps(rules)}
 
 
 def with_password(env: Mapping[str, str]) -> dict[str, str]:

@@ -1,0 +1,70 @@
+"""A session's files: what it has changed, and deleting it without losing that."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Iterator
+from typing import Literal
+
+from moorage.actors import worktrees
+from moorage.actors.runs import LaunchError
+from moorage.actors.runtime import Runtime
+from moorage.events import refusals
+from moorage.events.redaction import REDACTED
+from moorage.events.shapes import ToolCall
+from moorage.ops import protocol
+from moorage.ops.gateway.framing import named
+from moorage.ops.gateway.mutations import Mutations
+from moorage.storage import log, queries
+
+_SIGNS = {"add": "+", "delete": "-"}
+
+
+def diff(runtime: Runtime, session_id: str) -> protocol.Diff:
+    """It blocks."""
+    with runtime.store.read() as txn:
+        since_ms = queries.need(txn, session_id).summary.session.created_at
+        identity = log.load(txn, session_id.lower()).state.identity
+    if not os.path.isdir(identity.cwd):
+        raise LaunchError(f"The session's directory {identity.cwd} is gone.")
+    is_own = identity.worktree is not None  # then every file in it is new
+    found = worktrees.diff(identity, 0 if is_own else since_ms, os.environ)
+    text = "\n".join(_edits(runtime, session_id, identity.cwd)) if found is None else found
+    data = os.fsencode(text)
+    kept = data[: worktrees.MAX_DIFF_BYTES].decode(errors="replace")
+    shown = kept.replace(runtime.token, REDACTED)  # nothing else, so that it can be applied
+    source: Literal["git", "journal"] = "journal" if found is None else "git"
+    return protocol.Diff(
+        f"{shown}\n" if shown else "", source, len(data) > worktrees.MAX_DIFF_BYTES
+    )
+
+
+def _edits(runtime: Runtime, session_id: str, cwd: str) -> Iterator[str]:
+    for item in queries.bare_items(runtime.store, session_id):
+        call = item.body
+        if isinstance(call, ToolCall) and (call.category, call.state) == ("edit", "completed"):
+            listed = [{"path": path, "kind": "", "diff": "…"} for path in call.summary.paths or ()]
+            for change in call.input.get("changes", listed):
+                path, sign = change["path"].removeprefix(f"{cwd}/"), _SIGNS.get(change["kind"], "")
+                yield f"--- a/{path}\n+++ b/{change.get('movePath', path).removeprefix(f'{cwd}/')}"
+                yield from (sign + line for line in str(change["diff"] or "").splitlines())
+
+
+async def delete(
+    runtime: Runtime, mutations: Mutations, params: protocol.DeleteParams, client_id: str
+) -> None:
+    with runtime.store.read() as txn:
+        session = queries.need(txn, params.session_id).summary.session
+        own = session.worktree
+        own = own if own and queries.in_worktree(txn, own) == [session.session_id] else None
+    if (
+        own
+        and not params.discard_changes
+        and (lost := await asyncio.to_thread(worktrees.unsaved, own, os.environ))
+    ):
+        advice = "Commit them, or delete with --force to discard them."
+        raise named(refusals.CONFLICT, f"The worktree {own.path} has {lost}. {advice}")
+    await mutations.close(params.session_id, client_id, "delete")
+    if own and params.discard_changes:
+        await asyncio.to_thread(worktrees.remove, own, os.environ, discard=True)

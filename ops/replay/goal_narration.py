@@ -1,0 +1,49 @@
+"""Goals, changes of settings, and calls of the host's tools, in words."""
+
+from __future__ import annotations
+
+import msgspec
+
+from moorage.events import facts
+from moorage.events.journal import GOAL_WORDS
+from moorage.ops.cli.output import spent_on
+from moorage.ops.replay.told import Party, Told
+
+_PARTIES: dict[str, Party] = {"client": "person", "agent": "agent"}
+_STEPS = {"launch": "starts the agent anew", "detach": "lets go of the conversation"}
+_STEPS |= {"resume": "resumes the conversation", "acknowledge": "adds the new instructions"}
+_STEPS |= {"operate": "has the settings in force"}
+
+
+def tell(event: facts.GoalEvent | facts.SettingsEvent | facts.CallEvent) -> Told:
+    match event:
+        case facts.GoalChanged(item_id, goal, by) if item_id:
+            if goal is None:
+                return Told("person", "goal", "clears the goal")
+            status = GOAL_WORDS.get(goal.status, goal.status) + " for a recovery" * (
+                by == "recovery"
+            )
+            text = f"makes the goal {status} ({spent_on(goal)}): {goal.reason or goal.objective}"
+            return Told(_PARTIES.get(by, "host"), "goal", text, goal.reason is not None)
+        case facts.GoalRetryDue():
+            return Told("host", "goal", "has waited out the model's overload")
+        case facts.CheckBegan():
+            return Told("host", "goal", "runs the goal's check")
+        case facts.CheckEnded(exit_code):
+            how = "did not run to its end" if exit_code is None else f"exits {exit_code}"
+            return Told("host", "goal", f"the check {how}", exit_code != 0)
+        case facts.ConfigureQueued(patch=patch):
+            return Told(
+                "person", "context", f"asks to change {', '.join(msgspec.to_builtins(patch))}"
+            )
+        case facts.DefaultsChanged():
+            return Told("host", "context", "reads new instructions or variables in config.toml")
+        case facts.SettingsChanged():
+            return Told("host", "context", "stores the new settings")
+        case facts.RecoveryBegan():
+            return Told("host", "context", "begins a recovery")
+        case facts.RecoveryStepped(step):
+            return Told("host", "context", _STEPS.get(step))
+        case facts.RecoveryEnded(refusal) if refusal:
+            return Told("host", "context", f"gives up the recovery: {refusal.message}", True)
+    return Told("host", "goal" if isinstance(event, facts.GoalEvent) else "tool", None)

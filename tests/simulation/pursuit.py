@@ -1,0 +1,115 @@
+"""Goals, changes of settings and threads: what clients and the agent do, and what must hold."""
+
+import json
+from collections import Counter
+
+from moorage.events import facts, inputs, shapes
+from moorage.events.slices import bindings, delivery
+from moorage.storage import log, queries
+
+
+class Books:
+    def __init__(self):
+        self.pause_answered = False
+        self.wanted = {}  # by message: the instructions in force as it was handed over
+        self.told = {}  # by thread: the latest instructions in its history
+        self.made = {}  # by prompt: the thread that the agent was told of
+
+
+def act(world, operation):
+    chance, text = world.chance, world.books.next("goal-")
+    changes = [
+        *[shapes.SetGoal(text, chance.choice([None, 250]))] * 4,
+        *[shapes.SetGoalStatus("paused")] * 3,
+        shapes.SetGoalStatus("active"),
+        shapes.SetGoalBudget(None),
+        shapes.ClearGoal(),
+    ]
+    if chance.random() < 0.25:
+        world.call(inputs.Configure(operation, shapes.SettingsPatch(instructions=text)))
+    else:
+        world.call(inputs.ChangeGoal(operation, chance.choice(changes)))
+
+
+def committed(world, change):
+    books = world.pursuit
+    for event in change.commit.events:
+        match event:
+            case facts.OperationSettled(value={"change": "status" | "clear", "goal": goal}):
+                books.pause_answered = goal is None or goal["status"] == "paused"
+                world.faults["(pauses answered)"] += books.pause_answered
+            case facts.GoalChanged(goal=goal) if goal:
+                books.pause_answered &= goal.status != "active"
+                if goal.status not in ("active", "paused"):
+                    world.faults[f"(goals {goal.status})"] += 1
+            case facts.AttemptBegan(message_ids=ids, steer_turn_id=None):
+                books.wanted[ids[0]] = bindings.effective(change.state).instructions
+            case facts.RecoveryEnded(refusal):
+                world.faults[f"(recoveries {'failed' if refusal else 'done'})"] += 1
+
+
+def turn_starts(agent, message_id):
+    world, books = agent.world, agent.world.pursuit
+    if message_id.startswith(delivery.CONTINUATION_ID):
+        world.check(not books.pause_answered, "no goal turn follows an answered pause")
+        world.faults["(goal turns)"] += 1
+    if message_id in books.wanted:
+        told = books.told.setdefault(agent.thread, agent.instructions)
+        holds = agent.instructions == told == books.wanted[message_id]
+        world.check(holds, "a turn has the instructions in force", (agent.instructions, told))
+
+
+def injected(agent, params):
+    _, _, text = params["items"][0]["content"][0]["text"].partition("\n\n")
+    agent.world.pursuit.told[agent.thread] = text or None
+
+
+def use_tools(agent):
+    chance, books = agent.chance, agent.world.pursuit
+    roll, thread = chance.random(), chance.choice([None, *books.made.values()])
+    if roll < 0.25:
+        yield from _call(agent, "update_goal", status="complete")
+    elif roll < 0.6 and thread is None:
+        prompt = agent.books.next("task-")
+        if made := (yield from _call(agent, "create_thread", prompt=prompt)):
+            books.made[prompt] = made["threadId"]
+    elif roll < 0.6:
+        prompt = agent.books.next("more-")
+        yield from _call(agent, "send_message_to_thread", threadId=thread, prompt=prompt)
+    elif thread:
+        yield from _call(agent, "wait_threads", targets=[{"threadId": thread}])
+
+
+def _call(agent, tool, **arguments):
+    params = {"threadId": agent.thread, "namespace": "host", "tool": tool, "arguments": arguments}
+    params["callId"] = agent.books.next("call-")
+    requests = [int(agent.books.next("")) for _ in range(1 + agent.world.fault("repeated call", 0.3))]
+    for request in requests:
+        agent.decisions = {request: None}
+        agent.emit({"id": request, "method": "item/tool/call", "params": params}, may_repeat=True)
+        yield
+    result, agent.decisions = agent.decisions[request], {}
+    return result["success"] and json.loads(result["contentItems"][0]["text"])
+
+
+def threads(world):
+    with world.store.read() as txn:
+        return [each for _, each in queries.listed(txn, archived=False) if each.source == "task"]
+
+
+def is_under_way(world):
+    with world.store.read() as txn:
+        states = [log.load(txn, key).state for key in world.awake()]
+    return any(
+        each.turns.open or each.undelivered or each.operations or each.calls.open or each.goals.is_active
+        for each in states
+    )
+
+
+def check(world):
+    made = {each.session_id: each.preview for each in threads(world)}
+    twice = [prompt for prompt, count in Counter(made.values()).items() if count > 1]
+    world.check(not twice, "a call makes one thread", twice)
+    kept = all(made.get(thread) == prompt for prompt, thread in world.pursuit.made.items())
+    world.check(kept, "nothing acknowledged is lost")
+    world.faults["(threads)"] += len(made)
