@@ -52,7 +52,9 @@ def test_new_instructions_reach_the_model_once_and_the_goal_goes_on(cold_host, a
     assert sum("the animals" in each for each in script.requests[1].user_texts) == 2
     assert host.client.describe(session).fence == (1 if agent == "codex" else 2)
 
-    assert not host.client.configure(session, SettingsPatch(instructions="Speak of herons.")).reloaded
+    assert not host.client.configure(
+        session, SettingsPatch(instructions="Speak of herons.")
+    ).reloaded
     host.ask(session, "again")
     assert sent(script.requests[-1]).count("Speak of herons.") == 1
     assert host.output.count("reload_started") == 1
@@ -71,7 +73,7 @@ def test_commands_get_the_sessions_environment_and_nothing_else(host, script):
     host.ask(session, "look")
     assert last_output(host, session).strip() == f"inherited//{revision('Be brief.')}"
 
-    env = {"PATH": PATH, "COLOUR": "vermilion"}
+    env = {"PATH": PATH, "HOME": str(host.home), "COLOUR": "vermilion"}
     assert host.client.configure(session, SettingsPatch(command_env=env)).reloaded
     host.ask(session, "look")
     assert last_output(host, session).strip() == f"/vermilion/{revision('Be brief.')}"
@@ -84,7 +86,8 @@ def test_commands_get_the_sessions_environment_and_nothing_else(host, script):
 
 def test_the_hosts_own_settings_are_read_again_before_each_message(cold_host, script):
     def settings(word):
-        return f'instructions = "Say {word}."\ncommand_env = {{ PATH = "{PATH}", W = "{word}" }}'
+        env = f'PATH = "{PATH}", HOME = "{cold_host.home}", W = "{word}"'
+        return f'instructions = "Say {word}."\ncommand_env = {{ {env} }}'
 
     host = cold_host.start(settings("alpha"))
     session = host.create(UNASKED)

@@ -102,7 +102,9 @@ def test_each_agent_directs_a_thread_compacts_itself_and_is_forked(any_host, age
 @only("opencode")
 def test_an_agent_with_no_sandbox_is_held_to_the_callers_by_asking(any_host, script):
     host = any_host
-    config = json.loads(host.agent_env["OPENCODE_CONFIG_CONTENT"]) | {"permission": {"bash": "allow"}}
+    config = json.loads(host.agent_env["OPENCODE_CONFIG_CONTENT"]) | {
+        "permission": {"bash": "allow"}
+    }
     agents.set_up(host, "opencode", OPENCODE_CONFIG_CONTENT=json.dumps(config))
     script.on("delegate", HostTool("create_thread", {"prompt": "Touch it", "agent": "opencode"}))
     script.on("Touch it…", Shell("touch made"))

@@ -6,7 +6,7 @@ from moorage.ops.client import Message, Status
 from moorage.ops.scripted import steps
 from moorage.ops.scripted.steps import HostTool, Refuse, Say, Shell
 from tests.support.agents import only
-from tests.support.guardian import sent, tools_of
+from tests.support.guardian import sent
 from tests.support.host import UNASKED
 from tests.support.model import result_in
 from tests.support.waits import until
@@ -45,8 +45,10 @@ def test_a_goal_runs_turn_after_turn_and_ends_in_each_way(any_host, agent, scrip
     assert goal.tokens_used == 6 * COST
     assert result_in(script.requests[-1])["goal"]["status"] == "complete"
     assert "Take two steps &lt;now&gt;" in script.requests[0].user_texts[-1]
-    assert {each.origin for each in host.bodies(session, Message) if each.role == "user"} == {"goal"}
-    assert sum("update_goal" in str(name) for name in tools_of(script.requests[0])) <= 1
+    assert {each.origin for each in host.bodies(session, Message) if each.role == "user"} == {
+        "goal"
+    }
+    assert "never for a budget that is running out" in sent(script.requests[0])
 
     script.in_turns("the flag…", [COMPLETE], [Shell("touch flag"), COMPLETE])
     check = "test -e flag || { echo no flag yet; exit 3; }"
@@ -129,13 +131,3 @@ def test_a_check_that_hangs_is_ended_and_fails(cold_host, script):
     assert goal.status == "blocked"
     assert result_in(script.requests[1])["check"]["output"].startswith("begun\nThe check was stop")
     assert not host.processes("sleep 987")
-
-
-def test_codex_is_left_no_goal_feature_of_its_own(cold_host, script):
-    with (cold_host.codex_home / "config.toml").open("a") as file:
-        file.write("features.goals=true\n")
-    host = cold_host.start()
-    host.ask(host.create(), "hello")
-    assert "update_goal" not in tools_of(script.requests[0])  # ours is inside the namespace
-    assert "host" in tools_of(script.requests[0])
-    assert "never for a budget that is running out" in sent(script.requests[0])

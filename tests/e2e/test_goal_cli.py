@@ -6,7 +6,9 @@ COMPLETE = HostTool("update_goal", {"status": "complete"})
 
 
 def test_a_goal_is_run_stopped_changed_and_replayed_from_the_command_line(host, script):
-    script.in_turns("suite…", [Shell("echo 1")], [COMPLETE], [Shell("touch ok"), COMPLETE, Say("Green.")])
+    script.in_turns(
+        "suite…", [Shell("echo 1")], [COMPLETE], [Shell("touch ok"), COMPLETE, Say("Green.")]
+    )
     words = ("--goal", "--check", "test -e ok", "make the suite pass")
     stopped = host.cli("run", "--budget", "1", *words, code=1)
     assert "Goal out of budget" in stopped.stderr

@@ -58,7 +58,7 @@ def test_create_refuses_what_cannot_work_and_leaves_no_session(cold_host):
         {"worktree": "id:unknown"},
         {"agent": "nobody"},
         {"resumeFrom": claude},
-        {"settings": {"approvalsReviewer": "auto_review"}},
+        {"newWorktree": True},
     ]
     for fields in wrong:
         assert wire.refusal("create", "session-1", good | fields, None) == INVALID, fields

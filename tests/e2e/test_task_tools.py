@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from moorage.events import tools
 from moorage.ops.client import Message, Sandbox, Settings, SettingsPatch
 from moorage.ops.scripted.steps import HostTool, Say, Shell
-from tests.support.guardian import GUARDED, tools_of
+from tests.support.guardian import GUARDED
 from tests.support.host import MOORAGE, READ_ONLY, UNASKED, UNSANDBOXED
 from tests.support.model import result_in
 from tests.support.waits import until
@@ -65,7 +65,8 @@ def test_a_thread_inherits_settings_as_last_changed_and_outlives_the_callers_tur
 
     assert calls(session, send(thread.session_id.upper(), "steer")) == [made]
     gate.set()
-    assert "steer" in host.settle(thread.session_id).answer or script.asked("steer")
+    host.settle(thread.session_id)
+    assert len(script.asked("steer")) == 1
     assert len(host.turns(thread.session_id)) == 1
 
     host.client.close(thread.session_id)
@@ -77,7 +78,6 @@ def test_a_thread_inherits_settings_as_last_changed_and_outlives_the_callers_tur
         ("task", "create_thread"),
         *[("task", "send_message_to_thread")] * 2,
     ]
-    assert "host" in tools_of(script.asked("wake up")[0]) or second.id != "gpt-5.5"
 
 
 def test_a_session_forks_titles_and_archives_threads_but_not_its_own_line(host, script, calls):
@@ -126,7 +126,9 @@ def test_delegation_gains_no_privilege(host, calls):
 
 
 def test_an_ephemeral_session_creates_no_thread_and_its_fork_is_ephemeral(host, calls):
-    refused, forked = calls(host.create(Settings(ephemeral=True)), create(), HostTool("fork_thread"))
+    refused, forked = calls(
+        host.create(Settings(ephemeral=True)), create(), HostTool("fork_thread")
+    )
     assert "ephemeral" in refused
     assert host.client.describe(forked["threadId"]).settings.ephemeral
 

@@ -18,6 +18,7 @@ from moorage.ops.client import (
     ToolCall,
 )
 from moorage.ops.scripted.steps import Call, Fail, Patch, Say, Shell, Think, question
+from tests.support.guardian import tools_of
 from tests.support.host import READ_ONLY, UNSANDBOXED, is_running
 from tests.support.waits import until
 
@@ -292,7 +293,7 @@ def test_codexs_own_goals_and_reviewer_stay_off_whatever_its_settings_say(host, 
     assert host.ask(host.create(READ_ONLY), "go").waiting
 
     assert len(script.requests) == 1
-    assert "create_goal" not in json.dumps(script.requests[0].body)
+    assert not {"create_goal", "update_goal"} & tools_of(script.requests[0])  # ours are in `host`
 
 
 MCP_SERVER = """

@@ -70,7 +70,8 @@ def quiesce(rig):
 
 
 @pytest.mark.parametrize(
-    "patch", [{"instructions": " "}, {"instructions": 5}, {"ephemeral": True}, {"launchContext": "x"}]
+    "patch",
+    [{"instructions": " "}, {"instructions": 5}, {"ephemeral": True}, {"launchContext": "x"}],
 )
 def test_blank_instructions_and_keys_of_creation_are_malformed(patch):
     with pytest.raises((ValueError, msgspec.ValidationError)):
@@ -110,14 +111,20 @@ def test_an_environment_is_all_that_commands_get_but_the_revision(rig):
     talked(rig).configure(command_env={"A": "b"}, instructions="x")
     reload(rig)
     policy = rig.calls("thread/resume")[0]["params"]["config"]["shell_environment_policy"]
-    assert (policy["inherit"], list(policy["set"])) == ("none", ["A", "AGENT_INSTRUCTIONS_REVISION"])
+    assert (policy["inherit"], list(policy["set"])) == (
+        "none",
+        ["A", "AGENT_INSTRUCTIONS_REVISION"],
+    )
 
 
 def test_an_ephemeral_session_is_never_reloaded(rig):
     talked(rig, Settings(ephemeral=True))
     for change in ({"instructions": "x"}, {"command_env": {}}, {"model_provider": "other"}):
         refusal = rig.result(rig.configure(**change))
-        assert (refusal.code, refusal.retryable) == ("assistant_ephemeral_instructions_fixed", False)
+        assert (refusal.code, refusal.retryable) == (
+            "assistant_ephemeral_instructions_fixed",
+            False,
+        )
     assert rig.written == []
 
 

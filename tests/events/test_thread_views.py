@@ -267,7 +267,9 @@ def test_in_a_large_result_answers_outlast_detail_and_are_then_cut_alike(rig):
     result = read(rig)
     (turn,) = result["turns"]
     assert list(turn) == ["id", "status", "error", "truncated", "items"]
-    assert [(each["text"], "truncated" in each) for each in turn["items"]] == [("The answer.", False)]
+    assert [(each["text"], "truncated" in each) for each in turn["items"]] == [
+        ("The answer.", False)
+    ]
     assert (result["truncated"], list(result["thread"])) == (True, ["id", "status", "truncated"])
 
     answered(answered(rig, "é" * 9000, "t2"), '"' * 9000, "t3")
@@ -285,7 +287,10 @@ def test_in_a_large_result_answers_outlast_detail_and_are_then_cut_alike(rig):
 def test_entries_lose_detail_first_and_what_cannot_fit_fails():
     entry = {"id": "i", "kind": "k", "title": "t", "summary": "s", "status": "idle"}
     long = entry | {"cwd": "/" * 300, "updatedAt": 1}
-    assert json.loads(fitted({"threads": [long] * 50}))["threads"] == [entry | {"truncated": True}] * 50
+    assert (
+        json.loads(fitted({"threads": [long] * 50}))["threads"]
+        == [entry | {"truncated": True}] * 50
+    )
     with pytest.raises(ToolError):
         fitted({"threads": [long | {"id": "i" * 200}] * 50})
 
@@ -311,7 +316,10 @@ def test_an_ended_turn_wakes_a_first_wait_but_not_one_that_has_seen_it(rig):
     }
     assert poll["latestAssistantMessage"]["text"] == "Done."
     marker = {"turnId": "t1", "type": "commandExecution", "name": "commandExecution"}
-    assert poll["latestToolMarker"] == marker | {"id": poll["latestToolMarkerId"], "status": "completed"}
+    assert poll["latestToolMarker"] == marker | {
+        "id": poll["latestToolMarkerId"],
+        "status": "completed",
+    }
 
     again = wait(rig, {"threadId": "session-1", "afterCursor": poll["cursor"]})
     unchanged = {"changed": False, "latestAssistantMessage": None, "latestToolMarker": None}

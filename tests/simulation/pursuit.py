@@ -83,7 +83,9 @@ def use_tools(agent):
 def _call(agent, tool, **arguments):
     params = {"threadId": agent.thread, "namespace": "host", "tool": tool, "arguments": arguments}
     params["callId"] = agent.books.next("call-")
-    requests = [int(agent.books.next("")) for _ in range(1 + agent.world.fault("repeated call", 0.3))]
+    requests = [
+        int(agent.books.next("")) for _ in range(1 + agent.world.fault("repeated call", 0.3))
+    ]
     for request in requests:
         agent.decisions = {request: None}
         agent.emit({"id": request, "method": "item/tool/call", "params": params}, may_repeat=True)
@@ -101,7 +103,11 @@ def is_under_way(world):
     with world.store.read() as txn:
         states = [log.load(txn, key).state for key in world.awake()]
     return any(
-        each.turns.open or each.undelivered or each.operations or each.calls.open or each.goals.is_active
+        each.turns.open
+        or each.undelivered
+        or each.operations
+        or each.calls.open
+        or each.goals.is_active
         for each in states
     )
 

@@ -8,7 +8,16 @@ from msgspec.structs import replace
 
 from moorage.actors.providers import link
 from moorage.events.shapes import GoalResult
-from moorage.events.slices import bindings, calls, delivery, duty, goals, guardian, operations, prompts
+from moorage.events.slices import (
+    bindings,
+    calls,
+    delivery,
+    duty,
+    goals,
+    guardian,
+    operations,
+    prompts,
+)
 from moorage.storage import ledger, pages, views
 from tests.simulation import world
 from tests.simulation.world import BrokenInvariantError, World

@@ -502,7 +502,11 @@ class World:
         with self.store.read() as txn:
             keys = [key.decode() for key, _ in txn.scan(schema.SESSIONS)]
             held = [key for key in keys if log.load(txn, key).state.duty]
-        self.check(not (held or self.living() or self.awake()), "closing leaves nothing behind", self.awake())
+        self.check(
+            not (held or self.living() or self.awake()),
+            "closing leaves nothing behind",
+            self.awake(),
+        )
 
     def views(self):
         # A clock that ran ahead may have expired ledger entries; the sessions keep their own.

@@ -39,6 +39,8 @@ def environment(name, url):
         return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"} | dict.fromkeys(quiet, "1")
     off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
     env = {f"OPENCODE_DISABLE_{each}": "1" for each in off} | {"OPENCODE_PURE": "1"}
+    # Half of its start goes into reading its catalogue of models, none of which is used here.
+    env["OPENCODE_MODELS_PATH"] = str(Path(__file__).with_name("no-models.json"))
     # Over ACP a conversation cannot be given a title, so OpenCode would ask the model for one.
     more = {"agent": {"title": {"disable": True}}} if name == "acp" else {}
     return (

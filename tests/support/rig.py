@@ -303,7 +303,9 @@ class Rig:
         for answer in reversed(self.answers()):
             if request in (None, answer["id"]):
                 (content,) = answer["result"]["contentItems"]
-                return json.loads(content["text"]) if answer["result"]["success"] else content["text"]
+                return (
+                    json.loads(content["text"]) if answer["result"]["success"] else content["text"]
+                )
         return None
 
     def history(self, *message_ids):
