@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -118,6 +119,7 @@ class Helpers:
         """Its worktree goes, unless that holds work or another session."""
         self._runtime.launcher.remember(erased.session_id, None)
         self._runtime.frames(self._key).remove()
+        shutil.rmtree(self._runtime.folder.images / self._key, ignore_errors=True)
         if erased.worktree:
             with self._runtime.store.read() as txn:
                 is_shared = queries.in_worktree(txn, erased.worktree)

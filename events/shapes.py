@@ -526,6 +526,7 @@ class Session(Shape, frozen=True):
     capabilities: Capabilities | None = None
     goal: Goal | None = None
     worktree: Worktree | None = None
+    total_tokens: int = 0
 
 
 class Effort(Shape, frozen=True):
@@ -634,3 +635,23 @@ class ImportReport(Shape, frozen=True, omit_defaults=False):
     added: int = 0
     warnings: tuple[str, ...] = ()
     warning_count: int = 0
+
+
+class Match(Shape, frozen=True):
+    """Every second piece of `excerpt` is what was searched for."""
+
+    session_id: str
+    title: str
+    item_id: str
+    sequence: int
+    at: int
+    kind: str
+    excerpt: tuple[str, ...]
+
+
+class Found(Shape, frozen=True):
+    """Unless it is `complete`, the index is still catching up."""
+
+    matches: tuple[Match, ...]
+    next_cursor: int | None
+    complete: bool

@@ -61,6 +61,7 @@ def summarize(state: State) -> Summary:
         capabilities=record.capabilities,
         goal=state.goals.goal,
         worktree=identity.worktree,
+        total_tokens=state.context.total.total_tokens,
     )
     pursuit = state.goals.current
     return Summary(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import sys
 import tomllib
 from pathlib import Path
@@ -16,6 +17,7 @@ from msgspec.structs import replace
 from moorage.actors.launcher import CODECS, OTHER_AGENTS, Agent
 from moorage.actors.runs import LaunchError
 from moorage.actors.tuning import Seconds, Tuning
+from moorage.events import notifications
 from moorage.events.shapes import Environment, FilePath, Sandbox, SandboxMode, Settings
 from moorage.ops import strict
 from moorage.ops.errors import MoorageError
@@ -65,6 +67,22 @@ class AgentSettings(msgspec.Struct, frozen=True):
     env: Environment = {}
 
 
+class Notifications(msgspec.Struct, frozen=True):
+    urls: Annotated[tuple[FilePath, ...], msgspec.Meta(max_length=16)] = ()
+    events: tuple[notifications.Kind, ...] = notifications.KINDS
+    details: bool = True
+
+    def __post_init__(self) -> None:
+        if not all(map(service_of, self.urls)):
+            raise ValueError("each of `urls` must be an Apprise URL, such as ntfy://TOPIC")
+
+
+def service_of(url: str) -> str:
+    """The only part of a notification's URL that is no secret."""
+    found = re.match(r"([a-zA-Z0-9]{1,32})://", url)
+    return found[1] if found else ""
+
+
 class Config(Tuning, frozen=True):
     host: str = "127.0.0.1"
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = DEFAULT_PORT
@@ -75,6 +93,7 @@ class Config(Tuning, frozen=True):
     subscriber_lag_seconds: Seconds = 10
     initialize_timeout_seconds: Seconds = 10
     defaults: Defaults = Defaults()
+    notifications: Notifications = Notifications()
     workspaces: dict[str, FilePath] = msgspec.field(default_factory=dict)
     agents: dict[str, AgentSettings] = msgspec.field(default_factory=dict)
 

@@ -8,6 +8,7 @@ import logging
 import os
 import resource
 import secrets
+import shutil
 import signal
 import socket
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
+import psutil
 import uvicorn
 
 from moorage.actors.launcher import Launcher
@@ -34,11 +36,13 @@ from moorage.ops.errors import MoorageError
 from moorage.ops.gateway import streams
 from moorage.ops.gateway.app import Gateway
 from moorage.ops.gateway.connection import Services
+from moorage.ops.gateway.desk import Desk
 from moorage.ops.gateway.framing import MAX_MESSAGE_BYTES
 from moorage.ops.gateway.hub import Hub
 from moorage.ops.gateway.mutations import Mutations, ask
 from moorage.ops.gateway.reviewing import Reviewing
 from moorage.ops.metrics import Metrics
+from moorage.ops.notifying.notifier import Notifier
 from moorage.storage import queries
 from moorage.storage.errors import DamagedError
 from moorage.storage.folder import DataFolder, write_private
@@ -86,7 +90,8 @@ def serve(
 
 def _secrets(config: Config) -> list[str]:
     environments = (os.environ, *(agent.env for agent in config.agents.values()))
-    return [secret for environment in environments for secret in secrets_in(environment)]
+    of_agents = (secret for environment in environments for secret in secrets_in(environment))
+    return [*of_agents, *config.notifications.urls]
 
 
 def _listen(host: str, port: int, any_port_if_taken: bool) -> socket.socket:
@@ -107,6 +112,18 @@ def _listen(host: str, port: int, any_port_if_taken: bool) -> socket.socket:
         return _listen(host, 0, False)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def base_url(public_url: str | None, listener: socket.socket) -> str:
+    """For links. A host that listens everywhere gives an address that a phone might reach."""
+    address, port = listener.getsockname()[:2]
+    if address in ("0.0.0.0", "::"):
+        own = (each for card in psutil.net_if_addrs().values() for each in card)
+        others = (each.address for each in own if each.family == listener.family)
+        shared = (each for each in others if not each.startswith(("127.", "::1", "fe80")))
+        address = next(shared, "localhost")
+    local = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+    return (public_url or local).rstrip("/")
 
 
 def _allow_more_files() -> None:
@@ -164,11 +181,13 @@ class Host:
             if config.guardian.recorded_items and identity.is_reviewer and _serves(change):
                 hub.relay(streams.reviewer_frames(self._runtime, change))
             hub.publish(key, change.commit)
+            self._desk.hear(change.commit)
 
         self._runtime = Runtime(
             loop, folder, store, launcher, config, token, publish, metrics, after
         )
-        self._listen = listen
+        self._listen, self._public_url = listen, config.public_url
+        self._desk, self._notifier = Desk(self._runtime), Notifier(store, config, hub, metrics)
         self._writer = Writer(store, config.operations_per_client, metrics)
         self._writer.launch()
         supervisor = Supervisor(self._runtime, self._writer)
@@ -178,7 +197,15 @@ class Host:
         mutations = Mutations(self._runtime, config, hub, self._supervisor)
         reviewing = Reviewing(self._runtime, config, hub, mutations)
         services = Services(
-            self._runtime, config, hub, mutations, reviewing, toolbox, metrics, self._request_stop
+            self._runtime,
+            config,
+            hub,
+            mutations,
+            reviewing,
+            toolbox,
+            self._desk,
+            metrics,
+            self._request_stop,
         )
         self._gateway = Gateway(services, listen, self._why_not_ready)
 
@@ -224,6 +251,8 @@ class Host:
             )
         )
         endpoint = self._endpoint(listener)
+        self._desk.base_url = base_url(self._public_url, listener)
+        self._notifier.start(self._desk.base_url)
         waking = self._wake_sessions()
         serving = asyncio.create_task(server.serve([listener]))
         await asyncio.wait([waking, self._stop], return_when=asyncio.FIRST_COMPLETED)
@@ -231,11 +260,11 @@ class Host:
             self._attached = True
             write_private(self._runtime.folder.endpoint, msgspec.json.encode(endpoint))
             on_ready(endpoint)
-            self._tidying = asyncio.create_task(asyncio.to_thread(self._remove_stray_frames))
+            self._tidying = asyncio.create_task(asyncio.to_thread(self._remove_stray_files))
         drained = await self._stop_sessions(keep_agents=await self._stop)
         await self._gateway.end_subscriptions(FAREWELL_TIMEOUT_S)
         server.should_exit = True
-        await serving
+        await asyncio.gather(serving, self._notifier.stop(), self._desk.close())
         self._supervisor.stop()
         self._writer.ref.stop()
         if not drained:
@@ -264,12 +293,13 @@ class Host:
         keys = (each.session.session_id.lower() for each in awake)
         return asyncio.gather(*(ask(self._supervisor, key, Wake) for key in keys))
 
-    def _remove_stray_frames(self) -> None:
+    def _remove_stray_files(self) -> None:
         """Those of sessions that a restore removed, or that were deleted just before a crash."""
-        for key in (path.name for path in self._runtime.folder.frames.glob("*")):
+        folder = self._runtime.folder
+        for path in (*folder.frames.glob("*"), *folder.images.glob("*")):
             with suppress(DamagedError), self._runtime.store.read() as txn:
-                if txn.get(SESSIONS, os.fsencode(key)) is None:
-                    self._runtime.frames(key).remove()
+                if txn.get(SESSIONS, os.fsencode(path.name)) is None:
+                    shutil.rmtree(path, ignore_errors=True)
 
     async def _stop_sessions(self, *, keep_agents: bool) -> bool:
         logger.info("Stopping; agents %s.", "keep running" if keep_agents else "are stopped too")

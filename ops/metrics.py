@@ -79,7 +79,9 @@ class Metrics(Monitor):
             self._reviews.labels(status)
         for status in GOAL_STATUSES.values():
             self._goal_changes.labels(status)
-        for counter, result in product((self._checks, self._recoveries), RESULTS):
+        for counter, result in product(
+            (self._checks, self._recoveries, self.notifications), RESULTS
+        ):
             counter.labels(result)
         build = {"version": version("moorage"), "python": platform.python_version()}
         prometheus.Info("moorage_build", "The running release.", registry=self.registry).info(build)
@@ -125,6 +127,7 @@ class Metrics(Monitor):
         self._continuations = counter("goal_continuations", "Turns that a goal asked for.")
         self._checks = counter("goal_checks", "Checks of a claim of completion.", "result")
         self._recoveries = counter("recoveries", "Reloads of a conversation's settings.", "result")
+        self.notifications = counter("notifications", "Tries to send a notification.", "result")
         self._calls = counter(
             "host_tool_calls", "Agents' calls of the host's tools.", "tool", "result"
         )
@@ -283,8 +286,7 @@ class Metrics(Monitor):
         yield _gauge("submissions_undelivered", "Messages that wait for their agent.", undelivered)
         with suppress(DamagedError):  # the other figures are needed all the more
             yield from self._waiting()
-        longest_ago = time.monotonic() - self._stall_seconds
-        stalled = sum(since < longest_ago for since in list(self._silent_since.values()))
+        stalled = len(self.stalled())
         yield _gauge(
             "turns_stalled", "Turns silent for stall_seconds, with no command at work.", stalled
         )
@@ -294,6 +296,10 @@ class Metrics(Monitor):
         path = self._store.path
         yield _gauge("store_size_bytes", "The store's file.", (path / DATA_FILE).stat().st_size)
         yield _gauge("store_free_bytes", "Room on the store's disk.", shutil.disk_usage(path).free)
+
+    def stalled(self) -> set[str]:
+        longest_ago = time.monotonic() - self._stall_seconds
+        return {key for key, since in list(self._silent_since.items()) if since < longest_ago}
 
     def _waiting(self) -> Iterator[Metric]:
         with self._store.read() as txn:

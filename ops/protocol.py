@@ -11,7 +11,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import msgspec
 
-from moorage.events import shapes
+from moorage.events import notifications, shapes
 from moorage.events.refusals import Refusal
 from moorage.events.shapes import Block, Cursor, Environment, Name, Page, ResetReason, Shape
 
@@ -34,7 +34,8 @@ ERROR_NAMES = {
 }
 
 MAX_BLOCKS_BYTES = 256 * 1024
-MAX_RECORDED_BYTES = 1024 * 1024
+MAX_RECORDED_BYTES = MAX_RENDERED_CHARS = 1024 * 1024
+MAX_QUERY_CHARS = 500
 SESSION_ID_PATTERN = r"^[A-Za-z0-9_-]{8,128}(?![\s\S])"
 
 SessionId = Annotated[str, msgspec.Meta(pattern=SESSION_ID_PATTERN)]
@@ -58,8 +59,12 @@ class InitializeParams(Shape, frozen=True):
 
 
 class Initialized(Shape, frozen=True):
+    """`browser_key` is given for a one-time code, as the token to use from then on."""
+
     host_id: str
     capabilities: tuple[str, ...]
+    browser_id: str | None = None
+    browser_key: str | None = None
 
 
 class Envelope(Shape, frozen=True):
@@ -300,7 +305,7 @@ class Assessed(Shape, frozen=True):
 
 
 class GuardedParams(Shape, frozen=True):
-    id: Name
+    id: Name | None = None
 
 
 class Policy(Shape, frozen=True):
@@ -445,6 +450,122 @@ class HandedOff(Shape, frozen=True):
     env: dict[str, str]
 
 
+class HostDescription(Shape, frozen=True):
+    """The defaults are in the command line's words."""
+
+    version: str
+    agents: tuple[str, ...]
+    default_agent: str
+    default_approvals: str
+    default_sandbox: str | None
+    workspaces: dict[str, str]
+    home: str
+
+
+class Source(Shape, frozen=True):
+    """`name` is that of a language or a file. A diff is the hunks of one file."""
+
+    kind: Literal["markdown", "code", "diff"]
+    text: shapes.Prose
+    name: Reference = ""
+
+
+class RenderParams(Shape, frozen=True):
+    texts: Annotated[tuple[Source, ...], msgspec.Meta(max_length=200)]
+
+    def __post_init__(self) -> None:
+        if sum(len(each.text) for each in self.texts) > MAX_RENDERED_CHARS:
+            raise ValueError(f"the texts may have {MAX_RENDERED_CHARS:,} characters in all")
+
+
+class Rendered(Shape, frozen=True):
+    """None stands for a text that took too long."""
+
+    html: tuple[str | None, ...]
+
+
+class SearchParams(Shape, frozen=True):
+    text: Annotated[str, msgspec.Meta(max_length=MAX_QUERY_CHARS)]
+    session_id: SessionId | None = None
+    limit: Limit = 40
+    cursor: Counter | None = None
+
+
+class TimelineParams(SessionParams, frozen=True):
+    """The latest page, the one `before` a position, or the causes of the entry `why`."""
+
+    before: Counter | None = None
+    why: Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,15}(\.[0-9]{1,9})?$")] | None = None
+
+
+class TimelineEntry(Shape, frozen=True):
+    seq: str
+    at: int
+    party: str
+    who: str
+    kind: str
+    text: str
+    trouble: bool
+
+
+class Timeline(Shape, frozen=True):
+    entries: tuple[TimelineEntry, ...]
+    before: int | None
+
+
+class UploadParams(SessionParams, frozen=True):
+    data: bytes
+
+
+class ImageParams(Shape, frozen=True):
+    path: shapes.AbsolutePath
+
+
+class Image(Shape, frozen=True):
+    media_type: str
+    data: bytes
+
+
+class NoticesParams(Shape, frozen=True):
+    after: Counter | None = None
+
+
+class Notice(Shape, frozen=True):
+    number: int
+    kind: notifications.Kind
+    session_id: str
+    at: int
+    title: str
+    text: str
+
+
+class Notices(Shape, frozen=True):
+    """`reached` is the next call's `after`."""
+
+    notifications: tuple[Notice, ...]
+    reached: int
+
+
+class Invitation(Shape, frozen=True):
+    url: str
+    expires_at: int
+
+
+class Browser(Shape, frozen=True):
+    id: str
+    name: str
+    created_at: int
+    last_seen_at: int
+
+
+class BrowserList(Shape, frozen=True):
+    browsers: tuple[Browser, ...]
+
+
+class RevokeParams(Shape, frozen=True):
+    id: Name
+
+
 class _SessionFrame(Shape, frozen=True, tag_field="type"):
     session_id: str
     fence: int
@@ -549,6 +670,16 @@ GUARDED = Method("approvals.guarded", GuardedParams, Approvals)
 TRIAL = Method("guardian.trial", TrialParams, Tried)
 POLICY = Method("guardian.policy", Nothing, Policy)
 CALL_TOOL = Method("tools.call", ToolParams, ToolResult)
+TIMELINE = _session("timeline", TimelineParams, Timeline)
+UPLOAD_IMAGE = _session("uploadImage", UploadParams, shapes.ImageBlock)
+READ_IMAGE = Method("images.read", ImageParams, Image)
+RENDER = Method("text.render", RenderParams, Rendered)
+SEARCH = Method("text.search", SearchParams, shapes.Found)
+NOTICES = Method("notifications.list", NoticesParams, Notices)
+INVITE = Method("browsers.invite", Nothing, Invitation)
+BROWSERS = Method("browsers.list", Nothing, BrowserList)
+REVOKE = Method("browsers.revoke", RevokeParams, Nothing)
+HOST_DESCRIBE = Method("host.describe", Nothing, HostDescription)
 HOST_SUBSCRIBE = Method("host.subscribe", HostSubscribeParams, Subscription)
 HOST_UNSUBSCRIBE = Method("host.unsubscribe", Subscription, Unsubscribed)
 HOST_STOP = Method("host.stop", StopParams, Nothing)

@@ -42,7 +42,7 @@ def check(path: Path, progress: Progress, *, at_rest: bool) -> list[str]:
     else:
         faults = []
     with Store(path, readonly=True) as store:
-        for table in schema.TABLES:
+        for table in store.tables:
             with store.read() as txn:
                 if table is LOG:
                     faults += _damaged_streams(txn, _intact(txn, LOG, progress, faults)).values()
@@ -128,7 +128,8 @@ def rebuild(path: Path, progress: Progress, now_ms: int) -> list[str]:
         old.read() as txn,
     ):
         damaged = _damaged_streams(txn, _copied(new, LOG, _intact(txn, LOG, progress, [])))
-        _copy(new, schema.LIVE, _intact(txn, schema.LIVE, progress, []))
+        for table in (each for each in old.tables if each in (schema.LIVE, *schema.OPTIONAL)):
+            _copy(new, table, _intact(txn, table, progress, []))
         with new.read() as reading:
             last_stream = int.from_bytes((reading.last_key(LOG) or b"")[:8])
         for stream in range(1, last_stream + 1):
@@ -183,7 +184,7 @@ def _carry_over(old: Transaction, new: Store, damaged: dict[int, str]) -> None:
 def compact(path: Path, progress: Progress) -> None:
     """Entry by entry, since a copy of the pages would bring along what was deleted from them."""
     with _replacement(path) as (new, _), Store(path, readonly=True) as old:
-        _copy_tables(old, new, schema.TABLES, progress)
+        _copy_tables(old, new, old.tables, progress)
 
 
 def backup(path: Path, target: Path, progress: Progress) -> None:

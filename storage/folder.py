@@ -25,6 +25,9 @@ class DataFolder:
         self.host_log = self.path / "host.log"
         self.runs = self.path / "run"
         self.frames = self.path / "frames"
+        self.images = self.path / "images"
+        self.browsers = self.path / "browsers.json"
+        self.search_index = self.path / "search.db"
         self._lock = self.path / "host.lock"
 
     def create(self) -> None:

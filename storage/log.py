@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from moorage.events import inputs
 from moorage.events.facts import RULES_VERSION, Commit
+from moorage.events.notifications import occasions
 from moorage.events.refusals import Refusal
 from moorage.events.session import decide, fold
 from moorage.events.state import STATE_VERSION, State
-from moorage.storage import ledger, views
+from moorage.storage import ledger, outbox, views
 from moorage.storage.errors import DamagedError
 from moorage.storage.ledger import Entered
 from moorage.storage.schema import HEADS, LIVE, LOG, SESSIONS, SNAPSHOTS
@@ -88,6 +89,8 @@ def _append_commit(
     if txn.get(LOG, key) is not None:
         raise DamagedError(f"Position {commit.position} of stream {stream} is already taken.")
     views.project(txn, stream, commit, before, after)
+    for occasion in () if views.is_only_streaming(commit) else occasions(commit, before, after):
+        outbox.add(txn, occasion)
     if after.record.erased:
         tombstone = views.erase(txn, stream, after)
         commit = replace(commit, input=inputs.Close("host", "delete"), events=(tombstone,))

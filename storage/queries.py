@@ -116,16 +116,17 @@ def reviewers(txn: Transaction, session_id: str) -> list[str]:
     return [session.session_id for session in sorted(found, key=lambda each: each.created_at)]
 
 
-def guarded(txn: Transaction, short_id: str) -> Iterator[Waiting]:
-    """The approvals of that id which the Guardian is reviewing, or has lately denied."""
-    for _, row in txn.scan(schema.SESSIONS):
+def guarded(txn: Transaction, short_id: str | None) -> Iterator[Waiting]:
+    """The approvals that the Guardian is reviewing, or has lately denied.
+
+    Those of that id, or with None, all of the sessions that have an agent.
+    """
+    for row in (row for _, row in txn.scan(schema.SESSIONS)) if short_id else awake(txn):
         session_id = row.summary.session.session_id
-        for item_id in (item_id for name, item_id in row.summary.guarded if name == short_id):
+        for name, item_id in (each for each in row.summary.guarded if short_id in (None, each[0])):
             item = pages(txn, session_id).journal.item(item_id)
             if item and isinstance(item.body, Approval):
-                yield Waiting(
-                    short_id, session_id, item_id, item.revision, item.observed_at, item.body
-                )
+                yield Waiting(name, session_id, item_id, item.revision, item.observed_at, item.body)
 
 
 def waiting(txn: Transaction) -> list[Waiting]:

@@ -13,6 +13,7 @@ from moorage.events.editing import ItemRow
 from moorage.events.facts import Commit, OperationKind
 from moorage.events.inputs import Operation
 from moorage.events.journal import SegmentBegan
+from moorage.events.notifications import Occasion
 from moorage.events.refusals import Refusal
 from moorage.events.shapes import Cursor, Submission, Waiting
 from moorage.events.summary import Summary
@@ -80,6 +81,8 @@ META = Table[int]("meta", int)  # name
 # An input and its events mostly repeat each other's text, which compression stores once.
 LOG = _Log("log", Commit, compress=True)  # stream, position
 LIVE = Table[msgspec.Raw]("live", msgspec.Raw)  # stream; raw, never exported
+OUTBOX = Table[Occasion]("outbox", Occasion)  # number
+NOTIFIED = Table[int]("notified", int)  # hashed destination -> the last number that it has had
 
 # Views of one session. Each key starts with the stream.
 HEADS = Table[Head]("heads", Head)
@@ -116,4 +119,6 @@ STREAM_VIEWS: tuple[Table[Any], ...] = (
     AWAKE,
 )
 VIEWS: tuple[Table[Any], ...] = (*STREAM_VIEWS, SESSIONS, RECENT, LEDGER, EXPIRY, CLIENTS, KEYS)
-TABLES: tuple[Table[Any], ...] = (META, LOG, LIVE, *VIEWS)
+# A store may lack these, until it is first opened for writing.
+OPTIONAL: tuple[Table[Any], ...] = (OUTBOX, NOTIFIED)
+TABLES: tuple[Table[Any], ...] = (META, LOG, LIVE, *OPTIONAL, *VIEWS)

@@ -12,8 +12,8 @@ from typing import Any, Self, TypeVar
 import lmdb
 
 from moorage.storage.errors import DamagedError, StoreError, WriteError
-from moorage.storage.schema import FORMAT_VERSION, META, TABLES
-from moorage.storage.tables import Transaction
+from moorage.storage.schema import FORMAT_VERSION, META, OPTIONAL, TABLES
+from moorage.storage.tables import Table, Transaction
 
 T = TypeVar("T")
 
@@ -90,10 +90,24 @@ class Store:
                     f"{FORMAT_VERSION}. Upgrade Moorage; the store was left untouched."
                 )
             for table in TABLES:
-                self._handles[table.name] = self._env.open_db(table.name.encode(), create=False)
+                self._open_table(table, readonly)
         except (lmdb.Error, DamagedError) as error:
             message = f"The store {self.path} is damaged or not Moorage's. {RESTORE_ADVICE}"
             raise DamagedError(message) from error
+
+    def _open_table(self, table: Table[Any], readonly: bool) -> None:
+        name = table.name.encode()
+        try:
+            self._handles[table.name] = self._env.open_db(name, create=False)
+        except lmdb.NotFoundError:
+            if table not in OPTIONAL:
+                raise
+            if not readonly:
+                self._handles[table.name] = self._env.open_db(name)
+
+    @property
+    def tables(self) -> tuple[Table[Any], ...]:
+        return tuple(table for table in TABLES if table.name in self._handles)
 
     def __enter__(self) -> Self:
         return self

@@ -80,10 +80,13 @@ def _image(block: ImageBlock, cwd: str, read: Callable[[str], bytes]) -> Image:
         raise AttachmentError(f"The image {block.path} cannot be read: {cause}.") from error
     if len(data) > MAX_IMAGE_BYTES:
         raise AttachmentError(f"The image {block.path} is larger than 5 MiB.")
-    for signature, media_type in _SIGNATURES.items():
-        if re.match(signature, data, re.DOTALL):
-            return Image(media_type, base64.b64encode(data).decode())
+    if media_type := media_type_of(data):
+        return Image(media_type, base64.b64encode(data).decode())
     raise AttachmentError(f"{block.path} is not a PNG, JPEG, GIF or WebP image.")
+
+
+def media_type_of(data: bytes) -> str | None:
+    return next((k for start, k in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
 
 
 def as_text(block: TextBlock | SkillBlock | MentionBlock) -> str:

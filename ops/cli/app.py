@@ -12,6 +12,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from moorage.ops.cli import completion
+from moorage.ops.cli.console_app import console
 from moorage.ops.cli.goal_app import goal
 from moorage.ops.cli.guardian_app import guardian
 from moorage.ops.cli.options import (
@@ -34,7 +36,6 @@ app = typer.Typer(
     help="Moorage runs coding agents, and loses nothing that it has acknowledged.",
     epilog='To see it work with no account: moorage run --agent demo "hello"',
     no_args_is_help=True,
-    add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -78,7 +79,11 @@ def run(
     text: Text,
     agent: Annotated[
         str | None,
-        Option(metavar="A", help="codex, claude, opencode, one in config.toml, or demo."),
+        Option(
+            metavar="A",
+            help="codex, claude, opencode, one in config.toml, or demo.",
+            autocompletion=completion.agents,
+        ),
     ] = None,
     cwd: Annotated[Path, Option(metavar="DIR", help="Where the agent works.")] = Path(),
     model: Annotated[str | None, Option(metavar="M")] = None,
@@ -157,7 +162,9 @@ def send(
 
 @app.command()
 def wait(
-    sessions: Annotated[list[str], Argument(metavar="SESSION...")],
+    sessions: Annotated[
+        list[str], Argument(metavar="SESSION...", autocompletion=completion.sessions)
+    ],
     timeout: Timeout = None,
     data: Data = None,
     url: Url = None,
@@ -414,7 +421,7 @@ def handoff(session: Session, data: Data = None, url: Url = None, json: Json = F
 
 @app.command()
 def replay(
-    source: Annotated[str, Argument(metavar="SESSION|BUNDLE")],
+    source: Annotated[str, Argument(metavar="SESSION|BUNDLE", autocompletion=completion.sessions)],
     since: Annotated[
         str | None, Option(metavar="SEQ|TIME", help="Such as 42, 14:05, '2h ago' or ISO 8601.")
     ] = None,
@@ -518,6 +525,7 @@ def doctor(data: Data = None, json: Json = False) -> None:
     raise typer.Exit(checkup.doctor(Target(data, None, json)))
 
 
+app.add_typer(console)
 app.add_typer(goal, name="goal")
 app.add_typer(guardian, name="guardian")
 app.add_typer(store, name="store")

@@ -13,7 +13,7 @@ from moorage.ops.cli.target import Target
 from moorage.ops.endpoint import data_folder
 from moorage.ops.errors import MoorageError
 from moorage.ops.gateway.creation import new_epoch
-from moorage.storage import care
+from moorage.storage import care, search
 from moorage.storage.errors import InUseError
 from moorage.storage.folder import DataFolder
 from moorage.storage.store import DATA_FILE
@@ -62,6 +62,7 @@ def compact(target: Target) -> None:
     with folder.held(), progress_bar() as progress:
         before = _size(folder.log)
         care.compact(folder.log, progress)
+        search.remove(folder.search_index)  # it may still have words of deleted sessions
     after = _size(folder.log)
     copies = [str(path) for path in folder.log.glob(f"{DATA_FILE}.*")]
     text = f"Compacted from {before:,} to {after:,} bytes."

@@ -16,6 +16,7 @@ from moorage.events.shapes import (
     Block,
     Cursor,
     Direction,
+    Found,
     ImageBlock,
     Question,
     Session,
@@ -39,6 +40,9 @@ class Source(Protocol):
         self, session_id: str, direction: Direction, cursor: Cursor | None
     ) -> protocol.History: ...
     def approvals(self) -> tuple[Waiting, ...]: ...
+    def search(
+        self, text: str, *, session_id: str | None, limit: int, cursor: int | None
+    ) -> Found: ...
 
 
 def connect(target: Target) -> BlockingClient:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Self
 
-from moorage.events.shapes import Cursor, Direction, Session, Source, Waiting
+from moorage.events.shapes import Cursor, Direction, Found, Session, Source, Waiting
 from moorage.ops.client import RefusedError
 from moorage.ops.gateway import reads
 from moorage.ops.protocol import History, HistoryParams
-from moorage.storage import queries
+from moorage.storage import queries, search
 from moorage.storage.folder import DataFolder
 from moorage.storage.pages import MAX_PAGE_ITEMS
 from moorage.storage.store import DATA_FILE, Store
@@ -16,6 +16,7 @@ from moorage.storage.store import DATA_FILE, Store
 
 class Offline:
     def __init__(self, folder: DataFolder) -> None:
+        self._index = folder.search_index
         self.store = Store(folder.log, readonly=True) if (folder.log / DATA_FILE).exists() else None
 
     def __enter__(self) -> Self:
@@ -49,3 +50,8 @@ class Offline:
             return ()
         with self.store.read() as txn:
             return tuple(queries.waiting(txn))
+
+    def search(self, text: str, *, session_id: str | None, limit: int, cursor: int | None) -> Found:
+        if self.store is None:
+            return Found((), None, True)
+        return search.find(self.store, self._index, text, session_id, cursor, limit)

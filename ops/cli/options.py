@@ -7,6 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from moorage.ops.cli import completion
+
 Data = Annotated[
     Path | None,
     Option(
@@ -17,9 +19,18 @@ Url = Annotated[
     str | None, Option("--url", metavar="URL", help="Another host; needs MOORAGE_TOKEN.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Session = Annotated[str, Argument(metavar="SESSION", help="An id, the start of one, or a title.")]
+Session = Annotated[
+    str,
+    Argument(
+        metavar="SESSION",
+        help="An id, the start of one, or a title.",
+        autocompletion=completion.sessions,
+    ),
+]
 Text = Annotated[str, Argument(metavar="TEXT", help="The text, or - to read it from stdin.")]
-PromptId = Annotated[str, Argument(metavar="ID", help="From `moorage approvals`.")]
+PromptId = Annotated[
+    str, Argument(metavar="ID", help="From `moorage approvals`.", autocompletion=completion.prompts)
+]
 Key = Annotated[str | None, Option("--id", metavar="KEY", help="The same key twice acts once.")]
 Timeout = Annotated[
     float | None, Option(min=0, max=10**9, metavar="S", help="Give up after S seconds.")

@@ -414,6 +414,32 @@ class Client:
     async def delete(self, session_id: str, *, discard_changes: bool = False) -> None:
         await self._call(protocol.DELETE, protocol.DeleteParams(session_id, discard_changes))
 
+    async def upload_image(self, session_id: str, data: bytes) -> shapes.ImageBlock:
+        """Keeps it with the session, and returns a block to `send`."""
+        return await self._call(protocol.UPLOAD_IMAGE, protocol.UploadParams(session_id, data))
+
+    async def search(
+        self,
+        text: str,
+        *,
+        session_id: str | None = None,
+        limit: int = 40,
+        cursor: int | None = None,
+    ) -> shapes.Found:
+        return await self._call(
+            protocol.SEARCH, protocol.SearchParams(text, session_id, limit, cursor)
+        )
+
+    async def invite_browser(self) -> protocol.Invitation:
+        """A link that signs one browser in."""
+        return await self._call(protocol.INVITE, protocol.Nothing())
+
+    async def browsers(self) -> tuple[protocol.Browser, ...]:
+        return (await self._call(protocol.BROWSERS, protocol.Nothing())).browsers
+
+    async def revoke_browser(self, browser_id: str) -> None:
+        await self._call(protocol.REVOKE, protocol.RevokeParams(browser_id))
+
     async def stop_host(self, *, keep_agents: bool = False) -> None:
         """Not tried again on a lost connection, where it might stop the next host."""
         channel = await self._transport.channel()

@@ -14,11 +14,11 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
+from moorage.ops.console.files import Files
 from moorage.ops.gateway.connection import Connection, Services, has_token
 
 MAX_CONNECTIONS = 1024
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-FRONT_PAGE = "Moorage is running. Use the `moorage` command, or JSON-RPC over WebSocket at /rpc.\n"
 
 
 def is_own(host: str, origin: str | None, names: Collection[str], public_url: str | None) -> bool:
@@ -58,7 +58,7 @@ class Gateway:
                 Route("/metrics", self._metrics),
                 Route("/readyz", self._readiness),
                 Route("/healthz", PlainTextResponse("ok\n")),
-                Route("/", PlainTextResponse(FRONT_PAGE)),
+                Route("/{path:path}", Files()),
             ]
         )
 
@@ -83,7 +83,7 @@ class Gateway:
         if len(self._connections) >= MAX_CONNECTIONS:
             await socket.send_denial_response(PlainTextResponse("Too many connections.\n", 503))
             return
-        connection = Connection(socket, self._services)
+        connection = Connection(socket, self._services, self._connections)
         self._connections.add(connection)
         try:
             await connection.serve()

@@ -6,7 +6,7 @@ import asyncio
 import hmac
 import logging
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Coroutine
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +21,7 @@ from moorage.events import inputs, refusals
 from moorage.ops import protocol, strict
 from moorage.ops.config import Config
 from moorage.ops.gateway import conversations, files, framing, reads, streams, tooling
+from moorage.ops.gateway.desk import Desk
 from moorage.ops.gateway.framing import Request, RpcError, from_refusal, named
 from moorage.ops.gateway.hub import Hub
 from moorage.ops.gateway.mutations import Mutations, in_thread
@@ -46,6 +47,7 @@ class Services:
     mutations: Mutations
     reviewing: Reviewing
     toolbox: Ref[ToolboxMessage]
+    desk: Desk
     metrics: Metrics
     request_stop: Callable[[bool], None]  # takes whether to keep the agents
 
@@ -65,7 +67,11 @@ def has_token(peer: HTTPConnection, token: str, also_offered: str | None = None)
 
 
 class Connection:
-    def __init__(self, socket: WebSocket, services: Services) -> None:
+    def __init__(
+        self, socket: WebSocket, services: Services, everyone: Collection[Connection]
+    ) -> None:
+        self._everyone = everyone
+        self._browser_id: str | None = None
         self._socket = socket
         self._services = services
         self._client: protocol.InitializeParams | None = None
@@ -131,10 +137,8 @@ class Connection:
                 if (found := await self._await_initialize()) is None:
                     return False
             request_id, client = found
-            if has_token(self._socket, self._services.runtime.token, client.auth_token):
-                self._client = client
-                capabilities = (protocol.STRUCTURED, protocol.APPEND)
-                welcome = protocol.Initialized(protocol.HOST_ID, capabilities)
+            if welcome := await self._welcome(client):
+                self._client, self._browser_id = client, welcome.browser_id
                 await self._send(framing.result(request_id, welcome))
                 return True
             unauthorized = named("unauthorized", "The token is missing or wrong.")
@@ -143,6 +147,33 @@ class Connection:
                 await self._refuse(unauthorized, request_id)
                 await self._socket.close(POLICY_VIOLATION)
         return False
+
+    async def _welcome(self, client: protocol.InitializeParams) -> protocol.Initialized | None:
+        common = (protocol.HOST_ID, (protocol.STRUCTURED, protocol.APPEND))
+        if has_token(self._socket, self._services.runtime.token, client.auth_token):
+            return protocol.Initialized(*common)
+        admit = self._services.desk.browsers.admit
+        with suppress(OSError):
+            if found := await asyncio.to_thread(admit, client.auth_token or "", client.client_id):
+                return protocol.Initialized(*common, found[0].id, found[1])
+        return None
+
+    async def _revoke(self, browser_id: str) -> None:
+        if not await in_thread(self._services.desk.browsers.revoke, browser_id):
+            raise named(refusals.INVALID, "No such browser is signed in.")
+
+    @property
+    def _is_revoked(self) -> bool:
+        known = (each.id for each in self._services.desk.browsers.listed())
+        return self._browser_id is not None and self._browser_id not in known
+
+    async def _close_if_revoked(self) -> None:
+        if self._is_revoked:
+            for _, task in list(self.subscriptions.values()):
+                task.cancel()
+            with suppress(TimeoutError, RuntimeError, WebSocketDisconnect):
+                async with asyncio.timeout(1):
+                    await self._socket.close(POLICY_VIOLATION)
 
     async def _await_initialize(self) -> tuple[framing.RequestId, protocol.InitializeParams] | None:
         while request := await self._receive():
@@ -163,6 +194,8 @@ class Connection:
                 self._services.metrics.rpc_refusals.labels(result.refusal.code).inc()
             # A new subscription's task cannot run before this is sent, or queued to be.
             await self._send(framing.result(request.id, result))
+            for each in list(self._everyone) if request.method == protocol.REVOKE.name else ():
+                each._spawn(each._close_if_revoked())
             return
         except RpcError as refused:
             error = refused
@@ -178,6 +211,8 @@ class Connection:
     async def _call(self, request: Request) -> object:
         assert self._client is not None
         name, capabilities = request.method, self._client.client_capabilities
+        if self._is_revoked or (self._browser_id and name == protocol.INVITE.name):
+            raise named("unauthorized", "This needs a new link from `moorage open`.")
         if name.startswith("agentSession.") and protocol.STRUCTURED not in capabilities:
             message = f"Declare the capability {protocol.STRUCTURED} in `initialize`."
             raise named("structured_agent_session_unsupported", message)
@@ -240,7 +275,9 @@ class Connection:
                 return in_thread(conversations.inspect, self._services.runtime, params)
             case protocol.INSIGHTS:
                 return asyncio.to_thread(reads.insights, self._services.runtime.store, params)
-        return None
+            case protocol.REVOKE:
+                return self._revoke(params.id)
+        return self._services.desk.work(method, params)
 
     def _connection_work(self, params: object, *, appends: bool) -> object:
         runtime, hub = self._services.runtime, self._services.hub

@@ -38,7 +38,7 @@ def read(rig, **arguments):
 
 
 def items(rig, **arguments):
-    return [item for item in read(rig, **arguments)["turns"][0]["items"][1:]]
+    return read(rig, **arguments)["turns"][0]["items"][1:]
 
 
 def wait(rig, *targets, timeout_ms=0):

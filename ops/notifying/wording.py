@@ -1,0 +1,85 @@
+"""What a notification says."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from moorage.events.bounds import clip, one_line
+from moorage.events.notifications import Occasion
+from moorage.events.shapes import Approval, Body, Final, Question, Status, Turn, TurnError
+from moorage.ops.cli.output import bare_command, name_of, printable, short_id
+from moorage.ops.protocol import Notice
+from moorage.storage import queries
+from moorage.storage.errors import DamagedError
+from moorage.storage.tables import Transaction
+
+TEXT_CHARS = 300
+DIGEST_TEXT_CHARS = 100
+
+_HEADLINES = {
+    "needs_person": "Needs you",
+    "finished": "Finished",
+    "failed": "Failed",
+    "stalled": "Stalled",
+    "goal_ended": "Goal ended",
+}
+# What chat services take for a mention, a tag or a link with a text of its own.
+_COULD_ACT = re.compile(r"[<@\]]")
+
+
+def notices(txn: Transaction, occasions: Sequence[tuple[int, Occasion]]) -> Iterator[Notice]:
+    """But not of a session that is gone, or of a request that has been answered."""
+    for number, occasion in occasions:
+        with suppress(queries.NoSessionError, DamagedError):
+            pages, kind = queries.pages(txn, occasion.session_id), occasion.kind
+            item, session = pages.journal.item(occasion.item_id), pages.summary.session
+            sent = pages.journal.submission(occasion.item_id.removeprefix("host:"))
+            text = _text(item.body, kind) if item else None
+            text = f"Not delivered: {sent.reason}" if sent else text
+            if text is not None:
+                name = name_of(session) or short_id(session.session_id)
+                title, text = f"{_HEADLINES[kind]}: {name}", clip(one_line(text), TEXT_CHARS)
+                shown = (printable(title), printable(text))
+                yield Notice(number, kind, session.session_id, occasion.at, *shown)
+
+
+def _text(body: Body, kind: str) -> str | None:
+    match body:
+        case Approval() | Question() if body.resolution.state != "pending":
+            return None
+        case Approval():
+            return f"{body.title} {bare_command(body.detail or '')}"
+        case Question():
+            return body.question
+        case Status() if kind == "stalled":
+            return "The agent has gone silent in the middle of a turn."
+        case Status(turn_lifecycle=Turn(error=TurnError(message))):
+            return message
+        case Status(turn_lifecycle=Turn(final=Final(answer))):
+            return answer
+        case Status():
+            return body.text
+    return None
+
+
+def message(told: Sequence[Notice], base_url: str, *, details: bool) -> tuple[str, str]:
+    """A title and a body for another service. Several notices make one digest."""
+
+    def title_of(notice: Notice) -> str:
+        bare = f"{_HEADLINES[notice.kind]}: {short_id(notice.session_id)}"
+        return _inert(notice.title) if details else bare
+
+    if len(told) == 1:
+        lines = [_inert(told[0].text) * details, f"{base_url}/#/s/{told[0].session_id}"]
+        return title_of(told[0]), "\n".join(filter(None, lines))
+    lines = [
+        title_of(each) + f" – {_inert(clip(each.text, DIGEST_TEXT_CHARS))}" * details
+        for each in told
+    ]
+    return f"{len(told)} notifications", "\n".join([*lines, f"{base_url}/"])
+
+
+def _inert(text: str) -> str:
+    return _COULD_ACT.sub(lambda found: f"{found[0]}\u2060", text)
