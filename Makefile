@@ -2,6 +2,7 @@
 PYTHON ?= python3
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 BIN := .venv/bin
+JS := .tools/console/node_modules
 # A command to run the tests and the tour under, such as one that cuts them off from the network.
 WRAP ?=
 
@@ -20,11 +21,14 @@ demo: install
 test: install agents
 	$(WRAP) $(BIN)/pytest -n 2 $(ARGS)
 
-lint: install
+lint: install .tools/console/package.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	$(JS)/.bin/biome ci --error-on-warnings
+	NODE_PATH=$(JS) node tests/console/protocol-types.cjs > .tools/console/protocol.d.ts
+	$(JS)/.bin/tsc -p tests/console
 
 schema: install
 	$(BIN)/python -m moorage.ops.protocol > docs/protocol.schema.json
@@ -32,7 +36,7 @@ schema: install
 install: | $(UV)
 	@$(UV) sync --quiet --python $(PYTHON)
 
-agents: .tools/claude-$(CLAUDE_SDK) $(if $(shell command -v npm),.tools/opencode-$(OPENCODE))
+agents: .tools/claude-$(CLAUDE_SDK) $(if $(shell command -v npm),.tools/opencode-$(OPENCODE) .tools/console/package.json)
 
 .tools/claude-$(CLAUDE_SDK): | install
 	$(UV) pip install --quiet --no-deps --target .tools/claude claude-agent-sdk==$(CLAUDE_SDK)
@@ -42,6 +46,10 @@ agents: .tools/claude-$(CLAUDE_SDK) $(if $(shell command -v npm),.tools/opencode
 	npm install --silent --no-audit --no-fund --no-package-lock --no-save --prefix .tools/opencode \
 		opencode-ai@$(OPENCODE)
 	@touch $@
+
+.tools/console/package.json: tests/console/package.json
+	mkdir -p $(@D) && cp $< $@
+	npm install --silent --no-audit --no-fund --no-package-lock --prefix $(@D) || { rm $@; exit 1; }
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools

@@ -1,0 +1,138 @@
+// What the host has: its sessions, and what waits for a person.
+
+import { call, follow } from "./connection.js";
+import { paced } from "./timing.js";
+
+/** @import { HostFrame, Session, Waiting } from "protocol" */
+
+const PAGE = 200;
+const REDRAW_MS = 80;
+const STALL_CHECK_MS = 20_000;
+const MAX_STALL_CHECKS = 100;
+
+/** Fires `change`. Sessions go by their ids in lower case. */
+class Host extends EventTarget {
+  /** @type {Map<string, Session>} */
+  sessions = new Map();
+  /** @type {Waiting[]} */
+  waiting = [];
+  /** @type {Map<string, number>} When each was last updated, as it was found silent. */
+  #stalled = new Map();
+  isKnown = false;
+  hasMore = false;
+  /** Rises with each connection, after which views ask again for what they had fetched. */
+  generation = 0;
+  changed = paced(REDRAW_MS, () => this.dispatchEvent(new Event("change")));
+
+  /** @param {string} id */
+  session(id) {
+    return this.sessions.get(id.toLowerCase());
+  }
+
+  /**
+   * Calls `listener` now, and after every change.
+   * @param {AbortSignal} signal
+   * @param {() => unknown} listener
+   */
+  watch(signal, listener) {
+    this.addEventListener("change", listener, { signal });
+    listener();
+  }
+
+  /** @param {AbortSignal} signal */
+  start(signal) {
+    setInterval(
+      paced(0, () => this.#lookForStalls()),
+      STALL_CHECK_MS,
+    );
+    return follow(
+      "host",
+      () => ({}),
+      (frame, isFirst) => {
+        if (frame.type === "changes") this.#hear(frame, isFirst);
+      },
+      signal,
+    );
+  }
+
+  /**
+   * @param {HostFrame} frame
+   * @param {boolean} isFirst
+   */
+  #hear({ sessions, removedSessionIds, approvals }, isFirst) {
+    if (isFirst) {
+      this.sessions.clear();
+      this.hasMore = sessions.length >= PAGE;
+      this.generation++;
+    }
+    for (const id of removedSessionIds) this.sessions.delete(id.toLowerCase());
+    this.waiting = approvals;
+    this.isKnown = true;
+    this.#add(sessions);
+  }
+
+  /** @param {Session[]} sessions */
+  #add(sessions) {
+    for (const session of sessions) this.sessions.set(session.sessionId.toLowerCase(), session);
+    this.changed();
+  }
+
+  /**
+   * For one that is not among the newest.
+   * @param {string} sessionId
+   */
+  async fetch(sessionId) {
+    const session = await call("agentSession.describe", { sessionId });
+    this.#add([session]);
+    return session;
+  }
+
+  /**
+   * Loads a page of sessions that are not known yet, and says whether there are more.
+   * @param {boolean} archived
+   */
+  async loadMore(archived) {
+    /** @type {string | null} */
+    let cursor = null;
+    for (let added = 0; added < PAGE / 2; ) {
+      /** @type {import("protocol").SessionList} */
+      const page = await call("agentSession.list", { archived, cursor, limit: PAGE });
+      added += page.sessions.filter((each) => !this.session(each.sessionId)).length;
+      cursor = page.nextCursor;
+      if (!archived) this.hasMore = cursor !== null;
+      this.#add(page.sessions);
+      if (cursor === null) break;
+    }
+    return cursor !== null;
+  }
+
+  async #lookForStalls() {
+    if (document.hidden) return;
+    const working = [...this.sessions.values()].filter((each) => each.status.type === "active");
+    const found = working.slice(0, MAX_STALL_CHECKS).map(async ({ sessionId, updatedAt }) => {
+      const activity = await call("agentSession.activity", { sessionId }).catch(() => null);
+      return activity?.stalled ? [/** @type {const} */ ([sessionId, updatedAt])] : [];
+    });
+    this.#stalled = new Map((await Promise.all(found)).flat());
+    this.changed();
+  }
+
+  /**
+   * @param {Session} session
+   * @returns {{ words: string, tone: "needs" | "working" | "bad" | "quiet" }}
+   */
+  statusOf({ sessionId, status, goal, archived, updatedAt }) {
+    const flags = status.activeFlags ?? [];
+    if (flags.includes("waitingOnApproval")) return { words: "Needs approval", tone: "needs" };
+    if (flags.length) return { words: "Needs an answer", tone: "needs" };
+    if (status.type === "systemError") return { words: "Agent died", tone: "bad" };
+    if (status.type === "active" || goal?.status === "active") {
+      const isStalled = this.#stalled.get(sessionId) === updatedAt;
+      return isStalled ? { words: "Stalled", tone: "bad" } : { words: "Working", tone: "working" };
+    }
+    const words = archived ? "Archived" : status.type === "idle" ? "Idle" : "At rest";
+    return { words, tone: "quiet" };
+  }
+}
+
+export const host = new Host();

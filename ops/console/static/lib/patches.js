@@ -1,0 +1,85 @@
+// Splitting changes by file.
+
+import { inputOf, within } from "./format.js";
+
+/** @import { ToolCall } from "protocol" */
+/** @typedef {{ path: string, note: string, hunks: string }} FileChange */
+
+/**
+ * @param {string} diff As git prints it, or with only `---` and `+++` before each file.
+ * @returns {FileChange[]}
+ */
+export function filesOfDiff(diff) {
+  const start = diff.startsWith("diff --git ")
+    ? /^(?=diff --git )/m
+    : /^(?=--- a\/.*\n\+\+\+ b\/)/m;
+  return diff
+    .split(start)
+    .filter(Boolean)
+    .map((part) => {
+      const header =
+        /^(?:(?:diff|index|old|new|deleted|rename|copy|\w*similarity) .*\n)*(?:--- .*\n\+\+\+ .*\n)?/;
+      const head = header.exec(part)?.[0] ?? "";
+      const names = [
+        /^\+\+\+ "?b\/(.*?)"?\t?$/m,
+        /^--- "?a\/(.*?)"?\t?$/m,
+        /^diff --git .* "?b\/(.*?)"?$/m,
+      ];
+      const path = names.map((name) => name.exec(head)?.[1]).find(Boolean) ?? "?";
+      const note = /^(new file|deleted|rename from .*|new mode .*)/m.exec(head)?.[0] ?? "";
+      const hunks = part.slice(head.length);
+      return {
+        path: unquoted(path),
+        note,
+        hunks: /^GIT binary patch/.test(hunks) ? "A binary file" : hunks,
+      };
+    });
+}
+
+/**
+ * Git spells the bytes of a name that is not ASCII in octal.
+ * @param {string} path
+ */
+function unquoted(path) {
+  return path.replace(/(?:\\[0-3][0-7]{2})+/g, (run) => {
+    const bytes = run
+      .split("\\")
+      .slice(1)
+      .map((digits) => Number.parseInt(digits, 8));
+    return new TextDecoder().decode(new Uint8Array(bytes));
+  });
+}
+
+/**
+ * @param {ToolCall} call
+ * @param {string} cwd
+ * @returns {FileChange[]}
+ */
+export function filesOfCall(call, cwd) {
+  const { changes, head, byteLength } = inputOf(call);
+  if (!Array.isArray(changes)) {
+    const note = `too large to record (${byteLength} bytes); this is only its start`;
+    return [{ path: call.summary.body, note, hunks: String(head ?? "").replaceAll("\\n", "\n") }];
+  }
+  return changes.map(({ path, kind, diff, movePath }) => {
+    // A file that is added or deleted comes as its content, not as a diff.
+    const sign = kind === "add" ? "+" : kind === "delete" ? "-" : "";
+    const lines = String(diff ?? "")
+      .replace(/\n$/, "")
+      .split("\n");
+    const note = sign ? (sign === "+" ? "new file" : "deleted") : "";
+    return {
+      path: within(String(path), cwd),
+      note: movePath ? `moved to ${within(String(movePath), cwd)}` : note,
+      hunks: lines.map((line) => sign + line).join("\n"),
+    };
+  });
+}
+
+/** @param {FileChange[]} files */
+export function countLines(files) {
+  const lines = files.flatMap((file) => file.hunks.split("\n"));
+  /** @param {string} sign */
+  const count = (sign) => lines.filter((line) => line.startsWith(sign)).length;
+  return { added: count("+"), removed: count("-") };
+}

@@ -1,0 +1,138 @@
+// Writing to a session: send, steer or queue; stop; and the model for the next turn.
+
+import { call } from "../lib/connection.js";
+import { h, redraw } from "../lib/dom.js";
+import { host } from "../lib/host.js";
+import { mutate } from "../lib/mutations.js";
+import { paced } from "../lib/timing.js";
+import { isAtWork } from "../lib/tree.js";
+import { send } from "../lib/unsent.js";
+import { busy, button, choice, complain } from "./widgets.js";
+import { Writing } from "./writing.js";
+
+/** @import { Session } from "protocol" */
+
+/**
+ * An active goal is paused first, or it would start the next turn.
+ * @param {string} sessionId
+ */
+async function stop(sessionId) {
+  if (host.session(sessionId)?.goal?.status === "active") {
+    await mutate("agentSession.threadGoal", sessionId, {
+      change: { kind: "status", status: "paused" },
+    });
+  }
+  const { turn } = await call("agentSession.turn", { sessionId });
+  if (turn?.state === "running")
+    await mutate("agentSession.cancel", sessionId, { turnId: turn.turnId });
+}
+
+/**
+ * @param {string} sessionId
+ * @param {AbortSignal} signal
+ */
+function modelControls(sessionId, signal) {
+  const own = h("div", "models");
+  let failures = 0;
+  /** @type {(key: "model" | "effort", label: string, options: [string, string][], chosen?: string | null) => HTMLElement} */
+  const control = (key, label, options, chosen) => {
+    /** @type {[string, string][]} */
+    const unlisted = options.some(([value]) => value === chosen)
+      ? []
+      : [[chosen ?? "", chosen || "Default"]];
+    const select = choice([...unlisted, ...options], chosen ?? "", {
+      "aria-label": label,
+      title: `${label} for the next turn`,
+    });
+    select.addEventListener("change", async () => {
+      await mutate("agentSession.setOption", sessionId, { key, value: select.value }).catch(
+        (error) => {
+          failures++;
+          complain(error);
+        },
+      );
+      load();
+    });
+    return select;
+  };
+  const load = paced(500, async () => {
+    const options = await call("agentSession.options", { sessionId }).catch(() => null);
+    if (!options?.models.length) return;
+    const { models, current } = options;
+    const model = models.find((each) => each.id === current.model);
+    redraw(own, [options, failures], () => [
+      control(
+        "model",
+        "Model",
+        models.map(({ id, label }) => [id, label]),
+        current.model,
+      ),
+      model?.efforts.length
+        ? control(
+            "effort",
+            "Effort",
+            model.efforts.map(({ value, label }) => [value, label]),
+            current.effort ?? model.defaultEffort,
+          )
+        : null,
+    ]);
+  });
+  let loadedFor = "";
+  host.watch(signal, () => {
+    const session = host.session(sessionId);
+    const now = `${session?.fence} ${session?.status.type}`;
+    if (now !== loadedFor) load();
+    loadedFor = now;
+  });
+  return own;
+}
+
+/**
+ * @param {Session} first
+ * @param {() => void} sent
+ * @param {AbortSignal} signal
+ */
+export function composer(first, sent, signal) {
+  const { sessionId } = first;
+  if (first.source === "guardian")
+    return h("p", "empty", "This is a reviewer of the Guardian's, and takes no messages.");
+  const writing = new Writing(sessionId, { rows: 1, "aria-label": "Message", "data-key": "m" });
+  const actions = h("div", "actions");
+  /** @param {boolean} queue */
+  const submit = (queue) =>
+    busy(actions, async () => {
+      if (writing.isEmpty) return writing.text.focus();
+      await writing.submit(sessionId, (blocks) => send(sessionId, blocks, queue));
+      sent();
+    });
+  writing.text.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") writing.text.closest("main")?.focus();
+    const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard) return;
+    event.preventDefault();
+    submit(event.altKey);
+  });
+  /** @type {(label: string, queue: boolean, title: string, look?: string) => HTMLElement} */
+  const sender = (label, queue, title, look) =>
+    h("button", { class: look, title, onclick: () => submit(queue) }, label);
+  host.watch(signal, () => {
+    const session = host.session(sessionId) ?? first;
+    const [atWork, steers] = [isAtWork(session), session.capabilities?.steer !== false];
+    writing.text.placeholder =
+      atWork && steers ? "Steer the turn, or queue a message" : "Write a message";
+    writing.attach.hidden = session.capabilities?.images === false;
+    redraw(actions, [atWork, steers], () => {
+      if (!atWork) return sender("Send", false, "Enter", "primary");
+      return [
+        button("Stop", () => stop(sessionId), {
+          class: "bad",
+          title: "Interrupts the turn, and pauses a goal",
+        }),
+        sender("Queue", true, "Waits for the turn to end (Alt+Enter)", steers ? "" : "primary"),
+        steers && sender("Steer", false, "Reaches the agent during this turn (Enter)", "primary"),
+      ];
+    });
+  });
+  const tools = h("div", "tools", writing.attach, modelControls(sessionId, signal), actions);
+  return h("div", "composer", writing.images, writing.text, tools);
+}

@@ -1,0 +1,154 @@
+// The first page: who needs a person, and what everyone is doing.
+
+import { call } from "../lib/connection.js";
+import { arrange, fill, h, isShortcut, Parts } from "../lib/dom.js";
+import { host } from "../lib/host.js";
+import { hostNow, paced } from "../lib/timing.js";
+import { newSessionForm } from "./new.js";
+import { overview } from "./overview.js";
+import { holdAnswers } from "./prompts.js";
+import { requestCard } from "./request.js";
+
+const MAX_CARDS = 50;
+const MAX_DENIALS = 5;
+const DENIALS_SHOWN_FOR_MS = 12 * 3600 * 1000;
+
+/** @param {AbortSignal} signal */
+function waitingSection(signal) {
+  const [list, note] = [h("div", "stack requests"), h("p", "empty")];
+  /** @type {Parts<HTMLElement>} */
+  const parts = new Parts();
+  /** @type {HTMLElement[]} */
+  let cards = [];
+  /** @type {HTMLElement | undefined} */
+  let selected;
+  /** @type {WeakMap<HTMLElement, number>} */
+  const tops = new WeakMap();
+
+  /** @param {HTMLElement | undefined} card */
+  const select = (card) => {
+    selected?.classList.remove("selected");
+    card?.classList.add("selected");
+    selected = card;
+  };
+  const holdMoved = () => {
+    for (const card of cards) {
+      if (tops.get(card) !== card.offsetTop) holdAnswers(card);
+      tops.set(card, card.offsetTop);
+    }
+  };
+  host.watch(signal, () => {
+    const at = selected ? cards.indexOf(selected) : 0;
+    parts.nextRound();
+    cards = host.waiting
+      .slice(0, MAX_CARDS)
+      .map((each) => parts.get(`${each.id}:${each.revision}`, () => requestCard(each, holdMoved)));
+    arrange(list, cards);
+    if (!selected || !cards.includes(selected)) {
+      select(cards[Math.min(at, cards.length - 1)]);
+      if (selected) holdAnswers(selected);
+    }
+    holdMoved();
+    const more = host.waiting.length - cards.length;
+    fill(
+      note,
+      cards.length ? more > 0 && `${more} more are waiting behind these.` : "Nobody needs you.",
+    );
+  });
+  list.addEventListener("focusin", (event) =>
+    select(cards.find((card) => event.composedPath().includes(card))),
+  );
+  document.addEventListener(
+    "keydown",
+    (event) => {
+      if (!selected || !isShortcut(event)) return;
+      const step = { j: 1, k: -1 }[event.key];
+      const answer = [...selected.querySelectorAll("button")].find(
+        (each) => each.dataset.key === event.key,
+      );
+      if (!step && !answer) return;
+      event.preventDefault();
+      const { top, bottom } = selected.getBoundingClientRect();
+      // Nothing is answered unseen: the first press only brings it into view.
+      if (answer && bottom > 0 && top < innerHeight) return answer.click();
+      const card = cards[cards.indexOf(selected) + (step ?? 0)] ?? selected;
+      card.focus({ preventScroll: true });
+      card.scrollIntoView({ block: "nearest" });
+    },
+    { signal },
+  );
+  return h("section", { "aria-label": "Waiting for you" }, list, note);
+}
+
+/** @param {AbortSignal} signal */
+function denialsSection(signal) {
+  const list = h("div", "stack");
+  const own = h("section", { hidden: true }, h("h2", "", "Denied by the Guardian"), list);
+  /** @type {Parts<HTMLElement>} */
+  const parts = new Parts();
+  const load = paced(1000, async () => {
+    const { approvals } = await call("approvals.guarded", {});
+    const standing = approvals.filter(({ body, observedAt }) => {
+      const review = body.kind === "approval" ? body.review : null;
+      return (
+        review?.status === "denied" &&
+        !review.overriddenBy &&
+        hostNow() - observedAt < DENIALS_SHOWN_FOR_MS
+      );
+    });
+    const newest = standing.sort((a, b) => b.observedAt - a.observedAt).slice(0, MAX_DENIALS);
+    parts.nextRound();
+    const cards = newest.map((each) => parts.get(each.id, () => requestCard(each, () => {})));
+    if (cards.some((card, at) => card !== list.children[at])) cards.forEach(holdAnswers);
+    arrange(list, cards);
+    own.hidden = !newest.length;
+  });
+  host.watch(signal, load);
+  return own;
+}
+
+function welcome() {
+  return [
+    h("h1", "", "Welcome to Moorage"),
+    h(
+      "p",
+      "lead",
+      "Give an agent a task and a folder. It works on when you close this page, and whatever it needs from you shows up here.",
+    ),
+    newSessionForm(),
+    h(
+      "p",
+      "lead",
+      "No agent account yet? Choose the agent “demo (scripted)”, and write “approve”. In a terminal, ",
+      h("code", "", "moorage doctor"),
+      " checks your agents, and ",
+      h("code", "", "moorage import"),
+      " brings in the conversations that you have.",
+    ),
+  ];
+}
+
+/** @param {AbortSignal} signal */
+export function inboxPage(signal) {
+  const own = h("div", "page");
+  /** @type {"welcome" | "inbox" | null} */
+  let shown = null;
+  host.watch(signal, () => {
+    // The welcome stays while its own session starts, so that it can show what goes wrong.
+    if (shown === "inbox" || own.querySelector("[aria-disabled=true]")) return;
+    if (host.sessions.size || host.waiting.length) {
+      shown = "inbox";
+      fill(
+        own,
+        h("h1", "", "Inbox"),
+        waitingSection(signal),
+        overview(signal),
+        denialsSection(signal),
+      );
+    } else if (!shown) {
+      shown = "welcome";
+      fill(own, welcome());
+    }
+  });
+  return h("div", "scroll", own);
+}

@@ -1,0 +1,122 @@
+// What people, agents and the host have said.
+
+import { call } from "../lib/connection.js";
+import { h, redraw } from "../lib/dom.js";
+import { baseName, clip } from "../lib/format.js";
+import { textOf } from "../lib/journal.js";
+import { Rich } from "../lib/rendering.js";
+import { deliver, discard } from "../lib/unsent.js";
+import { addressOf, button, fold } from "./widgets.js";
+
+/** @import { Message, Submission } from "protocol" */
+/** @import { Unsent } from "../lib/unsent.js" */
+
+const HOST_PREFIX = /^\[From Moorage[^\]]*\] /;
+const DELEGATED = /^<codex_delegation>\n.*\n {2}<input>([^<>]*)<\/input>\n<\/codex_delegation>$/;
+
+/**
+ * Only an image that was uploaded to the host is loaded.
+ * @param {Exclude<Message["blocks"][number], { type: "text" }>} block
+ */
+function attachment(block) {
+  if (block.type !== "image-ref") return h("span", "chip", block.name);
+  const own = h("span", "chip", `Image: ${clip(baseName(block.path ?? block.url ?? ""), 40)}`);
+  if (block.path) {
+    call("images.read", { path: block.path }).then(
+      ({ mediaType, data }) => {
+        own.replaceWith(
+          h("img", { src: `data:${mediaType};base64,${data}`, alt: block.alt || "Attached image" }),
+        );
+      },
+      () => {},
+    );
+  }
+  return own;
+}
+
+/** @param {Pick<Message, "blocks">} message */
+function bubble({ blocks }) {
+  const parts = blocks.map((block) =>
+    block.type === "text" ? h("p", "plain", block.text) : attachment(block),
+  );
+  return h("div", "bubble", parts);
+}
+
+/** @param {Message} message */
+function userView(message) {
+  const text = textOf(message);
+  const delegated = message.delegation && DELEGATED.exec(text)?.[1];
+  if (message.delegation && delegated) {
+    const said = delegated.replaceAll("&lt;", "<").replaceAll("&gt;", ">").replaceAll("&amp;", "&");
+    const from = h("a", { href: addressOf(message.delegation.sourceThreadId) }, "another agent");
+    return [h("small", "", "From ", from), bubble({ blocks: [{ type: "text", text: said }] })];
+  }
+  if (!message.origin) return bubble(message);
+  const said = text.replace(HOST_PREFIX, "");
+  const summary = [h("b", "", "Moorage"), h("span", "gist", clip(said.split("\n")[0], 160))];
+  return fold(summary, () => h("p", "plain", said), { class: "call aside" });
+}
+
+/** @param {Submission | undefined} submission */
+function deliveryView(submission) {
+  switch (submission?.dispatchState) {
+    case "pending":
+      return h("small", "needs", "Stored, waiting for the agent");
+    case "accepted":
+      return h("small", "", "Delivered");
+    case "unknown":
+      return h("small", "needs", "Handed over, but the agent has not confirmed it");
+    case "rejected":
+      return h("small", "bad", `Not delivered: ${submission.reason}`);
+  }
+}
+
+/** @param {Message} first */
+export function messageRow(first) {
+  if (first.role === "user") {
+    const [content, delivery] = [h("div"), h("div", "delivery")];
+    const isHosts = first.origin && !first.delegation;
+    /** @type {(message: Message, submission: Submission | undefined) => void} */
+    const update = (message, submission) => {
+      redraw(content, message, () => userView(message));
+      if (!isHosts) redraw(delivery, submission ?? null, () => deliveryView(submission));
+    };
+    return { element: h("div", isHosts ? "" : "user", content, delivery), update };
+  }
+  if (first.role === "assistant") {
+    const text = new Rich("markdown", "");
+    return {
+      element: h("div", "assistant", text.element),
+      update: (/** @type {Message} */ message) => text.set(textOf(message)),
+    };
+  }
+  const [text, gist] = [new Rich("markdown", ""), h("span", "gist")];
+  const element = h(
+    "details",
+    "call aside",
+    h("summary", "", h("b", "", "Thinking"), gist),
+    text.element,
+  );
+  let thought = "";
+  element.addEventListener("toggle", () => text.set(thought));
+  /** @param {Message} message */
+  const update = (message) => {
+    thought = textOf(message);
+    const start = clip(thought.slice(0, 400).replaceAll("**", ""), 160);
+    redraw(gist, start, () => start);
+    if (element.open) text.set(thought);
+  };
+  return { element, update };
+}
+
+/** @param {Unsent} message */
+export function unsentView(message) {
+  const state = message.refused
+    ? [
+        h("small", "bad", `Not sent: ${message.refused}`),
+        button("Try again", () => deliver(message)),
+        button("Discard", () => discard(message)),
+      ]
+    : h("small", "needs", "Sending…");
+  return h("div", "user", h("div", "", bubble(message.body)), h("div", "delivery", state));
+}

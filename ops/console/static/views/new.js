@@ -1,0 +1,164 @@
+// Starting a session.
+
+import { call } from "../lib/connection.js";
+import { fill, h } from "../lib/dom.js";
+import { agentName, messageOf } from "../lib/format.js";
+import { host } from "../lib/host.js";
+import { keep, recall } from "../lib/kept.js";
+import { mutate, newSessionId } from "../lib/mutations.js";
+import { send } from "../lib/unsent.js";
+import { changeGoal, goalLimits } from "./goal.js";
+import { addressOf, choice, field, form } from "./widgets.js";
+import { Writing } from "./writing.js";
+
+/** @import { HostDescription, Sandbox, Settings } from "protocol" */
+
+const MAX_OBJECTIVE_CHARS = 4000;
+const RECENT_FOLDERS = 20;
+/** @type {[string, string][]} */
+const APPROVALS = [
+  ["ask", "Ask me"],
+  ["guardian", "Let the Guardian decide"],
+  ["never", "Never ask"],
+];
+/** @type {[string, string][]} */
+const SANDBOXES = [
+  ["", "The agent's default"],
+  ["read-only", "Read only"],
+  ["workspace-write", "Write in the folder"],
+  ["full-access", "Full access"],
+];
+
+/**
+ * @param {string} approvals
+ * @param {string} sandbox
+ * @returns {Settings}
+ */
+function settingsOf(approvals, sandbox) {
+  const mode = /** @type {Sandbox["mode"]} */ (sandbox.replace("full", "danger-full"));
+  return {
+    approvalPolicy: approvals === "never" ? "never" : "on-request",
+    approvalsReviewer: approvals === "guardian" ? "auto_review" : "user",
+    sandbox: sandbox ? { mode } : undefined,
+  };
+}
+
+/**
+ * @param {string} folder
+ * @param {HostDescription} about
+ */
+function worktreeOf(folder, { workspaces, home }) {
+  return Object.hasOwn(workspaces, folder)
+    ? `id:${folder}`
+    : `path:${folder.replace(/^~(?=\/|$)/, () => home)}`;
+}
+
+/** @param {HostDescription} about */
+function formFor(about) {
+  const last = recall("lastStart") ?? {};
+  const newest = [...host.sessions.values()].sort((a, b) => b.createdAt - a.createdAt);
+  const used = newest.map((each) => each.worktree?.repository ?? each.cwd);
+  const folders = [...new Set([...Object.keys(about.workspaces), ...used])].slice(
+    0,
+    RECENT_FOLDERS,
+  );
+  const task = new Writing("new", { rows: 4, required: true, placeholder: "Fix the failing test" });
+  const folder = h("input", {
+    required: true,
+    list: "folders",
+    value: last.folder ?? folders[0],
+    placeholder: "~/projects/shop",
+    autocapitalize: "off",
+    spellcheck: "false",
+  });
+  const agent = choice(
+    about.agents.map((name) => [name, agentName(name)]),
+    about.agents.includes(last.agent) ? last.agent : about.defaultAgent,
+  );
+  const approvals = choice(APPROVALS, about.defaultApprovals);
+  const sandbox = choice(SANDBOXES, about.defaultSandbox ?? "");
+  const [ownWorktree, isGoal] = [
+    h("input", { type: "checkbox" }),
+    h("input", { type: "checkbox" }),
+  ];
+  const limits = goalLimits();
+  limits.element.hidden = true;
+  isGoal.addEventListener("change", () => {
+    limits.element.hidden = !isGoal.checked;
+  });
+  let made = { sessionId: "", from: "" }; // a second try, after a bad image say, makes no second session
+
+  const start = async () => {
+    const objective = task.text.value;
+    if (!objective.trim()) throw new Error("Say what the agent should do.");
+    if (isGoal.checked && (task.images.children.length || objective.length > MAX_OBJECTIVE_CHARS)) {
+      throw new Error("A goal has no images, and at most 4,000 characters.");
+    }
+    const fields = {
+      agent: agent.value,
+      worktree: worktreeOf(folder.value.trim(), about),
+      settings: settingsOf(approvals.value, sandbox.value),
+      newWorktree: ownWorktree.checked,
+    };
+    if (made.from !== JSON.stringify(fields)) {
+      const sessionId = newSessionId();
+      await mutate("agentSession.create", sessionId, fields);
+      made = { sessionId, from: JSON.stringify(fields) };
+    }
+    const { sessionId } = made;
+    await task.submit(sessionId, (blocks) =>
+      isGoal.checked
+        ? changeGoal(sessionId, { kind: "set", objective, ...limits.read() })
+        : send(sessionId, blocks),
+    );
+    keep("lastStart", { folder: folder.value, agent: agent.value });
+    if (own.isConnected) location.hash = addressOf(sessionId);
+  };
+  const own = form(
+    "Start",
+    start,
+    [
+      field("Task", task.text),
+      task.images,
+      field("Folder", folder, "On the machine where Moorage runs."),
+      h(
+        "datalist",
+        { id: "folders" },
+        folders.map((value) => h("option", { value })),
+      ),
+      h(
+        "div",
+        "side-by-side",
+        field("Agent", agent),
+        field("Approvals", approvals),
+        field("Sandbox", sandbox),
+      ),
+      h("label", "tick", ownWorktree, "Work in a git worktree and branch of its own"),
+      h("label", "tick", isGoal, "Make it a goal: keep working until it is done"),
+      limits.element,
+    ],
+    [task.attach],
+  );
+  task.text.addEventListener(
+    "keydown",
+    (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && own.requestSubmit(),
+  );
+  return own;
+}
+
+/** @param {boolean} focus */
+export function newSessionForm(focus = false) {
+  const own = h("div", "card");
+  call("host.describe", {}).then(
+    (about) => {
+      fill(own, formFor(about));
+      if (focus) own.querySelector("textarea")?.focus();
+    },
+    (error) => fill(own, h("p", "trouble", messageOf(error))),
+  );
+  return own;
+}
+
+export function newPage() {
+  return h("div", "scroll", h("div", "page", h("h1", "", "New session"), newSessionForm(true)));
+}

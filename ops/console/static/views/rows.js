@@ -1,0 +1,126 @@
+// A journal as rows, each of which is drawn again only when its own item has changed.
+
+import { h, Parts, redraw } from "../lib/dom.js";
+import { bareCommand, clip, compact, duration } from "../lib/format.js";
+import { callRow } from "./calls.js";
+import { messageRow } from "./messages.js";
+import { outcomeOf, promptView } from "./prompts.js";
+import { fold } from "./widgets.js";
+
+/** @import { Approval, Item, Question, Session, Status, Submission, ToolCall, Turn } from "protocol" */
+/** @import { Journal } from "../lib/journal.js" */
+/** @typedef {{ element: HTMLElement, update: (body: any, submission?: Submission) => void, item?: Item, sent?: Submission }} Row */
+
+/** @param {Turn} turn */
+export function turnEnding({ state, startedAt, completedAt, error, usage }) {
+  if (state === "unverifiable") return { words: "How this turn ended is unknown", tone: "bad" };
+  const took = startedAt && completedAt ? duration(completedAt - startedAt) : null;
+  const tokens = usage?.totalTokens ? ` · ${compact(usage.totalTokens)} tokens` : "";
+  const after = took ? ` after ${took}` : "";
+  if (error) return { words: `Failed${after}: ${error.message}`, tone: "bad" };
+  if (state === "interrupted") return { words: `Stopped${after}${tokens}`, tone: "needs" };
+  return { words: `${took ? `Worked for ${took}` : "Done"}${tokens}`, tone: "" };
+}
+
+/** @param {Status} status */
+function noteView({ text, tone, goal, providerFrame }) {
+  const look = tone === "warning" ? "needs" : goal?.status === "complete" ? "good" : "";
+  if (!providerFrame) return h("p", `note ${look}`, clip(text, 2000));
+  return fold([h("span", "gist", text)], () => h("pre", "output", providerFrame.payload.head), {
+    class: "call aside",
+  });
+}
+
+/**
+ * @param {Session} session
+ * @param {Item} item
+ * @param {Approval | Question} body
+ * @param {ToolCall | undefined} call
+ */
+function askedView({ sessionId, cwd }, { itemId, revision }, body, call) {
+  const whole = () => promptView({ sessionId, itemId, revision, body }, call, cwd);
+  if (body.resolution.state === "pending") return h("div", "card open", whole());
+  if (body.kind === "approval" && body.review?.status === "denied")
+    return h("div", "card", whole());
+  const { words, isYes } = outcomeOf(body);
+  const answer = body.resolution.selectedOptionId;
+  const about =
+    body.kind === "approval"
+      ? bareCommand(body.detail ?? body.title)
+      : `${body.question} ${answer ? `→ ${answer}` : ""}`;
+  return fold(
+    [h("b", isYes ? "good" : "needs", words), h("span", "gist", clip(about, 300))],
+    whole,
+    { class: "call" },
+  );
+}
+
+export class Rows {
+  /** @type {Parts<Row>} */
+  #rows = new Parts();
+
+  /** @param {Session} session */
+  constructor(session) {
+    this.session = session;
+  }
+
+  /** @param {Journal} journal */
+  of(journal) {
+    const { items, turns, hasNewer } = journal;
+    const lastOfTurn = new Map(items.map((item) => [item.turnId, item]));
+    const denials = new Set(
+      items.map(({ body }) => body.kind === "approval" && body.review?.assessment?.rationale),
+    );
+    this.#rows.nextRound();
+    return items.flatMap((item) => {
+      const { body } = item;
+      // The verdict stands with its approval already.
+      const repeats =
+        body.kind === "status" &&
+        body.presentation === "guardian-warning" &&
+        denials.has(body.text.replace(/^.*?: /, ""));
+      const own =
+        repeats || (body.kind === "status" && body.turnLifecycle) ? [] : [this.#row(item, journal)];
+      const turn = lastOfTurn.get(item.turnId) === item && turns.get(item.turnId ?? "");
+      const mayGoOn = hasNewer && item === items.at(-1);
+      return turn && turn.state !== "running" && !mayGoOn ? [...own, this.#ending(turn)] : own;
+    });
+  }
+
+  /** @param {Turn} turn */
+  #ending(turn) {
+    const { element } = this.#rows.get(turn.turnId, () => ({ element: h("div"), update() {} }));
+    const { words, tone } = turnEnding(turn);
+    redraw(element, words, () => h("p", `ending ${tone}`, words));
+    return element;
+  }
+
+  /**
+   * @param {Item} item
+   * @param {Journal} journal
+   */
+  #row(item, journal) {
+    const { body } = item;
+    const sent = journal.submissions.get(item.itemId);
+    const row = this.#rows.get(`${item.sequence}:${body.kind}`, () => {
+      if (body.kind === "message") return messageRow(body);
+      return body.kind === "tool-call"
+        ? callRow(this.session.cwd)
+        : { element: h("div"), update() {} };
+    });
+    if (body.kind === "approval" || body.kind === "question") {
+      const toolId = body.kind === "approval" && body.toolItemId;
+      const tool = journal.items.find((each) => each.itemId === toolId)?.body;
+      const call = tool?.kind === "tool-call" ? tool : undefined;
+      redraw(row.element, [item.revision, Boolean(call)], () =>
+        askedView(this.session, item, body, call),
+      );
+    } else if (row.item !== item || row.sent !== sent) {
+      if (body.kind === "status") redraw(row.element, item.revision, () => noteView(body));
+      else row.update(body, sent);
+    }
+    if (!row.item) row.element.dataset.sequence = String(item.sequence);
+    Object.assign(row, { item, sent });
+    return row.element;
+  }
+}

@@ -1,0 +1,117 @@
+// A field for a message, with its images. What is typed outlasts a reload.
+
+import { call } from "../lib/connection.js";
+import { h, icon } from "../lib/dom.js";
+import { keep, recall } from "../lib/kept.js";
+import { button, complain } from "./widgets.js";
+
+/** @import { UserMessage } from "protocol" */
+
+const MAX_IMAGE_BYTES = 5 * 2 ** 20;
+const MAX_IMAGES = 20;
+const MAX_TEXT_BYTES = 250 * 1024;
+const TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+/**
+ * @param {File} file
+ * @returns {Promise<string>}
+ */
+function asDataUrl(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.addEventListener("load", () => resolve(String(reader.result)));
+    reader.addEventListener("error", () => reject(reader.error));
+    reader.readAsDataURL(file);
+  });
+}
+
+export class Writing {
+  images = h("div", "images");
+  #draftName;
+
+  /**
+   * @param {string} name
+   * @param {import("../lib/dom.js").Attributes} attributes
+   */
+  constructor(name, attributes) {
+    this.#draftName = `draft.${name}`;
+    this.text = h("textarea", attributes);
+    this.text.value = recall(this.#draftName) ?? "";
+    this.text.addEventListener("input", () => keep(this.#draftName, this.text.value || null));
+    this.text.addEventListener("paste", (event) => this.#take(event, event.clipboardData));
+    this.text.addEventListener("drop", (event) => this.#take(event, event.dataTransfer));
+    const picker = h("input", { type: "file", accept: TYPES.join(), multiple: true });
+    picker.addEventListener("change", async () => {
+      await this.#attach([...(picker.files ?? [])]);
+      picker.value = "";
+    });
+    const label = "Attach an image";
+    this.attach = button(icon("image"), () => picker.click(), {
+      class: "bare",
+      "aria-label": label,
+      title: label,
+    });
+  }
+
+  get isEmpty() {
+    return !this.text.value.trim() && !this.images.children.length;
+  }
+
+  /**
+   * Text that is copied from an office program comes with a picture of itself.
+   * @param {Event} event
+   * @param {DataTransfer | null} given
+   */
+  #take(event, given) {
+    if (!given?.files.length || given.types.includes("text/rtf")) return;
+    event.preventDefault();
+    this.#attach([...given.files]);
+  }
+
+  /** @param {File[]} files */
+  async #attach(files) {
+    for (const file of files) {
+      if (!TYPES.includes(file.type))
+        complain(`${file.name} is not a PNG, JPEG, GIF or WebP image.`);
+      else if (file.size > MAX_IMAGE_BYTES) complain(`${file.name} is larger than 5 MiB.`);
+      else if (this.images.children.length >= MAX_IMAGES)
+        complain(`A message takes ${MAX_IMAGES} images.`);
+      else {
+        const picture = h("img", { src: await asDataUrl(file), alt: file.name });
+        const own = h(
+          "div",
+          "",
+          picture,
+          button("×", () => own.remove(), { "aria-label": `Remove ${file.name}` }),
+        );
+        this.images.append(own);
+      }
+    }
+  }
+
+  /**
+   * Uploads the images, hands the message over, and only then clears what it was made of.
+   * @param {string} sessionId
+   * @param {(blocks: UserMessage["blocks"]) => unknown} use
+   */
+  async submit(sessionId, use) {
+    const [text, pictures] = [this.text.value, [...this.images.querySelectorAll("img")]];
+    if (new Blob([JSON.stringify(text)]).size > MAX_TEXT_BYTES) {
+      throw new Error("A message may have 250 KiB. Put the rest in a file, and name that.");
+    }
+    /** @type {UserMessage["blocks"]} */
+    const blocks = text.trim() ? [{ type: "text", text }] : [];
+    for (const { src } of pictures) {
+      blocks.push(
+        await call("agentSession.uploadImage", {
+          sessionId,
+          data: src.slice(src.indexOf(",") + 1),
+        }),
+      );
+    }
+    await use(blocks);
+    if (this.text.value.startsWith(text)) this.text.value = this.text.value.slice(text.length);
+    keep(this.#draftName, this.text.value || null);
+    for (const picture of pictures) picture.parentElement?.remove();
+  }
+}
