@@ -27,6 +27,7 @@ from moorage.events.shapes import Approval, Cursor, Message, Settings, Status, T
 from moorage.events.verification import difference
 from moorage.storage import care, ledger, log, queries, schema
 from moorage.storage.errors import WriteError
+from moorage.storage.folder import DataFolder
 from moorage.storage.frames import FrameFiles
 from moorage.storage.pages import Feed
 from moorage.storage.store import Store
@@ -154,7 +155,7 @@ class World:
             settings=lambda: self.settings,
             token="token",
             loop=None,
-            folder=SimpleNamespace(path=Path("/data")),
+            folder=DataFolder(Path("/nonexistent")),
             launcher=SimpleNamespace(
                 remember=lambda *_: None,
                 plan=lambda *_: Launch((), {}),

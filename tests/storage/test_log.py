@@ -105,7 +105,8 @@ def test_a_deleted_session_leaves_a_tombstone_and_its_number_is_not_used_again(r
     rig.exit()
     with rig.store.read() as txn:
         left = {table.name for table in schema.TABLES if txn.count(table)}
-        assert (left, txn.count(schema.LOG)) == ({"meta", "log", "ledger", "expiry", "clients"}, 1)
+        assert left == {"meta", "log", "ledger", "expiry", "clients", "outbox"}
+        assert txn.count(schema.LOG) == 1
     assert rig.beside("session-1").create().steps.loaded.stream == 2
 
 

@@ -18,6 +18,7 @@ function nodes(children) {
  * @param {Tag} tag
  * @param {string | Attributes} attributes A string stands for the classes.
  * @param {(Child | Child[])[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
  */
 export function h(tag, attributes = "", ...children) {
   const element = document.createElement(tag);

@@ -20,6 +20,7 @@ export const toasts = h("div", { class: "toasts", role: "status" });
  */
 export function toast(content, tone = "quiet") {
   const dismiss = h("button", { class: "bare", "aria-label": "Dismiss" }, "×");
+  /** @type {HTMLElement} */
   const own = h(
     "div",
     { class: `toast ${tone}`, onclick: () => own.remove() },
@@ -89,6 +90,7 @@ export function form(action, work, fields, otherActions = []) {
  * @param {Child[]} fields
  */
 export function ask(title, action, work, ...fields) {
+  /** @type {HTMLDialogElement} */
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() });
   const finish = async () => {
     await work();

@@ -78,6 +78,7 @@ export class Writing {
         complain(`A message takes ${MAX_IMAGES} images.`);
       else {
         const picture = h("img", { src: await asDataUrl(file), alt: file.name });
+        /** @type {HTMLElement} */
         const own = h(
           "div",
           "",
