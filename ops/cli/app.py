@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import os
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +16,7 @@ from moorage.ops.cli.console_app import console
 from moorage.ops.cli.goal_app import goal
 from moorage.ops.cli.guardian_app import guardian
 from moorage.ops.cli.options import (
+    Approvals,
     Budget,
     Check,
     Data,
@@ -25,6 +25,7 @@ from moorage.ops.cli.options import (
     Json,
     Key,
     PromptId,
+    Sandbox,
     Session,
     Text,
     Timeout,
@@ -41,18 +42,6 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 store = typer.Typer(help="Care for the log.", no_args_is_help=True, rich_markup_mode=None)
-
-
-class Approvals(StrEnum):
-    ASK = "ask"
-    GUARDIAN = "guardian"
-    NEVER = "never"
-
-
-class Sandbox(StrEnum):
-    READ_ONLY = "read-only"
-    WORKSPACE_WRITE = "workspace-write"
-    FULL_ACCESS = "full-access"
 
 
 def _print_version(asked: bool) -> None:

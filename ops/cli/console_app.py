@@ -1,4 +1,4 @@
-"""The options of the commands that go with the console."""
+"""The options of the commands that go with the console and with editors."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from moorage.ops.cli import completion
-from moorage.ops.cli.options import Data, Json, Url
+from moorage.ops.cli.options import Approvals, Data, Json, Sandbox, Url
 from moorage.ops.cli.target import Target
 
 console = typer.Typer(rich_markup_mode=None)
@@ -71,3 +71,17 @@ def notify(data: Data = None, json: Json = False) -> None:
     from moorage.ops.cli import opening
 
     raise typer.Exit(opening.notify(Target(data, None, json)))
+
+
+@console.command()
+def acp(
+    agent: Annotated[str | None, Option(metavar="A", help="For new sessions.")] = None,
+    approvals: Approvals | None = None,
+    sandbox: Sandbox | None = None,
+    data: Data = None,
+    url: Url = None,
+) -> None:
+    """Be an editor's agent over ACP, on stdin and stdout."""
+    from moorage.ops.cli import acp_server
+
+    acp_server.serve(Target(data, url, False), agent, approvals, sandbox)

@@ -2,12 +2,26 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from moorage.ops.cli import completion
+
+
+class Approvals(StrEnum):
+    ASK = "ask"
+    GUARDIAN = "guardian"
+    NEVER = "never"
+
+
+class Sandbox(StrEnum):
+    READ_ONLY = "read-only"
+    WORKSPACE_WRITE = "workspace-write"
+    FULL_ACCESS = "full-access"
+
 
 Data = Annotated[
     Path | None,

@@ -1,0 +1,1 @@
+"""Moorage as an agent of the Agent Client Protocol, for editors."""

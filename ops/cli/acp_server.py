@@ -1,0 +1,44 @@
+"""`moorage acp`: an editor's agent, on standard input and output."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import stat
+
+from moorage.ops import config
+from moorage.ops.acp.agent import Agent
+from moorage.ops.acp.link import Host
+from moorage.ops.cli import hosting
+from moorage.ops.cli.finding import launch_env
+from moorage.ops.cli.target import Target
+from moorage.ops.client import Client
+from moorage.ops.endpoint import data_folder
+from moorage.ops.errors import UsageError
+
+
+def serve(target: Target, agent: str | None, approvals: str | None, sandbox: str | None) -> None:
+    if not all(map(_can_be_polled, (0, 1))):
+        raise UsageError("`moorage acp` is for an editor to run, with pipes as stdin and stdout.")
+    folder = data_folder(target.data)
+    defaults = config.load(folder.config).defaults
+    settings = config.session_settings(approvals or defaults.approvals, sandbox or defaults.sandbox)
+    client = Client(target.data, url=target.url)
+
+    async def ensure_running() -> None:
+        """Only when the editor asks for something, so that `moorage stop` is not undone."""
+        if not (target.url or client.is_connected):
+            await asyncio.to_thread(hosting.ensure_running, folder)
+
+    async def run() -> None:
+        await ensure_running()
+        async with client:
+            host = Host(client, launch_env(target), ensure_running)
+            await Agent(host, agent or defaults.agent, settings).serve()
+
+    asyncio.run(run())
+
+
+def _can_be_polled(descriptor: int) -> bool:
+    mode = os.fstat(descriptor).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(descriptor)
