@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 
@@ -13,7 +14,7 @@ from moorage.ops.acp import offers, prompts, updates
 from moorage.ops.acp.asking import Asker
 from moorage.ops.acp.link import Editor, Host
 from moorage.ops.acp.mirror import Mirror
-from moorage.ops.client import MoorageError, RefusedError, UnreachableError
+from moorage.ops.client import MoorageError, UnreachableError
 
 POLL_S = 0.05
 STOP_TIMEOUT_S = 70  # more than an agent is given to start
@@ -58,11 +59,13 @@ class Conversation:
                 await asyncio.sleep(POLL_S)
                 with suppress(UnreachableError):
                     await self._client.history(self._id, limit=1)  # refused, if it is gone
-        except RefusedError as error:
-            with suppress(ConnectionError):
-                await self._mirror.tell([updates.note(f"No longer following. {error}")])
         except ConnectionError:
             pass  # the editor has gone
+        except Exception as error:  # nothing awaits this task, so silence would look like a hang
+            if not isinstance(error, MoorageError):
+                traceback.print_exc()
+            with suppress(ConnectionError):
+                await self._mirror.tell([updates.note(f"No longer following. {error}")])
         finally:
             if watch == self._mirror.follow:
                 await self._mirror.end()
