@@ -158,7 +158,9 @@ class Agent:
             if config_id not in ("model", "effort") or not isinstance(value, str):
                 raise UsageError("The options are `model` and `effort`, and each takes a string.")
             await self._host.ensure_running()
-            await self._client.set_option(session_id, cast(OptionKey, config_id), value)
+            shown = {each.id: each.current_value for each in await conversation.config_options()}
+            if value != shown.get(config_id):  # which may be one that the agent would not take
+                await self._client.set_option(session_id, cast(OptionKey, config_id), value)
             config = await conversation.config_options()
         return schema.SetSessionConfigOptionResponse(config_options=config)
 
