@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
-from moorage.events.bounds import as_json, one_line
+from moorage.events.bounds import one_line
 from moorage.events.shapes import Approval, Body, Message, Question, Status, ToolCall
 
 MAX_TERMS = 16
@@ -24,8 +25,10 @@ def said_in(body: Body) -> tuple[str, str] | None:
         case Message(origin=None | "task"):
             return body.role, body.text
         case ToolCall():
-            given = body.summary.body if body.category == "command" else as_json(body.input)
-            return "tool", f"{given}\n{body.output.head if body.output else ''}".replace("\\n", " ")
+            given = body.input
+            if body.category == "command" and isinstance(given, dict):
+                given = given.get("command", given)
+            return "tool", "\n".join([*_values(given), body.output.head if body.output else ""])
         case Approval():
             verdict = body.review and body.review.assessment
             parts = (body.detail, body.reason, verdict and verdict.rationale)
@@ -37,6 +40,14 @@ def said_in(body: Body) -> tuple[str, str] | None:
         case Status(provider_frame=None):
             return "status", body.text
     return None
+
+
+def _values(given: object) -> Iterator[str]:
+    if isinstance(given, dict | list | tuple):
+        for each in given.values() if isinstance(given, dict) else given:
+            yield from _values(each)
+    elif given is not None:
+        yield str(given)
 
 
 def spaced(text: str) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -32,6 +34,8 @@ from moorage.ops.cli.options import (
     Url,
 )
 from moorage.ops.cli.target import Target
+
+OBJECTS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
     help="Moorage runs coding agents, and loses nothing that it has acknowledged.",
@@ -561,6 +565,9 @@ def restore(folder: Folder, data: Data = None, json: Json = False) -> None:
 
 
 def main() -> None:
+    # Imports and events make many objects and few cycles, so looking for those is mostly waste.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     from moorage.ops.errors import MoorageError, UsageError
     from moorage.storage.errors import StoreError
 

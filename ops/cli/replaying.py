@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 import tempfile
@@ -29,9 +28,6 @@ from moorage.ops.replay.selection import Selection
 from moorage.ops.replay.verifying import verify
 from moorage.storage.folder import DataFolder
 from moorage.storage.frames import FrameFiles
-
-# Decoding makes millions of objects and no cycles, which the default of 700 would keep searching.
-OBJECTS_PER_COLLECTION = 200_000
 
 
 @dataclass(frozen=True)
@@ -103,7 +99,6 @@ def _refuse_data_folder(folder: DataFolder, path: Path) -> None:
 def export(target: Target, name: str, path: Path) -> None:
     folder = data_folder(target.data)
     _refuse_data_folder(folder, path)
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
     with _stored(folder, name) as stored:
         written = bundle.write(_redacted(folder, stored), path)
     size = path.stat().st_size
@@ -120,7 +115,6 @@ def export(target: Target, name: str, path: Path) -> None:
 def replay(target: Target, name: str, request: ReplayRequest) -> int:
     request.check()
     folder = data_folder(target.data)
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
     with _opened(folder, name) as recording, tempfile.TemporaryFile() as shelf:
         if request.verify:
             verdict = verify(recording.commits(), strict=request.strict)

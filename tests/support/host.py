@@ -62,6 +62,7 @@ class Host:
         (self.home / ".profile").write_text(f"PATH={PATH}\n")  # or the login shell would add more
         assert not any(shutil.which(name, path=PATH) for name in ("claude", "opencode"))
         self.more_config = ""
+        self.port = 0
         self.default_agent = "codex"
         self.env = {
             "HOME": str(self.home),
@@ -85,7 +86,10 @@ class Host:
             self.configure(settings)
         with (self.root / "output").open("ab") as output:
             self.process = subprocess.Popen(
-                [MOORAGE, "serve"], env=self.env, stdout=output, stderr=output
+                [MOORAGE, "serve", "--port", str(self.port)],
+                env=self.env,
+                stdout=output,
+                stderr=output,
             )
 
         def is_ready():
@@ -101,6 +105,10 @@ class Host:
 
     def kill(self):
         self.signal(signal.SIGKILL)
+
+    def keep_address(self):
+        """For the next start, since a browser knows no other."""
+        self.port = urlsplit(self.endpoint["url"]).port
 
     def stop(self):
         self.cli("stop")

@@ -95,6 +95,8 @@ export const inputOf = (call) => Object(call.input);
 export function gist(call, cwd) {
   const { command } = inputOf(call);
   if (call.category === "command" && typeof command === "string") return bareCommand(command);
+  const values = Object.values(inputOf(call)).filter((value) => typeof value !== "object");
+  if (call.category === "mcp" && values.length) return values.join(" · ");
   return call.summary.paths?.map((path) => within(path, cwd)).join(", ") || call.summary.body;
 }
 

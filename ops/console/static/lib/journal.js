@@ -14,6 +14,16 @@ export function textOf(message) {
   return message.blocks.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
 }
 
+/**
+ * Without the envelope in which one agent's prompt reaches another.
+ * @param {Message} message
+ */
+export function saidIn(message) {
+  const inner = message.delegation && /<input>([^<>]*)<\/input>/.exec(textOf(message))?.[1];
+  if (!inner) return textOf(message);
+  return inner.replaceAll("&lt;", "<").replaceAll("&gt;", ">").replaceAll("&amp;", "&");
+}
+
 export class Journal {
   /** @type {Item[]} */
   items = [];

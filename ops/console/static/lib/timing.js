@@ -15,7 +15,7 @@ export function setHostClock(now) {
 /** @param {HTMLElement} label */
 function tick(label) {
   const ms = hostNow() - Number(label.dataset.since);
-  const rough = ms < 60_000 ? "now" : `${duration(ms).split(" ")[0]} ago`;
+  const rough = ms < 60_000 ? "just now" : `${duration(ms).split(" ")[0]} ago`;
   const text = label.dataset.style === "ago" ? rough : duration(ms);
   if (label.textContent !== text) label.textContent = text;
 }

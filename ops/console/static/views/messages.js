@@ -3,7 +3,7 @@
 import { call } from "../lib/connection.js";
 import { h, redraw } from "../lib/dom.js";
 import { baseName, clip } from "../lib/format.js";
-import { textOf } from "../lib/journal.js";
+import { saidIn, textOf } from "../lib/journal.js";
 import { Rich } from "../lib/rendering.js";
 import { deliver, discard } from "../lib/unsent.js";
 import { addressOf, button, fold } from "./widgets.js";
@@ -12,7 +12,6 @@ import { addressOf, button, fold } from "./widgets.js";
 /** @import { Unsent } from "../lib/unsent.js" */
 
 const HOST_PREFIX = /^\[From Moorage[^\]]*\] /;
-const DELEGATED = /^<codex_delegation>\n.*\n {2}<input>([^<>]*)<\/input>\n<\/codex_delegation>$/;
 
 /**
  * Only an image that was uploaded to the host is loaded.
@@ -44,12 +43,10 @@ function bubble({ blocks }) {
 
 /** @param {Message} message */
 function userView(message) {
-  const text = textOf(message);
-  const delegated = message.delegation && DELEGATED.exec(text)?.[1];
-  if (message.delegation && delegated) {
-    const said = delegated.replaceAll("&lt;", "<").replaceAll("&gt;", ">").replaceAll("&amp;", "&");
+  const text = saidIn(message);
+  if (message.delegation) {
     const from = h("a", { href: addressOf(message.delegation.sourceThreadId) }, "another agent");
-    return [h("small", "", "From ", from), bubble({ blocks: [{ type: "text", text: said }] })];
+    return [h("small", "", "From ", from), bubble({ blocks: [{ type: "text", text }] })];
   }
   if (!message.origin) return bubble(message);
   const said = text.replace(HOST_PREFIX, "");

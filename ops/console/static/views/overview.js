@@ -4,7 +4,7 @@ import { call } from "../lib/connection.js";
 import { arrange, h, Parts, redraw } from "../lib/dom.js";
 import { agentName, clip, gist, nameOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
-import { textOf } from "../lib/journal.js";
+import { saidIn } from "../lib/journal.js";
 import { every, paced } from "../lib/timing.js";
 import { asTree, isAtWork } from "../lib/tree.js";
 import { goalProgress } from "./goal.js";
@@ -24,7 +24,8 @@ const REFRESH_MS = 2000;
  */
 export function inBrief({ body }, cwd) {
   if (body.kind === "tool-call") return `${body.summary.label} ${gist(body, cwd)}`;
-  return body.kind === "message" && !body.origin ? textOf(body).replace(/\*\*|`/g, "") : "";
+  const isSaid = body.kind === "message" && (!body.origin || body.delegation);
+  return isSaid ? saidIn(body).replace(/\*\*|`/g, "") : "";
 }
 
 /** @param {Session} session */

@@ -74,7 +74,7 @@ function verdictView({ sessionId, itemId, body }) {
     "div",
     `verdict ${outcome}`,
     h("b", "", `${outcome === "allow" ? "Allowed" : "Denied"} by the Guardian `),
-    h("small", "", `${riskLevel} risk, authorization ${userAuthorization}`),
+    h("small", "", `· ${riskLevel} risk, authorization ${userAuthorization}`),
     h("p", "", rationale),
     review.status === "denied" && after,
   );

@@ -46,7 +46,7 @@ function leadUp(earlier, cwd) {
   const request = said.findLastIndex(({ body }) => body.kind === "message" && body.role === "user");
   const shown = [...said.slice(request, request + 1), ...said.slice(request + 1).slice(-LEAD_UP)];
   const lines = shown.flatMap((item) => {
-    const who = item === said[request] ? "You" : item.body.kind === "message" ? "Agent" : "Used";
+    const who = item === said[request] ? "Task" : item.body.kind === "message" ? "Agent" : "Used";
     return [h("dt", "", who), h("dd", "", clip(inBrief(item, cwd), 240))];
   });
   return lines.length > 0 && h("dl", "lead-up", lines);

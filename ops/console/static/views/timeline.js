@@ -36,6 +36,7 @@ function entryView(sessionId, entry) {
       : [];
     fill(
       causes,
+      opens && h("small", "", "What led to it:"),
       found.map((each) => h("div", "entry", cells(each))),
     );
     why.setAttribute("aria-expanded", String(opens));

@@ -160,7 +160,7 @@ export function spending({ context, totalTokens }) {
     ? Math.round((100 * context.tokensUsed) / context.tokensMax)
     : null;
   return [
-    share !== null && `${share}% context`,
+    share !== null && `${share || "<1"}% context`,
     totalTokens ? `${compact(totalTokens)} tokens` : null,
   ];
 }
