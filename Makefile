@@ -19,7 +19,7 @@ demo: install
 	$(WRAP) $(BIN)/python -m moorage.ops.scripted.tour
 
 test: install agents
-	$(WRAP) $(BIN)/pytest -n 2 $(ARGS)
+	$(WRAP) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: install .tools/console/package.json
 	$(BIN)/ruff check .

@@ -24,7 +24,7 @@ from moorage.ops.scripted.model import ScriptedModel
 from moorage.ops.scripted.steps import Say
 from moorage.storage import log
 from tests.bench.replay import turn_ms
-from tests.support.browser import Visitor, chromium
+from tests.support.browser import Visitor, chromium, go
 from tests.support.host import Host
 from tests.support.rig import Rig
 
@@ -82,7 +82,7 @@ def write_session(rig, count, chance):
 
     for start in range(0, count, 200):
         entries = tuple(PastItem(f"p{n}", None, 0, body(n)) for n in range(start, start + 200))
-        loaded, events = rig.steps.loaded, (facts.PastImported(entries),)
+        loaded, events = rig.steps.loaded, (facts.PastImported(entries, len(entries)),)
         given = inputs.SetTitle("bench", "")  # it is never replayed, so any input will do
         commit = facts.Commit(rig.state.position + 1, rig.now, facts.RULES_VERSION, given, events)
         rig.steps._write(log.Change(loaded, commit, fold(rig.state, commit), None))
@@ -106,15 +106,18 @@ def timed(work):
 def measure_console(host):
     with chromium() as browser:
         visitor = Visitor(browser, host)
-        visitor.sign_in().close()
-        for name in ("long-session-0", "short-session", "long-session-1"):
-            loads = []
-            for _ in range(1 if name.endswith("0") else 7):
-                page = visitor.tab(f"/s/{name}")
+        page = visitor.sign_in()
+        for name in ("short-session", "long-session-1"):
+            clicks, loads = [], []
+            for _ in range(7):
+                go(page, "/settings")
+                page.get_by_label("Theme").wait_for()
+                clicks.append(page.evaluate(OPEN, f"/s/{name}")[0])
+                page.reload(wait_until="commit")
                 loads.append(page.evaluate(OPEN, f"/s/{name}")[1])
-                page.close()
-            print(f"{name}: {statistics.median(loads):.0f} ms from the address to rendered text")
-        page = visitor.tab("/s/long-session-2")
+            for how, times in (("a click", clicks), ("a load of the page", loads)):
+                took = f"{statistics.median(times):.0f} ms, at most {max(times):.0f}"
+                print(f"{name}, from {how} to rendered text: {took}")
         page.evaluate(OPEN, "/s/long-session-2")
         gaps = sorted(page.evaluate(SCROLL))
         print(
@@ -136,9 +139,10 @@ def measure_search(host):
         while not host.client.search("x").complete:
             pass
 
-    def search_on():
-        for query in itertools.islice(itertools.cycle(QUERIES.values()), 300):
+    def search_on(count, pause_s):
+        for query in itertools.islice(itertools.cycle(QUERIES.values()), count):
             host.client.search(query)
+            time.sleep(pause_s)
 
     alone_ms = turn_ms(host, lambda times: len(times) < 100)
     print(f"a turn alone: {alone_ms:.0f} ms")
@@ -147,7 +151,8 @@ def measure_search(host):
     for name, query in QUERIES.items():
         times = [timed(lambda query=query: host.client.search(query)) for _ in range(5)]
         print(f"{name}: {statistics.median(times):.0f} ms, at most {max(times):.0f}")
-    print(f"300 searches in a row, beside turns: {beside(search_on)}")
+    print(f"a search a second, beside turns: {beside(lambda: search_on(18, 1))}")
+    print(f"300 searches in a row, beside turns: {beside(lambda: search_on(300, 0))}")
 
 
 def main(folder):

@@ -3,6 +3,7 @@
 import { link, stayConnected } from "./lib/connection.js";
 import { fill, h, isShortcut } from "./lib/dom.js";
 import { host } from "./lib/host.js";
+import { wakeRenderer } from "./lib/rendering.js";
 import { resumeSending } from "./lib/unsent.js";
 import { watchForNotices } from "./views/alerts.js";
 import { frame, showSignIn } from "./views/frame.js";
@@ -82,6 +83,7 @@ host.addEventListener("change", show, { once: true });
 host.start(signedIn.signal).catch(complain);
 watchForNotices(signedIn.signal);
 resumeSending();
+wakeRenderer();
 await stayConnected(code);
 signedIn.abort();
 page.abort();

@@ -50,6 +50,11 @@ function render(source, element) {
   });
 }
 
+/** Its process takes a moment to start, which is better spent while the page is being built. */
+export function wakeRenderer() {
+  call("text.render", { texts: [] }).catch(() => {});
+}
+
 export class Rich {
   #text = "";
   #kind;
