@@ -524,6 +524,28 @@ app.add_typer(guardian, name="guardian")
 app.add_typer(store, name="store")
 
 
+@app.command()
+def bench(
+    works: Annotated[list[str] | None, Argument(metavar="[WORK]...", help="Default: all.")] = None,
+    openhands: Annotated[
+        Path | None, Option(metavar="PROGRAM", help="Its agent-server, to run beside.")
+    ] = None,
+    sandbox_agent: Annotated[Path | None, Option(metavar="PROGRAM", help="Likewise.")] = None,
+    where: Annotated[
+        Path | None,
+        Option("--dir", metavar="DIR", help="On the disk to measure. Default: the user's cache."),
+    ] = None,
+    small: Annotated[bool, Option("--small", help="Only check for loss, in seconds.")] = False,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Measure a host of its own with a scripted agent. The data folder is not touched."""
+    from moorage.ops.cli import benching
+
+    peers = {"openhands": openhands, "sandbox-agent": sandbox_agent}
+    raise typer.Exit(benching.run(works or [], peers, where, small, json))
+
+
 @store.command()
 def check(data: Data = None, json: Json = False) -> None:
     """Look for damage."""

@@ -123,6 +123,7 @@ def test_an_approval_outlasts_a_reload_and_is_answered_by_key_in_a_second_tab(ho
     answer("Tabs or spaces?", "2")
     expect(first.locator("summary", has_text="→ Spaces")).to_be_visible()
     second.keyboard.press("/")
+    expect(second.get_by_label("Search for")).to_be_focused()
     second.keyboard.type("enough")
     second.locator("main a", has_text="I am denying").last.press("Enter")
     expect(second.locator(".found")).to_contain_text("Once is enough")

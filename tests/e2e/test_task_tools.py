@@ -13,7 +13,7 @@ from moorage.ops.scripted.steps import HostTool, Say, Shell
 from tests.support.guardian import GUARDED
 from tests.support.host import MOORAGE, READ_ONLY, UNASKED, UNSANDBOXED
 from tests.support.model import result_in
-from tests.support.waits import until
+from tests.support.waits import PATIENCE_S, until
 
 
 @pytest.fixture
@@ -166,7 +166,8 @@ def test_a_grandchilds_approval_names_its_parents_and_an_interrupt_reaches_it(ho
     assert host.settle(session).waiting == (asked,)
 
     host.cli("interrupt", session, "--descendants")
-    assert host.settle(asked.session_id).turn.outcome == "cancellation"
+    stopped = host.client.wait(asked.session_id, until_asked=False, timeout_seconds=PATIENCE_S)
+    assert stopped.turn.outcome == "cancellation"
 
 
 def test_the_official_mcp_client_drives_the_task_tools(host, script):

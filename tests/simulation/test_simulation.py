@@ -151,7 +151,7 @@ def without_knowing_a_repeated_call(patch):
         (without_taking_a_reviewer_back, "a reviewer remembers only the reviews that counted"),
         (without_holding_back_the_answer_to_a_pause, "no goal turn follows an answered pause"),
         (without_adding_instructions_to_the_history, "a turn has the instructions in force"),
-        (without_knowing_a_repeated_call, "a call makes one thread"),
+        (without_knowing_a_repeated_call, "nothing reaches the agent twice"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )

@@ -1,0 +1,1 @@
+"""`moorage bench`: the host beside no host and beside its peers, in one run."""

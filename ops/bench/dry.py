@@ -1,0 +1,87 @@
+"""Sessions with the real deciders, codec and store, but with no process, for filling a store."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from moorage.actors.launcher import CODECS
+from moorage.actors.providers import link
+from moorage.actors.providers.codec import Surroundings
+from moorage.actors.runtime import wall_clock_ms
+from moorage.actors.steps import Commit, Steps
+from moorage.events import effects, inputs, session
+from moorage.events import observations as seen
+from moorage.events.redaction import Redactor
+from moorage.events.shapes import AccountHome, Location, Settings, TextBlock
+from moorage.ops.bench.agent import Agent
+from moorage.ops.client.transport import new_operation_id
+from moorage.storage import log
+from moorage.storage.store import DATA_FILE, Store, sync_path
+
+CAPACITY = 2**62
+
+_CODEC = CODECS["acp"]
+_AROUND = Surroundings(Redactor(), "/nonexistent")
+
+
+class DrySession:
+    """Each line of its agent's is a commit of its own."""
+
+    def __init__(
+        self,
+        store: Store,
+        session_id: str,
+        cwd: Path,
+        commit: Commit | None = None,
+        committed: Callable[[log.Change], None] = lambda change: None,
+    ) -> None:
+        commit = commit or (
+            lambda change: store.write(lambda txn: log.append(txn, change, CAPACITY))
+        )
+        self.steps = Steps(store, session_id, CAPACITY, commit, committed)
+        self._checkpoint = link.Checkpoint()
+        self._spool: list[bytes] = []
+        self._agent = Agent(lambda line: self._spool.append(b"o" + line), lambda _: None)
+        where = Location("local", None, str(cwd), "folder"), AccountHome("HOME", str(cwd))
+        named = (session_id, session_id[-16:], "bench", "acp", str(cwd))
+        self._do(inputs.Create(self._operation(None), inputs.Identity(*named, *where, Settings())))
+
+    def _operation(self, fence: int | None) -> inputs.Operation:
+        return inputs.Operation(new_operation_id(), "filler", "0" * 64, fence, None)
+
+    def turn(self, chunks: int) -> None:
+        self._do(inputs.Send(self._operation(1), (TextBlock(f"stream {chunks} 0"),)))
+
+    def close(self) -> None:
+        self.steps.command(inputs.Close("filler"), wall_clock_ms())
+        self._report(link.Progress(self._checkpoint, (seen.Gone("It was stopped."),)))
+
+    def _do(self, command: inputs.Command) -> None:
+        self.steps.command(command, wall_clock_ms())
+        pending = session.pending(self.steps.loaded.state)
+        owed = [each for each in pending if isinstance(each, effects.AgentEffect)]
+        self._report(link.begin(_CODEC, _AROUND, self._checkpoint, owed))
+        while self._spool:
+            lines, self._spool = self._spool, []
+            for line in lines:
+                self._report(link.take_in(_CODEC, _AROUND, self._checkpoint, line))
+
+    def _report(self, progress: link.Progress) -> None:
+        self._checkpoint = progress.checkpoint
+        self.steps.report(1, progress, wall_clock_ms())
+        for frame in progress.frames:
+            self._spool.append(b"r%d\n" % frame.write_id)
+            self._agent.hear(json.loads(bytes(frame.data)))
+
+
+def fill(path: Path, sessions: int, turns: int, chunks: int) -> None:
+    """With sessions at rest, named `stored-0000000` and so on."""
+    with Store(path, sync=False) as store:
+        for number in range(sessions):
+            own = DrySession(store, f"stored-{number:07}", path.parent)
+            for _ in range(turns):
+                own.turn(chunks)
+            own.close()
+    sync_path(path / DATA_FILE)

@@ -1,0 +1,151 @@
+"""The works that stream chunks, each on every driver in turn."""
+
+from __future__ import annotations
+
+import asyncio
+import statistics
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from moorage.actors.tuning import Tuning
+from moorage.ops.bench.driving import Direct, Driver, Lane
+from moorage.ops.bench.figures import OURS, Bench, Figure, Target, figure
+from moorage.ops.bench.hosted import Hosted
+from moorage.ops.bench.tally import Tally, percentile
+
+T = TypeVar("T")
+
+RATE = 50
+WINDOW_MS = Tuning().coalesce_ms
+ON_TIME_MS = 2.5 * WINDOW_MS
+SATURATION_STEP, MOST_SESSIONS = 50, 600
+PEER = "OpenHands"
+
+
+async def on_each(
+    bench: Bench, work: Callable[[Driver], Awaitable[T]], config: str = ""
+) -> dict[str, T]:
+    results = {}
+    own = (lambda: Hosted(bench.scratch, config), lambda: Direct(bench.scratch))
+    for make in (*own, *bench.peers):
+        async with make() as driver:
+            results[driver.name] = await work(driver)
+    return results
+
+
+async def stream(bench: Bench, driver: Driver, lane: Lane, count: int, rate: int) -> Tally:
+    await lane.turn(f"stream {count} {rate}", tally := Tally(count))
+    bench.count(driver.name, tally)
+    return tally
+
+
+async def warm_lanes(bench: Bench, driver: Driver, count: int) -> list[Lane]:
+    lanes = []
+    for _ in range(count):
+        lanes.append(await driver.open())
+        await stream(bench, driver, lanes[-1], 1, 0)
+    return lanes
+
+
+async def paced(bench: Bench, driver: Driver, lanes: Sequence[Lane], count: int) -> list[float]:
+    """Every chunk's delay. The turns start over one second, as independent agents' would."""
+
+    async def one(number: int, lane: Lane) -> Tally:
+        await asyncio.sleep(number / len(lanes) * bench.size(1, 0))
+        return await stream(bench, driver, lane, count, RATE)
+
+    tallies = await asyncio.gather(*(one(number, lane) for number, lane in enumerate(lanes)))
+    return [delay for tally in tallies for delay in tally.delays_ms]
+
+
+async def timed(work: Awaitable[object]) -> float:
+    began = time.perf_counter()
+    await work
+    return time.perf_counter() - began
+
+
+async def turn(bench: Bench) -> list[Figure]:
+    async def work(driver: Driver) -> float:
+        (lane,) = await warm_lanes(bench, driver, 1)
+        turns = range(bench.size(100, 3))
+        return 1000 * statistics.median(
+            [await timed(stream(bench, driver, lane, 1, 0)) for _ in turns]
+        )
+
+    target = Target("at most", 1 / 5, PEER)
+    return [figure("A warm one-chunk turn", "ms", await on_each(bench, work), target)]
+
+
+async def cpu(bench: Bench) -> list[Figure]:
+    sessions, count = bench.size(16, 2), bench.size(500, 20)
+
+    async def work(driver: Driver) -> tuple[float, ...]:
+        idle_mib = driver.private_mib()
+        lanes = await warm_lanes(bench, driver, sessions)
+        before_s = driver.cpu_s()
+        delays = await paced(bench, driver, lanes, count)
+        per_thousand = (driver.cpu_s() - before_s) / (sessions * count) * 1000
+        added_mib = (driver.private_mib() - idle_mib) / sessions
+        return per_thousand, percentile(delays, 99), idle_mib, added_mib
+
+    results = await on_each(bench, work)
+
+    def column(at: int) -> dict[str, float]:
+        return {name: each[at] for name, each in results.items() if each[at]}
+
+    third = Target("at most", 1 / 3, PEER)
+    return [
+        figure(f"CPU per 1,000 chunks, {sessions} sessions", "s", column(0), third),
+        figure(f"Chunk delay, {sessions} sessions, p99", "ms", column(1)),
+        figure("Private memory, idle", "MiB", column(2), Target("at most", 80)),
+        figure("Private memory for each live session", "MiB", column(3), Target("at most", 8)),
+    ]
+
+
+async def burst(bench: Bench) -> list[Figure]:
+    count = bench.size(20_000, 2000)
+
+    async def work(driver: Driver) -> float:
+        (lane,) = await warm_lanes(bench, driver, 1)
+        rounds = range(bench.size(3, 1))
+        times = [await timed(stream(bench, driver, lane, count, 0)) for _ in rounds]
+        return count / statistics.median(times)
+
+    target = Target("at least", 1 / 2, Direct.name)
+    return [figure(f"A burst of {count:,} chunks", "/s", await on_each(bench, work), target)]
+
+
+async def delay(bench: Bench) -> list[Figure]:
+    async def work(driver: Driver) -> float:
+        lanes = await warm_lanes(bench, driver, 1)
+        return percentile(await paced(bench, driver, lanes, bench.size(500, 20)), 50)
+
+    values, target = await on_each(bench, work, "coalesce_ms = 0"), Target("at most", 2, PEER)
+    return [figure("Chunk delay, one session, window 0, p50", "ms", values, target)]
+
+
+async def crowd(bench: Bench) -> list[Figure]:
+    sessions = bench.size(100, 4)
+
+    async def work(driver: Driver) -> float:
+        lanes = await warm_lanes(bench, driver, sessions)
+        return percentile(await paced(bench, driver, lanes, bench.size(500, 20)), 99)
+
+    values, target = await on_each(bench, work), Target("at most", ON_TIME_MS)
+    return [figure(f"Chunk delay, {sessions} sessions, p99", "ms", values, target)]
+
+
+async def saturation(bench: Bench) -> list[Figure]:
+    """Adds sessions until their chunks come late. The agents and the client need the cores too."""
+    figures, lanes, on_time = [], list[Lane](), 0
+    async with Hosted(bench.scratch) as host:
+        while on_time == len(lanes) < bench.size(MOST_SESSIONS, 2):
+            lanes += await warm_lanes(bench, host, bench.size(SATURATION_STEP, 2))
+            before_s, began = host.cpu_s(), time.perf_counter()
+            p99 = percentile(await paced(bench, host, lanes, bench.size(500, 5)), 99)
+            cores = (host.cpu_s() - before_s) / (time.perf_counter() - began)
+            figures += [figure(f"{len(lanes)} sessions: delay, p99", "ms", {OURS: p99})]
+            figures += [figure(f"{len(lanes)} sessions: CPU", "cores", {OURS: cores})]
+            on_time = len(lanes) if p99 <= ON_TIME_MS else on_time
+    return [*figures, figure("Streaming within 2.5 windows", "sessions", {OURS: on_time})]
