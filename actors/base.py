@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import queue
+import threading
 import time
 from typing import Any, Generic, TypeVar
 
@@ -82,12 +83,28 @@ class Actor(pykka.ThreadingActor, Generic[M]):
         self.ref: Ref[M] = Ref(self.actor_ref)
         self.log_fields: dict[str, str] = {}
         self._failure: BaseException | None = None
+        self._turn = threading.Lock()  # held by whichever thread runs this actor's code
+        self._turn.acquire()
 
     def launch(self) -> Ref[M]:
         """Like pykka's `start`, but the constructor's arguments get type-checked."""
         pykka.ActorRegistry.register(self.actor_ref)
         self._start_actor_loop()
         return self.ref
+
+    def borrow(self) -> bool:
+        """Lets the caller act as this actor until `give_back`, if it is running and idle.
+
+        A borrower may overtake a message that is just arriving, and must not call `wake_in`.
+        """
+        if not (self.actor_inbox.empty() and self._turn.acquire(blocking=False)):
+            return False
+        if self._failure:
+            self._turn.release()
+        return not self._failure
+
+    def give_back(self) -> None:
+        self._turn.release()
 
     def handle(self, message: M) -> None:
         raise NotImplementedError
@@ -102,15 +119,18 @@ class Actor(pykka.ThreadingActor, Generic[M]):
         self.actor_inbox.wake_at = None if delay_s is None else time.monotonic() + delay_s
 
     def on_receive(self, message: Any) -> None:
-        try:
-            if message is _WAKE:
-                self.on_wake()
-            else:
-                self.handle(message)
-        except Exception:
-            raise
-        except BaseException as error:  # pykka would stop every actor in the process
-            raise RuntimeError(f"{error!r} in {self}") from error
+        with self._turn:
+            try:
+                if message is _WAKE:
+                    self.on_wake()
+                else:
+                    self.handle(message)
+            except BaseException as error:
+                self._failure = error
+                if isinstance(error, Exception):
+                    raise
+                # Or pykka would stop every actor in the process.
+                raise RuntimeError(f"{error!r} in {self}") from error
 
     @staticmethod
     def _create_actor_inbox() -> Any:
@@ -124,8 +144,13 @@ class Actor(pykka.ThreadingActor, Generic[M]):
         pykka.ActorRegistry.unregister(self.actor_ref)
         self.actor_stopped.set()
 
+    def _actor_loop_setup(self) -> None:
+        super()._actor_loop_setup()
+        self._turn.release()
+
     def _actor_loop(self) -> None:
         try:
             super()._actor_loop()
         finally:
+            self._turn.acquire()
             self.on_exit(self._failure)

@@ -8,7 +8,8 @@ The spool is a stream of lines, each marked by its first byte, kept in files nam
     d  size and start of an oversized line   x  how the agent ended, as JSON; always the last
 
 Protocol 2, on the Unix socket. The host sends lines: `attach OFFSET` first, then any of
-`write ID FRAME`, `free OFFSET` and `stop`. The keeper sends a JSON greeting and then the spool.
+`write ID FRAME`, `free OFFSET`, `stop`, and `pace WINDOW SHIFT` in microseconds. The keeper ignores
+any other. It sends a JSON greeting and then the spool.
 Later hosts must keep speaking every protocol that a released keeper speaks.
 
 Since protocol 2, a second socket takes calls of the host's tools, and nothing else. A connection
@@ -36,6 +37,7 @@ BRIDGED = b'{"bridge":'
 CHUNK_BYTES = 256 * 1024
 SEGMENT_BYTES = 256 * 1024
 MAX_SPOOL_BYTES = 2**30
+MAX_LEAD_BYTES = 4 * 2**20  # over an attached host, which slows an agent that floods
 MAX_LINE_BYTES = 64 * 1024 * 1024
 OVERSIZED_HEAD_BYTES = 256
 STDERR_TAIL_BYTES = 8192
@@ -47,6 +49,7 @@ TERM_AFTER_S, KILL_AFTER_S = 2.0, 1.0
 BUSY_POLL_S = 0.02
 FULL_DISK_POLL_S = 0.25
 PR_SET_CHILD_SUBREAPER = 36
+STEADY_AFTER_TICKS, MAX_TICK_S, MAX_TRICKLE_BYTES = 4, 0.1, 16 * 1024
 
 
 def read_spool(folder: str, offset: int) -> bytes:
@@ -65,6 +68,11 @@ class Spool:
         self.unwritten = bytearray()  # stays non-empty while the disk is full
         self._bases: list[int] = []
         self._file = -1
+        self._latest = b""
+
+    def read(self, offset: int) -> bytes:
+        is_latest = offset == self.end - len(self._latest)
+        return self._latest if is_latest else read_spool(SPOOL, offset)
 
     def add(self, mark: bytes, line: bytes | bytearray) -> None:
         self.unwritten += mark + line + b"\n"
@@ -76,6 +84,7 @@ class Spool:
                     self._open_segment()
                 written = os.write(self._file, self.unwritten)
                 self.end += written
+                self._latest = bytes(self.unwritten[:written]) if written <= CHUNK_BYTES else b""
                 del self.unwritten[:written]
 
     def _open_segment(self) -> None:
@@ -131,17 +140,19 @@ class Agent:
         except OSError:
             self.input.clear()
 
-    def read_output(self) -> bool:
+    def read_output(self) -> int:
         data = _read(self.stdout)
         if data == b"":
             os.close(self.stdout)
             self.stdout = -1
         *whole, rest = (data or b"").split(b"\n")
-        for part in whole:
-            self._take(part)
+        if whole:
+            self._take(whole[0])
             self._end_line()
+        if others := b"\no".join(filter(None, whole[1:])):
+            self._spool.add(b"o", others)
         self._take(rest)
-        return bool(data)
+        return len(data or b"")
 
     def _take(self, part: bytes) -> None:
         self._line += part
@@ -251,6 +262,38 @@ def _children() -> set[int]:
     return found
 
 
+class Ticks:
+    """The ends of the coalescing windows, on the clock that all of a machine's processes share."""
+
+    def __init__(self, every_s: float = 0, shift_s: float = 0) -> None:
+        self.every_s = every_s
+        self.shift_s = shift_s
+
+    def after(self, moment: float) -> float:
+        return ((moment - self.shift_s) // self.every_s + 1) * self.every_s + self.shift_s
+
+
+class Pace:
+    """While output trickles steadily it is read once a tick, since waking is most of our cost."""
+
+    def __init__(self, ticks: Ticks) -> None:
+        self._ticks = Ticks(min(ticks.every_s, MAX_TICK_S), ticks.shift_s)
+        self._next_tick = 0.0
+        self._ticks_in_a_row = 0
+
+    def heard(self, size: int) -> None:
+        now, every_s = time.monotonic(), self._ticks.every_s
+        if not 0 < size <= MAX_TRICKLE_BYTES or now > self._next_tick + 2 * every_s:
+            self._ticks_in_a_row = 0
+        elif now >= self._next_tick:
+            self._ticks_in_a_row += 1
+        self._next_tick = self._ticks.after(now) if every_s else 0
+
+    def nap_s(self) -> float | None:
+        is_steady = self._ticks_in_a_row >= STEADY_AFTER_TICKS
+        return max(0, self._next_tick - time.monotonic()) if is_steady else None
+
+
 class Host:
     """The one attached host."""
 
@@ -317,6 +360,7 @@ class Keeper:
         self._host: Host | None = None
         self._alone_since = time.monotonic()
         self._written: dict[bytes, None] = {}
+        self._pace = Pace(Ticks())
 
     def run(self, signals: int) -> None:
         agent, spool = self._agent, self._spool
@@ -335,7 +379,7 @@ class Keeper:
                         agent.stop()
                         self._orphan_s = 0
                 elif descriptor == agent.stdout:
-                    agent.read_output()
+                    self._pace.heard(agent.read_output())
                 elif descriptor == agent.stderr:
                     agent.read_errors()
                 elif descriptor == agent.stdin:
@@ -351,8 +395,11 @@ class Keeper:
     def _wait(self, signals: int) -> list[int]:
         agent, host = self._agent, self._host
         readers = [signals, self._listener.fileno(), agent.stderr]
-        if self._spool.has_room() and not agent.reported:
-            readers += [agent.stdout, *self._callers.descriptors]
+        lead = self._spool.end - host.offset if host and host.offset is not None else 0
+        may_read = self._spool.has_room() and lead < MAX_LEAD_BYTES and not agent.reported
+        nap_s = self._pace.nap_s() if may_read and host and agent.stdout >= 0 else None
+        if may_read:
+            readers += [agent.stdout if nap_s is None else -1, *self._callers.descriptors]
         readers += [host.socket.fileno()] if host else []
         writers = [agent.stdin] if agent.input else []
         writers += [host.socket.fileno()] if host and host.outgoing else []
@@ -363,9 +410,10 @@ class Keeper:
             [each for each in readers if each >= 0],
             [each for each in writers if each >= 0],
             [],
-            timeout_s,
+            timeout_s if nap_s is None else nap_s,
         )
-        return [*ready[0], *ready[1]]
+        has_napped = nap_s is not None and self._pace.nap_s() == 0
+        return [*[agent.stdout] * has_napped, *ready[0], *ready[1]]
 
     def _receive(self, host: Host) -> None:
         data = _read(host.socket.fileno())
@@ -387,6 +435,7 @@ class Keeper:
                 if len(self._written) > WRITE_IDS_KEPT:
                     del self._written[next(iter(self._written))]
                 self._spool.add(b"r", write_id)
+                self._pace.heard(0)  # an answer may follow, and is not to wait
                 if frame.startswith(BRIDGED):
                     self._callers.answer(frame)
                 else:
@@ -395,6 +444,8 @@ class Keeper:
             self._agent.stop()
         elif verb == b"free" and rest.isdigit():
             self._spool.free(int(rest))
+        elif verb == b"pace" and len(given := rest.split()) == 2 and b"".join(given).isdigit():
+            self._pace = Pace(Ticks(*(int(each) / 1e6 for each in given)))
         elif verb == b"attach" and rest.isdigit():
             greeting = {"protocol": PROTOCOL, "pid": self._agent.pid, "end": self._spool.end}
             host.outgoing = json.dumps(greeting | {"memo": self._memo}).encode() + b"\n"
@@ -404,7 +455,7 @@ class Keeper:
         host = self._host
         while host and host.offset is not None:
             if not host.outgoing and host.offset < self._spool.end:
-                host.outgoing = read_spool(SPOOL, host.offset)
+                host.outgoing = self._spool.read(host.offset)
                 host.offset += len(host.outgoing)
             if not host.outgoing:
                 return

@@ -3,36 +3,44 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import socket
 from collections.abc import Callable
-from contextlib import suppress
 
-MAX_BUFFERED_BYTES = 1024 * 1024
+from moorage.actors.keeper import Ticks
+from moorage.actors.mail import mail_of
+
+MAX_BUFFERED_BYTES = 256 * 1024
+TICK_SLACK_WINDOWS = 1 / 4  # for a keeper that speaks at the same tick
 
 
 class KeeperPipe(asyncio.Protocol):
     """Hands over whole lines, one batch at a time: the next comes only after `more`.
 
-    Lines that only add to a text wait up to `window_s` for company. `on_lines` gets None once the
-    connection has ended and every line has been handed over. Any thread may call `open`, `send`,
-    `more` and `close`.
+    Receipts, and lines that only add to a text, wait up to a window for company. While they keep
+    coming, they go at its ticks. `on_lines` is also told whether all were such lines. It gets None
+    once the connection has ended and every line has been handed over. Any thread may call `open`,
+    `send`, `more` and `close`.
     """
 
     def __init__(
         self,
         loop: asyncio.AbstractEventLoop,
-        window_s: float,
+        ticks: Ticks,
         can_wait: Callable[[bytes], bool],
-        on_lines: Callable[[bytes | None], object],
+        on_lines: Callable[[bytes | None, bool], object],
     ) -> None:
         self._loop = loop
-        self._window_s = window_s
+        self._on_loop = mail_of(loop).post
+        self._ticks = ticks
         self._can_wait = can_wait
         self._on_lines = on_lines
         self._transport: asyncio.Transport | None = None
         self._buffer = bytearray()
         self._whole_bytes = 0
         self._due = False
+        self._only_text = True
+        self._text_went_at = -math.inf
         self._wanted = True
         self._ended = False
         self._timer: asyncio.TimerHandle | None = None
@@ -53,10 +61,6 @@ class KeeperPipe(asyncio.Protocol):
     def close(self) -> None:
         self._on_loop(lambda: self._transport.abort() if self._transport else None)
 
-    def _on_loop(self, work: Callable[[], object]) -> None:
-        with suppress(RuntimeError):  # the loop has closed, and the socket with it
-            self._loop.call_soon_threadsafe(work)
-
     def _write(self, data: bytes) -> None:
         if self._transport and not self._transport.is_closing():
             self._transport.write(data)
@@ -70,17 +74,24 @@ class KeeperPipe(asyncio.Protocol):
         if b"\n" not in data:
             return
         end = self._buffer.rfind(b"\n") + 1
-        if not self._due:
+        if self._only_text and end < MAX_BUFFERED_BYTES:
             lines = bytes(self._buffer[self._whole_bytes : end - 1]).split(b"\n")
-            self._due = not self._window_s or not all(map(self._can_wait, lines))
+            self._only_text = all(map(self._can_wait, lines))
         self._whole_bytes = end
         if end >= MAX_BUFFERED_BYTES and self._transport:
-            self._due = True
+            self._only_text = False
             self._transport.pause_reading()
-        if self._due:
-            self._hand_over()
+        if self._due or not self._only_text or (wait_s := self._wait_s()) is None:
+            self._window_passed()
         elif self._timer is None:
-            self._timer = self._loop.call_later(self._window_s, self._window_passed)
+            self._timer = self._loop.call_later(wait_s, self._window_passed)
+
+    def _wait_s(self) -> float | None:
+        window_s, now = self._ticks.every_s, self._loop.time()
+        if now - self._text_went_at >= 2 * window_s:
+            return window_s or None
+        tick = self._ticks.after(self._text_went_at)
+        return None if now >= tick else tick + window_s * TICK_SLACK_WINDOWS - now
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._ended = True
@@ -102,6 +113,8 @@ class KeeperPipe(asyncio.Protocol):
         lines = bytes(self._buffer[: self._whole_bytes])
         del self._buffer[: self._whole_bytes]
         self._whole_bytes, self._due, self._wanted, self._timer = 0, False, False, None
+        only_text, self._only_text = self._only_text, True
+        self._text_went_at = self._loop.time() if only_text else -math.inf
         if self._transport and not self._ended:
             self._transport.resume_reading()
-        self._on_lines(lines or None)
+        self._on_lines(lines or None, only_text)

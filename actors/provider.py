@@ -5,30 +5,36 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from moorage.actors.base import Actor
+from moorage.actors.express import Errand, Express
 from moorage.actors.guardian import evidence
+from moorage.actors.keeper import Ticks
 from moorage.actors.launcher import CODECS
 from moorage.actors.pipe import KeeperPipe
-from moorage.actors.providers import link, tracing
+from moorage.actors.providers import link
 from moorage.actors.providers.codec import Surroundings
 from moorage.actors.providers.link import Frame, Progress
 from moorage.actors.providers.rows import Notes, rows
+from moorage.actors.providers.tracing import Tracer
 from moorage.actors.providers.transcripts import Place
 from moorage.actors.providers.wire import Json
 from moorage.actors.runs import LaunchError, identify
 from moorage.actors.runtime import Runtime
+from moorage.actors.steps import STREAMED
+from moorage.actors.writer import Written
 from moorage.events import observations as seen
 from moorage.events import tools
 from moorage.events.effects import AgentEffect, Deliver, Open, ProviderEffect, Rebind, Stop
 from moorage.events.redaction import Redactor, secrets_in
 from moorage.events.shapes import Status
-from moorage.storage.log import Loaded
+from moorage.storage.log import Change, Loaded
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +42,7 @@ RETRY_S = 1
 STOP_PATIENCE_S = 6  # more than the keeper's own delays before it kills
 FIRST_START_PATIENCE_S = 10
 FREE_EVERY_BYTES = 256 * 1024
+MAX_EXPRESS_BYTES = 32 * 1024  # more would hold up the other sessions
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,15 @@ class _Lines:
     data: bytes | None
 
 
-ProviderMessage = Owed | Taken | Detach | _Lines
+ProviderMessage = Owed | Taken | Detach | _Lines | Exception
+
+
+class Lendable(Protocol):
+    """The session, as the express lane uses it."""
+
+    def borrow(self) -> bool: ...
+    def give_back(self) -> None: ...
+    def take_streamed(self, report: Report) -> Generator[Change, Written | Exception, bool]: ...
 
 
 class Provider(Actor[ProviderMessage]):
@@ -83,8 +98,12 @@ class Provider(Actor[ProviderMessage]):
         owed: tuple[ProviderEffect, ...],
         report: Callable[[Report], object],
         on_failure: Callable[[BaseException], object],
+        lane: tuple[Express, Lendable],
     ) -> None:
         super().__init__()
+        self._express, self._session = lane
+        self._reports_out = 0
+        self._is_streaming = False
         child = loaded.state.child
         self._runtime = runtime
         self._identity = loaded.state.identity
@@ -94,7 +113,7 @@ class Provider(Actor[ProviderMessage]):
         self._on_failure = on_failure
         self._codec = CODECS[self._identity.provider]
         self._run = runtime.run(self._identity.epoch, child.fence)
-        self._frames = runtime.frames(self._identity.session_id)
+        self._tracer = Tracer(self._codec, child.fence, runtime.frames(self._identity.session_id))
         self._checkpoint = link.restore(loaded.live)
         self._may_start = child.phase == "starting" and loaded.live is None
         self._agent = (child.pid, child.started_at) if child.pid and child.started_at else None
@@ -110,6 +129,7 @@ class Provider(Actor[ProviderMessage]):
         self._was_attached = self._draining = self._detaching = self._finished = False
 
     def on_start(self) -> None:
+        self._phase = self._express.join(self)
         try:
             if self._may_start and not self._run.was_started():
                 self._start_keeper()
@@ -176,13 +196,15 @@ class Provider(Actor[ProviderMessage]):
             self._runtime.monitor.agent_reattached(self._identity.agent)
         self._spool_end, self._was_attached = greeting.end, True
         window_s = self._runtime.tuning.coalesce_ms / 1000
+        ticks = Ticks(window_s, self._phase * window_s)
         self._pipe = KeeperPipe(
             self._runtime.loop,
-            window_s,
-            lambda record: self._codec.delta_name(record[1:]) is not None,
-            lambda data: self.ref.tell(_Lines(data)),
+            ticks,
+            lambda record: record[:1] == b"r" or self._codec.delta_name(record[1:]) is not None,
+            self._hear_lines,
         )
         self._pipe.open(connection, already_read)
+        self._pipe.send(b"pace %d %d" % (ticks.every_s * 1e6, ticks.shift_s * 1e6))
         self._write(self._writable)
         self._agent = self._agent or identify(greeting.pid)
         spawned = (seen.Spawned(*self._agent),) if self._agent else ()
@@ -241,6 +263,8 @@ class Provider(Actor[ProviderMessage]):
             case Owed(effects):
                 self._owed = effects
                 self._begin_owed()
+            case Exception():
+                raise message
             case Taken(report, stored):
                 self._after_commit(report, stored)
             case Detach():
@@ -253,22 +277,50 @@ class Provider(Actor[ProviderMessage]):
     def _carry_on(self) -> None:
         if self._detaching:
             self._finished = True
+            self._tracer.flush()
             self._report(Report(self._fence, Progress(self._checkpoint), False, False, True, True))
         else:
             self._connect()
 
-    def _take_in(self, lines: bytes) -> None:
+    def _hear_lines(self, lines: bytes | None, only_text: bool) -> None:
+        """On the event loop."""
+        if lines and only_text and self._is_streaming and len(lines) <= MAX_EXPRESS_BYTES:
+            self._express.submit(self._errand(lines))
+        else:
+            self.ref.tell(_Lines(lines))
+
+    def _errand(self, lines: bytes) -> Errand:
+        if not self.borrow():
+            self.ref.tell(_Lines(lines))
+            return
+        try:
+            if self._finished or self._reports_out or not self._session.borrow():
+                self.ref.tell(_Lines(lines))
+                return
+            try:
+                report = self._as_report(self._read(lines), has_output=True)
+                if (yield from self._session.take_streamed(report)):
+                    self._after_commit(report, stored=True)
+                else:
+                    self._report(report)
+            finally:
+                self._session.give_back()
+        except Exception as error:
+            self.ref.tell(error)
+        finally:
+            self.give_back()
+
+    def _read(self, lines: bytes) -> Progress:
         assert self._around is not None
-        redactor, offset, now_ms = (
-            self._around.redactor,
-            self._checkpoint.offset,
-            self._runtime.now_ms(),
-        )
-        self._frames.add(
-            tracing.from_agent(self._codec, redactor, lines, offset, self._fence, now_ms)
-        )
+        offset, now_ms = self._checkpoint.offset, self._runtime.now_ms()
+        self._tracer.from_agent(self._around.redactor, lines, offset, now_ms)
         progress = link.take_in(self._codec, self._around, self._checkpoint, lines)
         self._checkpoint = progress.checkpoint
+        self._is_streaming = any(isinstance(each, STREAMED) for each in progress.observations[-1:])
+        return progress
+
+    def _take_in(self, lines: bytes) -> None:
+        progress = self._read(lines)
         if self._first_start and progress.frames:
             self._first_start.set()
         if progress.checkpoint.ending:
@@ -291,6 +343,7 @@ class Provider(Actor[ProviderMessage]):
                 self._send(progress)
 
     def _after_commit(self, report: Report, stored: bool) -> None:
+        self._reports_out -= 1
         frames, offset = report.progress.frames, report.progress.checkpoint.offset
         unsent = self._checkpoint.unsent
         self._writable = tuple(frame for frame in self._writable + frames if frame in unsent)
@@ -308,7 +361,7 @@ class Provider(Actor[ProviderMessage]):
             now_ms = self._runtime.now_ms()
             for frame in frames:
                 self._pipe.send(b"write %d %b" % (frame.write_id, bytes(frame.data)))
-            self._frames.add(tracing.to_agent(self._around.redactor, frames, self._fence, now_ms))
+            self._tracer.to_agent(self._around.redactor, frames, now_ms)
 
     def on_wake(self) -> None:
         if self._finished or (self._draining and not self._checkpoint.ending):
@@ -329,11 +382,16 @@ class Provider(Actor[ProviderMessage]):
         self.wake_in(RETRY_S if doubt else None)
 
     def _send(self, progress: Progress, *, has_output: bool = False) -> None:
+        self._report(self._as_report(progress, has_output=has_output))
+
+    def _as_report(self, progress: Progress, *, has_output: bool) -> Report:
+        self._reports_out += 1
         behind = self._draining or (self._pipe and self._checkpoint.offset < self._spool_end)
         settled = self._checkpoint.ending is not None or not behind
-        self._report(Report(self._fence, progress, has_output, self._pipe is not None, settled))
+        return Report(self._fence, progress, has_output, self._pipe is not None, settled)
 
     def on_exit(self, failure: BaseException | None) -> None:
+        self._express.leave(self)
         if self._first_start:
             self._first_start.set()
         if self._pipe:

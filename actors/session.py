@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 from moorage.actors.announcer import Announcer
 from moorage.actors.base import Actor, Ref
 from moorage.actors.delegation.toolbox import Toolbox
+from moorage.actors.express import Express
 from moorage.actors.helpers import Helpers
 from moorage.actors.importer import Feed
 from moorage.actors.provider import Detach, Owed, Provider, ProviderMessage, Report, Taken
@@ -19,7 +20,7 @@ from moorage.actors.requests import AskActivity, Await, Do, Request, Router, Shu
 from moorage.actors.runtime import Runtime
 from moorage.actors.steps import Reply, Steps
 from moorage.actors.timers import Timers
-from moorage.actors.writer import Writer
+from moorage.actors.writer import Writer, Written
 from moorage.events import effects, facts, inputs, refusals, session, summary
 from moorage.events import observations as seen
 from moorage.events.refusals import Refusal
@@ -27,7 +28,8 @@ from moorage.events.shapes import Activity
 from moorage.events.slices import turns
 from moorage.events.state import State
 from moorage.storage.errors import DamagedError, WriteError
-from moorage.storage.log import Change
+from moorage.storage.log import Change, Loaded
+from moorage.storage.views import is_only_streaming
 
 STORE_RETRY_S = 0.5
 PROBE_TIMEOUT_S = 3
@@ -61,8 +63,10 @@ class SessionActor(Actor[SessionMessage]):
         toolbox: Toolbox,
         on_idle: Callable[[int], object],
         on_exit: Callable[[BaseException | None], object],
+        express: Express,
     ) -> None:
         super().__init__()
+        self._express = express
         self._runtime = runtime
         self._writer = writer
         self._key = key
@@ -171,12 +175,30 @@ class SessionActor(Actor[SessionMessage]):
             if self._probe and read.read_id == self._probe.effect.id:
                 self._answer_probe(agent_answers=read.active is not None)
 
+    def take_streamed(self, report: Report) -> Generator[Change, Written | Exception, bool]:
+        """For a borrower. With False nothing has happened, and the report must be told as usual."""
+        if self._backlog or self._shutdown or not (self._settled and report.settled):
+            return False
+        change = self._steps.prepare_streamed(report.fence, report.progress, self._runtime.now_ms())
+        if change is None or not isinstance(written := (yield change), Loaded):
+            return False
+        self._steps.adopt_streamed(change, written, report.progress.checkpoint.offset)
+        self._note_silence()
+        return True
+
+    def _note_silence(self) -> None:
+        silent_since = self._heard_at if summary.may_stall(self._state) else None
+        self._runtime.monitor.may_stall(self._key, silent_since)
+
     def _committed(self, change: Change) -> None:
         if change.commit is None:
             return
         before, identity = change.before.state, change.state.identity
         if isinstance(change.commit.input, inputs.Observed):
             self._heard_at = time.monotonic()
+        if is_only_streaming(change.commit):
+            self._runtime.publish(self._key, change)
+            return
         if any(isinstance(event, facts.ChildEnded) for event in change.commit.events):
             self._runtime.run(identity.epoch, before.child.fence).remove()
         if change.state.record.erased:
@@ -196,8 +218,7 @@ class SessionActor(Actor[SessionMessage]):
         else:
             self._start_effects()
         self._answer_waiters()
-        silent_since = self._heard_at if summary.may_stall(self._state) else None
-        self._runtime.monitor.may_stall(self._key, silent_since)
+        self._note_silence()
         delays = [STORE_RETRY_S] if self._backlog else []
         if not self._backlog and self._timers_may_run():
             delays += self._timers.delays_s()
@@ -221,9 +242,9 @@ class SessionActor(Actor[SessionMessage]):
             self._provider.tell(Owed(owed))
         leaving = self._shutdown is not None and self._shutdown.keep_agent
         if self._provider is None and child.phase != "none" and not leaving:
-            loaded, report = self._steps.loaded, self.ref.tell
+            loaded, report, lane = self._steps.loaded, self.ref.tell, (self._express, self)
             self._provider = Provider(
-                self._runtime, loaded, owed, report, self._tell_failure
+                self._runtime, loaded, owed, report, self._tell_failure, lane
             ).launch()
             self._provider_fence = child.fence
             self._connected = self._settled = False

@@ -20,9 +20,12 @@ from moorage.storage.ledger import Entered
 from moorage.storage.log import Change, Loaded
 from moorage.storage.store import Store
 from moorage.storage.tables import Transaction
+from moorage.storage.views import is_only_streaming
 
 # Output that means nothing is stored only this often, so that its spool can be freed.
 MAX_UNSTORED_BYTES = 256 * 1024
+
+STREAMED = (seen.TextGrew, seen.OutputGrew)
 
 _MAY_NEED_THE_AGENT = (
     *(inputs.Send, inputs.Ensure, inputs.ResetContext, inputs.ChangeGoal, inputs.Configure),
@@ -112,6 +115,20 @@ class Steps:
         self._write(change)
         self._stored_offset = offset if self.loaded.live else 0
         return True
+
+    def prepare_streamed(self, fence: int, progress: Progress, now_ms: int) -> Change | None:
+        """What `report` would commit, if that only appends text, and so changes nothing owed."""
+        if progress.frames or not all(isinstance(e, STREAMED) for e in progress.observations):
+            return None
+        observed = inputs.Observed(fence, progress.checkpoint.offset, progress.observations)
+        live = msgspec.json.encode(progress.checkpoint)
+        change = log.prepare(self.loaded, observed, now_ms, live)
+        assert isinstance(change, Change), "observations are never refused"
+        return change if change.commit and is_only_streaming(change.commit) else None
+
+    def adopt_streamed(self, change: Change, written: Loaded, offset: int) -> None:
+        self.loaded, self._stored_offset = written, offset
+        self._committed(change)
 
     def _refresh_defaults(self, now_ms: int) -> None:
         """Ahead of whatever may start an operation, so that the decider needs no look at them."""

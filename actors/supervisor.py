@@ -10,6 +10,7 @@ from typing import Any
 
 from moorage.actors.base import Actor, Ref
 from moorage.actors.delegation.toolbox import Toolbox
+from moorage.actors.express import Express
 from moorage.actors.requests import Request, Shutdown, Wake
 from moorage.actors.runtime import Runtime
 from moorage.actors.session import SessionActor, SessionMessage
@@ -77,10 +78,12 @@ class Supervisor(Actor[SupervisorMessage]):
         self._live: dict[str, _Live] = {}
         self._restarts: dict[str, tuple[float, int]] = {}  # when, and after how many failures
         self._stopping = False
+        self._express = Express(runtime.loop, writer, runtime.tuning.coalesce_ms / 1000)
         self.toolbox = Toolbox(runtime, self._route_later)
 
     def on_start(self) -> None:
         self.toolbox.launch()
+        self._express.launch()
 
     def _route_later(self, key: str, request: Request) -> None:
         self.ref.tell(Route(key, request))
@@ -130,6 +133,7 @@ class Supervisor(Actor[SupervisorMessage]):
             toolbox=self.toolbox,
             on_idle=lambda handled: self.ref.tell(_Idle(key, live, handled)),
             on_exit=lambda failure: self.ref.tell(_Exited(key, live, failure)),
+            express=self._express,
         ).launch()
         return live
 
@@ -160,6 +164,7 @@ class Supervisor(Actor[SupervisorMessage]):
 
     def on_exit(self, failure: BaseException | None) -> None:
         self.toolbox.ref.stop()
+        self._express.ref.stop()
         for live in self._live.values():
             if live.ref:
                 live.ref.stop()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import logging
+import threading
 import time
-from concurrent.futures import Future
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
 from moorage.actors.base import Actor
 from moorage.actors.monitor import Monitor
@@ -27,11 +27,21 @@ ALIVE_CHECK_S = 1
 
 Written = Loaded | Entered | Refusal
 
+_STOPPED = WriteError("The store's writer has stopped.")
 
-@dataclass(frozen=True)
+
 class _Append:
-    change: Change
-    reply: Future[Written] = field(default_factory=Future)
+    """It waits on a bare lock, which costs a fraction of what a future does."""
+
+    def __init__(self, change: Change) -> None:
+        self.change = change
+        self.result: Written | Exception = _STOPPED
+        self.done = threading.Lock()
+        self.done.acquire()
+
+    def end(self, result: Written | Exception) -> None:
+        self.result = result
+        self.done.release()
 
 
 class _Flush:
@@ -39,39 +49,54 @@ class _Flush:
 
 
 class _OneFailedError(Exception):
-    def __init__(self, culprit: _Append) -> None:
+    def __init__(self, culprit: _Append, cause: Exception) -> None:
         self.culprit = culprit
+        self.cause = cause
 
 
-class Writer(Actor[_Append | _Flush]):
+class Writer(Actor[list[_Append] | _Flush]):
     def __init__(self, store: Store, capacity: int, monitor: Monitor) -> None:
         super().__init__()
         self._monitor = monitor
         self._store = store
         self._capacity = capacity
         self._batch: list[_Append] = []
+        self._is_crowded = False  # then a caller that went ahead alone would cost a sync more
         self._readers_checked_at = 0.0
         self.trouble: str | None = None  # why writes fail, while they do; any thread may read it
 
     def commit(self, change: Change) -> Written:
         """For other threads: returns once the change is on disk. Raises WriteError if it is not."""
-        append = _Append(change)
-        self.ref.tell(append)
-        while True:
-            try:
-                return append.reply.result(ALIVE_CHECK_S)
-            except TimeoutError:
-                if not self.ref.is_alive():
-                    raise WriteError("The store's writer has stopped.") from None
+        (result,) = self.commit_all([change])
+        if isinstance(result, Exception):
+            raise result
+        return result
 
-    def handle(self, message: _Append | _Flush) -> None:
-        if isinstance(message, _Append):
+    def commit_all(self, changes: Iterable[Change]) -> list[Written | Exception]:
+        """An idle writer is not woken: the caller's own thread does its work."""
+        appends = list(map(_Append, changes))
+        if appends and not self._is_crowded and self.borrow():
+            try:
+                self._flush(appends.copy())
+            finally:
+                self.give_back()
+        elif appends:
+            self.ref.tell(appends)
+        for each in appends:
+            while not each.done.acquire(timeout=ALIVE_CHECK_S) and self.ref.is_alive():
+                pass
+        return [each.result for each in appends]
+
+    def handle(self, message: list[_Append] | _Flush) -> None:
+        if isinstance(message, list):
+            self._is_crowded = bool(self._batch)
             if not self._batch:
                 self.ref.tell(_Flush())  # all that is queued ahead of this joins the batch
-            self._batch.append(message)
+            self._batch += message
         if isinstance(message, _Flush) or len(self._batch) >= MAX_BATCH:
             batch, self._batch = self._batch, []
             self._flush(batch)
+            self.wake_in(PROBE_INTERVAL_S if self.trouble else None)
 
     def _flush(self, batch: list[_Append]) -> None:
         if time.monotonic() - self._readers_checked_at > READER_CHECK_INTERVAL_S:
@@ -83,18 +108,18 @@ class Writer(Actor[_Append | _Flush]):
                 results = self._store.write(lambda txn: [self._append(txn, each) for each in batch])
             except _OneFailedError as failed:
                 batch.remove(failed.culprit)
-                failed.culprit.reply.set_exception(failed.__cause__)
+                failed.culprit.end(failed.cause)
             except WriteError as error:
                 self._monitor.transaction_failed()
                 self._note(str(error))
                 for each in batch:
-                    each.reply.set_exception(error)
+                    each.end(error)
                 return
             else:
                 self._monitor.transaction_done(len(batch), time.monotonic() - began)
                 self._note(None)
                 for each, result in zip(batch, results, strict=True):
-                    each.reply.set_result(result)
+                    each.end(result)
                 return
 
     def _append(self, txn: Transaction, append: _Append) -> Written:
@@ -103,13 +128,13 @@ class Writer(Actor[_Append | _Flush]):
         except Exception as error:
             if self._store.is_own_error(error):
                 raise
-            raise _OneFailedError(append) from error
+            raise _OneFailedError(append, error) from error
 
     def _note(self, trouble: str | None) -> None:
         if trouble != self.trouble:
             logger.warning("%s", trouble or "The store can be written again.")
+            self.ref.tell(_Flush())  # for its own thread, which keeps the timer
         self.trouble = trouble
-        self.wake_in(PROBE_INTERVAL_S if trouble else None)
 
     def on_wake(self) -> None:
         try:
@@ -118,3 +143,4 @@ class Writer(Actor[_Append | _Flush]):
             self._note(str(error))
         else:
             self._note(None)
+        self.wake_in(PROBE_INTERVAL_S if self.trouble else None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -718,3 +719,10 @@ class Commit(msgspec.Struct, frozen=True):
     rules: int
     input: Input
     events: tuple[Event, ...]
+
+
+_APPENDING = {TextAppended, OutputAppended}
+
+
+def only_append(events: Iterable[Event]) -> bool:
+    return _APPENDING.issuperset(map(type, events))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from msgspec.structs import replace
@@ -83,6 +83,8 @@ def decide(state: State, given: inputs.Input, now_ms: int) -> tuple[Event, ...] 
     draft = Draft(state, now_ms, evolve)
     if refusal := _admit(state, given) or _route(draft, given):
         return refusal
+    if facts.only_append(draft.events):  # nearly every commit; no slice reacts to such
+        return tuple(draft.events)
     for _ in range(MAX_REACTION_ROUNDS):
         count = len(draft.events)
         for react in REACTIONS if count else ():
@@ -238,6 +240,9 @@ def _fire(draft: Draft, timer_id: str) -> None:
 
 
 def evolve(state: State, event: Event, at: int) -> State:
+    if type(event) is facts.TextAppended:
+        grown = turns.with_text(state.turns, event)
+        return state if grown is state.turns else replace(state, turns=grown)
     for name, evolve_slice in _slices_for(type(event)):
         before = getattr(state, name)
         if (after := evolve_slice(before, event, at)) is not before:
@@ -251,7 +256,7 @@ def _slices_for(kind: type[Event]) -> tuple[tuple[str, Callable[[Any, Event, int
     names: Collection[str] = SLICES
     if kind is facts.OutputAppended:
         names = ()
-    elif kind in (facts.TextAppended, facts.MessageWritten):
+    elif kind is facts.MessageWritten:
         names = ("turns",)
     elif issubclass(kind, facts.TranscriptEvent):
         names = ("turns", "work", "goals", "calls")
@@ -261,12 +266,19 @@ def _slices_for(kind: type[Event]) -> tuple[tuple[str, Callable[[Any, Event, int
 
 
 def fold(state: State, commit: Commit) -> State:
-    for event in commit.events:
-        state = evolve(state, event, commit.at)
-    # A goal's clock has been set by a start of the host, so that counts for a session with one.
-    is_restart = type(commit.input) is inputs.HostStarted and not state.goals.is_active
-    active_at = state.active_at if is_restart else commit.at
-    return replace(state, position=commit.position, active_at=active_at)
+    return fold_all(state, (commit,))
+
+
+def fold_all(state: State, commits: Iterable[Commit]) -> State:
+    position, active_at = state.position, state.active_at
+    for commit in commits:
+        position, at = commit.position, commit.at
+        for event in commit.events:
+            state = evolve(state, event, at)
+        # A goal's clock has been set by a start of the host, so that counts for a session with one.
+        if type(commit.input) is not inputs.HostStarted or state.goals.is_active:
+            active_at = at
+    return replace(state, position=position, active_at=active_at)
 
 
 def pending(state: State) -> tuple[effects.Effect, ...]:

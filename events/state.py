@@ -42,7 +42,7 @@ from moorage.events.shapes import (
 )
 
 # Raise this when these structs or their folding change: older snapshots are then ignored.
-STATE_VERSION = 2
+STATE_VERSION = 3
 
 
 class _Slice(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -156,6 +156,7 @@ class OpenTurn(_Slice, frozen=True):
     streaming: tuple[str, ...] = ()
     answer: tuple[str, ...] = ()  # the trailing run of assistant messages
     early_items: tuple[str, ...] = ()  # written while the turn's id might still change
+    unbroken_chars: int = 0  # of text since the last tool call
 
     @property
     def id(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import errno
+import gc
 import logging
 import os
 import resource
@@ -260,6 +261,7 @@ class Host:
             self._attached = True
             write_private(self._runtime.folder.endpoint, msgspec.json.encode(endpoint))
             on_ready(endpoint)
+            gc.freeze()  # what is loaded by now stays, and need not be searched again
             self._tidying = asyncio.create_task(asyncio.to_thread(self._remove_stray_files))
         drained = await self._stop_sessions(keep_agents=await self._stop)
         await self._gateway.end_subscriptions(FAREWELL_TIMEOUT_S)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -43,22 +43,28 @@ class FrameFiles:
     def _numbers(self) -> list[int]:
         return sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdigit())
 
-    def add(self, frames: Iterable[KeptFrame]) -> None:
+    def add(self, frames: Sequence[KeptFrame]) -> None:
+        if not (frames and self._file_bytes):
+            return
+        # The break comes first, so that a line torn by a crash spoils no other.
+        lines = [b"\n" + msgspec.json.encode(frame) for frame in frames]
+        together = b"".join(lines)
         with suppress(OSError):
-            for frame in frames if self._file_bytes else ():
-                # The break comes first, so that a line torn by a crash spoils no other.
-                if len(line := b"\n" + msgspec.json.encode(frame)) <= self._file_bytes:
-                    self._append(line)
+            for each in [together] if len(together) <= self._file_bytes // 4 else lines:
+                if 0 < len(each) <= self._file_bytes:
+                    self._append(each)
 
     def _append(self, line: bytes) -> None:
         if self._latest is None:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._latest = max(self._numbers(), default=0)
-        path = self._folder / str(self._latest)
-        with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            if file.tell() + len(line) <= self._file_bytes:
-                file.write(line)
+        file = os.open(f"{self._folder}/{self._latest}", os.O_WRONLY | os.O_CREAT, 0o600)
+        try:
+            if os.lseek(file, 0, os.SEEK_END) + len(line) <= self._file_bytes:
+                os.write(file, line)
                 return
+        finally:
+            os.close(file)
         self._latest += 1
         for old in self._numbers()[: 1 - FILES_PER_SESSION]:
             (self._folder / str(old)).unlink()

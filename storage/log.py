@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice, takewhile
 
 import msgspec
 from msgspec.structs import replace
@@ -12,13 +13,15 @@ from moorage.events import inputs
 from moorage.events.facts import RULES_VERSION, Commit
 from moorage.events.notifications import occasions
 from moorage.events.refusals import Refusal
-from moorage.events.session import decide, fold
+from moorage.events.session import decide, fold, fold_all
 from moorage.events.state import STATE_VERSION, State
 from moorage.storage import ledger, outbox, views
 from moorage.storage.errors import DamagedError
 from moorage.storage.ledger import Entered
-from moorage.storage.schema import HEADS, LIVE, LOG, SESSIONS, SNAPSHOTS
+from moorage.storage.schema import HEADS, LIVE, LOG, SESSIONS, SKIMMED_LOG, SNAPSHOTS
 from moorage.storage.tables import Transaction, number
+
+COMMITS_PER_BATCH = 64
 
 _COMMIT = msgspec.json.Decoder(Commit)
 _STATE = msgspec.json.Decoder(State)
@@ -86,7 +89,7 @@ def _append_commit(
     txn: Transaction, stream: int, commit: Commit, before: State, after: State
 ) -> None:
     key = number(stream, commit.position)
-    if txn.get(LOG, key) is not None:
+    if not txn.put_new(LOG, key, commit):
         raise DamagedError(f"Position {commit.position} of stream {stream} is already taken.")
     views.project(txn, stream, commit, before, after)
     for occasion in () if views.is_only_streaming(commit) else occasions(commit, before, after):
@@ -95,7 +98,7 @@ def _append_commit(
         tombstone = views.erase(txn, stream, after)
         commit = replace(commit, input=inputs.Close("host", "delete"), events=(tombstone,))
         txn.delete_under(LOG, number(stream))
-    txn.put(LOG, key, commit)
+        txn.put(LOG, key, commit)
 
 
 def load(txn: Transaction, session_key: str) -> Loaded:
@@ -105,13 +108,26 @@ def load(txn: Transaction, session_key: str) -> Loaded:
     if row.damage:
         raise DamagedError(row.damage)
     prefix = number(row.stream)
-    state = _snapshot(txn, prefix)
-    for commit in commits(txn, row.stream, after=state.position):
-        state = fold(state, commit)
+    state = fold_from(txn, row.stream, _snapshot(txn, prefix))
     if state.position != txn.need(HEADS, prefix).position:
         raise LOG.damage(number(row.stream, state.position + 1), "is missing")
     live = txn.get(LIVE, prefix)
     return Loaded(row.stream, state, None if live is None else bytes(live))
+
+
+def fold_from(txn: Transaction, stream: int, state: State) -> State:
+    """In batches. At any doubt it goes on one by one, which can say what is wrong."""
+    prefix = number(stream)
+    entries = txn.raw(LOG, number(stream, state.position + 1))
+    own = takewhile(lambda entry: entry[0].startswith(prefix), entries)
+    while batch := SKIMMED_LOG.unpack_all(list(islice(own, COMMITS_PER_BATCH))):
+        if (batch[0].position, batch[-1].position) != (
+            state.position + 1,
+            state.position + len(batch),
+        ):
+            break
+        state = fold_all(state, batch)
+    return fold_all(state, commits(txn, stream, after=state.position))
 
 
 def _snapshot(txn: Transaction, prefix: bytes) -> State:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
+from typing import TypeVar
 
 from moorage.events.editing import ItemRow
+from moorage.events.facts import Commit, TextAppended
 from moorage.events.shapes import (
     Append,
     Batch,
     Cursor,
     Direction,
+    Final,
     Item,
     Message,
     Page,
     ResetReason,
+    Status,
     Submission,
+    Turn,
     Window,
 )
 from moorage.events.summary import Summary
@@ -24,9 +29,12 @@ from moorage.storage.journal import Journal
 from moorage.storage.schema import WRITES
 from moorage.storage.tables import number
 
+T = TypeVar("T")
+
 DEFAULT_PAGE_ITEMS = 40
 MAX_PAGE_ITEMS = 200
 MAX_BATCH_WRITES = 2000
+FULL_AT_CHARS = 4 * 2**20  # of text, in a page or a batch
 GROWING_ITEMS_TRACKED = 256
 
 
@@ -36,7 +44,8 @@ class UnusableCursorError(Exception):
 
 
 class Pages:
-    def __init__(self, journal: Journal, summary: Summary) -> None:
+    def __init__(self, journal: Journal, summary: Summary, position: int = 0) -> None:
+        self.position = position  # in the log
         self.journal = journal
         self.summary = summary
 
@@ -57,14 +66,15 @@ class Pages:
         return self._newest_below("before", cursor.sequence, limit, if_empty=cursor.sequence)
 
     def after(self, cursor: Cursor, limit: int) -> Page:
-        rows, submissions, reached = self.changes(cursor, limit)
-        oldest = rows[0].item.sequence if rows else cursor.sequence + 1
-        has_older = any(self.journal.rows_below(oldest))
-        has_newer = reached < self.journal.sequence
-        return self._page("after", rows, reached, (has_older, has_newer), submissions)
+        taken, submissions, reached = self.changes(cursor, limit, self.journal.whole)
+        oldest = taken[0][0].item.sequence if taken else cursor.sequence + 1
+        more = (any(self.journal.rows_below(oldest)), reached < self.journal.sequence)
+        return self._page("after", taken, reached, more, submissions)
 
-    def changes(self, cursor: Cursor, limit: int) -> tuple[list[ItemRow], list[Submission], int]:
-        """What the next `limit` writes touched, as it is now, and the last of those writes."""
+    def changes(
+        self, cursor: Cursor, limit: int, read: Callable[[ItemRow], T]
+    ) -> tuple[list[tuple[ItemRow, T]], list[Submission], int]:
+        """What up to `limit` writes touched, as it is now, and the last of those writes."""
         self.check(cursor)
         journal = self.journal
         count = min(limit, journal.sequence - cursor.sequence)
@@ -75,26 +85,39 @@ class Pages:
             raise UnusableCursorError("schema_unreadable") from damage
         if count and (len(found) < count or found[-1][0][8:] != number(cursor.sequence + count)):
             raise UnusableCursorError("journal_gap")
-        targets = [target for _, target in found]
-        rows = [journal.row(each) for each in sorted({t for t in targets if isinstance(t, int)})]
-        message_ids = dict.fromkeys(target for target in targets if isinstance(target, str))
-        return rows, self._submissions(message_ids), cursor.sequence + count
+        taken: dict[int, tuple[ItemRow, T]] = {}
+        message_ids, chars, reached = dict[str, None](), 0, cursor.sequence
+        for _, target in found:
+            if isinstance(target, str):
+                message_ids[target] = None
+            elif target not in taken:
+                if chars >= FULL_AT_CHARS:
+                    break
+                taken[target] = (row := journal.row(target), read(row))
+                chars += _chars_in(taken[target][1])
+            reached += 1
+        return [taken[each] for each in sorted(taken)], self._submissions(message_ids), reached
 
     def _newest_below(self, direction: Direction, below: int, limit: int, if_empty: int) -> Page:
-        rows = list(islice(self.journal.rows_below(below), limit + 1))
-        more = (len(rows) > limit, any(self.journal.rows_from(below)))
-        rows = rows[:limit][::-1]
-        return self._page(direction, rows, rows[0].item.sequence if rows else if_empty, more, [])
+        taken, chars, has_older = list[tuple[ItemRow, Item]](), 0, False
+        for row in self.journal.rows_below(below):
+            if has_older := len(taken) == limit or chars >= FULL_AT_CHARS:
+                break
+            taken.append((row, self.journal.whole(row)))
+            chars += _chars_in(taken[-1][1])
+        more = (has_older, any(self.journal.rows_from(below)))
+        oldest = taken[-1][0].item.sequence if taken else if_empty
+        return self._page(direction, taken[::-1], oldest, more, [])
 
     def _page(
         self,
         direction: Direction,
-        rows: list[ItemRow],
+        taken: list[tuple[ItemRow, Item]],
         next_sequence: int,
         more: tuple[bool, bool],
         changed: list[Submission],
     ) -> Page:
-        items = tuple(map(self.journal.whole, rows))
+        items = tuple(item for _, item in taken)
         sent = (item.item_id.removeprefix("host:") for item in items if _is_users(item))
         submissions = {each.client_message_id: each for each in self._submissions(sent) + changed}
         oldest, newest = (
@@ -108,7 +131,7 @@ class Pages:
             fence=self.summary.session.fence,
             direction=direction,
             items=items,
-            removed_item_ids=_former_ids(rows) if direction == "after" else (),
+            removed_item_ids=_former_ids(taken) if direction == "after" else (),
             submissions=tuple(submissions.values()),
             window=Window(oldest, newest, self.cursor(next_sequence)),
             live_cursor=self.cursor(self.journal.sequence),
@@ -120,8 +143,18 @@ class Pages:
         return [each for each in map(self.journal.submission, message_ids) if each]
 
 
-def _former_ids(rows: list[ItemRow]) -> tuple[str, ...]:
-    return tuple(row.former_id for row in rows if row.former_id)
+def _former_ids(taken: Iterable[tuple[ItemRow, object]]) -> tuple[str, ...]:
+    return tuple(row.former_id for row, _ in taken if row.former_id)
+
+
+def _chars_in(read: object) -> int:
+    """Only of what can be long."""
+    match read:
+        case Append(text=text) | Item(body=Status(turn_lifecycle=Turn(final=Final(text=text)))):
+            return len(text)
+        case Item(body=Message() as message):
+            return len(message.text)
+    return 0
 
 
 def _is_users(item: Item) -> bool:
@@ -139,6 +172,7 @@ class Feed:
         self.cursor = cursor
         self._appends = appends
         self._held: dict[str, int] = {}  # the revisions that this subscriber was last sent
+        self._position: int | None = None  # in the log, if it has had all up to there
 
     def restart(self, pages: Pages) -> Page:
         page = pages.tail(MAX_PAGE_ITEMS)
@@ -147,20 +181,40 @@ class Feed:
         return page
 
     def next_batch(self, pages: Pages) -> Batch:
-        rows, submissions, reached = pages.changes(self.cursor, MAX_BATCH_WRITES)
-        items, appends = [], []
-        for row in rows:
+        def unseen(row: ItemRow) -> Item | Append | None:
             item, held = row.item, self._held.pop(row.item.item_id, 0)
             self._held[item.item_id] = item.revision
             if held == item.revision:
-                continue
+                return None
             if self._appends and isinstance(item.body, Message) and held >= row.rewritten:
-                text = pages.journal.appended(item, held)
-                appends.append(Append(item.item_id, item.revision, text))
-            else:
-                items.append(pages.journal.whole(row))
+                return Append(item.item_id, item.revision, pages.journal.appended(item, held))
+            return pages.journal.whole(row)
+
+        taken, submissions, reached = pages.changes(self.cursor, MAX_BATCH_WRITES, unseen)
         while len(self._held) > GROWING_ITEMS_TRACKED:
             del self._held[next(iter(self._held))]
         self.cursor = pages.cursor(reached)
-        removed = _former_ids(rows)
-        return Batch(self.cursor, tuple(items), removed, tuple(submissions), tuple(appends))
+        items = tuple(each for _, each in taken if isinstance(each, Item))
+        appends = tuple(each for _, each in taken if isinstance(each, Append))
+        return Batch(self.cursor, items, _former_ids(taken), tuple(submissions), appends)
+
+    def note_end(self, pages: Pages) -> None:
+        """After each read of the store."""
+        is_caught_up = self.cursor == pages.cursor(pages.journal.sequence)
+        self._position = pages.position if is_caught_up else None
+
+    def grown_by(self, commits: Sequence[Commit]) -> Batch | None:
+        """The next batch without a read, if these stored commits only add to one text it holds."""
+        events = [event for commit in commits for event in commit.events]
+        grown = [event for event in events if isinstance(event, TextAppended)]
+        positions = [commit.position - number for number, commit in enumerate(commits, 1)]
+        if not (self._appends and len(grown) == len(events) and set(positions) == {self._position}):
+            return None
+        item_id = grown[0].item_id
+        if item_id not in self._held or any(event.item_id != item_id for event in grown):
+            return None
+        self._position = commits[-1].position
+        self._held[item_id] += len(grown)
+        self.cursor = Cursor(self.cursor.epoch, self.cursor.sequence + len(grown))
+        append = Append(item_id, self._held[item_id], "".join(event.text for event in grown))
+        return Batch(self.cursor, (), (), (), (append,))

@@ -56,7 +56,7 @@ def need(txn: Transaction, session_id: str) -> SessionRow:
 def pages(txn: Transaction, session_id: str) -> Pages:
     row = need(txn, session_id)
     head = txn.need(schema.HEADS, number(row.stream))
-    return Pages(Journal(txn, row.stream, head.sequence), row.summary)
+    return Pages(Journal(txn, row.stream, head.sequence), row.summary, head.position)
 
 
 def newest_first(txn: Transaction, below: bytes | None = None) -> Iterator[tuple[bytes, Session]]:

@@ -11,7 +11,7 @@ import msgspec
 
 from moorage.events.editing import ItemRow
 from moorage.events.facts import Commit, OperationKind
-from moorage.events.inputs import Operation
+from moorage.events.inputs import NotObserved, Operation
 from moorage.events.journal import SegmentBegan
 from moorage.events.notifications import Occasion
 from moorage.events.refusals import Refusal
@@ -70,6 +70,14 @@ class Snapshot(_Row, frozen=True):
     state: msgspec.Raw
 
 
+class Unread(msgspec.Struct, frozen=True, tag="observed"):
+    """In place of what an agent reported, which is half of a log and only `--verify` needs."""
+
+
+class _SkimmedCommit(Commit, frozen=True):
+    input: NotObserved | Unread  # type: ignore[assignment]
+
+
 class _Log(Table[Commit]):
     def damage(self, key: bytes, what: str) -> DamagedError:
         stream, position = int.from_bytes(key[:8]), int.from_bytes(key[8:])
@@ -80,6 +88,7 @@ class _Log(Table[Commit]):
 META = Table[int]("meta", int)  # name
 # An input and its events mostly repeat each other's text, which compression stores once.
 LOG = _Log("log", Commit, compress=True)  # stream, position
+SKIMMED_LOG = _Log(LOG.name, _SkimmedCommit)
 LIVE = Table[msgspec.Raw]("live", msgspec.Raw)  # stream; raw, never exported
 OUTBOX = Table[Occasion]("outbox", Occasion)  # number
 NOTIFIED = Table[int]("notified", int)  # hashed destination -> the last number that it has had

@@ -121,11 +121,11 @@ def _add_more(
     key, epoch = row.summary.session.session_id.lower(), row.summary.epoch
     try:
         pages = queries.pages(txn, key)
-        changed, _, reached = pages.changes(Cursor(epoch, reached), WRITES_PER_READ)
-        items = list(map(pages.journal.whole, changed))
+        since = Cursor(epoch, reached)
+        changed, _, reached = pages.changes(since, WRITES_PER_READ, pages.journal.whole)
     except (queries.NoSessionError, UnusableCursorError, DamagedError):
         return None
-    for item in items:
+    for _, item in changed:
         if said := searching.said_in(item.body):
             place = (row.stream, item.sequence)
             own = index.execute("REPLACE INTO items VALUES (NULL, ?, ?)", place).lastrowid

@@ -114,6 +114,10 @@ class Transaction:
     def put(self, table: Table[T], key: bytes, row: T) -> None:
         self._txn.put(key, table.pack(key, row), db=self._handles[table.name])
 
+    def put_new(self, table: Table[T], key: bytes, row: T) -> bool:
+        db = self._handles[table.name]
+        return self._txn.put(key, table.pack(key, row), overwrite=False, db=db)
+
     def put_raw(self, table: Table[T], key: bytes, value: bytes) -> None:
         db = self._handles[table.name]
         # Appending fills pages to the brim, but works only at the table's end.

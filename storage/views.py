@@ -19,7 +19,6 @@ from moorage.storage.tables import Transaction, number
 
 COMMITS_PER_SNAPSHOT = 256
 
-_STREAMING = (facts.TextAppended, facts.OutputAppended)
 _GOOD_TIME_FOR_SNAPSHOT = (facts.TurnEnded, facts.ChildEnded)
 
 
@@ -28,7 +27,7 @@ def session_key(state: State) -> str:
 
 
 def is_only_streaming(commit: Commit) -> bool:
-    return all(isinstance(event, _STREAMING) for event in commit.events)
+    return facts.only_append(commit.events)
 
 
 def project(txn: Transaction, stream: int, commit: Commit, before: State, after: State) -> None:

@@ -30,7 +30,8 @@ def script():
 def cold_host(tmp_path, script):
     """Set up, but not started."""
     with ScriptedModel(script) as model:
-        host = Host(tmp_path.resolve(), model.codex_config())
+        # Codex starts a sandboxed helper for each folder that it searches for a repository.
+        host = Host(tmp_path.resolve(), f"project_root_markers=[]\n{model.codex_config()}")
         host.model_url = model.url
         yield host
         host.close()

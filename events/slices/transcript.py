@@ -17,14 +17,18 @@ def observe(draft: Draft, observation: seen.TranscriptObservation) -> None:
     match observation:
         case seen.ItemBegan(turn_id):
             turns.owner(draft, turn_id, in_flight=True)
+        case seen.TextGrew() | seen.MessageDone() if turns.is_flooded(draft.state.turns.open):
+            pass
         case seen.TextGrew(item_id, turn_id, role, text, phase):
             turn_id = turns.owner(draft, turn_id, in_flight=True)
             if text:
                 draft.emit(facts.TextAppended(item_id, turn_id, role, text, phase))
+                turns.stop_a_flood(draft)
         case seen.MessageDone(item_id, turn_id, body, streamed, was):
             if streamed or body.text or body.raw_reasoning:
                 turn_id = turns.owner(draft, turn_id, in_flight=False)
                 draft.emit(facts.MessageWritten(item_id, turn_id, body, streamed, was))
+                turns.stop_a_flood(draft)
         case seen.ToolSeen():
             _record_tool(draft, observation)
         case seen.OutputGrew(item_id, text):

@@ -15,10 +15,13 @@ from moorage.events.slices import child, operations
 from moorage.events.state import OpenTurn, State, Turns
 from moorage.events.usage import add
 
+# Far more than a model can say at once. It bounds a message and an answer, which are read whole.
+MAX_UNBROKEN_CHARS = 4 * 2**20
+FLOODED = TurnError("The agent wrote over 4 Mi characters with no tool call.", "outputLimit")
 ENDED_IDS_KEPT = 32
 EARLY_ITEMS_KEPT = 256
 
-_WORK = {facts.TextAppended, facts.MessageWritten, facts.ToolWritten, facts.UsageCounted}
+_WORK = {facts.MessageWritten, facts.ToolWritten, facts.UsageCounted}
 
 
 def cancel(draft: Draft, command: inputs.Cancel) -> None:
@@ -29,6 +32,15 @@ def cancel(draft: Draft, command: inputs.Cancel) -> None:
         draft.emit(facts.NoteWritten(draft.new_id("note"), turn.id, note))
         interrupt(draft, enforced=True)
     operations.done(draft, command.operation, Cancelled(command.turn_id, running))
+
+
+def is_flooded(turn: OpenTurn | None) -> bool:
+    return turn is not None and turn.unbroken_chars > MAX_UNBROKEN_CHARS
+
+
+def stop_a_flood(draft: Draft) -> None:
+    if (turn := draft.state.turns.open) and is_flooded(turn) and turn.interrupt != "enforced":
+        interrupt(draft, enforced=True)
 
 
 def interrupt(draft: Draft, *, enforced: bool) -> None:
@@ -127,6 +139,8 @@ def finish(draft: Draft, end: seen.TurnFinished) -> None:
     ended = replace(turn.lifecycle, state="interrupted", completed_at=draft.now_ms)
     if draft.state.denials.tripped:
         ended = replace(ended, outcome="cancellation", error=draft.state.denials.error)
+    elif is_flooded(turn):
+        ended = replace(ended, outcome="failure", error=FLOODED)
     elif end.status == "failed":
         error = end.error or TurnError("The turn failed.")
         ended = replace(ended, outcome="failure", error=error)
@@ -240,22 +254,29 @@ def _evolve_open(turn: OpenTurn, event: facts.Event) -> OpenTurn:
     return turn
 
 
+def with_text(turns: Turns, event: facts.TextAppended) -> Turns:
+    if (turn := turns.open) is None or event.turn_id != turn.lifecycle.turn_id:
+        return turns
+    if event.item_id not in turn.streaming:
+        turn = _with_message(turn, event.item_id, event.role, event.phase)
+        turn = replace(turn, streaming=(*turn.streaming, event.item_id)[-EARLY_ITEMS_KEPT:])
+    return replace(turns, open=replace(turn, unbroken_chars=turn.unbroken_chars + len(event.text)))
+
+
 def _with_work(turn: OpenTurn, event: facts.Event) -> OpenTurn:
     match event:
-        case facts.TextAppended(item_id, turn.id, role, phase=phase):
-            if item_id not in turn.streaming:
-                turn = _with_message(turn, item_id, role, phase)
-                return replace(turn, streaming=(*turn.streaming, item_id)[-EARLY_ITEMS_KEPT:])
         case facts.MessageWritten(item_id, turn.id, body, was=was):
             if was in turn.streaming:
                 answer = tuple(item_id if each == was else each for each in turn.answer)
                 return replace(turn, streaming=_without(turn.streaming, was), answer=answer)
             if item_id not in turn.streaming:
+                turn = replace(turn, unbroken_chars=turn.unbroken_chars + len(body.text))
                 return _with_message(turn, item_id, body.role, body.phase)
             answer = _without(turn.answer, item_id) if body.phase == "commentary" else turn.answer
             return replace(turn, streaming=_without(turn.streaming, item_id), answer=answer)
         case facts.ToolWritten(item_id, turn.id, first=True):
-            return replace(_with_items(turn, item_id), answer=())
+            chars = turn.unbroken_chars if is_flooded(turn) else 0
+            return replace(_with_items(turn, item_id), answer=(), unbroken_chars=chars)
         case facts.UsageCounted(added):
             return replace(turn, usage=add(turn.usage, added) if turn.usage else added)
     return turn

@@ -45,6 +45,7 @@ async def codex(bench: Bench) -> list[Figure]:
     with ScriptedModel(lambda _: [Say(map(chunk, range(CHUNKS)))]) as model:
         (host.root / ".codex").mkdir()
         (host.root / ".codex/config.toml").write_text(model.codex_config())
+        (host.work / ".git").mkdir()  # as usual; or Codex would search every folder above
         async with host:
             ours = await host.open("codex")
             own = await ours.client.describe(ours.session_id)

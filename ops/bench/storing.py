@@ -19,7 +19,6 @@ import msgspec
 
 from moorage.actors.monitor import Monitor
 from moorage.actors.writer import Writer
-from moorage.events.session import fold
 from moorage.events.state import State
 from moorage.ops.bench import dry
 from moorage.ops.bench.figures import OURS, Bench, Figure, Target, figure
@@ -140,19 +139,19 @@ async def folding(bench: Bench) -> list[Figure]:
     path = _folder(bench) / "log"
     dry.fill(path, 1, bench.size(200, 2), 250)
     with Store(path, readonly=True) as store:
+        with store.read() as txn:
+            events = sum(len(commit.events) for commit in log.commits(txn, 1))
 
         def ours() -> int:
-            state, events = State(), 0
             with store.read() as txn:
-                for commit in log.commits(txn, 1):
-                    state, events = fold(state, commit), events + len(commit.events)
+                log.fold_from(txn, 1, State())
             return events
 
-        ways = {OURS: ours}
+        ways: dict[str, Callable[[], int]] = {OURS: ours}
         with suppress(ModuleNotFoundError):
             from moorage.ops.bench import library
 
-            ways[LIBRARY] = library.folder(_folder(bench) / "log", ours())
+            ways[LIBRARY] = library.folder(_folder(bench) / "log", events)
 
         def rate(way: Callable[[], int]) -> float:
             began = time.perf_counter()

@@ -17,9 +17,10 @@ from moorage.ops.bench.tally import Tally, percentile
 T = TypeVar("T")
 
 RATE = 50
+STARTS_PER_S = 19  # which falls in step with neither the chunks nor the windows
 WINDOW_MS = Tuning().coalesce_ms
 ON_TIME_MS = 2.5 * WINDOW_MS
-SATURATION_STEP, MOST_SESSIONS = 50, 600
+SATURATION_STEP, MOST_SESSIONS = 20, 600
 PEER = "OpenHands"
 
 
@@ -49,14 +50,19 @@ async def warm_lanes(bench: Bench, driver: Driver, count: int) -> list[Lane]:
 
 
 async def paced(bench: Bench, driver: Driver, lanes: Sequence[Lane], count: int) -> list[float]:
-    """Every chunk's delay. The turns start over one second, as independent agents' would."""
+    """Every chunk's delay. The turns start one after another, as independent agents' would."""
 
     async def one(number: int, lane: Lane) -> Tally:
-        await asyncio.sleep(number / len(lanes) * bench.size(1, 0))
+        await asyncio.sleep(number / STARTS_PER_S)
         return await stream(bench, driver, lane, count, RATE)
 
     tallies = await asyncio.gather(*(one(number, lane) for number, lane in enumerate(lanes)))
     return [delay for tally in tallies for delay in tally.delays_ms]
+
+
+def overlapping(bench: Bench, sessions: int) -> int:
+    """So many chunks that all of them stream together for 10 s."""
+    return bench.size(RATE * (10 + sessions // STARTS_PER_S), 20)
 
 
 async def timed(work: Awaitable[object]) -> float:
@@ -130,7 +136,7 @@ async def crowd(bench: Bench) -> list[Figure]:
 
     async def work(driver: Driver) -> float:
         lanes = await warm_lanes(bench, driver, sessions)
-        return percentile(await paced(bench, driver, lanes, bench.size(500, 20)), 99)
+        return percentile(await paced(bench, driver, lanes, overlapping(bench, sessions)), 99)
 
     values, target = await on_each(bench, work), Target("at most", ON_TIME_MS)
     return [figure(f"Chunk delay, {sessions} sessions, p99", "ms", values, target)]
@@ -143,7 +149,7 @@ async def saturation(bench: Bench) -> list[Figure]:
         while on_time == len(lanes) < bench.size(MOST_SESSIONS, 2):
             lanes += await warm_lanes(bench, host, bench.size(SATURATION_STEP, 2))
             before_s, began = host.cpu_s(), time.perf_counter()
-            p99 = percentile(await paced(bench, host, lanes, bench.size(500, 5)), 99)
+            p99 = percentile(await paced(bench, host, lanes, overlapping(bench, len(lanes))), 99)
             cores = (host.cpu_s() - before_s) / (time.perf_counter() - began)
             figures += [figure(f"{len(lanes)} sessions: delay, p99", "ms", {OURS: p99})]
             figures += [figure(f"{len(lanes)} sessions: CPU", "cores", {OURS: cores})]

@@ -47,8 +47,9 @@ class Desk:
 
     def hear(self, commit: facts.Commit) -> None:
         """From any thread. The count need not be exact."""
-        if not is_only_streaming(commit):
-            self._unindexed += sum(len(getattr(each, "entries", "1")) for each in commit.events)
+        if is_only_streaming(commit):
+            return
+        self._unindexed += sum(len(getattr(each, "entries", "1")) for each in commit.events)
         if self._unindexed > MAX_UNINDEXED_EVENTS:
             self._unindexed = 0
             with suppress(RuntimeError):  # the loop has closed

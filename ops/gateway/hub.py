@@ -6,12 +6,16 @@ import asyncio
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
+from moorage.actors.mail import mail_of
 from moorage.events import facts, refusals
 from moorage.events.facts import Commit
 from moorage.events.refusals import Refusal
 from moorage.ops.protocol import ReviewerFrame
 from moorage.storage.views import is_only_streaming
+
+MAX_STREAMED_HELD = 4
 
 
 class Watch:
@@ -20,6 +24,7 @@ class Watch:
         self.settled: facts.OperationSettled | None = None
         self.reviewed: facts.ReviewEnded | None = None
         self.relayed: deque[ReviewerFrame] | None = None  # if it wants them
+        self.streamed: list[Commit] | None = None  # since it was last set, if there was no more
         self.closed = False
         self.doubt: Refusal | None = None
         self.changed: set[str] = set()
@@ -27,9 +32,12 @@ class Watch:
 
     async def next_change(self, timeout_s: float | None = None) -> bool:
         """False if the time ran out first."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(timeout_s):
-                await self._wake.wait()
+        if timeout_s is None:
+            await self._wake.wait()
+        else:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout_s):
+                    await self._wake.wait()
         woken = self._wake.is_set()
         self._wake.clear()
         return woken
@@ -38,6 +46,12 @@ class Watch:
         self._wake.set()
 
     def hear(self, commit: Commit) -> None:
+        if self.streamed is not None:
+            if len(self.streamed) < MAX_STREAMED_HELD and is_only_streaming(commit):
+                self.streamed.append(commit)
+                self.wake()
+                return
+            self.streamed = None
         for event in commit.events:
             if (
                 isinstance(event, facts.OperationSettled)
@@ -55,14 +69,13 @@ class Watch:
 
 class Hub:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._loop = loop
+        self._post = mail_of(loop).post
         self._watches: dict[str | None, set[Watch]] = {}
         self.ending = False
 
     def publish(self, key: str, commit: Commit) -> None:
         """From any thread."""
-        with suppress(RuntimeError):  # the loop has closed
-            self._loop.call_soon_threadsafe(self._deliver, key, commit)
+        self._post(partial(self._deliver, key, commit))
 
     def _deliver(self, key: str, commit: Commit) -> None:
         for watch in self._watches.get(key, ()):
@@ -74,8 +87,7 @@ class Hub:
 
     def relay(self, frames: list[ReviewerFrame]) -> None:
         """From any thread."""
-        with suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(self._relay, frames)
+        self._post(partial(self._relay, frames))
 
     def _relay(self, frames: list[ReviewerFrame]) -> None:
         for frame in frames:

@@ -26,7 +26,7 @@ async def session_frames(
     runtime: Runtime, hub: Hub, params: protocol.SubscribeParams, *, appends: bool
 ) -> AsyncGenerator[Frame]:
     feed = Feed(params.cursor or Cursor("", 0), appends=appends)
-    fence = None
+    session_id, fence = params.session_id, None
     with hub.watch(params.session_id.lower()) as watch:
         if params.reviewer_events and runtime.tuning.guardian.recorded_items:
             watch.relayed = deque(maxlen=REVIEWER_FRAMES_HELD)
@@ -37,14 +37,21 @@ async def session_frames(
             end = (
                 EndFrame("closed") if watch.closed else EndFrame("shutdown") if hub.ending else None
             )
+            streamed, watch.streamed = watch.streamed, []
+            if streamed and fence is not None and not end and (batch := feed.grown_by(streamed)):
+                yield protocol.BatchFrame(session_id, fence, runtime.now_ms(), batch)
+                await watch.next_change()
+                continue
             try:
                 with runtime.store.read() as txn:
                     pages = queries.pages(txn, params.session_id)
+                    session_id = pages.summary.session.session_id
                     snapshot = fence is None and params.cursor is None
                     frame = _next_frame(feed, pages, fence, runtime.now_ms(), snapshot=snapshot)
             except (queries.NoSessionError, DamagedError):
                 yield EndFrame("closed")
                 return
+            feed.note_end(pages)
             if frame:
                 fence = frame.fence
                 yield frame

@@ -6,9 +6,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
-import msgspec
-
-from moorage.events import facts, inputs
+from moorage.events import facts
 from moorage.events.facts import Commit
 from moorage.events.inputs import Identity
 from moorage.events.redaction import Redactor
@@ -23,17 +21,6 @@ from moorage.storage.tables import Table, number
 COMMITS_PER_BACKWARD_READ = 256
 BYTES_PER_READ = 128 * 1024  # what is decoded at once should fit the processor's cache
 READS_PER_RELEASE = 64
-
-
-class Unread(msgspec.Struct, frozen=True, tag="observed"):
-    """In place of what an agent reported, which is half of a log and only `--verify` needs."""
-
-
-class _SkimmedCommit(Commit, frozen=True):
-    input: inputs.NotObserved | Unread  # type: ignore[assignment]
-
-
-_SKIMMED_LOG: Table[Commit] = Table(schema.LOG.name, _SkimmedCommit)
 
 
 class Recording(ABC):
@@ -82,7 +69,7 @@ class Stored(Recording):
         return self._commits(schema.LOG, first, last or self.length)
 
     def skimmed(self, last: int) -> Iterator[Commit]:
-        return self._commits(_SKIMMED_LOG, 1, last)
+        return self._commits(schema.SKIMMED_LOG, 1, last)
 
     def related(self, *, reviewers: bool, threads: bool) -> list[Stored]:
         with self._store.read() as txn:

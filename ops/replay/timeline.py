@@ -15,10 +15,11 @@ from moorage.events.shapes import Shape
 from moorage.ops.replay import times
 from moorage.ops.replay.narration import Narrator, client_of
 from moorage.ops.replay.playback import Step, steps
-from moorage.ops.replay.recording import Recording, Unread
+from moorage.ops.replay.recording import Recording
 from moorage.ops.replay.selection import Selection, Seq
 from moorage.ops.replay.told import Party
 from moorage.storage.frames import KeptFrame
+from moorage.storage.schema import Unread
 
 
 class Entry(Shape, frozen=True):
