@@ -361,6 +361,17 @@ class ListParams(Shape, frozen=True):
     cursor: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{32}$")] | None = None
 
 
+class FindParams(Shape, frozen=True):
+    name: Annotated[str, msgspec.Meta(max_length=1024, pattern=r"\S")]
+
+
+class Named(Shape, frozen=True):
+    """The first 200 of `total`."""
+
+    sessions: tuple[shapes.Session, ...]
+    total: int
+
+
 class HostSubscribeParams(Shape, frozen=True):
     session_id: SessionId | None = None
 
@@ -650,6 +661,7 @@ UNSUBSCRIBE = _session("unsubscribe", UnsubscribeParams, Unsubscribed)
 HISTORY = _session("history", HistoryParams, History)
 DESCRIBE = _session("describe", SessionParams, shapes.Session)
 LIST = _session("list", ListParams, SessionList)
+FIND = _session("find", FindParams, Named)
 TURN = _session("turn", SessionParams, LatestTurn)
 ACTIVITY = _session("activity", SessionParams, shapes.Activity)
 USAGE = _session("usage", SessionParams, UsageReport)

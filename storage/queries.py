@@ -30,6 +30,8 @@ from moorage.storage.schema import SessionRow
 from moorage.storage.store import Store
 from moorage.storage.tables import Transaction, number
 
+TELLING_CHARS, MAX_ID_BYTES = 8, 129
+
 
 class NoSessionError(Exception):
     def __init__(self, session_id: str) -> None:
@@ -82,6 +84,21 @@ def listed(
             and not session.settings.ephemeral
         ):
             yield place, session
+
+
+def named(txn: Transaction, name: str) -> list[Session]:
+    """By the start of an id or by title. A start as long as a short id outranks any title."""
+    wanted = name.strip().casefold()
+    start = wanted.encode()[:MAX_ID_BYTES]
+    rows = {key: row for key, row in txn.scan(schema.SESSIONS, start) if row.summary.exists}
+    for key, value in () if rows and len(wanted) >= TELLING_CHARS else txn.raw(schema.SESSIONS):
+        row = None if b'"title":null' in value else schema.SESSIONS.unpack(key, value)
+        if row and row.summary.exists and (row.summary.session.title or "").casefold() == wanted:
+            rows[key] = row
+    found = [row.summary.session for row in rows.values()]
+    found = [session for session in found if not session.settings.ephemeral]
+    found = [session for session in found if session.source != "guardian"] or found
+    return sorted(found, key=lambda session: (session.archived, -session.updated_at))
 
 
 def descendants(txn: Transaction, session_id: str) -> list[str]:

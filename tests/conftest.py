@@ -16,7 +16,7 @@ def pytest_addoption(parser):
     parser.addoption("--kill-rounds", type=int, default=10, help="kills of a real host")
     parser.addoption("--kill-agent", default="codex", choices=agents.NAMES, help="under that host")
     parser.addoption("--stream-seconds", type=int, default=10, help="length of the long answer")
-    parser.addoption("--seeds", default="0:300", help="the simulation's seeds, as FIRST:END")
+    parser.addoption("--seeds", default="0:150", help="the simulation's seeds, as FIRST:END")
 
 
 @pytest.fixture

@@ -84,7 +84,8 @@ async def overload(bench: Bench) -> list[Figure]:
         tasks = list(map(asyncio.create_task, [_flood_with_output(*flooder, named), *floods]))
         try:
             until = time.monotonic() + bench.size(60, 1)
-            while time.monotonic() < until or len(samples) < 2:
+            # At least until both floods have met their limits.
+            while time.monotonic() < until or min(len(samples), len(named)) < 2:
                 await asyncio.sleep(ASK_EVERY_S)
                 samples.append((await _approval_ms(bench, *asker), host.private_mib()))
         finally:

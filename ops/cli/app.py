@@ -184,6 +184,7 @@ def attach(session: Session, data: Data = None, url: Url = None, json: Json = Fa
 def ls(
     archived: Annotated[bool, Option("--archived", help="List the archived ones.")] = False,
     reviewers: Annotated[bool, Option("--reviewers", help="List the Guardian's.")] = False,
+    everything: Annotated[bool, Option("--all", help="Not only the newest 100.")] = False,
     data: Data = None,
     url: Url = None,
     json: Json = False,
@@ -191,7 +192,9 @@ def ls(
     """List sessions."""
     from moorage.ops.cli import listing
 
-    listing.sessions(Target(data, url, json), archived=archived, reviewers=reviewers)
+    listing.sessions(
+        Target(data, url, json), archived=archived, reviewers=reviewers, everything=everything
+    )
 
 
 @app.command()

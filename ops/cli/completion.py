@@ -41,7 +41,7 @@ def sessions(folder: DataFolder) -> Offers:
     from moorage.ops.cli.output import name_of, short_id
 
     with Offline(folder) as store:
-        found = store.sessions() + store.sessions(archived=True)
+        found = store.sessions(limit=MAX_OFFERS) + store.sessions(archived=True, limit=MAX_OFFERS)
     return ((short_id(each.session_id), name_of(each)) for each in found)
 
 

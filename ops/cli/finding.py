@@ -34,7 +34,8 @@ MATCHES_LISTED = 20
 
 
 class Source(Protocol):
-    def sessions(self, *, archived: bool = False, reviewers: bool = False) -> list[Session]: ...
+    def find(self, name: str) -> protocol.Named: ...
+    def sessions(self, *, archived: bool, reviewers: bool, limit: int | None) -> list[Session]: ...
     def describe(self, session_id: str) -> Session: ...
     def history(
         self, session_id: str, direction: Direction, cursor: Cursor | None
@@ -70,26 +71,16 @@ def find_session(source: Source, name: str) -> Session:
         except RefusedError as error:
             if error.code != refusals.NOT_FOUND:
                 raise
-    wanted = name.strip().casefold()
-    if not wanted:
+    if not name.strip():
         raise UsageError("SESSION is empty. Give an id, the start of one, or a title.")
-    matches = _matches(source, wanted, reviewers=False) or _matches(source, wanted, reviewers=True)
-    if not matches:
+    found = source.find(os.fsencode(name).decode(errors="replace")[:1024])
+    if not found.sessions:
         raise MoorageError(f"No session matches {name!r}. `moorage ls` lists them.")
-    if len(matches) > 1:
-        lines = [f"\n  {each.session_id}  {name_of(each)}" for each in matches[:MATCHES_LISTED]]
-        raise UsageError(f"{name!r} matches {len(matches)} sessions:{''.join(lines)}")
-    return matches[0]
-
-
-def _matches(source: Source, wanted: str, *, reviewers: bool) -> list[Session]:
-    return [
-        session
-        for archived in (False, True)
-        for session in source.sessions(archived=archived, reviewers=reviewers)
-        if session.session_id.casefold().startswith(wanted)
-        or (session.title or "").casefold() == wanted
-    ]
+    if found.total > 1:
+        listed = found.sessions[:MATCHES_LISTED]
+        lines = [f"\n  {each.session_id}  {name_of(each)}" for each in listed]
+        raise UsageError(f"{name!r} matches {found.total} sessions:{''.join(lines)}")
+    return found.sessions[0]
 
 
 def find_prompt(client: BlockingClient, prompt_id: str) -> Waiting:

@@ -16,12 +16,16 @@ from moorage.ops.cli.target import Target
 from moorage.ops.cli.waiting import how_to_answer
 from moorage.ops.client import BlockingClient
 
+NEWEST_SHOWN = 100
 NO_HOST = "No host is running; this is what it last recorded."
 
 
-def sessions(target: Target, *, archived: bool, reviewers: bool) -> None:
+def sessions(target: Target, *, archived: bool, reviewers: bool, everything: bool) -> None:
+    limit = None if everything or target.json else NEWEST_SHOWN + 1
     with reading(target) as source:
-        found = source.sessions(archived=archived, reviewers=reviewers)
+        found = source.sessions(archived=archived, reviewers=reviewers, limit=limit)
+    if has_more := len(found) == limit:
+        found.pop()
     if target.json:
         show_json(found)
         return
@@ -49,6 +53,8 @@ def sessions(target: Target, *, archived: bool, reviewers: bool) -> None:
     ]
     header = [name for name in rows[0] if name != "GOAL" or any(each.goal for each in found)]
     render.print_table(header, [[row[name] for name in header] for row in rows])
+    if has_more:
+        tell(f"These are the newest {NEWEST_SHOWN}. --all lists the rest too.")
     if not isinstance(source, BlockingClient):
         tell(NO_HOST)
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import Self
 
 from moorage.events.shapes import Cursor, Direction, Found, Session, Source, Waiting
 from moorage.ops.client import RefusedError
 from moorage.ops.gateway import reads
-from moorage.ops.protocol import History, HistoryParams
+from moorage.ops.protocol import FindParams, History, HistoryParams, Named
 from moorage.storage import queries, search
 from moorage.storage.folder import DataFolder
 from moorage.storage.pages import MAX_PAGE_ITEMS
@@ -26,12 +27,18 @@ class Offline:
         if self.store:
             self.store.close()
 
-    def sessions(self, *, archived: bool = False, reviewers: bool = False) -> list[Session]:
+    def find(self, name: str) -> Named:
+        return reads.find(self.store, FindParams(name)) if self.store else Named((), 0)
+
+    def sessions(
+        self, *, archived: bool = False, reviewers: bool = False, limit: int | None = None
+    ) -> list[Session]:
         if self.store is None:
             return []
         with self.store.read() as txn:
             sources: tuple[Source, ...] = ("guardian",) if reviewers else ("client", "task")
-            return [each for _, each in queries.listed(txn, archived=archived, sources=sources)]
+            listed = queries.listed(txn, archived=archived, sources=sources)
+            return [each for _, each in islice(listed, limit)]
 
     def describe(self, session_id: str) -> Session:
         if self.store:

@@ -467,16 +467,22 @@ class Client:
     async def approvals(self) -> tuple[Waiting, ...]:
         return (await self._call(protocol.APPROVALS, protocol.Nothing())).approvals
 
-    async def sessions(self, *, archived: bool = False, reviewers: bool = False) -> list[Session]:
-        """With `reviewers`, the Guardian's reviewers in place of the others."""
+    async def find(self, name: str) -> protocol.Named:
+        """The sessions whose id starts so, or which have that title."""
+        return await self._call(protocol.FIND, protocol.FindParams(name))
+
+    async def sessions(
+        self, *, archived: bool = False, reviewers: bool = False, limit: int | None = None
+    ) -> list[Session]:
+        """Newest first. With `reviewers`, the Guardian's reviewers in place of the others."""
         found: list[Session] = []
         params = protocol.ListParams(archived, limit=PAGE_ITEMS)
         params = replace(params, source_kinds=("guardian",)) if reviewers else params
         while True:
             page = await self._call(protocol.LIST, params)
             found += page.sessions
-            if page.next_cursor is None:
-                return found
+            if page.next_cursor is None or (limit is not None and len(found) >= limit):
+                return found[:limit]
             params = replace(params, cursor=page.next_cursor)
 
     async def history(

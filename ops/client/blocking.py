@@ -140,6 +140,7 @@ class BlockingClient:
     insights = _blocking(Client.insights)
     turn = _blocking(Client.turn)
     approvals = _blocking(Client.approvals)
+    find = _blocking(Client.find)
     sessions = _blocking(Client.sessions)
     history = _blocking(Client.history)
     items = _blocking(Client.items)

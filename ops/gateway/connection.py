@@ -275,6 +275,8 @@ class Connection:
                 return in_thread(conversations.inspect, self._services.runtime, params)
             case protocol.INSIGHTS:
                 return asyncio.to_thread(reads.insights, self._services.runtime.store, params)
+            case protocol.FIND:
+                return asyncio.to_thread(reads.find, self._services.runtime.store, params)
             case protocol.REVOKE:
                 return self._revoke(params.id)
         return self._services.desk.work(method, params)

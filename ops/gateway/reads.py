@@ -12,7 +12,7 @@ from moorage.events.summary import goal_at
 from moorage.ops import protocol
 from moorage.ops.protocol import SessionParams
 from moorage.storage import log, queries, schema
-from moorage.storage.pages import UnusableCursorError
+from moorage.storage.pages import MAX_PAGE_ITEMS, UnusableCursorError
 from moorage.storage.store import Store
 from moorage.storage.tables import Transaction
 
@@ -38,6 +38,13 @@ def list_sessions(txn: Transaction, params: protocol.ListParams) -> protocol.Ses
     found = list(islice(listed, params.limit + 1))
     next_cursor = found[-2][0].hex() if len(found) > params.limit else None
     return protocol.SessionList(tuple(session for _, session in found[: params.limit]), next_cursor)
+
+
+def find(store: Store, params: protocol.FindParams) -> protocol.Named:
+    """It may look at every session, so it is not for the event loop."""
+    with store.read() as txn:
+        found = queries.named(txn, params.name)
+    return protocol.Named(tuple(found[:MAX_PAGE_ITEMS]), len(found))
 
 
 def options(txn: Transaction, params: SessionParams) -> Options:

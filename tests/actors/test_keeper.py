@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from moorage.actors import keeper
 from moorage.actors.runs import Run, identify
 from tests.support.host import is_running
 from tests.support.waits import PATIENCE_S, until
@@ -100,6 +102,38 @@ def test_freed_output_leaves_the_disk(start):
     host.send(b"free %d" % offset)
     until(lambda: len(os.listdir(run.folder / "spool")) == 1)
     assert Attached(run, offset).line() == b"o500000"
+
+
+def test_an_agent_that_floods_is_held_just_ahead_of_its_host(start):
+    run = start(f"read go; yes {'x' * 999} | head -20000; echo end")
+    host = Attached(run)
+    host.send(b"write 1 go")
+
+    def spooled():
+        return sum(each.stat().st_size for each in (run.folder / "spool").iterdir())
+
+    until(lambda: spooled() >= keeper.MAX_LEAD_BYTES)
+    read = 0
+    while (line := host.line()) != b"oend":
+        read += len(line) + 1
+        assert read % 200 > 1 or spooled() < read + keeper.MAX_LEAD_BYTES + 3 * 2**20
+    assert read == 3 + 20_000 * 1001
+
+
+def test_only_a_steady_trickle_is_read_once_a_tick(monkeypatch):
+    pace = keeper.Pace(keeper.Ticks(1 / 16))
+
+    def nap_after(*moments, size=100):
+        for moment in moments:
+            monkeypatch.setattr(keeper, "time", SimpleNamespace(monotonic=lambda m=moment: m / 16))
+            pace.heard(size)
+        return pace.nap_s() and 16 * pace.nap_s()
+
+    assert nap_after(100, 100.1, 100.2, 100.3, 100.4, 101, 102, 103) is None
+    assert nap_after(104.25) == 0.75
+    assert nap_after(105, size=keeper.MAX_TRICKLE_BYTES + 1) is None
+    assert nap_after(106, 107, 108, 109) == 1
+    assert nap_after(110, size=0) is None
 
 
 def test_a_stop_ends_even_what_ignores_signals_and_left_the_group(start):

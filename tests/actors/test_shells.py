@@ -13,6 +13,7 @@ from freezegun import freeze_time
 
 from moorage.actors import launcher, steps
 from moorage.actors.announcer import Announcer
+from moorage.actors.keeper import Ticks
 from moorage.actors.monitor import Monitor
 from moorage.actors.pipe import KeeperPipe
 from moorage.actors.runtime import wall_clock_ms
@@ -88,6 +89,7 @@ def test_a_session_that_fails_is_restarted_and_takes_no_other_with_it(
         publish=print,
         monitor=metrics,
         started_after="stop",
+        loop=None,
     )
     writer.launch()
     supervisor = Supervisor(runtime, writer).launch()
@@ -122,7 +124,7 @@ def test_deltas_wait_for_the_window_but_anything_else_goes_at_once():
     async def batches(window_s, *writes):
         loop, heard = asyncio.get_running_loop(), asyncio.Queue()
         ours, theirs = socket.socketpair()
-        pipe = KeeperPipe(loop, window_s, lambda line: line == b"delta", heard.put_nowait)
+        pipe = KeeperPipe(loop, Ticks(window_s), b"delta".__eq__, lambda d, _: heard.put_nowait(d))
         await asyncio.to_thread(pipe.open, ours, b"")
         for data in writes:
             pipe.data_received(data)
@@ -135,6 +137,25 @@ def test_deltas_wait_for_the_window_but_anything_else_goes_at_once():
     assert held == [b"delta\ndelta\ndone\n", b"half\n"]
     assert asyncio.run(batches(0.01, b"delta\n", b"delta\n")) == [b"delta\ndelta\n", None]
     assert Tuning().coalesce_ms == 60
+
+
+def test_steady_text_goes_at_each_tick_and_the_first_waits_a_whole_window():
+    timers, heard = [], []
+    loop = type("Loop", (), {"time": lambda _: now, "call_soon_threadsafe": lambda _, f: f()})()
+    loop.call_later = lambda delay_s, work: timers.append((delay_s, work))
+    pipe = KeeperPipe(loop, Ticks(8, 2), lambda _: True, lambda *said: heard.append(said))
+    now = 101
+    pipe.data_received(b"a\n")
+    now = 109
+    timers[0][1]()
+    pipe.more()
+    now = 114  # a tick
+    pipe.data_received(b"b\n")
+    pipe.more()
+    now = 115
+    pipe.data_received(b"c\n")
+    assert heard == [(b"a\n", True), (b"b\n", True)]
+    assert [delay_s for delay_s, _ in timers] == [8, 122 + 2 - 115]
 
 
 @pytest.mark.parametrize(("hours", "delay_s"), [(0, 900), (0.1, 540), (5, 0), (-5, 900)])

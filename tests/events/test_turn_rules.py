@@ -6,6 +6,7 @@ from moorage.events import facts, inputs, refusals, summary
 from moorage.events import observations as seen
 from moorage.events.shapes import Approval, Message, Question, Status, ToolCall
 from moorage.events.slices import turns
+from moorage.events.slices.turns import MAX_UNBROKEN_CHARS
 from tests.support.rig import command_item
 
 EXIT = b'x{"status":1,"stderr":"panic"}\n'
@@ -321,3 +322,26 @@ def test_a_restart_of_the_host_is_recorded_and_does_not_put_off_unloading(rig):
 
     assert rig.commits[-1].commit.events == (facts.HostReturned("crash"),)
     assert [(each.kind, each.since_ms) for each in rig.timers()] == [("unload", before.since_ms)]
+
+
+def test_a_flood_of_text_stops_its_turn_by_name_and_a_tool_call_starts_the_count_anew(rig):
+    piece = "x" * (MAX_UNBROKEN_CHARS // 2)
+    rig.create().run()
+    for own_id in ("m1", "m2"):
+        rig.stream(own_id, piece)
+    rig.work()
+    rig.stream("m3", piece)
+    rig.say("m4", piece)
+    assert rig.calls("turn/interrupt") == []
+    for _ in range(3):
+        rig.stream("m5", "!")
+    assert len(rig.calls("turn/interrupt")) == 1
+    rig.end(status="interrupted")
+
+    (turn,) = rig.pages(lambda pages: [pages.journal.item(rig.state.turns.latest_item_id)])
+    ended = turn.body.turn_lifecycle
+    assert (ended.outcome, ended.error.code) == ("failure", "outputLimit")
+    page = rig.pages(lambda pages: pages.tail(200))
+    assert ([each.body.text for each in page.items], page.has_older) == ([piece, piece, "!"], True)
+    first = rig.pages(lambda pages: pages.after(pages.cursor(0), 200))
+    assert ([each.body.text for each in first.items][-2:], first.has_newer) == ([piece] * 2, True)

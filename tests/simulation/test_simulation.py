@@ -137,6 +137,10 @@ def without_knowing_a_repeated_call(patch):
     wrap(patch, calls, "_open", lambda f, draft, called: f(draft, replace(called, call_id=None)))
 
 
+# Only every third seed has a goal, and few of those pause it in the instant that counts.
+SEEDS = {without_holding_back_the_answer_to_a_pause: range(1, 1500, 3)}
+
+
 @pytest.mark.parametrize(
     ("remove_safeguard", "invariant"),
     [
@@ -158,5 +162,6 @@ def without_knowing_a_repeated_call(patch):
 def test_it_notices_a_missing_safeguard(simulate, monkeypatch, remove_safeguard, invariant):
     remove_safeguard(monkeypatch)
     with pytest.raises(BrokenInvariantError) as broken:
-        simulate(range(300))
+        simulate(SEEDS.get(remove_safeguard, range(300)))
+    print(broken.value)
     assert broken.value.invariant == invariant

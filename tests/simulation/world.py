@@ -66,7 +66,8 @@ def install(monkeypatch):
 
 
 class Pipe:
-    def __init__(self, loop, window_s, can_wait, on_lines):
+    def __init__(self, loop, ticks, can_wait, on_lines):
+        self.can_wait = can_wait
         self.on_lines = on_lines
         self.outgoing = []
         self.wanted, self.closed = True, False
@@ -98,25 +99,28 @@ class Pipe:
     def read(self):
         self.wanted = False
         if self.closed or not self.keeper.alive:
-            self.on_lines(None)
+            self.on_lines(None, False)
             return
         lines = bytes(self.keeper.spool[self.offset :]).splitlines(keepends=True)
         data = b"".join(lines[: World.current.chance.randint(1, 8)])
         self.offset += len(data)
-        self.on_lines(data)
+        self.on_lines(data, all(map(self.can_wait, data.splitlines())))
 
 
 class Subscriber:
     def __init__(self, appends):
         self.appends = appends
-        self.items, self.submissions = {}, {}
+        self.items, self.submissions, self.heard = {}, {}, []
         self.feed = Feed(Cursor(f"e-{KEY}", 0), appends=appends)
 
     def reconnect(self):
         self.feed = Feed(self.feed.cursor, appends=self.appends)
 
     def read(self, pages):
-        batch = self.feed.next_batch(pages)
+        heard, self.heard = self.heard, []
+        if not (heard and (batch := self.feed.grown_by(heard))):
+            batch = self.feed.next_batch(pages)
+            self.feed.note_end(pages)
         self.items |= {item.item_id: item for item in batch.items}
         self.submissions |= {each.client_message_id: each for each in batch.submissions}
         for append in batch.appends:
@@ -154,7 +158,7 @@ class World:
             tuning=Tuning(),
             settings=lambda: self.settings,
             token="token",
-            loop=None,
+            loop=SimpleNamespace(call_later=lambda _, work: work()),
             folder=DataFolder(Path("/nonexistent")),
             launcher=SimpleNamespace(
                 remember=lambda *_: None,
@@ -220,18 +224,26 @@ class World:
             self.state = written.state
             if change.commit:
                 pursuit.committed(self, change)
+                for subscriber in self.subscribers:
+                    subscriber.heard.append(change.commit)
         if self.fault("host crash after a commit", 0.01):
             raise HostDied
         return written
+
+    def commit_all(self, changes):
+        self.faults["(express commits)"] += len(changes)
+        return [WriteError("No room") if self.disk_full else self.commit(each) for each in changes]
 
     def deliver(self, actor):
         if actor in self.unstarted:
             self.unstarted.remove(actor)
             actor.on_start()
+            actor.give_back()
         else:
             message = actor.actor_inbox._queue.get().message
             if type(message).__name__ == "_ActorStop":
                 self.actors.remove(actor)
+                actor._turn.acquire()
                 actor.on_exit(None)
             else:
                 actor.handle(message)

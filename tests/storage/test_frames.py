@@ -32,11 +32,14 @@ def test_with_no_retention_or_no_room_nothing_is_kept_and_nothing_fails(tmp_path
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
 
 
-def test_kept_frames_are_redacted_and_deltas_only_counted():
+def test_kept_frames_are_redacted_and_deltas_only_counted(tmp_path):
     delta = b'o{"method":"item/commandExecution/outputDelta","params":{"delta":"%b"}}\n'
     secret = SECRET.encode()
-    lines = delta % secret[:7] + delta % secret[7:] + b'r1\no{"a":["%b"]}\no%b\n' % (secret, secret)
-    kept = list(tracing.from_agent(codex.CODEC, Redactor([SECRET]), lines, 10, 1, 0))
+    lines = delta % secret[7:] + b'r1\no{"a":["%b"]}\no%b\n' % (secret, secret)
+    tracer = tracing.Tracer(codex.CODEC, 1, files := FrameFiles(tmp_path, 8000))
+    for offset, batch in ((0, delta % secret[:7]), (10, lines)):
+        tracer.from_agent(Redactor([SECRET]), batch, offset, 0)
+    kept = list(files.read())
     assert [(each.frame, each.count) for each in kept] == [
         ({"method": "item/commandExecution/outputDelta"}, 2),
         ({"a": ["[REDACTED]"]}, 1),

@@ -40,9 +40,14 @@ def test_loading_reads_no_further_back_than_the_last_snapshot(rig, monkeypatch):
     for _ in range(600):
         rig.stream("m1", "x")
     before, folded = rig.state, []
-    monkeypatch.setattr(log, "fold", lambda *args: folded.append(1) or fold(*args))
+
+    def counting(state, commits):
+        folded.extend(commits := list(commits))
+        return fold_all(state, commits)
+
+    monkeypatch.setattr(log, "fold_all", counting)
     rig.restart_host()
-    assert (rig.state, len(folded) < 256) == (before, True)
+    assert (rig.state, 0 < len(folded) < 256) == (before, True)
 
     monkeypatch.setattr(log, "STATE_VERSION", 0)
     rig.restart_host()
