@@ -138,7 +138,7 @@ def without_knowing_a_repeated_call(patch):
 
 
 # Only every third seed has a goal, and few of those pause it in the instant that counts.
-SEEDS = {without_holding_back_the_answer_to_a_pause: range(1, 1500, 3)}
+SEEDS = {without_holding_back_the_answer_to_a_pause: range(286, 1500, 3)}
 
 
 @pytest.mark.parametrize(

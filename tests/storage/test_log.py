@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from moorage.events import inputs, refusals
 from moorage.events.facts import RULES_VERSION
-from moorage.events.session import decide, fold
+from moorage.events.session import decide, fold, fold_all
 from moorage.events.shapes import Cursor
 from moorage.events.state import State
 from moorage.storage import ledger, log, schema
