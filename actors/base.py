@@ -145,8 +145,10 @@ class Actor(pykka.ThreadingActor, Generic[M]):
         self.actor_stopped.set()
 
     def _actor_loop_setup(self) -> None:
-        super()._actor_loop_setup()
-        self._turn.release()
+        try:
+            super()._actor_loop_setup()
+        finally:
+            self._turn.release()
 
     def _actor_loop(self) -> None:
         try:

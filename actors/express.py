@@ -66,6 +66,10 @@ class Express(Actor[None]):
         """All that is due, so that a host which has fallen behind syncs less often."""
         errands = [self._due.popleft() for _ in range(len(self._due))]
         changes = {errand: change for errand in errands if (change := next(errand, None))}
-        for errand, written in zip(changes, self._writer.commit_all(changes.values()), strict=True):
+        try:
+            results = self._writer.commit_all(changes.values())
+        except Exception as error:  # each session then meets it by itself, and is restarted
+            results = [error] * len(changes)
+        for errand, written in zip(changes, results, strict=True):
             with suppress(StopIteration):
                 errand.send(written)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from moorage.actors.keeper import Ticks
 from moorage.actors.mail import mail_of
 
+RECEIPT = b"r"
 MAX_BUFFERED_BYTES = 256 * 1024
 TICK_SLACK_WINDOWS = 1 / 4  # for a keeper that speaks at the same tick
 
@@ -39,7 +40,7 @@ class KeeperPipe(asyncio.Protocol):
         self._buffer = bytearray()
         self._whole_bytes = 0
         self._due = False
-        self._only_text = True
+        self._only_text, self._has_text = True, False
         self._text_went_at = -math.inf
         self._wanted = True
         self._ended = False
@@ -76,7 +77,11 @@ class KeeperPipe(asyncio.Protocol):
         end = self._buffer.rfind(b"\n") + 1
         if self._only_text and end < MAX_BUFFERED_BYTES:
             lines = bytes(self._buffer[self._whole_bytes : end - 1]).split(b"\n")
-            self._only_text = all(map(self._can_wait, lines))
+            said = [line for line in lines if not line.startswith(RECEIPT)]
+            self._only_text = all(map(self._can_wait, said))
+            if said and not self._has_text:  # its window begins now
+                self._has_text = True
+                self._stop_timer()
         self._whole_bytes = end
         if end >= MAX_BUFFERED_BYTES and self._transport:
             self._only_text = False
@@ -88,7 +93,7 @@ class KeeperPipe(asyncio.Protocol):
 
     def _wait_s(self) -> float | None:
         window_s, now = self._ticks.every_s, self._loop.time()
-        if now - self._text_went_at >= 2 * window_s:
+        if not self._has_text or now - self._text_went_at >= 2 * window_s:
             return window_s or None
         tick = self._ticks.after(self._text_went_at)
         return None if now >= tick else tick + window_s * TICK_SLACK_WINDOWS - now
@@ -105,16 +110,20 @@ class KeeperPipe(asyncio.Protocol):
         self._wanted = True
         self._hand_over()
 
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
+
     def _hand_over(self) -> None:
         if not (self._wanted and (self._due or self._ended)):
             return
-        if self._timer:
-            self._timer.cancel()
-        lines = bytes(self._buffer[: self._whole_bytes])
+        self._stop_timer()
+        lines, only_text = bytes(self._buffer[: self._whole_bytes]), self._only_text
         del self._buffer[: self._whole_bytes]
-        self._whole_bytes, self._due, self._wanted, self._timer = 0, False, False, None
-        only_text, self._only_text = self._only_text, True
-        self._text_went_at = self._loop.time() if only_text else -math.inf
+        self._text_went_at = self._loop.time() if only_text and self._has_text else -math.inf
+        self._whole_bytes, self._due, self._wanted = 0, False, False
+        self._only_text, self._has_text = True, False
         if self._transport and not self._ended:
             self._transport.resume_reading()
         self._on_lines(lines or None, only_text)

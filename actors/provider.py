@@ -200,7 +200,7 @@ class Provider(Actor[ProviderMessage]):
         self._pipe = KeeperPipe(
             self._runtime.loop,
             ticks,
-            lambda record: record[:1] == b"r" or self._codec.delta_name(record[1:]) is not None,
+            lambda record: self._codec.delta_name(record[1:]) is not None,
             self._hear_lines,
         )
         self._pipe.open(connection, already_read)

@@ -22,6 +22,7 @@ from moorage.ops.bench.tally import Tally
 
 AGENT = (sys.executable, "-I", "-S", agent.__file__)
 HELLO = {"protocolVersion": 1, "clientCapabilities": {}}
+LEAVE_PATIENCE_S = 5
 MAX_LINE_BYTES = 2**24
 
 Json = dict[str, Any]
@@ -116,6 +117,10 @@ def _is_agent(process: psutil.Process) -> bool:
 
 
 async def _end(process: asyncio.subprocess.Process) -> None:
+    if process.stdin:  # an agent that is asked to leave takes its own helpers along
+        process.stdin.close()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.communicate(), LEAVE_PATIENCE_S)
     family: list[psutil.Process] = []
     with suppress(psutil.Error):
         if process.returncode is None:

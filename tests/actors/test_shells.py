@@ -142,20 +142,22 @@ def test_deltas_wait_for_the_window_but_anything_else_goes_at_once():
 def test_steady_text_goes_at_each_tick_and_the_first_waits_a_whole_window():
     timers, heard = [], []
     loop = type("Loop", (), {"time": lambda _: now, "call_soon_threadsafe": lambda _, f: f()})()
-    loop.call_later = lambda delay_s, work: timers.append((delay_s, work))
+    loop.call_later = lambda delay_s, work: timers.append((delay_s, work)) or Future()
     pipe = KeeperPipe(loop, Ticks(8, 2), lambda _: True, lambda *said: heard.append(said))
+    now = 100
+    pipe.data_received(b"r1\n")
     now = 101
     pipe.data_received(b"a\n")
     now = 109
-    timers[0][1]()
+    timers[1][1]()
     pipe.more()
     now = 114  # a tick
     pipe.data_received(b"b\n")
     pipe.more()
     now = 115
     pipe.data_received(b"c\n")
-    assert heard == [(b"a\n", True), (b"b\n", True)]
-    assert [delay_s for delay_s, _ in timers] == [8, 122 + 2 - 115]
+    assert heard == [(b"r1\na\n", True), (b"b\n", True)]
+    assert [delay_s for delay_s, _ in timers] == [8, 8, 122 + 2 - 115]
 
 
 @pytest.mark.parametrize(("hours", "delay_s"), [(0, 900), (0.1, 540), (5, 0), (-5, 900)])
