@@ -11,7 +11,8 @@ from moorage.actors.keeper import Ticks
 from moorage.actors.mail import mail_of
 
 RECEIPT = b"r"
-MAX_BUFFERED_BYTES = 256 * 1024
+MAX_GATHERED_BYTES = 32 * 1024  # more has company enough, and goes at once
+MAX_BUFFERED_BYTES = 512 * 1024
 TICK_SLACK_WINDOWS = 1 / 4  # for a keeper that speaks at the same tick
 
 
@@ -75,7 +76,7 @@ class KeeperPipe(asyncio.Protocol):
         if b"\n" not in data:
             return
         end = self._buffer.rfind(b"\n") + 1
-        if self._only_text and end < MAX_BUFFERED_BYTES:
+        if self._only_text and end < MAX_GATHERED_BYTES:
             lines = bytes(self._buffer[self._whole_bytes : end - 1]).split(b"\n")
             said = [line for line in lines if not line.startswith(RECEIPT)]
             self._only_text = all(map(self._can_wait, said))
@@ -83,8 +84,8 @@ class KeeperPipe(asyncio.Protocol):
                 self._has_text = True
                 self._stop_timer()
         self._whole_bytes = end
+        self._only_text &= end < MAX_GATHERED_BYTES
         if end >= MAX_BUFFERED_BYTES and self._transport:
-            self._only_text = False
             self._transport.pause_reading()
         if self._due or not self._only_text or (wait_s := self._wait_s()) is None:
             self._window_passed()

@@ -42,7 +42,6 @@ RETRY_S = 1
 STOP_PATIENCE_S = 6  # more than the keeper's own delays before it kills
 FIRST_START_PATIENCE_S = 10
 FREE_EVERY_BYTES = 256 * 1024
-MAX_EXPRESS_BYTES = 32 * 1024  # more would hold up the other sessions
 
 
 @dataclass(frozen=True)
@@ -284,7 +283,7 @@ class Provider(Actor[ProviderMessage]):
 
     def _hear_lines(self, lines: bytes | None, only_text: bool) -> None:
         """On the event loop."""
-        if lines and only_text and self._is_streaming and len(lines) <= MAX_EXPRESS_BYTES:
+        if lines and only_text and self._is_streaming:
             self._express.submit(self._errand(lines))
         else:
             self.ref.tell(_Lines(lines))

@@ -30,9 +30,10 @@ class Tracer:
     def from_agent(self, redactor: Redactor, lines: bytes, offset: int, at: int) -> None:
         """`lines` start at `offset` in the spool."""
         kept: list[KeptFrame] = []
+        name_of = self._codec.delta_name
         for record in lines.split(b"\n")[:-1]:
             offset += len(record) + 1
-            name = self._codec.delta_name(record[1:]) if record[:1] == b"o" else None
+            name = name_of(record[1:]) if record[:1] == b"o" else None
             if (run := self._run) and run[0] == name:
                 self._run = (run[0], run[1], offset, run[3] + 1)
                 continue

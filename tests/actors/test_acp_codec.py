@@ -1,8 +1,14 @@
 """ACP agents that differ from the one real one, and deaths at exact moments."""
 
+import itertools
+import json
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from moorage.actors.providers.acp.joining import joined
 from moorage.events import inputs
 from moorage.events.shapes import Approval, ImageBlock, Message, OpaqueHandle, ToolCall
 from tests.support.other_rigs import UNCONFINED, AcpRig
@@ -165,3 +171,26 @@ def test_running_totals_count_each_token_once(rig):
         rig.send("go")
         rig.end(usage={"inputTokens": total, "cachedReadTokens": 50, "totalTokens": total})
     assert [turn.usage.total_tokens for turn in rig.turns()] == [100, 150]
+
+
+@given(st.lists(st.tuples(st.sampled_from("aab"), st.text('x"\\}\n😀') | st.none()), max_size=8))
+def test_joining_chunks_changes_no_text_and_takes_in_nothing_else(chunks):
+    def line(message_id, text):
+        update = {"sessionUpdate": "agent_message_chunk", "messageId": message_id}
+        update["content"] = {"type": "text", "text": text or ""}
+        frame = json.dumps({"params": {"update": update}}).encode()
+        return frame if text is not None else frame.replace(b'""}', b'"\\q"}')
+
+    def read(lines):
+        for each in lines:
+            if b'"\\q"' in each:
+                yield ("broken", "")
+            else:
+                update = json.loads(each)["params"]["update"]
+                yield (update["messageId"], update["content"]["text"])
+
+    lines, expected = [line(*each) for each in chunks], []
+    for name, run in itertools.groupby(read(lines), lambda each: each[0]):
+        texts = [text for _, text in run]
+        expected += [(name, "")] * len(texts) if name == "broken" else [(name, "".join(texts))]
+    assert list(read(joined(lines))) == expected

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from moorage.actors.providers import jsonrpc
-from moorage.actors.providers.acp import opening, prompts, requests, updates
+from moorage.actors.providers.acp import joining, opening, prompts, requests, updates
 from moorage.actors.providers.acp.wire import Call, Link, Wire
+from moorage.actors.providers.codec import CodecInput, Step, Surroundings
 from moorage.actors.providers.dispatcher import Dispatcher
 from moorage.actors.providers.wire import Json, count, optional
 from moorage.events import effects
@@ -36,6 +37,9 @@ def delta_name(line: bytes) -> str | None:
 
 
 class Acp(Dispatcher[Wire]):
+    def step(self, link: bytes | None, inputs: Sequence[CodecInput], around: Surroundings) -> Step:
+        return super().step(link, joining.joined(inputs), around)
+
     def on_effect(self, wire: Wire, effect: effects.AgentEffect) -> None:
         match effect:
             case effects.Open():
