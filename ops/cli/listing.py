@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from moorage.events.bounds import clip
 from moorage.events.journal import GOAL_WORDS
 from moorage.events.shapes import Approval, Page, Session, ToolCall, Waiting
 from moorage.ops.cli import output
@@ -17,6 +18,7 @@ from moorage.ops.cli.waiting import how_to_answer
 from moorage.ops.client import BlockingClient
 
 NEWEST_SHOWN = 100
+MIN_TITLE_CHARS = 24
 NO_HOST = "No host is running; this is what it last recorded."
 
 
@@ -46,17 +48,27 @@ def sessions(target: Target, *, archived: bool, reviewers: bool, everything: boo
             "AGENT": output.agent_name(each.agent),
             "CONTEXT": output.context_of(each.context),
             "UPDATED": f"{output.duration(time.time() - each.updated_at / 1000).split()[0]} ago",
-            "IN": Path(each.cwd).name or "/",
+            "IN": clip(_project_of(each).name or "/", 20),
             "TITLE": branch + output.name_of(each) + _whose(each) * reviewers,
         }
         for branch, each in as_tree(found)
     ]
     header = [name for name in rows[0] if name != "GOAL" or any(each.goal for each in found)]
+    widths = {name: 2 + max(len(name), *(len(row[name]) for row in rows)) for name in header[:-1]}
+    for name in ("CONTEXT", "IN", "AGENT"):  # in a narrow terminal, these give way to the title
+        if sum(widths.values()) + MIN_TITLE_CHARS > render.Canvas(sys.stdout).width:
+            header.remove(name)
+            del widths[name]
     render.print_table(header, [[row[name] for name in header] for row in rows])
     if has_more:
         tell(f"These are the newest {NEWEST_SHOWN}. --all lists the rest too.")
     if not isinstance(source, BlockingClient):
         tell(NO_HOST)
+
+
+def _project_of(session: Session) -> Path:
+    own = session.worktree
+    return Path(own.repository.removesuffix("/.git") if own else session.cwd)
 
 
 def _whose(reviewer: Session) -> str:

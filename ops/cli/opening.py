@@ -37,9 +37,7 @@ def open_console(target: Target, name: str | None, *, browser: bool) -> None:
         _draw(link)
         tell("The link signs in one browser, once, within 10 minutes.")
         if urlsplit(link).hostname in LOOPBACK:
-            tell(
-                "A phone cannot reach this address. Set public_url in config.toml, behind a proxy."
-            )
+            tell("A phone cannot reach this address. It needs a proxy, and public_url.")
         # With a link of its own, which leaves the one above for a phone.
         if browser and _has_desktop():
             webbrowser.open(_as_reached(client.invite_browser().url, target) + place)

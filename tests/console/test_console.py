@@ -108,6 +108,11 @@ def test_an_approval_outlasts_a_reload_and_is_answered_by_key_in_a_second_tab(ho
         observer.disconnect();
         document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "y", bubbles: true}));
     }).observe(document.body, {subtree: true, childList: true})""")
+    second.set_viewport_size({"width": 1280, "height": 330})
+    second.locator("main .scroll").evaluate("page => { page.scrollTop = 10000 }")
+    answer("echo once", "n")  # out of view, so it only scrolls
+    expect(card.locator("pre")).to_be_in_viewport()
+    second.set_viewport_size({"width": 1280, "height": 800})
     answer("echo once", "y")
     expect(first.locator("summary", has_text="Allowed by Chrome on Linux")).to_be_visible()
     answer("echo never", "r")
@@ -153,6 +158,7 @@ def test_the_page_catches_up_after_a_kill_and_what_was_sent_meanwhile_arrives_on
         expect(each.locator(".banner")).to_have_count(0)
     host.settle(session_id)
     assert host.said(session_id, "user") == ["hold", "queued", "meanwhile"]
+    assert re.search("hold.*first second.*Worked for.*queued", page.text_content(".rows"), re.S)
 
     script.held("again")
     say(page, "again")
@@ -286,6 +292,18 @@ def test_a_link_signs_in_one_browser_until_that_is_revoked(host, visit):
     }"""
     assert first.evaluate(hashing, values) == list(map(digest, values))
 
+    splitting = """async (diff) => {
+        const {filesOfDiff} = await import("/lib/patches.js");
+        return filesOfDiff(diff).map((each) => each.path);
+    }"""
+    names = ["a b/c.bin", "back\\slash", 'q"uote', "é"]
+    host.make_repository()
+    (host.work / "a b").mkdir()
+    for name in names:
+        (host.work / name).write_text("\0" if name.endswith("bin") else "text\n")
+    host.git("add", ".")
+    assert first.evaluate(splitting, host.git("diff", "--cached")) == names
+
     (listed,) = host.cli_json("browsers")
     assert listed["name"] == "Chrome on Linux"
     assert host.cli_json("browsers", "--revoke", listed["id"]) == []
@@ -323,6 +341,10 @@ def test_a_long_history_loads_on_scroll_in_order_and_holds_still(cold_host, visi
     expect(page.get_by_text(re.compile(f"line n{first}$"))).to_be_in_viewport()
     scroll(0, 0)
     scroll(10**7, 699)
+    go(page, "/s/nope")
+    expect(page.get_by_text("There is no session nope.")).to_be_visible()
+    go(page, "/s/sess")
+    expect(page).to_have_url(re.compile("/s/session-1$"))
     go(page, "/search/n250")
     page.locator("main a", has_text="n250").click()
     expect(page.locator(".found")).to_contain_text("n250")

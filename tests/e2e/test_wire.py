@@ -332,12 +332,12 @@ def test_no_frame_follows_an_unsubscribe(host):
 
 def test_a_subscriber_that_does_not_read_is_ended_and_delays_nobody(cold_host, script):
     host = cold_host.start("subscriber_lag_seconds = 0.05")
-    script.on("flood", [Say(str(number) * 1_000_000) for number in range(9)])
+    script.on("flood", [Say(str(number) * 1_000_000) for number in range(4)])
     session, stuck = host.create(), host.wire(max_queue=1)
-    for _ in range(3):
+    for _ in range(7):
         stuck.call("subscribe", sessionId=session)
 
-    assert len(host.ask(session, "flood").answer) > 9_000_000
+    assert len(host.ask(session, "flood").answer) > 4_000_000
 
     assert stuck.next_frame(lambda frame: frame["type"] == "end")["reason"] == "lagged"
     assert host.metric("subscribers_lagged_total") >= 1

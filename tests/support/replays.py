@@ -22,7 +22,8 @@ def check_every_session(path):
             session_ids = [session.session_id for _, session in queries.newest_first(txn)]
         for session_id in session_ids:
             with store.read() as txn:
-                items = list(queries.pages(txn, session_id).tail(10**6).items)
+                journal = queries.pages(txn, session_id).journal
+                items = list(map(journal.whole, journal.rows_from(0)))
             frames = FrameFiles(path.parent / "frames" / session_id.lower())
             check_replay(Stored(store, session_id, frames), items)
 

@@ -53,6 +53,7 @@ function pageAt([place, ...rest], signal) {
 function show() {
   if (location.hash.startsWith("#code=")) return location.reload();
   if (!host.isKnown || signedIn.signal.aborted) return;
+  document.querySelector("dialog")?.close();
   page.abort();
   page = new AbortController();
   const route = location.hash.split("/").slice(1).map(decoded);
@@ -64,6 +65,15 @@ function show() {
 
 /** @param {KeyboardEvent} event */
 function pressed(event) {
+  // With nothing focused that scrolls, the keys that scroll are for the page's content.
+  const isAtRest = [main, document.body].some((each) => each === document.activeElement);
+  if (isAtRest && /^(Page|Arrow|Home|End| $)/.test(event.key)) {
+    const content = main.querySelector(".scroll");
+    if (content instanceof HTMLElement) {
+      content.tabIndex = content.hasAttribute("tabindex") ? content.tabIndex : -1;
+      content.focus();
+    }
+  }
   const keyed = /** @type {NodeListOf<HTMLElement>} */ (
     document.querySelectorAll("a[data-key], textarea[data-key]")
   );

@@ -75,7 +75,7 @@ export function redraw(parent, facts, draw) {
   const controls = () => [...parent.querySelectorAll("a, button, select, summary")];
   const focusedAt = document.activeElement ? controls().indexOf(document.activeElement) : -1;
   fill(parent, draw());
-  const successor = controls()[focusedAt];
+  const successor = controls()[Math.min(focusedAt, controls().length - 1)];
   if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
 }
 

@@ -50,6 +50,12 @@ export const nameOf = (session) => clip(session.title || session.preview, 120) |
 /** @param {string} agent */
 export const agentName = (agent) => (agent === "demo" ? "demo (scripted)" : agent);
 
+/**
+ * For a worktree, the folder that it was made from.
+ * @param {Session} session
+ */
+export const projectOf = ({ worktree, cwd }) => worktree?.repository.replace(/\/\.git$/, "") ?? cwd;
+
 /** @param {string} path */
 export const baseName = (path) => path.split("/").pop() || "/";
 

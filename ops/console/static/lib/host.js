@@ -78,11 +78,14 @@ class Host extends EventTarget {
   }
 
   /**
-   * For one that is not among the newest.
-   * @param {string} sessionId
+   * For one that is not among the newest, or is named as on the command line.
+   * @param {string} name
    */
-  async fetch(sessionId) {
-    const session = await call("agentSession.describe", { sessionId });
+  async fetch(name) {
+    const whole = await call("agentSession.describe", { sessionId: name }).catch(() => null);
+    const found = whole || !name.trim() ? [] : (await call("agentSession.find", { name })).sessions;
+    const session = whole ?? (found.length === 1 ? found[0] : null);
+    if (!session) throw new Error(`There is no ${found.length ? "single " : ""}session ${name}.`);
     this.#add([session]);
     return session;
   }

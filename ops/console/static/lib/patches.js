@@ -23,7 +23,8 @@ export function filesOfDiff(diff) {
       const names = [
         /^\+\+\+ "?b\/(.*?)"?\t?$/m,
         /^--- "?a\/(.*?)"?\t?$/m,
-        /^diff --git .* "?b\/(.*?)"?$/m,
+        /^rename to "?(.*?)"?$/m,
+        /^diff --git "?a\/(.*?)"? "?b\/\1"?$/m,
       ];
       const path = names.map((name) => name.exec(head)?.[1]).find(Boolean) ?? "?";
       const note = /^(new file|deleted|rename from .*|new mode .*)/m.exec(head)?.[0] ?? "";
@@ -31,17 +32,18 @@ export function filesOfDiff(diff) {
       return {
         path: unquoted(path),
         note,
-        hunks: /^GIT binary patch/.test(hunks) ? "A binary file" : hunks,
+        hunks: /^Binary files /.test(hunks) ? "A binary file" : hunks,
       };
     });
 }
 
 /**
- * Git spells the bytes of a name that is not ASCII in octal.
+ * Git escapes quotes and backslashes in a name, and spells bytes that are not ASCII in octal.
  * @param {string} path
  */
 function unquoted(path) {
-  return path.replace(/(?:\\[0-3][0-7]{2})+/g, (run) => {
+  return path.replace(/(?:\\[0-3][0-7]{2})+|\\(["\\])/g, (run, escaped) => {
+    if (escaped) return escaped;
     const bytes = run
       .split("\\")
       .slice(1)

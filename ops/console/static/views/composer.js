@@ -120,6 +120,7 @@ export function composer(first, sent, signal) {
     const [atWork, steers] = [isAtWork(session), session.capabilities?.steer !== false];
     writing.text.placeholder =
       atWork && steers ? "Steer the turn, or queue a message" : "Write a message";
+    if (session.archived) writing.text.placeholder = "Unarchive it, in the menu, to go on";
     writing.attach.hidden = session.capabilities?.images === false;
     redraw(actions, [atWork, steers], () => {
       if (!atWork) return sender("Send", false, "Enter", "primary");

@@ -107,7 +107,9 @@ export function conversation(first, wanted, signal) {
   /** @param {number} sequence */
   function showFound(sequence) {
     const shown = /** @type {HTMLElement[]} */ ([...list.children]);
-    const row = shown.find((each) => Number(each.dataset.sequence) >= sequence);
+    const row =
+      shown.find((each) => Number(each.dataset.sequence) === sequence) ??
+      shown.find((each) => Number(each.dataset.sequence) > sequence);
     if (!row) return;
     row.classList.add("found");
     (row.closest("details") ?? row.querySelector("details"))?.setAttribute("open", "");

@@ -1,7 +1,7 @@
 // A session's goal: its progress, and its controls.
 
 import { h, redraw } from "../lib/dom.js";
-import { compact, GOAL_WORDS } from "../lib/format.js";
+import { clip, compact, GOAL_WORDS } from "../lib/format.js";
 import { host } from "../lib/host.js";
 import { mutate } from "../lib/mutations.js";
 import { ask, button, facts, field } from "./widgets.js";
@@ -51,8 +51,15 @@ export function editGoal(sessionId) {
   const objective = h("textarea", { required: true, rows: 4, maxlength: 4000 });
   objective.value = goal?.objective ?? "";
   const limits = goalLimits(goal);
-  const save = () =>
-    changeGoal(sessionId, { kind: "set", objective: objective.value, ...limits.read() });
+  const save = () => {
+    const { tokenBudget, check } = limits.read();
+    if (goal && tokenBudget && tokenBudget <= goal.tokensUsed) {
+      throw new Error(
+        `It has used ${goal.tokensUsed} tokens already. Raise the budget, or empty it.`,
+      );
+    }
+    return changeGoal(sessionId, { kind: "set", objective: objective.value, tokenBudget, check });
+  };
   const hint = "The agent takes turn after turn until it is done, stuck or out of budget.";
   ask(
     goal ? "Edit the goal" : "Set a goal",
@@ -95,7 +102,12 @@ export function goalBar(sessionId, signal) {
     const resumes = goal.resumesAt && `Resumes at ${new Date(goal.resumesAt).toLocaleString()}`;
     redraw(about, goal, () => [
       h("p", { title: goal.objective }, goal.objective),
-      facts(goalProgress(goal), goal.check && h("code", "", goal.check), goal.reason, resumes),
+      facts(
+        goalProgress(goal),
+        goal.check && h("code", { title: goal.check }, clip(goal.check, 60)),
+        goal.reason && clip(goal.reason, 160),
+        resumes,
+      ),
     ]);
     redraw(actions, goal.status, () => [
       goal.status === "active" &&

@@ -13,6 +13,19 @@ const MAX_CARDS = 50;
 const MAX_DENIALS = 5;
 const DENIALS_SHOWN_FOR_MS = 12 * 3600 * 1000;
 
+/**
+ * Nothing is answered unseen: a key only brings a request into view, unless it is all there or
+ * fills half of the page.
+ * @param {HTMLElement} card
+ */
+function hasBeenSeen(card) {
+  const request = card.querySelector(".prompt")?.getBoundingClientRect();
+  const page = card.closest(".scroll")?.getBoundingClientRect();
+  if (!request || !page) return false;
+  const shown = Math.min(request.bottom, page.bottom) - Math.max(request.top, page.top);
+  return shown >= Math.min(request.height, page.height / 2) - 1;
+}
+
 /** @param {AbortSignal} signal */
 function waitingSection(signal) {
   const [list, note] = [h("div", "stack requests"), h("p", "empty")];
@@ -68,12 +81,10 @@ function waitingSection(signal) {
       );
       if (!step && !answer) return;
       event.preventDefault();
-      const { top, bottom } = selected.getBoundingClientRect();
-      // Nothing is answered unseen: the first press only brings it into view.
-      if (answer && bottom > 0 && top < innerHeight) return answer.click();
+      if (answer && hasBeenSeen(selected)) return answer.click();
       const card = cards[cards.indexOf(selected) + (step ?? 0)] ?? selected;
       card.focus({ preventScroll: true });
-      card.scrollIntoView({ block: "nearest" });
+      card.scrollIntoView({ block: card.offsetHeight > innerHeight ? "start" : "nearest" });
     },
     { signal },
   );

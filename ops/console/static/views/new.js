@@ -2,7 +2,7 @@
 
 import { call } from "../lib/connection.js";
 import { fill, h } from "../lib/dom.js";
-import { agentName, messageOf } from "../lib/format.js";
+import { agentName, messageOf, projectOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
 import { keep, recall } from "../lib/kept.js";
 import { mutate, newSessionId } from "../lib/mutations.js";
@@ -57,7 +57,7 @@ function worktreeOf(folder, { workspaces, home }) {
 function formFor(about) {
   const last = recall("lastStart") ?? {};
   const newest = [...host.sessions.values()].sort((a, b) => b.createdAt - a.createdAt);
-  const used = newest.map((each) => each.worktree?.repository ?? each.cwd);
+  const used = newest.map(projectOf);
   const folders = [...new Set([...Object.keys(about.workspaces), ...used])].slice(
     0,
     RECENT_FOLDERS,

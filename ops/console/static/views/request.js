@@ -2,7 +2,7 @@
 
 import { call } from "../lib/connection.js";
 import { fill, h } from "../lib/dom.js";
-import { agentName, baseName, clip, messageOf, nameOf } from "../lib/format.js";
+import { agentName, baseName, clip, messageOf, nameOf, projectOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
 import { since } from "../lib/timing.js";
 import { inBrief } from "./overview.js";
@@ -42,7 +42,9 @@ async function itemsAround({ sessionId, itemId, body }) {
  * @param {string} cwd
  */
 function leadUp(earlier, cwd) {
-  const said = earlier.filter((item) => inBrief(item, cwd));
+  const hasHappened = (/** @type {Item} */ { body }) =>
+    !("state" in body && body.state === "running");
+  const said = earlier.filter((item) => hasHappened(item) && inBrief(item, cwd));
   const request = said.findLastIndex(({ body }) => body.kind === "message" && body.role === "user");
   const shown = [...said.slice(request, request + 1), ...said.slice(request + 1).slice(-LEAD_UP)];
   const lines = shown.flatMap((item) => {
@@ -84,7 +86,7 @@ async function contentOf(prompt) {
       "div",
       "bar",
       h("h3", "", links.slice(1)),
-      facts(agentName(session.agent), baseName(session.cwd), waited),
+      facts(agentName(session.agent), baseName(projectOf(session)), waited),
     ),
     leadUp(earlier, session.cwd),
     view,

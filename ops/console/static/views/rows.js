@@ -55,6 +55,22 @@ function askedView({ sessionId, cwd }, { itemId, revision }, body, call) {
   );
 }
 
+/**
+ * A queued message is stored at once, but belongs to the turn that it starts.
+ * @param {Journal} journal
+ */
+function inOrderOfDelivery({ items, submissions, hasNewer }) {
+  const starts = items.filter(({ body }) => body.kind === "status" && body.turnLifecycle);
+  const startOf = new Map(starts.map((item) => [item.turnId, item.sequence]));
+  /** @param {Item} item */
+  const place = ({ itemId, turnId, sequence }) => {
+    const state = submissions.get(itemId)?.dispatchState;
+    if (state === "pending" && !hasNewer) return Number.MAX_SAFE_INTEGER;
+    return state ? Math.max(sequence, startOf.get(turnId) ?? 0) : sequence;
+  };
+  return items.toSorted((a, b) => place(a) - place(b));
+}
+
 export class Rows {
   /** @type {Parts<Row>} */
   #rows = new Parts();
@@ -66,7 +82,8 @@ export class Rows {
 
   /** @param {Journal} journal */
   of(journal) {
-    const { items, turns, hasNewer } = journal;
+    const { turns, hasNewer } = journal;
+    const items = inOrderOfDelivery(journal);
     const lastOfTurn = new Map(items.map((item) => [item.turnId, item]));
     const denials = new Set(
       items.map(({ body }) => body.kind === "approval" && body.review?.assessment?.rationale),

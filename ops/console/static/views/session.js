@@ -170,6 +170,7 @@ export function sessionPage([sessionId, part = "", at = ""], signal) {
     try {
       const session = host.session(sessionId) ?? (await host.fetch(sessionId));
       if (own.children.length || signal.aborted) return;
+      if (session.sessionId !== sessionId) return location.replace(addressOf(session.sessionId));
       const wanted = /^\d{1,15}$/.test(at) ? Number(at) : null;
       const view = tab
         ? { changes, timeline }[tab](session, content.signal)
