@@ -56,7 +56,8 @@ class Soak:
 
     async def work(self, agent):
         async with self.client() as client:
-            session_id = (await client.create(self.host.work, agent=agent)).session_id
+            async with self.gate:  # two OpenCodes that set up one new home can lock each other out
+                session_id = (await client.create(self.host.work, agent=agent)).session_id
             sent = self.sent[session_id] = (agent, [])
             async with aclosing(client.follow(session_id)) as updates:
                 lane = HostedLane(client, session_id, updates)
