@@ -510,8 +510,12 @@ class World:
         for thread in pursuit.threads(self):
             self.tell(Do(inputs.Close("client"), None, Future()), thread.session_id)
         for _ in range(MAX_DRAIN_STEPS):
-            if not self.step():
+            if self.step():
+                continue
+            # What a full disk has held up is tried again on a timer.
+            if not any(getattr(actor, "_backlog", None) for actor in self.actors):
                 break
+            self.pass_time()
         with self.store.read() as txn:
             keys = [key.decode() for key, _ in txn.scan(schema.SESSIONS)]
             held = [key for key in keys if log.load(txn, key).state.duty]
