@@ -512,8 +512,9 @@ class World:
         for _ in range(MAX_DRAIN_STEPS):
             if self.step():
                 continue
-            # What a full disk has held up is tried again on a timer.
-            if not any(getattr(actor, "_backlog", None) for actor in self.actors):
+            # What a full disk has held up is soon tried again, on a timer.
+            timers = (actor.actor_inbox.wake_at for actor in self.actors)
+            if not any(at is not None and at <= self.monotonic + 1 for at in timers):
                 break
             self.pass_time()
         with self.store.read() as txn:
