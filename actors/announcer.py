@@ -38,6 +38,9 @@ def _lines(
             yield logging.INFO, f"Starting {state.identity.agent} at fence {fence}."
         case facts.ChildEnded(error):
             yield (logging.WARNING, error) if error else (logging.INFO, "The agent has stopped.")
+        case facts.ChildDelayed(delay) if delay:
+            level = logging.WARNING if delay.kind == "node" else logging.INFO
+            yield level, f"Waiting for {'its clone' if delay.kind == 'clone' else delay.text}."
         case facts.ChildUnproved(cause):
             yield logging.ERROR, f"The agent may still be running: {cause}"
         case facts.HostReturned(after):

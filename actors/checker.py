@@ -6,26 +6,32 @@ import select
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 
 import msgspec
 
+from moorage.actors import onsite
 from moorage.actors.base import Actor
+from moorage.actors.machines import HeldUpError, run_name
 from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
 from moorage.events import inputs
 from moorage.events.effects import RunCheck
 from moorage.events.inputs import Identity
-from moorage.events.redaction import Redactor, secrets_in
+from moorage.events.redaction import Redactor
 
 LINES_KEPT, LINE_CHARS = 200, 2000
-POLL_S = 0.2
+POLL_S, RETRY_S = 0.2, 1
 MIN_PATIENCE_MS = 2000  # to read the end of one that finished while no host ran
 
 
 class _Exit(msgspec.Struct):
     status: int
     stderr: str
+
+
+class _CutOffError(Exception):
+    """The way to the keeper broke, and not the keeper."""
 
 
 class Checker(Actor[None]):
@@ -40,7 +46,7 @@ class Checker(Actor[None]):
         self._runtime = runtime
         self._identity = identity
         self._report = report
-        self._run = runtime.run(identity.epoch, effect.id)
+        self._run = runtime.run(identity, effect.id)
         self._starting = threading.Lock()
         self._tail: deque[str] = deque(maxlen=LINES_KEPT)
         self._redactor, self._held = Redactor([runtime.token]), ""
@@ -51,38 +57,56 @@ class Checker(Actor[None]):
     def end(self) -> None:
         """From the session's thread, once the check is no longer owed."""
         self.called_off.set()
-        with self._starting:
+        with self._starting, suppress(HeldUpError):  # then it is ended when its node is back
             self._run.end(None)
             self._run.remove()
 
     def on_start(self) -> None:
         self.ref.stop()
         try:
-            self._start()
-            exit_code = self._follow()
-        except (LaunchError, OSError) as error:
+            exit_code = self._ride_out_outages()
+        except (LaunchError, OSError, HeldUpError) as error:
             exit_code = None
             self._tail.append(f"The check could not be run to its end: {error}")
         if not self.called_off.is_set():
             self._report(inputs.Checked(self.effect.id, exit_code, "\n".join(self._tail)))
+
+    def _ride_out_outages(self) -> int | None:
+        while True:
+            try:
+                self._start()
+                return self._follow()
+            except HeldUpError:
+                if self._runtime.now_ms() >= self._deadline_ms or self.called_off.wait(RETRY_S):
+                    raise
+            except _CutOffError:
+                pass
+
+    @property
+    def _deadline_ms(self) -> float:
+        return self.effect.began_at + self._runtime.tuning.check_timeout_seconds * 1000
 
     def _start(self) -> None:
         runtime, identity = self._runtime, self._identity
         with self._starting:
             if not (self._run.was_started() or self.called_off.is_set()):
                 own, host = identity.settings.command_env, runtime.settings().command_env
-                fixed = host if own is None else own
-                env = runtime.launcher.session_environment(identity) if fixed is None else fixed
-                command = ("/bin/sh", "-c", f"exec </dev/null 2>&1\n{self.effect.command}")
-                orphan_s = runtime.tuning.orphan_seconds
-                self._run.start(command, identity.cwd, env, secrets_in(env), orphan_s)
+                runtime.machine(identity).do(
+                    onsite.start_command,
+                    run_name(identity.epoch, self.effect.id),
+                    identity,
+                    ("/bin/sh", "-c", f"exec </dev/null 2>&1\n{self.effect.command}"),
+                    host if own is None else own,
+                    runtime.tuning.orphan_seconds,
+                )
 
     def _follow(self) -> int | None:
         runtime = self._runtime
         connection, greeting, data = self._run.attach(0)
-        self._redactor = Redactor([runtime.token, *greeting.memo])
+        self._redactor, self._held = Redactor([runtime.token, *greeting.memo]), ""
+        self._tail.clear()
         timeout_s = runtime.tuning.check_timeout_seconds
-        deadline = max(self.effect.began_at + timeout_s * 1000, runtime.now_ms() + MIN_PATIENCE_MS)
+        deadline = max(self._deadline_ms, runtime.now_ms() + MIN_PATIENCE_MS)
         with closing(connection):
             while not self.called_off.is_set() and runtime.now_ms() < deadline:
                 *records, data = data.split(b"\n")
@@ -94,6 +118,8 @@ class Checker(Actor[None]):
                     self._keep(record[1:].decode(errors="replace") if record[:1] == b"o" else "…")
                 if select.select([connection], [], [], POLL_S)[0]:
                     if not (more := connection.recv(65536)):
+                        if self._run.is_kept():
+                            raise _CutOffError
                         raise ConnectionResetError("its keeper was lost")
                     data += more
         self._tail.append(f"The check was stopped after {timeout_s:g} s.")

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from moorage.actors import worktrees
+from moorage.actors import workspaces
 from moorage.actors.base import Ref
 from moorage.actors.checker import Checker
 from moorage.actors.delegation.jobs import Caller, Job
 from moorage.actors.delegation.toolbox import Begin, CallOff, Toolbox
 from moorage.actors.guardian.reviewer import Reviewer
 from moorage.actors.importer import Feed, Importer
+from moorage.actors.machines import HeldUpError
 from moorage.actors.requests import Router
 from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
@@ -116,12 +116,12 @@ class Helpers:
         )
 
     def clear_away(self, erased: Identity) -> None:
-        """Its worktree goes, unless that holds work or another session."""
+        """Its worktree or clone goes, unless that holds work or another session."""
         self._runtime.launcher.remember(erased.session_id, None)
         self._runtime.frames(self._key).remove()
         shutil.rmtree(self._runtime.folder.images / self._key, ignore_errors=True)
-        if erased.worktree:
-            with self._runtime.store.read() as txn:
-                is_shared = queries.in_worktree(txn, erased.worktree)
-            if not is_shared:
-                worktrees.remove(erased.worktree, os.environ)
+        with self._runtime.store.read() as txn:
+            own = queries.own_files(txn, erased.session_id, erased.worktree, erased.clone)
+        if any(own):
+            with suppress(HeldUpError):
+                self._runtime.machine(erased).do(workspaces.remove, *own, discard=False)

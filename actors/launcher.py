@@ -148,6 +148,8 @@ class Launcher:
         self, identity: Identity, process: tuple[int, float] | None
     ) -> Mapping[str, str] | None:
         """What a session's client gave. A new host can still read it from the running agent."""
+        if identity.placement:  # a node is sent no keys
+            return None
         if (given := self._given.get(identity.session_id)) is not None or process is None:
             return given
         agent, running = self.agents().get(identity.agent), environment_of(process)
@@ -209,14 +211,15 @@ class Launcher:
             return secrets_in(self.environment(self.agent(identity.agent), given))
         return []
 
-    def first_start(self, home: AccountHome) -> tuple[threading.Event, bool]:
+    def first_start(self, identity: Identity) -> tuple[threading.Event, bool]:
         """An event that the first agent on a home sets when it speaks, and whether this is it.
 
         Several that set up a new home at the same time can fail.
         """
+        home = f"{identity.node}:{identity.account_home.path}"
         with self._lock:
-            is_first = home.path not in self._first_starts
-            return self._first_starts.setdefault(home.path, threading.Event()), is_first
+            is_first = home not in self._first_starts
+            return self._first_starts.setdefault(home, threading.Event()), is_first
 
 
 def program(name: str, agent: Agent, env: Mapping[str, str]) -> tuple[str, ...]:

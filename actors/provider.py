@@ -5,35 +5,33 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Protocol
 
 from msgspec.structs import replace
 
+from moorage.actors import clones, delays, onsite, workspaces
 from moorage.actors.base import Actor
 from moorage.actors.express import Errand, Express
 from moorage.actors.guardian import evidence
 from moorage.actors.keeper import Ticks
 from moorage.actors.launcher import CODECS
+from moorage.actors.machines import HeldUpError, run_name
 from moorage.actors.pipe import KeeperPipe
 from moorage.actors.providers import link
 from moorage.actors.providers.codec import Surroundings
 from moorage.actors.providers.link import Frame, Progress
-from moorage.actors.providers.rows import Notes, rows
 from moorage.actors.providers.tracing import Tracer
-from moorage.actors.providers.transcripts import Place
-from moorage.actors.providers.wire import Json
-from moorage.actors.runs import LaunchError, identify
+from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
 from moorage.actors.steps import STREAMED
 from moorage.actors.writer import Written
 from moorage.events import observations as seen
-from moorage.events import tools
 from moorage.events.effects import AgentEffect, Deliver, Open, ProviderEffect, Rebind, Stop
 from moorage.events.redaction import Redactor, secrets_in
-from moorage.events.shapes import Status
+from moorage.events.shapes import Delay, Status
 from moorage.storage.log import Change, Loaded
 
 logger = logging.getLogger(__name__)
@@ -54,6 +52,7 @@ class Report:
     connected: bool
     settled: bool
     detached: bool = False
+    held_up: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,7 @@ class Detach:
 @dataclass(frozen=True)
 class _Lines:
     data: bytes | None
+    pipe: int  # which of this provider's pipes they came by
 
 
 ProviderMessage = Owed | Taken | Detach | _Lines | Exception
@@ -111,10 +111,14 @@ class Provider(Actor[ProviderMessage]):
         self._report = report
         self._on_failure = on_failure
         self._codec = CODECS[self._identity.provider]
-        self._run = runtime.run(self._identity.epoch, child.fence)
+        self._run = runtime.run(self._identity, child.fence)
         self._tracer = Tracer(self._codec, child.fence, runtime.frames(self._identity.session_id))
         self._checkpoint = link.restore(loaded.live)
-        self._may_start = child.phase == "starting" and loaded.live is None
+        is_fresh = child.pid is None and self._checkpoint == link.Checkpoint()
+        self._may_start = self._is_own = child.phase == "starting" and is_fresh
+        self._delay = child.delay
+        self._lost_since: float | None = None
+        self._pipes_dropped = 0
         self._agent = (child.pid, child.started_at) if child.pid and child.started_at else None
         self._around: Surroundings | None = None
         self._pipe: KeeperPipe | None = None
@@ -126,38 +130,92 @@ class Provider(Actor[ProviderMessage]):
         self._stop_by: float | None = None
         self._first_start: threading.Event | None = None
         self._was_attached = self._draining = self._detaching = self._finished = False
+        self._is_being_placed = False
 
     def on_start(self) -> None:
         self._phase = self._express.join(self)
+        self._unless_held_up(self._connect)
+
+    def _unless_held_up(self, step: Callable[[], None]) -> None:
+        """Any step may find the machine away. None changes the checkpoint without reporting it."""
         try:
-            if self._may_start and not self._run.was_started():
-                self._start_keeper()
-        except LaunchError as error:
-            self._checkpoint = link.Checkpoint(ending=seen.Gone(str(error), lasting=True))
-        self._connect()
+            step()
+        except HeldUpError as held:
+            self._wait_for(held)
+
+    def _wait_for(self, held: HeldUpError) -> None:
+        if self._pipe:
+            self._pipe.close()
+            self._pipe, self._pipes_dropped = None, self._pipes_dropped + 1
+        self._draining, now = False, time.monotonic()
+        self._lost_since = (self._lost_since or now) if held.delay.kind == "node" else None
+        # One that has been told nothing does nothing, and is cleared away when its node is back.
+        was_told = self._checkpoint.frames_made > 0
+        node = self._identity.node
+        if self._detaching:
+            self._carry_on()
+        elif self._is_stopping and not was_told:
+            self._finish(delays.NOT_STARTED)
+        elif was_told and now - (self._lost_since or now) >= held.patience_s:
+            self._finish(*delays.given_up(node, self._checkpoint.ending))
+        else:
+            told = (*self._delayed_by(held.delay), *[delays.unproved(node)] * self._is_stopping)
+            self._reports_out += 1
+            progress = Progress(self._checkpoint, told)
+            self._report(Report(self._fence, progress, False, False, False, held_up=True))
+            self.wake_in(RETRY_S)
+
+    def _delayed_by(self, delay: Delay | None) -> delays.Told:
+        before, self._delay = self._delay, delay
+        return delays.changed(before, delay, self._identity.node)
+
+    def _finish(self, *last: seen.Observation) -> None:
+        self._finished = True
+        self._send(Progress(self._checkpoint, last))
+
+    @property
+    def _is_stopping(self) -> bool:
+        return any(isinstance(effect, Stop) for effect in self._owed)
+
+    def _place(self) -> None:
+        """Where it goes is stored before anything starts there."""
+        runtime, identity = self._runtime, self._identity
+        if self._is_stopping:
+            if not identity.placement:
+                clones.abandon(runtime.site, identity)
+            self._finish(delays.NOT_STARTED)
+        elif not self._is_being_placed:
+            try:
+                machine = runtime.admit(identity)
+                workplace = machine.do(workspaces.place, identity, machine.name)
+            except LaunchError as error:
+                self._finish(seen.Gone(str(error), lasting=True))
+            else:
+                self._is_being_placed = True
+                self._send(Progress(self._checkpoint, (seen.Placed(workplace),)))
+
+    def _take_owed(self, effects: tuple[ProviderEffect, ...]) -> None:
+        self._owed = effects
+        opened = next((effect.identity for effect in effects if isinstance(effect, Open)), None)
+        if self._identity.unplaced and opened and not opened.unplaced:
+            self._identity = replace(opened, settings=self._identity.settings)
+            self._run = self._runtime.run(self._identity, self._fence)
+            self._connect()
+        else:
+            self._begin_owed()
 
     def _start_keeper(self) -> None:
         runtime, identity = self._runtime, self._identity
+        machine = runtime.admit(identity)
         (opening,) = (effect for effect in self._owed if isinstance(effect, Open))
-        opening = self._filled_in(opening)
-        launch = runtime.launcher.plan(opening, str(runtime.folder.path))
-        started, is_first = runtime.launcher.first_start(identity.account_home)
-        self._first_start = started
-        if launch.notice:
-            notice = Status(launch.notice, "provider-warning", "warning")
+        if self._first_start is None:
+            self._first_start, is_first = runtime.launcher.first_start(identity)
+            if not is_first:
+                self._first_start.wait(FIRST_START_PATIENCE_S)
+        name, orphan_s = run_name(identity.epoch, self._fence), runtime.tuning.orphan_seconds
+        if text := machine.do(onsite.start_agent, name, self._filled_in(opening), orphan_s):
+            notice = Status(text, "provider-warning", "warning")
             self._notices = (seen.Noted("host:launch-notice", None, notice),)
-        if not is_first:
-            started.wait(FIRST_START_PATIENCE_S)
-        secrets = secrets_in(launch.env) + secrets_in(opening.identity.settings.command_env or {})
-        self._run.start(
-            launch.command,
-            launch.cwd or identity.cwd,
-            launch.env,
-            secrets,
-            runtime.tuning.orphan_seconds,
-            stops_at_end_of_input=launch.stops_at_end_of_input,
-            tools=list(map(tools.definition, tools.offered(identity))),
-        )
 
     def _filled_in(self, opening: Open) -> Open:
         if opening.identity.is_reviewer:
@@ -175,6 +233,10 @@ class Provider(Actor[ProviderMessage]):
             return effect
         if isinstance(effect, Deliver) and effect.held:
             return evidence.unredacted(self._runtime.store, self._identity, effect)
+        if isinstance(effect, Deliver) and self._identity.node:
+            machine = self._runtime.machine(self._identity)
+            name = run_name(self._identity.epoch, self._fence)
+            return replace(effect, blocks=onsite.with_images_sent(machine, name, effect.blocks))
         if isinstance(effect, Rebind):
             opening = self._filled_in(effect.opening)
             self._know_secrets(secrets_in(opening.identity.settings.command_env or {}))
@@ -182,6 +244,15 @@ class Provider(Actor[ProviderMessage]):
         return self._filled_in(effect) if isinstance(effect, Open) else effect
 
     def _connect(self) -> None:
+        if self._identity.unplaced:
+            self._place()
+            return
+        try:
+            if self._may_start and not (self._is_stopping or self._run.was_started()):
+                self._start_keeper()
+        except LaunchError as error:
+            self._checkpoint = link.Checkpoint(ending=seen.Gone(str(error), lasting=True))
+        self._may_start = False
         if self._checkpoint.ending:
             self._conclude(Progress(self._checkpoint))
             return
@@ -190,8 +261,7 @@ class Provider(Actor[ProviderMessage]):
         except OSError as error:
             self._unreachable(error)
             return
-        self._know_secrets(greeting.memo)
-        if self._was_attached or not self._may_start:
+        if self._was_attached or not self._is_own:
             self._runtime.monitor.agent_reattached(self._identity.agent)
         self._spool_end, self._was_attached = greeting.end, True
         window_s = self._runtime.tuning.coalesce_ms / 1000
@@ -200,14 +270,16 @@ class Provider(Actor[ProviderMessage]):
             self._runtime.loop,
             ticks,
             lambda record: self._codec.delta_name(record[1:]) is not None,
-            self._hear_lines,
+            partial(self._hear_lines, self._pipes_dropped),
         )
         self._pipe.open(connection, already_read)
+        self._know_secrets(greeting.memo)
+        self._agent = self._agent or self._run.identify(greeting.pid)
         self._pipe.send(b"pace %d %d" % (ticks.every_s * 1e6, ticks.shift_s * 1e6))
         self._write(self._writable)
-        self._agent = self._agent or identify(greeting.pid)
+        self._lost_since = None
         spawned = (seen.Spawned(*self._agent),) if self._agent else ()
-        self._send(Progress(self._checkpoint, (*spawned, *self._notices)))
+        self._send(Progress(self._checkpoint, (*self._delayed_by(None), *spawned, *self._notices)))
         self._begin_owed()
 
     def _unreachable(self, error: OSError) -> None:
@@ -226,7 +298,8 @@ class Provider(Actor[ProviderMessage]):
         """Takes in what a keeper that has ended left in its spool."""
         if lines := self._run.read_left_behind(self._checkpoint.offset):
             if self._around is None:
-                self._know_secrets(self._runtime.launcher.likely_secrets(self._identity))
+                machine = self._runtime.machine(self._identity)
+                self._know_secrets(machine.do(onsite.likely_secrets, self._identity))
             self._take_in(lines)
         else:
             gone = seen.Gone("The agent was lost along with its keeper.", seen=self._was_attached)
@@ -237,31 +310,28 @@ class Provider(Actor[ProviderMessage]):
         runtime, host_env = self._runtime, self._runtime.settings().command_env
         of_commands = secrets_in(self._identity.settings.command_env or host_env or {})
         self._secrets = list({runtime.token, *self._secrets, *secrets, *of_commands})
-        self._around = Surroundings(
+        self._around = onsite.surroundings(
+            runtime.machine(self._identity),
+            self._identity,
             Redactor(self._secrets),
-            str(runtime.folder.path),
             waits_out_limits=runtime.tuning.resume_after_usage_limit,
-            saved_rows=self._saved_rows,
         )
 
-    def _saved_rows(self, conversation_id: str) -> Iterator[Json]:
-        assert self._codec.transcripts is not None
-        home, cwd = Path(self._identity.account_home.path), self._identity.cwd
-        with self._codec.transcripts.own_file(conversation_id, Place(home, cwd, {}, tuple)) as path:
-            yield from (row for _, row in rows(path, Notes())) if path else ()
-
     def handle(self, message: ProviderMessage) -> None:
-        if self._finished:
-            return
+        if not self._finished:
+            self._unless_held_up(lambda: self._handle(message))
+
+    def _handle(self, message: ProviderMessage) -> None:
         match message:
+            case _Lines(_, pipe) if pipe != self._pipes_dropped:
+                pass  # the next pipe reads them again
             case _Lines(None):
                 self._pipe = None
                 self._carry_on()
             case _Lines(data):
                 self._take_in(data or b"")
             case Owed(effects):
-                self._owed = effects
-                self._begin_owed()
+                self._take_owed(effects)
             case Exception():
                 raise message
             case Taken(report, stored):
@@ -281,20 +351,21 @@ class Provider(Actor[ProviderMessage]):
         else:
             self._connect()
 
-    def _hear_lines(self, lines: bytes | None, only_text: bool) -> None:
+    def _hear_lines(self, pipe: int, lines: bytes | None, only_text: bool) -> None:
         """On the event loop."""
         if lines and only_text and self._is_streaming:
-            self._express.submit(self._errand(lines))
+            self._express.submit(self._errand(lines, pipe))
         else:
-            self.ref.tell(_Lines(lines))
+            self.ref.tell(_Lines(lines, pipe))
 
-    def _errand(self, lines: bytes) -> Errand:
+    def _errand(self, lines: bytes, pipe: int) -> Errand:
         if not self.borrow():
-            self.ref.tell(_Lines(lines))
+            self.ref.tell(_Lines(lines, pipe))
             return
         try:
-            if self._finished or self._reports_out or not self._session.borrow():
-                self.ref.tell(_Lines(lines))
+            is_free = not (self._finished or self._reports_out) and pipe == self._pipes_dropped
+            if not (is_free and self._session.borrow()):
+                self.ref.tell(_Lines(lines, pipe))
                 return
             try:
                 report = self._as_report(self._read(lines), has_output=True)
@@ -328,7 +399,7 @@ class Provider(Actor[ProviderMessage]):
             self._send(progress, has_output=True)
 
     def _begin_owed(self) -> None:
-        if any(isinstance(effect, Stop) for effect in self._owed):
+        if self._is_stopping:
             if self._pipe:
                 self._pipe.send(b"stop")
             if self._stop_by is None:
@@ -365,6 +436,9 @@ class Provider(Actor[ProviderMessage]):
     def on_wake(self) -> None:
         if self._finished or (self._draining and not self._checkpoint.ending):
             return
+        self._unless_held_up(self._try_again)
+
+    def _try_again(self) -> None:
         if self._pipe is None or self._checkpoint.ending:
             self._connect()
         elif self._stop_by is not None and self._run.end(self._agent):
@@ -374,7 +448,11 @@ class Provider(Actor[ProviderMessage]):
         """The agent has ended. The session hears so only once nothing of it is left."""
         ending = self._checkpoint.ending
         assert ending is not None
-        doubt = self._run.end(self._agent)
+        try:
+            doubt = self._run.end(self._agent)
+        except HeldUpError:
+            self._send(progress)
+            raise
         last: seen.Observation = seen.Unproved(doubt) if doubt else ending
         self._finished = doubt is None
         self._send(Progress(self._checkpoint, (*progress.observations, last)))

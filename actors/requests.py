@@ -42,10 +42,17 @@ class Wake:
 
 
 @dataclass(frozen=True)
+class GiveWay:
+    """An idle agent is to be unloaded now, and not only when its time is up."""
+
+    reply: Future[Any]
+
+
+@dataclass(frozen=True)
 class Shutdown:
     keep_agent: bool
     reply: Future[Any]
 
 
-Request = Do | AskActivity | Await | Wake | Shutdown
+Request = Do | AskActivity | Await | Wake | GiveWay | Shutdown
 Router = Callable[[str, Request], object]  # takes a session's key

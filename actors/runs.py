@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Protocol
 
 import msgspec
 import psutil
@@ -37,6 +38,20 @@ class Greeting(msgspec.Struct, frozen=True):
     pid: int
     end: int
     memo: list[str]
+
+
+class Reach(Protocol):
+    """What the host does with a run, on whichever machine that is. `Run` says what each means."""
+
+    @property
+    def bridge(self) -> tuple[str, ...]: ...
+    def was_started(self) -> bool: ...
+    def is_kept(self) -> bool: ...
+    def attach(self, offset: int) -> tuple[socket.socket, Greeting, bytes]: ...
+    def identify(self, pid: int) -> tuple[int, float] | None: ...
+    def read_left_behind(self, offset: int) -> bytes: ...
+    def end(self, agent: tuple[int, float] | None) -> str | None: ...
+    def remove(self) -> None: ...
 
 
 class Run:
@@ -118,6 +133,9 @@ class Run:
             connection.close()
             raise
         return connection, greeting, rest
+
+    def identify(self, pid: int) -> tuple[int, float] | None:
+        return identify(pid)
 
     @contextmanager
     def _short_path(self) -> Iterator[str]:

@@ -6,13 +6,13 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from moorage.actors.launcher import Launcher
+from moorage.actors.machines import Machine, Placer, Site, run_name
 from moorage.actors.monitor import Monitor
-from moorage.actors.runs import LaunchError, Run
+from moorage.actors.runs import LaunchError, Reach
 from moorage.actors.tuning import Tuning
-from moorage.events.inputs import Outage
+from moorage.events.inputs import Identity, Outage
 from moorage.storage.folder import DataFolder
 from moorage.storage.frames import FrameFiles
 from moorage.storage.log import Change
@@ -28,13 +28,18 @@ class Runtime:
     loop: asyncio.AbstractEventLoop
     folder: DataFolder
     store: Store
-    launcher: Launcher
+    site: Site  # the host's own machine
+    placer: Placer
     tuning: Tuning
     token: str
     publish: Callable[[str, Change], None]  # called from a session's thread, after the sync
     monitor: Monitor
     started_after: Outage
     now_ms: Callable[[], int] = wall_clock_ms
+
+    @property
+    def launcher(self) -> Launcher:
+        return self.site.launcher
 
     def settings(self) -> Tuning:
         """As they are now, or as this host first read them if the file has been spoilt since."""
@@ -43,13 +48,17 @@ class Runtime:
         except LaunchError:
             return self.tuning
 
-    @property
-    def worktree_root(self) -> Path:
-        """Not in the data folder, which agents are denied."""
-        return Path(self.tuning.worktree_root or f"{self.folder.path}-worktrees").expanduser()
+    def machine(self, identity: Identity) -> Machine:
+        """The one that holds a session's files and runs its agent."""
+        on_a_node = identity.placement is not None
+        return self.placer.machine(identity.location.execution_host_id) if on_a_node else self.site
 
-    def run(self, epoch: str, fence: int | str) -> Run:
-        return Run(self.folder.runs / f"{epoch}-{fence}")
+    def admit(self, identity: Identity) -> Machine:
+        """The one on which its agent may start now. It blocks, and raises HeldUpError."""
+        return self.placer.admit(identity) if identity.placement else self.site
+
+    def run(self, identity: Identity, fence: int | str) -> Reach:
+        return self.machine(identity).run(run_name(identity.epoch, fence))
 
     def frames(self, session_id: str) -> FrameFiles:
         max_bytes = int(self.tuning.frame_retention_mib * 2**20)

@@ -16,7 +16,7 @@ from moorage.actors.express import Express
 from moorage.actors.helpers import Helpers
 from moorage.actors.importer import Feed
 from moorage.actors.provider import Detach, Owed, Provider, ProviderMessage, Report, Taken
-from moorage.actors.requests import AskActivity, Await, Do, Request, Router, Shutdown, Wake
+from moorage.actors.requests import AskActivity, Await, Do, GiveWay, Request, Router, Shutdown, Wake
 from moorage.actors.runtime import Runtime
 from moorage.actors.steps import Reply, Steps
 from moorage.actors.timers import Timers
@@ -25,7 +25,7 @@ from moorage.events import effects, facts, inputs, refusals, session, summary
 from moorage.events import observations as seen
 from moorage.events.refusals import Refusal
 from moorage.events.shapes import Activity
-from moorage.events.slices import turns
+from moorage.events.slices import child, turns
 from moorage.events.state import State
 from moorage.storage.errors import DamagedError, WriteError
 from moorage.storage.log import Change, Loaded
@@ -83,7 +83,7 @@ class SessionActor(Actor[SessionMessage]):
         self._provider_fence = 0
         self._awaiting: list[Await] = []
         self._owed: tuple[effects.ProviderEffect, ...] = ()
-        self._connected = self._settled = self._detached = False
+        self._connected = self._settled = self._detached = self._held_up = False
         self._heard_at = time.monotonic()
         self._probe: _Probe | None = None
         self._waking: list[Future[Any]] = []
@@ -116,6 +116,10 @@ class SessionActor(Actor[SessionMessage]):
                 self._awaiting.append(message)
             case Wake(reply):
                 self._waking.append(reply)
+            case GiveWay():
+                if (timer := child.unload_timer(self._state)) and self._timers_may_run():
+                    self._backlog.append(inputs.TimerFired(timer.id))
+                message.reply.set_result(None)
             case Shutdown(keep_agent):
                 self._shutdown = message
                 if not keep_agent:
@@ -146,7 +150,9 @@ class SessionActor(Actor[SessionMessage]):
         except DamagedError as damage:
             return Refusal(refusals.UNREADABLE, str(damage))
         if request.launch_env is not None and self._state.position > position:
-            self._runtime.launcher.remember(self._state.identity.session_id, request.launch_env)
+            identity = self._state.identity
+            env = None if identity.placement else request.launch_env
+            self._runtime.launcher.remember(identity.session_id, env)
         return reply
 
     def _work_off_backlog(self) -> None:
@@ -167,7 +173,7 @@ class SessionActor(Actor[SessionMessage]):
         stored = self._steps.report(report.fence, report.progress, self._runtime.now_ms())
         self._provider.tell(Taken(report, stored))
         self._connected, self._detached = report.connected, report.detached
-        self._settled = report.settled
+        self._settled, self._held_up = report.settled, report.held_up
         reads = [each for each in report.progress.observations if isinstance(each, seen.StatusRead)]
         if report.has_output and self._probe is None:
             self._heard_at = time.monotonic()
@@ -200,7 +206,7 @@ class SessionActor(Actor[SessionMessage]):
             self._runtime.publish(self._key, change)
             return
         if any(isinstance(event, facts.ChildEnded) for event in change.commit.events):
-            self._runtime.run(identity.epoch, before.child.fence).remove()
+            self._runtime.run(identity, before.child.fence).remove()
         if change.state.record.erased:
             self._helpers.clear_away(identity)
         self._toolbox.hear(self._key, change.commit)
@@ -229,25 +235,25 @@ class SessionActor(Actor[SessionMessage]):
             self._on_idle(self._requests_handled)
 
     def _start_effects(self) -> None:
-        child, pending = self._state.child, session.pending(self._state)
-        if self._probe and child.phase != "ready":
+        own, pending = self._state.child, session.pending(self._state)
+        if self._probe and own.phase != "ready":
             self._answer_probe(agent_answers=True)
         owed = tuple(effect for effect in pending if isinstance(effect, effects.ProviderEffect))
         self._helpers.keep(self._steps.loaded, pending)
         owed += (self._probe.effect,) if self._probe else ()
-        if self._provider and (child.phase == "none" or child.fence != self._provider_fence):
+        if self._provider and (own.phase == "none" or own.fence != self._provider_fence):
             self._provider.stop()
             self._provider = None
         if self._provider and owed != self._owed:
             self._provider.tell(Owed(owed))
         leaving = self._shutdown is not None and self._shutdown.keep_agent
-        if self._provider is None and child.phase != "none" and not leaving:
+        if self._provider is None and own.phase != "none" and not leaving:
             loaded, report, lane = self._steps.loaded, self.ref.tell, (self._express, self)
             self._provider = Provider(
                 self._runtime, loaded, owed, report, self._tell_failure, lane
             ).launch()
-            self._provider_fence = child.fence
-            self._connected = self._settled = False
+            self._provider_fence = own.fence
+            self._connected = self._settled = self._held_up = False
         self._owed = owed
         timers = [effect for effect in pending if isinstance(effect, effects.Timer)]
         self._timers.keep(timers if self._timers_may_run() else [], self._runtime.now_ms())
@@ -263,7 +269,7 @@ class SessionActor(Actor[SessionMessage]):
         for met in [each for each in self._awaiting if each.condition(self._state)]:
             self._awaiting.remove(met)
             met.reply.set_result(self._state)
-        if self._timers_may_run() or self._backlog:
+        if self._timers_may_run() or self._backlog or self._held_up:
             while self._waking:
                 self._waking.pop().set_result(None)
         if self._shutdown and not self._shutdown.reply.done():

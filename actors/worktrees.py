@@ -111,6 +111,10 @@ def with_baseline(identity: Identity, env: Mapping[str, str]) -> Identity:
     return replace(identity, baseline=baseline)
 
 
+def short_name(identity: Identity) -> str:
+    return f"{identity.session_id[:8].lower().strip('-')}-{identity.epoch[:4]}"
+
+
 def with_worktree(identity: Identity, root: Path, env: Mapping[str, str]) -> Identity:
     """Only plans it. It is made as the agent first starts."""
     git = Git(identity.cwd, env)
@@ -118,7 +122,7 @@ def with_worktree(identity: Identity, root: Path, env: Mapping[str, str]) -> Ide
         raise GitError(f"A worktree needs a git repository, and {identity.cwd} is in none.")
     if (start := git.maybe("rev-parse", "--verify", "HEAD")) is None:
         raise GitError(f"A worktree starts from a commit, and {top} has none yet.")
-    name = f"{identity.session_id[:8].lower().strip('-')}-{identity.epoch[:4]}"
+    name = short_name(identity)
     repository = os.path.realpath(os.path.join(identity.cwd, git("rev-parse", "--git-common-dir")))
     project = re.sub(r"[^\w.-]", "_", Path(repository.removesuffix("/.git")).name)
     path = root.resolve() / f"{project}-{name}"
@@ -139,15 +143,20 @@ def make(worktree: Worktree, cwd: str, env: Mapping[str, str]) -> None:
         os.makedirs(cwd, exist_ok=True)  # git keeps no empty or ignored folder
 
 
+def uncommitted(git: Git) -> str | None:
+    if changed := git("status", "--porcelain", "--untracked-files=all").splitlines():
+        return f"uncommitted changes to {len(changed)} files, such as {changed[0][3:]}"
+    return None
+
+
 def unsaved(worktree: Worktree, env: Mapping[str, str]) -> str | None:
     """What would be lost with it, in words."""
     if not os.path.exists(worktree.path):
         return None
     git = Git(worktree.path, env)
     try:
-        changed = git("status", "--porcelain", "--untracked-files=all").splitlines()
-        if changed:
-            return f"uncommitted changes to {len(changed)} files, such as {changed[0][3:]}"
+        if changed := uncommitted(git):
+            return changed
         is_kept = git("for-each-ref", "--count=1", "--contains", "HEAD")
     except GitError as error:
         return f"files whose state is unknown ({error})"

@@ -21,6 +21,7 @@ from moorage.events.shapes import (
     ContextCommand,
     ContextReset,
     ContextUse,
+    Delay,
     Delegation,
     Flag,
     ForkPoint,
@@ -44,6 +45,7 @@ from moorage.events.shapes import (
     Turn,
     TurnError,
     Usage,
+    Workplace,
 )
 
 # Raise this when a decider would answer a recorded input differently.
@@ -116,6 +118,14 @@ class SessionErased(_Fact, frozen=True, tag="session.erased"):
 
 class ChildLaunched(_Fact, frozen=True, tag="child.launched"):
     fence: int
+
+
+class ChildDelayed(_Fact, frozen=True, tag="child.delayed"):
+    delay: Delay | None
+
+
+class ChildPlaced(_Fact, frozen=True, tag="child.placed"):
+    workplace: Workplace
 
 
 class ChildSpawned(_Fact, frozen=True, tag="child.spawned"):
@@ -625,6 +635,8 @@ RecordEvent = (
 )
 ChildEvent = (
     ChildLaunched
+    | ChildDelayed
+    | ChildPlaced
     | ChildSpawned
     | ChildReady
     | CapabilitiesChanged

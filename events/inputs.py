@@ -13,6 +13,7 @@ from moorage.events.shapes import (
     Assessment,
     Block,
     Bounded,
+    Clone,
     ContextCommand,
     Delegation,
     ForkPoint,
@@ -22,6 +23,7 @@ from moorage.events.shapes import (
     Message,
     OptionKey,
     PastItem,
+    Placement,
     ProviderHandle,
     Resolution,
     Sandbox,
@@ -58,12 +60,22 @@ class Operation(_Input, frozen=True):
     key: IdempotencyKey | None = None
 
 
+class Unplaced(_Input, frozen=True):
+    """What is to be found or made on the machine that takes a session. With no `directory`, its
+    clone. `roots` are the folders that it must be in."""
+
+    directory: str | None
+    roots: tuple[str, ...] | None = None
+    new_worktree: bool = False
+
+
 class Identity(_Input, frozen=True):
     """What is fixed when a session is created, but for its settings.
 
     `lineage` has its parents, from the root. `depth` counts those that are agents' doing.
     `held_to` is the sandbox of a caller, for which an agent that has none asks before everything.
-    `baseline` is the git tree that its files were at first.
+    `baseline` is the git tree that its files were at first. `placement` is set on a cluster.
+    While it is `unplaced`, its directory, location and home are only stand-ins.
     """
 
     session_id: str
@@ -81,6 +93,13 @@ class Identity(_Input, frozen=True):
     held_to: Sandbox | None = None
     worktree: Worktree | None = None
     baseline: str | None = None
+    placement: Placement | None = None
+    clone: Clone | None = None
+    unplaced: Unplaced | None = None
+
+    @property
+    def node(self) -> str | None:
+        return self.location.execution_host_id if self.placement and not self.unplaced else None
 
     @property
     def root(self) -> str:

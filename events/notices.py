@@ -11,6 +11,7 @@ from moorage.events.state import Prompt
 
 ACTION_CHARS = 300
 REASON_ID = "denial"  # the start of the id of a message that gives the reason for one
+PLACEMENT = "placement"  # the presentation of a notice about where an agent runs
 FROM_HOST = "[From Moorage, the host of this session, and not from the user.]"
 LAPSED = "What it was for is over."
 TOO_LARGE = f"The action is too large to review: over {MAX_ACTION_TOKENS:,} tokens."

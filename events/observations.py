@@ -12,6 +12,7 @@ from moorage.events.shapes import (
     Capabilities,
     Choice,
     ContextUse,
+    Delay,
     Flag,
     Message,
     Model,
@@ -24,6 +25,7 @@ from moorage.events.shapes import (
     ToolCall,
     TurnError,
     Usage,
+    Workplace,
 )
 
 
@@ -82,6 +84,16 @@ class Unproved(_Observation, frozen=True, tag="unproved"):
     """The agent should be gone, but that cannot be shown."""
 
     cause: str
+
+
+class Delayed(_Observation, frozen=True, tag="delayed"):
+    """The agent cannot be started or reached for now. With None, it can again."""
+
+    delay: Delay | None
+
+
+class Placed(_Observation, frozen=True, tag="placed"):
+    workplace: Workplace
 
 
 class Receipt(_Observation, frozen=True):
@@ -291,7 +303,18 @@ class Stepped(_Observation, frozen=True, tag="stepped"):
 
 CallObservation = Called | CallWithdrawn | ReplySent
 RecoveryObservation = Inspected | Stepped
-ChildObservation = Spawned | Ready | Declared | Marked | Background | LaunchFailed | Gone | Unproved
+ChildObservation = (
+    Spawned
+    | Ready
+    | Declared
+    | Marked
+    | Background
+    | LaunchFailed
+    | Gone
+    | Unproved
+    | Delayed
+    | Placed
+)
 DeliveryObservation = StartAccepted | SteerTaken | AttemptRefused | Echoed | LookedUp
 TurnObservation = TurnBegan | TurnFinished | StatusChanged | StatusRead
 TranscriptObservation = (

@@ -26,6 +26,7 @@ from moorage.events.shapes import (
     Choice,
     ContextCommand,
     ContextUse,
+    Delay,
     Flag,
     ForkPoint,
     Goal,
@@ -70,6 +71,7 @@ class Record(_Slice, frozen=True):
     default: Choice = Choice("")
     model: str | None = None
     effort: str | None = None
+    had_to_wait: bool = False  # for its first agent
 
     @property
     def can(self) -> Capabilities:
@@ -95,6 +97,7 @@ class Child(_Slice, frozen=True):
     end_seen: bool = True
     failures: int = 0
     backoff_since: int | None = None
+    delay: Delay | None = None
 
     @property
     def process(self) -> tuple[int, float] | None:
@@ -452,8 +455,9 @@ class State(_Slice, frozen=True):
 
     @property
     def exists(self) -> bool:
-        """To clients a session exists once it has a conversation, opened or imported."""
-        return self.record.handle is not None and not self.record.erased
+        """To clients a session exists once it has a conversation, or has had to wait for one."""
+        record = self.record
+        return (record.handle is not None or record.had_to_wait) and not record.erased
 
     @property
     def has_live_work(self) -> bool:

@@ -62,6 +62,9 @@ def summarize(state: State) -> Summary:
         goal=state.goals.goal,
         worktree=identity.worktree,
         total_tokens=state.context.total.total_tokens,
+        node=identity.node,
+        placement=identity.placement,
+        clone=identity.clone,
     )
     pursuit = state.goals.current
     return Summary(
@@ -97,14 +100,14 @@ def _guarded(state: State) -> tuple[tuple[str, str], ...]:
 def status(state: State) -> SessionStatus:
     child = state.child
     if child.phase == "unproved":
-        return SessionStatus("systemError")
+        return SessionStatus("systemError", waiting_for=child.delay)
     if child.phase == "none":
         died = child.error is not None and state.record.hold != "closed"
         return SessionStatus("systemError" if died else "notLoaded")
     if is_busy(state) or state.prompts.open:
         flags = {_flag(prompt) for prompt in state.prompts.for_people}
-        return SessionStatus("active", tuple(sorted(flags)))
-    return SessionStatus("idle")
+        return SessionStatus("active", tuple(sorted(flags)), child.delay)
+    return SessionStatus("idle", waiting_for=child.delay)
 
 
 def is_busy(state: State) -> bool:
@@ -147,7 +150,8 @@ def waiting(state: State) -> tuple[Waiting, ...]:
 def may_stall(state: State) -> bool:
     """Whether silence means trouble: a turn runs, and waits for neither a person nor a command."""
     turns = state.turns
-    return bool(turns.open and not (state.has_live_work or state.prompts.open or turns.flags))
+    is_excused = state.has_live_work or state.prompts.open or turns.flags or state.child.delay
+    return bool(turns.open and not is_excused)
 
 
 def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Activity:

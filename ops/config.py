@@ -6,6 +6,7 @@ import functools
 import re
 import sys
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -14,13 +15,23 @@ import msgspec
 import platformdirs
 from msgspec.structs import replace
 
-from moorage.actors.launcher import CODECS, OTHER_AGENTS, Agent
+from moorage.actors.launcher import CODECS, OTHER_AGENTS, Agent, Launcher
+from moorage.actors.machines import Site
 from moorage.actors.runs import LaunchError
 from moorage.actors.tuning import Seconds, Tuning
 from moorage.events import notifications
-from moorage.events.shapes import Environment, FilePath, Sandbox, SandboxMode, Settings
+from moorage.events.shapes import (
+    Cpus,
+    Environment,
+    FilePath,
+    Mebibytes,
+    Sandbox,
+    SandboxMode,
+    Settings,
+)
 from moorage.ops import strict
 from moorage.ops.errors import MoorageError
+from moorage.storage.folder import DataFolder
 
 DEFAULT_PORT = 7433
 DEMO_AGENT = "demo"
@@ -83,6 +94,18 @@ def service_of(url: str) -> str:
     return found[1] if found else ""
 
 
+class ClusterSettings(msgspec.Struct, frozen=True):
+    address: Annotated[str, msgspec.Meta(pattern=r"^\S{1,256}$")] | None = None
+    cpus: Cpus = 0.5
+    memory_mib: Mebibytes = 1024
+    lost_after_seconds: Seconds = 600
+    give_way_after_seconds: Seconds = 10
+
+    def __post_init__(self) -> None:
+        if self.address and not re.fullmatch(r"auto|[^/]+:\d{1,5}", self.address):
+            raise ValueError('`address` must be "auto", or the HOST:PORT of Ray\'s head')
+
+
 class Config(Tuning, frozen=True):
     host: str = "127.0.0.1"
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = DEFAULT_PORT
@@ -94,6 +117,7 @@ class Config(Tuning, frozen=True):
     initialize_timeout_seconds: Seconds = 10
     defaults: Defaults = Defaults()
     notifications: Notifications = Notifications()
+    cluster: ClusterSettings = ClusterSettings()
     workspaces: dict[str, FilePath] = msgspec.field(default_factory=dict)
     agents: dict[str, AgentSettings] = msgspec.field(default_factory=dict)
 
@@ -156,3 +180,10 @@ def agents(config: Config) -> dict[str, Agent]:
     demo_env = {"CODEX_HOME": str(demo_home)} | config.agents.get(DEMO_AGENT, AgentSettings()).env
     demo_command = (sys.executable, "-P", "-m", "moorage.ops.scripted.agent")
     return named | {DEMO_AGENT: Agent("codex", demo_command, demo_env)}
+
+
+def site(folder: DataFolder, env: Mapping[str, str], runs: Path) -> Site:
+    """This machine, as the `config.toml` in `folder` describes it."""
+    launcher = Launcher(lambda: agents(load(folder.config)), env, lambda: load(folder.config))
+    root = load(folder.config).worktree_root or f"{folder.path}-worktrees"
+    return Site(launcher, folder.path, runs, Path(root).expanduser())

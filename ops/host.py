@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import errno
 import gc
+import importlib.util
 import logging
 import os
 import resource
@@ -21,16 +22,19 @@ import msgspec
 import psutil
 import uvicorn
 
-from moorage.actors.launcher import Launcher
-from moorage.actors.requests import Wake
+from moorage.actors.machines import run_name
+from moorage.actors.requests import GiveWay, Wake
 from moorage.actors.runs import Run
 from moorage.actors.runtime import Runtime
-from moorage.actors.supervisor import ShutdownAll, Supervisor
+from moorage.actors.supervisor import Route, ShutdownAll, Supervisor
 from moorage.actors.writer import Writer
 from moorage.events.inputs import Outage
 from moorage.events.redaction import secrets_in
 from moorage.ops import config as configuration
 from moorage.ops import logs
+from moorage.ops.cluster.census import Gauges
+from moorage.ops.cluster.placer import Cluster
+from moorage.ops.cluster.surveyor import Leave, Surveyor
 from moorage.ops.config import Config
 from moorage.ops.endpoint import Endpoint
 from moorage.ops.errors import MoorageError
@@ -44,12 +48,13 @@ from moorage.ops.gateway.mutations import Mutations, ask
 from moorage.ops.gateway.reviewing import Reviewing
 from moorage.ops.metrics import Metrics
 from moorage.ops.notifying.notifier import Notifier
-from moorage.storage import queries
+from moorage.storage import log, queries
 from moorage.storage.errors import DamagedError
 from moorage.storage.folder import DataFolder, write_private
 from moorage.storage.log import Change
 from moorage.storage.schema import SESSIONS
 from moorage.storage.store import Store
+from moorage.storage.views import is_only_streaming
 
 logger = logging.getLogger(__name__)
 
@@ -69,6 +74,9 @@ def serve(
     on_ready: Callable[[Endpoint], None],
 ) -> None:
     config = configuration.load(folder.config)
+    if config.cluster.address and importlib.util.find_spec("ray") is None:
+        advice = 'Install Moorage with its extra, as in `pip install ".[cluster]"`.'
+        raise MoorageError(f"config.toml names a cluster, but Ray is not installed. {advice}")
     listen = config.host if listen is None else listen
     with folder.held():
         token = _token(folder)
@@ -123,8 +131,11 @@ def base_url(public_url: str | None, listener: socket.socket) -> str:
         others = (each.address for each in own if each.family == listener.family)
         shared = (each for each in others if not each.startswith(("127.", "::1", "fe80")))
         address = next(shared, "localhost")
-    local = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-    return (public_url or local).rstrip("/")
+    return (public_url or f"http://{_netloc(address, port)}").rstrip("/")
+
+
+def _netloc(address: str, port: int) -> str:
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
 def _allow_more_files() -> None:
@@ -167,11 +178,8 @@ class Host:
     ) -> None:
         loop = asyncio.get_running_loop()
         hub = Hub(loop)
-        launcher = Launcher(
-            lambda: configuration.agents(configuration.load(folder.config)),
-            dict(os.environ),
-            lambda: configuration.load(folder.config),
-        )
+        site = configuration.site(folder, dict(os.environ), folder.runs)
+        self._cluster = cluster = Cluster(config)
         metrics = Metrics(store, configuration.agents(config), config.stall_seconds)
         metrics.is_ready = lambda: self._why_not_ready() is None
 
@@ -181,11 +189,13 @@ class Host:
             identity = change.state.identity
             if config.guardian.recorded_items and identity.is_reviewer and _serves(change):
                 hub.relay(streams.reviewer_frames(self._runtime, change))
+            if identity.placement and not is_only_streaming(change.commit):
+                cluster.hear(key, change.state)
             hub.publish(key, change.commit)
             self._desk.hear(change.commit)
 
         self._runtime = Runtime(
-            loop, folder, store, launcher, config, token, publish, metrics, after
+            loop, folder, store, site, cluster, config, token, publish, metrics, after
         )
         self._listen, self._public_url = listen, config.public_url
         self._desk, self._notifier = Desk(self._runtime), Notifier(store, config, hub, metrics)
@@ -193,6 +203,10 @@ class Host:
         self._writer.launch()
         supervisor = Supervisor(self._runtime, self._writer)
         self._supervisor, toolbox = supervisor.launch(), supervisor.toolbox.ref
+        self._surveyor = None
+        if config.cluster.address:
+            metrics.registry.register(Gauges(cluster))
+            self._surveyor = Surveyor(cluster, config.cluster, folder, self._unload)
         self._stop: asyncio.Future[bool] = loop.create_future()
         self._attached = self._warned = False
         mutations = Mutations(self._runtime, config, hub, self._supervisor)
@@ -206,9 +220,13 @@ class Host:
             toolbox,
             self._desk,
             metrics,
+            cluster,
             self._request_stop,
         )
         self._gateway = Gateway(services, listen, self._why_not_ready)
+
+    def _unload(self, key: str) -> None:
+        self._supervisor.tell(Route(key, GiveWay(Future())))
 
     def _why_not_ready(self) -> str | None:
         if self._stop.done():
@@ -264,6 +282,10 @@ class Host:
             gc.freeze()  # what is loaded by now stays, and need not be searched again
             self._tidying = asyncio.create_task(asyncio.to_thread(self._remove_stray_files))
         drained = await self._stop_sessions(keep_agents=await self._stop)
+        if self._surveyor:
+            leave = Leave(await self._stop, Future())
+            self._surveyor.ref.tell(leave)
+            await asyncio.wrap_future(leave.done)
         await self._gateway.end_subscriptions(FAREWELL_TIMEOUT_S)
         server.should_exit = True
         await asyncio.gather(serving, self._notifier.stop(), self._desk.close())
@@ -276,16 +298,23 @@ class Host:
     def _endpoint(self, listener: socket.socket) -> Endpoint:
         address, port = listener.getsockname()[:2]
         address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-        address = f"[{address}]" if ":" in address else address
         return Endpoint(
-            f"ws://{address}:{port}/rpc", self._runtime.token, os.getpid(), self._listen
+            f"ws://{_netloc(address, port)}/rpc", self._runtime.token, os.getpid(), self._listen
         )
 
     def _wake_sessions(self) -> asyncio.Future[Any]:
         runtime = self._runtime
         with runtime.store.read() as txn:
             awake = [row.summary for row in queries.awake(txn)]
-        current = {runtime.run(each.epoch, each.session.fence).folder for each in awake}
+            for each in (each for each in awake if each.session.placement):
+                key = each.session.session_id.lower()
+                try:
+                    self._cluster.hear(key, log.load(txn, key).state)
+                except DamagedError:
+                    self._cluster.spare(each.epoch)
+        if self._surveyor:  # only now, or it would take every agent for one that is over
+            self._surveyor.launch()
+        current = {runtime.folder.runs / run_name(each.epoch, each.session.fence) for each in awake}
         epochs = {each.epoch for each in awake}
         # A host that died just after recording a child's end left its folder behind.
         for leftover in set(runtime.folder.runs.glob("*")) - current:

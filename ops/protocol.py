@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
@@ -17,7 +18,7 @@ from moorage.events.shapes import Block, Cursor, Environment, Name, Page, ResetR
 
 STRUCTURED = "agent-session.structured.v1"
 APPEND = "agent-session.append.v1"
-HOST_ID = "local"
+HOST_ID = shapes.LOCAL
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
@@ -82,8 +83,21 @@ class ResumeFrom(Shape, frozen=True):
     provider_handle: shapes.ProviderHandle
 
 
+class Repository(Shape, frozen=True):
+    url: Annotated[str, msgspec.Meta(min_length=1, max_length=2048)]
+    ref: Annotated[str, msgspec.Meta(min_length=1, max_length=256)] | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"(?:/|[\w\[][^/]*:)[^\x00-\x1f\x7f]+", self.url):
+            raise ValueError("a repository is named by a URL or an absolute path")
+        if re.match(r"(?i)https?://[^/]*@|\w+://[^/]*:[^/]*@", self.url):
+            raise ValueError("a repository's URL must hold no login; git's own is used")
+        if self.ref and not re.fullmatch(r"\w[^\x00-\x20\x7f:*?\[\\]*", self.ref):
+            raise ValueError("a ref is a branch, a tag or a commit")
+
+
 class CreateParams(MutationParams, frozen=True):
-    """Names the workspace with `worktree`, or with the params of `ensure`."""
+    """Names the workspace with `worktree`, with `repository`, or with the params of `ensure`."""
 
     agent: Name
     worktree: Worktree | None = None
@@ -97,11 +111,18 @@ class CreateParams(MutationParams, frozen=True):
     idempotency_key: Name | None = None
     launch_env: Environment | None = None
     new_worktree: bool = False
+    repository: Repository | None = None
+    placement: shapes.Placement | None = None
 
     def __post_init__(self) -> None:
         attaching = (self.location, self.provider, self.account_home, self.runtime_kind)
-        if any((*attaching, self.provider_handle)) if self.worktree else not all(attaching):
-            raise ValueError("give `worktree`, or else the params of `ensure`")
+        is_named = self.worktree or self.repository
+        if any((*attaching, self.provider_handle)) if is_named else not all(attaching):
+            raise ValueError("give `worktree` or `repository`, or else the params of `ensure`")
+        if self.repository and (self.worktree or self.resume_from):
+            raise ValueError("`repository` is for a new conversation, in place of `worktree`")
+        if self.placement and (self.resume_from or not is_named):
+            raise ValueError("`placement` is for a new conversation")
         if self.new_worktree and (self.resume_from or not self.worktree):
             raise ValueError("`newWorktree` is for a new conversation, in a `worktree`")
 
@@ -461,6 +482,39 @@ class HandedOff(Shape, frozen=True):
     env: dict[str, str]
 
 
+class NodeAgent(Shape, frozen=True):
+    session_id: str
+    agent: str
+    source: shapes.Source
+    cpus: float
+    memory_mib: int
+
+
+class Node(Shape, frozen=True):
+    """`cpus` and `memory_mib` are all that it offers. `agents` are this host's."""
+
+    name: str
+    state: Literal["up", "starting", "lost", "unusable"]
+    address: str
+    labels: dict[str, str]
+    cpus: float
+    memory_mib: int
+    agents: tuple[NodeAgent, ...]
+    trouble: str | None = None
+
+    @property
+    def cpus_reserved(self) -> float:
+        return sum(each.cpus for each in self.agents)
+
+
+class Nodes(Shape, frozen=True):
+    """`trouble` says why the cluster as a whole cannot be used."""
+
+    has_cluster: bool
+    nodes: tuple[Node, ...]
+    trouble: str | None = None
+
+
 class HostDescription(Shape, frozen=True):
     """The defaults are in the command line's words."""
 
@@ -692,6 +746,7 @@ INVITE = Method("browsers.invite", Nothing, Invitation)
 BROWSERS = Method("browsers.list", Nothing, BrowserList)
 REVOKE = Method("browsers.revoke", RevokeParams, Nothing)
 HOST_DESCRIBE = Method("host.describe", Nothing, HostDescription)
+NODES = Method("nodes.list", Nothing, Nodes)
 HOST_SUBSCRIBE = Method("host.subscribe", HostSubscribeParams, Subscription)
 HOST_UNSUBSCRIBE = Method("host.unsubscribe", Subscription, Unsubscribed)
 HOST_STOP = Method("host.stop", StopParams, Nothing)

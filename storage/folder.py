@@ -28,6 +28,9 @@ class DataFolder:
         self.images = self.path / "images"
         self.browsers = self.path / "browsers.json"
         self.search_index = self.path / "search.db"
+        self.cluster_id = self.path / "cluster.id"
+        self.cluster_log = self.path / "cluster.log"
+        self.on_cluster = self.path / "cluster.used"  # there while something may be left on a node
         self._lock = self.path / "host.lock"
 
     def create(self) -> None:

@@ -11,6 +11,7 @@ from moorage.events import insights, refusals
 from moorage.events.refusals import Refusal
 from moorage.events.shapes import (
     Approval,
+    Clone,
     Cursor,
     Item,
     Segment,
@@ -112,14 +113,19 @@ def descendants(txn: Transaction, session_id: str) -> list[str]:
     return found[1:]
 
 
-def in_worktree(txn: Transaction, worktree: Worktree) -> list[str]:
-    """The sessions that work there, also those that are only being made."""
+def own_files(
+    txn: Transaction, session_id: str, worktree: Worktree | None, clone: Clone | None
+) -> tuple[Worktree | None, Clone | None]:
+    """Those of the two that no other session works in, not even one that is only being made."""
+    if not (worktree or clone):
+        return None, None
     sessions = (row.summary.session for _, row in txn.scan(schema.SESSIONS))
-    return [
-        session.session_id
-        for session in sessions
-        if session.source != "guardian" and f"{session.cwd}/".startswith(f"{worktree.path}/")
-    ]
+    others = [s for s in sessions if s.source != "guardian" and s.session_id != session_id]
+    if worktree and any(f"{each.cwd}/".startswith(f"{worktree.path}/") for each in others):
+        worktree = None
+    if clone and (clone.path is None or any(each.clone == clone for each in others)):
+        clone = None
+    return worktree, clone
 
 
 def reviewers(txn: Transaction, session_id: str) -> list[str]:

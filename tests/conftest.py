@@ -1,8 +1,11 @@
+from contextlib import closing
+
 import pytest
 from hypothesis import settings
 
 from moorage.ops.scripted.model import ScriptedModel
 from tests.support import agents
+from tests.support.cluster import ClusterHost, Ray
 from tests.support.host import Host
 from tests.support.model import Script
 from tests.support.replays import check_every_session
@@ -15,8 +18,19 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--kill-rounds", type=int, default=10, help="kills of a real host")
     parser.addoption("--kill-agent", default="codex", choices=agents.NAMES, help="under that host")
+    parser.addoption("--cluster-agents", default="codex", help="for the contract on a cluster")
     parser.addoption("--stream-seconds", type=int, default=10, help="length of the long answer")
     parser.addoption("--seeds", default="0:150", help="the simulation's seeds, as FIRST:END")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        agent = item.callspec.params.get("agent") if hasattr(item, "callspec") else None
+        is_contract = item.path.name == "test_remote_contract.py"
+        return not is_contract or agent in config.getoption("--cluster-agents").split(",")
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture
@@ -26,12 +40,21 @@ def script():
     script.open_all_gates()
 
 
+@pytest.fixture(scope="session")
+def ray():
+    with closing(Ray()) as ray:
+        ray.start()
+        yield ray
+
+
 @pytest.fixture
-def cold_host(tmp_path, script):
-    """Set up, but not started."""
+def cold_host(tmp_path, script, request):
+    """Set up, but not started. Under the mark `on_cluster`, its agents run on nodes."""
     with ScriptedModel(script) as model:
         # Codex starts a sandboxed helper for each folder that it searches for a repository.
-        host = Host(tmp_path.resolve(), f"project_root_markers=[]\n{model.codex_config()}")
+        given = (tmp_path.resolve(), f"project_root_markers=[]\n{model.codex_config()}")
+        is_remote = request.node.get_closest_marker("on_cluster")
+        host = ClusterHost(*given, request.getfixturevalue("ray")) if is_remote else Host(*given)
         host.model_url = model.url
         yield host
         host.close()

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from moorage.actors import worktrees
+from moorage.actors import workspaces
 from moorage.actors.delegation import forks, jobs, privilege, reading
 from moorage.actors.delegation.jobs import Job, Pause, Work
+from moorage.actors.guardian import grounds
 from moorage.actors.runtime import Runtime
 from moorage.events import delegation, envelope, inputs, names, tools
 from moorage.events.bounds import as_json
@@ -45,8 +46,12 @@ class Director:
         if is_same and asked.model and (refusal := record.check_option(own, "model", asked.model)):
             raise ToolError(refusal.message)
         lineage = (*caller.lineage, caller.session_id) if job.caller.key else ()
+        machine = runtime.machine(caller)
+        identity = machine.do(privilege.inherited, caller, agent, env)
+        if agent != caller.agent and identity.settings.approvals_reviewer == "auto_review":
+            grounds.reviewing_agent(runtime.launcher, runtime.launcher.settings().guardian, agent)
         identity = replace(
-            privilege.inherited(runtime.launcher, caller, agent, env),
+            identity,
             session_id=thread_id,
             epoch=envelope.digest([caller.epoch, job.key])[:16],
             source="task",
@@ -56,7 +61,7 @@ class Director:
         )
         if self._is_new(thread_id, operation):
             self._admit(job, identity, identity.root, starts=True)
-            identity = self._with_files(job, identity, in_worktree=asked.worktree)
+            identity = machine.do(workspaces.with_files, identity, env, new_worktree=asked.worktree)
         model = asked.model or (own.model if is_same else None)
         efforts = record.efforts_by_model(own).get(asked.model or "", [own.effort])
         create = inputs.Create(
@@ -69,13 +74,6 @@ class Director:
         )
         yield from jobs.mutate(runtime.store, job, thread_id, create, env)
         return as_json({"threadId": thread_id})
-
-    def _with_files(self, job: Job, identity: Identity, *, in_worktree: bool) -> Identity:
-        launcher = self._runtime.launcher
-        env = launcher.environment(launcher.agent(identity.agent), job.caller.launch_env)
-        if in_worktree:
-            return worktrees.with_worktree(identity, self._runtime.worktree_root, env)
-        return worktrees.with_baseline(identity, env)
 
     def send(self, job: Job, asked: tools.SendMessageToThread) -> Work[str]:
         target, operation = self._thread(asked.thread_id), _operation(job)
@@ -148,8 +146,7 @@ class Director:
     def _within_reach(self, job: Job, target: Summary) -> Identity:
         identity, caller = self._state(target.session.session_id).identity, job.caller
         if identity.session_id.lower() != caller.key:
-            launcher = self._runtime.launcher
-            privilege.check_target(launcher, caller.identity, identity, caller.launch_env)
+            privilege.check_target(self._runtime, caller.identity, identity, caller.launch_env)
         return identity
 
     def _is_new(self, session_id: str, operation: Operation) -> bool:

@@ -36,7 +36,8 @@ def plan(
         log.load(txn, original_id.lower()).state,
     )
     own, record, point = state.identity, state.record, state.record.point
-    assert record.handle is not None, "it exists"
+    if record.handle is None:
+        raise LaunchError("This session has no conversation to fork yet.")
     if own.is_reviewer or record.can.fork == "no":
         raise LaunchError(f"{'A reviewer' if own.is_reviewer else own.agent} cannot be forked.")
     if point and record.can.fork == "whole":

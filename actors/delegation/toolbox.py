@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from moorage.actors.base import Actor
 from moorage.actors.delegation import reading
 from moorage.actors.delegation.directing import Director
-from moorage.actors.delegation.jobs import Ask, Job, Work
+from moorage.actors.delegation.jobs import RECHECK_S, Ask, Job, Work
+from moorage.actors.machines import HeldUpError
 from moorage.actors.requests import Do, Router
 from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
@@ -19,7 +20,6 @@ from moorage.events import tools
 from moorage.events.facts import Commit
 from moorage.events.tools import Result, ToolError
 from moorage.storage.errors import DamagedError
-from moorage.storage.views import is_only_streaming
 
 logger = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class Toolbox(Actor[ToolboxMessage]):
 
     def hear(self, key: str, commit: Commit) -> None:
         """From any thread. A job is listed before it reads the store, so it misses nothing."""
-        if self._running and not is_only_streaming(commit):
+        if self._running:
             self.ref.tell(_Committed(key, commit))
 
     def handle(self, message: ToolboxMessage) -> None:
@@ -104,6 +104,9 @@ class Toolbox(Actor[ToolboxMessage]):
             step = running.work.send(reply)
         except StopIteration as done:
             result = Result(done.value)
+        except HeldUpError:  # no answer could reach the caller now, and a repeat does no harm
+            running.work, running.wake_at = self._work(running.begun), time.monotonic() + RECHECK_S
+            return
         except (ToolError, LaunchError, DamagedError) as error:
             result = tools.failure(error)
         except Exception:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from moorage.actors.launcher import CODECS, Launcher
+from moorage.actors.machines import Machine, Site
 from moorage.actors.runs import LaunchError
 from moorage.actors.tuning import MAX_POLICY_CHARS, GuardianSettings
 from moorage.actors.worktrees import is_repository
@@ -40,21 +41,26 @@ class Grounds(NamedTuple):
         return envelope.digest(list(self))[:32]
 
 
-def read(launcher: Launcher, private_folder: Path, reviewed: State) -> Grounds:
+def read(host: Site, machine: Machine, reviewed: State) -> Grounds:
     """Raises LaunchError with what to correct."""
-    settings, identity = launcher.settings().guardian, reviewed.identity
+    launcher, identity = host.launcher, reviewed.identity
+    settings = launcher.settings().guardian
     agent = reviewing_agent(launcher, settings, identity.agent)
     inherited = reviewed.record.options.current.model if agent == identity.agent else None
-    hide = Redactor(secrets_of(launcher, identity)).text
     own = identity.settings.instructions or launcher.settings().host_defaults.instructions
-    instructions = {name: hide(text) for name, text in _instructions(identity, own, private_folder)}
-    return Grounds(
-        agent, settings.model or inherited or None, policy(settings, private_folder), instructions
-    )
+    instructions = machine.do(redacted_instructions, identity, own)
+    rules = policy(settings, host.private_folder)
+    return Grounds(agent, settings.model or inherited or None, rules, instructions)
 
 
-def secrets_of(launcher: Launcher, identity: Identity) -> list[str]:
-    return [*launcher.likely_secrets(identity), *secrets_in(identity.settings.command_env or {})]
+def redacted_instructions(site: Site, identity: Identity, own: str | None) -> dict[str, str]:
+    hide = Redactor(secrets_of(site, identity)).text
+    return {name: hide(text) for name, text in _instructions(identity, own, site.private_folder)}
+
+
+def secrets_of(site: Site, identity: Identity) -> list[str]:
+    of_commands = secrets_in(identity.settings.command_env or {})
+    return [*site.launcher.likely_secrets(identity), *of_commands]
 
 
 def reviewing_agent(launcher: Launcher, settings: GuardianSettings, reviewed: str) -> str:
@@ -124,12 +130,13 @@ def _project_folders(cwd: Path) -> list[Path]:
 
 
 def reviewer_identity(
-    launcher: Launcher,
+    site: Site,
     parent: Identity,
     session_id: str,
     grounds: Grounds,
     launch_env: Mapping[str, str] | None,
 ) -> Identity:
+    launcher = site.launcher
     agent, is_same = launcher.agent(grounds.agent), grounds.agent == parent.agent
     settings = Settings(
         approval_policy="never",
@@ -152,4 +159,5 @@ def reviewer_identity(
         lineage=(*parent.lineage, parent.session_id),
         held_to=None,
         worktree=None,
+        clone=None,
     )

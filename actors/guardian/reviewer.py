@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from moorage.actors.base import Actor
 from moorage.actors.guardian import evidence, grounds
 from moorage.actors.guardian.evidence import NoEvidenceError
+from moorage.actors.machines import HeldUpError
 from moorage.actors.providers import faults
 from moorage.actors.requests import Await, Do, Request, Router
 from moorage.actors.runs import LaunchError
@@ -74,15 +75,25 @@ class Reviewer(Actor[ReviewerMessage]):
         fresh = [effect for effect in self._owed if effect.id not in self._begun]
         self._begun = {effect.id for effect in self._owed}
         for effect in fresh:
-            if isinstance(effect, effects.Prepare):
-                self._report(self._prepare(effect))
-            elif isinstance(effect, effects.Dismiss):
-                self._ask(effect, Do(inputs.Dismiss(effect.attempt_id), None, Future()))
-            else:
-                try:
-                    self._consult(effect)
-                except _UNREVIEWABLE as error:
-                    self._give_up(effect, Fault(str(error), passing=False))
+            try:
+                self._begin(effect)
+            except HeldUpError:
+                self._try_later(effect)
+
+    def _begin(self, effect: effects.ReviewerEffect) -> None:
+        if isinstance(effect, effects.Prepare):
+            self._report(self._prepare(effect))
+        elif isinstance(effect, effects.Dismiss):
+            self._ask(effect, Do(inputs.Dismiss(effect.attempt_id), None, Future()))
+        else:
+            try:
+                self._consult(effect)
+            except _UNREVIEWABLE as error:
+                self._give_up(effect, Fault(str(error), passing=False))
+
+    def _try_later(self, effect: effects.ReviewerEffect) -> None:
+        self._begun.discard(effect.id)
+        self.wake_in(RETRY_S)
 
     def _ask(self, effect: effects.Assess | effects.Dismiss, request: Request) -> None:
         def on_reply(reply: Future[Any]) -> None:
@@ -97,8 +108,7 @@ class Reviewer(Actor[ReviewerMessage]):
             refusals.RECONCILING,
             refusals.UNAVAILABLE,
         ):
-            self._begun.discard(effect.id)
-            self.wake_in(RETRY_S)
+            self._try_later(effect)
         elif isinstance(effect, effects.Dismiss):
             if effect.attempt_id is None:
                 self._runtime.launcher.remember(effect.reviewer_id, None)
@@ -108,6 +118,8 @@ class Reviewer(Actor[ReviewerMessage]):
         elif isinstance(reply, State):
             try:
                 self._report(self._assessed(effect, reply))
+            except HeldUpError:
+                self._try_later(effect)
             except _UNREVIEWABLE as error:
                 self._give_up(effect, Fault(str(error), passing=False))
         else:
@@ -127,7 +139,7 @@ class Reviewer(Actor[ReviewerMessage]):
         return state
 
     def _grounds(self, reviewed: State) -> grounds.Grounds:
-        return grounds.read(self._runtime.launcher, self._runtime.folder.path, reviewed)
+        return grounds.read(self._runtime.site, self._runtime.machine(reviewed.identity), reviewed)
 
     def _prepare(self, effect: effects.Prepare) -> inputs.Briefed:
         try:
@@ -165,8 +177,8 @@ class Reviewer(Actor[ReviewerMessage]):
         blocks = self._blocks(effect, reviewed, read)
         consult = inputs.Consult(effect.id, blocks, assignment.after, None, read.model, effect.held)
         if reviewer.record.identity is None:
-            own_id = assignment.reviewer_id
-            identity = grounds.reviewer_identity(launcher, parent.identity, own_id, read, env)
+            own_id, machine = assignment.reviewer_id, self._runtime.machine(parent.identity)
+            identity = machine.do(grounds.reviewer_identity, parent.identity, own_id, read, env)
             consult = replace(consult, identity=identity)
         self._ask(effect, Do(consult, env, Future()))
 
@@ -206,7 +218,8 @@ class Reviewer(Actor[ReviewerMessage]):
         except verdicts.VerdictError as error:
             return replace(ended, fault=Fault(str(error), passing=True))
         both = (reviewer.identity, reviewed.identity)
-        secrets = (each for one in both for each in grounds.secrets_of(self._runtime.launcher, one))
+        machine = self._runtime.machine(reviewer.identity)
+        secrets = (each for one in both for each in machine.do(grounds.secrets_of, one))
         rationale = Redactor([self._runtime.token, *secrets]).text(verdict.rationale)
         return replace(ended, assessment=replace(verdict, rationale=rationale), point=point)
 

@@ -85,5 +85,6 @@ class Codec:
         None  # if not plainly set
     )
     transcripts: Transcripts | None = None
+    sandbox_needs_programs: bool = False  # so one machine may have it, and another not
     asks_for_all: bool = False  # with no sandbox, it can be made to ask before commands and edits
     reviews: bool = True  # it can be held to what a reviewer may do

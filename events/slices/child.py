@@ -31,6 +31,10 @@ def stop(
 def observe(draft: Draft, observation: seen.ChildObservation) -> None:
     child, record = draft.state.child, draft.state.record
     match observation:
+        case seen.Delayed(delay) if delay != child.delay:
+            draft.emit(facts.ChildDelayed(delay))
+        case seen.Placed(workplace) if draft.state.identity.unplaced:
+            draft.emit(facts.ChildPlaced(workplace))
         case seen.Spawned(pid, started_at) if child.pid is None:
             draft.emit(facts.ChildSpawned(pid, started_at))
         case seen.Ready(handle, models, default, capabilities) if child.phase == "starting":
@@ -87,17 +91,20 @@ def pending(state: State) -> Iterator[effects.Effect]:
         case "stopping" | "unproved":
             yield effects.Stop(f"stop:{child.fence}")
         case "ready":
-            is_used = has_work(state) or state.turns.open or state.prompts.open
-            # An agent that cannot resume would take its conversation with it.
-            if (
-                not (is_used or state.has_live_work or state.guardian.reviews)
-                and state.record.can.resume
-            ):
-                yield effects.Timer(f"unload:{state.position}", "unload", 1, state.active_at)
+            yield from filter(None, [unload_timer(state)])
         case "none":
             if child.backoff_since is not None and has_work(state) and not state.record.hold:
                 factor = 2 ** (child.failures - 1)
                 yield effects.Timer(f"backoff:{child.fence}", "retry", factor, child.backoff_since)
+
+
+def unload_timer(state: State) -> effects.Timer | None:
+    is_used = has_work(state) or state.turns.open or state.prompts.open or state.has_live_work
+    if state.child.phase != "ready" or is_used or state.guardian.reviews:
+        return None
+    if not state.record.can.resume:  # it would take its conversation with it
+        return None
+    return effects.Timer(f"unload:{state.position}", "unload", 1, state.active_at)
 
 
 def open_effect(state: State, effect_id: str, *, resume: bool) -> effects.Open:
@@ -126,6 +133,8 @@ def evolve(child: Child, event: facts.Event, at: int) -> Child:
     match event:
         case facts.ChildLaunched(fence):
             return Child(fence, "starting", failures=child.failures)
+        case facts.ChildDelayed(delay):
+            return replace(child, delay=delay)
         case facts.ChildSpawned(pid, started_at):
             return replace(child, pid=pid, started_at=started_at)
         case facts.ChildReady():
@@ -141,7 +150,7 @@ def evolve(child: Child, event: facts.Event, at: int) -> Child:
         case facts.ChildEnded(error, was_seen, lasting):
             failed = error is not None
             ended = replace(child, phase="none", error=error, end_seen=was_seen, lasting=lasting)
-            ended = replace(ended, background=False, awaited=False)
+            ended = replace(ended, background=False, awaited=False, delay=None)
             return replace(
                 ended, failures=child.failures + failed, backoff_since=at if failed else None
             )

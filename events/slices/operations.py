@@ -41,7 +41,8 @@ def react(draft: Draft) -> None:
         if operation.kind == "send" and _send_has_answer(state, operation.id):
             settle(draft, operation.id, None)
         elif operation.kind in ("create", "ensure"):
-            if state.child.phase == "ready" and state.child.fence > operation.fence:
+            waits = operation.kind == "create" and state.child.delay is not None
+            if (state.child.phase == "ready" or waits) and state.child.fence > operation.fence:
                 settle(draft, operation.id, None)
             elif refusal := _attach_failure(state, operation):
                 settle(draft, operation.id, refusal)
@@ -70,7 +71,7 @@ def _send_has_answer(state: State, message_id: str) -> bool:
     message = next((m for m in state.delivery.messages if m.id == message_id), None)
     if message is None or message.unknown or message.stage not in ("waiting", "sent"):
         return True
-    if message.tool:  # an agent is promised no more than that it is stored
+    if message.tool or state.child.delay:  # an agent is promised no more than that it is stored
         return True
     if message.stage == "sent":
         return False

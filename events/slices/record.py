@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from moorage.events import delegation, facts, inputs, refusals
 from moorage.events.draft import Draft
@@ -112,6 +112,9 @@ def set_option(draft: Draft, command: inputs.SetOption) -> Refusal | None:
 
 def choose(draft: Draft, key: OptionKey, value: str) -> Refusal | None:
     record = draft.state.record
+    if record.handle is None:  # no agent has said yet what it offers
+        draft.emit(facts.OptionSet(key, value))
+        return None
     if refusal := check_option(record, key, value):
         return refusal
     draft.emit(facts.OptionSet(key, value))
@@ -191,7 +194,7 @@ def react(draft: Draft) -> None:
         return
     if state.record.hold == "closing":
         draft.emit(facts.HoldSet("closed"))
-    never_started = state.record.handle is None and state.duty is None
+    never_started = not state.exists and state.duty is None
     if (state.record.deleting or never_started) and not state.record.erased:
         draft.emit(facts.SessionErased())
 
@@ -204,6 +207,11 @@ def evolve(record: Record, event: facts.Event, at: int) -> Record:
             if identity.is_reviewer:
                 record = replace(record, title=REVIEWER_TITLE, preview=REVIEWER_PREVIEW)
             return replace(record, identity=identity, created_at=record.created_at or at)
+        case facts.ChildDelayed() if record.identity and record.handle is None:
+            return replace(record, had_to_wait=not record.identity.is_reviewer)
+        case facts.ChildPlaced(workplace) if record.identity:
+            placed = replace(record.identity, **asdict(workplace), unplaced=None)
+            return replace(record, identity=placed)
         case facts.TitleSet(title):
             return replace(record, title=title)
         case facts.OptionSet(key, value):

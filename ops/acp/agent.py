@@ -12,7 +12,7 @@ import acp
 from acp import RequestError, schema
 
 from moorage.events import refusals
-from moorage.events.shapes import OptionKey
+from moorage.events.shapes import LOCAL, OptionKey, Placement
 from moorage.ops.acp import offers, prompts
 from moorage.ops.acp.conversation import Conversation
 from moorage.ops.acp.link import Editor, Host
@@ -96,7 +96,11 @@ class Agent:
             _decline_servers(mcp_servers)
             await self._host.ensure_running()
             session = await self._client.create(
-                cwd, agent=self._agent, settings=self._settings, env=self._host.env
+                cwd,
+                agent=self._agent,
+                settings=self._settings,
+                env=self._host.env,
+                placement=Placement((LOCAL,)),  # where the editor's files are
             )
             config = await self._attach(session.session_id, replay=False)
         return schema.NewSessionResponse(session_id=session.session_id, config_options=config)

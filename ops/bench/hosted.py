@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from moorage.actors.runs import Run
-from moorage.events.shapes import Message, Settings, Status
+from moorage.events.shapes import Message, Placement, Settings, Status
 from moorage.ops.bench.driving import AGENT, Driver
 from moorage.ops.bench.tally import Tally
 from moorage.ops.client import Client, Update
@@ -81,9 +81,15 @@ class Hosted(Driver):
     async def connect(self) -> Client:
         return await self.cleanup.enter_async_context(Client(self.folder.path, client_id="bench"))
 
-    async def open(self, agent: str = "bench", settings: Settings | None = None) -> HostedLane:
+    async def open(
+        self,
+        agent: str = "bench",
+        settings: Settings | None = None,
+        placement: Placement | None = None,
+    ) -> HostedLane:
         client = await self.connect()
-        session_id = (await client.create(self.work, agent=agent, settings=settings)).session_id
+        made = await client.create(self.work, agent=agent, settings=settings, placement=placement)
+        session_id = made.session_id
         updates = await self.cleanup.enter_async_context(aclosing(client.follow(session_id)))
         await anext(updates)
         return HostedLane(client, session_id, updates)

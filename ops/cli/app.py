@@ -78,7 +78,9 @@ def run(
             autocompletion=completion.agents,
         ),
     ] = None,
-    cwd: Annotated[Path, Option(metavar="DIR", help="Where the agent works.")] = Path(),
+    cwd: Annotated[
+        Path | None, Option(metavar="DIR", help="Where the agent works. Default: here.")
+    ] = None,
     model: Annotated[str | None, Option(metavar="M")] = None,
     effort: Annotated[str | None, Option(metavar="E", help="How hard the model thinks.")] = None,
     title: Annotated[str | None, Option(metavar="T")] = None,
@@ -98,6 +100,20 @@ def run(
     worktree: Annotated[
         bool, Option("--worktree", help="Give it a git worktree and branch.")
     ] = False,
+    repo: Annotated[str | None, Option(metavar="URL", help="Work in a new clone of this.")] = None,
+    ref: Annotated[
+        str | None, Option(metavar="R", help="The clone's branch, tag or commit.")
+    ] = None,
+    on: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL", help="A node's name, LABEL or LABEL=VALUE; or local. Repeatable."),
+    ] = None,
+    cpus: Annotated[
+        float | None, Option(metavar="N", min=0.01, max=4096, help="To reserve on its node.")
+    ] = None,
+    memory: Annotated[
+        int | None, Option(metavar="MIB", min=1, max=2**26, help="To reserve on its node.")
+    ] = None,
     detach: Annotated[bool, Option("--detach", help="Print the session's id and return.")] = False,
     wait_for_person: Annotated[
         bool, Option("--wait-for-person", help="With no terminal, let approvals wait.")
@@ -127,6 +143,11 @@ def run(
         budget=budget,
         check=check,
         worktree=worktree,
+        repo=repo,
+        ref=ref,
+        on=tuple(on or ()),
+        cpus=cpus,
+        memory_mib=memory,
     )
     raise typer.Exit(running.run(Target(data, url, json), request))
 
@@ -211,6 +232,14 @@ def approvals(data: Data = None, url: Url = None, json: Json = False) -> None:
     from moorage.ops.cli import listing
 
     listing.approvals(Target(data, url, json))
+
+
+@app.command()
+def nodes(data: Data = None, url: Url = None, json: Json = False) -> None:
+    """List the cluster's nodes, with their agents."""
+    from moorage.ops.cli import nodes
+
+    nodes.nodes(Target(data, url, json))
 
 
 @app.command()

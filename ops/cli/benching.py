@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import importlib.util
 import os
 import platform
 import signal
@@ -16,7 +17,7 @@ import platformdirs
 import psutil
 from rich.table import Table
 
-from moorage.ops.bench import overload, real_codex, storing, streaming
+from moorage.ops.bench import clustered, overload, real_codex, storing, streaming
 from moorage.ops.bench.driving import Driver
 from moorage.ops.bench.figures import OURS, Bench, Figure, as_row
 from moorage.ops.cli import render
@@ -35,6 +36,7 @@ WORKS: dict[str, Callable[[Bench], Awaitable[list[Figure]]]] = {
     "commits": storing.commits,
     "fold": storing.folding,
     "overload": overload.overload,
+    "cluster": clustered.cluster,
     "saturation": streaming.saturation,
 }
 
@@ -73,13 +75,17 @@ def run(
 ) -> int:
     if unknown := next((name for name in names if name not in WORKS), None):
         raise UsageError(f"There is no work {unknown!r}. Choose from: {', '.join(WORKS)}.")
+    has_ray = importlib.util.find_spec("ray") is not None
+    if "cluster" in names and not has_ray:
+        raise MoorageError("The work cluster needs Moorage's extra [cluster].")
+    names = names or [name for name in WORKS if has_ray or name != "cluster"]
     # Not the temporary folder, which is often in memory, where a sync costs nothing.
     where = where or platformdirs.user_cache_path("moorage", ensure_exists=True)
     with tempfile.TemporaryDirectory(prefix="bench-", dir=where) as folder:
         scratch = Path(folder).resolve()
         bench = Bench(scratch, small, _peers(scratch, programs))
         try:
-            figures = asyncio.run(_measure(bench, names or list(WORKS)))
+            figures = asyncio.run(_measure(bench, names))
         except asyncio.CancelledError:
             return 128 + signal.SIGTERM
     memory_gib = psutil.virtual_memory().total / 2**30

@@ -113,7 +113,10 @@ class Follower:
         client, session_id = self._client, self._session_id
         # A turn that is only now starting has no id to be cancelled by.
         while not (turn_id := await client.interrupt(session_id)):
-            if (await client.describe(session_id)).status.type != "active":
+            status = (await client.describe(session_id)).status
+            if status.waiting_for:  # or the turn would start later, with nobody watching
+                await client.close(session_id)
+            if status.type != "active" or status.waiting_for:
                 return
             await asyncio.sleep(POLL_S)
         while (turn := await client.turn(session_id)) and (turn.turn_id, turn.state) == (

@@ -79,7 +79,7 @@ def _spawn(folder: DataFolder, like: Endpoint | None) -> subprocess.Popen[bytes]
 
 
 def has_kept_agents(folder: DataFolder) -> bool:
-    return any(Run(run).is_kept() for run in folder.runs.glob("*"))
+    return folder.on_cluster.exists() or any(Run(run).is_kept() for run in folder.runs.glob("*"))
 
 
 def stop(target: Target, *, keep_agents: bool) -> None:

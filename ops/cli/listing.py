@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -46,29 +47,36 @@ def sessions(target: Target, *, archived: bool, reviewers: bool, everything: boo
             "STATUS": output.status_of(each),
             "GOAL": GOAL_WORDS.get(each.goal.status, each.goal.status) if each.goal else "",
             "AGENT": output.agent_name(each.agent),
+            "NODE": clip(each.node or "", 24),
             "CONTEXT": output.context_of(each.context),
             "UPDATED": f"{output.duration(time.time() - each.updated_at / 1000).split()[0]} ago",
-            "IN": clip(_project_of(each).name or "/", 20),
+            "IN": clip(_project_of(each), 20),
             "TITLE": branch + output.name_of(each) + _whose(each) * reviewers,
         }
         for branch, each in as_tree(found)
     ]
-    header = [name for name in rows[0] if name != "GOAL" or any(each.goal for each in found)]
+    header = [
+        name for name in rows[0] if name not in ("GOAL", "NODE") or any(r[name] for r in rows)
+    ]
     widths = {name: 2 + max(len(name), *(len(row[name]) for row in rows)) for name in header[:-1]}
     for name in ("CONTEXT", "IN", "AGENT"):  # in a narrow terminal, these give way to the title
         if sum(widths.values()) + MIN_TITLE_CHARS > render.Canvas(sys.stdout).width:
             header.remove(name)
             del widths[name]
     render.print_table(header, [[row[name] for name in header] for row in rows])
+    waits = Counter(d.text for each in found if (d := each.status.waiting_for) and d.kind == "room")
+    for text, count in waits.items():
+        tell(f"{count} waiting for {text}.")
     if has_more:
         tell(f"These are the newest {NEWEST_SHOWN}. --all lists the rest too.")
     if not isinstance(source, BlockingClient):
         tell(NO_HOST)
 
 
-def _project_of(session: Session) -> Path:
-    own = session.worktree
-    return Path(own.repository.removesuffix("/.git") if own else session.cwd)
+def _project_of(session: Session) -> str:
+    own = session.worktree.repository if session.worktree else session.cwd
+    source = session.clone.url.rstrip("/") if session.clone else own
+    return Path(source.removesuffix(".git")).name or "/"
 
 
 def _whose(reviewer: Session) -> str:

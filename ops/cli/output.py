@@ -73,6 +73,8 @@ def name_of(session: Session) -> str:
 
 def status_of(session: Session) -> str:
     flags = session.status.active_flags or ()
+    if delay := session.status.waiting_for:
+        return {"room": "needs room", "node": "node lost", "clone": "cloning"}[delay.kind]
     if flags:
         return "needs approval" if "waitingOnApproval" in flags else "needs answer"
     return {"notLoaded": "at rest", "active": "working", "systemError": "agent died"}.get(

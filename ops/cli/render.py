@@ -104,7 +104,7 @@ def heading(session: Session) -> RenderableType:
         session.title,
         output.agent_name(session.agent),
     ]
-    return text(" · ".join(filter(None, [*parts, session.cwd])), "dim")
+    return text(" · ".join(filter(None, [*parts, session.node, session.cwd])), "dim")
 
 
 def user_message(said: str) -> RenderableType:

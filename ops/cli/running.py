@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
+import os
 import signal
 import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Annotated, TextIO
 
+import msgspec
 from msgspec.structs import replace
 
 from moorage.events.shapes import (
+    LOCAL,
     MAX_OBJECTIVE_CHARS,
     Approval,
     Block,
     Cursor,
+    Label,
+    Placement,
     Question,
     Session,
     Settings,
     text_of,
 )
-from moorage.ops import config
+from moorage.ops import config, protocol
 from moorage.ops.cli import hosting, waiting
 from moorage.ops.cli.finding import connect, find_session, launch_env, read_message
 from moorage.ops.cli.following import Follower
@@ -50,7 +56,7 @@ class RunRequest:
     text: str
     images: list[Path]
     agent: str | None
-    cwd: Path
+    cwd: Path | None
     model: str | None
     effort: str | None
     title: str | None
@@ -64,6 +70,11 @@ class RunRequest:
     budget: int | None = None
     check: str | None = None
     worktree: bool = False
+    repo: str | None = None
+    ref: str | None = None
+    on: tuple[str, ...] = ()
+    cpus: float | None = None
+    memory_mib: int | None = None
 
 
 def _has_terminal() -> bool:
@@ -82,10 +93,11 @@ def run(target: Target, request: RunRequest) -> int:
         raise UsageError(
             "--timeout needs `run` to stay. With --detach, use `moorage wait --timeout`."
         )
-    folder = data_folder(target.data)
-    defaults = config.load(folder.config).defaults
+    request, folder = _with_source_checked(request), data_folder(target.data)
+    configured = config.load(folder.config)
+    defaults, is_here = configured.defaults, not configured.cluster.address or LOCAL in request.on
     if not target.url:
-        if not request.cwd.expanduser().is_dir():
+        if is_here and request.cwd and not request.cwd.expanduser().is_dir():
             raise MoorageError(
                 f"There is no directory {request.cwd}. Create it, or choose another --cwd."
             )
@@ -97,6 +109,27 @@ def run(target: Target, request: RunRequest) -> int:
         headless=not (_has_terminal() or request.detach or request.wait_for_person),
     )
     return asyncio.run(_run(target, request, message, request.agent or defaults.agent, settings))
+
+
+def _with_source_checked(request: RunRequest) -> RunRequest:
+    try:
+        msgspec.convert(request.on, Annotated[tuple[Label, ...], msgspec.Meta(max_length=16)])
+    except msgspec.ValidationError as error:
+        raise UsageError(
+            "--on takes a node's name, LABEL or LABEL=VALUE, up to 16 times."
+        ) from error
+    if request.repo is None:
+        if request.ref is not None:
+            raise UsageError("--ref needs --repo.")
+        return request
+    if request.cwd or request.worktree:
+        raise UsageError("--repo makes a directory of its own, so it takes no --cwd or --worktree.")
+    repo = os.path.abspath(request.repo) if os.path.exists(request.repo) else request.repo
+    try:
+        protocol.Repository(repo, request.ref)
+    except ValueError as error:
+        raise UsageError(f"{str(error)[0].upper()}{str(error)[1:]}.") from error
+    return dataclasses.replace(request, repo=repo)
 
 
 async def _run(
@@ -140,16 +173,20 @@ async def _start(
 ) -> Session | int:
     """The session with its first message stored, or the exit code if it was called off."""
     env, key = launch_env(target), request.key
+    placement = Placement(request.on, request.cpus, request.memory_mib)
     session = await client.create(
-        request.cwd.expanduser(),
+        (request.cwd or Path()).expanduser(),
         agent=agent,
         settings=settings,
         key=key,
         env=env,
         worktree=request.worktree,
+        repo=request.repo,
+        ref=request.ref,
+        placement=None if placement == Placement() else placement,
     )
-    if (tree := session.worktree) and not session.preview:
-        tell(f"Working in {tree.path}, on the branch {tree.branch}, from the last commit.")
+    if not session.preview and (where := _whereabouts(session, is_followed=not request.detach)):
+        tell(where)
     session_id, is_new = session.session_id, not session.preview
     if session.settings.sandbox != settings.sandbox:
         tell(unconfined(session))
@@ -190,6 +227,15 @@ async def _start(
     if sent.dispatch_state == "rejected":
         raise MoorageError(f"The message was not delivered: {sent.reason}")
     return await client.describe(session_id)
+
+
+def _whereabouts(session: Session, *, is_followed: bool) -> str | None:
+    node = f" on node {session.node}" if session.node else ""
+    if delay := session.status.waiting_for:
+        return None if is_followed else f"Waiting for {delay.text}."  # its journal says so
+    if tree := session.worktree:
+        return f"Working in {tree.path}{node}, on the branch {tree.branch}, from the last commit."
+    return f"Working in {session.cwd}{node}." if node or session.clone else None
 
 
 def unconfined(session: Session) -> str:

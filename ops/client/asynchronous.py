@@ -16,7 +16,7 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from moorage.events import refusals, shapes
+from moorage.events import notices, refusals, shapes
 from moorage.events.shapes import (
     Cursor,
     Goal,
@@ -124,7 +124,7 @@ class Client:
 
     async def create(
         self,
-        cwd: str | os.PathLike[str],
+        cwd: str | os.PathLike[str] = ".",
         *,
         agent: str = "codex",
         settings: shapes.Settings | None = None,
@@ -133,9 +133,21 @@ class Client:
         env: Mapping[str, str] | None = None,
         resume_from: shapes.ProviderHandle | None = None,
         worktree: bool = False,
+        repo: str | None = None,
+        ref: str | None = None,
+        placement: shapes.Placement | None = None,
     ) -> Session:
-        """A second call with the same `key` returns the first one's session."""
-        fields: dict[str, object] = {"worktree": f"path:{os.path.abspath(cwd)}", "agent": agent}
+        """A second call with the same `key` returns the first one's session.
+
+        With `repo`, it works in a new clone of that, and not in `cwd`.
+        """
+        if ref and not repo:
+            raise UsageError("A ref needs a repository to be cloned.")
+        fields: dict[str, object] = {"agent": agent, "placement": placement}
+        if repo is None:
+            fields["worktree"] = f"path:{os.path.abspath(cwd)}"
+        else:
+            fields["repository"] = {"url": repo} | ({"ref": ref} if ref else {})
         fields |= {"settings": settings and _as_sent(settings), "idempotencyKey": key}
         fields |= {"resumeFrom": resume_from and protocol.ResumeFrom(resume_from)}
         fields |= {"newWorktree": worktree or None}
@@ -557,12 +569,19 @@ class Client:
         raise RefusedError(refusals.no_such_session(session_id))
 
     async def _undelivered(self, session_id: str) -> Submission | None:
-        # A message that was not taken starts nothing, so it is at the journal's end.
+        # A message that was not taken starts nothing, so only notices of a wait can follow it.
         page = (await self.history(session_id, limit=1)).page
+        while page.has_older and any(
+            getattr(each.body, "presentation", None) == notices.PLACEMENT for each in page.items
+        ):
+            page = (await self.history(session_id, "before", page.window.next_cursor, 1)).page
         submissions = (
             () if any(getattr(i.body, "origin", None) for i in page.items) else page.submissions
         )
         return next((each for each in submissions if each.dispatch_state != "accepted"), None)
+
+    async def nodes(self) -> protocol.Nodes:
+        return await self._call(protocol.NODES, protocol.Nothing())
 
 
 def _pursues(session: Session) -> bool:

@@ -132,6 +132,7 @@ class BlockingClient:
     invite_browser = _blocking(Client.invite_browser)
     browsers = _blocking(Client.browsers)
     revoke_browser = _blocking(Client.revoke_browser)
+    nodes = _blocking(Client.nodes)
     stop_host = _blocking(Client.stop_host)
     describe = _blocking(Client.describe)
     options = _blocking(Client.options)

@@ -19,6 +19,8 @@ from moorage.actors.delegation.toolbox import ToolboxMessage
 from moorage.actors.runtime import Runtime
 from moorage.events import inputs, refusals
 from moorage.ops import protocol, strict
+from moorage.ops.cluster import census
+from moorage.ops.cluster.placer import Cluster
 from moorage.ops.config import Config
 from moorage.ops.gateway import conversations, files, framing, reads, streams, tooling
 from moorage.ops.gateway.desk import Desk
@@ -49,6 +51,7 @@ class Services:
     toolbox: Ref[ToolboxMessage]
     desk: Desk
     metrics: Metrics
+    cluster: Cluster
     request_stop: Callable[[bool], None]  # takes whether to keep the agents
 
 
@@ -233,7 +236,7 @@ class Connection:
             )
         if read := reads.READS.get(name):
             with self._services.runtime.store.read() as txn:
-                return read(txn, params)
+                return census.with_nodes(self._services.cluster, read(txn, params))
         if work := self._session_work(method, params, self._client.client_id):
             return await work or Nothing()
         return self._connection_work(params, appends=protocol.APPEND in capabilities)
@@ -277,6 +280,8 @@ class Connection:
                 return asyncio.to_thread(reads.insights, self._services.runtime.store, params)
             case protocol.FIND:
                 return asyncio.to_thread(reads.find, self._services.runtime.store, params)
+            case protocol.NODES:
+                return asyncio.to_thread(census.nodes, self._services.cluster)
             case protocol.REVOKE:
                 return self._revoke(params.id)
         return self._services.desk.work(method, params)

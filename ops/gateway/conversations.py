@@ -47,7 +47,8 @@ def _holders(runtime: Runtime) -> dict[tuple[str, str], str]:
     holders: dict[tuple[str, str], str] = {}
     with runtime.store.read() as txn:
         for _, session in queries.newest_first(txn):
-            assert session.provider_handle is not None, "it would not be listed"
+            if session.provider_handle is None or session.placement:
+                continue
             cleared = queries.need(txn, session.session_id).summary.cleared
             for each in (conversation_id(session.provider_handle), *cleared):
                 holders.setdefault((session.provider, each), session.session_id)
@@ -118,6 +119,8 @@ def _header(found: Listed) -> Header:
 
 def resume_command(launcher: Launcher, identity: Identity, session: Session) -> protocol.HandedOff:
     """Raises LaunchError if there is none."""
+    if identity.placement:
+        raise LaunchError("A session on a node of a cluster cannot be handed off.")
     codec, agent = CODECS[identity.provider], launcher.agent(identity.agent)
     if codec.transcripts is None or session.provider_handle is None or identity.agent == DEMO_AGENT:
         raise LaunchError(f"Moorage knows of no terminal program that resumes {identity.agent}.")

@@ -10,18 +10,23 @@ from pathlib import Path
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from moorage.actors import worktrees
+from moorage.actors import onsite, workspaces
 from moorage.actors.guardian import grounds
-from moorage.actors.launcher import CODECS, Launcher
-from moorage.actors.providers.codec import Codec
+from moorage.actors.launcher import CODECS
+from moorage.actors.machines import HeldUpError, Site
 from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
 from moorage.events import refusals
-from moorage.events.inputs import Identity
+from moorage.events.inputs import Identity, Unplaced
 from moorage.events.refusals import Refusal
 from moorage.events.shapes import (
+    ANY_NODE,
+    LOCAL,
+    AccountHome,
+    Clone,
     Location,
     OpaqueHandle,
+    Placement,
     ProviderHandle,
     Sandbox,
     Settings,
@@ -31,7 +36,6 @@ from moorage.events.shapes import (
 from moorage.ops.config import Config
 from moorage.ops.gateway import conversations
 from moorage.ops.protocol import HOST_ID, CreateParams, ImportParams, ResumeFrom
-from moorage.storage.folder import DataFolder
 
 _CONVERSATION_ID = re.compile(r"[^\x00-\x1f-][^\x00-\x1f]{0,1023}")
 
@@ -53,56 +57,96 @@ def identify(
     made_up: bool = False,
 ) -> Identity | Refusal:
     """`named` are the settings that the client gave. It may block, on files and the login shell."""
-    launcher, params = runtime.launcher, _as_creation(given)
+    site, params = runtime.site, _as_creation(given)
     try:
-        agent = launcher.agent(params.agent)
+        agent = site.launcher.agent(params.agent)
         _check_request(params, agent.provider)
         if isinstance(given, ImportParams):
             _check_import(given, runtime)
-        workspace_id, cwd = _workspace(params, config, runtime.folder)
-        env = launcher.environment(agent, params.launch_env)
-        settings = _honoured(
-            params.agent,
-            params.settings,
-            CODECS[agent.provider],
-            env,
-            wants_sandbox="sandbox" in named,
-        )
-        guardian = launcher.settings().guardian
-        if settings.approvals_reviewer == "auto_review":
-            grounds.reviewing_agent(launcher, guardian, params.agent)
-            grounds.policy(guardian, runtime.folder.path)
-        if "circuitBreakAction" not in named:
-            settings = replace(settings, circuit_break_action=guardian.circuit_break_action)
+        placement = None if made_up else _placement(params, config)
+        identity = _unplaced(params, agent.provider, config, placement)
+        identity = replace(identity, settings=_settings(site, identity, params.launch_env, named))
+        if identity.placement or identity.clone:
+            return identity
+        identity = _here(site, identity, params)
+        if made_up:
+            return identity
+        env, new_worktree = params.launch_env, params.new_worktree
+        return workspaces.with_files(site, identity, env, new_worktree=new_worktree)
     except (LaunchError, ValueError) as error:
         return Refusal(refusals.INVALID, str(error))
-    in_git = (cwd / ".git").exists()
-    identity = Identity(
+
+
+def _placement(params: CreateParams, config: Config) -> Placement | None:
+    """None for the host's own machine, where any conversation to be resumed is."""
+    asked, cluster = params.placement or Placement(), config.cluster
+    if asked == Placement((LOCAL,)) or handle_of(params) or params.location:
+        return None
+    if LOCAL in asked.on:
+        raise ValueError(f"`{LOCAL}` is the host's own machine, which has no labels or shares.")
+    if not cluster.address:
+        if asked != Placement():
+            raise ValueError("That needs a cluster: set `address` under [cluster] in config.toml.")
+        return None
+    return Placement(asked.on, asked.cpus or cluster.cpus, asked.memory_mib or cluster.memory_mib)
+
+
+def _unplaced(
+    params: CreateParams, provider: str, config: Config, placement: Placement | None
+) -> Identity:
+    if repository := params.repository:
+        name, wanted = repository.url, Unplaced(None, config.allowed_roots)
+    else:
+        name, wanted = _workspace(params, config)
+    return Identity(
         session_id=params.envelope.session_id,
         epoch=new_epoch(),
         agent=params.agent,
-        provider=agent.provider,
-        cwd=str(cwd),
-        location=Location(HOST_ID, None, workspace_id, "git-worktree" if in_git else "folder"),
-        account_home=params.account_home or launcher.account_home(agent, params.launch_env),
-        settings=settings,
+        provider=provider,
+        cwd=wanted.directory or "",
+        location=Location(ANY_NODE if placement else LOCAL, None, name, "folder"),
+        account_home=AccountHome(CODECS[provider].home_variable, "/"),
+        settings=params.settings,
+        placement=placement,
+        clone=Clone(repository.url, repository.ref) if repository else None,
+        unplaced=wanted,
     )
-    if not params.new_worktree:
-        return identity if made_up else worktrees.with_baseline(identity, env)
-    try:
-        return worktrees.with_worktree(identity, runtime.worktree_root, env)
-    except LaunchError as error:
-        return Refusal(refusals.INVALID, str(error))
 
 
-def check_change(identity: Identity, patch: SettingsPatch, launcher: Launcher) -> Refusal | None:
+def _here(site: Site, identity: Identity, params: CreateParams) -> Identity:
+    cwd, location = workspaces.located(site, identity, LOCAL)
+    agent = site.launcher.agent(identity.agent)
+    home = params.account_home or site.launcher.account_home(agent, params.launch_env)
+    return replace(identity, cwd=cwd, location=location, account_home=home, unplaced=None)
+
+
+def _settings(
+    site: Site, identity: Identity, launch_env: Mapping[str, str] | None, named: Collection[str]
+) -> Settings:
+    launcher, codec, why = site.launcher, CODECS[identity.provider], None
+    # Then only a node that has those programs takes it.
+    if not (identity.placement and codec.sandbox_needs_programs):
+        why = codec.why_no_sandbox(launcher.environment(launcher.agent(identity.agent), launch_env))
+    settings = _honoured(identity, identity.settings, why, wants_sandbox="sandbox" in named)
+    guardian = launcher.settings().guardian
+    if settings.approvals_reviewer == "auto_review":
+        grounds.reviewing_agent(launcher, guardian, identity.agent)
+        grounds.policy(guardian, site.private_folder)
+    if "circuitBreakAction" in named:
+        return settings
+    return replace(settings, circuit_break_action=guardian.circuit_break_action)
+
+
+def check_change(identity: Identity, patch: SettingsPatch, runtime: Runtime) -> Refusal | None:
     """Whether the session's agent can honour it. It may block."""
-    settings, codec = patch.over(identity.settings), CODECS[identity.provider]
+    settings, launcher = patch.over(identity.settings), runtime.launcher
     try:
-        env = launcher.session_environment(identity)
-        _honoured(identity.agent, settings, codec, env, wants_sandbox=patch.sandbox is not UNSET)
+        why = runtime.machine(identity).do(onsite.why_no_sandbox, identity)
+        _honoured(identity, settings, why, wants_sandbox=patch.sandbox is not UNSET)
         if patch.approvals_reviewer == "auto_review":
             grounds.reviewing_agent(launcher, launcher.settings().guardian, identity.agent)
+    except HeldUpError as held:
+        return held.refusal
     except (LaunchError, ValueError) as error:
         return Refusal(refusals.INVALID, str(error))
     return None
@@ -127,17 +171,17 @@ def _check_import(params: ImportParams, runtime: Runtime) -> None:
 
 
 def _honoured(
-    agent: str, settings: Settings, codec: Codec, env: Mapping[str, str], *, wants_sandbox: bool
+    identity: Identity, settings: Settings, why_no_sandbox: str | None, *, wants_sandbox: bool
 ) -> Settings:
     """The settings as they will be. One that was asked for is never silently changed."""
-    mode = settings.sandbox.mode
-    if name := codec.unhonoured(settings):
+    agent, mode = identity.agent, settings.sandbox.mode
+    if name := CODECS[identity.provider].unhonoured(settings):
         raise ValueError(f"{agent} cannot honour the setting {name}.")
-    if mode == "danger-full-access" or (why := codec.why_no_sandbox(env)) is None:
+    if mode == "danger-full-access" or why_no_sandbox is None:
         return settings
     if wants_sandbox:
         advice = "Name no sandbox, or full access."
-        raise ValueError(f"{agent} cannot honour the sandbox {mode}: {why}. {advice}")
+        raise ValueError(f"{agent} cannot honour the sandbox {mode}: {why_no_sandbox}. {advice}")
     return replace(settings, sandbox=Sandbox("danger-full-access"))
 
 
@@ -156,24 +200,11 @@ def _check_request(params: CreateParams, provider: str) -> None:
         raise ValueError(f"This host is {HOST_ID!r}.")
 
 
-def _workspace(params: CreateParams, config: Config, folder: DataFolder) -> tuple[str, Path]:
-    """A workspace's id is its name in the configuration, or else its absolute path."""
+def _workspace(params: CreateParams, config: Config) -> tuple[str, Unplaced]:
     kind, _, name = (params.worktree or "").partition(":")
     name = params.location.workspace_id if params.location else name
     configured = config.workspaces.get(name) if kind != "path" else None
     if not configured and not name.startswith("/"):
         raise ValueError(f"{name!r} is neither an absolute path nor a workspace in config.toml.")
-    try:
-        cwd = Path(configured or name).expanduser().resolve()
-        is_directory = cwd.is_dir()
-    except (OSError, RuntimeError) as error:
-        raise ValueError(f"The directory {name} cannot be used: {error}") from error
-    if not is_directory:
-        raise ValueError(f"There is no directory {cwd}. Create it, or choose another.")
-    if cwd.is_relative_to(folder.path):
-        raise ValueError(f"{cwd} is in Moorage's data folder, which agents are denied.")
-    if not configured and config.allowed_roots is not None:
-        roots = (Path(root).expanduser().resolve() for root in config.allowed_roots)
-        if not any(map(cwd.is_relative_to, roots)):
-            raise ValueError(f"{cwd} is outside `allowed_roots` in config.toml.")
-    return name if configured else str(cwd), cwd
+    roots = None if configured else config.allowed_roots
+    return name, Unplaced(configured or name, roots, params.new_worktree)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal
 
-from moorage.actors import worktrees
-from moorage.actors.runs import LaunchError
+from moorage.actors import workspaces, worktrees
+from moorage.actors.machines import HeldUpError
 from moorage.actors.runtime import Runtime
 from moorage.events import refusals
 from moorage.events.redaction import REDACTED
@@ -26,10 +27,7 @@ def diff(runtime: Runtime, session_id: str) -> protocol.Diff:
     with runtime.store.read() as txn:
         since_ms = queries.need(txn, session_id).summary.session.created_at
         identity = log.load(txn, session_id.lower()).state.identity
-    if not os.path.isdir(identity.cwd):
-        raise LaunchError(f"The session's directory {identity.cwd} is gone.")
-    is_own = identity.worktree is not None  # then every file in it is new
-    found = worktrees.diff(identity, 0 if is_own else since_ms, os.environ)
+    found = runtime.machine(identity).do(workspaces.diff, identity, since_ms)
     text = "\n".join(_edits(runtime, session_id, identity.cwd)) if found is None else found
     data = os.fsencode(text)
     kept = data[: worktrees.MAX_DIFF_BYTES].decode(errors="replace")
@@ -56,15 +54,16 @@ async def delete(
 ) -> None:
     with runtime.store.read() as txn:
         session = queries.need(txn, params.session_id).summary.session
-        own = session.worktree
-        own = own if own and queries.in_worktree(txn, own) == [session.session_id] else None
-    if (
-        own
-        and not params.discard_changes
-        and (lost := await asyncio.to_thread(worktrees.unsaved, own, os.environ))
-    ):
-        advice = "Commit them, or delete with --force to discard them."
-        raise named(refusals.CONFLICT, f"The worktree {own.path} has {lost}. {advice}")
+        own = queries.own_files(txn, session.session_id, session.worktree, session.clone)
+    machine = runtime.placer.machine(session.node) if session.node else runtime.site
+    if any(own) and not params.discard_changes:
+        try:
+            lost = await asyncio.to_thread(lambda: machine.do(workspaces.unsaved, *own))
+        except HeldUpError:
+            lost = f"Its files are on node {session.node}, which cannot be reached. Wait for it"
+        if lost:
+            raise named(refusals.CONFLICT, f"{lost}, or delete with --force to discard them.")
     await mutations.close(params.session_id, client_id, "delete")
-    if own and params.discard_changes:
-        await asyncio.to_thread(worktrees.remove, own, os.environ, discard=True)
+    if any(own) and params.discard_changes:
+        with suppress(HeldUpError):
+            await asyncio.to_thread(lambda: machine.do(workspaces.remove, *own, discard=True))

@@ -9,8 +9,10 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
+from moorage.actors import onsite
 from moorage.actors.base import Ref
 from moorage.actors.delegation import forks
+from moorage.actors.machines import HeldUpError
 from moorage.actors.requests import AskActivity, Do, Request
 from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
@@ -56,6 +58,8 @@ async def in_thread(work: Callable[..., T], *arguments: object) -> T:
     """For work on files and settings, whose faults are the caller's to mend."""
     try:
         return await asyncio.to_thread(work, *arguments)
+    except HeldUpError as held:
+        raise from_refusal(held.refusal) from held
     except (LaunchError, OSError, ValueError) as error:
         raise from_refusal(Refusal(refusals.INVALID, str(error))) from error
 
@@ -133,7 +137,7 @@ class Mutations:
             state = log.load(txn, key).state
         if not state.exists or state.duty:
             return None  # the session says so itself
-        refusal = creation.check_change(state.identity, params.settings, self._runtime.launcher)
+        refusal = creation.check_change(state.identity, params.settings, self._runtime)
         return refusal and (self._earlier(key, operation) or refusal)
 
     async def _fork(
@@ -156,10 +160,11 @@ class Mutations:
     def _recorded(self, key: str, params: protocol.InjectParams) -> tuple[inputs.Recorded, ...]:
         with self._runtime.store.read() as txn:
             identity = log.load(txn, key).state.record.identity
-        env = None
-        with suppress(LaunchError):
-            env = self._runtime.launcher.session_environment(identity) if identity else None
-        return records.convert(params.items, self.redactor(env))
+        secrets = [self._runtime.token, *secrets_in(os.environ)]
+        with suppress(HeldUpError):
+            if identity:
+                secrets += self._runtime.machine(identity).do(onsite.likely_secrets, identity)
+        return records.convert(params.items, Redactor(secrets))
 
     async def _do(
         self, key: str, command: inputs.Command, launch_env: Mapping[str, str] | None = None

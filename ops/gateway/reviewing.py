@@ -93,7 +93,7 @@ class Reviewing:
             if item is None or not isinstance(item.body, Approval):
                 raise named(refusals.INVALID, f"There is no approval {subject.item_id}.")
             identity = log.load(txn, subject.session_id.lower()).state.identity
-        return replace(identity, source="client", parent_session_id=None, worktree=None)
+        return replace(identity, source="client", parent_session_id=None, worktree=None, clone=None)
 
     async def _made_up_identity(self, params: protocol.TrialParams, own_id: str) -> Identity:
         envelope, guarded = (

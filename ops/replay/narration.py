@@ -214,6 +214,12 @@ def _child(event: facts.ChildEvent) -> Told:
         case facts.ChildStopRequested(reason, cause):
             more = f": {cause}" if cause else ""
             return Told("host", "agent", f"stops the agent ({reason}){more}", bool(cause))
+        case facts.ChildDelayed(delay):
+            text = f"waits for {delay.text}" if delay else "has reached the agent"
+            return Told("host", "agent", text, bool(delay and delay.kind == "node"))
+        case facts.ChildPlaced(workplace):
+            where = f"{workplace.cwd} on {workplace.location.execution_host_id}"
+            return Told("host", "agent", f"places the session in {where}")
         case facts.ChildUnproved(cause):
             return Told("host", "agent", f"cannot prove the agent gone: {cause}", True)
         case facts.ChildEnded(error):
@@ -256,7 +262,8 @@ def _session(event: facts.RecordEvent | facts.OperationEvent) -> Told:
             how = f"{settings.sandbox.mode}, approvals {settings.approval_policy}"
             how += ", by the Guardian" if settings.approvals_reviewer == "auto_review" else ""
             how += ", headless" if settings.headless else ""
-            return Told("person", "session", f"creates the session in {identity.cwd} ({how})")
+            where = f" in {identity.cwd}" if identity.cwd else ""
+            return Told("person", "session", f"creates the session{where} ({how})")
         case facts.TitleSet(title):
             return Told("person", "session", f"sets the title: {title or ''}")
         case facts.OptionSet(key, value):

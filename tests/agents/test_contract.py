@@ -44,7 +44,8 @@ def test_a_turn_gives_the_same_journal_and_figures(any_host, agent, script):
     host = any_host
     work = [Think("First, look."), Say(["Let me ", "look."]), Shell("echo $SHOP_KEY; exit 3", "x")]
     script.on("go", work, Write(str(host.work / "new.txt"), "one\n"), Say(["It is ", "done."]))
-    session = asking_session(host, env=host.env | {"SHOP_KEY": SECRET})
+    host.give_agents(SHOP_KEY=SECRET)
+    session = asking_session(host, env=host.env)
 
     (command,) = host.ask(session, "go").waiting
     assert host.client.activity(session).state == "blocked"

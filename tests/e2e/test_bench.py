@@ -13,6 +13,7 @@ def test_every_work_runs_and_no_chunk_is_lost_or_out_of_place(cold_host):
     assert report["faults"] == {"Moorage": 0, "no host": 0, "Codex alone": 0}
     assert report["chunks"]["Moorage"] > report["chunks"]["no host"] > 2000
     works = " ".join(each["work"] for each in report["figures"])
+    assert "added by the node" in works
     assert "stopped as outputLimit" in works
     assert "refused as agent_session_operation_capacity" in works
     assert cold_host.processes() == list(cold_host.root.glob("bench-*")) == []

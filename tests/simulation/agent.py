@@ -41,13 +41,18 @@ class Keeper:
         self.written = set()
         self.agent = None
         self.alive = False
-        self.stopping = False
+        self.stopping = self.is_over = False
 
     def was_started(self):
+        self.world.node.reach()
         return self.agent is not None
 
     def is_kept(self):
+        self.world.node.reach()
         return self.alive
+
+    def identify(self, pid):
+        self.world.node.reach()
 
     def start(self, *_, **__):
         others = [each for each in self.world.living() if each.epoch == self.epoch]
@@ -55,6 +60,7 @@ class Keeper:
         self.agent, self.alive = Agent(self), True
 
     def attach(self, offset):
+        self.world.node.reach()
         if not self.alive:
             raise ConnectionRefusedError
         greeting = SimpleNamespace(pid=0, end=len(self.spool), memo=[])
@@ -76,15 +82,21 @@ class Keeper:
         self.spool += b'x{"status":%d,"stderr":""}\n' % status
 
     def read_left_behind(self, offset):
+        self.world.node.reach()
         return bytes(self.spool[offset:])
 
     def end(self, _):
+        self.world.node.reach()
+        self.kill()
+
+    def kill(self):
         self.alive = False
         if self.agent:
             self.agent.alive = False
 
     def remove(self):
-        self.world.check(not self.alive, "one child at a time")
+        self.is_over = True
+        self.world.check(self.world.node.is_remote or not self.alive, "one child at a time")
 
 
 class Agent:

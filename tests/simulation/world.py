@@ -32,8 +32,9 @@ from moorage.storage.frames import FrameFiles
 from moorage.storage.pages import Feed
 from moorage.storage.store import Store
 from tests.simulation import pursuit, reviewer
-from tests.simulation.agent import Books, Keeper
-from tests.support.rig import START_MS, identity
+from tests.simulation.agent import Books
+from tests.simulation.node import Node
+from tests.support.rig import START_MS
 
 KEY = "session-1"
 STEPS = 300
@@ -61,7 +62,6 @@ def install(monkeypatch):
         monkeypatch.setattr(module, "time", clock)
     monkeypatch.setattr(base.Actor, "launch", lambda actor: World.current.adopt(actor))
     monkeypatch.setattr(provider, "KeeperPipe", Pipe)
-    monkeypatch.setattr(provider, "identify", lambda pid: None)
     monkeypatch.setattr(announcer.logger, "disabled", True)
 
 
@@ -153,24 +153,30 @@ class World:
         self.eagerness = 0.006 if self.is_guarded else 0.015
         self.pursuit = pursuit.Books()
         self.settings = Tuning()
+        launcher = SimpleNamespace(
+            remember=lambda *_: None,
+            plan=lambda *_: Launch((), {}),
+            first_start=lambda _: (None, True),
+            likely_secrets=lambda _: [],
+            settings=lambda: self.settings,
+            agent=Agent,
+            launch_env=lambda *_: None,
+            environment=lambda *_: {},
+        )
+        # In one run of four the session is on a node, which can be full or away.
+        self.node = Node(self, launcher, is_remote=seed % 4 == 3)
         self.runtime = SimpleNamespace(
             store=self.store,
             tuning=Tuning(),
             settings=lambda: self.settings,
             token="token",
             loop=SimpleNamespace(call_later=lambda _, work: work()),
+            launcher=launcher,
+            site=self.node,
+            machine=lambda _: self.node,
+            admit=self.node.admit,
+            run=lambda own, fence: self.node.run(f"{own.epoch}-{fence}"),
             folder=DataFolder(Path("/nonexistent")),
-            launcher=SimpleNamespace(
-                remember=lambda *_: None,
-                plan=lambda *_: Launch((), {}),
-                first_start=lambda _: (None, True),
-                likely_secrets=lambda _: [],
-                settings=lambda: self.settings,
-                agent=Agent,
-                launch_env=lambda *_: None,
-                environment=lambda *_: {},
-            ),
-            run=lambda epoch, fence: self.keepers.setdefault((epoch, fence), Keeper(self, epoch)),
             frames=lambda _: FrameFiles(path / "frames"),
             monitor=Monitor(),
             started_after="crash",
@@ -339,12 +345,13 @@ class World:
         if living and self.fault("agent crash", 0.003):
             self.chance.choice(living).agent_exits(-9)
         elif living and self.fault("keeper crash", 0.001):
-            self.chance.choice(living).end(None)
+            self.chance.choice(living).kill()
         if self.is_guarded and self.fault("policy change", 0.003):
             policy = GuardianSettings(policy=self.books.next("rule-"))
             self.settings = replace(self.settings, guardian=policy)
         if self.pursues and self.fault("edit of the host's instructions", 0.003):
             self.settings = replace(self.settings, instructions=self.books.next("host-"))
+        self.node.inject()
         if self.fault("clock step", 0.005):
             self.now_ms += self.chance.choice([-2, -1, 1, 25]) * HOUR_MS
         if self.fault("early deadline", 0.003):
@@ -386,6 +393,7 @@ class World:
     def drain(self):
         """With no more faults and every approval answered, everything must come to an end."""
         self.calm, self.disk_full = True, False
+        self.node.is_away = self.node.is_full = False
         for _ in range(MAX_DRAIN_STEPS):
             if self.step():
                 continue
@@ -410,7 +418,8 @@ class World:
         try:
             self.start_host()
             settings = Settings(approvals_reviewer="auto_review" if self.is_guarded else "user")
-            self.call(inputs.Create(self.operation(None), identity(KEY, settings)))
+            self.call(inputs.Create(self.operation(None), self.node.identity(KEY, settings)))
+            self.node.hold_up_the_start()
             self.drain()
             self.calm = False
             for _ in range(LONG_STEPS if self.is_long else STEPS):
@@ -517,6 +526,7 @@ class World:
             if not any(at is not None and at <= self.monotonic + 1 for at in timers):
                 break
             self.pass_time()
+        self.node.sweep_all()
         with self.store.read() as txn:
             keys = [key.decode() for key, _ in txn.scan(schema.SESSIONS)]
             held = [key for key in keys if log.load(txn, key).state.duty]

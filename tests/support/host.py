@@ -52,12 +52,12 @@ def system_program(name):
 
 
 class Host:
-    def __init__(self, root, codex_config):
-        self.root = root
-        self.data, self.home, self.work = root / "data", root / "home", root / "work"
+    def __init__(self, root, codex_config, data=None):
+        self.root, self.wrapper = root, []
+        self.data, self.home, self.work = data or root / "data", root / "home", root / "work"
         self.codex_home = self.home / ".codex"
         for folder in (self.data, self.codex_home, self.work):
-            folder.mkdir(parents=True)
+            folder.mkdir(parents=True, exist_ok=True)
         (self.codex_home / "config.toml").write_text(codex_config)
         (self.home / ".profile").write_text(f"PATH={PATH}\n")  # or the login shell would add more
         assert not any(shutil.which(name, path=PATH) for name in ("claude", "opencode"))
@@ -86,7 +86,7 @@ class Host:
             self.configure(settings)
         with (self.root / "output").open("ab") as output:
             self.process = subprocess.Popen(
-                [MOORAGE, "serve", "--port", str(self.port)],
+                [*self.wrapper, MOORAGE, "serve", "--port", str(self.port)],
                 env=self.env,
                 stdout=output,
                 stderr=output,
@@ -227,10 +227,16 @@ class Host:
         found = []
         for process in map(self._process, psutil.pids()):
             with suppress(psutil.Error):
-                ours = process and process.cwd().startswith(f"{self.root}/")
+                ours = process and self.is_own(process.cwd())
                 if ours and "MOORAGE_RUN" in process.environ() and is_running(process):
                     found += [process] if named in " ".join(process.cmdline()) else []
         return found
+
+    def is_own(self, folder):
+        return folder.startswith(f"{self.root}/")
+
+    def give_agents(self, **env):
+        self.env |= env
 
     @staticmethod
     def _process(pid):

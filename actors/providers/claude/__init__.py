@@ -23,6 +23,7 @@ CODEC = Codec(
         *("CLAUDE_CODE_STARTER_*", "CLAUDE_CODE_PERSONS_*"),
     ),
     why_no_sandbox=program.why_no_sandbox,
+    sandbox_needs_programs=True,
     unhonoured=programs.only_codex_has,
     asks_for_all=True,
     with_home=program.with_home,

@@ -1,0 +1,192 @@
+"""The host's view of its cluster: who is where, who may start, and what must be cleared away."""
+
+from __future__ import annotations
+
+import socket
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from moorage.actors import workspaces
+from moorage.actors.machines import HeldUpError
+from moorage.actors.runs import LaunchError
+from moorage.events.inputs import Identity
+from moorage.events.shapes import ANY_NODE, Delay
+from moorage.events.state import State
+from moorage.ops.cluster import remote, tenants
+from moorage.ops.cluster.link import Link
+from moorage.ops.cluster.messages import Member, Survey, Want
+from moorage.ops.cluster.remote import RemoteMachine
+from moorage.ops.cluster.tenants import Tenant
+from moorage.ops.config import Config
+
+NO_CLUSTER = "config.toml names no cluster."
+ANSWER_PATIENCE_S = 30
+LOST_LISTED_S = 3600  # if it has no agents
+OBJECTIONS_SHOWN = 3
+
+
+class Cluster:
+    """Any thread may call it. The surveyor keeps it up to date."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._changed = threading.Condition()
+        self._tenants: dict[str, Tenant] = {}
+        self._fitting: dict[str, frozenset[str]] = {}
+        self._objections: dict[str, dict[str, str | None]] = {}  # by session, then by node's id
+        self._seen_at: dict[str, float] = {}
+        self._unread: set[str] = set()
+        self.members: Mapping[str, Member] = {}
+        self.asked: Mapping[str, Want] = {}
+        self.answers: Mapping[str, str | None] = {}
+        self.untidy: set[str] = set()  # nodes that may have runs which are over
+        self.link: Link | None = None
+        self.trouble = None if config.cluster.address else NO_CLUSTER
+        self.is_known = False
+        self.nudge: Callable[[], object] = lambda: None
+
+    @property
+    def tenants(self) -> dict[str, Tenant]:
+        with self._changed:
+            return dict(self._tenants)
+
+    def hear(self, key: str, state: State) -> None:
+        """Of every state, before anything is started for it."""
+        now = tenants.tenant_of(state)
+        with self._changed:
+            before = self._tenants.pop(key, None)
+            if now:
+                self._tenants[key] = now
+            if not (now and now.identity.unplaced):
+                self._objections.pop(key, None)
+                self._fitting.pop(key, None)
+            if before and before.runs - (now.runs if now else set()):
+                self.untidy |= set(filter(None, [before.identity.node or self.answers.get(key)]))
+                self.nudge()
+
+    def spare(self, epoch: str) -> None:
+        """The runs of a session whose log cannot be read are left alone."""
+        self._unread.add(epoch)
+
+    def wants(self) -> dict[str, Want]:
+        with self._changed:
+            return tenants.wants(self._tenants, self._fitting)
+
+    def know(self, asked: Mapping[str, Want], survey: Survey, trouble: str | None = None) -> None:
+        now = time.monotonic()
+        with self._changed:
+            homes = {each.identity.node for each in self._tenants.values()}
+            self._seen_at |= dict.fromkeys(survey.members, now)
+            never_seen = {name: Member("", name, "", {}, 0, 0) for name in homes if name}
+            lost = {
+                name: member._replace(state="lost", trouble=trouble or "Ray has lost it.")
+                for name, member in {**never_seen, **self.members}.items()
+                if name in homes or now - self._seen_at.get(name, 0) < LOST_LISTED_S
+            }
+            self.members = {**lost, **survey.members}
+            self._seen_at = {n: at for n, at in self._seen_at.items() if n in self.members}
+            self.asked, self.answers, self.trouble = asked, survey.answers, trouble
+            self.is_known = True
+            self._changed.notify_all()
+
+    def await_survey(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self.is_known or self.trouble, ANSWER_PATIENCE_S)
+
+    def machine(self, node: str) -> RemoteMachine:
+        return RemoteMachine(self, node)
+
+    def carry(self, verb: str, node: str, call: bytes) -> tuple[socket.socket, Any]:
+        link = self.link
+        try:
+            if link is None or self.trouble:
+                raise ConnectionError
+            return link.open(verb, node, call)
+        except OSError:
+            raise self._absence_of(node) from None
+
+    def _absence_of(self, node: str) -> HeldUpError:
+        """When the fault may be the host's, agents get as long as they would with no host."""
+        member, config = self.members.get(node), self._config
+        if node == ANY_NODE:
+            return HeldUpError(Delay("room", "a node"))
+        is_its_own = not self.trouble and not (member and member.state == "unusable")
+        patience_s = config.cluster.lost_after_seconds if is_its_own else config.orphan_seconds
+        return HeldUpError(lost(node), patience_s)
+
+    def admit(self, identity: Identity) -> RemoteMachine:
+        key = identity.session_id.lower()
+        if identity.node is None:
+            self._choose_nodes(key, identity)
+        node = identity.node if identity.is_reviewer else self._granted(key, identity)
+        assert node is not None, "a reviewer is made where its session is"
+        if not self.sweep(node):
+            raise LaunchError(f"An earlier agent on node {node} cannot be ended.")
+        return self.machine(node)
+
+    def _choose_nodes(self, key: str, identity: Identity) -> None:
+        assert identity.placement is not None
+        on = identity.placement.on
+        self.await_survey()
+        with self._changed:
+            known = self._objections.setdefault(key, {})
+        matching = [each for each in self.members.values() if tenants.matches(each, on)]
+        for member in (m for m in matching if m.id not in known and m.state in ("up", "starting")):
+            try:
+                known[member.id] = self.machine(member.name).do(workspaces.objection, identity)
+            except HeldUpError:
+                continue
+        if matching and all(known.get(each.id) for each in matching):
+            said = [f"{each.name}: {known[each.id]}" for each in matching[:OBJECTIONS_SHOWN]]
+            advice = "See --repo and --on; `--on local` is the host's own machine."
+            raise LaunchError(" ".join(["No node can take the session.", *said, advice]))
+        is_usable = {m.name for m in self.members.values() if m.state in ("up", "starting")}
+        fitting = frozenset(m.name for m in matching if known.get(m.id, "") is None) & is_usable
+        with self._changed:
+            if key in self._tenants:
+                self._fitting[key] = fitting
+
+    def _granted(self, key: str, identity: Identity) -> str:
+        def is_answered() -> bool:
+            want = self.asked.get(key)
+            nodes = frozenset([identity.node]) if identity.node else self._fitting.get(key)
+            is_current = want is not None and want.nodes == nodes and key in self.answers
+            return bool(self.trouble) or key not in self._tenants or is_current
+
+        with self._changed:
+            if not is_answered():
+                self.nudge()
+            self._changed.wait_for(is_answered, ANSWER_PATIENCE_S)
+            node, want = self.answers.get(key), self.asked.get(key)
+        if node and identity.node in (None, node):
+            return node
+        if identity.node and getattr(self.members.get(identity.node), "state", None) != "up":
+            raise self._absence_of(identity.node)
+        if self.trouble:
+            raise HeldUpError(Delay("room", "the cluster, which cannot be reached"))
+        nodes = (want and want.nodes) or frozenset()
+        members = [member for name, member in self.members.items() if name in nodes]
+        raise HeldUpError(tenants.lack_of_room(identity, members))
+
+    def sweep(self, node: str) -> bool:
+        """Ends what no session has any more, such as an agent that was given up.
+
+        A run is on record before it starts, so the records are read after the node's list.
+        """
+        machine, is_tidy = self.machine(node), False
+        self.untidy.discard(node)
+        try:
+            found = machine.do(remote.runs)
+            stale = found.difference(*(each.runs for each in self.tenants.values()))
+            stale = {name for name in stale if name.partition("-")[0] not in self._unread}
+            is_tidy = not stale or machine.do(remote.discard, stale)
+        finally:
+            if not is_tidy:
+                self.untidy.add(node)
+        return is_tidy
+
+
+def lost(node: str) -> Delay:
+    return Delay("node", f"node {node}, which cannot be reached")

@@ -1,0 +1,158 @@
+"""The actor that keeps a driver running, and brings the cluster in line with the sessions."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+
+from moorage.actors.base import Actor
+from moorage.actors.machines import HeldUpError
+from moorage.actors.runtime import wall_clock_ms
+from moorage.events.bounds import clip
+from moorage.ops.cluster import remote, tenants
+from moorage.ops.cluster.link import Link
+from moorage.ops.cluster.messages import Introduction, Member, Survey
+from moorage.ops.cluster.placer import Cluster
+from moorage.ops.config import ClusterSettings
+from moorage.storage.folder import DataFolder, write_private
+
+logger = logging.getLogger(__name__)
+
+SURVEY_EVERY_S = 0.5
+SURVEY_TIMEOUT_S = 20
+RECONNECT_S = 2
+SWEEP_EVERY_S = 60  # for a start that arrived late, after it had been given up
+
+
+@dataclass(frozen=True)
+class Leave:
+    keep_agents: bool
+    done: Future[None]
+
+
+def _introduction(folder: DataFolder) -> Introduction:
+    """Its id keeps this host's actors and runs apart from those of other hosts."""
+    if not folder.cluster_id.exists():
+        write_private(folder.cluster_id, secrets.token_hex(8).encode())
+    return Introduction(folder.cluster_id.read_text(), str(folder.path), str(folder.cluster_id))
+
+
+class Surveyor(Actor[Leave | None]):
+    def __init__(
+        self,
+        cluster: Cluster,
+        settings: ClusterSettings,
+        folder: DataFolder,
+        unload: Callable[[str], object],
+    ) -> None:
+        super().__init__()
+        self._cluster = cluster
+        self._settings = settings
+        self._folder = folder
+        self._unload = unload
+        self._host = _introduction(folder)
+        self._swept_at: dict[str, float] = {}  # by node's id
+        self._connect()
+        cluster.nudge = lambda: self.ref.tell(None)
+
+    def _connect(self) -> Link:
+        if self._cluster.link is None:
+            address = self._settings.address or ""
+            self._cluster.link = Link(address, self._host, self._folder.cluster_log)
+        return self._cluster.link
+
+    def on_start(self) -> None:
+        self.wake_in(0)
+
+    def handle(self, message: Leave | None) -> None:
+        if message is None:
+            if not self._cluster.trouble:
+                self.wake_in(0.001)  # after any other nudges that wait
+            return
+        try:
+            if not message.keep_agents and not self._cluster.trouble:
+                self._clear_away()
+        finally:
+            self.wake_in(None)
+            self._cluster.nudge = lambda: None
+            self._disconnect("The host is stopping.")
+            message.done.set_result(None)
+
+    def on_wake(self) -> None:
+        self.wake_in(RECONNECT_S)
+        try:
+            if self._survey():
+                self._sweep()
+                self._make_room()
+        except Exception:  # nothing would start this actor again
+            logger.exception("The survey of the cluster failed")
+        self.wake_in(RECONNECT_S if self._cluster.trouble else SURVEY_EVERY_S)
+
+    def _survey(self) -> bool:
+        cluster, before = self._cluster, self._cluster.members
+        try:
+            link, asked = self._connect(), cluster.wants()
+            survey: Survey = link.call("survey", asked, timeout_s=SURVEY_TIMEOUT_S)
+        except OSError:
+            self._disconnect(None)
+            return False
+        if cluster.trouble or not cluster.is_known:
+            logger.info("Connected to Ray at %s.", self._settings.address)
+            with suppress(OSError):
+                self._folder.on_cluster.touch()
+        cluster.know(asked, survey)
+        for name, member in cluster.members.items():
+            if member.state != "starting" and member.state != getattr(before.get(name), "state", 0):
+                level = logging.INFO if member.state == "up" else logging.WARNING
+                logger.log(level, "Node %s is %s. %s", name, member.state, member.trouble or "")
+        return True
+
+    def _disconnect(self, why: str | None) -> None:
+        cluster, link = self._cluster, self._cluster.link
+        cluster.link = None
+        last_words = link.close() if link else None
+        trouble = f"Ray at {self._settings.address} cannot be reached. {last_words or ''}".strip()
+        if why is None and not cluster.trouble:
+            logger.warning("%s", clip(trouble, 500))
+        cluster.know({}, Survey({}, {}), why or clip(trouble, 500))
+
+    def _taking_agents(self) -> list[Member]:
+        return [member for member in self._cluster.members.values() if member.cpus]
+
+    def _sweep(self) -> None:
+        now, up = time.monotonic(), [m for m in self._taking_agents() if m.state == "up"]
+        self._swept_at = {m.id: self._swept_at.get(m.id, -SWEEP_EVERY_S) for m in up}
+        for member in up:
+            if (
+                member.name in self._cluster.untidy
+                or now - self._swept_at[member.id] > SWEEP_EVERY_S
+            ):
+                self._swept_at[member.id] = now
+                with suppress(HeldUpError):
+                    self._cluster.sweep(member.name)
+
+    def _make_room(self) -> None:
+        cluster = self._cluster
+        idle_by_ms = wall_clock_ms() - int(self._settings.give_way_after_seconds * 1000)
+        for key in tenants.to_unload(
+            cluster.tenants, cluster.asked, cluster.answers, cluster.members, idle_by_ms
+        ):
+            self._unload(key)
+
+    def _clear_away(self) -> None:
+        cluster = self._cluster
+        if not self._survey():
+            return
+        for member in (each for each in self._taking_agents() if each.state in ("up", "starting")):
+            with suppress(HeldUpError):
+                cluster.sweep(member.name)
+                cluster.machine(member.name).do(remote.tidy)
+        with suppress(OSError):
+            self._connect().call("leave", timeout_s=SURVEY_TIMEOUT_S)
+            if not (cluster.tenants or cluster.untidy):
+                self._folder.on_cluster.unlink(missing_ok=True)
