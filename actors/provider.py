@@ -302,7 +302,8 @@ class Provider(Actor[ProviderMessage]):
                 self._know_secrets(machine.do(onsite.likely_secrets, self._identity))
             self._take_in(lines)
         else:
-            gone = seen.Gone("The agent was lost along with its keeper.", seen=self._was_attached)
+            was_seen = self._was_attached and self._delay is None
+            gone = seen.Gone("The agent was lost along with its keeper.", seen=was_seen)
             self._checkpoint = replace(self._checkpoint, ending=gone)
             self._conclude(Progress(self._checkpoint))
 
@@ -455,7 +456,8 @@ class Provider(Actor[ProviderMessage]):
             raise
         last: seen.Observation = seen.Unproved(doubt) if doubt else ending
         self._finished = doubt is None
-        self._send(Progress(self._checkpoint, (*progress.observations, last)))
+        told = (*progress.observations, *self._delayed_by(None), last)
+        self._send(Progress(self._checkpoint, told))
         self.wake_in(RETRY_S if doubt else None)
 
     def _send(self, progress: Progress, *, has_output: bool = False) -> None:

@@ -525,6 +525,7 @@ class HostDescription(Shape, frozen=True):
     default_sandbox: str | None
     workspaces: dict[str, str]
     home: str
+    has_cluster: bool = False
 
 
 class Source(Shape, frozen=True):

@@ -40,7 +40,7 @@ def script():
     script.open_all_gates()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def ray():
     with closing(Ray()) as ray:
         ray.start()

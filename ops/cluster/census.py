@@ -23,13 +23,14 @@ def _agent(tenant: Tenant) -> protocol.NodeAgent:
 
 
 def nodes(cluster: Cluster) -> protocol.Nodes:
-    """It waits for the first survey, so that a new host does not list too few."""
+    """It blocks, so that a host that has just started does not list too little."""
     cluster.await_survey()
+    cluster.await_starts()
     return _nodes(cluster)
 
 
 def _nodes(cluster: Cluster) -> protocol.Nodes:
-    running = [each for each in cluster.tenants.values() if each.is_running]
+    running = [each for _, each in sorted(cluster.tenants.items()) if each.is_running]
     listed = (
         protocol.Node(
             name,

@@ -22,7 +22,7 @@ from moorage.ops.cluster.tenants import Tenant
 from moorage.ops.config import Config
 
 NO_CLUSTER = "config.toml names no cluster."
-ANSWER_PATIENCE_S = 30
+ANSWER_PATIENCE_S, START_PATIENCE_S = 30, 5
 LOST_LISTED_S = 3600  # if it has no agents
 OBJECTIONS_SHOWN = 3
 
@@ -94,6 +94,13 @@ class Cluster:
     def await_survey(self) -> None:
         with self._changed:
             self._changed.wait_for(lambda: self.is_known or self.trouble, ANSWER_PATIENCE_S)
+
+    def await_starts(self) -> None:
+        def is_settled() -> bool:
+            return all(member.state != "starting" for member in self.members.values())
+
+        with self._changed:
+            self._changed.wait_for(is_settled, START_PATIENCE_S)
 
     def machine(self, node: str) -> RemoteMachine:
         return RemoteMachine(self, node)

@@ -128,3 +128,16 @@ tests:
         eval_time: 9m
         exp_samples: [{value: 0}]
       - {expr: *goalstuck , eval_time: 11m, exp_samples: [{value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'moorage_cluster_connected', values: '1x20'}
+      - {series: 'moorage_node_up{node="empty"}', values: '0x20'}
+      - {series: 'moorage_node_agents{node="empty"}', values: '0x20'}
+      - {series: 'moorage_node_up{node="busy"}', values: '1x9 0x10'}
+      - {series: 'moorage_node_agents{node="busy"}', values: '3x20'}
+    promql_expr_test:
+      - expr: &nodelost 'count(ALERTS{alertname="MoorageNodeLost",alertstate="firing"}) or vector(0)'
+        eval_time: 11m
+        exp_samples: [{value: 0}]
+      - {expr: *nodelost , eval_time: 13m, exp_samples: [{value: 1}]}

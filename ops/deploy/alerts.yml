@@ -124,3 +124,14 @@ groups:
           description: >-
             `moorage ls` shows which, and `moorage goal show SESSION` says why. Mend the cause, and
             go on with `moorage goal resume SESSION`.
+
+      - alert: MoorageNodeLost
+        expr: >-
+          moorage_node_up == 0 and moorage_node_agents > 0 or moorage_cluster_connected == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: A node with agents, or the whole cluster, cannot be reached.
+          description: >-
+            `moorage nodes` says which. Start Ray there again, under the same node name. The turns
+            go on if that happens within `lost_after_seconds`.

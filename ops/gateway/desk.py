@@ -120,6 +120,7 @@ class Desk:
             config.defaults.sandbox,
             config.workspaces,
             str(Path.home()),
+            config.cluster.address is not None,
         )
 
     def _notices(self, after: int | None) -> protocol.Notices:

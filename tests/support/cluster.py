@@ -16,6 +16,7 @@ import pytest
 
 from moorage.actors.runs import Run
 from moorage.ops.bench.clustered import ray_command, ray_environment
+from moorage.ops.client import Placement, Status
 from tests.support.host import PATH, Host, is_running
 from tests.support.waits import PATIENCE_S, until
 
@@ -30,6 +31,15 @@ def blind_to(*folders):
     )
     as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
     return ["unshare", *as_root, "--mount", "sh", "-c", script, "blind", *map(str, folders), "--"]
+
+
+def kill(processes):
+    """As a power cut does: none sees another die."""
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for process in processes:
+            with suppress(psutil.Error):
+                process.send_signal(number)
+    until(lambda: not any(map(is_running, processes)))
 
 
 class Ray:
@@ -91,12 +101,8 @@ class Ray:
         return found
 
     def kill(self, name):
-        doomed = self.processes(name)
-        for process in doomed:
-            with suppress(psutil.Error):
-                process.send_signal(signal.SIGKILL)
+        kill(self.processes(name))
         self.running.pop(name).communicate()
-        until(lambda: not any(map(is_running, doomed)))
 
     def holds(self):
         """The actors and placement groups that Ray still has."""
@@ -152,7 +158,27 @@ class ClusterHost(Host):
         return super().is_own(folder) or folder.startswith(f"{self.ray.nodes}/")
 
     def on(self, node, named=""):
-        return [each for each in self.processes(named) if each.environ().get("NODE", node) == node]
+        def is_there(process):
+            with suppress(psutil.Error):
+                in_its_folder = process.cwd().startswith(f"{self.ray.data(node)}/")
+                return in_its_folder or process.environ().get("NODE") == node
+            return False
+
+        return list(filter(is_there, self.processes(named)))
+
+    def create_on(self, node, settings=None, **placement):
+        return self.create(settings, placement=Placement((node,), **placement))
+
+    def waits_for(self, session_id):
+        delay = self.client.describe(session_id).status.waiting_for
+        return delay and delay.text
+
+    def node(self, name):
+        return next((each for each in self.client.nodes().nodes if each.name == name), None)
+
+    def notices(self, session_id):
+        notes = self.bodies(session_id, Status)
+        return [each.text for each in notes if each.presentation == "placement"]
 
     def runs(self):
         return list(self.ray.nodes.glob("*/data/hosts/*/*"))

@@ -176,10 +176,10 @@ class Host:
     def cli_json(self, *words, **options):
         return json.loads(self.cli(*words, "--json", **options).stdout)
 
-    def spawn_cli(self, *words, **options):
+    def spawn_cli(self, *words, env=None, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE} | options
         process = subprocess.Popen(
-            [MOORAGE, *words], env=self.env, cwd=self.work, text=True, **options
+            [MOORAGE, *words], env=self.env | (env or {}), cwd=self.work, text=True, **options
         )
         self._cleanup.enter_context(process)
         self._cleanup.callback(process.kill)

@@ -36,6 +36,9 @@ class Script:
         """
         self._replies[prompt] = [responses]
 
+    def responses(self, prompt):
+        return self._replies[prompt][0]
+
     def in_turns(self, prompt, *turns):
         """The responses of `on`, for each time that the prompt is given. The last ones repeat."""
         self._replies[prompt] = turns

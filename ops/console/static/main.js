@@ -57,7 +57,6 @@ function show() {
   page.abort();
   page = new AbortController();
   const route = location.hash.split("/").slice(1).map(decoded);
-  document.body.dataset.place = route[0] ?? "";
   fill(main, pageAt(route, page.signal));
   const wanted = main.querySelector("[data-focus]");
   (wanted instanceof HTMLElement ? wanted : main).focus();

@@ -51,10 +51,14 @@ export const nameOf = (session) => clip(session.title || session.preview, 120) |
 export const agentName = (agent) => (agent === "demo" ? "demo (scripted)" : agent);
 
 /**
- * For a worktree, the folder that it was made from.
+ * For a worktree or a clone, the folder or URL that it was made from.
  * @param {Session} session
  */
-export const projectOf = ({ worktree, cwd }) => worktree?.repository.replace(/\/\.git$/, "") ?? cwd;
+export const projectOf = ({ clone, worktree, cwd }) =>
+  clone?.url ?? worktree?.repository.replace(/\/\.git$/, "") ?? cwd;
+
+/** @param {Session} session */
+export const nodeOf = ({ node }) => (node ? `on ${node}` : null);
 
 /** @param {string} path */
 export const baseName = (path) => path.split("/").pop() || "/";

@@ -3,11 +3,12 @@
 import { call, follow } from "./connection.js";
 import { paced } from "./timing.js";
 
-/** @import { HostFrame, Session, Waiting } from "protocol" */
+/** @import { HostFrame, Nodes, Session, Waiting } from "protocol" */
 
 const PAGE = 200;
 const REDRAW_MS = 80;
 const STALL_CHECK_MS = 20_000;
+const NODES_CHECK_MS = 2000;
 const MAX_STALL_CHECKS = 100;
 
 /** Fires `change`. Sessions go by their ids in lower case. */
@@ -18,6 +19,8 @@ class Host extends EventTarget {
   waiting = [];
   /** @type {Map<string, number>} When each was last updated, as it was found silent. */
   #stalled = new Map();
+  /** @type {Nodes | null} */
+  cluster = null;
   isKnown = false;
   hasMore = false;
   /** Rises with each connection, after which views ask again for what they had fetched. */
@@ -45,6 +48,10 @@ class Host extends EventTarget {
       paced(0, () => this.#lookForStalls()),
       STALL_CHECK_MS,
     );
+    setInterval(
+      paced(0, async () => this.cluster?.hasCluster && !document.hidden && this.#lookAtNodes()),
+      NODES_CHECK_MS,
+    );
     return follow(
       "host",
       () => ({}),
@@ -64,6 +71,7 @@ class Host extends EventTarget {
       this.sessions.clear();
       this.hasMore = sessions.length >= PAGE;
       this.generation++;
+      this.#lookAtNodes();
     }
     for (const id of removedSessionIds) this.sessions.delete(id.toLowerCase());
     this.waiting = approvals;
@@ -109,6 +117,23 @@ class Host extends EventTarget {
     return cursor !== null;
   }
 
+  async #lookAtNodes() {
+    const found = await call("nodes.list", {}).catch(() => this.cluster);
+    if (JSON.stringify(found) === JSON.stringify(this.cluster)) return;
+    this.cluster = found;
+    this.changed();
+  }
+
+  /**
+   * No change is sent for a session with no agent when its node goes or comes.
+   * @param {Session} session
+   */
+  #isNodeLost({ node, status, archived }) {
+    if (!node || archived || !this.cluster) return status.waitingFor?.kind === "node";
+    const state = this.cluster.nodes.find((each) => each.name === node)?.state;
+    return state !== "up" && state !== "starting";
+  }
+
   async #lookForStalls() {
     if (document.hidden) return;
     const working = [...this.sessions.values()].filter((each) => each.status.type === "active");
@@ -124,7 +149,11 @@ class Host extends EventTarget {
    * @param {Session} session
    * @returns {{ words: string, tone: "needs" | "working" | "bad" | "quiet" }}
    */
-  statusOf({ sessionId, status, goal, archived, updatedAt }) {
+  statusOf(session) {
+    const { sessionId, status, goal, archived, updatedAt } = session;
+    if (this.#isNodeLost(session)) return { words: "Node lost", tone: "bad" };
+    if (status.waitingFor?.kind === "room") return { words: "Waiting for room", tone: "quiet" };
+    if (status.waitingFor?.kind === "clone") return { words: "Cloning", tone: "working" };
     const flags = status.activeFlags ?? [];
     if (flags.includes("waitingOnApproval")) return { words: "Needs approval", tone: "needs" };
     if (flags.length) return { words: "Needs an answer", tone: "needs" };

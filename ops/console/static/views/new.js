@@ -47,10 +47,10 @@ function settingsOf(approvals, sandbox) {
  * @param {string} folder
  * @param {HostDescription} about
  */
-function worktreeOf(folder, { workspaces, home }) {
-  return Object.hasOwn(workspaces, folder)
-    ? `id:${folder}`
-    : `path:${folder.replace(/^~(?=\/|$)/, () => home)}`;
+function sourceOf(folder, { workspaces, home }) {
+  if (Object.hasOwn(workspaces, folder)) return { worktree: `id:${folder}` };
+  if (/^\w[^/]*:/.test(folder)) return { repository: { url: folder } };
+  return { worktree: `path:${folder.replace(/^~(?=\/|$)/, () => home)}` };
 }
 
 /** @param {HostDescription} about */
@@ -75,6 +75,7 @@ function formFor(about) {
     about.agents.map((name) => [name, agentName(name)]),
     about.agents.includes(last.agent) ? last.agent : about.defaultAgent,
   );
+  const runOn = h("input", { placeholder: "Any node", autocapitalize: "off", spellcheck: "false" });
   const approvals = choice(APPROVALS, about.defaultApprovals);
   const sandbox = choice(SANDBOXES, about.defaultSandbox ?? "");
   const [ownWorktree, isGoal] = [
@@ -94,11 +95,14 @@ function formFor(about) {
     if (isGoal.checked && (task.images.children.length || objective.length > MAX_OBJECTIVE_CHARS)) {
       throw new Error("A goal has no images, and at most 4,000 characters.");
     }
+    const source = sourceOf(folder.value.trim(), about);
+    const on = runOn.value.split(/[\s,]+/).filter(Boolean);
     const fields = {
       agent: agent.value,
-      worktree: worktreeOf(folder.value.trim(), about),
+      ...source,
+      placement: on.length ? { on } : undefined,
       settings: settingsOf(approvals.value, sandbox.value),
-      newWorktree: ownWorktree.checked,
+      newWorktree: ownWorktree.checked && !source.repository,
     };
     if (made.from !== JSON.stringify(fields)) {
       const sessionId = newSessionId();
@@ -120,7 +124,12 @@ function formFor(about) {
     [
       field("Task", task.text),
       task.images,
-      field("Folder", folder, "On the machine where Moorage runs."),
+      field(
+        "Folder",
+        folder,
+        `On ${about.hasCluster ? "a node" : "the machine where Moorage runs"}, or a git URL to clone.`,
+      ),
+      about.hasCluster && field("Run on", runOn, "A node's name or labels, or local for the host."),
       h(
         "datalist",
         { id: "folders" },

@@ -2,12 +2,13 @@
 
 import { call } from "../lib/connection.js";
 import { arrange, h, Parts, redraw } from "../lib/dom.js";
-import { agentName, clip, gist, nameOf } from "../lib/format.js";
+import { agentName, clip, gist, nameOf, nodeOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
 import { saidIn } from "../lib/journal.js";
 import { every, paced } from "../lib/timing.js";
 import { asTree, isAtWork } from "../lib/tree.js";
 import { goalProgress } from "./goal.js";
+import { nodeList } from "./nodes.js";
 import { turnEnding } from "./rows.js";
 import { addressOf, facts, spending, statusLabel } from "./widgets.js";
 
@@ -31,6 +32,8 @@ export function inBrief({ body }, cwd) {
 /** @param {Session} session */
 async function latestOf(session) {
   const { sessionId, cwd } = session;
+  const delay = session.status.waitingFor;
+  if (delay && isAtWork(session)) return { text: `Waiting for ${delay.text}.`, tone: "" };
   if (isAtWork(session)) {
     const { page } = await call("agentSession.history", { sessionId, direction: "tail", limit: 4 });
     return { text: page.items.map((item) => inBrief(item, cwd)).findLast(Boolean) ?? "", tone: "" };
@@ -54,7 +57,12 @@ function tile(sessionId) {
   let shown;
   /** @param {Session} session */
   const update = (session) => {
-    const about = facts(statusLabel(session), agentName(session.agent), spending(session));
+    const about = facts(
+      statusLabel(session),
+      agentName(session.agent),
+      nodeOf(session),
+      spending(session),
+    );
     redraw(head, [nameOf(session), about.textContent], () => [
       h("b", "name", nameOf(session)),
       about,
@@ -101,5 +109,5 @@ export function overview(signal) {
   };
   host.watch(signal, draw);
   every(REFRESH_MS, signal, draw);
-  return [working, recent];
+  return [working, recent, nodeList(signal)];
 }

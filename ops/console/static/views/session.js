@@ -2,7 +2,7 @@
 
 import { call } from "../lib/connection.js";
 import { fill, h, icon, redraw } from "../lib/dom.js";
-import { agentName, messageOf, nameOf } from "../lib/format.js";
+import { agentName, messageOf, nameOf, nodeOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
 import { mutate, newSessionId } from "../lib/mutations.js";
 import { paced } from "../lib/timing.js";
@@ -101,11 +101,13 @@ function factsOf(session) {
   return facts(
     statusLabel(session),
     agentName(session.agent),
+    nodeOf(session),
     spending(session),
     approvalPolicy === "never" ? "never asks" : approvalsReviewer === "auto_review" && "Guardian",
     sandbox?.mode === "danger-full-access" && "full access",
     parent,
-    h("code", { class: "where", title: session.cwd }, session.worktree?.branch ?? session.cwd),
+    session.cwd &&
+      h("code", { class: "where", title: session.cwd }, session.worktree?.branch ?? session.cwd),
   );
 }
 

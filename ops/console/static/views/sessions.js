@@ -1,7 +1,7 @@
 // Every session, as a tree.
 
 import { arrange, h, Parts, redraw } from "../lib/dom.js";
-import { agentName, baseName, nameOf, projectOf } from "../lib/format.js";
+import { agentName, baseName, nameOf, nodeOf, projectOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
 import { since } from "../lib/timing.js";
 import { asTree } from "../lib/tree.js";
@@ -16,7 +16,12 @@ const MAX_DEPTH_SHOWN = 4;
 function rowContent(session) {
   return [
     h("span", "line", h("span", "name", nameOf(session)), since(session.updatedAt, "ago")),
-    facts(statusLabel(session), agentName(session.agent), baseName(projectOf(session))),
+    facts(
+      statusLabel(session),
+      agentName(session.agent),
+      baseName(projectOf(session)),
+      nodeOf(session),
+    ),
     session.totalTokens ? facts(spending(session)) : null,
     session.goal && goalProgress(session.goal),
   ];
