@@ -160,10 +160,14 @@ class Provider(Actor[ProviderMessage]):
             self._finish(*delays.given_up(node, self._checkpoint.ending))
         else:
             told = (*self._delayed_by(held.delay), *[delays.unproved(node)] * self._is_stopping)
-            self._reports_out += 1
-            progress = Progress(self._checkpoint, told)
-            self._report(Report(self._fence, progress, False, False, False, held_up=True))
+            self._send_unsettled(told, held_up=True)
             self.wake_in(RETRY_S)
+
+    def _send_unsettled(self, told: delays.Told, *, held_up: bool) -> None:
+        """No deadline on the agent is to run meanwhile."""
+        self._reports_out += 1
+        progress = Progress(self._checkpoint, told)
+        self._report(Report(self._fence, progress, False, False, False, held_up=held_up))
 
     def _delayed_by(self, delay: Delay | None) -> delays.Told:
         before, self._delay = self._delay, delay
@@ -192,7 +196,7 @@ class Provider(Actor[ProviderMessage]):
                 self._finish(seen.Gone(str(error), lasting=True))
             else:
                 self._is_being_placed = True
-                self._send(Progress(self._checkpoint, (seen.Placed(workplace),)))
+                self._send_unsettled((seen.Placed(workplace),), held_up=False)
 
     def _take_owed(self, effects: tuple[ProviderEffect, ...]) -> None:
         self._owed = effects

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib.util
 import re
 import sys
 import tomllib
@@ -35,6 +36,7 @@ from moorage.storage.folder import DataFolder
 
 DEFAULT_PORT = 7433
 DEMO_AGENT = "demo"
+NO_RAY = 'Ray is not installed. Install Moorage with its extra, as in `pip install ".[cluster]"`.'
 MAX_CONFIG_BYTES = 1024 * 1024
 
 
@@ -130,6 +132,10 @@ class Config(Tuning, frozen=True):
             url = urlsplit(self.public_url)
             if url.scheme not in ("http", "https") or not url.hostname:
                 raise ValueError("`public_url` must be like https://moorage.example.com")
+
+
+def has_ray() -> bool:
+    return importlib.util.find_spec("ray") is not None
 
 
 def load(path: Path) -> Config:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import errno
 import gc
-import importlib.util
 import logging
 import os
 import resource
@@ -74,9 +73,8 @@ def serve(
     on_ready: Callable[[Endpoint], None],
 ) -> None:
     config = configuration.load(folder.config)
-    if config.cluster.address and importlib.util.find_spec("ray") is None:
-        advice = 'Install Moorage with its extra, as in `pip install ".[cluster]"`.'
-        raise MoorageError(f"config.toml names a cluster, but Ray is not installed. {advice}")
+    if config.cluster.address and not configuration.has_ray():
+        raise MoorageError(f"config.toml names a cluster. {configuration.NO_RAY}")
     listen = config.host if listen is None else listen
     with folder.held():
         token = _token(folder)

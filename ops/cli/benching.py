@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import importlib.util
 import os
 import platform
 import signal
@@ -17,6 +16,7 @@ import platformdirs
 import psutil
 from rich.table import Table
 
+from moorage.ops import config
 from moorage.ops.bench import clustered, overload, real_codex, storing, streaming
 from moorage.ops.bench.driving import Driver
 from moorage.ops.bench.figures import OURS, Bench, Figure, as_row
@@ -75,10 +75,9 @@ def run(
 ) -> int:
     if unknown := next((name for name in names if name not in WORKS), None):
         raise UsageError(f"There is no work {unknown!r}. Choose from: {', '.join(WORKS)}.")
-    has_ray = importlib.util.find_spec("ray") is not None
-    if "cluster" in names and not has_ray:
-        raise MoorageError("The work cluster needs Moorage's extra [cluster].")
-    names = names or [name for name in WORKS if has_ray or name != "cluster"]
+    if "cluster" in names and not config.has_ray():
+        raise MoorageError(config.NO_RAY)
+    names = names or [name for name in WORKS if config.has_ray() or name != "cluster"]
     # Not the temporary folder, which is often in memory, where a sync costs nothing.
     where = where or platformdirs.user_cache_path("moorage", ensure_exists=True)
     with tempfile.TemporaryDirectory(prefix="bench-", dir=where) as folder:

@@ -66,7 +66,12 @@ def _examine(folder: DataFolder) -> Iterator[Finding]:
     launcher = Launcher(lambda: agents, os.environ)
     for name in agents:
         is_wanted = name == settings.defaults.agent or name in settings.agents
-        yield from _agent(launcher, name, is_wanted=is_wanted or name == settings.guardian.agent)
+        is_wanted = (is_wanted or name == settings.guardian.agent) and not settings.cluster.address
+        yield from _agent(launcher, name, is_wanted=is_wanted)
+    if address := settings.cluster.address:
+        is_installed = config.has_ray()
+        found = f"at {address}; see `moorage nodes`, and run `moorage doctor` on each node"
+        yield Finding("cluster", is_installed, found if is_installed else config.NO_RAY)
     if settings.guardian != GuardianSettings() or settings.defaults.approvals == "guardian":
         yield _guardian(launcher, settings, folder)
 

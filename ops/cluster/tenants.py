@@ -82,7 +82,7 @@ def lack_of_room(identity: Identity, members: Collection[Member]) -> Delay:
     assert identity.placement is not None
     (cpus, memory_mib), on = share_of(identity), " and ".join(identity.placement.on)
     room = f"{cpus:g} CPU{'s' * (cpus != 1)} and " * bool(cpus) + f"{memory_mib:,} MiB"
-    where = f"node {identity.node}" if identity.node else f"a node{f' that is {on}' * bool(on)}"
+    where = f"node {identity.node}" if identity.node else f"a node{f' matching {on}' * bool(on)}"
     if not members:
         return Delay("room", f"{room} on {where}; none that can take it is up")
     if not any(each.cpus >= cpus and each.memory_mib >= memory_mib for each in members):

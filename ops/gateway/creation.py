@@ -103,7 +103,7 @@ def _unplaced(
         epoch=new_epoch(),
         agent=params.agent,
         provider=provider,
-        cwd=wanted.directory or "",
+        cwd=wanted.directory or name,
         location=Location(ANY_NODE if placement else LOCAL, None, name, "folder"),
         account_home=AccountHome(CODECS[provider].home_variable, "/"),
         settings=params.settings,

@@ -6,6 +6,7 @@ from moorage.events import facts, inputs
 from moorage.events.bounds import clip
 from moorage.events.facts import Commit, Event
 from moorage.events.names import short_id
+from moorage.events.notices import PLACEMENT
 from moorage.events.shapes import Approval, Resolution, ToolCall, text_of
 from moorage.ops.cli.output import bare_command, duration
 from moorage.ops.replay import goal_narration, review_narration
@@ -97,6 +98,8 @@ class Narrator:
                 return Told("host", "tool", f"{subject} {how}", not lives_on)
             case facts.NoteWritten(body=note) if note.presentation == "guardian-warning":
                 return Told("host", "approval", None)  # the review's own events say as much
+            case facts.NoteWritten(body=note) if note.presentation == PLACEMENT:
+                return Told("host", "agent", None)  # likewise the agent's own events
             case facts.NoteWritten(body=note) if note.presentation != "cancel":
                 return Told("agent", "text", f"notes: {note.text}", note.tone == "warning")
         return Told("agent", "text", None)
@@ -215,7 +218,7 @@ def _child(event: facts.ChildEvent) -> Told:
             more = f": {cause}" if cause else ""
             return Told("host", "agent", f"stops the agent ({reason}){more}", bool(cause))
         case facts.ChildDelayed(delay):
-            text = f"waits for {delay.text}" if delay else "has reached the agent"
+            text = f"waits for {delay.text}" if delay else "waits no longer"
             return Told("host", "agent", text, bool(delay and delay.kind == "node"))
         case facts.ChildPlaced(workplace):
             where = f"{workplace.cwd} on {workplace.location.execution_host_id}"
@@ -262,8 +265,7 @@ def _session(event: facts.RecordEvent | facts.OperationEvent) -> Told:
             how = f"{settings.sandbox.mode}, approvals {settings.approval_policy}"
             how += ", by the Guardian" if settings.approvals_reviewer == "auto_review" else ""
             how += ", headless" if settings.headless else ""
-            where = f" in {identity.cwd}" if identity.cwd else ""
-            return Told("person", "session", f"creates the session{where} ({how})")
+            return Told("person", "session", f"creates the session in {identity.cwd} ({how})")
         case facts.TitleSet(title):
             return Told("person", "session", f"sets the title: {title or ''}")
         case facts.OptionSet(key, value):

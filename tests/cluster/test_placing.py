@@ -37,7 +37,7 @@ def test_sessions_spread_by_their_resources_and_wait_for_room_and_stop_leaves_no
     late = started.stdout.strip()
     assert started.stderr == "Waiting for 1 CPU and 1,024 MiB on a node.\n"
     huge = host.create(placement=Placement(("gpu=a100",), memory_mib=9000))
-    assert host.waits_for(huge).endswith("on a node that is gpu=a100; none is that large")
+    assert host.waits_for(huge).endswith("on a node matching gpu=a100; none is that large")
     nowhere = host.spawn_cli("run", "never", "--on", "tpu", "--timeout", "1")
     assert nowhere.wait() == 124
     assert host.cli("ls").stdout.count("needs room") == 2
