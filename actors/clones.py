@@ -54,6 +54,8 @@ def project_name(url: str) -> str:
 
 def make(site: Site, identity: Identity, clone: Clone, *, only_remote: bool) -> Clone:
     """Begins it, or looks how it stands. Raises HeldUpError until it is made."""
+    if only_remote and clone.url.lower().startswith(("/", "file:")):
+        raise GitError("With `allowed_roots` in config.toml, a local path cannot be cloned.")
     name, env = run_name(identity.epoch, RUN), _environment(site, identity, only_remote)
     folder = f"{project_name(clone.url)}-{worktrees.short_name(identity)}"
     path, run = site.worktree_root.resolve() / folder, site.run(name)

@@ -103,11 +103,7 @@ class Steps:
             return False
         if any(isinstance(each, _MAY_FREE_THE_AGENT) for each in progress.observations):
             self._refresh_defaults(now_ms)
-        observed = inputs.Observed(fence, offset, progress.observations)
-        change = log.prepare(
-            self.loaded, observed, now_ms, msgspec.json.encode(progress.checkpoint)
-        )
-        assert isinstance(change, Change), "observations are never refused"
+        change = self._prepare(fence, progress, now_ms)
         if not (
             change.commit or progress.frames or offset - self._stored_offset > MAX_UNSTORED_BYTES
         ):
@@ -120,11 +116,15 @@ class Steps:
         """What `report` would commit, if that only appends text, and so changes nothing owed."""
         if progress.frames or not all(isinstance(e, STREAMED) for e in progress.observations):
             return None
+        change = self._prepare(fence, progress, now_ms)
+        return change if change.commit and is_only_streaming(change.commit) else None
+
+    def _prepare(self, fence: int, progress: Progress, now_ms: int) -> Change:
         observed = inputs.Observed(fence, progress.checkpoint.offset, progress.observations)
         live = msgspec.json.encode(progress.checkpoint)
         change = log.prepare(self.loaded, observed, now_ms, live)
         assert isinstance(change, Change), "observations are never refused"
-        return change if change.commit and is_only_streaming(change.commit) else None
+        return change
 
     def adopt_streamed(self, change: Change, written: Loaded, offset: int) -> None:
         self.loaded, self._stored_offset = written, offset

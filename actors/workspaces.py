@@ -98,7 +98,7 @@ def unsaved(site: Site, worktree: Worktree | None, clone: Clone | None) -> str |
     if worktree and (lost := worktrees.unsaved(worktree, os.environ)):
         return f"The worktree {worktree.path} has {lost}. Commit them"
     if clone and (lost := clones.unsaved(clone, os.environ)):
-        return f"The clone {clone.path} has {lost}. Push them"
+        return f"The clone {clone.path} has {lost}. Commit and push them"
     return None
 
 

@@ -145,7 +145,8 @@ def make(worktree: Worktree, cwd: str, env: Mapping[str, str]) -> None:
 
 def uncommitted(git: Git) -> str | None:
     if changed := git("status", "--porcelain", "--untracked-files=all").splitlines():
-        return f"uncommitted changes to {len(changed)} files, such as {changed[0][3:]}"
+        several = f"{len(changed)} files, such as " * (len(changed) > 1)
+        return f"uncommitted changes to {several}{changed[0][3:]}"
     return None
 
 

@@ -51,7 +51,7 @@ class FrameFiles:
         together = b"".join(lines)
         with suppress(OSError):
             for each in [together] if len(together) <= self._file_bytes // 4 else lines:
-                if 0 < len(each) <= self._file_bytes:
+                if len(each) <= self._file_bytes:
                     self._append(each)
 
     def _append(self, line: bytes) -> None:

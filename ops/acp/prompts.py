@@ -10,13 +10,13 @@ from urllib.parse import unquote
 
 from acp import schema
 
+from moorage.actors.providers.attachments import MAX_IMAGE_BYTES
 from moorage.ops.client import MoorageError, Settled, TextBlock
 from moorage.ops.errors import UsageError
+from moorage.ops.protocol import MAX_BLOCKS_BYTES
 
 # The host's limits, checked here so that nothing is uploaded for a prompt that cannot be sent.
 MAX_BLOCKS = 64
-MAX_TEXT_BYTES = 256 * 1024
-MAX_IMAGE_BYTES = 5 * 2**20
 
 Block = (
     schema.TextContentBlock
@@ -41,7 +41,7 @@ def read(blocks: Sequence[Block]) -> Command | list[Part]:
     texts = [part.text for part in parts if isinstance(part, TextBlock)]
     if not parts:
         raise UsageError("The prompt is empty.")
-    if sum(len(text.encode(errors="replace")) for text in texts) > MAX_TEXT_BYTES:
+    if sum(len(text.encode(errors="replace")) for text in texts) > MAX_BLOCKS_BYTES:
         raise UsageError("The prompt's text is over 256 KiB. Name a large file, not its content.")
     name, *rest = " ".join(texts).split(maxsplit=1) or [""]
     if name not in ("/compact", "/goal"):

@@ -11,7 +11,7 @@ from acp import schema
 
 from moorage.events.bounds import clip, one_line
 from moorage.events.journal import message_item_id
-from moorage.ops.cli.output import bare_command, verdict_in_words
+from moorage.ops.cli.output import bare_command, gist, verdict_in_words
 from moorage.ops.client import Approval, Item, Message, Question, Status, TextBlock, ToolCall
 
 ITEMS_REMEMBERED = 4096
@@ -92,11 +92,7 @@ def _output(call: ToolCall) -> Iterator[Content]:
 
 
 def _title(call: ToolCall, cwd: str) -> str:
-    command = call.input.get("command") if isinstance(call.input, dict) else None
-    if call.category == "command":
-        return bare_command(command) if isinstance(command, str) else call.summary.body
-    paths = ", ".join(path.removeprefix(f"{cwd}/") for path in call.summary.paths or ())
-    return f"{call.summary.label} {paths or call.summary.body}"
+    return f"{call.summary.label} " * (call.category != "command") + gist(call, cwd)
 
 
 def _standing(asked: Approval | Question) -> str | None:

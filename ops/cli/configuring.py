@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from moorage.events.bounds import clip, one_line
-from moorage.events.shapes import Configured, Options, Settings, SettingsPatch
+from moorage.events.shapes import Configured, Options, Session, SettingsPatch
 from moorage.ops import config
 from moorage.ops.cli.finding import connect, find_session, launch_env, read_text
 from moorage.ops.cli.output import report, tell
@@ -35,7 +35,7 @@ class ConfigureRequest:
 def configure(target: Target, name: str, request: ConfigureRequest) -> None:
     with connect(target) as client:
         session = find_session(client, name)
-        session_id, patch = session.session_id, _patch(request, session.settings)
+        session_id, patch = session.session_id, _patch(request, session)
         done = Configured(session.settings, False)
         if patch != SettingsPatch():
             done = client.configure(session_id, patch, env=launch_env(target))
@@ -46,14 +46,14 @@ def configure(target: Target, name: str, request: ConfigureRequest) -> None:
         report(target, done, _in_words(done, client.options(session_id)))
 
 
-def _patch(request: ConfigureRequest, now: Settings) -> SettingsPatch:
-    changes: dict[str, object] = {}
+def _patch(request: ConfigureRequest, session: Session) -> SettingsPatch:
+    now, changes = session.settings, dict[str, object]()
     if request.instructions is not None:
         changes["instructions"] = read_text(request.instructions)
     if request.inherit_env and (request.env or request.unset):
         raise UsageError("--inherit-env does not go with --env or --unset.")
     if request.env or request.unset or request.inherit_env:
-        changes["command_env"] = None if request.inherit_env else _environment(request, now)
+        changes["command_env"] = None if request.inherit_env else _environment(request, session)
     if request.model_provider:
         changes["model_provider"] = request.model_provider
     if request.approvals:
@@ -66,16 +66,21 @@ def _patch(request: ConfigureRequest, now: Settings) -> SettingsPatch:
     return replace(SettingsPatch(), **changes)
 
 
-def _environment(request: ConfigureRequest, now: Settings) -> dict[str, str]:
-    env = now.command_env
-    if env is None:
-        env = {name: os.environ[name] for name in SEEDED if name in os.environ}
-        tell(f"From now on, commands get only what --env gives, and your {' and '.join(SEEDED)}.")
+def _environment(request: ConfigureRequest, session: Session) -> dict[str, str]:
+    given = {}
     for name, has_value, value in (each.partition("=") for each in request.env):
         if not name or not (has_value or name in os.environ):
-            raise UsageError("--env takes NAME=VALUE, or the NAME of a variable that is set here.")
-        env = env | {name: value if has_value else os.environ[name]}
-    return {name: value for name, value in env.items() if name not in request.unset}
+            advice = "--env takes NAME=VALUE, or the NAME of a variable that is set here."
+            raise UsageError(f"{name[:100]!r} is not set. {advice}")
+        given[name] = value if has_value else os.environ[name]
+    env, needed = session.settings.command_env, " and ".join(SEEDED)
+    if env is None and session.placement and not given.keys() >= set(SEEDED):
+        raise UsageError(f"On a node, the first --env must also give that node's {needed}.")
+    if env is None:
+        env = {name: os.environ[name] for name in SEEDED if name in os.environ}
+        yours = f", and your {needed}" * (not session.placement)
+        tell(f"From now on, commands get only what --env gives{yours}.")
+    return {name: value for name, value in (env | given).items() if name not in request.unset}
 
 
 def _in_words(done: Configured, options: Options) -> str:

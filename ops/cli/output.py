@@ -13,7 +13,7 @@ from typing import TextIO
 import msgspec
 
 from moorage.events.bounds import clip, one_line
-from moorage.events.shapes import Assessment, ContextUse, Goal, Session
+from moorage.events.shapes import Assessment, ContextUse, Goal, Session, ToolCall
 from moorage.ops.cli.target import Target
 
 SHORT_ID_CHARS = 8
@@ -61,6 +61,15 @@ def bare_command(command: str) -> str:
     return script if is_shell and flag in ("-c", "-lc") else command
 
 
+def gist(call: ToolCall, cwd: str) -> str:
+    if call.category == "command":
+        command = call.input.get("command") if isinstance(call.input, dict) else None
+        return bare_command(command) if isinstance(command, str) else call.summary.body
+    if call.summary.paths:
+        return ", ".join(path.removeprefix(f"{cwd}/") for path in call.summary.paths)
+    return call.summary.body
+
+
 def short_id(session_id: str) -> str:
     """Ids that clients chose often differ only at their end, so only UUIDs are shortened."""
     is_uuid = re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", session_id)
@@ -75,6 +84,8 @@ def status_of(session: Session) -> str:
     flags = session.status.active_flags or ()
     if delay := session.status.waiting_for:
         return {"room": "needs room", "node": "node lost", "clone": "cloning"}[delay.kind]
+    if session.status.type == "systemError" and session.provider_handle is None:
+        return "not started"
     if flags:
         return "needs approval" if "waitingOnApproval" in flags else "needs answer"
     return {"notLoaded": "at rest", "active": "working", "systemError": "agent died"}.get(

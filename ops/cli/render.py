@@ -33,7 +33,7 @@ from moorage.events.shapes import (
     Turn,
 )
 from moorage.ops.cli import output
-from moorage.ops.cli.output import bare_command, printable
+from moorage.ops.cli.output import bare_command, gist, printable
 
 UNWRAPPED_WIDTH = 120
 BRIEF_NOTICE_CHARS = 100
@@ -118,15 +118,6 @@ def host_message(message: Message, *, brief: bool) -> RenderableType:
     if message.origin == "goal":  # the rest is the same each time
         said = said.partition("\n")[0]
     return text(f"› (Moorage) {clip(one_line(said), BRIEF_NOTICE_CHARS) if brief else said}", "dim")
-
-
-def gist(call: ToolCall, cwd: str) -> str:
-    if call.category == "command":
-        command = call.input.get("command") if isinstance(call.input, dict) else None
-        return bare_command(command) if isinstance(command, str) else call.summary.body
-    if call.summary.paths:
-        return ", ".join(path.removeprefix(f"{cwd}/") for path in call.summary.paths)
-    return call.summary.body
 
 
 def tool_heading(call: ToolCall, cwd: str, *, again: bool) -> RenderableType:

@@ -24,7 +24,7 @@ from moorage.events.shapes import (
     ToolCall,
     Turn,
 )
-from moorage.ops.cli import render
+from moorage.ops.cli import output, render
 
 BRIEF_OUTPUT_LINES = 10
 TAIL_CHARS = 4000
@@ -145,7 +145,7 @@ class Transcript:
         if self._under_review:
             return "The Guardian is reviewing"
         if self.running:
-            return f"Running {render.gist(list(self.running.values())[-1], self._cwd)}"
+            return f"Running {output.gist(list(self.running.values())[-1], self._cwd)}"
         if self._growing and isinstance(self._growing.body, Message):
             return "Writing" if self._growing.body.role == "assistant" else "Thinking"
         return "Working"

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from moorage.actors.mail import mail_of
 from moorage.actors.runtime import Runtime
 from moorage.events import facts, refusals
 from moorage.ops import config as configuration
@@ -52,8 +53,7 @@ class Desk:
         self._unindexed += sum(len(getattr(each, "entries", "1")) for each in commit.events)
         if self._unindexed > MAX_UNINDEXED_EVENTS:
             self._unindexed = 0
-            with suppress(RuntimeError):  # the loop has closed
-                self._runtime.loop.call_soon_threadsafe(self._index)
+            mail_of(self._runtime.loop).post(self._index)
 
     def _index(self) -> None:
         async def catch_up() -> None:

@@ -153,6 +153,8 @@ def test_a_directory_leads_to_the_node_that_has_it(host, ray):
     with pytest.raises(RefusedError, match=r"cannot be cloned: .*does not exist"):
         host.client.create(repo="/no/such/repository")
     assert "cannot be handed off" in host.cli("handoff", made.stdout.strip(), code=1).stderr
+    refused = host.cli("configure", made.stdout.strip(), "--env", "CI=1", code=2).stderr
+    assert "that node's PATH and HOME" in refused
     assert len(host.client.sessions()) == 2
 
     here = host.client.create(host.root, agent="demo", placement=Placement(("local",)))

@@ -62,6 +62,7 @@ def test_a_slow_clone_outlives_the_host_and_its_failure_is_told(host, script):
     assert host.settle(good).answer == "done: go"
     until(lambda: host.client.describe(bad).status.type == "systemError")
     assert "cannot be cloned" in host.cli("wait", bad, code=1).stderr
+    assert "not started" in host.cli("ls").stdout
     assert (host.root / "tries").read_text() == "\n" * 3
     assert len(list((host.root / "data-worktrees").iterdir())) == 1
     host.cli("replay", good, "--verify", "--strict")
@@ -92,7 +93,7 @@ def test_with_no_cluster_ray_is_not_loaded_and_a_placement_is_refused(cold_host)
     assert host.ask(host.create(), "go").answer == "done: go"
     with pytest.raises(RefusedError, match="needs a cluster"):
         host.create(placement=Placement(("gpu",)))
-    with pytest.raises(RefusedError, match="transport 'file' not allowed"):
+    with pytest.raises(RefusedError, match="allowed_roots"):
         host.client.create(repo=str(host.work))
     assert host.cli_json("nodes") == []
     imported = {line.rpartition("|")[2].strip() for line in host.output.splitlines()}

@@ -11,7 +11,6 @@ from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
-from playwright.sync_api import sync_playwright
 
 from moorage.events import facts, inputs, verification
 from moorage.events.shapes import Settings
@@ -20,8 +19,8 @@ from moorage.ops.cli.app import main
 from moorage.ops.replay import html, playback, recording
 from moorage.storage import schema
 from moorage.storage.tables import number
+from tests.support.browser import chromium
 from tests.support.conversation import converse
-from tests.support.host import system_program
 from tests.support.replays import check_every_session
 from tests.support.rig import Rig, command_item
 
@@ -353,13 +352,11 @@ def test_a_page_has_a_limit(rig, moorage, monkeypatch):
 
 
 def test_the_page_shows_the_state_at_any_event_and_keeps_text_as_text(rig, moorage, tmp_path):
-    chromium = system_program("chromium")
     incident(rig).send(HOSTILE)
     rig.do(inputs.SetTitle("<b>me</b>", HOSTILE))
     asked = next(n for n, line in enumerate(moorage.told()) if " asks " in line)
     moorage("replay", SESSION, "--html", "a.html")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+    with chromium() as browser:
         page, requests, errors = browser.new_page(), [], []
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))

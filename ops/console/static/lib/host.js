@@ -157,7 +157,8 @@ class Host extends EventTarget {
     const flags = status.activeFlags ?? [];
     if (flags.includes("waitingOnApproval")) return { words: "Needs approval", tone: "needs" };
     if (flags.length) return { words: "Needs an answer", tone: "needs" };
-    if (status.type === "systemError") return { words: "Agent died", tone: "bad" };
+    if (status.type === "systemError")
+      return { words: session.providerHandle ? "Agent died" : "Not started", tone: "bad" };
     if (status.type === "active" || goal?.status === "active") {
       const isStalled = this.#stalled.get(sessionId) === updatedAt;
       return isStalled ? { words: "Stalled", tone: "bad" } : { words: "Working", tone: "working" };

@@ -106,8 +106,7 @@ function factsOf(session) {
     approvalPolicy === "never" ? "never asks" : approvalsReviewer === "auto_review" && "Guardian",
     sandbox?.mode === "danger-full-access" && "full access",
     parent,
-    session.cwd &&
-      h("code", { class: "where", title: session.cwd }, session.worktree?.branch ?? session.cwd),
+    h("code", { class: "where", title: session.cwd }, session.worktree?.branch ?? session.cwd),
   );
 }
 
