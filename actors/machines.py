@@ -17,7 +17,6 @@ from moorage.actors.launcher import Launcher
 from moorage.actors.runs import Reach, Run
 from moorage.events import refusals
 from moorage.events.inputs import Identity
-from moorage.events.refusals import Refusal
 from moorage.events.shapes import LOCAL, Delay
 
 P = ParamSpec("P")
@@ -31,13 +30,10 @@ class HeldUpError(Exception):
         super().__init__(delay, patience_s)
         self.delay = delay
         self.patience_s = patience_s
+        self.refusal = refusals.delayed(delay)
 
     def __str__(self) -> str:
-        return f"The session is waiting for {self.delay.text}."
-
-    @property
-    def refusal(self) -> Refusal:
-        return Refusal(refusals.PROVIDER_UNAVAILABLE, str(self))
+        return self.refusal.message
 
 
 class Machine(Protocol):

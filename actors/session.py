@@ -83,7 +83,7 @@ class SessionActor(Actor[SessionMessage]):
         self._provider_fence = 0
         self._awaiting: list[Await] = []
         self._owed: tuple[effects.ProviderEffect, ...] = ()
-        self._connected = self._settled = self._detached = self._held_up = False
+        self._connected = self._settled = self._detached = self._held_up = self._doubted = False
         self._heard_at = time.monotonic()
         self._probe: _Probe | None = None
         self._waking: list[Future[Any]] = []
@@ -174,6 +174,8 @@ class SessionActor(Actor[SessionMessage]):
         self._provider.tell(Taken(report, stored))
         self._connected, self._detached = report.connected, report.detached
         self._settled, self._held_up = report.settled, report.held_up
+        # Not from the state, which stays unproved while an agent that is back in reach stops.
+        self._doubted = any(type(each) is seen.Unproved for each in report.progress.observations)
         reads = [each for each in report.progress.observations if isinstance(each, seen.StatusRead)]
         if report.has_output and self._probe is None:
             self._heard_at = time.monotonic()
@@ -253,7 +255,7 @@ class SessionActor(Actor[SessionMessage]):
                 self._runtime, loaded, owed, report, self._tell_failure, lane
             ).launch()
             self._provider_fence = own.fence
-            self._connected = self._settled = self._held_up = False
+            self._connected = self._settled = self._held_up = self._doubted = False
         self._owed = owed
         timers = [effect for effect in pending if isinstance(effect, effects.Timer)]
         self._timers.keep(timers if self._timers_may_run() else [], self._runtime.now_ms())
@@ -273,7 +275,7 @@ class SessionActor(Actor[SessionMessage]):
             while self._waking:
                 self._waking.pop().set_result(None)
         if self._shutdown and not self._shutdown.reply.done():
-            gone = self._provider is None or self._state.child.phase == "unproved"
+            gone = self._provider is None or self._doubted
             if gone or self._detached or (self._backlog and self._shutdown.keep_agent):
                 self._shutdown.reply.set_result(None)
 

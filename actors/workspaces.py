@@ -85,8 +85,6 @@ def place(site: Site, identity: Identity, machine: str) -> Workplace:
 
 def diff(site: Site, identity: Identity, since_ms: int) -> str | None:
     """None if its files are in no repository."""
-    if identity.unplaced:
-        raise LaunchError("The session has no directory yet.")
     if not os.path.isdir(identity.cwd):
         raise LaunchError(f"The session's directory {identity.cwd} is gone.")
     is_all_new = identity.worktree or (identity.clone and identity.depth == 0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
-from moorage.events.shapes import Resolution, Shape
+from moorage.events.shapes import Delay, Resolution, Shape
 
 NOT_FOUND: Final = "agent_session_not_found"
 UNREADABLE: Final = "agent_session_journal_unreadable"
@@ -49,6 +49,10 @@ SHUTTING_DOWN: Final = Refusal(UNAVAILABLE, "The host is shutting down.", retrya
 
 def no_such_session(session_id: str) -> Refusal:
     return Refusal(NOT_FOUND, f"There is no session {session_id}.")
+
+
+def delayed(delay: Delay) -> Refusal:
+    return Refusal(PROVIDER_UNAVAILABLE, f"The session is waiting for {delay.text}.")
 
 
 def ownership_unknown(cause: str | None) -> Refusal:

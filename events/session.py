@@ -113,6 +113,8 @@ def _admit(state: State, given: inputs.Input) -> Refusal | None:
         return Refusal(refusals.STALE_FENCE, f"The fence is now {fence}.", current_fence=fence)
     if state.record.archived:
         return Refusal(refusals.INVALID, "The session is archived. Unarchive it first.")
+    if state.child.delay and isinstance(given, inputs.ResetContext | inputs.Ensure):
+        return refusals.delayed(state.child.delay)  # which are answered only once they are done
     return None
 
 

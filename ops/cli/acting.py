@@ -106,6 +106,9 @@ def interrupt(target: Target, name: str, *, descendants: bool) -> None:
     result = {"sessionId": before.session_id, "turnId": turn_id, "cancelled": turn_id is not None}
     is_paused = goal and before.goal and before.goal.status != goal.status == "paused"
     said = "Interrupted." if turn_id else "No turn is running."
+    if delay := before.status.waiting_for:
+        then = "It stops" if turn_id else "Unless you archive or delete it, it goes on"
+        said = f"The session is waiting for {delay.text}. {then} after that."
     report(target, result, f"{said} The goal is paused." if is_paused else said)
 
 

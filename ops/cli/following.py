@@ -114,8 +114,6 @@ class Follower:
         # A turn that is only now starting has no id to be cancelled by.
         while not (turn_id := await client.interrupt(session_id)):
             status = (await client.describe(session_id)).status
-            if status.waiting_for:  # or the turn would start later, with nobody watching
-                await client.close(session_id)
             if status.type != "active" or status.waiting_for:
                 return
             await asyncio.sleep(POLL_S)

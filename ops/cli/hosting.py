@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from moorage.actors.runs import Run
 from moorage.ops import config
 from moorage.ops.cli.finding import connect
-from moorage.ops.cli.output import report, tell
+from moorage.ops.cli.output import report
 from moorage.ops.cli.target import Target
 from moorage.ops.client import UnreachableError
 from moorage.ops.endpoint import Endpoint, data_folder, read_endpoint
@@ -105,7 +105,8 @@ def _stop(target: Target, folder: DataFolder, *, keep_agents: bool) -> None:
             raise MoorageError(f"The host (pid {pid}) has not stopped. See its log.")
         time.sleep(POLL_S)
     if pid and not keep_agents and has_kept_agents(folder):
-        tell("Some agents could not be stopped. See the host's log.")
+        advice = "See its log, and run `moorage stop` again once they can be reached."
+        raise MoorageError(f"The host has stopped, but some agents may still be running. {advice}")
 
 
 def restart(target: Target) -> None:

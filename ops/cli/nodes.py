@@ -44,7 +44,7 @@ def _print(listed: tuple[protocol.Node, ...]) -> None:
             f"{node.cpus_reserved:g}/{node.cpus:g}",
             f"{sum(a.memory_mib for a in node.agents) / 1024:.1f}/{node.memory_mib / 1024:.1f} GiB",
             clip(",".join(f"{name}={value}" for name, value in node.labels.items()), 32),
-            " ".join(short_id(each.session_id) for each in node.agents),
+            " ".join(map(_named, node.agents)),
         ]
         for node in listed
     ]
@@ -52,3 +52,7 @@ def _print(listed: tuple[protocol.Node, ...]) -> None:
     for node in listed:
         if node.trouble and node.state != "lost":
             tell(f"{node.name}: {node.trouble}")
+
+
+def _named(agent: protocol.NodeAgent) -> str:
+    return short_id(agent.session_id) + "(reviewer)" * (agent.source == "guardian")

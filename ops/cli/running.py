@@ -157,9 +157,24 @@ async def _run(
         )
         if ending is None:
             ending = await client.wait(session.session_id)
+        if (
+            isinstance(ending, str)
+            and ending in _EXIT_CODES
+            and await _called_off(client, session.session_id)
+        ):
+            return _EXIT_CODES[str(ending)]
         if isinstance(ending, Settled) and settings.headless:
             await _list_declined(client, session)
     return _conclude(target, session, ending)
+
+
+async def _called_off(client: Client, session_id: str) -> bool:
+    """Or its turn would start later, with nobody watching."""
+    if (await client.describe(session_id)).provider_handle is not None:
+        return False
+    await client.delete(session_id)
+    tell("Called off before its agent had started. The session is deleted.")
+    return True
 
 
 async def _start(

@@ -12,7 +12,7 @@ from moorage.ops.cli.finding import connect, find_session
 from moorage.ops.cli.output import bare_command, short_id, show, show_json, tell
 from moorage.ops.cli.target import Target
 from moorage.ops.client import Client, Settled
-from moorage.ops.errors import UsageError
+from moorage.ops.errors import MoorageError, UsageError
 
 COMPLETED, FAILED, UNFINISHED, TIMED_OUT, INTERRUPTED = 0, 1, 3, 124, 130
 
@@ -77,6 +77,13 @@ def check_timeout(timeout_s: float | None) -> None:
         raise UsageError("--timeout must be a number of seconds.")
 
 
+def _still(target: Target, session_id: str) -> str:
+    with suppress(MoorageError), connect(target) as client:
+        if delay := client.describe(session_id).status.waiting_for:
+            return f"It is still waiting for {delay.text}."
+    return "It is still at work."
+
+
 def wait(target: Target, names: list[str], timeout_s: float | None) -> int:
     check_timeout(timeout_s)
     with connect(target) as client:
@@ -84,7 +91,7 @@ def wait(target: Target, names: list[str], timeout_s: float | None) -> int:
     results = asyncio.run(_wait_for_all(target, session_ids, timeout_s))
     codes = []
     for session_id, settled in results.items():
-        code, why = verdict(settled) if settled else (TIMED_OUT, "It is still at work.")
+        code, why = verdict(settled) if settled else (TIMED_OUT, _still(target, session_id))
         codes.append(code)
         if why:
             tell(f"{short_id(session_id)}: {why}")

@@ -25,6 +25,7 @@ from moorage.ops.cluster.posts import Post
 from moorage.ops.cluster.relay import CHUNK_BYTES
 from moorage.ops.cluster.reservations import Reservations
 
+POLL_S = 0.02
 _RANKS = {"up": 0, "starting": 1, "unusable": 2, "lost": 3}
 
 
@@ -79,13 +80,27 @@ class Driver:
             self._spawn(self._posts.pop(gone).close())
         for new in alive.keys() - self._posts.keys():
             self._posts[new] = Post(alive[new], self._host)
-        # Ray lists a node twice for a while after it has been started again there.
+        self._choose()
+
+    def _choose(self) -> None:
+        """Ray lists a node twice for a while after it has been started again there."""
         kept, self._chosen = self._chosen.values(), {}
         for post in sorted(
             self._posts.values(),
             key=lambda each: (not each.member.cpus, _RANKS[each.member.state], each not in kept),
         ):
             self._chosen.setdefault(post.member.name, post)
+
+    async def _post(self, node: str) -> Post:
+        """Once it is known whether a relay answers there."""
+        while node in self._chosen and self._chosen[node].member.state != "up":
+            self._choose()
+            if node in self._chosen and self._chosen[node].member.state != "starting":
+                break
+            await asyncio.sleep(POLL_S)
+        if node not in self._chosen:
+            raise ConnectionError(f"there is no node {node}")
+        return self._chosen[node]
 
     async def _answer(self, connection: socket.socket) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=connection)
@@ -98,11 +113,11 @@ class Driver:
                     await asyncio.to_thread(self._reservations.keep, {}, {})
                     await asyncio.gather(*(post.close() for post in self._posts.values()))
                     writer.write(framed(pickle.dumps(None)))
-                case "do", node, call if node in self._chosen:
-                    async with self._chosen[node].relay() as relay:
+                case "do", node, call:
+                    with (await self._post(node)).relay() as relay:
                         writer.write(framed(await relay.do.remote(call)))
-                case "open", node, call if node in self._chosen:
-                    async with self._chosen[node].relay() as relay:
+                case "open", node, call:
+                    with (await self._post(node)).relay() as relay:
                         number, reply = await relay.open.remote(call)
                         writer.write(framed(reply))
                         if number is not None:

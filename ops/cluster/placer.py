@@ -18,7 +18,7 @@ from moorage.ops.cluster import remote, tenants
 from moorage.ops.cluster.link import Link
 from moorage.ops.cluster.messages import Member, Survey, Want
 from moorage.ops.cluster.remote import RemoteMachine
-from moorage.ops.cluster.tenants import Tenant
+from moorage.ops.cluster.tenants import SEE_NODES, Tenant
 from moorage.ops.config import Config
 
 NO_CLUSTER = "config.toml names no cluster."
@@ -119,8 +119,10 @@ class Cluster:
         member, config = self.members.get(node), self._config
         if node == ANY_NODE:
             return HeldUpError(Delay("room", "a node"))
-        is_its_own = not self.trouble and not (member and member.state == "unusable")
-        patience_s = config.cluster.lost_after_seconds if is_its_own else config.orphan_seconds
+        if member and member.state == "unusable":
+            delay = Delay("node", f"node {node}, which is unusable{SEE_NODES}")
+            return HeldUpError(delay, config.orphan_seconds)
+        patience_s = config.orphan_seconds if self.trouble else config.cluster.lost_after_seconds
         return HeldUpError(lost(node), patience_s)
 
     def admit(self, identity: Identity) -> RemoteMachine:
@@ -172,10 +174,9 @@ class Cluster:
         if identity.node and getattr(self.members.get(identity.node), "state", None) != "up":
             raise self._absence_of(identity.node)
         if self.trouble:
-            raise HeldUpError(Delay("room", "the cluster, which cannot be reached"))
-        nodes = (want and want.nodes) or frozenset()
-        members = [member for name, member in self.members.items() if name in nodes]
-        raise HeldUpError(tenants.lack_of_room(identity, members))
+            raise HeldUpError(Delay("room", f"the cluster, which cannot be reached{SEE_NODES}"))
+        fitting = (want and want.nodes) or frozenset()
+        raise HeldUpError(tenants.lack_of_room(identity, self.members.values(), fitting))
 
     def sweep(self, node: str) -> bool:
         """Ends what no session has any more, such as an agent that was given up.

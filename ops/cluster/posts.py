@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import ray
@@ -33,21 +33,18 @@ class Post:
         self._host = host
         self._relay: Any = None
         self._users: set[asyncio.Task[Any]] = set()
-        self._has_tried = asyncio.Event()
         self._watching = asyncio.create_task(self._watch()) if member.cpus else None
         if self._watching is None:  # it takes no agents, like a head should
             self._become("up")
 
     def _become(self, state: NodeState, trouble: str | None = None) -> None:
         self.member = self.member._replace(state=state, trouble=trouble)
-        self._has_tried.set()
         for task in self._users if state != "up" else ():
             task.cancel()
 
-    @asynccontextmanager
-    async def relay(self) -> AsyncIterator[Any]:
+    @contextmanager
+    def relay(self) -> Iterator[Any]:
         """The task that holds it is cancelled when it stops answering."""
-        await self._has_tried.wait()
         task = asyncio.current_task()
         assert task is not None
         if self.member.state != "up" or self._relay is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import secrets
+import socket
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -25,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 SURVEY_EVERY_S = 0.5
 SURVEY_TIMEOUT_S = 20
-RECONNECT_S = 2
+RECONNECT_S, KNOCK_TIMEOUT_S = 2, 3
 SWEEP_EVERY_S = 60  # for a start that arrived late, after it had been given up
 
 
@@ -40,6 +41,20 @@ def _introduction(folder: DataFolder) -> Introduction:
     if not folder.cluster_id.exists():
         write_private(folder.cluster_id, secrets.token_hex(8).encode())
     return Introduction(folder.cluster_id.read_text(), str(folder.path), str(folder.cluster_id))
+
+
+class _NobodyThereError(Exception):
+    pass
+
+
+def _knock(address: str) -> None:
+    """Ray itself takes long to give up, and does not say why."""
+    host, _, port = address.rpartition(":")
+    try:
+        if address != "auto":
+            socket.create_connection((host.strip("[]"), int(port)), KNOCK_TIMEOUT_S).close()
+    except (OSError, OverflowError, UnicodeError) as error:
+        raise _NobodyThereError(getattr(error, "strerror", None) or error) from error
 
 
 class Surveyor(Actor[Leave | None]):
@@ -80,7 +95,8 @@ class Surveyor(Actor[Leave | None]):
         finally:
             self.wake_in(None)
             self._cluster.nudge = lambda: None
-            self._disconnect("The host is stopping.")
+            self._disconnect()
+            self._cluster.know({}, Survey({}, {}), "The host is stopping.")
             message.done.set_result(None)
 
     def on_wake(self) -> None:
@@ -96,10 +112,15 @@ class Surveyor(Actor[Leave | None]):
     def _survey(self) -> bool:
         cluster, before = self._cluster, self._cluster.members
         try:
+            if not cluster.is_known or cluster.trouble:
+                _knock(self._settings.address or "")
             link, asked = self._connect(), cluster.wants()
             survey: Survey = link.call("survey", asked, timeout_s=SURVEY_TIMEOUT_S)
+        except _NobodyThereError as error:
+            self._lose_touch(f"{error}. Is `ray start --head` running there?")
+            return False
         except OSError:
-            self._disconnect(None)
+            self._lose_touch(f"See {self._folder.cluster_log}.")
             return False
         if cluster.trouble or not cluster.is_known:
             logger.info("Connected to Ray at %s.", self._settings.address)
@@ -112,14 +133,16 @@ class Surveyor(Actor[Leave | None]):
                 logger.log(level, "Node %s is %s. %s", name, member.state, member.trouble or "")
         return True
 
-    def _disconnect(self, why: str | None) -> None:
-        cluster, link = self._cluster, self._cluster.link
-        cluster.link = None
-        last_words = link.close() if link else None
-        trouble = f"Ray at {self._settings.address} cannot be reached. {last_words or ''}".strip()
-        if why is None and not cluster.trouble:
-            logger.warning("%s", clip(trouble, 500))
-        cluster.know({}, Survey({}, {}), why or clip(trouble, 500))
+    def _disconnect(self) -> str | None:
+        link, self._cluster.link = self._cluster.link, None
+        return link.close() if link else None
+
+    def _lose_touch(self, cause: str) -> None:
+        cause = clip(self._disconnect() or cause, 500)
+        trouble = f"Ray at {self._settings.address} cannot be reached. {cause}"
+        if not self._cluster.trouble:
+            logger.warning("%s", trouble)
+        self._cluster.know({}, Survey({}, {}), trouble)
 
     def _taking_agents(self) -> list[Member]:
         return [member for member in self._cluster.members.values() if member.cpus]
@@ -154,5 +177,8 @@ class Surveyor(Actor[Leave | None]):
                 cluster.machine(member.name).do(remote.tidy)
         with suppress(OSError):
             self._connect().call("leave", timeout_s=SURVEY_TIMEOUT_S)
-            if not (cluster.tenants or cluster.untidy):
+            nodes = {each.identity.node or "" for each in cluster.tenants.values()}
+            if left := sorted(nodes | cluster.untidy):
+                logger.warning("Agents may be left on these nodes: %s.", ", ".join(left))
+            else:
                 self._folder.on_cluster.unlink(missing_ok=True)

@@ -15,6 +15,7 @@ from moorage.events.state import State
 from moorage.ops.cluster.messages import Member, Want
 
 SLACK_CPUS = 1e-6
+SEE_NODES = " (see `moorage nodes`)"
 
 
 class Tenant(NamedTuple):
@@ -77,17 +78,23 @@ def wants(tenants: Mapping[str, Tenant], fitting: Mapping[str, frozenset[str]]) 
     }
 
 
-def lack_of_room(identity: Identity, members: Collection[Member]) -> Delay:
-    """`members` are the nodes that could take it but for their room."""
+def lack_of_room(
+    identity: Identity, members: Collection[Member], fitting: Collection[str]
+) -> Delay:
+    """`fitting` names the nodes that could take it but for their room."""
     assert identity.placement is not None
-    (cpus, memory_mib), on = share_of(identity), " and ".join(identity.placement.on)
+    (cpus, memory_mib), on = share_of(identity), identity.placement.on
     room = f"{cpus:g} CPU{'s' * (cpus != 1)} and " * bool(cpus) + f"{memory_mib:,} MiB"
-    where = f"node {identity.node}" if identity.node else f"a node{f' matching {on}' * bool(on)}"
-    if not members:
-        return Delay("room", f"{room} on {where}; none that can take it is up")
-    if not any(each.cpus >= cpus and each.memory_mib >= memory_mib for each in members):
-        return Delay("room", f"{room} on {where}; none is that large")
-    return Delay("room", f"{room} on {where}")
+    matching = f" matching {' and '.join(on)}" * bool(on)
+    text = f"{room} on node {identity.node}" if identity.node else f"{room} on a node{matching}"
+    sizes = [(each.cpus, each.memory_mib) for each in members if each.name in fitting]
+    if any(size[0] >= cpus and size[1] >= memory_mib for size in sizes):
+        return Delay("room", text)
+    if sizes:
+        return Delay("room", f"{text}; none is that large")
+    if any(matches(each, on) for each in members):
+        return Delay("room", f"{text}; none can be used now{SEE_NODES}")
+    return Delay("room", f"{text}; no such node offers CPUs{SEE_NODES}")
 
 
 def to_unload(

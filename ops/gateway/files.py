@@ -10,6 +10,7 @@ from typing import Literal
 
 from moorage.actors import workspaces, worktrees
 from moorage.actors.machines import HeldUpError
+from moorage.actors.runs import LaunchError
 from moorage.actors.runtime import Runtime
 from moorage.events import refusals
 from moorage.events.redaction import REDACTED
@@ -27,6 +28,8 @@ def diff(runtime: Runtime, session_id: str) -> protocol.Diff:
     with runtime.store.read() as txn:
         since_ms = queries.need(txn, session_id).summary.session.created_at
         identity = log.load(txn, session_id.lower()).state.identity
+    if identity.unplaced:
+        raise LaunchError("The session has no directory yet.")
     found = runtime.machine(identity).do(workspaces.diff, identity, since_ms)
     text = "\n".join(_edits(runtime, session_id, identity.cwd)) if found is None else found
     data = os.fsencode(text)

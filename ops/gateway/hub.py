@@ -63,7 +63,8 @@ class Watch:
             elif isinstance(event, facts.SessionErased) or event == facts.HoldSet("closed"):
                 self.closed = True
             elif isinstance(event, facts.ChildUnproved):
-                self.doubt = refusals.ownership_unknown(event.cause)
+                message = f"That is on record, but the agent may still be running: {event.cause}"
+                self.doubt = Refusal(refusals.OWNERSHIP_UNKNOWN, message, retryable=True)
         self.wake()
 
 

@@ -114,6 +114,7 @@ def test_nothing_on_a_lost_node_is_said_to_have_stopped_until_the_node_is_back(h
 
     with pytest.raises(RefusedError, match="its node, a, cannot be reached"):
         host.client.archive(closed)
+    assert host.client.describe(closed).archived
     assert host.on("a", "app-server")
     ray.start("a")
 
@@ -121,6 +122,13 @@ def test_nothing_on_a_lost_node_is_said_to_have_stopped_until_the_node_is_back(h
     assert host.turns(closed)[0].outcome == "cancellation"
     assert host.settle(rebooted).turn.state == "unverifiable"
     assert host.processes() == []
+
+    host.hold(script, rebooted, "hold three")
+    ray.kill("a")
+    assert "may still be running" in host.cli("stop", code=1).stderr
+    assert "left on these nodes: a." in host.output
+    ray.start("a")
+    assert (host.cli("stop").stdout, host.processes()) == ("Stopped.\n", [])
 
 
 def test_an_agent_ends_itself_when_its_host_stays_away_and_a_dead_relay_is_replaced(
@@ -137,3 +145,14 @@ def test_an_agent_ends_itself_when_its_host_stays_away_and_a_dead_relay_is_repla
     kill([own, *own.children()])  # with its driver, so that nothing says goodbye
     until(lambda: not host.processes())
     assert len(ray.relays()) == 2
+
+
+def test_a_node_that_cannot_run_a_relay_says_why_and_is_not_used(cold_host, ray):
+    (ray.data("a") / "config.toml").write_text("no_such_key = 1")
+    host = cold_host.start()
+
+    until(lambda: host.node("a").state == "unusable")
+
+    assert "no_such_key" in host.cli("nodes").stderr
+    assert host.client.describe(host.create()).node == "b"
+    assert "none can be used now" in host.waits_for(host.create_on("a"))

@@ -38,8 +38,11 @@ def test_sessions_spread_by_their_resources_and_wait_for_room_and_stop_leaves_no
     assert started.stderr == "Waiting for 1 CPU and 1,024 MiB on a node.\n"
     huge = host.create(placement=Placement(("gpu=a100",), memory_mib=9000))
     assert host.waits_for(huge).endswith("on a node matching gpu=a100; none is that large")
-    nowhere = host.spawn_cli("run", "never", "--on", "tpu", "--timeout", "1")
-    assert nowhere.wait() == 124
+    nowhere = host.cli("run", "never", "--on", "tpu", "--timeout", 1, code=124).stderr
+    assert ("no such node offers CPUs" in nowhere, "is deleted" in nowhere) == (True, True)
+    assert len(host.client.sessions()) == 5
+    assert "is waiting for 1 CPU" in host.cli("clear", late, code=1).stderr
+    assert "still waiting for 1 CPU" in host.cli("wait", late, "--timeout", 0.1, code=124).stderr
     assert host.cli("ls").stdout.count("needs room") == 2
     assert host.metric("sessions_waiting", reason="room") == 2
     host.client.delete(huge)

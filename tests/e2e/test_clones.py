@@ -1,6 +1,7 @@
-"""`run --repo` with no cluster, and what a host with none says of one."""
+"""`run --repo` with no cluster, and a host with none, or with one that does not answer."""
 
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -99,3 +100,15 @@ def test_with_no_cluster_ray_is_not_loaded_and_a_placement_is_refused(cold_host)
     imported = {line.rpartition("|")[2].strip() for line in host.output.splitlines()}
     assert ("lmdb" in imported, "ray" in imported) == (True, False)
     assert list(host.data.glob("cluster*")) == []
+
+
+def test_a_cluster_that_does_not_answer_is_named_and_its_sessions_wait(cold_host):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        cold_host.more_config = f'[cluster]\naddress = "127.0.0.1:{unused.getsockname()[1]}"\n'
+        host = cold_host.start("")
+        assert "Connection refused. Is `ray start" in host.cli("nodes", code=1).stderr
+        assert "Waiting for the cluster" in host.cli("run", "go", "--detach").stderr
+        assert host.cli("run", "here", "--on", "local").stdout == "done: here\n"
+        assert host.metric("cluster_connected") == 0
+        assert host.stop() == 0
