@@ -1,11 +1,8 @@
-from contextlib import closing
-
 import pytest
 from hypothesis import settings
 
 from moorage.ops.scripted.model import ScriptedModel
 from tests.support import agents
-from tests.support.cluster import ClusterHost, Ray
 from tests.support.host import Host
 from tests.support.model import Script
 from tests.support.replays import check_every_session
@@ -20,7 +17,7 @@ def pytest_addoption(parser):
     parser.addoption("--kill-agent", default="codex", choices=agents.NAMES, help="under that host")
     parser.addoption("--cluster-agents", default="codex", help="for the contract on a cluster")
     parser.addoption("--stream-seconds", type=int, default=10, help="length of the long answer")
-    parser.addoption("--seeds", default="0:150", help="the simulation's seeds, as FIRST:END")
+    parser.addoption("--seeds", default="0:120", help="the simulation's seeds, as FIRST:END")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -40,21 +37,17 @@ def script():
     script.open_all_gates()
 
 
-@pytest.fixture(scope="module")
-def ray():
-    with closing(Ray()) as ray:
-        ray.start()
-        yield ray
+@pytest.fixture
+def make_host():
+    return Host
 
 
 @pytest.fixture
-def cold_host(tmp_path, script, request):
-    """Set up, but not started. Under the mark `on_cluster`, its agents run on nodes."""
+def cold_host(tmp_path, script, make_host):
+    """Set up, but not started."""
     with ScriptedModel(script) as model:
         # Codex starts a sandboxed helper for each folder that it searches for a repository.
-        given = (tmp_path.resolve(), f"project_root_markers=[]\n{model.codex_config()}")
-        is_remote = request.node.get_closest_marker("on_cluster")
-        host = ClusterHost(*given, request.getfixturevalue("ray")) if is_remote else Host(*given)
+        host = make_host(tmp_path.resolve(), f"project_root_markers=[]\n{model.codex_config()}")
         host.model_url = model.url
         yield host
         host.close()

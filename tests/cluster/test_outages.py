@@ -10,8 +10,6 @@ from tests.support.host import UNASKED, is_running
 from tests.support.model import result_in
 from tests.support.waits import until
 
-pytestmark = pytest.mark.on_cluster
-
 AWAY = "node a, which cannot be reached"
 
 

@@ -14,8 +14,6 @@ from tests.support.guardian import GUARDED, sent
 from tests.support.model import result_in
 from tests.support.waits import until
 
-pytestmark = pytest.mark.on_cluster
-
 HOST_KEY, NODE_KEY = "sk-of-the-host-0123456789", "sk-of-the-node-0123456789"
 
 

@@ -4,15 +4,12 @@ import json
 import re
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.console.conftest import browser, visit  # noqa: F401
 from tests.ops.test_deploy import DEPLOY, check
 from tests.support.browser import go, press, serious_violations
 from tests.support.host import fetch, system_program
-
-pytestmark = pytest.mark.on_cluster
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -137,8 +137,11 @@ def without_knowing_a_repeated_call(patch):
     wrap(patch, calls, "_open", lambda f, draft, called: f(draft, replace(called, call_id=None)))
 
 
-# Only every third seed has a goal, and few of those pause it in the instant that counts.
-SEEDS = {without_holding_back_the_answer_to_a_pause: range(286, 1500, 3)}
+# Few seeds pause a goal, or lose an agent, in the instant that counts.
+SEEDS = {
+    without_holding_back_the_answer_to_a_pause: range(286, 1500, 3),
+    without_the_history_lookup: range(143, 1000),
+}
 
 
 @pytest.mark.parametrize(
