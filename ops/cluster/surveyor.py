@@ -90,8 +90,9 @@ class Surveyor(Actor[Leave | None]):
                 self.wake_in(0.001)  # after any other nudges that wait
             return
         try:
-            if not message.keep_agents and not self._cluster.trouble:
+            if not message.keep_agents:
                 self._clear_away()
+                self._note_what_is_left()
         finally:
             self.wake_in(None)
             self._cluster.nudge = lambda: None
@@ -169,7 +170,7 @@ class Surveyor(Actor[Leave | None]):
 
     def _clear_away(self) -> None:
         cluster = self._cluster
-        if not self._survey():
+        if cluster.trouble or not self._survey():
             return
         for member in (each for each in self._taking_agents() if each.state in ("up", "starting")):
             with suppress(HeldUpError):
@@ -177,8 +178,10 @@ class Surveyor(Actor[Leave | None]):
                 cluster.machine(member.name).do(remote.tidy)
         with suppress(OSError):
             self._connect().call("leave", timeout_s=SURVEY_TIMEOUT_S)
-            nodes = {each.identity.node or "" for each in cluster.tenants.values()}
-            if left := sorted(nodes | cluster.untidy):
-                logger.warning("Agents may be left on these nodes: %s.", ", ".join(left))
-            else:
-                self._folder.on_cluster.unlink(missing_ok=True)
+
+    def _note_what_is_left(self) -> None:
+        nodes = {each.identity.node or "" for each in self._cluster.tenants.values()}
+        if left := sorted(nodes | self._cluster.untidy):
+            logger.warning("Agents may be left on these nodes: %s.", ", ".join(left))
+        else:
+            self._folder.on_cluster.unlink(missing_ok=True)

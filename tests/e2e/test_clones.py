@@ -111,4 +111,5 @@ def test_a_cluster_that_does_not_answer_is_named_and_its_sessions_wait(cold_host
         assert "Waiting for the cluster" in host.cli("run", "go", "--detach").stderr
         assert host.cli("run", "here", "--on", "local").stdout == "done: here\n"
         assert host.metric("cluster_connected") == 0
+        (host.data / "cluster.used").touch()  # as if it had answered an earlier host
         assert host.stop() == 0
