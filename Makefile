@@ -24,7 +24,7 @@ test: install agents
 lint: install .tools/console/package.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers 2
 	$(BIN)/lint-imports --no-logo
 	$(JS)/.bin/biome ci --error-on-warnings
 	NODE_PATH=$(JS) node tests/console/protocol-types.cjs > .tools/console/protocol.d.ts

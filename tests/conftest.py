@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import settings
 
@@ -11,23 +13,29 @@ from tests.support.rig import Rig
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Each of these runs by default in another form: the contract with Codex on a node and with the
+# others here, and the rest on agents that start faster than OpenCode.
+ONLY_IF_THOROUGH = re.compile(
+    r"test_remote_contract\.py.*\[(claude|opencode|acp)]"
+    r"|test_contract\.py.*\[codex]"
+    r"|(test_finding\.py.*|test_a_spoiled_file_gives.*)\[opencode]"
+    r"|(test_finding\.py.*|test_a_required_tool_is_reviewed.*)\[acp]"
+)
+
 
 def pytest_addoption(parser):
-    parser.addoption("--kill-rounds", type=int, default=10, help="kills of a real host")
+    parser.addoption("--kill-rounds", type=int, default=5, help="kills of a real host")
     parser.addoption("--kill-agent", default="codex", choices=agents.NAMES, help="under that host")
-    parser.addoption("--cluster-agents", default="codex", help="for the contract on a cluster")
+    parser.addoption("--thorough", action="store_true", help="also what CI has no time for")
     parser.addoption("--stream-seconds", type=int, default=10, help="length of the long answer")
-    parser.addoption("--seeds", default="0:120", help="the simulation's seeds, as FIRST:END")
+    parser.addoption("--seeds", default="0:100", help="the simulation's seeds, as FIRST:END")
 
 
 def pytest_collection_modifyitems(config, items):
-    def is_wanted(item):
-        agent = item.callspec.params.get("agent") if hasattr(item, "callspec") else None
-        is_contract = item.path.name == "test_remote_contract.py"
-        return not is_contract or agent in config.getoption("--cluster-agents").split(",")
-
-    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
-    items[:] = filter(is_wanted, items)
+    if not config.getoption("--thorough"):
+        left_out = [item for item in items if ONLY_IF_THOROUGH.search(item.nodeid)]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The providers' contract, with every agent on a node. `--cluster-agents` chooses the agents."""
+"""The providers' contract, with every agent on a node."""
 
 import pytest
 

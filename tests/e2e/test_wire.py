@@ -376,8 +376,9 @@ def test_real_traffic_fits_the_published_schema(host, script):
     for verb in ("describe", "options", "activity", "usage", "insights", "turn"):
         checks.append((wire.call(verb, sessionId=session), f"agentSession.{verb}", "result"))
 
-    definitions = {"$defs": schema["$defs"]}
+    validator = jsonschema.Draft202012Validator
+    validator.check_schema(definitions := {"$defs": schema["$defs"]})
     for value, method, part in checks:
-        jsonschema.validate(value, schema["methods"][method][part] | definitions)
+        validator(schema["methods"][method][part] | definitions).validate(value)
     for each in (each for each in wire.received if "method" in each):
-        jsonschema.validate(each["params"], schema["notifications"][each["method"]] | definitions)
+        validator(schema["notifications"][each["method"]] | definitions).validate(each["params"])
