@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import os
 import shutil
 import socket
@@ -158,16 +159,19 @@ class Run:
 
     def end(self, agent: tuple[int, float] | None) -> str | None:
         """Kills whatever is left of the run. Returns the doubt, if it may not all be gone."""
-        deadline = time.monotonic() + END_TIMEOUT_S
+        # A search is slow when many run at once, so only one begun after the deadline counts.
+        deadline, looked_at = math.inf, time.monotonic()
         while (left := self._processes(agent)) or self.is_kept():
-            if time.monotonic() > deadline:
+            if looked_at > deadline:
                 if left:
                     return f"process {left[0].pid} does not end."
                 return f"an unknown process holds {self.folder / keeper.LOCK}."
             for process in left:
                 with suppress(psutil.Error):
                     process.kill()  # psutil checks the start time again before it signals
+            deadline = min(deadline, time.monotonic() + END_TIMEOUT_S)
             time.sleep(0.01)
+            looked_at = time.monotonic()
         return None
 
     def _processes(self, agent: tuple[int, float] | None) -> list[psutil.Process]:

@@ -4,12 +4,13 @@ import json
 import os
 import subprocess
 import sys
+import time
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from moorage.actors import keeper
+from moorage.actors import keeper, runs
 from moorage.actors.runs import Run, identify
 from tests.support.host import is_running
 from tests.support.waits import PATIENCE_S, until
@@ -151,3 +152,20 @@ def test_a_process_is_signalled_only_if_its_start_time_matches(tmp_path):
         assert stranger.poll() is None
         assert Run(tmp_path).end((pid, started_at)) is None
         assert stranger.wait() == -9
+
+
+def test_a_run_is_ended_even_if_finding_its_processes_takes_longer_than_the_deadline(
+    tmp_path, monkeypatch
+):
+    run, search, slow_s = Run(tmp_path / "run"), Run._processes, [0]
+    run.start(["/bin/sleep", "600"], "/", {}, [], 60)
+
+    def slow_search(self, agent):
+        slow_s[0] = 2 * runs.END_TIMEOUT_S
+        return search(self, agent)
+
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + slow_s[0], sleep=time.sleep)
+    monkeypatch.setattr(runs, "time", clock)
+    monkeypatch.setattr(Run, "_processes", slow_search)
+
+    assert (run.end(None), run.is_kept()) == (None, False)
