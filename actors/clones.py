@@ -6,16 +6,16 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Mapping
 
 import msgspec
 from msgspec.structs import replace
 
+from moorage.actors import git as gits
 from moorage.actors import worktrees
+from moorage.actors.git import Access, GitError
 from moorage.actors.launcher import Agent
 from moorage.actors.machines import HeldUpError, Site, run_name
-from moorage.actors.runs import Run
-from moorage.actors.worktrees import Git, GitError
+from moorage.actors.runs import LaunchError, Run
 from moorage.events.bounds import one_line
 from moorage.events.inputs import Identity
 from moorage.events.redaction import Redactor, secrets_in
@@ -31,6 +31,7 @@ SHOWN_CHARS = 400
 _SCRIPT = """
 set -e
 url=$1 ref=$2 part=$3 path=$4
+git() { command git -c core.hooksPath=/dev/null "$@"; }
 rm -rf "$part"
 git clone --quiet --no-hardlinks -- "$url" "$part"
 if [ -n "$ref" ] && ! git -C "$part" checkout --quiet "$ref" -- 2>/dev/null; then
@@ -39,6 +40,7 @@ if [ -n "$ref" ] && ! git -C "$part" checkout --quiet "$ref" -- 2>/dev/null; the
 fi
 mv "$part" "$path"
 """
+_UNPUSHED = 'git rev-list --max-count=1 "--exclude=refs/tags/*" --all --not --remotes "$@"'
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
@@ -75,8 +77,9 @@ def make(site: Site, identity: Identity, clone: Clone, *, only_remote: bool) -> 
     if not path.exists():
         said = one_line(Redactor(secrets_in(env)).text(cause or ""))[-SHOWN_CHARS:]
         raise GitError(f"{clone.url} cannot be cloned: {said}")
-    start = Git(str(path), env).maybe("rev-parse", "--verify", "HEAD")
-    return replace(clone, path=str(path), start=start)
+    with gits.opened(str(path), Access(site.private_folder, env, identity.settings)) as git:
+        start = git("git rev-parse -q --verify HEAD || true")
+    return replace(clone, path=str(path), start=start or None)
 
 
 def _environment(site: Site, identity: Identity, only_remote: bool) -> dict[str, str]:
@@ -100,22 +103,20 @@ def abandon(site: Site, identity: Identity) -> None:
     site.discard(run_name(identity.epoch, RUN))
 
 
-def unsaved(clone: Clone, env: Mapping[str, str]) -> str | None:
+def unsaved(clone: Clone, access: Access) -> str | None:
     """What would be lost with it, in words."""
     if not (clone.path and os.path.exists(clone.path)):
         return None
-    git, elsewhere = Git(clone.path, env), ("--remotes", *filter(None, [clone.start]))
     try:
-        if changed := worktrees.uncommitted(git):
-            return changed
-        own = git(
-            "rev-list", "--max-count=1", "--exclude=refs/tags/*", "--all", "--not", *elsewhere
-        )
-    except GitError as error:
+        with gits.opened(clone.path, access) as git:
+            if changed := worktrees.uncommitted(git):
+                return changed
+            own = git(_UNPUSHED, *filter(None, [clone.start]))
+    except LaunchError as error:
         return f"files whose state is unknown ({error})"
     return "commits that have not been pushed" if own else None
 
 
-def remove(clone: Clone, env: Mapping[str, str], *, discard: bool) -> None:
-    if clone.path and (discard or unsaved(clone, env) is None):
+def remove(clone: Clone, access: Access, *, discard: bool) -> None:
+    if clone.path and (discard or unsaved(clone, access) is None):
         shutil.rmtree(clone.path, ignore_errors=True)

@@ -124,4 +124,6 @@ class Helpers:
             own = queries.own_files(txn, erased.session_id, erased.worktree, erased.clone)
         if any(own):
             with suppress(HeldUpError):
-                self._runtime.machine(erased).do(workspaces.remove, *own, discard=False)
+                self._runtime.machine(erased).do(
+                    workspaces.remove, erased.settings, *own, discard=False
+                )

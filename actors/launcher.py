@@ -19,6 +19,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from moorage.actors import worktrees
+from moorage.actors.git import Access
 from moorage.actors.providers import acp, attachments, claude, codex, opencode, programs
 from moorage.actors.providers.codec import Codec, Launch
 from moorage.actors.providers.transcripts import Place
@@ -192,7 +193,8 @@ class Launcher:
         if name := CODECS[identity.provider].unhonoured(identity.settings):
             raise LaunchError(f"{identity.agent} cannot honour {name}, which config.toml sets.")
         if identity.worktree and opening.handle is None:
-            worktrees.make(identity.worktree, identity.cwd, place.env)
+            access = Access(Path(private_folder), place.env, identity.settings)
+            worktrees.make(identity.worktree, identity.cwd, access)
         if not os.path.isdir(identity.cwd):
             raise LaunchError(f"The session's directory {identity.cwd} is gone. Create it again.")
         try:

@@ -9,11 +9,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from moorage.actors import clones, worktrees
+from moorage.actors.git import Access
 from moorage.actors.launcher import CODECS, program
 from moorage.actors.machines import Site
 from moorage.actors.runs import LaunchError
 from moorage.events.inputs import Identity
-from moorage.events.shapes import Clone, Location, Workplace, Worktree
+from moorage.events.shapes import Clone, Location, Settings, Workplace, Worktree
 
 
 def _find(site: Site, directory: str, roots: tuple[str, ...] | None) -> Path:
@@ -45,9 +46,10 @@ def with_files(
     site: Site, identity: Identity, launch_env: Mapping[str, str] | None, *, new_worktree: bool
 ) -> Identity:
     env = site.launcher.environment(site.launcher.agent(identity.agent), launch_env)
+    access = Access(site.private_folder, env, identity.settings)
     if new_worktree:
-        return worktrees.with_worktree(identity, site.worktree_root, env)
-    return worktrees.with_baseline(identity, env)
+        return worktrees.with_worktree(identity, site.worktree_root, access)
+    return worktrees.with_baseline(identity, access)
 
 
 def objection(site: Site, identity: Identity) -> str | None:
@@ -88,20 +90,33 @@ def diff(site: Site, identity: Identity, since_ms: int) -> str | None:
     if not os.path.isdir(identity.cwd):
         raise LaunchError(f"The session's directory {identity.cwd} is gone.")
     is_all_new = identity.worktree or (identity.clone and identity.depth == 0)
-    return worktrees.diff(identity, 0 if is_all_new else since_ms, os.environ)
+    return worktrees.diff(identity, 0 if is_all_new else since_ms, _access(site, identity.settings))
 
 
-def unsaved(site: Site, worktree: Worktree | None, clone: Clone | None) -> str | None:
+def repository(site: Site, identity: Identity) -> str | None:
+    return worktrees.repository_of(identity.cwd, _access(site, identity.settings))
+
+
+def _access(site: Site, settings: Settings) -> Access:
+    return Access(site.private_folder, os.environ, settings)
+
+
+def unsaved(
+    site: Site, settings: Settings, worktree: Worktree | None, clone: Clone | None
+) -> str | None:
     """What would be lost with them, as a sentence."""
-    if worktree and (lost := worktrees.unsaved(worktree, os.environ)):
+    access = _access(site, settings)
+    if worktree and (lost := worktrees.unsaved(worktree, access)):
         return f"The worktree {worktree.path} has {lost}. Commit them"
-    if clone and (lost := clones.unsaved(clone, os.environ)):
+    if clone and (lost := clones.unsaved(clone, access)):
         return f"The clone {clone.path} has {lost}. Commit and push them"
     return None
 
 
-def remove(site: Site, worktree: Worktree | None, clone: Clone | None, *, discard: bool) -> None:
+def remove(
+    site: Site, settings: Settings, worktree: Worktree | None, clone: Clone | None, *, discard: bool
+) -> None:
     if worktree:
-        worktrees.remove(worktree, os.environ, discard=discard)
+        worktrees.remove(worktree, _access(site, settings), discard=discard)
     if clone and not (worktree and os.path.exists(worktree.path)):
-        clones.remove(clone, os.environ, discard=discard)
+        clones.remove(clone, _access(site, settings), discard=discard)

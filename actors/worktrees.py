@@ -1,98 +1,67 @@
-"""A session's files in git: a worktree of its own, and what it has changed.
-
-An agent may have written the repository's settings, so git runs none of the programs named there.
-"""
+"""A session's files in git: a worktree of its own, and what it has changed."""
 
 from __future__ import annotations
 
 import os
 import re
 import shutil
-import subprocess
-import tempfile
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from moorage.actors import git as gits
+from moorage.actors.git import CHECKOUT_S, Access, Git, GitError
 from moorage.actors.runs import LaunchError
+from moorage.actors.sandbox import Grants
 from moorage.events.inputs import Identity
 from moorage.events.shapes import Worktree
 
-QUICK_S, CHECKOUT_S = 10, 55
-MAX_DIFF_BYTES = 4 * 1024 * 1024
-
-_DISARMED = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "core.quotePath": "false"}
-_INHERITED = ("PATH", "HOME", "XDG_CONFIG_HOME", "TMPDIR")
+MAX_DIFF_BYTES = gits.MAX_OUTPUT_BYTES
 _changing = threading.Lock()  # git's own locks make the second of two changes fail, not wait
 
-
-class GitError(LaunchError):
-    pass
-
-
-class Git:
-    def __init__(self, cwd: str, env: Mapping[str, str]) -> None:
-        self._cwd = cwd
-        self._env = {name: env[name] for name in _INHERITED if name in env}
-        self._env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-        self._set(_DISARMED)
-        listed = self.maybe(
-            "config", "-z", "--show-scope", "--name-only", "--get-regexp", "^filter"
-        )
-        words = (listed or "").split("\0")
-        own = (
-            name
-            for scope, name in zip(words[::2], words[1::2], strict=False)
-            if scope in ("local", "worktree")
-        )
-        self._set(_DISARMED | {name: "false" if name.endswith("required") else "" for name in own})
-
-    def _set(self, settings: Mapping[str, str]) -> None:
-        self._env["GIT_CONFIG_COUNT"] = str(len(settings))
-        for at, (name, value) in enumerate(settings.items()):
-            self._env |= {f"GIT_CONFIG_KEY_{at}": name, f"GIT_CONFIG_VALUE_{at}": value}
-
-    def __call__(self, *words: str, timeout_s: float = QUICK_S, given: str = "") -> str:
-        """Its output, up to a little over `MAX_DIFF_BYTES`."""
-        with tempfile.TemporaryFile() as output:
-            try:
-                done = subprocess.run(
-                    ["git", "-C", self._cwd, *words],
-                    env=self._env,
-                    input=os.fsencode(given),
-                    stdout=output,
-                    stderr=subprocess.PIPE,
-                    timeout=timeout_s,
-                    check=False,
-                )
-            except (OSError, subprocess.TimeoutExpired) as error:
-                raise GitError(f"git cannot be run: {error}") from error
-            if done.returncode:
-                said = done.stderr.decode(errors="replace").strip()[-300:]
-                raise GitError(f"git {words[0]} failed: {said}")
-            output.seek(0)
-            return os.fsdecode(output.read(MAX_DIFF_BYTES + 1)).removesuffix("\n")
-
-    def maybe(self, *words: str) -> str | None:
-        with suppress(GitError):
-            return self(*words)
-        return None
-
-    @contextmanager
-    def own_index(self) -> Iterator[None]:
-        """A copy, so that nothing is staged for the user."""
-        index = os.path.join(self._cwd, self("rev-parse", "--git-path", "index"))
-        with tempfile.TemporaryDirectory() as scratch:
-            with suppress(FileNotFoundError):
-                shutil.copy2(index, f"{scratch}/index")
-            self._env["GIT_INDEX_FILE"] = f"{scratch}/index"
-            try:
-                yield
-            finally:
-                del self._env["GIT_INDEX_FILE"]
+# Git LFS stores every file that it is asked about.
+_READING = 'git() { command git -c lfs.storage="$TMPDIR/lfs" "$@"; }\n'
+# What is staged after this goes to an index and to objects of its own. `$1` is the repository.
+_STAGING = f"""{_READING}
+index=$(git rev-parse --git-path index)
+[ ! -f "$index" ] || cp -p "$index" "$TMPDIR/index"
+mkdir -p "$TMPDIR/objects/info"
+printf '%s\\n' "$1/objects" > "$TMPDIR/objects/info/alternates"
+export GIT_INDEX_FILE="$TMPDIR/index" GIT_OBJECT_DIRECTORY="$TMPDIR/objects"
+"""
+_WRITE_TREE = f"""{_STAGING}
+git add --update
+tree=$(git write-tree)
+echo "$tree"
+for folder in "$TMPDIR"/objects/??; do
+    [ -d "$folder" ] || exit 0
+    echo "$tree" | git pack-objects --quiet --revs --local --stdout > "$TMPDIR/pack"
+    echo packed
+    exit 0
+done
+"""
+_DIFF = f"""{_STAGING}
+base=$(git rev-parse -q --verify "$2^{{tree}}" || git rev-parse -q --verify 'HEAD^{{tree}}' ||
+    git hash-object -t tree /dev/null)
+[ -z "$3" ] || git --literal-pathspecs add --intent-to-add --pathspec-from-file=- \\
+    --pathspec-file-nul
+git diff --no-ext-diff --no-textconv --no-color --ignore-submodules=dirty \\
+    --src-prefix=a/ --dst-prefix=b/ "$base"
+"""
+# Twice --force, since an attempt that was cut off has left its entry behind, maybe locked.
+_ADD = """
+git rev-parse -q --verify "refs/heads/$2" >/dev/null || git branch --no-track "$2" "$3"
+git worktree add --quiet --force --force --no-checkout "$1" "$2"
+git -C "$1" rev-parse --absolute-git-dir
+"""
+_CHECK_OUT = 'GIT_INDEX_FILE="$TMPDIR/index" git read-tree --reset -u HEAD'
+_FORGET = """
+git worktree remove --force "$1" || true
+if [ "$(git rev-parse "refs/heads/$2")" = "$3" ]; then how=-D; else how=-d; fi
+git branch $how "$2"
+"""
 
 
 def is_repository(folder: Path) -> bool:
@@ -100,30 +69,43 @@ def is_repository(folder: Path) -> bool:
     return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git/HEAD")
 
 
-def with_baseline(identity: Identity, env: Mapping[str, str]) -> Identity:
+def repository_of(cwd: str, access: Access) -> str | None:
+    with gits.opened(cwd, access) as git:
+        return git.repository()
+
+
+def with_baseline(identity: Identity, access: Access) -> Identity:
     """Its tracked files as they are now, so that earlier changes do not count as its own."""
     cwd, baseline = Path(identity.cwd), None
     if any(map(is_repository, (cwd, *cwd.parents))):
-        git = Git(identity.cwd, env)
-        with suppress(GitError), git.own_index():
-            git("add", "--update")
-            baseline = git("write-tree")
+        with suppress(LaunchError), gits.opened(identity.cwd, access) as git:
+            if repository := git.repository():
+                baseline = _stored_tree(git, repository)
     return replace(identity, baseline=baseline)
+
+
+def _stored_tree(git: Git, repository: str) -> str | None:
+    found = re.fullmatch(r"([0-9a-f]{40,64})(\npacked)?", git(_WRITE_TREE, repository))
+    if found and found[2]:
+        unpack = 'git --git-dir="$1" unpack-objects -q < "$TMPDIR/pack"'
+        git(unpack, repository, grants=gits.writing(repository))
+    return found[1] if found else None
 
 
 def short_name(identity: Identity) -> str:
     return f"{identity.session_id[:8].lower().strip('-')}-{identity.epoch[:4]}"
 
 
-def with_worktree(identity: Identity, root: Path, env: Mapping[str, str]) -> Identity:
+def with_worktree(identity: Identity, root: Path, access: Access) -> Identity:
     """Only plans it. It is made as the agent first starts."""
-    git = Git(identity.cwd, env)
-    if (top := git.maybe("rev-parse", "--show-toplevel")) is None:
-        raise GitError(f"A worktree needs a git repository, and {identity.cwd} is in none.")
-    if (start := git.maybe("rev-parse", "--verify", "HEAD")) is None:
-        raise GitError(f"A worktree starts from a commit, and {top} has none yet.")
+    with gits.opened(identity.cwd, access) as git:
+        top, repository = git.top(), git.repository()
+        # A repository's settings can name any folder as its top.
+        if not (top and repository and Path(identity.cwd).is_relative_to(top)):
+            raise GitError(f"A worktree needs a git repository, and {identity.cwd} is in none.")
+        if not (start := git("git rev-parse -q --verify HEAD || true")):
+            raise GitError(f"A worktree starts from a commit, and {top} has none yet.")
     name = short_name(identity)
-    repository = os.path.realpath(os.path.join(identity.cwd, git("rev-parse", "--git-common-dir")))
     project = re.sub(r"[^\w.-]", "_", Path(repository.removesuffix("/.git")).name)
     path = root.resolve() / f"{project}-{name}"
     cwd = str(path / os.path.relpath(identity.cwd, top))
@@ -132,65 +114,88 @@ def with_worktree(identity: Identity, root: Path, env: Mapping[str, str]) -> Ide
     return replace(identity, cwd=cwd, location=location, worktree=worktree, baseline=start)
 
 
-def make(worktree: Worktree, cwd: str, env: Mapping[str, str]) -> None:
-    with _changing:
-        if not os.path.exists(worktree.path):
-            git = Git(worktree.repository, env)
-            has_branch = git.maybe("rev-parse", "--verify", f"refs/heads/{worktree.branch}")
-            how = [worktree.branch] if has_branch else ["-b", worktree.branch, worktree.start]
-            git("worktree", "add", worktree.path, *how, timeout_s=CHECKOUT_S)
+def make(worktree: Worktree, cwd: str, access: Access) -> None:
+    """It is checked out aside and then moved, so it is either whole or not there."""
+    path = Path(worktree.path)
+    aside, writing = path.with_name(f".part-{path.name}"), gits.writing(worktree.repository)
+    with _changing, gits.opened(worktree.repository, access) as git:
+        try:
+            if not path.exists():
+                shutil.rmtree(aside, ignore_errors=True)
+                aside.mkdir(parents=True)
+                _check_out(git, worktree, aside)
+                (aside / path.name).rename(path)
+            if aside.exists():
+                git('git worktree repair "$1"', worktree.path, grants=writing)
+                shutil.rmtree(aside)
+        except OSError as error:
+            raise GitError(f"{path} cannot be made: {error.strerror}.") from error
+    if not Path(os.path.realpath(cwd)).is_relative_to(path):
+        raise GitError(f"In the last commit, {cwd} is a link that leads out of the worktree.")
     with suppress(OSError):
         os.makedirs(cwd, exist_ok=True)  # git keeps no empty or ignored folder
 
 
+def _check_out(git: Git, worktree: Worktree, aside: Path) -> None:
+    tree, writing = str(aside / Path(worktree.path).name), gits.writing(worktree.repository)
+    grants: Grants = {**writing, str(aside): "write"}
+    own_folder = git(_ADD, tree, worktree.branch, worktree.start, grants=grants)
+    grants = {str(aside): "write", f"{tree}/.git": "read"}
+    git(f'cd "$1"\n{_CHECK_OUT}', tree, grants=grants, timeout_s=CHECKOUT_S)
+    git('cp -p "$TMPDIR/index" "$1/index"', own_folder, grants=writing)
+
+
 def uncommitted(git: Git) -> str | None:
-    if changed := git("status", "--porcelain", "--untracked-files=all").splitlines():
+    if changed := git(f"{_READING}git status --porcelain --untracked-files=all").splitlines():
         several = f"{len(changed)} files, such as " * (len(changed) > 1)
         return f"uncommitted changes to {several}{changed[0][3:]}"
     return None
 
 
-def unsaved(worktree: Worktree, env: Mapping[str, str]) -> str | None:
+def unsaved(worktree: Worktree, access: Access) -> str | None:
     """What would be lost with it, in words."""
     if not os.path.exists(worktree.path):
         return None
-    git = Git(worktree.path, env)
     try:
-        if changed := uncommitted(git):
-            return changed
-        is_kept = git("for-each-ref", "--count=1", "--contains", "HEAD")
-    except GitError as error:
+        with gits.opened(worktree.path, access) as git:
+            if changed := uncommitted(git):
+                return changed
+            is_kept = git("git for-each-ref --count=1 --contains HEAD")
+    except LaunchError as error:
         return f"files whose state is unknown ({error})"
     return None if is_kept else "commits that are on no branch"
 
 
-def remove(worktree: Worktree, env: Mapping[str, str], *, discard: bool = False) -> None:
-    """Its branch stays if it has commits of its own."""
-    with _changing:
-        if discard or unsaved(worktree, env) is None:
-            git = Git(worktree.repository, env)
-            git.maybe("worktree", "remove", "--force", worktree.path)
-            git.maybe("branch", "-d", worktree.branch)
-            if git.maybe("rev-parse", f"refs/heads/{worktree.branch}") == worktree.start:
-                git.maybe("branch", "-D", worktree.branch)
+def remove(worktree: Worktree, access: Access, *, discard: bool = False) -> None:
+    """Its branch stays if it has commits of its own. A worktree that is locked stays too."""
+    with _changing, suppress(LaunchError):
+        if discard or unsaved(worktree, access) is None:
+            with gits.opened(worktree.repository, access) as git:
+                if not _is_locked(git, worktree):
+                    shutil.rmtree(worktree.path, ignore_errors=True)
+                    named = (worktree.path, worktree.branch, worktree.start)
+                    git(_FORGET, *named, grants=gits.writing(worktree.repository))
 
 
-def diff(identity: Identity, since_ms: int, env: Mapping[str, str]) -> str | None:
+def _is_locked(git: Git, worktree: Worktree) -> bool:
+    with suppress(GitError):
+        entries = git("git worktree list --porcelain").split("\n\n")
+        own = (each for each in entries if each.startswith(f"worktree {worktree.path}\n"))
+        return any("\nlocked" in each for each in own)
+    return False
+
+
+def diff(identity: Identity, since_ms: int, access: Access) -> str | None:
     """From its baseline to its files, with new ones. None if they are in no repository."""
-    git = Git(identity.cwd, env)
-    if (top := git.maybe("rev-parse", "--show-toplevel")) is None:
+    with gits.opened(identity.cwd, access) as git:
+        top, repository = git.top(), git.repository()
+    if not (top and repository):
         return None
-    git, bases = Git(top, env), filter(None, (identity.baseline, "HEAD"))
-    found = (git.maybe("rev-parse", "--verify", f"{each}^{{tree}}") for each in bases)
-    base = next(filter(None, found), None) or git("hash-object", "-t", "tree", "--stdin")
-    untracked = git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
-    new = [name for name in untracked if _changed_ms(f"{top}/{name}") >= since_ms]
-    with git.own_index():
-        if new:
-            listed = ("--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul")
-            git("--literal-pathspecs", "add", *listed, given="\0".join(new))
-        plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty")
-        return git("diff", *plain, "--src-prefix=a/", "--dst-prefix=b/", base, timeout_s=CHECKOUT_S)
+    with gits.opened(top, access) as git:
+        untracked = git("git ls-files -z --others --exclude-standard").split("\0")[:-1]
+        new = "\0".join(name for name in untracked if _changed_ms(f"{top}/{name}") >= since_ms)
+        base, has_new = identity.baseline or "HEAD", "yes" if new else ""
+        return git(_DIFF, repository, base, has_new, given=new, timeout_s=CHECKOUT_S)
 
 
 def _changed_ms(path: str) -> int:

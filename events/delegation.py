@@ -52,6 +52,16 @@ def is_within(sandbox: Sandbox, limit: Sandbox) -> bool:
     return sandbox.network_access <= limit.network_access and (reads_only or not writes_more)
 
 
+def writes_elsewhere(sandbox: Sandbox, cwd: str, limit: Sandbox, limit_cwd: str | None) -> bool:
+    """Whether a session in `cwd` writes a folder that one in `limit_cwd` cannot.
+
+    `limit_cwd` is None if that one is on another machine.
+    """
+    if sandbox.mode == "read-only" or limit.mode == "danger-full-access":
+        return False
+    return limit_cwd is None or not _is_under(cwd, (limit_cwd, *limit.writable_roots))
+
+
 def _is_under(path: str, roots: tuple[str, ...]) -> bool:
     is_plain = ".." not in path.split("/")
     return is_plain and any(f"{path}/".startswith(f"{root.rstrip('/')}/") for root in roots)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from moorage.actors import workspaces
 from moorage.actors.launcher import CODECS
-from moorage.actors.machines import HeldUpError, Site
+from moorage.actors.machines import HeldUpError, Machine, Site
 from moorage.actors.runtime import Runtime
 from moorage.events import delegation
-from moorage.events.inputs import Identity
+from moorage.events.inputs import OUTSIDE, Identity
 from moorage.events.shapes import Sandbox
 from moorage.events.tools import ToolError
 
@@ -36,17 +38,36 @@ def _reach(site: Site, caller: Identity, env: Env) -> Sandbox:
     return caller.held_to or caller.settings.sandbox
 
 
+def _real_directory(site: Site, identity: Identity) -> str:
+    """An agent can put a link in the place of a folder below its own."""
+    return os.path.realpath(identity.cwd)
+
+
+def _has_started(here: Machine, caller: Identity, target: Identity) -> bool:
+    """A program outside has no id to tell its threads by, so they go by their repository."""
+    if caller.epoch != OUTSIDE:
+        return caller.session_id.lower() in map(str.lower, target.lineage)
+    is_an_outsiders = target.root == OUTSIDE and caller.node == target.node
+    repository = target.worktree.repository if target.worktree and is_an_outsiders else None
+    return repository is not None and repository == here.do(workspaces.repository, caller)
+
+
 def check_target(runtime: Runtime, caller: Identity, target: Identity, env: Env) -> None:
     here, there = runtime.machine(caller), runtime.machine(target)
     is_alike = here.do(_asks_unconfined, caller, env)
     try:
         env_there = None if target.placement else env
         is_alike = is_alike and there.do(_asks_unconfined, target, env_there)
+        cwd = there.do(_real_directory, target)
     except HeldUpError as held:
         raise ToolError(f"That thread is waiting for {held.delay.text}.") from held
-    sandbox = target.held_to or target.settings.sandbox
-    if not (is_alike or delegation.is_within(sandbox, here.do(_reach, caller, env))):
+    sandbox, reach = target.held_to or target.settings.sandbox, here.do(_reach, caller, env)
+    if not (is_alike or delegation.is_within(sandbox, reach)):
         raise ToolError("That thread's sandbox is wider than yours.")
+    own_cwd = caller.cwd if caller.node == target.node else None
+    is_elsewhere = not is_alike and delegation.writes_elsewhere(sandbox, cwd, reach, own_cwd)
+    if is_elsewhere and not (cwd == target.cwd and _has_started(here, caller, target)):
+        raise ToolError("That thread's sandbox is wider than yours: it writes in another folder.")
     if not delegation.asks_as_much(target.settings, caller.settings):
         raise ToolError("That thread's approval settings are wider than yours.")
 

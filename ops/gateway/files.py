@@ -61,7 +61,9 @@ async def delete(
     machine = runtime.placer.machine(session.node) if session.node else runtime.site
     if any(own) and not params.discard_changes:
         try:
-            lost = await asyncio.to_thread(lambda: machine.do(workspaces.unsaved, *own))
+            lost = await asyncio.to_thread(
+                lambda: machine.do(workspaces.unsaved, session.settings, *own)
+            )
         except HeldUpError:
             lost = f"Its files are on node {session.node}, which cannot be reached. Wait for it"
         if lost:
@@ -69,4 +71,6 @@ async def delete(
     await mutations.close(params.session_id, client_id, "delete")
     if any(own) and params.discard_changes:
         with suppress(HeldUpError):
-            await asyncio.to_thread(lambda: machine.do(workspaces.remove, *own, discard=True))
+            await asyncio.to_thread(
+                lambda: machine.do(workspaces.remove, session.settings, *own, discard=True)
+            )

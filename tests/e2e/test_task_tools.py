@@ -125,6 +125,39 @@ def test_delegation_gains_no_privilege(host, calls):
     assert [len(host.said(each, "user")) for each in wider] == [0, 0, 1]
 
 
+def test_another_writable_folder_is_a_wider_sandbox_but_for_ones_own_threads(host, script, calls):
+    host.make_repository()
+    for folder in (host.root / "other", host.work / "below", host.work / "swapped"):
+        folder.mkdir()
+    caller = host.create()
+    other, reader, below, swapped = (
+        host.client.create(cwd, settings=settings).session_id
+        for cwd, settings in (
+            (host.root / "other", None),
+            (host.root / "other", READ_ONLY),
+            (host.work / "below", None),
+            (host.work / "swapped", None),
+        )
+    )
+    (host.work / "swapped").rmdir()
+    (host.work / "swapped").symlink_to(host.root / "other")
+    fork = HostTool("fork_thread", {"threadId": other})
+
+    *refused, read, inside, made = calls(
+        caller, send(other), fork, send(swapped), send(reader), send(below), create(worktree=True)
+    )
+
+    wider = "That thread's sandbox is wider than yours: it writes in another folder."
+    assert refused == [wider] * 3
+    assert (read, inside) == ({"threadId": reader}, {"threadId": below})
+    thread = made["threadId"]
+    host.settle(thread)
+    assert calls(caller, send(thread)) == [made]
+    host.settle(thread)
+    assert calls(thread, send(caller)) == [wider]
+    assert host.said(other, "user") == []
+
+
 def test_an_ephemeral_session_creates_no_thread_and_its_fork_is_ephemeral(host, calls):
     refused, forked = calls(
         host.create(Settings(ephemeral=True)), create(), HostTool("fork_thread")
@@ -173,6 +206,8 @@ def test_a_grandchilds_approval_names_its_parents_and_an_interrupt_reaches_it(ho
 def test_the_official_mcp_client_drives_the_task_tools(host, script):
     script.on("Name a bird…", Say("Wren."))
     unreachable = host.create(replace(UNASKED, sandbox=UNSANDBOXED.sandbox))
+    host.make_repository()
+    persons = host.create(worktree=True)
     server = mcp.StdioServerParameters(command=MOORAGE, args=["mcp"], env=host.env, cwd=host.work)
 
     async def drive():
@@ -192,6 +227,9 @@ def test_the_official_mcp_client_drives_the_task_tools(host, script):
             assert "no tool" in await call("get_goal")
             refused = await call("send_message_to_thread", threadId=unreachable, prompt="x")
             assert "wider" in refused
+            apart = await call("create_thread", prompt="Name a bird", worktree=True)
+            assert await call("send_message_to_thread", prompt="x", **apart) == apart
+            assert "another folder" in await call("fork_thread", threadId=persons)
             return made["threadId"]
 
     thread = host.client.describe(asyncio.run(drive()))
