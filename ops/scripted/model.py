@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import itertools
 import json
+import os
+import socket
+import struct
 import threading
 from contextlib import suppress
 from dataclasses import replace
@@ -12,10 +15,8 @@ from typing import Self
 from urllib.parse import urlsplit
 
 from moorage.ops.scripted import chat_api, messages_api, responses_api
-from moorage.ops.scripted.steps import Api, Json, Refuse, Script
+from moorage.ops.scripted.steps import Api, Cut, Json, Refuse, Script, Step
 
-# Codex picks the tools it offers by model name, and offers this one plain function calls.
-MODEL_NAME = "gpt-5.5"
 MAX_REQUEST_BYTES = 256 * 1024 * 1024
 
 _APIS = {
@@ -39,7 +40,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, api: Api, body: Json) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
-        steps = iter(type(self).script(replace(api.read(body), headers=headers)))
+        request = replace(api.read(body), headers=headers)
+        steps = (api.spell(step, request) for step in type(self).script(request))
         first = list(itertools.islice(steps, 1))
         if first and isinstance(first[0], Refuse):
             self._refuse(first[0])
@@ -47,9 +49,17 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in api.events(itertools.chain(first, steps)):
+        for event in api.events(map(self._unless_cut, itertools.chain(first, steps))):
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+
+    def _unless_cut(self, step: Step) -> Step:
+        if isinstance(step, Cut):
+            # With a reset, since an orderly close is how a whole response ends too.
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            os.close(self.connection.detach())
+            raise ConnectionAbortedError
+        return step
 
     def _refuse(self, refusal: Refuse) -> None:
         error = {"type": "error", "error": {"type": refusal.kind, "message": refusal.message}}
@@ -86,7 +96,6 @@ class ScriptedModel:
 
     def codex_settings(self) -> list[str]:
         return [
-            f'model="{MODEL_NAME}"',
             'model_provider="scripted"',
             'model_providers.scripted.name="Scripted model"',
             f'model_providers.scripted.base_url="{self.url}/v1"',

@@ -15,6 +15,7 @@ USAGE = {
     "output_tokens_details": {"reasoning_tokens": steps.REASONING_TOKENS},
     "total_tokens": steps.INPUT_TOKENS + steps.OUTPUT_TOKENS,
 }
+_ONLY_IN_CODE = ("exec_command", "write_stdin", "request_permissions")
 _AGENT_CONTEXT = ("<environment_context", "<turn_aborted", "# AGENTS.md")
 
 
@@ -28,10 +29,48 @@ def read(body: Json) -> Request:
             outputs = []
         elif item.get("type") == "function_call_output" and not item.get("call_id"):
             texts, outputs = [*texts, item["output"]], []  # another agent's prompt
+        elif item.get("type") == "agent_message" and "NEW_TASK" in item["content"][0]["text"]:
+            texts, outputs = [*texts, item["content"][-1]["encrypted_content"]], []
         elif item.get("type", "").endswith("_call_output"):
-            output = item["output"]
-            outputs.append(output if isinstance(output, str) else json.dumps(output))
+            outputs.append(_output_text(item))
     return Request(body, texts, outputs)
+
+
+def _output_text(item: Json) -> str:
+    """Of code, what it printed, without the report on its run that comes first."""
+    output = item["output"]
+    if isinstance(output, str):
+        return output
+    is_code = item["type"] == "custom_tool_call_output"
+    return "".join(part.get("text", "") for part in output[1:]) if is_code else json.dumps(output)
+
+
+def spell(step: Step, request: Request) -> Step:
+    """In code mode a model has the host's and the user's tools only through code."""
+    step = _in_own_tools(step)
+    if not any(item.get("type") == "additional_tools" for item in request.body["input"]):
+        return step
+    match step:
+        case Patch(text):
+            return _code("apply_patch", _whole_patch(text))
+        case Call(name, arguments, None) if name in _ONLY_IN_CODE:
+            return _code(name, arguments)
+        case Call(name, arguments, str(namespace)) if namespace.startswith(("host", "mcp__")):
+            return _code(f"{namespace}__{name}", arguments)
+    return step
+
+
+def _code(tool: str, arguments: object) -> steps.Code:
+    """It waits as long as an approval may take, where a model would ask again and again."""
+    return steps.Code(
+        '// @exec: {"yield_time_ms": 3600000}\n'
+        f"const result = await tools.{tool}({json.dumps(arguments)}).catch(String);\n"
+        "text(result.output ?? result.content?.map((part) => part.text).join('') ?? result);"
+    )
+
+
+def _whole_patch(text: str) -> str:
+    return f"*** Begin Patch\n{text}\n*** End Patch"
 
 
 def events(script: Iterable[Step]) -> Iterator[Json]:
@@ -42,7 +81,7 @@ def events(script: Iterable[Step]) -> Iterator[Json]:
             error = {"code": step.code, "message": step.message}
             yield {"type": "response.failed", "response": {"id": response_id, "error": error}}
             return
-        yield from _output(_in_own_tools(step))
+        yield from _output(step)
     yield {"type": "response.completed", "response": {"id": response_id, "usage": USAGE}}
 
 
@@ -89,10 +128,13 @@ def _output(step: Step) -> Iterator[Json]:
             item |= {"arguments": json.dumps(arguments), "namespace": namespace}
         case Patch(text):
             item = {"type": "custom_tool_call", "call_id": new_id("call"), "name": "apply_patch"}
-            item["input"] = f"*** Begin Patch\n{text}\n*** End Patch"
+            item["input"] = _whole_patch(text)
+        case steps.Code(text):
+            item = {"type": "custom_tool_call", "call_id": new_id("call"), "name": "exec"}
+            item["input"] = text
         case _:
             raise TypeError(f"This API has no {step}.")
     yield {"type": "response.output_item.done", "item": item}
 
 
-API = steps.Api(read, events)
+API = steps.Api(read, events, spell)

@@ -69,6 +69,13 @@ class Patch:
 
 
 @dataclass(frozen=True)
+class Code:
+    """JavaScript that calls tools, which is how Codex's newer models call most of them."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Ask:
     questions: tuple[tuple[str, list[str]], ...]
 
@@ -92,6 +99,11 @@ class Fail:
 
 
 @dataclass(frozen=True)
+class Cut:
+    """Drops the connection in the middle of the response."""
+
+
+@dataclass(frozen=True)
 class Refuse:
     """As a response's first step: an HTTP error in its place."""
 
@@ -101,8 +113,8 @@ class Refuse:
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
-Tool = Call | HostTool | Shell | Write | Patch | Ask
-Step = Say | Think | Tool | Fail | Refuse
+Tool = Call | HostTool | Shell | Write | Patch | Code | Ask
+Step = Say | Think | Tool | Fail | Refuse | Cut
 
 
 def question(*asked: tuple[str, list[str]]) -> Ask:
@@ -124,8 +136,11 @@ Script = Callable[[Request], Iterable[Step]]
 
 @dataclass(frozen=True)
 class Api:
+    """`spell` is for an agent whose tools differ from one model to another."""
+
     read: Callable[[Json], Request]
     events: Callable[[Iterable[Step]], Iterator[Json]]
+    spell: Callable[[Step, Request], Step] = lambda step, request: step
 
 
 def new_id(prefix: str) -> str:
