@@ -73,7 +73,12 @@ def surroundings(
         lambda path: machine.do(_file_size, path),
         waits_out_limits,
         partial(_saved_rows, machine, identity),
+        lambda path: machine.do(_saved_output, path),
     )
+
+
+def _saved_output(site: Site, path: str) -> str | None:
+    return attachments.read_saved_output(path)
 
 
 def _read_image(site: Site, path: str) -> bytes:

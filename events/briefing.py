@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from moorage.events.bounds import as_json, cut, quoted
+from moorage.events.bounds import as_json, both_ends, cut, quoted
 from moorage.events.inputs import Identity
 from moorage.events.reviews import BEYOND_SANDBOX, BYTES_PER_TOKEN, Action, Seen
 from moorage.events.shapes import (
@@ -127,9 +127,7 @@ def _call(call: ToolCall, *, is_new: bool) -> Iterator[_Entry]:
     tool = {"tool": cut(call.name, LABEL_BYTES)}
     if call.state != "running" and (call.output or not call.recorded):
         ending = tool | {"state": call.state, "exit_code": call.exit_code}
-        rest = "\n[… the rest was not kept]" if call.output and call.output.truncated else ""
-        text = call.output.head + rest if call.output else ""
-        yield _Entry("tool", _from("tool result") | ending, text)
+        yield _Entry("tool", _from("tool result") | ending, both_ends(call.output))
     if is_new:
         given = call.summary.params if call.input is None else as_json(call.input)
         yield _Entry("tool", _from("tool call") | tool, given or "")

@@ -80,7 +80,10 @@ def _of_child(event: facts.ChildEvent) -> Test:
         case facts.ChildStopRequested("close" | "shutdown"):
             return _latest(facts.HoldSet)
         case facts.ChildStopRequested("cancel"):
-            return lambda e: e == facts.InterruptRequested(True)
+            asked = _latest(facts.SubagentsStopRequested)
+            return lambda e: e == facts.InterruptRequested(True) or asked(e)
+        case facts.SubagentsStopRequested():
+            return _latest(facts.NoteWritten, facts.GoalChanged)
         case facts.ChildStopRequested("rebind"):
             return _latest(facts.RecoveryBegan)
         case facts.ChildStopRequested("unload"):
@@ -219,8 +222,10 @@ def _of_pursuit(
     event: facts.GoalEvent | facts.SettingsEvent | facts.CallEvent, commit: Commit
 ) -> Test | None:
     match event:
-        case facts.GoalChanged(by="agent") if isinstance(commit.input, inputs.Checked):
+        case facts.GoalChanged() if isinstance(commit.input, inputs.Checked):
             return _latest(facts.CheckEnded)
+        case facts.CheckBegan(call_key=""):
+            return _latest(facts.ToolWritten)
         case facts.GoalChanged(by="agent") | facts.CheckBegan():
             return _latest(facts.CallOpened)
         case facts.GoalChanged(by="recovery") | facts.RecoveryStepped() | facts.RecoveryEnded():

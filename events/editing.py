@@ -8,12 +8,15 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.events import journal as edits
-from moorage.events.bounds import bounded
-from moorage.events.shapes import Item, Message, Status, Submission, TextBlock, ToolCall
+from moorage.events.bounds import bounded_output
+from moorage.events.shapes import Bounded, Item, Message, Status, Submission, TextBlock, ToolCall
 
 
 class ItemRow(msgspec.Struct, frozen=True, omit_defaults=True):
-    """An item without its appended text. Every revision after `rewritten` was an append."""
+    """An item without its appended text. Every revision after `rewritten` was an append.
+
+    The pieces of a call that has its `output` are what lies between the two ends of that.
+    """
 
     item: Item
     rewritten: int
@@ -40,18 +43,28 @@ class JournalReader(ABC):
     def whole(self, row: ItemRow, appended: str | None = None) -> Item:
         """The item with the text that is stored elsewhere, so that it is stored only once."""
         item = row.item
-        text = appended or (self.appended(item) if row.has_pieces else "")
+        is_needed = row.has_pieces and getattr(item.body, "output", None) is None
+        text = appended or (self.appended(item) if is_needed else "")
         match body := item.body:
             case Message() if row.has_pieces:
                 return replace(item, body=replace(body, blocks=(TextBlock(text),)))
-            case ToolCall() if row.has_pieces:
-                return replace(item, body=replace(body, output=bounded(text)))
+            case ToolCall(output=None) if row.has_pieces:
+                return replace(item, body=replace(body, output=bounded_output(text, whole=False)))
             case Status(turn_lifecycle=turn) if turn and turn.final:
                 parts = (self.item(item_id) for item_id in turn.final.item_ids)
                 texts = [p.body.text for p in parts if p and isinstance(p.body, Message)]
                 answered = replace(turn, final=replace(turn.final, text="\n\n".join(texts)))
                 return replace(item, body=replace(body, turn_lifecycle=answered))
         return item
+
+    def output(self, row: ItemRow) -> Bounded | None:
+        """Of a call, with all that is kept of it."""
+        body, pieces = row.item.body, self.appended(row.item) if row.has_pieces else ""
+        if not isinstance(body, ToolCall):
+            return None
+        if body.output is None:
+            return bounded_output(pieces, whole=True)
+        return replace(body.output, between=pieces)
 
 
 class JournalEditor(JournalReader):
@@ -79,6 +92,10 @@ class JournalEditor(JournalReader):
         match edit:
             case edits.Grow():
                 self.grow(edit, at)
+            case edits.Put(body=ToolCall(output=Bounded(between=between) as output)) if between:
+                ends = replace(edit.body, output=replace(output, between=""))
+                self._put(replace(edit, body=ends), at)
+                self.grow(edits.Grow(edit.item_id, between), at)
             case edits.Put():
                 self._put(edit, at)
             case edits.Revise(item_id, changes, turn_id):

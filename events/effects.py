@@ -105,6 +105,10 @@ class Interrupt(_Effect, frozen=True):
     turn_id: str
 
 
+class StopSubagents(_Effect, frozen=True):
+    pass
+
+
 class ReadStatus(_Effect, frozen=True):
     """`about` names the turn that an idle answer may end, so that a late answer ends no other."""
 
@@ -169,7 +173,18 @@ class Timer(_Effect, frozen=True):
     since_ms: int | None = None
 
 
-AgentEffect = Open | Deliver | LookUp | Answer | Interrupt | ReadStatus | Compact | Rebind | Reply
+AgentEffect = (
+    Open
+    | Deliver
+    | LookUp
+    | Answer
+    | Interrupt
+    | StopSubagents
+    | ReadStatus
+    | Compact
+    | Rebind
+    | Reply
+)
 ProviderEffect = AgentEffect | Stop
 ReviewerEffect = Prepare | Assess | Dismiss
 Effect = ProviderEffect | ReviewerEffect | RunTool | RunCheck | ReadTranscript | Timer

@@ -49,7 +49,7 @@ from moorage.events.shapes import (
 )
 
 # Raise this when a decider would answer a recorded input differently.
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 StopReason = Literal["takeover", "close", "shutdown", "unload", "cancel", "fault", "rebind"]
 Lapse = Literal["cut_short", "turn_end"]
@@ -152,6 +152,10 @@ class ConversationMarked(_Fact, frozen=True, tag="child.conversation_marked"):
 class BackgroundChanged(_Fact, frozen=True, tag="child.background_changed"):
     live: bool
     awaited: bool
+
+
+class SubagentsStopRequested(_Fact, frozen=True, tag="child.subagents_stop_requested"):
+    request_id: str
 
 
 class ChildStopRequested(_Fact, frozen=True, tag="child.stop_requested"):
@@ -541,6 +545,8 @@ class GoalAnswerHeld(_Fact, frozen=True, tag="goal.answer_held"):
 
 
 class CheckBegan(_Fact, frozen=True, tag="goal.check_began"):
+    """With no `call_key`, it is to see whether a goal that is complete has stayed so."""
+
     check_id: str
     call_key: str
 
@@ -642,6 +648,7 @@ ChildEvent = (
     | CapabilitiesChanged
     | ConversationMarked
     | BackgroundChanged
+    | SubagentsStopRequested
     | ChildStopRequested
     | ChildUnproved
     | ChildEnded

@@ -185,6 +185,7 @@ class Respond(_Input, frozen=True, tag="respond"):
 class Cancel(_Input, frozen=True, tag="cancel"):
     operation: Operation
     turn_id: str
+    subagents: bool = False
 
 
 class SetOption(_Input, frozen=True, tag="set_option"):

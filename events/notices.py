@@ -58,6 +58,10 @@ def override_for_agent(action: str) -> str:
     )
 
 
+def answer(question: str, text: str) -> str:
+    return f"To your question {quoted(clip(question, ACTION_CHARS))}: {text}"
+
+
 def after_compaction(note: str, trouble: str | None) -> str:
     how = f"could not be compacted: {quoted(trouble)}" if trouble else "has been compacted."
     return f"{FROM_HOST} Your context {how}\nCarry on. Your own note to yourself: {quoted(note)}"
@@ -83,6 +87,16 @@ def continuation(goal: Goal, failed_check: str | None) -> str:
         "obstacle has stopped you for three turns in a row. Otherwise do the next useful thing.",
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def broken_check(exit_code: int | None, output: str) -> str:
+    how = "did not run to its end" if exit_code is None else f"exits {exit_code}"
+    last = clip(output.strip().rpartition("\n")[2], ACTION_CHARS)
+    return f"It was complete, but after later work its check {how}. {last}".strip()
+
+
+def will_retry(fault: int, most: int) -> str:
+    return f"That fault should pass, so the goal is tried again shortly: retry {fault} of {most}."
 
 
 def new_objective(goal: Goal) -> str:

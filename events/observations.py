@@ -59,7 +59,7 @@ class Marked(_Observation, frozen=True, tag="marked"):
 
 
 class Background(_Observation, frozen=True, tag="background"):
-    """Work that is no part of a turn. If it is `awaited`, the agent will start one about it."""
+    """Work that is no part of a turn. That of sub-agents is `awaited`, as a turn would be."""
 
     live: bool
     awaited: bool = False
@@ -140,10 +140,14 @@ class TurnBegan(_Observation, frozen=True, tag="turn_began"):
 
 
 class Limit(_Observation, frozen=True):
-    """Why a turn failed through no fault of its own. `resume_at` is when to go on unasked."""
+    """Why a turn failed through no fault of its own. `resume_at` is when to go on unasked.
 
-    kind: Literal["usage", "overload"]
+    With `new_key`, another key would mend it, and only a new process would read one.
+    """
+
+    kind: Literal["usage", "overload", "passing", "login"]
     resume_at: int | None = None
+    new_key: bool = False
 
 
 class TurnFinished(_Observation, frozen=True, tag="turn_finished"):
@@ -222,6 +226,8 @@ class Recalled(_Observation, frozen=True, tag="recalled"):
 
 
 class Asked(_Observation, frozen=True, tag="asked"):
+    """An `elicitation` grants no rights, so it is accepted where nobody is there to answer."""
+
     request: str
     turn_id: str | None
     body: Approval | Question

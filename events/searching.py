@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from moorage.events.bounds import one_line
+from moorage.events.bounds import both_ends, one_line
 from moorage.events.shapes import Approval, Body, Message, Question, Status, ToolCall
 
 MAX_TERMS = 16
@@ -28,7 +28,7 @@ def said_in(body: Body) -> tuple[str, str] | None:
             given = body.input
             if body.category == "command" and isinstance(given, dict):
                 given = given.get("command", given)
-            return "tool", "\n".join([*_values(given), body.output.head if body.output else ""])
+            return "tool", "\n".join([*_values(given), both_ends(body.output)])
         case Approval():
             verdict = body.review and body.review.assessment
             parts = (body.detail, body.reason, verdict and verdict.rationale)

@@ -160,13 +160,15 @@ def _route(draft: Draft, given: inputs.Input) -> Refusal | None:
         case inputs.Ensure():
             return record.ensure(draft, given)
         case inputs.Send():
+            if given.delegation is None:
+                prompts.drop_unawaited(draft)
             return delivery.send(draft, given)
         case inputs.Respond():
             if given.option_id == "cancel" and given.kind == "approval":
                 goals.hold(draft)
             return prompts.respond(draft, given)
-        case inputs.Cancel(turn_id=turn_id):
-            if draft.state.turns.open and draft.state.turns.open.id == turn_id:
+        case inputs.Cancel():
+            if turns.is_stopped_by(draft.state, given):
                 goals.hold(draft)
             turns.cancel(draft, given)
         case inputs.ChangeGoal():

@@ -47,13 +47,18 @@ class Cursor(Shape, frozen=True):
 
 
 class Bounded(Shape, frozen=True):
-    """The start of a text, with the size and digest of all of it."""
+    """The start of a text and, if it is `truncated`, its end, with the size and digest of all.
+
+    Only the log has what is `between` those two. Clients ask for it with `agentSession.output`.
+    """
 
     head: str
     byte_length: int
     char_length: int
     digest: str
     truncated: bool
+    tail: str = ""
+    between: str = ""
 
 
 class TextBlock(Shape, frozen=True, tag_field="type", tag="text"):
@@ -211,10 +216,13 @@ class Approval(Shape, frozen=True, tag_field="kind", tag="approval"):
 
 
 class Question(Shape, frozen=True, tag_field="kind", tag="question"):
+    """Unless it is `blocking`, the agent goes on meanwhile, and gets the answer as a message."""
+
     question: str
     options: tuple[Option, ...]
     resolution: Resolution
     free_text_question_id: str | None = None
+    blocking: bool = True
 
 
 class ProviderFrame(Shape, frozen=True):
@@ -542,9 +550,12 @@ class Capabilities(Shape, frozen=True, omit_defaults=False):
 
 
 class SessionStatus(Shape, frozen=True):
+    """With `subagents`, the agent's own sub-agents are at work, whether or not a turn runs."""
+
     type: Literal["notLoaded", "idle", "active", "systemError"]
     active_flags: tuple[Flag, ...] | None = None
     waiting_for: Delay | None = None
+    subagents: bool = False
 
 
 class Session(Shape, frozen=True):

@@ -43,7 +43,7 @@ from moorage.events.shapes import (
 )
 
 # Raise this when these structs or their folding change: older snapshots are then ignored.
-STATE_VERSION = 3
+STATE_VERSION = 4
 
 
 class _Slice(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -91,6 +91,7 @@ class Child(_Slice, frozen=True):
     started_at: float | None = None
     background: bool = False
     awaited: bool = False
+    stopping_subagents: str | None = None  # the id of that request
     stop_reason: StopReason | None = None
     error: str | None = None
     lasting: bool = False
@@ -147,6 +148,8 @@ class Delivery(_Slice, frozen=True):
     busy_refusals: int = 0
     pauses: int = 0
     paused: bool = False
+    in_turn: bool = False
+    failure: str | None = None  # the first since a message last found the session idle
 
 
 class OpenTurn(_Slice, frozen=True):
@@ -201,6 +204,10 @@ class Prompt(_Slice, frozen=True):
     def needs_person(self) -> bool:
         return self.review is None or self.review.status != "inProgress"
 
+    @property
+    def blocks(self) -> bool:
+        return isinstance(self.body, Approval) or self.body.blocking
+
 
 class OwedAnswer(_Slice, frozen=True):
     request: str
@@ -219,6 +226,10 @@ class Prompts(_Slice, frozen=True):
     @property
     def for_people(self) -> tuple[Prompt, ...]:
         return tuple(prompt for prompt in self.open if prompt.needs_person)
+
+    @property
+    def blocking(self) -> tuple[Prompt, ...]:
+        return tuple(prompt for prompt in self.open if prompt.blocks)
 
 
 class OpenReview(_Slice, frozen=True):
@@ -332,7 +343,10 @@ class Setback(_Slice, frozen=True):
 
 
 class Pursuit(_Slice, frozen=True):
-    """A goal, whose time has been counted up to `counted_at`."""
+    """A goal, whose time has been counted up to `counted_at`.
+
+    `allowance` is what was left, as it began, of the budget that a person last set.
+    """
 
     goal: Goal
     counted_at: int
@@ -347,6 +361,10 @@ class Pursuit(_Slice, frozen=True):
     calls: tuple[str, ...] = ()  # digests of the open turn's, each with its result
     earlier_calls: tuple[str, ...] = ()
     succeeded: bool = False
+    allowance: int | None = None
+    faults: int = 0  # passing ones in a row
+    has_subagents: bool = False
+    is_unchecked: bool = False  # something may have changed since its check began
 
 
 class Goals(_Slice, frozen=True):

@@ -33,6 +33,7 @@ class Summary(msgspec.Struct, frozen=True):
     lineage: tuple[str, ...] = ()
     root: str = ""
     goal_clock: tuple[int, int] = (0, 0)  # its time in ms, and up to when
+    failure: str | None = None
 
 
 def summarize(state: State) -> Summary:
@@ -80,6 +81,7 @@ def summarize(state: State) -> Summary:
         identity.lineage,
         identity.root,
         (pursuit.active_ms, pursuit.counted_at) if pursuit else (0, 0),
+        state.delivery.failure,
     )
 
 
@@ -104,9 +106,9 @@ def status(state: State) -> SessionStatus:
     if child.phase == "none":
         died = child.error is not None and state.record.hold != "closed"
         return SessionStatus("systemError" if died else "notLoaded")
-    if is_busy(state) or state.prompts.open:
-        flags = {_flag(prompt) for prompt in state.prompts.for_people}
-        return SessionStatus("active", tuple(sorted(flags)), child.delay)
+    if is_busy(state) or state.prompts.blocking:
+        flags = {_flag(prompt) for prompt in _holding_up(state)}
+        return SessionStatus("active", tuple(sorted(flags)), child.delay, child.awaited)
     return SessionStatus("idle", waiting_for=child.delay)
 
 
@@ -114,6 +116,10 @@ def is_busy(state: State) -> bool:
     checking = state.goals.current and state.goals.current.check
     at_work = state.turns.open or state.child.awaited or state.bindings.recovery or checking
     return bool(at_work or state.undelivered or state.context.command)
+
+
+def _holding_up(state: State) -> list[Prompt]:
+    return [prompt for prompt in state.prompts.for_people if prompt.blocks]
 
 
 def _flag(prompt: Prompt) -> Flag:
@@ -150,7 +156,7 @@ def waiting(state: State) -> tuple[Waiting, ...]:
 def may_stall(state: State) -> bool:
     """Whether silence means trouble: a turn runs, and waits for neither a person nor a command."""
     turns = state.turns
-    is_excused = state.has_live_work or state.prompts.open or turns.flags or state.child.delay
+    is_excused = state.has_live_work or state.prompts.blocking or turns.flags or state.child.delay
     return bool(turns.open and not is_excused)
 
 
@@ -161,8 +167,7 @@ def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Act
         return Activity("idle", None, False, False)
     if not agent_answers:
         return Activity("unknown", turn_id, live, False)
-    if state.prompts.for_people:
-        prompt = state.prompts.for_people[0]
+    if prompt := next(iter(_holding_up(state)), None):
         if isinstance(prompt.body, Approval):
             label = prompt.body.title
             return Activity(
@@ -170,7 +175,7 @@ def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Act
             )
         label = prompt.body.question
         return Activity("blocked", turn_id, live, False, "question", label, prompt.item_id)
-    if state.prompts.open:
+    if state.prompts.blocking:
         return Activity("busy", turn_id, live, False)  # the Guardian is at work
     if flags := state.turns.flags:
         asks = "waitingOnApproval" in flags

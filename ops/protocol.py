@@ -179,7 +179,10 @@ class ApprovalParams(AnswerParams, frozen=True):
 
 
 class CancelParams(MutationParams, frozen=True):
+    """With `subagents`, those that are at work are stopped even if the turn has ended."""
+
     turn_id: Reference
+    subagents: bool = False
 
 
 class SetOptionParams(MutationParams, frozen=True):
@@ -433,7 +436,21 @@ class SessionList(Shape, frozen=True):
 
 
 class LatestTurn(Shape, frozen=True):
+    """`failure` is the first since the session was last idle: of a turn, or to take a message."""
+
     turn: shapes.Turn | None
+    failure: str | None = None
+
+
+class OutputParams(SessionParams, frozen=True):
+    sequence: Annotated[int, msgspec.Meta(ge=1, le=2**53)]
+
+
+class Output(Shape, frozen=True):
+    """Unless it is `complete`, the output was longer than what is kept."""
+
+    text: str
+    complete: bool
 
 
 class UsageReport(Shape, frozen=True):
@@ -718,6 +735,7 @@ DESCRIBE = _session("describe", SessionParams, shapes.Session)
 LIST = _session("list", ListParams, SessionList)
 FIND = _session("find", FindParams, Named)
 TURN = _session("turn", SessionParams, LatestTurn)
+OUTPUT = _session("output", OutputParams, Output)
 ACTIVITY = _session("activity", SessionParams, shapes.Activity)
 USAGE = _session("usage", SessionParams, UsageReport)
 INSIGHTS = _session("insights", SessionParams, Insights)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from moorage.actors.runs import LaunchError
 from moorage.events import envelope
+from moorage.events.editing import ItemRow
 from moorage.events.inputs import Copy, Create, Operation
 from moorage.events.shapes import (
     Approval,
@@ -19,12 +20,14 @@ from moorage.events.shapes import (
     Question,
     Source,
     Status,
+    ToolCall,
 )
 from moorage.storage import log, queries
 from moorage.storage.journal import Journal
-from moorage.storage.pages import MAX_PAGE_ITEMS
 from moorage.storage.store import Store
 from moorage.storage.tables import Transaction
+
+PAGE_ITEMS = 32  # each may have megabytes of output
 
 
 def plan(
@@ -82,13 +85,20 @@ def entries(store: Store, copy: Copy) -> Iterator[PastItem]:
             if queries.find(txn, copy.session_id) is None:
                 raise LaunchError("The original has been deleted.")
             journal = queries.pages(txn, copy.session_id).journal
-            rows = islice(journal.rows_from(sequence + 1), MAX_PAGE_ITEMS)
-            page = [journal.whole(row) for row in rows if row.item.sequence < copy.below]
+            rows = islice(journal.rows_from(sequence + 1), PAGE_ITEMS)
+            page = [_with_all(journal, row) for row in rows if row.item.sequence < copy.below]
             kept = [item for item in page if _is_copied(journal, item, copy)]
         if not page:
             return
         yield from (_copied(item, copy) for item in kept)
         sequence = page[-1].sequence
+
+
+def _with_all(journal: Journal, row: ItemRow) -> Item:
+    item = journal.whole(row)
+    if isinstance(item.body, ToolCall) and item.body.output:
+        return replace(item, body=replace(item.body, output=journal.output(row)))
+    return item
 
 
 def _is_copied(journal: Journal, item: Item, copy: Copy) -> bool:

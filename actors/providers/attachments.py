@@ -10,11 +10,13 @@ from collections.abc import Callable
 from html import escape
 from typing import NamedTuple
 
+from moorage.events.bounds import MAX_OUTPUT_BYTES
 from moorage.events.shapes import Block, ImageBlock, MentionBlock, SkillBlock, TextBlock
 from moorage.events.slices import bindings
 
 MAX_IMAGE_BYTES = 5 * 2**20
 MAX_IMAGES = 20
+MAX_SAVED_BYTES = 2 * MAX_OUTPUT_BYTES  # of each end, so that where they meet is never kept
 REVISION_VARIABLE = "AGENT_INSTRUCTIONS_REVISION"
 WORD_JOINER = "\u2060"  # invisible, and no white space that an agent would trim
 LAUNCH_CONTEXT_OPENING = "<launch_context>\n"
@@ -47,6 +49,21 @@ def read_image_file(path: str) -> bytes:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError(0, "it is not a file")
         return file.read(MAX_IMAGE_BYTES + 1)
+
+
+def read_saved_output(path: str) -> str | None:
+    """What an agent has put aside of a command's output. Of a huge one, only both ends."""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                return None
+            data = file.read(MAX_SAVED_BYTES)
+            if status.st_size > 2 * MAX_SAVED_BYTES:
+                file.seek(-MAX_SAVED_BYTES, os.SEEK_END)
+            return (data + file.read(MAX_SAVED_BYTES)).decode(errors="replace")
+    except (OSError, ValueError):
+        return None
 
 
 def file_size(path: str) -> int:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import difflib
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
 from moorage.actors.providers.wire import Json, optional
-from moorage.events.bounds import as_json, bounded, bounded_input, clip, one_line
+from moorage.events.bounds import as_json, bounded_input, bounded_output, clip, one_line
 from moorage.events.redaction import Redactor
 from moorage.events.shapes import ToolCall, ToolSummary
 from moorage.events.tools import NAMESPACE
@@ -40,6 +40,12 @@ class Result(msgspec.Struct):
     output: str | None = None
     exit_code: int | None = None
     duration_ms: int | None = None
+
+
+def with_saved(result: Result, read: Callable[[str], str | None], path: object) -> Result:
+    """An agent shows its model a part of a long output, and may name a file that has all of it."""
+    whole = read(path) if isinstance(path, str) else None
+    return replace(result, output=whole) if whole else result
 
 
 def command(text: str, cwd: object) -> Reading:
@@ -113,10 +119,11 @@ def begun(redactor: Redactor, call_id: str, reading: Reading) -> ToolCall:
 
 
 def ended(redactor: Redactor, call: ToolCall, result: Result) -> ToolCall:
+    said = None if result.output is None else redactor.text(result.output)
     return replace(
         call,
         state="failed" if result.failed or result.exit_code else "completed",
-        output=None if result.output is None else bounded(redactor.text(result.output)),
+        output=None if said is None else bounded_output(said, whole=True),
         exit_code=result.exit_code,
         duration_ms=result.duration_ms,
     )

@@ -38,6 +38,7 @@ class Surroundings:
     file_size: Callable[[str], int] = file_size
     waits_out_limits: bool = False  # a goal is to go on when a usage limit is reset
     saved_rows: Callable[[str], Iterable[dict[str, Any]]] = lambda conversation_id: ()
+    saved_output: Callable[[str], str | None] = lambda path: None
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 _CONTEXT_FULL = _any_of(r"context.?(window|length|overflow)", "prompt is too long")
 _QUOTA = _any_of(r"usage.?limit", "quota", "billing", "credit balance")
 _REFUSED = _any_of(r"\b40[0-4]\b", "authenticat", "unauthori[sz]ed", r"invalid.?request")
+_LOGIN = _any_of(r"\b40[13]\b", "authenticat", "unauthori[sz]ed", r"api.?key", "not logged in")
 _OVERLOADED = _any_of(r"\b(408|429|5\d\d)\b", "overloaded", r"rate.?limit", r"server.?error")
 _BUSY = _any_of(r"\b(429|503|529)\b", "overloaded", r"rate.?limit")
 _CUT_OFF = _any_of("agentExited", "connect", "timed? ?out", "socket", r"stream (closed|ended)")
@@ -35,7 +36,13 @@ def of(error: TurnError) -> Fault:
 
 
 def limit(error: TurnError | None, resume_at: int | None) -> Limit | None:
-    words = f"{error.code} {error.message}" if error else ""
+    if error is None:
+        return None
+    words = f"{error.code} {error.message}"
     if _QUOTA.search(words):
-        return Limit("usage", resume_at)
-    return Limit("overload") if _BUSY.search(words) and not _REFUSED.search(words) else None
+        return Limit("usage", resume_at, new_key=True)
+    if _LOGIN.search(words):
+        return Limit("login", new_key=True)
+    if _BUSY.search(words) and not _REFUSED.search(words):
+        return Limit("overload")
+    return Limit("passing") if of(error).passing else None

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from moorage.events import effects, envelope, facts, inputs, shapes, tools
+from moorage.events import effects, envelope, facts, inputs, notices, shapes, tools
 from moorage.events import observations as seen
 from moorage.events.bounds import as_json, cut, quoted
 from moorage.events.draft import Draft
@@ -59,14 +59,11 @@ def _answer(draft: Draft, key: str, result: tools.Result) -> None:
 
 
 def _run_own(draft: Draft, key: str, arguments: tools.Arguments) -> None:
-    goal = draft.state.goals.goal
     match arguments:
         case tools.GetGoal():
             _answer_with_goal(draft, key)
         case tools.CreateGoal(objective, budget):
-            if goal and goal.status != "complete":
-                raise ToolError(f"The session has a goal already, which is {goal.status}.")
-            goals.start(draft, shapes.SetGoal(objective, budget), "agent")
+            goals.start_for_agent(draft, objective, budget)
             _answer_with_goal(draft, key)
         case tools.UpdateGoal(status):
             _update_goal(draft, key, status)
@@ -106,8 +103,10 @@ def checked(draft: Draft, given: inputs.Checked) -> None:
     report = {"passed": passed, "exitCode": given.exit_code, "output": "" if passed else output}
     is_heard = passed or (call is not None and bool(call.requests))
     draft.emit(facts.CheckEnded(given.exit_code, None if is_heard else quoted(report)))
-    if passed:
+    if key and passed:
         goals.set_status(draft, "complete", "agent")
+    elif not (key or passed or current.is_unchecked):
+        goals.set_status(draft, "blocked", "host", notices.broken_check(given.exit_code, output))
     _answer_with_goal(draft, key, report)
 
 

@@ -28,6 +28,13 @@ def stop(
         draft.emit(facts.ChildStopRequested(reason, cause, lasting))
 
 
+def stop_subagents(draft: Draft) -> None:
+    """If they do not stop in time, that costs the agent its process."""
+    child = draft.state.child
+    if child.phase == "ready" and child.awaited and not child.stopping_subagents:
+        draft.emit(facts.SubagentsStopRequested(draft.new_id("subagents")))
+
+
 def observe(draft: Draft, observation: seen.ChildObservation) -> None:
     child, record = draft.state.child, draft.state.record
     match observation:
@@ -92,6 +99,9 @@ def pending(state: State) -> Iterator[effects.Effect]:
             yield effects.Stop(f"stop:{child.fence}")
         case "ready":
             yield from filter(None, [unload_timer(state)])
+            if child.stopping_subagents:
+                yield effects.StopSubagents(child.stopping_subagents)
+                yield effects.Timer(f"cancel:{child.stopping_subagents}", "cancel")
         case "none":
             if child.backoff_since is not None and has_work(state) and not state.record.hold:
                 factor = 2 ** (child.failures - 1)
@@ -99,7 +109,7 @@ def pending(state: State) -> Iterator[effects.Effect]:
 
 
 def unload_timer(state: State) -> effects.Timer | None:
-    is_used = has_work(state) or state.turns.open or state.prompts.open or state.has_live_work
+    is_used = has_work(state) or state.turns.open or state.prompts.blocking or state.has_live_work
     if state.child.phase != "ready" or is_used or state.guardian.reviews:
         return None
     if not state.record.can.resume:  # it would take its conversation with it
@@ -125,6 +135,8 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
         stop(draft, "fault", "The agent did not become ready in time.")
     elif timer.kind == "unload":
         stop(draft, "unload")
+    elif timer.kind == "cancel":
+        stop(draft, "cancel")
     else:
         draft.emit(facts.BackoffElapsed())
 
@@ -140,7 +152,12 @@ def evolve(child: Child, event: facts.Event, at: int) -> Child:
         case facts.ChildReady():
             return replace(child, phase="ready")
         case facts.BackgroundChanged(live, awaited):
-            return replace(child, background=live, awaited=awaited)
+            stopping = child.stopping_subagents if awaited else None
+            return replace(child, background=live, awaited=awaited, stopping_subagents=stopping)
+        case facts.SubagentsStopRequested(request_id):
+            return replace(child, stopping_subagents=request_id)
+        case facts.TurnStarted() if child.stopping_subagents:
+            return replace(child, stopping_subagents=None)
         case facts.ChildStopRequested(reason, cause, lasting):
             return replace(
                 child, phase="stopping", stop_reason=reason, error=cause, lasting=lasting

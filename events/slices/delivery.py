@@ -20,7 +20,7 @@ from moorage.events import observations as seen
 from moorage.events.draft import Draft
 from moorage.events.journal import message_item_id
 from moorage.events.refusals import Refusal
-from moorage.events.shapes import Block, Delegation, ImageBlock, Origin, TextBlock, text_of
+from moorage.events.shapes import Block, Delegation, ImageBlock, Origin, TextBlock, Turn, text_of
 from moorage.events.slices import bindings, child, operations, record, turns
 from moorage.events.state import Attempt, Delivery, Lookup, Outgoing, State
 
@@ -312,7 +312,9 @@ def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
             tool = event.delegation.tool if event.delegation else None
             message = Outgoing(message_id, blocks, queue, tool=tool)
             message = replace(message, lapses=event.lapses, code_review=event.code_review)
-            return replace(delivery, messages=(*delivery.messages, message))
+            is_busy = delivery.in_turn or _at(delivery, "waiting") or delivery.attempt
+            failure = delivery.failure if is_busy or event.origin == "host" else None
+            return replace(delivery, messages=(*delivery.messages, message), failure=failure)
         case facts.AttemptBegan(attempt_id, ids, _, steer_turn_id, with_context):
             sent = _changed(delivery, ids, stage="sent", lead=ids[0], with_context=with_context)
             return replace(sent, attempt=Attempt(attempt_id, ids, steer_turn_id))
@@ -337,15 +339,19 @@ def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
             return replace(
                 kept if unsaved else _dropped(delivery, ids), context_delivered=delivered
             )
-        case facts.MessagesRejected(ids):
-            return _dropped(delivery, ids)
+        case facts.MessagesRejected(ids, reason):
+            failure = None if reason == notices.LAPSED else reason
+            return replace(_dropped(delivery, ids), failure=delivery.failure or failure)
+        case facts.TurnStarted():
+            return replace(delivery, in_turn=True)
         case facts.InterruptRequested():
             return _lapsed(delivery, "turn_end", "cut_short")
         case facts.GoalChanged():
             stale = _ids(m for m in delivery.messages if m.id.startswith(CONTINUATION_ID))
             return _changed(delivery, stale, lapsed=True)
         case facts.TurnEnded(turn=turn):
-            delivery = _lapsed(delivery, "turn_end")
+            failure = delivery.failure or _failure(turn)
+            delivery = replace(_lapsed(delivery, "turn_end"), in_turn=False, failure=failure)
             delivery = delivery if turn.outcome == "success" else _lapsed(delivery, "cut_short")
             saved = _dropped(delivery, _at(delivery, "unsaved"))
             return _changed(saved, _at(delivery, "steered"), stage="doubtful")
@@ -356,6 +362,12 @@ def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
         case facts.ContextWasReset(reset=reset) if reset.kind == "clear":
             return replace(delivery, context_delivered=False)
     return delivery
+
+
+def _failure(turn: Turn) -> str | None:
+    if turn.state == "unverifiable":
+        return "Its turn was lost with the agent."
+    return turn.error.message if turn.error else None
 
 
 def _lapsed(delivery: Delivery, *why: facts.Lapse) -> Delivery:

@@ -13,6 +13,7 @@ from moorage.events.refusals import Refusal
 from moorage.events.shapes import Goal, GoalResult, GoalStatus
 from moorage.events.slices import delivery, operations, progress, record
 from moorage.events.state import Check, Goals, Pursuit, State
+from moorage.events.tools import ToolError
 
 By = Literal["client", "agent", "host", "recovery"]
 
@@ -72,6 +73,23 @@ def start(draft: Draft, wanted: shapes.SetGoal, by: By) -> None:
     if by == "client" and objective != goal.objective and can_tell_turn(state):
         message_id = draft.new_id("objective").removeprefix("host:")
         delivery.tell(draft, message_id, notices.new_objective(changed), lapses="turn_end")
+
+
+def start_for_agent(draft: Draft, objective: str, budget: int | None) -> None:
+    """It is held to the check, and to what is left of the budget, that a person last set."""
+    before = draft.state.goals.current
+    if before and before.goal.status != "complete":
+        raise ToolError(f"The session has a goal already, which is {before.goal.status}.")
+    if (left := _allowance_left(before)) == 0:
+        raise ToolError("The budget that the user set is spent. Only the user can set another.")
+    budget = min(filter(None, (budget, left)), default=None)
+    start(draft, shapes.SetGoal(objective, budget, before.goal.check if before else None), "agent")
+
+
+def _allowance_left(current: Pursuit | None) -> int | None:
+    if current is None or current.allowance is None:
+        return None
+    return max(0, current.allowance - current.goal.tokens_used)
 
 
 def can_tell_turn(state: State) -> bool:
@@ -134,15 +152,18 @@ def evolve(goals: Goals, event: facts.Event, at: int) -> Goals:
 def _changed(before: Pursuit | None, goal: Goal, by: By, at: int) -> Pursuit:
     is_active = goal.status == "active"
     if before is None or before.goal.created_at != goal.created_at:
-        return Pursuit(goal, at, charging=is_active)
+        allowance = _allowance_left(before) if by == "agent" else goal.token_budget
+        return Pursuit(goal, at, charging=is_active, allowance=allowance)
     was = before.goal
     current = replace(_counted(before, at), goal=goal, setback=None)
+    if by == "client" and goal.token_budget != was.token_budget:
+        current = replace(current, allowance=goal.token_budget)
     if (
         is_active
         and (was.status != "active" or was.objective != goal.objective)
         and by != "recovery"
     ):
-        current = replace(current, idle_turns=0)
+        current = replace(current, idle_turns=0, faults=0)
     is_same_claim = (was.objective, was.check) == (goal.objective, goal.check)
     if not is_same_claim or (by == "client" and goal.status == "paused"):
         current = replace(current, check=None, untold=None)
@@ -157,6 +178,12 @@ def _pursued(current: Pursuit, event: facts.Event, at: int) -> Pursuit:
             cost = max(0, added.input_tokens - added.cached_input_tokens) + added.output_tokens
             spent = replace(current.goal, tokens_used=current.goal.tokens_used + cost)
             return _counted(replace(current, goal=spent), at)
+        case facts.TurnEnded() if current.has_subagents:  # whose tokens are that turn's
+            return _counted(replace(current, owes_wrap_up=False), at)
+        case facts.BackgroundChanged(awaited=awaited):
+            return replace(current, has_subagents=awaited)
+        case facts.ChildEnded():
+            return replace(current, has_subagents=False)
         case facts.TurnStarted() | facts.TurnEnded() | facts.CommandBegan():
             return _counted(replace(current, charging=is_active, owes_wrap_up=False), at)
         case facts.GoalClockSet(until):
@@ -168,7 +195,7 @@ def _pursued(current: Pursuit, event: facts.Event, at: int) -> Pursuit:
         case facts.MessageQueued(lapses="turn_end"):
             return replace(current, owes_wrap_up=False)
         case facts.CheckBegan(check_id, call_key):
-            return replace(current, check=Check(check_id, call_key, at))
+            return replace(current, check=Check(check_id, call_key, at), is_unchecked=False)
         case facts.CheckEnded(untold=untold):
             return replace(current, check=None, untold=untold)
     return current

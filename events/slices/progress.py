@@ -13,12 +13,15 @@ CALLS_REMEMBERED = 256
 
 # Their results differ each time, by the tokens used, and they get no work done.
 _BOOKKEEPING = {f"{tools.NAMESPACE}/{name}" for name in (*tools.GOAL_TOOLS, tools.COMPACT)}
+_CHANGE_NOTHING = ("read", "tool-search", "ask-user-question")
 
 
 def evolve(current: Pursuit, event: facts.Event, at: int) -> Pursuit:
     match event:
-        case facts.ToolWritten(body=call) if call.state != "running":
-            return current if call.name in _BOOKKEEPING else _with_call(current, call)
+        case facts.ToolWritten(body=call) if call.name not in _BOOKKEEPING:
+            if call.category not in _CHANGE_NOTHING and not current.is_unchecked:
+                current = replace(current, is_unchecked=True)
+            return current if call.state == "running" else _with_call(current, call)
         case facts.AttemptBegan(message_ids=ids, steer_turn_id=None):
             return replace(current, continuing=ids[0].startswith(delivery.CONTINUATION_ID))
         case facts.MessageQueued(origin=None | "task"):
@@ -42,13 +45,15 @@ def _with_call(current: Pursuit, call: ToolCall) -> Pursuit:
 
 def _after_turn(current: Pursuit, ended: facts.TurnEnded, at: int) -> Pursuit:
     turn, idle_turns, setback = ended.turn, current.idle_turns, current.setback
+    faults = current.faults if turn.outcome != "success" else 0
     if current.succeeded and not set(current.calls) <= set(current.earlier_calls):
-        idle_turns = 0
+        idle_turns = faults = 0
     elif current.continuing and turn.outcome == "success":
         idle_turns += 1
     if turn.outcome == "failure" and turn.error:
         setback = Setback(turn.error.message, at, ended.limit)
+        faults += ended.limit is not None and ended.limit.kind == "passing"
     elif turn.outcome == "success":
         setback = None
     current = replace(current, idle_turns=idle_turns, setback=setback, continuing=False)
-    return replace(current, calls=(), earlier_calls=current.calls, succeeded=False)
+    return replace(current, calls=(), earlier_calls=current.calls, succeeded=False, faults=faults)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from moorage.events import effects, facts, inputs, refusals
+from moorage.events import effects, facts, inputs, notices, refusals
 from moorage.events import observations as seen
 from moorage.events.draft import Draft
 from moorage.events.refusals import Refusal
@@ -15,6 +15,7 @@ from moorage.events.slices import delivery, guardian, operations, turns
 from moorage.events.state import OwedAnswer, Prompt, Prompts, State
 
 MAX_FREE_TEXT_BYTES = 16 * 1024
+MAX_UNAWAITED = 32
 HOST = "host"
 
 
@@ -37,6 +38,10 @@ def respond(draft: Draft, command: inputs.Respond) -> Refusal | None:
         if refusal := delivery.enqueue(draft, inputs.Send(command.operation, blocks)):
             return refusal
         reason_id = command.operation.id
+    elif isinstance(prompt.body, Question) and not prompt.body.blocking:
+        blocks = (TextBlock(notices.answer(prompt.body.question, command.option_id)),)
+        if refusal := delivery.enqueue(draft, inputs.Send(command.operation, blocks)):
+            return refusal
     guardian.abort(draft, prompt.item_id, "A person answered first.")
     prompt = draft.state.prompts.find(command.item_id) or prompt
     resolution = Resolution(
@@ -47,6 +52,13 @@ def respond(draft: Draft, command: inputs.Respond) -> Refusal | None:
     result = Responded(prompt.item_id, prompt.revision + 1, resolution)
     operations.done(draft, command.operation, result)
     return None
+
+
+def drop_unawaited(draft: Draft, keep: int = 0) -> None:
+    """Questions that the agent does not wait on, once a person has spoken or too many are open."""
+    unawaited = [prompt for prompt in draft.state.prompts.open if not prompt.blocks]
+    for prompt in unawaited[: max(0, len(unawaited) - keep)]:
+        turns.cancel_prompt(draft, prompt.item_id)
 
 
 def _check_option(prompt: Prompt, command: inputs.Respond) -> Refusal | None:
@@ -84,6 +96,7 @@ def _raise(draft: Draft, asked: seen.Asked) -> None:
         guardian.take_on(draft, replace(raised, terms=asked.terms))
         return
     draft.emit(raised)
+    drop_unawaited(draft, keep=MAX_UNAWAITED)
     if is_late:
         turns.cancel_prompt(draft, item_id)
     elif draft.state.identity.settings.headless:
@@ -122,7 +135,7 @@ def evolve(prompts: Prompts, event: facts.Event, at: int) -> Prompts:
             option_id = "decline" if refused else resolution.selected_option_id
             owed = tuple(
                 OwedAnswer(prompt.request, option_id, after_message_id, reason)
-                for prompt in prompts.open
+                for prompt in prompts.blocking
                 if prompt.item_id == item_id and (resolution.state == "resolved" or refused)
             )
             still_open = tuple(prompt for prompt in prompts.open if prompt.item_id != item_id)

@@ -26,12 +26,20 @@ _WORK = {facts.MessageWritten, facts.ToolWritten, facts.UsageCounted}
 
 def cancel(draft: Draft, command: inputs.Cancel) -> None:
     turn = draft.state.turns.open
-    running = turn is not None and turn.id == command.turn_id
-    if turn and running and turn.interrupt != "enforced":
-        note = Status("Stop requested", presentation="cancel")
-        draft.emit(facts.NoteWritten(draft.new_id("note"), turn.id, note))
-        interrupt(draft, enforced=True)
-    operations.done(draft, command.operation, Cancelled(command.turn_id, running))
+    note = Status("Stop requested", presentation="cancel")
+    if stops := is_stopped_by(draft.state, command):
+        if turn and turn.interrupt != "enforced":
+            draft.emit(facts.NoteWritten(draft.new_id("note"), turn.id, note))
+            interrupt(draft, enforced=True)
+        elif turn is None and not draft.state.child.stopping_subagents:
+            draft.emit(facts.NoteWritten(draft.new_id("note"), None, note))
+        child.stop_subagents(draft)
+    operations.done(draft, command.operation, Cancelled(command.turn_id, stops))
+
+
+def is_stopped_by(state: State, command: inputs.Cancel) -> bool:
+    turn = state.turns.open
+    return turn.id == command.turn_id if turn else command.subagents and state.child.awaited
 
 
 def is_flooded(turn: OpenTurn | None) -> bool:
@@ -149,7 +157,10 @@ def finish(draft: Draft, end: seen.TurnFinished) -> None:
     else:
         final = Final("", turn.answer) if turn.answer else None
         ended = replace(ended, state="completed", outcome="success", final=final)
-    _close(draft, turn, ended, end.limit if ended.outcome == "failure" else None)
+    limit = end.limit if ended.outcome == "failure" else None
+    _close(draft, turn, ended, limit)
+    if limit and limit.new_key and draft.state.record.can.resume:
+        child.stop(draft, "unload")
 
 
 def _close(draft: Draft, turn: OpenTurn, ended: Turn, limit: seen.Limit | None = None) -> None:
@@ -183,7 +194,9 @@ def react(draft: Draft) -> None:
             finish(draft, seen.TurnFinished(turn.id, "failed", error))
     for work in draft.state.work:
         draft.emit(facts.ToolAbandoned(work.item_id))
-    for prompt in draft.state.prompts.open:
+    prompts = draft.state.prompts
+    is_closed = draft.state.record.hold in ("closing", "closed")
+    for prompt in prompts.open if is_closed else prompts.blocking:
         cancel_prompt(draft, prompt.item_id)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from acp import schema
 
-from moorage.events.bounds import clip, one_line
+from moorage.events.bounds import both_ends, clip, one_line
 from moorage.events.journal import message_item_id
 from moorage.ops.cli.output import bare_command, gist, verdict_in_words
 from moorage.ops.client import Approval, Item, Message, Question, Status, TextBlock, ToolCall
@@ -84,9 +84,7 @@ def _diffs(call: ToolCall, cwd: str) -> Iterator[Content]:
 
 def _output(call: ToolCall) -> Iterator[Content]:
     if call.output and call.output.head:
-        yield _paragraph(fenced(call.output.head))
-    if call.output and call.output.truncated:
-        yield _paragraph(f"Cut off; {call.output.byte_length:,} bytes in all.")
+        yield _paragraph(fenced(both_ends(call.output)))
     if call.exit_code:
         yield _paragraph(f"Exit code {call.exit_code}.")
 

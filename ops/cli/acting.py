@@ -105,7 +105,8 @@ def interrupt(target: Target, name: str, *, descendants: bool) -> None:
         goal = client.goal(before.session_id)
     result = {"sessionId": before.session_id, "turnId": turn_id, "cancelled": turn_id is not None}
     is_paused = goal and before.goal and before.goal.status != goal.status == "paused"
-    said = "Interrupted." if turn_id else "No turn is running."
+    said = "Interrupted, with its sub-agents." if before.status.subagents else "Interrupted."
+    said = said if turn_id else "No turn is running."
     if delay := before.status.waiting_for:
         then = "It stops" if turn_id else "Unless you archive or delete it, it goes on"
         said = f"The session is waiting for {delay.text}. {then} after that."

@@ -227,6 +227,22 @@ def show(session: Session, data: Data = None, url: Url = None, json: Json = Fals
 
 
 @app.command()
+def output(
+    session: Session,
+    item: Annotated[
+        int, Argument(metavar="ITEM", min=1, max=2**53, help="The number that `show` gives.")
+    ],
+    data: Data = None,
+    url: Url = None,
+    json: Json = False,
+) -> None:
+    """Print all of a command's output."""
+    from moorage.ops.cli import listing
+
+    listing.whole_output(Target(data, url, json), session, item)
+
+
+@app.command()
 def approvals(data: Data = None, url: Url = None, json: Json = False) -> None:
     """List what waits for a person."""
     from moorage.ops.cli import listing

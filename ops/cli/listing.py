@@ -143,6 +143,17 @@ def journal(target: Target, name: str) -> None:
     )
 
 
+def whole_output(target: Target, name: str, sequence: int) -> None:
+    with reading(target) as source:
+        found = source.output(find_session(source, name).session_id, sequence)
+    if target.json:
+        show_json(found)
+        return
+    show(found.text.removesuffix("\n"))
+    if not found.complete:
+        tell("That is all that was kept of it.")
+
+
 def approvals(target: Target) -> None:
     with reading(target) as source:
         waiting = source.approvals()

@@ -7,8 +7,10 @@ from typing import Self
 
 from moorage.events.shapes import Cursor, Direction, Found, Session, Source, Waiting
 from moorage.ops.client import RefusedError
+from moorage.ops.errors import MoorageError
 from moorage.ops.gateway import reads
-from moorage.ops.protocol import FindParams, History, HistoryParams, Named
+from moorage.ops.gateway.framing import RpcError
+from moorage.ops.protocol import FindParams, History, HistoryParams, Named, Output, OutputParams
 from moorage.storage import queries, search
 from moorage.storage.folder import DataFolder
 from moorage.storage.pages import MAX_PAGE_ITEMS
@@ -51,6 +53,14 @@ class Offline:
         assert self.store is not None, "a session was found in it"
         with self.store.read() as txn:
             return reads.history(txn, HistoryParams(session_id, direction, cursor, MAX_PAGE_ITEMS))
+
+    def output(self, session_id: str, sequence: int) -> Output:
+        assert self.store is not None, "a session was found in it"
+        with self.store.read() as txn:
+            try:
+                return reads.output(txn, OutputParams(session_id, sequence))
+            except RpcError as error:
+                raise MoorageError(str(error)) from error
 
     def approvals(self) -> tuple[Waiting, ...]:
         if self.store is None:

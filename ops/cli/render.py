@@ -18,7 +18,7 @@ from rich.table import Table
 from rich.text import Text
 
 from moorage.events import delegation
-from moorage.events.bounds import clip, one_line
+from moorage.events.bounds import both_ends, bytes_left_out, clip, one_line
 from moorage.events.notices import FROM_HOST
 from moorage.events.shapes import (
     Approval,
@@ -172,13 +172,15 @@ def _abridged(lines: list[Text], max_lines: int | None) -> list[Text]:
     ]
 
 
-def tool_result(call: ToolCall, max_lines: int | None) -> list[RenderableType]:
-    said = call.output.head.replace("\r\n", "\n").rstrip("\n") if call.output else ""
+def tool_result(call: ToolCall, max_lines: int | None, where: str = "") -> list[RenderableType]:
+    """`where` names the session and the item, for reading all of it."""
+    said = both_ends(call.output).replace("\r\n", "\n").rstrip("\n")
     # Of a line that a progress bar has redrawn, only the last state matters.
     shown = [line.rstrip("\r").rpartition("\r")[2] for line in said.split("\n")] if said else []
     lines = _abridged([text(line, "dim") for line in shown], max_lines)
-    if call.output and call.output.truncated:
-        lines.append(text(f"… cut off; {call.output.byte_length:,} bytes in all", "dim italic"))
+    if where and call.output and call.output.tail and bytes_left_out(call.output):
+        size = f"{call.output.byte_length:,} bytes"
+        lines.append(text(f"For all {size}: moorage output {where}", "dim italic"))
     if call.state == "failed":
         lines.append(
             text(f"✗ exit {call.exit_code}" if call.exit_code else "✗ not completed", "red")

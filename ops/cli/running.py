@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,12 +20,10 @@ from msgspec.structs import replace
 from moorage.events.shapes import (
     LOCAL,
     MAX_OBJECTIVE_CHARS,
-    Approval,
     Block,
     Cursor,
     Label,
     Placement,
-    Question,
     Session,
     Settings,
     text_of,
@@ -163,9 +162,14 @@ async def _run(
             and await _called_off(client, session.session_id)
         ):
             return _EXIT_CODES[str(ending)]
-        if isinstance(ending, Settled) and settings.headless:
-            await _list_declined(client, session)
-    return _conclude(target, session, ending)
+        is_listed = isinstance(ending, Settled) and settings.headless
+        declined = waiting.declined(await client.items(session.session_id)) if is_listed else []
+    for each in declined:
+        if each.by == "guardian":
+            tell(f"Denied by the Guardian: {each.action}\n  {each.reason}")
+        else:
+            tell(f"Declined, with no terminal to ask in (see --wait-for-person): {each.action}")
+    return _conclude(target, session, ending, declined)
 
 
 async def _called_off(client: Client, session_id: str) -> bool:
@@ -261,27 +265,21 @@ def unconfined(session: Session) -> str:
     )
 
 
-async def _list_declined(client: Client, session: Session) -> None:
-    for item in await client.items(session.session_id):
-        body = item.body
-        if isinstance(body, Approval | Question) and body.resolution.selected_option_id != "accept":
-            asked = waiting.what_is_asked(body)
-            verdict = body.review.assessment if isinstance(body, Approval) and body.review else None
-            if verdict:
-                tell(f"Denied by the Guardian: {asked}\n  {verdict.rationale}")
-            else:
-                tell(f"Declined, with no terminal to ask in (see --wait-for-person): {asked}")
-
-
-def _conclude(target: Target, session: Session, ending: Settled | Gesture) -> int:
+def _conclude(
+    target: Target,
+    session: Session,
+    ending: Settled | Gesture,
+    declined: Sequence[waiting.Declined] = (),
+) -> int:
     if not isinstance(ending, Settled):
         return _leave(session, ending, detached=waiting.UNFINISHED)
     code, why = waiting.verdict(ending)
     if target.json:
-        show_json({"type": "result"} | waiting.as_json(session.session_id, ending))
+        result = waiting.as_json(session.session_id, ending)
+        show_json({"type": "result", **result, "declined": declined})
     elif ending.answer and not (sys.stdout.isatty() and sys.stderr.isatty()):
         show(ending.answer)
-    if why and (target.json or waiting.ended_goal(ending)):
+    if why and (target.json or waiting.ended_goal(ending) or ending.answer):
         tell(why)
     if _has_terminal() and not target.json:
         tell(f"Go on with: moorage attach {short_id(session.session_id)}")

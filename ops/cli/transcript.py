@@ -72,7 +72,7 @@ def _comes_after(item: Item, turn: Turn) -> bool:
 
 class Transcript:
     def __init__(self, session: Session, *, brief: bool) -> None:
-        self._cwd = session.cwd
+        self._cwd, self._name = session.cwd, output.short_id(session.session_id)
         self._brief = brief
         self._shown: dict[str, Item] = {}
         self._printed: dict[str, str] = {}  # of each message that may still grow
@@ -236,7 +236,8 @@ class Transcript:
         if was is None:
             yield from render.diffs(call, self._cwd)
         if call.state != "running":
-            yield from render.tool_result(call, BRIEF_OUTPUT_LINES if self._brief else None)
+            where = f"{self._name} {item.sequence}"
+            yield from render.tool_result(call, BRIEF_OUTPUT_LINES if self._brief else None, where)
         self._last_call_id = item.item_id
 
     def _prompt(

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import math
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import Literal
 
 from moorage.events.journal import goal_status
-from moorage.events.shapes import Approval, Goal, Question, Waiting
+from moorage.events.shapes import Approval, Goal, Item, Question, Shape, Waiting
 from moorage.ops.cli.finding import connect, find_session
 from moorage.ops.cli.output import bare_command, short_id, show, show_json, tell
 from moorage.ops.cli.target import Target
@@ -32,6 +34,27 @@ def what_is_asked(body: Approval | Question) -> str:
     return f"{body.title} {bare_command(body.detail or '')}"
 
 
+class Declined(Shape, frozen=True):
+    """What a headless session was not allowed, or not told."""
+
+    item_id: str
+    action: str
+    by: Literal["guardian", "host"]
+    reason: str | None
+
+
+def declined(items: Iterable[Item]) -> list[Declined]:
+    found = []
+    for item in items:
+        body = item.body
+        if isinstance(body, Approval | Question) and body.resolution.selected_option_id != "accept":
+            judged = body.review.assessment if isinstance(body, Approval) and body.review else None
+            by: Literal["guardian", "host"] = "guardian" if judged else "host"
+            why = judged.rationale if judged else None
+            found.append(Declined(item.item_id, what_is_asked(body), by, why))
+    return found
+
+
 def ended_goal(settled: Settled) -> Goal | None:
     """Unless a turn has been started since, which then is what was waited for."""
     goal, turn = settled.session.goal, settled.turn
@@ -49,7 +72,8 @@ def verdict(settled: Settled) -> tuple[int, str | None]:
     if goal := ended_goal(settled):
         return (COMPLETED, None) if goal.status == "complete" else (FAILED, goal_status(goal).text)
     if turn is None or turn.state == "completed":
-        return COMPLETED, None
+        earlier = settled.failure and f"An earlier message failed: {settled.failure}"
+        return (FAILED, earlier) if earlier else (COMPLETED, None)
     if turn.error:
         return FAILED, f"The turn failed: {turn.error.message}"
     return (
@@ -95,7 +119,8 @@ def wait(target: Target, names: list[str], timeout_s: float | None) -> int:
         codes.append(code)
         if why:
             tell(f"{short_id(session_id)}: {why}")
-        elif settled and settled.answer and not target.json:
+        is_answered = settled and settled.answer and (not why or settled.failure)
+        if settled and settled.answer and is_answered and not target.json:
             show(
                 settled.answer if len(results) == 1 else f"{short_id(session_id)}: {settled.answer}"
             )

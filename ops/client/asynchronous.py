@@ -60,12 +60,16 @@ class Update:
 
 @dataclass(frozen=True)
 class Settled:
-    """Why `wait` returned. `undelivered` is the latest message, if the agent did not take it."""
+    """Why `wait` returned. `undelivered` is the latest message, if the agent did not take it.
+
+    `failure` is the first since the session was last idle, which may be an earlier turn's.
+    """
 
     session: Session
     turn: Turn | None
     waiting: tuple[Waiting, ...]
     undelivered: Submission | None
+    failure: str | None = None
 
     @property
     def answer(self) -> str | None:
@@ -323,7 +327,10 @@ class Client:
         return (await self._call(protocol.GUARDED, protocol.GuardedParams(short_id))).approvals
 
     async def interrupt(self, session_id: str, *, descendants: bool = False) -> str | None:
-        """Pauses its goal too. Returns the id of the turn that it asked to stop, if one ran."""
+        """Pauses its goal, and stops its agent's sub-agents too.
+
+        Returns the id of the turn that it asked to stop or, after that, whose sub-agents ran.
+        """
         turn_id = await self._cancel(session_id)
         if turn_id is None and _pursues(await self.describe(session_id)):
             await self.pause_goal(session_id)
@@ -334,9 +341,11 @@ class Client:
 
     async def _cancel(self, session_id: str) -> str | None:
         turn = await self.turn(session_id)
-        if turn is None or turn.state != "running":
+        subagents = (await self.describe(session_id)).status.subagents
+        if turn is None or not (turn.state == "running" or subagents):
             return None
-        result = await self._transport.mutate(protocol.CANCEL, session_id, {"turnId": turn.turn_id})
+        fields = {"turnId": turn.turn_id, "subagents": subagents or None}
+        result = await self._transport.mutate(protocol.CANCEL, session_id, fields)
         return turn.turn_id if result.cancelled else None
 
     async def _interrupt_children(self, key: str, everyone: list[Session]) -> None:
@@ -476,6 +485,10 @@ class Client:
         """The session's latest turn."""
         return (await self._call(protocol.TURN, SessionParams(session_id))).turn
 
+    async def output(self, session_id: str, sequence: int) -> protocol.Output:
+        """All that is kept of the output of the tool call with that `sequence`."""
+        return await self._call(protocol.OUTPUT, protocol.OutputParams(session_id, sequence))
+
     async def approvals(self) -> tuple[Waiting, ...]:
         return (await self._call(protocol.APPROVALS, protocol.Nothing())).approvals
 
@@ -559,13 +572,15 @@ class Client:
             async for change in changes:
                 if not change.sessions:
                     break
-                session, waiting = change.sessions[0], change.approvals if until_asked else ()
+                session = change.sessions[0]
+                waiting = tuple(each for each in change.approvals if until_asked and _blocks(each))
                 restarting = session.status.type == "systemError" and session.pending_input
                 if waiting or not (
                     session.status.type == "active" or restarting or _pursues(session)
                 ):
-                    turn = await self.turn(session_id)
-                    return Settled(session, turn, waiting, await self._undelivered(session_id))
+                    latest = await self._call(protocol.TURN, SessionParams(session_id))
+                    undelivered = await self._undelivered(session_id)
+                    return Settled(session, latest.turn, waiting, undelivered, latest.failure)
         raise RefusedError(refusals.no_such_session(session_id))
 
     async def _undelivered(self, session_id: str) -> Submission | None:
@@ -582,6 +597,10 @@ class Client:
 
     async def nodes(self) -> protocol.Nodes:
         return await self._call(protocol.NODES, protocol.Nothing())
+
+
+def _blocks(prompt: Waiting) -> bool:
+    return not isinstance(prompt.body, shapes.Question) or prompt.body.blocking
 
 
 def _pursues(session: Session) -> bool:

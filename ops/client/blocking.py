@@ -140,6 +140,7 @@ class BlockingClient:
     usage = _blocking(Client.usage)
     insights = _blocking(Client.insights)
     turn = _blocking(Client.turn)
+    output = _blocking(Client.output)
     approvals = _blocking(Client.approvals)
     find = _blocking(Client.find)
     sessions = _blocking(Client.sessions)

@@ -324,8 +324,8 @@ def _command(params: MutationParams, operation: inputs.Operation) -> inputs.Muta
             return inputs.Configure(operation, patch)
         case protocol.OverrideParams(_, item_id, revoke):
             return inputs.OverrideDenial(operation, item_id, revoke)
-        case protocol.CancelParams(_, turn_id):
-            return inputs.Cancel(operation, turn_id)
+        case protocol.CancelParams(_, turn_id, subagents):
+            return inputs.Cancel(operation, turn_id, subagents)
         case protocol.SetOptionParams(_, key, value):
             return inputs.SetOption(operation, key, value)
         case protocol.CommandParams(_, command):

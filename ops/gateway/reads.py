@@ -7,9 +7,12 @@ from itertools import islice
 from typing import Any
 
 from moorage.actors.runtime import wall_clock_ms
+from moorage.events import refusals
+from moorage.events.bounds import MAX_OUTPUT_BYTES
 from moorage.events.shapes import Options, Session
 from moorage.events.summary import goal_at
 from moorage.ops import protocol
+from moorage.ops.gateway.framing import named
 from moorage.ops.protocol import SessionParams
 from moorage.storage import log, queries, schema
 from moorage.storage.pages import MAX_PAGE_ITEMS, UnusableCursorError
@@ -53,7 +56,18 @@ def options(txn: Transaction, params: SessionParams) -> Options:
 
 
 def latest_turn(txn: Transaction, params: SessionParams) -> protocol.LatestTurn:
-    return protocol.LatestTurn(queries.latest_turn(txn, params.session_id))
+    failure = queries.need(txn, params.session_id).summary.failure
+    return protocol.LatestTurn(queries.latest_turn(txn, params.session_id), failure)
+
+
+def output(txn: Transaction, params: protocol.OutputParams) -> protocol.Output:
+    journal = queries.pages(txn, params.session_id).journal
+    row = next(journal.rows_from(params.sequence), None)
+    kept = journal.output(row) if row and row.item.sequence == params.sequence else None
+    if kept is None:
+        raise named(refusals.INVALID, f"Item {params.sequence} of that session is no tool call.")
+    is_lost = kept.byte_length > MAX_OUTPUT_BYTES or (kept.truncated and not kept.tail)
+    return protocol.Output(kept.head + kept.between + kept.tail, not is_lost)
 
 
 def usage(txn: Transaction, params: SessionParams) -> protocol.UsageReport:
@@ -92,6 +106,7 @@ READS: dict[str, Callable[[Transaction, Any], object]] = {
     protocol.LIST.name: list_sessions,
     protocol.OPTIONS.name: options,
     protocol.TURN.name: latest_turn,
+    protocol.OUTPUT.name: output,
     protocol.USAGE.name: usage,
     protocol.IMPORT_PROGRESS.name: import_progress,
     protocol.APPROVALS.name: approvals,

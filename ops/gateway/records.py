@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moorage.actors.providers import calls
 from moorage.events import inputs
-from moorage.events.bounds import bounded, clip
+from moorage.events.bounds import bounded_output, clip
 from moorage.events.briefing import RECORDED_COMMAND
 from moorage.events.lenient import decode_leniently
 from moorage.events.redaction import Redactor
@@ -26,7 +26,9 @@ def _convert(item: protocol.RecordedItem, redactor: Redactor) -> inputs.Recorded
     if isinstance(item, protocol.RecordedMessage):
         return Message("user", tuple(TextBlock(part.text) for part in item.content), recorded=True)
     if isinstance(item, protocol.RecordedOutput):
-        return inputs.RecordedOutput(item.call_id, bounded(redactor.text(item.output)))
+        return inputs.RecordedOutput(
+            item.call_id, bounded_output(redactor.text(item.output), whole=False)
+        )
     return replace(_call(item, redactor), state="completed", recorded=True)
 
 

@@ -26,9 +26,10 @@ def tell(event: facts.GoalEvent | facts.SettingsEvent | facts.CallEvent) -> Told
             text = f"makes the goal {status} ({spent_on(goal)}): {goal.reason or goal.objective}"
             return Told(_PARTIES.get(by, "host"), "goal", text, goal.reason is not None)
         case facts.GoalRetryDue():
-            return Told("host", "goal", "has waited out the model's overload")
-        case facts.CheckBegan():
-            return Told("host", "goal", "runs the goal's check")
+            return Told("host", "goal", "has waited for the model's trouble to pass")
+        case facts.CheckBegan(call_key=call_key):
+            again = "" if call_key else " again, after later work"
+            return Told("host", "goal", f"runs the goal's check{again}")
         case facts.CheckEnded(exit_code):
             how = "did not run to its end" if exit_code is None else f"exits {exit_code}"
             return Told("host", "goal", f"the check {how}", exit_code != 0)

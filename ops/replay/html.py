@@ -13,7 +13,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from moorage.events import facts
-from moorage.events.bounds import as_json, clip
+from moorage.events.bounds import as_json, both_ends, clip
 from moorage.events.journal import Grow, Put, Revise, edits
 from moorage.events.shapes import Approval, Item, Message, Question, ToolCall
 from moorage.ops.cli import output
@@ -128,7 +128,7 @@ def _item(item: Item) -> dict[str, Any]:
                 if "command" in given
                 else as_json(body.input)
             )
-            text = "\n".join([*(diffs or [what]), body.output.head if body.output else ""])
+            text = "\n".join([*(diffs or [what]), both_ends(body.output)])
             kind, label = "tool", f"{body.summary.label} · {body.state}"
         case Approval() | Question():
             settled = body.resolution

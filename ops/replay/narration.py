@@ -214,6 +214,8 @@ def _child(event: facts.ChildEvent) -> Told:
             return Told("agent", "agent", f"runs as process {pid}")
         case facts.ChildReady(default=default):
             return Told("agent", "agent", f"is ready; its default model is {default.model}")
+        case facts.SubagentsStopRequested():
+            return Told("host", "agent", "stops the sub-agents")
         case facts.ChildStopRequested(reason, cause):
             more = f": {cause}" if cause else ""
             return Told("host", "agent", f"stops the agent ({reason}){more}", bool(cause))

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from moorage.actors.providers.codex import dispatch, items
 from moorage.events import inputs
 from moorage.events.shapes import Approval, Message, Sandbox, Settings, ToolCall
+from moorage.ops.gateway import reads
+from moorage.ops.protocol import OutputParams
 from tests.support.rig import MODELS, SECRET, command_item, identity, opening_reply
 
 
@@ -307,3 +309,63 @@ def test_no_frame_of_any_shape_brings_a_session_down(rig, method, params, item, 
     before = rig.state
     rig.restart_host()
     assert rig.state == before
+
+
+def hook(rig, event, call_id="c1", command="rm a && touch /b", **more):
+    told = {"tool_name": "Bash", "tool_use_id": call_id, "tool_input": {"command": command}} | more
+    run = {"source": "sessionFlags", "eventName": event, "status": "completed"}
+    rig.notify("hook/completed", turnId="t1", run=run | {"entries": [{"text": json.dumps(told)}]})
+
+
+def test_a_command_with_no_item_is_taken_from_its_hooks_even_across_a_restart(rig):
+    rig.create().run()
+    hook(rig, "preToolUse")
+    rig.restart_host()
+    hook(rig, "postToolUse", tool_response=f"Permission denied {SECRET}")
+    hook(rig, "preToolUse", "c2")
+    rig.notify("item/completed", item=command_item("c2", status="completed"), turnId="t1")
+    hook(rig, "postToolUse", "c2", tool_response="")
+    rig.end()
+
+    refused, ran = rig.bodies(ToolCall)
+    assert (refused.input["command"], refused.state) == ("rm a && touch /b", "failed")
+    assert (refused.output.head, ran.state) == ("Permission denied [REDACTED]", "completed")
+
+
+def test_an_item_that_comes_late_takes_the_place_of_a_command_given_up_on(rig):
+    rig.create().run()
+    hook(rig, "preToolUse")
+    rig.spend(10)
+    assert [call.state for call in rig.bodies(ToolCall)] == ["failed"]
+    rig.notify("item/started", item=command_item(), turnId="t1")
+    rig.notify("item/completed", item=command_item(status="completed"), turnId="t1")
+    assert [call.state for call in rig.bodies(ToolCall)] == ["completed"]
+
+
+def test_a_sub_agent_that_starts_after_a_stop_is_stopped_and_one_that_stays_costs_the_process(rig):
+    rig.create().run()
+    started = {"type": "subAgentActivity", "id": "a", "kind": "started", "agentThreadId": "kid"}
+    rig.notify("item/started", item=started)
+    rig.end()
+    assert rig.cancel() == {"turnId": "t1", "cancelled": False}
+    assert rig.result(rig.do(inputs.Cancel(rig.operation(), "t1", subagents=True)))["cancelled"]
+
+    rig.notify("turn/started", threadId="kid", turn={"id": "k1"})
+
+    assert [each["params"] for each in rig.calls("turn/interrupt")] == [
+        {"threadId": "kid", "turnId": "k1"}
+    ]
+    rig.fire("cancel")
+    assert rig.state.child.phase == "stopping"
+
+
+def test_an_output_over_the_limit_keeps_both_ends_and_says_what_is_lost(rig):
+    rig.create().run()
+    rig.work(output=f"start{'é' * 2**22}end")
+    (item,) = rig.items(ToolCall)
+    with rig.store.read() as txn:
+        kept = reads.output(txn, OutputParams(rig.session_id, item.sequence))
+    assert (kept.text[:6], kept.text[-4:], kept.complete) == ("starté", "éend", False)
+    assert "bytes cut" in kept.text
+    assert 2**22 - 8 < len(kept.text.encode()) < 2**22 + 64
+    assert (item.body.output.byte_length, item.body.output.tail[-3:]) == (2**23 + 8, "end")

@@ -2,6 +2,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from moorage.actors.tuning import Tuning
 from moorage.events import effects, inputs, refusals, session, tools
 from moorage.events.shapes import (
     ClearGoal,
@@ -209,6 +210,43 @@ def test_a_failed_turn_is_never_tried_again_at_once(rig, error, status):
         assert starts(rig) == 2
     else:
         assert rig.goal.reason == error["message"]
+
+
+def test_a_passing_fault_is_retried_ever_more_slowly_for_eight_hours(rig):
+    pursue(rig)
+    waits = []
+    while rig.goal.status == "active":
+        rig.end(f"t{len(waits) + 1}", "failed", error={"message": "unexpected status 502"})
+        for timer in (each for each in rig.timers() if each.kind == "retry"):
+            waits.append(Tuning().delay_s(timer, rig.now))
+            rig.fire("retry")
+            rig.begin(f"t{len(waits) + 1}")
+    assert waits[:8] == [4, 8, 16, 32, 64, 128, 256, 256]
+    assert (round(sum(waits) / 3600), rig.goal.status) == (8, "blocked")
+
+
+def test_work_between_passing_faults_starts_their_count_afresh(rig):
+    pursue(rig)
+    for number in (1, 2, 3):
+        rig.work(output=str(number))
+        rig.end(f"t{number}", "failed", error={"message": "stream disconnected"})
+        rig.fire("retry")
+        rig.begin(f"t{number + 1}")
+    assert {note.text.split(": ")[-1] for note in rig.notes("goal-retry")} == {"retry 1 of 120."}
+
+
+def test_an_agents_goals_share_what_is_left_of_a_persons_budget_until_that_is_cleared(rig):
+    pursue(rig, token_budget=1000)
+
+    def start_another(spent, **asked):
+        rig.spend(spent)
+        rig.call_tool("update_goal", status="complete")
+        return rig.call_tool("create_goal", objective="More", **asked)["goal"]["tokenBudget"]
+
+    assert start_another(300, token_budget=100) == 100
+    assert start_another(50) == 650
+    rig.change_goal(ClearGoal())
+    assert rig.call_tool("create_goal", objective="Free")["goal"]["tokenBudget"] is None
 
 
 def test_an_agent_that_cannot_be_started_blocks_the_goal(rig):

@@ -142,7 +142,7 @@ def test_changes_go_one_at_a_time_and_a_failed_one_holds_up_nothing(rig):
     assert (rig.dispatch(sent), methods(rig)[-1]) == (["accepted"], "turn/start")
 
 
-def test_no_setting_of_an_earlier_provider_and_no_trust_in_hooks_is_ever_sent(rig):
+def test_no_setting_of_an_earlier_provider_and_no_trust_in_the_users_hooks_is_ever_sent(rig):
     talked(rig, Settings(model_provider="one")).configure(model_provider="two")
     reload(rig)
     rig.ensure()
@@ -150,8 +150,9 @@ def test_no_setting_of_an_earlier_provider_and_no_trust_in_hooks_is_ever_sent(ri
     rig.open()
     for call in rig.calls("thread/resume"):
         assert call["params"]["modelProvider"] == "two"
-        dropped = ("model_providers", "model_catalog", "web_search", "openai_base", "hook")
+        dropped = ("model_providers", "model_catalog", "web_search", "openai_base")
         assert not any(word in key for key in call["params"]["config"] for word in dropped)
+        assert all("<session-flags>" in key for key in call["params"]["config"]["hooks.state"])
     assert not any("hook" in method for method in methods(rig))
 
 

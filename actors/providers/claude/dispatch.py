@@ -50,6 +50,9 @@ class Claude(Dispatcher[Wire]):
                 requests.answer(wire, effect)
             case effects.Interrupt(turn_id=turn_id) if turn_id == wire.link.turn_id:
                 turns.interrupt(wire)
+            case effects.StopSubagents():
+                for task_id in wire.link.subagents:
+                    wire.control("stop_task", {"task_id": task_id})
             case effects.ReadStatus():
                 wire.control("ping", {}, Control("ping", effect))  # any reply will do
             case effects.Compact():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from moorage.actors.providers import calls
 from moorage.actors.providers.claude import tools, turns
 from moorage.actors.providers.claude.wire import Wire
 from moorage.actors.providers.wire import Json, opaque_id, optional, required
@@ -78,5 +79,9 @@ def on_tool_results(wire: Wire, frame: Json) -> None:
     content = frame["message"]["content"]
     for block in content if isinstance(content, list) else ():
         if block["type"] == "tool_result" and (tool := wire.link.tools.get(block["tool_use_id"])):
-            result = tools.result(block, frame.get("tool_use_result"), tool.call.category)
+            details = frame.get("tool_use_result")
+            result = tools.result(block, details, tool.call.category)
+            if tool.call.category == "command" and isinstance(details, dict):
+                path = details.get("persistedOutputPath")
+                result = calls.with_saved(result, wire.around.saved_output, path)
             wire.finish_tool(block["tool_use_id"], result)

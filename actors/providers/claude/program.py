@@ -63,6 +63,8 @@ def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
     env = {**bare.env, "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
     # Or a `cd` would last, and no request says where its command runs.
     env["CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"] = "1"
+    # Of a failed command it reads only so much, from the start. Its model is shown no more for it.
+    env.setdefault("BASH_MAX_OUTPUT_LENGTH", "150000")
     env |= attachments.revision_of(identity.settings.instructions)
     notice = None
     if opening.bridge:
@@ -99,6 +101,7 @@ def _confinement(identity: Identity, private_folder: str) -> Json:
     settings, cwd, sandbox = identity.settings, identity.cwd, identity.settings.sandbox
     permissions: Json = {"deny": [f"{tool}(/{private_folder}/**)" for tool in ("Read", "Edit")]}
     permissions["allow"] = [f"mcp__{NAMESPACE}"]
+    permissions["disableAutoMode"] = "disable"  # or in plan mode it would approve itself
     permissions |= {"ask": ["Bash", *_FILE_TOOLS]} if identity.held_to else {}
     if sandbox.mode == "danger-full-access" or identity.is_reviewer:
         return {"permissions": permissions}

@@ -7,7 +7,7 @@ import re
 from moorage.actors.providers import asking, proposals
 from moorage.actors.providers.claude import tools, turns
 from moorage.actors.providers.claude.wire import Wire
-from moorage.actors.providers.conversation import Request, allows
+from moorage.actors.providers.conversation import Request, Tool, allows
 from moorage.actors.providers.wire import Json, optional, required
 from moorage.events.effects import Answer
 from moorage.events.reviews import Action
@@ -16,6 +16,7 @@ from moorage.events.shapes import PENDING, Approval
 NETWORK = "SandboxNetworkAccess"
 NO_ANSWER = "Nobody is there to answer. Go on as you think best."
 UNCONFINED = "It runs outside the sandbox."
+PLAN_TITLE = "Go ahead with this plan?"
 HOOK = "PreToolUse"
 HOOK_TIMEOUT_S = 2_000_000  # about the longest that its timers take; then the call is refused
 
@@ -59,6 +60,9 @@ def _on_tool(wire: Wire, name: str, asked: Json, *, is_hook: bool = False) -> No
     if asked["tool_name"] == tools.QUESTION:
         wire.ask_questions(name, Request({"input": given}, foreign), given["questions"])
         return
+    if asked["tool_name"] == tools.END_OF_PLAN:
+        _on_plan(wire, name, Request({}, foreign), given, tool)
+        return
     if asked["tool_name"] == NETWORK and link.allows_network:
         _decide(wire, name, Request({}, foreign), asking.ACCEPT.id)
         return
@@ -74,6 +78,17 @@ def _on_tool(wire: Wire, name: str, asked: Json, *, is_hook: bool = False) -> No
         action = Action(reading.name, arguments, link.cwd, leaves or None, reasons[0])
     if option_id := wire.ask_approval(name, request, reading, tool, why, action):
         _decide(wire, name, request, option_id)
+
+
+def _on_plan(wire: Wire, name: str, request: Request, given: Json, tool: Tool | None) -> None:
+    """It entered plan mode by itself, and leaving gives it no more than it had before."""
+    if wire.link.unasked:
+        _decide(wire, name, request, asking.ACCEPT.id)
+        return
+    plan = asking.shown(wire.redactor, optional(given.get("plan"), str)) or "It has written none."
+    body = Approval(PLAN_TITLE, plan, asking.JUST_ONCE, PENDING, tool.item_id if tool else None)
+    action = Action(tools.END_OF_PLAN, given, wire.link.cwd)
+    wire.raise_approval(name, request, body, action, elicitation=True)
 
 
 def answer(wire: Wire, effect: Answer) -> None:

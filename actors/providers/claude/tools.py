@@ -7,7 +7,7 @@ import re
 from moorage.actors.providers import calls
 from moorage.actors.providers.wire import Json, optional, required
 
-QUESTION = "AskUserQuestion"
+QUESTION, END_OF_PLAN = "AskUserQuestion", "ExitPlanMode"
 
 _CATEGORIES = {"Read": "read", "ToolSearch": "tool-search", QUESTION: "ask-user-question"}
 _EXIT_CODE = re.compile(r"Exit code (\d{1,9})\n?")
@@ -50,5 +50,6 @@ def result(block: Json, details: object, category: str | None) -> calls.Result:
         return calls.Result(failed, text)
     # For such as grep it puts a meaning in the place of a status of 1.
     code_of = 1 if ran.get("returnCodeInterpretation") else 0
-    said = text if ran.get("stdout") or ran.get("stderr") else ""
+    written = "\n".join(filter(None, (optional(ran.get(n), str) for n in ("stdout", "stderr"))))
+    said = written if not written or text.startswith("<persisted-output>") else text
     return calls.Result(bool(ran.get("interrupted")), said, code_of)

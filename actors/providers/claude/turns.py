@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers import proposals
+from moorage.actors.providers import proposals, troubles
 from moorage.actors.providers.claude.wire import Command, Wire
 from moorage.actors.providers.wire import Json, count, optional, required
 from moorage.events import observations as seen
-from moorage.events.shapes import ContextUse, TurnError, Usage
+from moorage.events.shapes import ContextUse, Status, TurnError, Usage
 from moorage.events.usage import add, increase, usage
 
 USAGE_LIMIT = "usage_limit_reached"
@@ -39,9 +39,21 @@ def on_system(wire: Wire, frame: Json) -> None:
             notice_turn(wire, frame)
             servers = [str(each.get("name")) for each in frame.get("mcp_servers") or ()]
             wire.observations += proposals.misspelt(link.required_tools, servers)
+            for server in frame.get("mcp_servers") or ():
+                if (status := server.get("status")) in ("failed", "needs-auth"):
+                    cause = server.get("error") or f"Claude Code says only: {status}."
+                    wire.observe(troubles.server_failed(wire, server.get("name"), cause))
+        case "informational":
+            _on_information(wire, frame)
+        case "model_refusal_fallback":
+            text = troubles.other_model(
+                frame["original_model"], frame["fallback_model"], "a refusal"
+            )
+            wire.note(Status(wire.reason(text), "provider-warning", "warning"))
         case "api_retry":
             status = f" ({frame['error_status']})" if frame.get("error_status") else ""
             tries = f"{frame.get('attempt')} of {frame.get('max_retries')}"
+            tries += f", after {count(frame.get('retry_delay_ms')) / 1000:,.0f} s"
             wire.note_retry(f"The model failed with {frame.get('error')}{status}. Retry {tries}.")
         case "compact_boundary" if not frame.get("parent_tool_use_id"):
             link.context_tokens = 0
@@ -52,11 +64,22 @@ def on_system(wire: Wire, frame: Json) -> None:
         case "background_tasks_changed":
             ids = [required(task["task_id"], str) for task in frame["tasks"]]
             link.tasks = {name: link.tasks.get(name, link.turn_id) for name in ids}
-            link.awaited |= any("agent" in str(t.get("task_type")) for t in frame["tasks"])
+            of_agents = (task for task in frame["tasks"] if "agent" in str(task.get("task_type")))
+            link.subagents = [task["task_id"] for task in of_agents]
+            link.awaited |= bool(link.subagents)
             _report_background(wire)
         case "session_state_changed" if frame["state"] == "idle":
             link.awaited = False
             _report_background(wire)
+
+
+def _on_information(wire: Wire, frame: Json) -> None:
+    text, outcome = frame["content"], frame.get("prompt_submit_outcome") or {}
+    if outcome.get("kind") == "blocked_by_hook":
+        wire.link.blocked = troubles.prompt_blocked(wire, outcome.get("reason") or text)
+        text = wire.link.blocked.message
+    if frame.get("level") in ("warning", "error"):
+        wire.note(Status(wire.reason(text), "provider-warning", "warning"))
 
 
 def on_rate_limit(wire: Wire, frame: Json) -> None:
@@ -115,9 +138,11 @@ def on_result(wire: Wire, frame: Json) -> None:
         is_spent = frame.get("api_error") == USAGE_LIMIT
         code = USAGE_LIMIT if is_spent else link.error_code
         error = TurnError(wire.reason(said), code) if frame.get("is_error") else None
+        if (frame.get("prompt_ending") or {}).get("kind") == "blocked_by_hook":
+            error = link.blocked or troubles.prompt_blocked(wire, said)
         wire.observe(seen.Marked(wire.handle()))
         wire.end_turn(error, aborted=str(frame.get("terminal_reason")).startswith("aborted"))
-    link.block_id = link.error_code = None
+    link.block_id = link.error_code = link.blocked = None
 
 
 def _end_command(wire: Wire, command: Command, result: Json, said: str) -> None:

@@ -10,7 +10,7 @@ from moorage.actors.providers.wire import Json, LinkState, digest, joined_id, ke
 from moorage.events import shapes
 from moorage.events.effects import Deliver, LookUp, Open, ReadStatus
 from moorage.events.inputs import Identity
-from moorage.events.shapes import ClaudeHandle, ContextCommand, Model, Usage
+from moorage.events.shapes import ClaudeHandle, ContextCommand, Model, TurnError, Usage
 
 MAX_OPEN_CONTROLS = 256
 STEM_CHARS = 24
@@ -60,6 +60,8 @@ class Link(Conversation):
     api_model: str = ""
     error_code: str | None = None
     tasks: dict[str, str | None] = {}  # in the background, with the turn that started each
+    subagents: list[str] = []  # those of the tasks
+    blocked: TurnError | None = None  # the latest message, by a hook
     awaited: bool = False  # from the start of a sub-agent until Claude Code says that it is idle
 
 

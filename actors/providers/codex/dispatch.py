@@ -7,7 +7,16 @@ from collections.abc import Callable
 from functools import partial
 
 from moorage.actors.providers import jsonrpc
-from moorage.actors.providers.codex import items, opening, rebinding, requests, turns
+from moorage.actors.providers.codex import (
+    items,
+    opening,
+    reasons,
+    rebinding,
+    requests,
+    subagents,
+    turns,
+    unreported,
+)
 from moorage.actors.providers.codex.wire import Call, Link, Wire
 from moorage.actors.providers.dispatcher import Dispatcher
 from moorage.actors.providers.wire import Json, count, optional, required
@@ -16,8 +25,9 @@ from moorage.events import observations as seen
 
 DELTA_NAME_WITHIN_BYTES = 128
 _DELTA = re.compile(rb'^\{(?:"\w+": ?"?[\w.]*"?, ?)*"method": ?"([\w/]*[dD]elta)"')
-# The settings hold the user's own variables, so that reply is not kept either.
-_SETTINGS = re.compile(rb'\{"id": ?\d+, ?"result": ?\{"(config)"')
+# Nor are these kept: the settings hold the user's own variables, and a hook's words are JSON within
+# JSON, where a secret is hard to see.
+_PRIVATE = re.compile(rb'\{(?:"id": ?\d+, ?"result": ?\{|"method": ?)"(config|hook/\w+)"')
 
 _REPLIES: dict[str, Callable[[Wire, Call, Json | None, Json], None]] = {
     "open": opening.on_reply,
@@ -31,12 +41,34 @@ _REPLIES: dict[str, Callable[[Wire, Call, Json | None, Json], None]] = {
     "output": turns.on_output_reply,
     "compact": turns.on_compact_reply,
 }
-# A sub-agent's tool calls and approvals concern the user too. Nothing else of it does.
+
+
+def _on_subagents_usage(wire: Wire, params: Json) -> None:
+    unreported.flush(wire, params)
+    subagents.on_usage(wire, params)
+
+
+def _on_subagents_end(wire: Wire, params: Json) -> None:
+    unreported.flush(wire, params)
+    subagents.on_turn_completed(wire, params)
+
+
+# A sub-agent's tool calls and approvals concern the user too, but not its talk.
 _FROM_ANY_THREAD: dict[str, Callable[[Wire, Json], None]] = {
     "item/started": items.on_started,
     "item/completed": items.on_completed,
     "item/commandExecution/outputDelta": items.on_output,
+    "item/commandExecution/terminalInteraction": unreported.on_typed,
     "serverRequest/resolved": requests.on_resolved,
+    "hook/completed": reasons.on_hook,
+    "mcpServer/startupStatus/updated": reasons.on_server_status,
+    "model/rerouted": reasons.on_rerouted,
+}
+_FROM_A_SUBAGENT: dict[str, Callable[[Wire, Json], None]] = {
+    "turn/started": subagents.on_turn_started,
+    "turn/completed": _on_subagents_end,
+    "thread/tokenUsage/updated": _on_subagents_usage,
+    "thread/closed": subagents.on_closed,
 }
 _FROM_OWN_THREAD: dict[str, Callable[[Wire, Json], None]] = {
     "item/agentMessage/delta": partial(items.on_text, item_type="agentMessage"),
@@ -47,13 +79,13 @@ _FROM_OWN_THREAD: dict[str, Callable[[Wire, Json], None]] = {
     "thread/tokenUsage/updated": turns.on_usage,
     "thread/compacted": partial(items.on_compacted, form="notice"),
     "account/rateLimits/updated": turns.on_rate_limits,
-    "error": turns.on_error,
-    "warning": turns.on_warning,
+    "error": reasons.on_error,
+    "warning": reasons.on_warning,
 }
 
 
 def delta_name(line: bytes) -> str | None:
-    found = _DELTA.search(line, 0, DELTA_NAME_WITHIN_BYTES) or _SETTINGS.match(line)
+    found = _DELTA.search(line, 0, DELTA_NAME_WITHIN_BYTES) or _PRIVATE.match(line)
     return found[1].decode() if found else None
 
 
@@ -70,6 +102,8 @@ class Codex(Dispatcher[Wire]):
                 requests.answer(wire, effect)
             case effects.Interrupt():
                 turns.interrupt(wire, effect.turn_id)
+            case effects.StopSubagents():
+                subagents.stop(wire)
             case effects.ReadStatus():
                 turns.read_status(wire, effect)
             case effects.Rebind():
@@ -89,9 +123,9 @@ class Codex(Dispatcher[Wire]):
         method, params = frame["method"], frame.get("params") or {}
         if isinstance(frame.get("id"), int | str):
             requests.on_request(wire, frame["id"], method, params)
-        elif (handler := _FROM_ANY_THREAD.get(method)) or (
-            (handler := _FROM_OWN_THREAD.get(method)) and not wire.is_foreign(params)
-        ):
+            return
+        own = _FROM_A_SUBAGENT if wire.is_foreign(params) else _FROM_OWN_THREAD
+        if handler := _FROM_ANY_THREAD.get(method) or own.get(method):
             handler(wire, params)
 
     def on_unreadable(self, wire: Wire, head: bytes, kind: str, shown: str) -> None:

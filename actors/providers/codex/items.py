@@ -6,9 +6,9 @@ import zlib
 
 from msgspec.structs import replace
 
-from moorage.actors.providers import calls, proposals
+from moorage.actors.providers import asking, calls, proposals
 from moorage.actors.providers.asking import MAX_DETAIL_CHARS
-from moorage.actors.providers.codex import tools
+from moorage.actors.providers.codex import subagents, tools, unreported
 from moorage.actors.providers.codex.wire import TURNS_REMEMBERED, Entry, Wire
 from moorage.actors.providers.wire import Json, digest, keep_newest, opaque_id, optional, required
 from moorage.events import observations as seen
@@ -26,17 +26,14 @@ _PART_BREAK = "\n\n"
 _IN_WORDS = {"enteredReviewMode": "Code review began", "exitedReviewMode": "Code review ended"}
 
 
-def key(wire: Wire, params: Json, own_id: object) -> str:
-    return f"{params.get('threadId') or wire.link.thread_id} {required(own_id, str)}"
-
-
 def mcp_key(params: Json, reading: calls.Reading) -> str:
     """An MCP call's approval does not name its item."""
     return digest(params.get("threadId"), reading.name, reading.input or {})[:32]
 
 
 def _entry(wire: Wire, params: Json, own_id: object, item_type: str, *, starts: bool) -> Entry:
-    link, item_key, turn_id = wire.link, key(wire, params, own_id), wire.turn_of(params)
+    link, item_key, turn_id = wire.link, wire.item_key(params, own_id), wire.turn_of(params)
+    link.announced.pop(item_key, None)
     known = link.items.get(item_key)
     # Ids come from the model server, which may use one again in a later turn.
     if known and (
@@ -63,12 +60,16 @@ def _entry(wire: Wire, params: Json, own_id: object, item_type: str, *, starts: 
 def on_started(wire: Wire, params: Json) -> None:
     item = params["item"]
     foreign = wire.is_foreign(params)
+    if item["type"] == "subAgentActivity":
+        subagents.on_activity(wire, item)
+        return
     if foreign and not tools.is_tool(item["type"]):
         return
     entry = _entry(wire, params, item["id"], item["type"], starts=True)
     if entry.done:
         return
     if entry.kind == "tool":
+        unreported.on_command(wire, params)
         reading = tools.read(item, wire.link.cwd or "/")
         call = calls.begun(wire.redactor, item["id"], reading)
         entry.detail = clip(calls.gist(wire.redactor, reading), MAX_DETAIL_CHARS)
@@ -90,8 +91,11 @@ def on_started(wire: Wire, params: Json) -> None:
 def on_completed(wire: Wire, params: Json) -> None:
     item = params["item"]
     foreign = wire.is_foreign(params)
-    if foreign and not tools.is_tool(item["type"]):
+    if item["type"] == "subAgentActivity" or (foreign and not tools.is_tool(item["type"])):
         return
+    if item["type"] == "collabAgentToolCall" and item.get("tool") == "spawnAgent":
+        for thread_id in item.get("receiverThreadIds") or ():
+            subagents.on_activity(wire, {"kind": "started", "agentThreadId": thread_id})
     entry = _entry(wire, params, item["id"], item["type"], starts=False)
     if entry.done:
         return
@@ -103,6 +107,8 @@ def on_completed(wire: Wire, params: Json) -> None:
         wire.observe(seen.ToolSeen(entry.item_id, entry.turn_id, call, foreign))
     elif entry.kind == "user":
         _user_message_done(wire, entry, item)
+    elif entry.kind == "assistant" and item.get("questions"):
+        _ask_without_waiting(wire, entry, item["questions"])
     elif entry.kind != "other":
         _agent_message_done(wire, entry, item)
     elif item["type"] == "functionCallOutput" and item.get("namespace") == NAMESPACE:
@@ -153,6 +159,15 @@ def _user_message_done(wire: Wire, entry: Entry, item: Json) -> None:
         wire.observe(seen.MessageDone(entry.item_id, entry.turn_id, body))
 
 
+def _ask_without_waiting(wire: Wire, entry: Entry, questions: list[Json]) -> None:
+    for index, each in enumerate(questions):
+        options = [{"label": label} for label in each.get("options") or ()]
+        asked = {"question": each["title"], "options": options}
+        body = asking.question(wire.redactor, asked, str(index), takes_text=True)
+        body = replace(body, blocking=False)
+        wire.observe(seen.Asked(f"{entry.item_id}\n{index}", None, body, foreign=True))
+
+
 def _agent_message_done(wire: Wire, entry: Entry, item: Json) -> None:
     if entry.kind == "assistant":
         text = optional(item.get("text"), str) or ""
@@ -197,7 +212,7 @@ def on_text(wire: Wire, params: Json, item_type: str) -> None:
 
 
 def on_output(wire: Wire, params: Json) -> None:
-    entry = wire.link.items.get(key(wire, params, params["itemId"]))
+    entry = wire.link.items.get(wire.item_key(params, params["itemId"]))
     if entry is None or entry.kind != "tool":
         if not wire.is_foreign(params):
             wire.observe(seen.ItemBegan(wire.turn_of(params)))

@@ -56,8 +56,14 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
     elif call.ref == "account":
         if result.get("requiresOpenaiAuth") and not result.get("account"):
             _fail(wire, LOGGED_OUT)
-        else:
+        elif opening.effect.identity.is_reviewer:
             _name_thread(wire, opening)
+        else:
+            wire.call("config/read", {"cwd": opening.effect.identity.cwd}, Call("open", "summary"))
+    elif call.ref == "summary":
+        # Unasked, a model gives no account of its reasoning. The user's own choice stands.
+        wire.link.asks_for_summaries = result["config"].get("model_reasoning_summary") is None
+        _name_thread(wire, opening)
     elif call.ref == "name":
         _thread_named(wire, opening)
     else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers.codex import opening, settings
+from moorage.actors.providers.codex import opening, settings, subagents
 from moorage.actors.providers.codex.wire import Call, Wire
 from moorage.actors.providers.wire import Json, required
 from moorage.events import notices
@@ -22,6 +22,7 @@ def begin(wire: Wire, effect: Rebind) -> None:
             wire.call_thread("thread/read", {"includeTurns": False}, call)
         case "detach":
             link.unloaded = False
+            subagents.stop(wire)  # they would go on with the old settings
             wire.call_thread("thread/unsubscribe", {}, call)
         case "resume":
             wire.call("thread/resume", opening.resume_params(wire, wanted), call)

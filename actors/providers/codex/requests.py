@@ -89,7 +89,7 @@ def _elicited(option: str | None) -> Json:
 
 def _tool(wire: Wire, params: Json) -> Entry | None:
     own_id = params.get("itemId")
-    return wire.link.items.get(items.key(wire, params, own_id)) if own_id else None
+    return wire.link.items.get(wire.item_key(params, own_id)) if own_id else None
 
 
 def _action(wire: Wire, params: Json, tool: str, arguments: Json) -> Action:

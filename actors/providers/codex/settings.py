@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from moorage.actors.providers import attachments, hosttools, proposals
+from moorage.actors.providers.codex import unreported
 from moorage.actors.providers.codex.wire import Known
 from moorage.actors.providers.wire import Json, optional
 from moorage.events import tools
@@ -81,8 +82,8 @@ def thread_params(
         params |= {"baseInstructions": settings.instructions, "developerInstructions": ""}
         params["threadSource"] = proposals.KIND
         config |= _isolation(identity, user)
-    elif required_tools:
-        config |= _asking(required_tools, user)
+    else:
+        config |= _asking(required_tools, user) | unreported.settings()
     return params
 
 

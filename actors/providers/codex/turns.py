@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from moorage.actors.providers import attachments, faults, proposals
-from moorage.actors.providers.codex import items
+from moorage.actors.providers.codex import items, subagents, unreported
 from moorage.actors.providers.codex.wire import Call, Search, Wire
 from moorage.actors.providers.wire import (
     Json,
@@ -21,13 +21,11 @@ from moorage.events.shapes import (
     Flag,
     ImageBlock,
     SkillBlock,
-    Status,
     TextBlock,
     TurnError,
     text_of,
 )
 from moorage.events.tools import NAMESPACE
-from moorage.events.usage import usage
 
 OVERLOADED = -32001
 HISTORY_PAGE_ITEMS = 100
@@ -67,6 +65,7 @@ def deliver(wire: Wire, effect: effects.Deliver) -> None:
         wire.call_thread("turn/steer", params, Call("steer", effect.id))
         return
     params |= {"model": effect.model, "effort": effect.effort}
+    params["summary"] = "auto" if wire.link.asks_for_summaries else None
     if wire.link.offers_network:
         params["additionalContext"] = {"sandbox": {"kind": "application", "value": NETWORK_NOTE}}
     if wire.link.reviews_for:
@@ -223,7 +222,7 @@ def on_started(wire: Wire, params: Json) -> None:
     link, turn_id = wire.link, required(params["turn"]["id"], str)
     if link.inner_turn and link.inner_turn[0] == params["turn"].get("rootTurnId"):
         link.inner_turn, turn_id = (link.inner_turn[0], turn_id), link.inner_turn[0]
-    link.turn_id = turn_id
+    link.turn_id, link.stops_subagents = turn_id, False
     wire.observe(seen.TurnBegan(turn_id))
 
 
@@ -233,8 +232,13 @@ def on_completed(wire: Wire, params: Json) -> None:
     if turn_id == link.turn_id:
         link.turn_id, link.last_turn_id = None, turn_id
     items.forget_unfinished_text(wire, turn_id)
+    unreported.flush(wire, params)
+    if link.blocked and ended.status == "completed":
+        ended = seen.TurnFinished(ended.turn_id, "failed", link.blocked)
+    link.blocked = None
     wire.observe(ended)
     if ended.status == "interrupted":
+        subagents.stop(wire)
         # An interrupt leaves the turn's commands running.
         wire.call_thread("thread/backgroundTerminals/list", {}, Call("terminals", turn_id or ""))
 
@@ -261,13 +265,16 @@ def on_rate_limits(wire: Wire, params: Json) -> None:
 
 
 def on_terminals(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
+    thread = {"threadId": call.about or wire.link.thread_id}
     for terminal in result["data"] if result else ():
-        entry = wire.link.items.get(items.key(wire, {}, terminal["itemId"]))
+        entry = wire.link.items.get(wire.item_key(thread, terminal["itemId"]))
         if entry is None or entry.turn_id == call.ref:
-            params = {"processId": terminal["processId"]}
-            wire.call_thread("thread/backgroundTerminals/terminate", params)
+            params = thread | {"processId": terminal["processId"]}
+            wire.call("thread/backgroundTerminals/terminate", params)
     if result and result.get("nextCursor"):
-        wire.call_thread("thread/backgroundTerminals/list", {"cursor": result["nextCursor"]}, call)
+        wire.call(
+            "thread/backgroundTerminals/list", thread | {"cursor": result["nextCursor"]}, call
+        )
 
 
 def on_compact_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
@@ -277,22 +284,7 @@ def on_compact_reply(wire: Wire, call: Call, result: Json | None, error: Json) -
 
 def on_usage(wire: Wire, params: Json) -> None:
     report = params["tokenUsage"]
-    names = ("inputTokens", "cachedInputTokens", "outputTokens", "reasoningOutputTokens")
-    total = usage(*(optional(report["total"].get(name), int) or 0 for name in names))
+    total, wire.link.blocked = subagents.read_usage(report["total"]), None
+    unreported.flush(wire, params)
     latest = optional((report.get("last") or {}).get("totalTokens"), int) or 0
     wire.observe(seen.UsageReported(total, latest, optional(report.get("modelContextWindow"), int)))
-
-
-def on_error(wire: Wire, params: Json) -> None:
-    """Codex can retry an unreachable model for good, and people should see why nothing happens."""
-    if params.get("willRetry") and (turn_id := wire.turn_of(params)):
-        error = params["error"]
-        text = wire.reason(f"{error.get('message')} {error.get('additionalDetails') or ''}")
-        note = Status(text, "provider-retry", "warning")
-        wire.observe(seen.Noted(f"host:retry-{turn_id}", turn_id, note))
-
-
-def on_warning(wire: Wire, params: Json) -> None:
-    if wire.link.turn_id:
-        note = Status(wire.reason(params["message"]), "provider-warning", "warning")
-        wire.observe(seen.Noted(None, wire.link.turn_id, note))

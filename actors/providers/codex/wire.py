@@ -8,10 +8,26 @@ import msgspec
 
 from moorage.actors.providers import wire
 from moorage.actors.providers.proposals import Proposal
-from moorage.actors.providers.wire import Json, LinkState, joined_id, keep_newest, optional
+from moorage.actors.providers.wire import (
+    Json,
+    LinkState,
+    joined_id,
+    keep_newest,
+    optional,
+    required,
+)
 from moorage.events import observations as seen
 from moorage.events.effects import Open, Rebind
-from moorage.events.shapes import Choice, CodexHandle, Flag, Model, Phase, Settings
+from moorage.events.shapes import (
+    Choice,
+    CodexHandle,
+    Flag,
+    Model,
+    Phase,
+    Settings,
+    TurnError,
+    Usage,
+)
 
 MAX_OPEN_CALLS = 1024
 TURNS_REMEMBERED = 8
@@ -62,6 +78,27 @@ class Request(LinkState):
     unanswered: list[str] = []
     answers: dict[str, list[str]] = {}
     proposal: Proposal | None = None
+
+
+class Announced(LinkState):
+    """A command or a patch that a hook has told of, and that has no item yet."""
+
+    turn_id: str | None
+    text: str
+    is_edit: bool
+
+
+class Subagent(LinkState):
+    name: str = ""
+    is_due: bool = False  # its first turn is about to begin
+    has_begun: bool = False
+    turn_id: str | None = None
+    interrupted: str | None = None
+    reported: Usage | None = None
+
+    @property
+    def is_at_work(self) -> bool:
+        return self.is_due or self.turn_id is not None
 
 
 class Search(LinkState):
@@ -115,6 +152,13 @@ class Link(LinkState):
     requests: dict[str, Request] = {}
     settled_requests: list[str] = []
     searches: dict[str, Search] = {}
+    asks_for_summaries: bool = False
+    has_hooks: bool = False
+    announced: dict[str, Announced] = {}
+    inputs_typed: int = 0
+    blocked: TurnError | None = None  # by a hook, with nothing from the model since
+    subagents: dict[str, Subagent] = {}
+    stops_subagents: bool = False
 
 
 class Wire(wire.Wire[Link]):
@@ -139,6 +183,9 @@ class Wire(wire.Wire[Link]):
 
     def is_foreign(self, params: Json) -> bool:
         return params.get("threadId") not in (None, self.link.thread_id)
+
+    def item_key(self, params: Json, own_id: object) -> str:
+        return f"{params.get('threadId') or self.link.thread_id} {required(own_id, str)}"
 
     def turn_of(self, params: Json) -> str | None:
         return optional(params.get("turnId"), str) or self.link.turn_id

@@ -26,6 +26,7 @@ def _on_ping(wire: Wire, call: Call, status: int, body: object) -> None:
 
 _REPLIES: dict[str, Callable[[Wire, Call, int, object], None]] = {
     "open": opening.on_reply,
+    "servers": opening.on_servers,
     "prompt": delivery.on_posted,
     "check": delivery.on_checked,
     "lookup": delivery.on_looked_up,

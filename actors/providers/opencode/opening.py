@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from moorage.actors.providers import attachments, proposals
+from moorage.actors.providers import attachments, proposals, troubles
 from moorage.actors.providers.opencode import program, reviewer
 from moorage.actors.providers.opencode.wire import Call, Wire, path_of
 from moorage.actors.providers.wire import Json, count, optional, required
@@ -48,7 +48,7 @@ def on_reply(wire: Wire, call: Call, status: int, body: object) -> None:
         link.default = Choice(optional(config.get("model"), str) or "")
         if effect.bridge:
             server = {"name": NAMESPACE, "config": {"type": "local", "command": effect.bridge}}
-            wire.call("POST", "/mcp", server)
+            wire.call("POST", "/mcp", server, Call("servers"))
         wire.call("GET", "/config/providers", None, Call("open", "models"), private=True)
     elif call.ref == "models":
         _models_listed(wire, effect, required(body, dict))
@@ -63,6 +63,15 @@ def on_reply(wire: Wire, call: Call, status: int, body: object) -> None:
         _resumed(wire, required(body, dict))
     else:
         _opened(wire, required(required(body, dict)["id"], str))
+
+
+def on_servers(wire: Wire, call: Call, status: int, body: object) -> None:
+    """The reply to adding ours says how every one stands."""
+    for name, server in (optional(body, dict) or {}).items() if status == 200 else ():
+        if server["status"] not in ("connected", "disabled"):
+            wire.observe(
+                troubles.server_failed(wire, name, server.get("error") or server["status"])
+            )
 
 
 def _session_rules(permission: Json, effect: Open) -> list[Json]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from moorage.actors.providers import calls
 from moorage.actors.providers.opencode import delivery, requests, tools
 from moorage.actors.providers.opencode.wire import Wire
 from moorage.actors.providers.wire import Json, optional, required
@@ -47,6 +48,10 @@ def _on_tool(wire: Wire, part: Json, *, foreign: bool | None) -> None:
         requests.on_call_known(wire, call_id)
     if state["status"] != "running":
         wire.link.finished_parts = [*wire.link.finished_parts, part["id"]][-FINISHED_PARTS_KEPT:]
-        wire.finish_tool(call_id, tools.result(state))
+        path = (state.get("metadata") or {}).get("outputPath") if part["tool"] == "bash" else None
+        path = path if call_id in wire.link.tools else None
+        wire.finish_tool(
+            call_id, calls.with_saved(tools.result(state), wire.around.saved_output, path)
+        )
     elif so_far := optional((state.get("metadata") or {}).get("output"), str):
         wire.show_output(call_id, so_far)

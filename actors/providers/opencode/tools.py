@@ -5,12 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from moorage.actors.providers import calls
+from moorage.actors.providers import calls, patches
 from moorage.actors.providers.wire import Json, count, integer, optional, required
 
 _CATEGORIES = {"read": "read", "question": "ask-user-question"}
-_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: *(.+)\n?", re.MULTILINE)
-_MOVED = re.compile(r"\*\*\* Move to: *(.+)\n?")
 
 
 def read(name: str, given: object, cwd: str, servers: Sequence[str] = ()) -> calls.Reading:
@@ -23,26 +21,13 @@ def read(name: str, given: object, cwd: str, servers: Sequence[str] = ()) -> cal
         case "edit", {"filePath": str(path), "oldString": str(old), "newString": str(new)}:
             return calls.edit([calls.replaced(path, old, new)], cwd)
         case "apply_patch", {"patchText": str(patch)}:
-            return calls.edit(_changes(patch), cwd)
+            return calls.edit(patches.changes(patch), cwd)
         case "websearch", {"query": query}:
             return calls.web_search(query)
     for server in servers:
         if name.startswith(prefix := re.sub(r"[^\w-]", "_", server) + "_"):
             return calls.mcp(server, name.removeprefix(prefix), given)
     return calls.other(name, given, _CATEGORIES.get(name, "generic"))
-
-
-def _changes(patch: str) -> list[Json]:
-    parts = _PATCHED_FILE.split(patch.rstrip().removesuffix("*** End Patch"))[1:]
-    changes = []
-    for kind, path, diff in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-        change = {"path": path.strip(), "kind": kind.lower(), "diff": diff}
-        if kind == "Add":
-            change["diff"] = re.sub(r"(?m)^\+", "", diff)
-        elif moved := _MOVED.match(diff):
-            change |= {"movePath": moved[1].strip(), "diff": diff[moved.end() :]}
-        changes.append(change)
-    return changes
 
 
 def result(state: Json) -> calls.Result:

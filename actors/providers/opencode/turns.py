@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
+
 from moorage.actors.providers.opencode import delivery, requests
 from moorage.actors.providers.opencode.wire import Call, Reply, Run, Wire
 from moorage.actors.providers.wire import Json, count, keep_newest, optional, required
@@ -11,6 +13,7 @@ from moorage.events.shapes import ContextUse, TurnError, Usage
 from moorage.events.usage import usage
 
 MAX_OPEN_REPLIES = 256
+LAST_DATE_MS = 2**47  # a date has at most four digits for its year
 ABORTED = "MessageAbortedError"
 
 
@@ -28,9 +31,10 @@ def on_status(wire: Wire, event: Json) -> None:
     run.began, run.idle = True, False
     if status["type"] == "retry":
         wire.abandon_texts()
-        wire.note_retry(
-            f"The model failed: {status.get('message')}. Retry {status.get('attempt')}."
-        )
+        retry = f"Retry {status.get('attempt')}"
+        if 0 < (next_ms := count(status.get("next"))) < LAST_DATE_MS:
+            retry += f" is at {datetime.fromtimestamp(next_ms // 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"
+        wire.note_retry(f"The model failed: {status.get('message')}. {retry}.")
 
 
 def _end_if_done(wire: Wire) -> None:

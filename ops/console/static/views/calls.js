@@ -1,12 +1,13 @@
 // A tool call: one line, which unfolds into its input and output.
 
-import { h, redraw } from "../lib/dom.js";
+import { call as request } from "../lib/connection.js";
+import { fill, h, redraw } from "../lib/dom.js";
 import { clip, duration, gist, inputOf } from "../lib/format.js";
 import { filesOfCall } from "../lib/patches.js";
 import { Rich } from "../lib/rendering.js";
-import { lineCounts } from "./widgets.js";
+import { button, lineCounts } from "./widgets.js";
 
-/** @import { ToolCall } from "protocol" */
+/** @import { Session, ToolCall } from "protocol" */
 
 /**
  * @param {ToolCall} call
@@ -30,14 +31,32 @@ function inputView(call, cwd) {
   return hasInput && new Rich("code", JSON.stringify(call.input, null, 2), "json").element;
 }
 
-/** @param {ToolCall} call */
-function outputView({ output }) {
-  if (!output?.head) return null;
+/** @param {string} text */
+function outputBlock(text) {
   // Of a line that a progress bar has redrawn, only the last state matters.
-  const lines = output.head.trimEnd().split(/\r?\n/);
-  const text = lines.map((line) => line.replace(/\r+$/, "").split("\r").pop()).join("\n");
-  const cut = `Cut off: ${output.byteLength.toLocaleString("en")} bytes in all.`;
-  return [h("pre", "output", text), output.truncated && h("small", "", cut)];
+  const lines = text.trimEnd().split(/\r?\n/);
+  const last = lines.map((line) => line.replace(/\r+$/, "").split("\r").pop());
+  return h("pre", "output", last.join("\n"));
+}
+
+/**
+ * @param {ToolCall} shown
+ * @param {{sessionId: string, sequence: number}} where
+ */
+function outputView({ output }, where) {
+  if (!output?.head) return null;
+  const ends = output.head + (output.tail ?? "");
+  if (new TextEncoder().encode(ends).length >= output.byteLength) return outputBlock(ends);
+  const size = `${output.byteLength.toLocaleString("en")} bytes`;
+  if (!output.tail) return [outputBlock(ends), h("small", "", `Cut off: ${size} in all.`)];
+  const showAll = async () => {
+    const { text, complete } = await request("agentSession.output", where);
+    fill(own, outputBlock(text), !complete && h("small", "", "That is all that was kept of it."));
+  };
+  const end = outputBlock(output.tail.slice(output.tail.trimEnd().indexOf("\n") + 1));
+  const own = h("div", "", outputBlock(output.head), button(`Show all ${size}`, showAll), end);
+  requestAnimationFrame(() => end.scrollTo(0, end.scrollHeight));
+  return own;
 }
 
 /**
@@ -56,8 +75,11 @@ function summaryView(call, cwd) {
   ];
 }
 
-/** @param {string} cwd */
-export function callRow(cwd) {
+/**
+ * @param {Session} session
+ * @param {number} sequence
+ */
+export function callRow({ sessionId, cwd }, sequence) {
   const [summary, input, output] = [h("summary"), h("div"), h("div")];
   const element = h("details", "call", summary, h("div", "", input, output));
   /** @type {ToolCall} */
@@ -66,7 +88,7 @@ export function callRow(cwd) {
     redraw(summary, [shown.state, shown.summary], () => summaryView(shown, cwd));
     if (!element.open) return;
     redraw(input, shown.input, () => inputView(shown, cwd));
-    redraw(output, shown.output?.digest ?? null, () => outputView(shown));
+    redraw(output, shown.output?.digest ?? null, () => outputView(shown, { sessionId, sequence }));
   };
   element.addEventListener("toggle", draw);
   /** @param {ToolCall} call */

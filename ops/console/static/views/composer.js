@@ -23,8 +23,9 @@ async function stop(sessionId) {
     });
   }
   const { turn } = await call("agentSession.turn", { sessionId });
-  if (turn?.state === "running")
-    await mutate("agentSession.cancel", sessionId, { turnId: turn.turnId });
+  const subagents = host.session(sessionId)?.status.subagents ?? false;
+  if (turn && (turn.state === "running" || subagents))
+    await mutate("agentSession.cancel", sessionId, { turnId: turn.turnId, subagents });
 }
 
 /**

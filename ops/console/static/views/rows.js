@@ -122,7 +122,7 @@ export class Rows {
     const row = this.#rows.get(`${item.sequence}:${body.kind}`, () => {
       if (body.kind === "message") return messageRow(body);
       return body.kind === "tool-call"
-        ? callRow(this.session.cwd)
+        ? callRow(this.session, item.sequence)
         : { element: h("div"), update() {} };
     });
     if (body.kind === "approval" || body.kind === "question") {
