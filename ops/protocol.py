@@ -532,6 +532,13 @@ class Nodes(Shape, frozen=True):
     trouble: str | None = None
 
 
+class Trouble(Shape, frozen=True):
+    """What an operator has to mend. `subject` is such as "settings", "store" or "node NAME"."""
+
+    subject: str
+    text: str
+
+
 class HostDescription(Shape, frozen=True):
     """The defaults are in the command line's words."""
 
@@ -543,6 +550,7 @@ class HostDescription(Shape, frozen=True):
     workspaces: dict[str, str]
     home: str
     has_cluster: bool = False
+    troubles: tuple[Trouble, ...] = ()
 
 
 class Source(Shape, frozen=True):
