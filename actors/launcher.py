@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import fnmatch
-import functools
 import logging
+import math
 import os
 import re
 import select
@@ -41,6 +41,8 @@ CODECS: Mapping[str, Codec] = {
 OTHER_AGENTS = "acp"  # the codec of every name that is not a codec's own
 
 SHELL_TIMEOUT_S = 5
+# After each failure, before it is asked again. One that always hangs must not slow every launch.
+SHELL_PAUSES_S = (0, 5, 60, 600)
 MAX_SHELL_OUTPUT_BYTES = 4 * 1024 * 1024
 LAUNCH_ENVS_KEPT = 10_000
 # Moorage's own settings, and what tells an agent that it runs inside another.
@@ -97,7 +99,7 @@ def read_login_shell(host_env: Mapping[str, str], timeout_s: float) -> dict[str,
         assert shell.stdout is not None
         parts = _read_fenced(shell.stdout.fileno(), fence, timeout_s)
         if len(parts) < 3:
-            logger.warning("The login shell did not list its exports; going on without them.")
+            logger.warning("The login shell did not list its exports; going on without for now.")
             with suppress(OSError):
                 os.killpg(shell.pid, signal.SIGKILL)  # not reaped yet, so the id is still its own
             return {}
@@ -118,6 +120,24 @@ def _read_fenced(pipe: int, fence: bytes, timeout_s: float) -> list[bytes]:
     return output.split(fence)
 
 
+class LoginShell:
+    """Its exports, which are kept once it has given them."""
+
+    def __init__(self, host_env: Mapping[str, str]) -> None:
+        self._host_env = host_env
+        self._lock = threading.Lock()
+        self._exports: dict[str, str] = {}
+        self._pauses_s = iter(SHELL_PAUSES_S)
+        self._ask_at = -math.inf
+
+    def exports(self) -> Mapping[str, str]:
+        with self._lock:
+            if not self._exports and time.monotonic() >= self._ask_at:
+                self._exports = read_login_shell(self._host_env, SHELL_TIMEOUT_S)
+                self._ask_at = time.monotonic() + next(self._pauses_s, SHELL_PAUSES_S[-1])
+            return self._exports
+
+
 class Launcher:
     """Shared by all sessions. `agents` and `settings` are called at every use, to see edits."""
 
@@ -132,8 +152,7 @@ class Launcher:
         self._host_env = host_env
         self._given: dict[str, Mapping[str, str]] = {}
         self._lock = threading.Lock()
-        self._shell_lock = threading.Lock()
-        self._shell = functools.cache(lambda: read_login_shell(host_env, SHELL_TIMEOUT_S))
+        self._shell = LoginShell(host_env)
         self._first_starts: dict[str, threading.Event] = {}
 
     def remember(self, session_id: str, launch_env: Mapping[str, str] | None) -> None:
@@ -164,11 +183,8 @@ class Launcher:
         return agents[name]
 
     def environment(self, agent: Agent, launch_env: Mapping[str, str] | None) -> dict[str, str]:
-        with self._shell_lock:
-            shell = self._shell()
-        return merge_environment(
-            shell, self._host_env if launch_env is None else launch_env, agent.env
-        )
+        given = self._host_env if launch_env is None else launch_env
+        return merge_environment(self._shell.exports(), given, agent.env)
 
     def account_home(self, agent: Agent, launch_env: Mapping[str, str] | None) -> AccountHome:
         codec, env = CODECS[agent.provider], self.environment(agent, launch_env)
