@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from moorage.events import facts, inputs
 from moorage.events.session import fold
 from moorage.events.state import State
-from moorage.storage import ledger, log, schema, views
+from moorage.storage import images, ledger, log, schema, views
 from moorage.storage.errors import DamagedError, StoreError
 from moorage.storage.schema import LOG, SESSIONS, SessionRow
 from moorage.storage.store import DATA_FILE, Store, sync_path
@@ -31,6 +31,9 @@ T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it, out of how much
 
 ENTRIES_PER_TRANSACTION = 500
+DRAFT = "draft"
+UNFINISHED = b"unfinished"  # in the meta table of a backup, until it is whole
+BACKED_UP = (LOG, *schema.VIEWS)
 DAMAGED_COPY = f"{DATA_FILE}.damaged"
 REPLACED_COPY = f"{DATA_FILE}.before-restore"
 
@@ -192,20 +195,58 @@ def backup(path: Path, target: Path, progress: Progress) -> None:
         raise StoreError(f"{target} is not an empty folder. Name a new one.")
     with Store(path, readonly=True) as old:
         target.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _replacement(target) as (new, _):
-            _copy_tables(old, new, (LOG, *schema.VIEWS), progress)
+        try:
+            with _replacement(target) as (new, _):
+                new.write(lambda txn: txn.put(schema.META, UNFINISHED, 1))
+                _copy_tables(old, new, BACKED_UP, progress)
+                images.copy(path.with_name(images.FOLDER), target / images.FOLDER, progress)
+                new.write(lambda txn: txn.delete(schema.META, UNFINISHED))
+        except BaseException:
+            shutil.rmtree(target / images.FOLDER, ignore_errors=True)
+            raise
+
+
+def _check_backup(source: Path, progress: Progress) -> None:
+    cut_off = StoreError(
+        f"{source} is from a backup that was cut off, so nothing was changed. Restore another."
+    )
+    if not (source / DATA_FILE).is_file():
+        if (source / DRAFT).is_dir():
+            raise cut_off
+        raise StoreError(f"{source} is not a backup: it has no {DATA_FILE}.")
+    if _is_draft(source.resolve()):
+        raise cut_off
+    if faults := check(source, progress, at_rest=True):
+        raise DamagedError(f"The backup is damaged, so nothing was changed. {faults[0]}")
+    with Store(source, readonly=True) as store, store.read() as txn:
+        if txn.get(schema.META, UNFINISHED) or _lacks_sessions(txn):
+            raise cut_off
+    images.check(source / images.FOLDER)
+
+
+def _is_draft(folder: Path) -> bool:
+    """A backup begins in an empty folder, so a finished one that is named alike has company."""
+    return folder.name == DRAFT and {DRAFT, images.FOLDER}.issuperset(os.listdir(folder.parent))
+
+
+def _lacks_sessions(txn: Transaction) -> bool:
+    """Earlier releases put no mark in a draft, which may have been moved since."""
+    rows, stream = _readable_rows(txn), 0
+    while first := next(txn.raw(LOG, number(stream + 1)), None):
+        stream = int.from_bytes(first[0][:8])
+        if stream not in rows and not _tombstone(LOG.unpack(*first)):
+            return True
+    return False
 
 
 def restore(
     path: Path, source: Path, progress: Progress, now_ms: int, epoch: Callable[[], str]
 ) -> None:
-    if not (source / DATA_FILE).is_file():
-        raise StoreError(f"{source} is not a backup: it has no {DATA_FILE}.")
-    if faults := check(source, progress, at_rest=True):
-        raise DamagedError(f"The backup is damaged, so nothing was changed. {faults[0]}")
+    _check_backup(source, progress)
     path.mkdir(mode=0o700, exist_ok=True)
     with _replacement(path) as (new, keep_old_as), Store(source, readonly=True) as old:
-        _copy_tables(old, new, (LOG, *schema.VIEWS), progress)
+        _copy_tables(old, new, BACKED_UP, progress)
+        images.copy(source / images.FOLDER, path.with_name(images.FOLDER), progress)
         with new.read() as txn:
             keys = [key.decode() for key, _ in txn.scan(SESSIONS)]
         for done, key in enumerate(keys, 1):
@@ -250,7 +291,7 @@ def _copied(
 @contextmanager
 def _replacement(path: Path) -> Iterator[tuple[Store, Callable[[str], None]]]:
     """A new store that takes the place of the one at `path`, and a way to keep the old file."""
-    draft, kept_names = path / "draft", list[str]()
+    draft, kept_names = path / DRAFT, list[str]()
     shutil.rmtree(draft, ignore_errors=True)
     try:
         with Store(draft, sync=False) as new:
@@ -260,7 +301,8 @@ def _replacement(path: Path) -> Iterator[tuple[Store, Callable[[str], None]]]:
             (path / name).unlink(missing_ok=True)
             os.link(path / DATA_FILE, path / name)
         (draft / DATA_FILE).replace(path / DATA_FILE)
-        (path / "lock.mdb").unlink(missing_ok=True)  # it describes the old file
+        # The old one describes the old file, and a full disk would have no room for another.
+        (draft / "lock.mdb").replace(path / "lock.mdb")
         sync_path(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

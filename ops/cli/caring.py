@@ -74,7 +74,7 @@ def backup(target: Target, destination: Path) -> None:
     folder = _with_store(target)
     with progress_bar() as progress:
         care.backup(folder.log, destination, progress)
-    size = _size(destination)
+    size = _size(destination) + sum(each.stat().st_size for each in destination.glob("images/*/*"))
     report(
         target,
         {"path": str(destination), "bytes": size},
