@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from moorage.actors.launcher import Launcher
 from moorage.actors.machines import Machine, Placer, Site, run_name
 from moorage.actors.monitor import Monitor
-from moorage.actors.runs import LaunchError, Reach
+from moorage.actors.runs import Reach
 from moorage.actors.tuning import Tuning
 from moorage.events.inputs import Identity, Outage
 from moorage.storage.folder import DataFolder
@@ -42,11 +42,8 @@ class Runtime:
         return self.site.launcher
 
     def settings(self) -> Tuning:
-        """As they are now, or as this host first read them if the file has been spoilt since."""
-        try:
-            return self.launcher.settings()
-        except LaunchError:
-            return self.tuning
+        """As they are now. `tuning` has them as this host first read them."""
+        return self.launcher.settings()
 
     def machine(self, identity: Identity) -> Machine:
         """The one that holds a session's files and runs its agent."""

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
+import math
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from moorage.actors.base import Actor
 from moorage.actors.monitor import Monitor
@@ -14,11 +16,14 @@ from moorage.storage import log
 from moorage.storage.errors import WriteError
 from moorage.storage.ledger import Entered
 from moorage.storage.log import Change, Loaded
+from moorage.storage.room import why_full
 from moorage.storage.schema import FORMAT_VERSION, META
 from moorage.storage.store import Store
 from moorage.storage.tables import Transaction
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 MAX_BATCH = 2048
 PROBE_INTERVAL_S = 0.5
@@ -64,6 +69,12 @@ class Writer(Actor[list[_Append] | _Flush]):
         self._is_crowded = False  # then a caller that went ahead alone would cost a sync more
         self._readers_checked_at = 0.0
         self.trouble: str | None = None  # why writes fail, while they do; any thread may read it
+        self.failed_at = -math.inf  # when that was last so, on the monotonic clock
+        self.takes_last_room = False  # to record that the agents were stopped
+
+    def on_start(self) -> None:
+        self._note(self._why_full())
+        self.wake_in(PROBE_INTERVAL_S)
 
     def commit(self, change: Change) -> Written:
         """For other threads: returns once the change is on disk. Raises WriteError if it is not."""
@@ -96,7 +107,6 @@ class Writer(Actor[list[_Append] | _Flush]):
         if isinstance(message, _Flush) or len(self._batch) >= MAX_BATCH:
             batch, self._batch = self._batch, []
             self._flush(batch)
-            self.wake_in(PROBE_INTERVAL_S if self.trouble else None)
 
     def _flush(self, batch: list[_Append]) -> None:
         if time.monotonic() - self._readers_checked_at > READER_CHECK_INTERVAL_S:
@@ -105,7 +115,7 @@ class Writer(Actor[list[_Append] | _Flush]):
         while batch:
             began = time.monotonic()
             try:
-                results = self._store.write(lambda txn: [self._append(txn, each) for each in batch])
+                results = self._write(lambda txn: [self._append(txn, each) for each in batch])
             except _OneFailedError as failed:
                 batch.remove(failed.culprit)
                 failed.culprit.end(failed.cause)
@@ -130,17 +140,30 @@ class Writer(Actor[list[_Append] | _Flush]):
                 raise
             raise _OneFailedError(append, error) from error
 
+    def _why_full(self) -> str | None:
+        full = None if self.takes_last_room else why_full(self._store.path)
+        return full and f"The store cannot be written. {full}"
+
+    def _write(self, work: Callable[[Transaction], T]) -> T:
+        """On a full disk all waits, or agents would be started and reviews begun only to fail."""
+        if full := self._why_full():
+            raise WriteError(full)
+        return self._store.write(work)
+
     def _note(self, trouble: str | None) -> None:
         if trouble != self.trouble:
             logger.warning("%s", trouble or "The store can be written again.")
-            self.ref.tell(_Flush())  # for its own thread, which keeps the timer
+        if trouble:
+            self.failed_at = time.monotonic()
         self.trouble = trouble
 
     def on_wake(self) -> None:
-        try:
-            self._store.write(lambda txn: txn.put(META, b"format", FORMAT_VERSION))
-        except WriteError as error:
-            self._note(str(error))
-        else:
-            self._note(None)
-        self.wake_in(PROBE_INTERVAL_S if self.trouble else None)
+        """Also while all is well: a full disk can silence the agents before any write fails."""
+        self.wake_in(PROBE_INTERVAL_S)
+        if self.trouble or self._why_full():
+            try:
+                self._write(lambda txn: txn.put(META, b"format", FORMAT_VERSION))
+            except WriteError as error:
+                self._note(str(error))
+            else:
+                self._note(None)

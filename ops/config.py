@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import importlib.util
 import re
 import sys
 import tomllib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -16,8 +14,7 @@ import msgspec
 import platformdirs
 from msgspec.structs import replace
 
-from moorage.actors.launcher import CODECS, OTHER_AGENTS, Agent, Launcher
-from moorage.actors.machines import Site
+from moorage.actors.launcher import CODECS, OTHER_AGENTS, Agent
 from moorage.actors.runs import LaunchError
 from moorage.actors.tuning import Seconds, Tuning
 from moorage.events import notifications
@@ -32,7 +29,7 @@ from moorage.events.shapes import (
 )
 from moorage.ops import strict
 from moorage.ops.errors import MoorageError
-from moorage.storage.folder import DataFolder
+from moorage.ops.protocol import HostDescription, Trouble
 
 DEFAULT_PORT = 7433
 DEMO_AGENT = "demo"
@@ -139,18 +136,23 @@ def has_ray() -> bool:
 
 
 def load(path: Path) -> Config:
+    return parse(path, read(path))
+
+
+def read(path: Path) -> bytes | None:
+    """None if there is no such file."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_CONFIG_BYTES + 1)
+            return file.read(MAX_CONFIG_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
-        return Config()
+        return None
     except OSError as error:
-        raise ConfigError(f"{path} cannot be read: {error.strerror}.") from error
-    return _parse(path, data)
+        raise ConfigError(f"Make {path} readable: {error.strerror}.") from error
 
 
-@functools.lru_cache(maxsize=1)  # it is read again before each operation
-def _parse(path: Path, data: bytes) -> Config:
+def parse(path: Path, data: bytes | None) -> Config:
+    if data is None:
+        return Config()
     if len(data) > MAX_CONFIG_BYTES:
         raise ConfigError(f"{path} is larger than 1 MiB.")
     try:
@@ -159,8 +161,12 @@ def _parse(path: Path, data: bytes) -> Config:
         raise ConfigError(
             f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8."
         ) from error
-    except (ValueError, RecursionError) as error:
-        raise ConfigError(f"Correct {path}: {str(error).replace('`$.', '`')}.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"Correct {path}, which is not valid TOML: {error}.") from error
+    except RecursionError as error:
+        raise ConfigError(f"Correct {path}: its values are nested too deeply.") from error
+    except ValueError as error:
+        raise ConfigError(f"Correct {path}: {error}.") from error
 
 
 def _convert(raw: dict[str, object]) -> Config:
@@ -188,8 +194,17 @@ def agents(config: Config) -> dict[str, Agent]:
     return named | {DEMO_AGENT: Agent("codex", demo_command, demo_env)}
 
 
-def site(folder: DataFolder, env: Mapping[str, str], runs: Path) -> Site:
-    """This machine, as the `config.toml` in `folder` describes it."""
-    launcher = Launcher(lambda: agents(load(folder.config)), env, lambda: load(folder.config))
-    root = load(folder.config).worktree_root or f"{folder.path}-worktrees"
-    return Site(launcher, folder.path, runs, Path(root).expanduser())
+def described(config: Config, troubles: tuple[Trouble, ...] = ()) -> HostDescription:
+    from importlib.metadata import version  # slow to import, and most commands do without
+
+    return HostDescription(
+        version("moorage"),
+        tuple(agents(config)),
+        config.defaults.agent,
+        config.defaults.approvals,
+        config.defaults.sandbox,
+        config.workspaces,
+        str(Path.home()),
+        config.cluster.address is not None,
+        troubles,
+    )

@@ -10,6 +10,8 @@ import platformdirs
 
 from moorage.storage.folder import DataFolder
 
+DATA_VARIABLE = "MOORAGE_DATA"
+
 
 class Endpoint(msgspec.Struct, frozen=True):
     url: str
@@ -19,7 +21,7 @@ class Endpoint(msgspec.Struct, frozen=True):
 
 
 def data_folder(given: str | os.PathLike[str] | None = None) -> DataFolder:
-    chosen = given or os.environ.get("MOORAGE_DATA") or platformdirs.user_data_path("moorage")
+    chosen = given or os.environ.get(DATA_VARIABLE) or platformdirs.user_data_path("moorage")
     return DataFolder(Path(chosen))
 
 

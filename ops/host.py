@@ -31,6 +31,7 @@ from moorage.events.inputs import Outage
 from moorage.events.redaction import secrets_in
 from moorage.ops import config as configuration
 from moorage.ops import logs
+from moorage.ops.cli.hosting import has_kept_agents
 from moorage.ops.cluster.census import Gauges
 from moorage.ops.cluster.placer import Cluster
 from moorage.ops.cluster.surveyor import Leave, Surveyor
@@ -45,11 +46,13 @@ from moorage.ops.gateway.framing import MAX_MESSAGE_BYTES
 from moorage.ops.gateway.hub import Hub
 from moorage.ops.gateway.mutations import Mutations, ask
 from moorage.ops.gateway.reviewing import Reviewing
+from moorage.ops.live_config import LiveConfig
 from moorage.ops.metrics import Metrics
 from moorage.ops.notifying.notifier import Notifier
+from moorage.ops.protocol import HostDescription, Trouble
 from moorage.storage import log, queries
 from moorage.storage.errors import DamagedError
-from moorage.storage.folder import DataFolder, write_private
+from moorage.storage.folder import DataFolder, set_aside, write_private
 from moorage.storage.log import Change
 from moorage.storage.schema import SESSIONS
 from moorage.storage.store import Store
@@ -59,6 +62,7 @@ logger = logging.getLogger(__name__)
 
 SHUTDOWN_TIMEOUT_S = 30
 FAREWELL_TIMEOUT_S = 2
+WATCH_EVERY_S = 1
 WANTED_OPEN_FILES = 8192
 # Up to here a message that is too large is read and refused. Beyond, its socket is closed.
 MAX_SOCKET_MESSAGE_BYTES = 4 * MAX_MESSAGE_BYTES
@@ -70,9 +74,12 @@ def serve(
     port: int | None,
     *,
     any_port_if_taken: bool,
+    only_to_stop: bool,
     on_ready: Callable[[Endpoint], None],
 ) -> None:
-    config = configuration.load(folder.config)
+    """A mistake in config.toml does not hold up a host that is started `only_to_stop` agents."""
+    settings = LiveConfig(folder.config, folder.last_good_config, or_copy=only_to_stop)
+    config = settings.current()
     if config.cluster.address and not configuration.has_ray():
         raise MoorageError(f"config.toml names a cluster. {configuration.NO_RAY}")
     listen = config.host if listen is None else listen
@@ -83,16 +90,16 @@ def serve(
         with listener, Store(folder.log) as store:
             # Only a host that was killed leaves this file behind.
             after: Outage = "crash" if folder.endpoint.exists() else "stop"
-            folder.endpoint.unlink(missing_ok=True)
+            set_aside(folder.endpoint)
             _allow_more_files()
 
             async def run() -> None:
-                await Host(folder, config, store, listen, token, after).run(listener, on_ready)
+                await Host(folder, settings, store, listen, token, after).run(listener, on_ready)
 
             try:
                 asyncio.run(run())
             finally:
-                folder.endpoint.unlink(missing_ok=True)
+                set_aside(folder.endpoint)
 
 
 def _secrets(config: Config) -> list[str]:
@@ -168,7 +175,7 @@ class Host:
     def __init__(
         self,
         folder: DataFolder,
-        config: Config,
+        settings: LiveConfig,
         store: Store,
         listen: str,
         token: str,
@@ -176,7 +183,8 @@ class Host:
     ) -> None:
         loop = asyncio.get_running_loop()
         hub = Hub(loop)
-        site = configuration.site(folder, dict(os.environ), folder.runs)
+        self._settings, config = settings, settings.current()
+        site = settings.site(dict(os.environ), folder.runs)
         self._cluster = cluster = Cluster(config)
         metrics = Metrics(store, configuration.agents(config), config.stall_seconds)
         metrics.is_ready = lambda: self._why_not_ready() is None
@@ -196,7 +204,8 @@ class Host:
             loop, folder, store, site, cluster, config, token, publish, metrics, after
         )
         self._listen, self._public_url = listen, config.public_url
-        self._desk, self._notifier = Desk(self._runtime), Notifier(store, config, hub, metrics)
+        self._desk = Desk(self._runtime, self._describe)
+        self._notifier = Notifier(store, config, hub, metrics)
         self._writer = Writer(store, config.operations_per_client, metrics)
         self._writer.launch()
         supervisor = Supervisor(self._runtime, self._writer)
@@ -230,6 +239,14 @@ class Host:
         if self._stop.done():
             return "shutting down"
         return self._writer.trouble if self._attached else "attaching to agents"
+
+    def _describe(self) -> HostDescription:
+        found = {"store": self._writer.trouble, "settings": self._settings.trouble()}
+        for name, member in self._cluster.members.items():
+            if member.state == "up" and member.trouble:
+                found[f"node {name}"] = f"On node {name}: {member.trouble}"
+        troubles = tuple(Trouble(subject, text) for subject, text in found.items() if text)
+        return configuration.described(self._settings.current(), troubles)
 
     def _request_stop(self, keep_agents: bool) -> None:
         if not self._stop.done():
@@ -275,10 +292,9 @@ class Host:
         await asyncio.wait([waking, self._stop], return_when=asyncio.FIRST_COMPLETED)
         if not self._stop.done():
             self._attached = True
-            write_private(self._runtime.folder.endpoint, msgspec.json.encode(endpoint))
-            on_ready(endpoint)
             gc.freeze()  # what is loaded by now stays, and need not be searched again
             self._tidying = asyncio.create_task(asyncio.to_thread(self._remove_stray_files))
+        await self._keep_watch(endpoint, on_ready)
         drained = await self._stop_sessions(keep_agents=await self._stop)
         if self._surveyor:
             leave = Leave(await self._stop, Future())
@@ -292,6 +308,26 @@ class Host:
         if not drained:
             cause = self._writer.trouble or "Some did not stop in time."
             raise MoorageError(f"Not every session's end was recorded. {cause}")
+        if not has_kept_agents(self._runtime.folder):
+            self._runtime.folder.last_good_config.unlink(missing_ok=True)
+
+    async def _keep_watch(self, endpoint: Endpoint, on_ready: Callable[[Endpoint], None]) -> None:
+        """Until the stop. An edit is noticed with nobody asking, and so is room for the address."""
+        is_announced = False
+        while not self._stop.done():
+            await asyncio.to_thread(self._settings.trouble)
+            if not is_announced and (is_announced := self._publish(endpoint)):
+                on_ready(endpoint)
+            await asyncio.wait([self._stop], timeout=WATCH_EVERY_S)
+
+    def _publish(self, endpoint: Endpoint) -> bool:
+        try:
+            write_private(self._runtime.folder.endpoint, msgspec.json.encode(endpoint))
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            return False
+        return True
 
     def _endpoint(self, listener: socket.socket) -> Endpoint:
         address, port = listener.getsockname()[:2]
@@ -332,6 +368,7 @@ class Host:
 
     async def _stop_sessions(self, *, keep_agents: bool) -> bool:
         logger.info("Stopping; agents %s.", "keep running" if keep_agents else "are stopped too")
+        self._writer.takes_last_room = not keep_agents
         reply: Future[list[Future[Any]]] = Future()
         self._supervisor.tell(ShutdownAll(keep_agents, reply))
         sessions = [asyncio.wrap_future(each) for each in await asyncio.wrap_future(reply)]

@@ -6,7 +6,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from moorage.storage.errors import InUseError, StoreError
@@ -19,6 +19,7 @@ class DataFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().resolve()
         self.config = self.path / "config.toml"
+        self.last_good_config = self.path / "config.last-good"
         self.endpoint = self.path / "endpoint.json"
         self.token = self.path / "token"
         self.log = self.path / "log"
@@ -84,9 +85,20 @@ def is_locked(path: Path) -> bool:
 
 def write_private(path: Path, data: bytes) -> None:
     """Replaces a file in one step, readable by its owner alone."""
-    draft = path.with_name(f"{path.name}.new")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    draft = _draft_of(path)
+    # Over what `set_aside` left, whose block a full disk would not give back.
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
         file.write(data)
-        file.flush()
+        file.truncate()
         os.fsync(file.fileno())
     draft.replace(path)
+
+
+def set_aside(path: Path) -> None:
+    """Takes a file away, but keeps its room for the next `write_private`."""
+    with suppress(FileNotFoundError):
+        path.replace(_draft_of(path))
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.new")

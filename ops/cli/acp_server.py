@@ -10,6 +10,7 @@ from moorage.ops import config
 from moorage.ops.acp.agent import Agent
 from moorage.ops.acp.link import Host
 from moorage.ops.cli import hosting
+from moorage.ops.cli.asking_host import settings_in_force
 from moorage.ops.cli.finding import launch_env
 from moorage.ops.cli.target import Target
 from moorage.ops.client import Client
@@ -21,8 +22,10 @@ def serve(target: Target, agent: str | None, approvals: str | None, sandbox: str
     if not all(map(_can_be_polled, (0, 1))):
         raise UsageError("`moorage acp` is for an editor to run, with pipes as stdin and stdout.")
     folder = data_folder(target.data)
-    defaults = config.load(folder.config).defaults
-    settings = config.session_settings(approvals or defaults.approvals, sandbox or defaults.sandbox)
+    own = settings_in_force(folder)
+    settings = config.session_settings(
+        approvals or own.default_approvals, sandbox or own.default_sandbox
+    )
     client = Client(target.data, url=target.url)
 
     async def ensure_running() -> None:
@@ -34,7 +37,7 @@ def serve(target: Target, agent: str | None, approvals: str | None, sandbox: str
         await ensure_running()
         async with client:
             host = Host(client, launch_env(target), ensure_running)
-            await Agent(host, agent or defaults.agent, settings).serve()
+            await Agent(host, agent or own.default_agent, settings).serve()
 
     asyncio.run(run())
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
+import psutil
 from msgspec.structs import replace
 
 from moorage.actors.guardian import grounds
@@ -13,11 +15,14 @@ from moorage.actors.providers.codec import Finding, Launch
 from moorage.actors.runs import LaunchError
 from moorage.actors.tuning import GuardianSettings
 from moorage.ops import config
+from moorage.ops.cli import asking_host
 from moorage.ops.cli.output import report
 from moorage.ops.cli.target import Target
+from moorage.ops.client import RefusedError, UnreachableError
 from moorage.ops.endpoint import data_folder, read_endpoint
 from moorage.storage.errors import StoreError
 from moorage.storage.folder import DataFolder
+from moorage.storage.room import why_full
 from moorage.storage.store import DATA_FILE, Store
 
 CAUTION = (
@@ -47,14 +52,19 @@ def _mark(finding: Finding) -> str:
 
 
 def _examine(folder: DataFolder) -> Iterator[Finding]:
-    yield _store(folder)
-    endpoint = read_endpoint(folder)
-    running = f"running at {endpoint.url} (pid {endpoint.pid})" if endpoint else None
-    yield Finding("host", True, running or "not running; `moorage run` starts one")
+    host, troubles = _host(folder)
+    full = troubles.pop("store", None) or why_full(folder.path)
+    yield Finding("store", False, full) if full else _store(folder)
+    yield host
+    mistake = troubles.pop("settings", None)
+    yield from (Finding(subject, False, text) for subject, text in troubles.items())
     try:
         settings = config.load(folder.config)
     except config.ConfigError as error:
-        yield Finding("settings", False, str(error))
+        yield Finding("settings", False, mistake or str(error))
+        return
+    if mistake:
+        yield Finding("settings", False, mistake)
         return
     yield Finding(
         "settings", True, str(folder.config) if folder.config.exists() else "the defaults"
@@ -74,6 +84,26 @@ def _examine(folder: DataFolder) -> Iterator[Finding]:
         yield Finding("cluster", is_installed, found if is_installed else config.NO_RAY)
     if settings.guardian != GuardianSettings() or settings.defaults.approvals == "guardian":
         yield _guardian(launcher, settings, folder)
+
+
+def _host(folder: DataFolder) -> tuple[Finding, dict[str, str]]:
+    """With what it says is wrong, by subject."""
+    if (pid := folder.holder()) is None:
+        return Finding("host", True, "not running; `moorage run` starts one"), {}
+    with suppress(psutil.Error):
+        if pid and psutil.Process(pid).status() == psutil.STATUS_STOPPED:
+            advice = f"Let it go on with `kill -CONT {pid}`."
+            return Finding("host", False, f"is suspended (pid {pid})", advice), {}
+    if (endpoint := read_endpoint(folder)) is None:
+        advice = "A host is starting or stopping, or a `store` command runs. Try again."
+        return Finding("host", False, f"not ready, while pid {pid} holds the folder", advice), {}
+    where = f"at {endpoint.url} (pid {pid})"
+    try:
+        troubles = asking_host.describe(endpoint).troubles
+    except (UnreachableError, RefusedError) as error:
+        advice = f"See its log. After `kill -KILL {pid}`, `moorage restart` takes over its agents."
+        return Finding("host", False, f"does not answer {where}. {error}", advice), {}
+    return Finding("host", True, f"running {where}"), {each.subject: each.text for each in troubles}
 
 
 def _guardian(launcher: Launcher, settings: config.Config, folder: DataFolder) -> Finding:

@@ -12,14 +12,16 @@ from urllib.parse import urlsplit
 from moorage.actors.runs import Run
 from moorage.ops import config
 from moorage.ops.cli.finding import connect
-from moorage.ops.cli.output import report
+from moorage.ops.cli.output import report, tell
 from moorage.ops.cli.target import Target
 from moorage.ops.client import UnreachableError
 from moorage.ops.endpoint import Endpoint, data_folder, read_endpoint
 from moorage.ops.errors import MoorageError
 from moorage.storage.folder import DataFolder
+from moorage.storage.room import why_full
 
 START_TIMEOUT_S = 60
+FULL_DISK_TIMEOUT_S = 15
 STOP_TIMEOUT_S = 60
 POLL_S = 0.02
 MAX_HOST_LOG_BYTES = 10 * 1024 * 1024
@@ -30,7 +32,14 @@ def _report_ready(target: Target, endpoint: Endpoint) -> None:
     report(target, {"url": endpoint.url, "pid": endpoint.pid}, text)
 
 
-def serve(target: Target, listen: str | None, port: int | None, *, any_port_if_taken: bool) -> None:
+def serve(
+    target: Target,
+    listen: str | None,
+    port: int | None,
+    *,
+    any_port_if_taken: bool,
+    only_to_stop: bool,
+) -> None:
     from moorage.ops import host
 
     def announce(endpoint: Endpoint) -> None:
@@ -38,38 +47,46 @@ def serve(target: Target, listen: str | None, port: int | None, *, any_port_if_t
             _report_ready(target, endpoint)
 
     folder = data_folder(target.data)
-    host.serve(folder, listen, port, any_port_if_taken=any_port_if_taken, on_ready=announce)
+    host.serve(
+        folder,
+        listen,
+        port,
+        any_port_if_taken=any_port_if_taken,
+        only_to_stop=only_to_stop,
+        on_ready=announce,
+    )
 
 
-def ensure_running(folder: DataFolder, like: Endpoint | None = None) -> Endpoint:
-    """Starts a detached host unless there is one. `like` is the host whose address it takes."""
-    started, deadline = None, time.monotonic() + START_TIMEOUT_S
+def ensure_running(folder: DataFolder, *flags: str) -> Endpoint:
+    """Starts a detached host, with these flags of `serve`, unless there is one."""
+    started, began = None, time.monotonic()
     while (endpoint := read_endpoint(folder)) is None:
-        if time.monotonic() > deadline:
+        waited_s = time.monotonic() - began
+        if waited_s > FULL_DISK_TIMEOUT_S and (full := why_full(folder.path)):
+            raise MoorageError(f"The host cannot write down its address. {full}")
+        if waited_s > START_TIMEOUT_S:
             raise MoorageError(f"The host did not become ready. See {folder.host_log}.")
         # While another process holds the folder, a host is on its way in or out.
         if folder.holder() is None:
             if started is None:
-                started = _spawn(folder, like)
+                started = _spawn(folder, flags)
             elif started.poll() is not None:
                 last_words = folder.host_log.read_text(errors="replace").strip().rpartition("\n")[2]
-                raise MoorageError(
-                    f"The host did not start. {last_words.removeprefix('moorage: ')}"
-                )
+                cause = why_full(folder.path) or last_words.removeprefix("moorage: ")
+                raise MoorageError(f"The host did not start. {cause}")
         time.sleep(POLL_S)
     return endpoint
 
 
-def _spawn(folder: DataFolder, like: Endpoint | None) -> subprocess.Popen[bytes]:
+def _spawn(folder: DataFolder, flags: tuple[str, ...]) -> subprocess.Popen[bytes]:
     folder.create()
     with suppress(FileNotFoundError):
         if folder.host_log.stat().st_size > MAX_HOST_LOG_BYTES:
             folder.host_log.replace(folder.host_log.with_suffix(".log.1"))
     command = [sys.executable, "-P", "-m", "moorage.ops.cli", "serve", "--data", str(folder.path)]
-    command += ["--host", like.listen, "--port", str(urlsplit(like.url).port)] if like else []
     with open(folder.host_log, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
         return subprocess.Popen(
-            [*command, "--any-port-if-taken", "--json"],
+            [*command, *flags, "--any-port-if-taken", "--json"],
             cwd="/",
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -88,7 +105,7 @@ def stop(target: Target, *, keep_agents: bool) -> None:
         if folder.holder() is None and (keep_agents or not has_kept_agents(folder)):
             report(target, {"stopped": False}, "No host is running.")
             return
-        ensure_running(folder)  # only a host can record how the kept agents' turns end
+        ensure_running(folder, "--only-to-stop")  # only a host can record how their turns end
     _stop(target, folder, keep_agents=keep_agents)
     report(
         target, {"stopped": True}, "Stopped; agents keep running." if keep_agents else "Stopped."
@@ -114,4 +131,7 @@ def restart(target: Target) -> None:
     config.load(folder.config)  # a mistake in it must not cost the host that runs
     if old := read_endpoint(folder):
         _stop(target, folder, keep_agents=True)
-    _report_ready(target, ensure_running(folder, like=old))
+    same_address = ("--host", old.listen, "--port", str(urlsplit(old.url).port)) if old else ()
+    _report_ready(target, ensure_running(folder, *same_address))
+    if full := why_full(folder.path):
+        tell(f"moorage: It only serves reads for now. {full}")

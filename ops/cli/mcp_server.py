@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import shlex
+from contextlib import nullcontext, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import psutil
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -15,13 +19,17 @@ from mcp.server.stdio import stdio_server
 from moorage.events import tools
 from moorage.ops import config
 from moorage.ops.cli import hosting
+from moorage.ops.cli.asking_host import settings_in_force
 from moorage.ops.cli.finding import launch_env
+from moorage.ops.cli.output import tell
 from moorage.ops.cli.target import Target
 from moorage.ops.client import Client
-from moorage.ops.endpoint import data_folder
+from moorage.ops.endpoint import DATA_VARIABLE, data_folder
 from moorage.ops.errors import MoorageError
+from moorage.storage.folder import DataFolder
 
 PROGRESS_EVERY_S = 10  # which keeps a client from giving up on a long wait
+PARENTS_ASKED = 2  # the agent, with perhaps a runner such as uvx in between
 INSTRUCTIONS = (
     "These tools see and direct the coding agents on a Moorage host. You are not one of its "
     "threads, so always give `threadId`."
@@ -32,9 +40,14 @@ def serve(
     target: Target, cwd: Path, agent: str | None, approvals: str | None, sandbox: str | None
 ) -> None:
     folder = data_folder(target.data)
-    defaults = config.load(folder.config).defaults
-    settings = config.session_settings(approvals or defaults.approvals, sandbox or defaults.sandbox)
-    if not target.url:
+    mistake = None if target.url or target.data else _why_another_folder(folder)
+    own = settings_in_force(folder)
+    settings = config.session_settings(
+        approvals or own.default_approvals, sandbox or own.default_sandbox
+    )
+    if mistake:  # it still serves, since an agent shows a tool's answer, and seldom its stderr
+        tell(f"moorage: {mistake}")
+    elif not target.url:
         hosting.ensure_running(folder)
     client, env = Client(target.data, url=target.url), launch_env(target)
 
@@ -46,15 +59,17 @@ def serve(
     ) -> types.CallToolResult:
         ticking = asyncio.create_task(_report_progress(context))
         try:
-            own = await client.call_tool(
+            if mistake:
+                raise MoorageError(mistake)
+            done = await client.call_tool(
                 params.name,
                 params.arguments or {},
                 cwd.expanduser(),
-                agent=agent or defaults.agent,
+                agent=agent or own.default_agent,
                 settings=settings,
                 env=env,
             )
-            text, failed = own.text, own.failed
+            text, failed = done.text, done.failed
         except MoorageError as error:
             text, failed = tools.failure(error)
         finally:
@@ -65,14 +80,34 @@ def serve(
         server = Server(
             "moorage",
             version=version("moorage"),
-            instructions=INSTRUCTIONS,
+            instructions=mistake
+            or f"{INSTRUCTIONS} The host is the one at {target.url or folder.path}.",
             on_list_tools=list_tools,
             on_call_tool=call_tool,
         )
-        async with client, stdio_server() as (reading, writing):
+        async with nullcontext() if mistake else client, stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
     asyncio.run(run())
+
+
+def _why_another_folder(folder: DataFolder) -> str | None:
+    """Codex hands its servers few of its variables, and so not the one that names the folder."""
+    meant = None if os.environ.get(DATA_VARIABLE) else _folder_of_the_agent()
+    if meant in (None, folder.path):
+        return None
+    return (
+        f"Set this server up again as `moorage mcp --data {shlex.quote(str(meant))}`. "
+        f"The agent did not hand {DATA_VARIABLE} on, so a second host would start on {folder.path}."
+    )
+
+
+def _folder_of_the_agent() -> Path | None:
+    for parent in psutil.Process().parents()[:PARENTS_ASKED]:
+        with suppress(psutil.Error):
+            if named := parent.environ().get(DATA_VARIABLE):
+                return data_folder(Path(parent.cwd(), os.path.expanduser(named))).path
+    return None
 
 
 def _listed(name: str) -> types.Tool:

@@ -90,7 +90,8 @@ class Post:
                     await asyncio.to_thread(ray.kill, self._relay)
                     return "It has another release of Moorage than the host. Install the same."
                 timeout_s = HELLO_TIMEOUT_S
-                self._become("up")
+                async with asyncio.timeout(timeout_s):
+                    self._become("up", await self._relay.trouble.remote())
                 await asyncio.sleep(HELLO_EVERY_S)
         except ActorDiedError as error:
             cause = str(error).strip().rpartition("\n")[2]

@@ -15,9 +15,10 @@ from typing import Any
 import psutil
 
 from moorage.actors.machines import Site
-from moorage.ops import config
+from moorage.ops.cluster import remote
 from moorage.ops.cluster.messages import Introduction, release
 from moorage.ops.endpoint import data_folder
+from moorage.ops.live_config import LiveConfig
 from moorage.storage.folder import DataFolder
 
 THREADS = 64
@@ -41,21 +42,24 @@ def _node_environment() -> dict[str, str]:
     return without_ray(os.environ)
 
 
-def _site(host: Introduction) -> Site:
-    env = _node_environment()
+def _settings_and_site(host: Introduction) -> tuple[LiveConfig, Site]:
     folder = data_folder(None)
     # On the host's own machine, the folder to deny to agents is the one with its token.
     with suppress(OSError):
         if Path(host.id_file).read_text() == host.host_id:
             folder = DataFolder(Path(host.host_folder))
     folder.create()
-    return config.site(folder, env, folder.path / "hosts" / host.host_id)
+    runs = folder.path / "hosts" / host.host_id
+    copy = remote.last_good_config(runs)
+    # A relay that takes the place of one that died goes on with its settings.
+    settings = LiveConfig(folder.config, copy, or_copy=copy.exists())
+    return settings, settings.site(_node_environment(), runs)
 
 
 class Relay:
     def __init__(self, host: Introduction) -> None:
         self._release = release()
-        self._site = _site(host)
+        self._settings, self._site = _settings_and_site(host)
         self._threads = ThreadPoolExecutor(THREADS)
         self._numbers = itertools.count(1)
         self._streams: dict[int, tuple[asyncio.StreamReader, asyncio.StreamWriter]] = {}
@@ -71,6 +75,9 @@ class Relay:
         self._driver = driver
         self._lease = asyncio.get_running_loop().call_later(LEASE_S, self._close_all)
         return self._release
+
+    async def trouble(self) -> str | None:
+        return await asyncio.to_thread(self._settings.trouble)
 
     async def _outcome(self, call: bytes) -> tuple[Any, Exception | None]:
         try:

@@ -103,6 +103,11 @@ def discard(site: Site, names: Collection[str]) -> bool:
     return sum(map(site.discard, names)) == len(names)
 
 
+def last_good_config(runs: Path) -> Path:
+    return runs.with_suffix(".last-good")
+
+
 def tidy(site: Site) -> None:
+    last_good_config(site.runs).unlink(missing_ok=True)
     with suppress(OSError):
         site.runs.rmdir()

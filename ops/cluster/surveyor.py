@@ -129,8 +129,13 @@ class Surveyor(Actor[Leave | None]):
                 self._folder.on_cluster.touch()
         cluster.know(asked, survey)
         for name, member in cluster.members.items():
-            if member.state != "starting" and member.state != getattr(before.get(name), "state", 0):
-                level = logging.INFO if member.state == "up" else logging.WARNING
+            was = before.get(name)
+            is_same = was and was.state == member.state
+            if was and member.state == "up":
+                is_same = is_same and was.trouble == member.trouble
+            if member.state != "starting" and not is_same:
+                is_well = member.state == "up" and not member.trouble
+                level = logging.INFO if is_well else logging.WARNING
                 logger.log(level, "Node %s is %s. %s", name, member.state, member.trouble or "")
         return True
 

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from moorage.actors.mail import mail_of
 from moorage.actors.runtime import Runtime
 from moorage.events import facts, refusals
-from moorage.ops import config as configuration
 from moorage.ops import protocol
 from moorage.ops.gateway import images
 from moorage.ops.gateway.browsers import Browsers
@@ -30,8 +28,9 @@ MAX_NOTICES = 50
 
 
 class Desk:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, describe: Callable[[], protocol.HostDescription]) -> None:
         self._runtime = runtime
+        self._describe = describe
         self._data = str(runtime.folder.path)
         self._renderer = Worker("moorage.ops.console.rendering")
         self._reader = Worker("moorage.ops.console.reading")
@@ -80,7 +79,7 @@ class Desk:
                     images.store, folder.images / params.session_id.lower(), params.data
                 )
             case protocol.READ_IMAGE:
-                return in_thread(images.read, folder.images, params.path)
+                return in_thread(images.read, folder.images, _moved_to(folder.images, params.path))
             case protocol.HOST_DESCRIBE:
                 return in_thread(self._describe)
             case protocol.NOTICES:
@@ -110,19 +109,6 @@ class Desk:
             self._index()
         return found
 
-    def _describe(self) -> protocol.HostDescription:
-        config = configuration.load(self._runtime.folder.config)
-        return protocol.HostDescription(
-            version("moorage"),
-            tuple(configuration.agents(config)),
-            config.defaults.agent,
-            config.defaults.approvals,
-            config.defaults.sandbox,
-            config.workspaces,
-            str(Path.home()),
-            config.cluster.address is not None,
-        )
-
     def _notices(self, after: int | None) -> protocol.Notices:
         with self._runtime.store.read() as txn:
             last = outbox.last(txn)
@@ -135,3 +121,9 @@ class Desk:
         """The code is in the fragment, which a browser sends to no server or proxy."""
         code, until = self.browsers.invite()
         return protocol.Invitation(f"{self.base_url}/#code={code}", until)
+
+
+def _moved_to(root: Path, image: str) -> str:
+    """A journal that was restored from another data folder names its images by their old place."""
+    parts = Path(image).parts
+    return str(root.joinpath(*parts[-2:])) if parts[-3:-2] == (root.name,) else image

@@ -3,12 +3,13 @@
 import { call, follow } from "./connection.js";
 import { paced } from "./timing.js";
 
-/** @import { HostFrame, Nodes, Session, Waiting } from "protocol" */
+/** @import { HostFrame, Nodes, Session, Trouble, Waiting } from "protocol" */
 
 const PAGE = 200;
 const REDRAW_MS = 80;
 const STALL_CHECK_MS = 20_000;
 const NODES_CHECK_MS = 2000;
+const TROUBLE_CHECK_MS = 2000;
 const MAX_STALL_CHECKS = 100;
 
 /** Fires `change`. Sessions go by their ids in lower case. */
@@ -21,6 +22,8 @@ class Host extends EventTarget {
   #stalled = new Map();
   /** @type {Nodes | null} */
   cluster = null;
+  /** @type {Trouble[]} */
+  troubles = [];
   isKnown = false;
   hasMore = false;
   /** Rises with each connection, after which views ask again for what they had fetched. */
@@ -52,6 +55,10 @@ class Host extends EventTarget {
       paced(0, async () => this.cluster?.hasCluster && !document.hidden && this.#lookAtNodes()),
       NODES_CHECK_MS,
     );
+    setInterval(
+      paced(0, async () => !document.hidden && this.#lookForTroubles()),
+      TROUBLE_CHECK_MS,
+    );
     return follow(
       "host",
       () => ({}),
@@ -72,6 +79,7 @@ class Host extends EventTarget {
       this.hasMore = sessions.length >= PAGE;
       this.generation++;
       this.#lookAtNodes();
+      this.#lookForTroubles();
     }
     for (const id of removedSessionIds) this.sessions.delete(id.toLowerCase());
     this.waiting = approvals;
@@ -115,6 +123,13 @@ class Host extends EventTarget {
       if (cursor === null) break;
     }
     return cursor !== null;
+  }
+
+  async #lookForTroubles() {
+    const about = await call("host.describe", {}).catch(() => null);
+    if (!about || JSON.stringify(about.troubles ?? []) === JSON.stringify(this.troubles)) return;
+    this.troubles = about.troubles ?? [];
+    this.changed();
   }
 
   async #lookAtNodes() {

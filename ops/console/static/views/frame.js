@@ -45,11 +45,12 @@ export function frame(main, signal) {
   const banner = h("div", { role: "alert" });
   const lost =
     "The host cannot be reached. Its agents work on, and this page catches up when it is back.";
-  link.addEventListener(
-    "change",
-    () => redraw(banner, link.state, () => link.state === "lost" && h("p", "banner", lost)),
-    { signal },
-  );
+  const warn = () => {
+    const texts = link.state === "lost" ? [lost] : host.troubles.map((each) => each.text);
+    redraw(banner, texts.join("\n"), () => texts.map((text) => h("p", "banner", text)));
+  };
+  link.addEventListener("change", warn, { signal });
+  host.watch(signal, warn);
   const skip = h("button", { class: "skip", onclick: () => main.focus() }, "Skip to the content");
   const nav = h("nav", { class: "places", "aria-label": "Pages" }, links);
   const side = h("aside", "side", skip, brand(), nav, sessionList(signal));

@@ -1,0 +1,109 @@
+"""`config.toml` as a running host or node has it: edits are followed, and mistakes are not."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from moorage.actors.launcher import Launcher
+from moorage.actors.machines import Site
+from moorage.ops import config
+from moorage.ops.config import Config, ConfigError
+from moorage.storage.folder import write_private
+
+logger = logging.getLogger(__name__)
+
+# The first half of a file can be valid, so an edit counts once it has stood still for this long.
+SETTLE_S = 0.2
+MAX_SETTLING_READS = 10
+
+Reading = bytes | str | None  # the file, why it cannot be read, or that there is none
+
+
+class LiveConfig:
+    """Any thread may use it. `copy` keeps the last good file for a process that comes after."""
+
+    def __init__(self, path: Path, copy: Path, *, or_copy: bool = False) -> None:
+        """Raises ConfigError if the file is bad. With `or_copy`, the copy stands in for it."""
+        self.path = path
+        self._copy = copy
+        self._lock = threading.Lock()
+        self._mistake: str | None = None
+        self._is_copied = False
+        self._good = config.read(copy) if or_copy else None
+        self._config = config.parse(copy, self._good)
+        self._take(self._read())
+        if self._mistake and not or_copy:
+            raise ConfigError(self._mistake)
+
+    def current(self) -> Config:
+        with self._lock:
+            if (reading := self._read()) != self._seen:
+                before = self._mistake
+                self._take(self._settled(reading))
+                if self._mistake and self._mistake != before:
+                    logger.warning("%s", _holding(self._mistake))
+                elif before and not self._mistake:
+                    logger.warning("%s is mended, and in force.", self.path)
+            return self._config
+
+    def trouble(self) -> str | None:
+        """Whoever owns it calls this regularly, which also keeps the copy up to date."""
+        self.current()
+        with self._lock:
+            if not self._is_copied:
+                with suppress(OSError):  # a full disk; the next call tries again
+                    self._write_copy()
+            return self._mistake and _holding(self._mistake)
+
+    def _read(self) -> Reading:
+        try:
+            return config.read(self.path)
+        except ConfigError as error:
+            return str(error)
+
+    def _settled(self, reading: Reading) -> Reading:
+        for _ in range(MAX_SETTLING_READS):
+            time.sleep(SETTLE_S)
+            if reading == (reading := self._read()):
+                break
+        return reading
+
+    def _take(self, reading: Reading) -> None:
+        self._seen = reading
+        if isinstance(reading, str):
+            self._mistake = reading
+        elif reading == b"" and self._good:
+            advice = "To go back to the defaults, delete it."
+            self._mistake = f"{self.path} is empty, as after a save that failed. {advice}"
+        else:
+            try:
+                self._config = config.parse(self.path, reading)
+            except ConfigError as error:
+                self._mistake = str(error)
+            else:
+                self._good, self._mistake, self._is_copied = reading, None, False
+
+    def _write_copy(self) -> None:
+        # A link may lead to where keys are kept off this disk.
+        if not self._good or self.path.is_symlink():
+            self._copy.unlink(missing_ok=True)
+        elif config.read(self._copy) != self._good:
+            self._copy.parent.mkdir(mode=0o700, exist_ok=True)
+            write_private(self._copy, self._good)
+        self._is_copied = True
+
+    def site(self, env: Mapping[str, str], runs: Path) -> Site:
+        """This machine, as the file describes it."""
+        launcher = Launcher(lambda: config.agents(self.current()), env, self.current)
+        folder = self.path.parent
+        root = self._config.worktree_root or f"{folder}-worktrees"
+        return Site(launcher, folder, runs, Path(root).expanduser())
+
+
+def _holding(mistake: str) -> str:
+    return f"{mistake} The last good settings hold until it is mended."
