@@ -525,16 +525,21 @@ def export(
 def serve(
     host: Annotated[str | None, Option(metavar="H", help="Default: 127.0.0.1.")] = None,
     port: Annotated[
-        int | None, Option(min=0, max=65535, metavar="P", help="Default: 7433; 0 picks a free one.")
+        int | None,
+        Option(callback=between(0, 65535), metavar="P", help="Default: 7433; 0 picks a free one."),
     ] = None,
     any_port_if_taken: Annotated[bool, Option("--any-port-if-taken", hidden=True)] = False,
+    only_to_stop: Annotated[bool, Option("--only-to-stop", hidden=True)] = False,
     data: Data = None,
     json: Json = False,
 ) -> None:
     """Run the host in the foreground."""
     from moorage.ops.cli import hosting
 
-    hosting.serve(Target(data, None, json), host, port, any_port_if_taken=any_port_if_taken)
+    target = Target(data, None, json)
+    hosting.serve(
+        target, host, port, any_port_if_taken=any_port_if_taken, only_to_stop=only_to_stop
+    )
 
 
 @app.command()

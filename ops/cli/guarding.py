@@ -11,19 +11,20 @@ from moorage.actors.guardian import grounds
 from moorage.actors.runs import LaunchError
 from moorage.ops import config
 from moorage.ops.cli import cases, hosting, render
+from moorage.ops.cli.asking_host import settings_in_force
 from moorage.ops.cli.finding import connect, launch_env, read_text
 from moorage.ops.cli.output import report, show_json
 from moorage.ops.cli.target import Target
-from moorage.ops.endpoint import data_folder
+from moorage.ops.endpoint import data_folder, read_endpoint
 from moorage.ops.errors import MoorageError
 
 
 def policy(target: Target) -> None:
-    if target.url:
+    folder = data_folder(target.data)
+    if target.url or read_endpoint(folder):
         with connect(target) as client:
             text = client.guardian_policy()
     else:
-        folder = data_folder(target.data)
         try:
             text = grounds.policy(config.load(folder.config).guardian, folder.path)
         except LaunchError as error:
@@ -34,10 +35,10 @@ def policy(target: Target) -> None:
 def prepare(target: Target, agent: str | None) -> str:
     """Starts a host if need be, and returns the agent in whose name a call is made up."""
     folder = data_folder(target.data)
-    settings = config.load(folder.config)
+    settings = settings_in_force(folder)
     if not target.url:
         hosting.ensure_running(folder)
-    return agent or settings.defaults.agent
+    return agent or settings.default_agent
 
 
 def check(target: Target, command: str, task: str | None, agent: str | None, cwd: Path) -> int:

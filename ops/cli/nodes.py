@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from moorage.events.bounds import clip
-from moorage.ops import config, protocol
+from moorage.ops import protocol
 from moorage.ops.cli import hosting
+from moorage.ops.cli.asking_host import settings_in_force
 from moorage.ops.cli.finding import connect
 from moorage.ops.cli.output import short_id, show_json, tell
 from moorage.ops.cli.target import Target
@@ -16,7 +17,8 @@ NO_CLUSTER = "Agents run on the host's own machine. For more, set [cluster] addr
 
 def nodes(target: Target) -> None:
     found, folder = protocol.Nodes(False, ()), data_folder(target.data)
-    if not target.url and config.load(folder.config).cluster.address:
+    names_one = not target.url and settings_in_force(folder).has_cluster
+    if names_one:
         hosting.ensure_running(folder)
     if target.url or folder.holder() is not None:
         with connect(target) as client:
@@ -26,10 +28,8 @@ def nodes(target: Target) -> None:
     elif found.nodes:
         _print(found.nodes)
     if not found.has_cluster:
-        is_new = not target.url and config.load(folder.config).cluster.address
-        tell(
-            "The host has not read [cluster] yet. Run `moorage restart`." if is_new else NO_CLUSTER
-        )
+        unread = "The host has not read [cluster] yet. Run `moorage restart`."
+        tell(unread if names_one else NO_CLUSTER)
     elif found.trouble:
         raise MoorageError(found.trouble)
 

@@ -30,6 +30,7 @@ from moorage.events.shapes import (
 )
 from moorage.ops import config, protocol
 from moorage.ops.cli import hosting, waiting
+from moorage.ops.cli.asking_host import settings_in_force
 from moorage.ops.cli.finding import connect, find_session, launch_env, read_message
 from moorage.ops.cli.following import Follower
 from moorage.ops.cli.output import report, short_id, show, show_json, tell
@@ -93,8 +94,8 @@ def run(target: Target, request: RunRequest) -> int:
             "--timeout needs `run` to stay. With --detach, use `moorage wait --timeout`."
         )
     request, folder = _with_source_checked(request), data_folder(target.data)
-    configured = config.load(folder.config)
-    defaults, is_here = configured.defaults, not configured.cluster.address or LOCAL in request.on
+    own = settings_in_force(folder)
+    is_here = not own.has_cluster or LOCAL in request.on
     if not target.url:
         if is_here and request.cwd and not request.cwd.expanduser().is_dir():
             raise MoorageError(
@@ -103,11 +104,11 @@ def run(target: Target, request: RunRequest) -> int:
         hosting.ensure_running(folder)
     settings = replace(
         config.session_settings(
-            request.approvals or defaults.approvals, request.sandbox or defaults.sandbox
+            request.approvals or own.default_approvals, request.sandbox or own.default_sandbox
         ),
         headless=not (_has_terminal() or request.detach or request.wait_for_person),
     )
-    return asyncio.run(_run(target, request, message, request.agent or defaults.agent, settings))
+    return asyncio.run(_run(target, request, message, request.agent or own.default_agent, settings))
 
 
 def _with_source_checked(request: RunRequest) -> RunRequest:
