@@ -76,7 +76,7 @@ class SessionActor(Actor[SessionMessage]):
         self._on_idle = on_idle
         self._on_exit = on_exit
         self._requests_handled = 0
-        self._timers = Timers(runtime.tuning)
+        self._timers = Timers(runtime.tuning, lambda: writer.failed_at)
         # What a store that fails is holding up.
         self._backlog: deque[Report | Feed | inputs.Input] = deque([inputs.HostStarted(after)])
         self._provider: Ref[ProviderMessage] | None = None
