@@ -6,15 +6,13 @@ The structs themselves tolerate unknown keys, as clients and the log's readers m
 from __future__ import annotations
 
 import difflib
-import re
 from typing import TypeVar
 
 import msgspec
-from msgspec import inspect
+
+from moorage.events.complaints import in_words
 
 T = TypeVar("T")
-
-_BAD_CHOICE = re.compile(r"Invalid enum value .* - at `\$\.([\w.]+)`")
 
 
 def convert(raw: object, kind: type[T]) -> T:
@@ -22,22 +20,9 @@ def convert(raw: object, kind: type[T]) -> T:
     try:
         value = msgspec.convert(raw, kind)
     except msgspec.ValidationError as error:
-        found = _BAD_CHOICE.fullmatch(str(error))
-        if found and (choices := _choices(inspect.type_info(kind), found[1].split("."))):
-            raise ValueError(f"{error}; choose from {', '.join(map(str, choices))}") from error
-        raise
+        raise ValueError(in_words(error, kind)) from error
     _reject_unknown_keys(raw, value, "")
     return value
-
-
-def _choices(kind: inspect.Type, path: list[str]) -> tuple[object, ...]:
-    for each in getattr(kind, "types", [kind]):
-        if isinstance(each, inspect.LiteralType):
-            return each.values
-        for field in getattr(each, "fields", ()):
-            if [field.encode_name] == path[:1]:
-                return _choices(field.type, path[1:])
-    return ()
 
 
 def _reject_unknown_keys(raw: object, value: object, path: str) -> None:

@@ -65,12 +65,12 @@ class Request:
 def parse(text: str) -> Request | None:
     """None for a notification: no method takes one, and JSON-RPC forbids a reply."""
     if excess := _excess(text.encode()):
-        found = _LEADING_ID.match(text[:256])
-        request_id = json.loads(found.group(1)) if found else None
-        raise RpcError(protocol.INVALID_REQUEST, f"The message {excess}.", request_id=request_id)
+        raise RpcError(protocol.INVALID_REQUEST, f"The message {excess}.", None, _leading_id(text))
     try:
         # The standard library's decoder, because it keeps lone surrogates.
         message = json.loads(text, parse_constant=_refuse_constant)
+    except _NoNumberError as error:  # a Python client can send one, and would wait for its id
+        raise RpcError(protocol.PARSE_ERROR, str(error), None, _leading_id(text)) from error
     except (ValueError, RecursionError) as error:
         raise RpcError(protocol.PARSE_ERROR, f"That is not JSON: {error}") from error
     if not isinstance(message, dict):
@@ -101,8 +101,17 @@ def _is_id(value: object) -> bool:
     return value is None
 
 
+def _leading_id(text: str) -> RequestId:
+    found = _LEADING_ID.match(text[:256])
+    return json.loads(found.group(1)) if found else None
+
+
+class _NoNumberError(ValueError):
+    pass
+
+
 def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON value")
+    raise _NoNumberError(f"That is not JSON: {name} is not a number that it can hold.")
 
 
 def _excess(data: bytes) -> str | None:

@@ -24,7 +24,7 @@ def test_a_file_is_read_as_editors_save_it(tmp_path, encoding, newline):
         ("prot = 1", "`prot`; the nearest valid one is `port`"),
         ("unloadDelaySeconds = 1", "`unload_delay_seconds`"),
         ("[agents.codex]\ncomand = []", "`agents.codex.command`"),
-        ('port = "80"', "Expected `int`, got `str` - at `port`"),
+        ('port = "80"', "`port` must be a whole number, not text"),
         ('[agents.codex]\ncommand = "codex"', "`agents.codex.command`"),
         ("stall_seconds = 0", "`stall_seconds`"),
         ("stall_seconds = nan", "`stall_seconds`"),
