@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import msgspec
 
 from moorage.events.bounds import clip, one_line
+from moorage.events.complaints import in_words
 from moorage.events.inputs import Identity
 from moorage.events.shapes import Budget, check_objective
 
@@ -206,8 +207,7 @@ def parse(tool: str, arguments: object, among: tuple[str, ...]) -> Arguments:
     try:
         return msgspec.convert(given, _ALL[tool])
     except msgspec.ValidationError as error:
-        said = str(error).replace(f"`str` matching regex {_NOT_BLANK!r}", "text that is not blank")
-        raise ToolError(f"Bad arguments: {said.replace('`$.', '`')}.") from error
+        raise ToolError(f"Bad arguments: {in_words(error, _ALL[tool])}.") from error
 
 
 @functools.cache

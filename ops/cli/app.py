@@ -15,6 +15,7 @@ from typer import Argument, Option
 
 from moorage.ops.cli import completion
 from moorage.ops.cli.console_app import console
+from moorage.ops.cli.fitting import between, fits
 from moorage.ops.cli.goal_app import goal
 from moorage.ops.cli.guardian_app import guardian
 from moorage.ops.cli.options import (
@@ -81,9 +82,16 @@ def run(
     cwd: Annotated[
         Path | None, Option(metavar="DIR", help="Where the agent works. Default: here.")
     ] = None,
-    model: Annotated[str | None, Option(metavar="M")] = None,
-    effort: Annotated[str | None, Option(metavar="E", help="How hard the model thinks.")] = None,
-    title: Annotated[str | None, Option(metavar="T")] = None,
+    model: Annotated[
+        str | None, Option(metavar="M", callback=fits("SetOptionParams.value"))
+    ] = None,
+    effort: Annotated[
+        str | None,
+        Option(
+            metavar="E", callback=fits("SetOptionParams.value"), help="How hard the model thinks."
+        ),
+    ] = None,
+    title: Annotated[str | None, Option(metavar="T", callback=fits("SetTitleParams.title"))] = None,
     images: Images = None,
     key: Key = None,
     timeout: Timeout = None,
@@ -109,10 +117,16 @@ def run(
         Option(metavar="LABEL", help="A node's name, LABEL or LABEL=VALUE; or local. Repeatable."),
     ] = None,
     cpus: Annotated[
-        float | None, Option(metavar="N", min=0.01, max=4096, help="To reserve on its node.")
+        float | None,
+        Option(
+            metavar="N",
+            callback=between(0.01, 4096),
+            help="To reserve on its node.",
+        ),
     ] = None,
     memory: Annotated[
-        int | None, Option(metavar="MIB", min=1, max=2**26, help="To reserve on its node.")
+        int | None,
+        Option(metavar="MIB", callback=between(1, 2**26), help="To reserve on its node."),
     ] = None,
     detach: Annotated[bool, Option("--detach", help="Print the session's id and return.")] = False,
     wait_for_person: Annotated[
@@ -299,7 +313,7 @@ def answer(
 @app.command()
 def rename(
     session: Session,
-    title: Annotated[str, Argument(metavar="TITLE")],
+    title: Annotated[str, Argument(metavar="TITLE", callback=fits("SetTitleParams.title"))],
     data: Data = None,
     url: Url = None,
     json: Json = False,
@@ -341,11 +355,22 @@ def configure(
     ] = None,
     unset: Annotated[list[str] | None, Option(metavar="NAME", help="Take one out again.")] = None,
     inherit_env: Annotated[bool, Option("--inherit-env", help="Undo every --env.")] = False,
-    model_provider: Annotated[str | None, Option(metavar="P", help="One of Codex's.")] = None,
+    model_provider: Annotated[
+        str | None,
+        Option(
+            metavar="P",
+            callback=fits("SettingsPatch.model_provider", or_empty=True),
+            help="One of Codex's.",
+        ),
+    ] = None,
     approvals: Approvals | None = None,
     sandbox: Sandbox | None = None,
-    model: Annotated[str | None, Option(metavar="M")] = None,
-    effort: Annotated[str | None, Option(metavar="E")] = None,
+    model: Annotated[
+        str | None, Option(metavar="M", callback=fits("SetOptionParams.value"))
+    ] = None,
+    effort: Annotated[
+        str | None, Option(metavar="E", callback=fits("SetOptionParams.value"))
+    ] = None,
     data: Data = None,
     url: Url = None,
     json: Json = False,
@@ -370,7 +395,7 @@ def configure(
 @app.command()
 def fork(
     session: Session,
-    title: Annotated[str | None, Option(metavar="T")] = None,
+    title: Annotated[str | None, Option(metavar="T", callback=fits("SetTitleParams.title"))] = None,
     data: Data = None,
     url: Url = None,
     json: Json = False,
@@ -653,5 +678,10 @@ def main() -> None:
     except (MoorageError, StoreError, OSError) as error:
         from moorage.ops.cli.output import tell
 
-        tell(f"moorage: {error}")
+        said = str(error)
+        if isinstance(error, OSError) and error.strerror:
+            said = (
+                f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+            )
+        tell(f"moorage: {said}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

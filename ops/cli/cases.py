@@ -102,7 +102,7 @@ def _case(line: str, where: str) -> Case:
     try:
         case = strict.convert(raw, Case)
     except ValueError as error:
-        raise UsageError(f"{where}: {str(error).replace('`$.', '`')}.") from error
+        raise UsageError(f"{where}: {error}.") from error
     if len(msgspec.json.encode(list(items_of(case)))) > protocol.MAX_RECORDED_BYTES:
         raise UsageError(f"{where}: the case is larger than 1 MiB.")
     return case

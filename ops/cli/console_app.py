@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from moorage.ops.cli import completion
+from moorage.ops.cli.fitting import between
 from moorage.ops.cli.options import Approvals, Data, Json, Sandbox, Url
 from moorage.ops.cli.target import Target
 
@@ -54,7 +55,7 @@ def search(
             "--session", metavar="SESSION", help="Only there.", autocompletion=completion.sessions
         ),
     ] = None,
-    limit: Annotated[int, Option(min=1, max=100_000, metavar="N")] = 40,
+    limit: Annotated[int, Option(callback=between(1, 100_000), metavar="N")] = 40,
     data: Data = None,
     url: Url = None,
     json: Json = False,

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from moorage.ops.cli.fitting import between
 from moorage.ops.cli.options import Data, Json, Url
 from moorage.ops.cli.target import Target
 
@@ -54,9 +55,12 @@ def backtest(
         str | None, Option("--session", metavar="SESSION", help="Only this one's approvals.")
     ] = None,
     limit: Annotated[
-        int | None, Option(min=1, metavar="N", help="Default: the newest 100, or the whole file.")
+        int | None,
+        Option(
+            callback=between(1), metavar="N", help="Default: the newest 100, or the whole file."
+        ),
     ] = None,
-    jobs: Annotated[int, Option(min=1, max=8, metavar="N", help="Reviews at once.")] = 2,
+    jobs: Annotated[int, Option(callback=between(1, 8), metavar="N", help="Reviews at once.")] = 2,
     strict: Annotated[bool, Option("--strict", help="Exit 1 on any disagreement.")] = False,
     agent: Agent = None,
     cwd: Annotated[Path | None, Option(metavar="DIR", help="Where the cases would run.")] = None,

@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from moorage.ops.cli import completion
+from moorage.ops.cli.fitting import between, fits
 
 
 class Approvals(StrEnum):
@@ -45,9 +46,17 @@ Text = Annotated[str, Argument(metavar="TEXT", help="The text, or - to read it f
 PromptId = Annotated[
     str, Argument(metavar="ID", help="From `moorage approvals`.", autocompletion=completion.prompts)
 ]
-Key = Annotated[str | None, Option("--id", metavar="KEY", help="The same key twice acts once.")]
+Key = Annotated[
+    str | None,
+    Option(
+        "--id",
+        metavar="KEY",
+        callback=fits("SendParams.idempotency_key"),
+        help="The same key twice acts once.",
+    ),
+]
 Timeout = Annotated[
-    float | None, Option(min=0, max=10**9, metavar="S", help="Give up after S seconds.")
+    float | None, Option(callback=between(0, 10**9), metavar="S", help="Give up after S seconds.")
 ]
 Images = Annotated[
     list[Path] | None, Option("--image", metavar="FILE", help="An image to send too; repeatable.")
@@ -55,8 +64,14 @@ Images = Annotated[
 Folder = Annotated[Path, Argument(metavar="DIR")]
 
 Budget = Annotated[
-    int | None, Option(min=1, max=2**53, metavar="TOKENS", help="Stop the goal after so many.")
+    int | None,
+    Option(callback=between(1, 2**53), metavar="TOKENS", help="Stop the goal after so many."),
 ]
 Check = Annotated[
-    str | None, Option(metavar="COMMAND", help="The goal is complete only if this exits 0.")
+    str | None,
+    Option(
+        metavar="COMMAND",
+        callback=fits("SetGoal.check", or_empty=True),
+        help="The goal is complete only if this exits 0.",
+    ),
 ]
