@@ -6,27 +6,45 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 
+from moorage.events.secrecy import SECRET_WORD, Naming, is_secret, looks_random, naming
+
 REDACTED = "[REDACTED]"
 MIN_SECRET_CHARS = 8
 MAX_DEPTH = 32
+MAX_CAPITALS_IN_A_NAME = 4
 
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _KEY_BEGIN = r"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
 _KEY_END = r"-----END [A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
 _PRIVATE_KEY = re.compile(rf"{_KEY_BEGIN}.*?(?:{_KEY_END}|\Z)", re.DOTALL)
 # Only lines of base64, with a diff's marks or escaped line breaks between them.
 _KEY_LINE = r"(?:\r?\n|\\n)(?!-----E)[-+]?[ \t]*(?:[A-Z][\w]+-\w+: [\w,-]+|[A-Za-z0-9+/=]*)"
 _PLAIN_KEY = re.compile(rf"{_KEY_BEGIN}(?:{_KEY_LINE})*+(?:\r?\n|\\n)?{_KEY_END}")
-_COULD_ACT = re.compile(r"""[\s;|&<>()`'"]""")
+_COULD_ACT = re.compile(r"""[\s;|&<>()`'"]|^[/~]|\.\./""")
 _BEARER = re.compile(r"(?i)(\bbearer[ \t]+)[\w.~+/=-]{8,}")
+_WORD = re.compile(r"[A-Za-z][a-z]{1,18}(?:-[a-z]{1,18}){0,3}\.?")
+_GOES_ON = re.compile(r"[,:;]? [A-Za-z(]")
+# Keys that say whose they are: by their start, or as a JSON Web Token does by its header.
+_MARKED = re.compile(
+    r"(?<![\w-])()(?:(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|npm_|pypi-|hf_|AIza)"
+    r"[\w-]{20,}+|A[KS]IA[A-Z2-7]{16}\b|eyJ[\w-]{10,}+\.eyJ[\w-]++\.[\w-]++)"
+)
+# The end of a name and its value, as in a shell, a flag, a query, YAML or source code.
+_ASSIGNED = re.compile(
+    r"""((?i:key|token|secret|passw(?:or)?d)[\w-]{0,24}+'?[ ]?[:=][ ]?["']?)"""
+    r"""[^\s"'`;&|<>(){}\[\],\\$]{8,}+"""
+)
+_VARIABLE = re.compile(r"""[A-Z0-9_]+=["']?""")
+_NAME_START = re.compile(r"[\w-]*$")
+_LOOKED_BACK_CHARS = 24
 _URL_PASSWORD = re.compile(r"(://[^\s/:@'\"]{0,256}:)[^\s/'\"]{1,1024}(?=@)")
+_PLACEHOLDER = re.compile(r"\$?\{\{? ?[\w.]+ ?\}\}?|\$[A-Z_]+|<[a-zA-Z_-]+>|%s|\*+")
 # A JSON member inside other text, plain or with its quotes escaped for a shell.
 _MEMBER = re.compile(r'("[\w.-]{1,128}"[ \t]*:[ \t]*")(?:[^"\\\n]|\\.)++(?=")')
 _ESCAPED_MEMBER = re.compile(r'(\\"[\w.-]{1,128}\\"[ \t]*:[ \t]*\\")[^"\\\n]++(?=\\")')
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:
-    return [value for name, value in environment.items() if _SECRET_NAME.search(name)]
+    return [value for name, value in environment.items() if SECRET_WORD.search(name)]
 
 
 class Redactor:
@@ -63,23 +81,26 @@ class Redactor:
         must_show: Callable[[str], object],
         marker: Callable[[str], str],
     ) -> str:
-        def hide(found: re.Match[str]) -> str:
-            secret = found[0].removeprefix(found[1])
-            return found[0] if must_show(secret) else found[1] + marker(secret)
+        def hiding(is_one: Callable[[re.Match[str], str], bool]) -> Callable[[re.Match[str]], str]:
+            def hide(found: re.Match[str]) -> str:
+                value = found[0].removeprefix(found[1])
+                is_hidden = is_one(found, value) and not must_show(value)
+                return found[1] + marker(value) if is_hidden else found[0]
 
-        def hide_member(found: re.Match[str]) -> str:
-            return hide(found) if _SECRET_NAME.search(found[1]) else found[0]
+            return hide
 
         text = key_block.sub(lambda found: marker(found[0]), text)
         for secret in self._secrets:
             if secret in text:
                 text = text.replace(secret, marker(secret))
-        text = _URL_PASSWORD.sub(hide, _BEARER.sub(hide, text))
-        return _ESCAPED_MEMBER.sub(hide_member, _MEMBER.sub(hide_member, text))
+        is_named = any(map(text.lower().__contains__, _HINTS))  # most texts are spared four passes
+        for pattern, is_one in (*_NAMED_FORMS, *_UNNAMED_FORMS) if is_named else _UNNAMED_FORMS:
+            text = pattern.sub(hiding(is_one), text)
+        return text
 
     def value(self, value: object, hide: Callable[[str], str] | None = None) -> object:
         """A JSON value, no deeper than `MAX_DEPTH`, with `hide` or `action` on its strings."""
-        return _redacted_value(value, hide or self.action, secret=False, depth=0)
+        return _redacted_value(value, hide or self.action, Naming.PLAIN, depth=0)
 
     def release(self, held: str) -> tuple[str, str]:
         """Splits streamed text into what is safe to show, redacted, and what must stay held."""
@@ -90,25 +111,68 @@ class Redactor:
         return self.text(held[:end]), held[end:]
 
 
-def _redacted_value(
-    value: object, hide: Callable[[str], str], *, secret: bool, depth: int
-) -> object:
+def _before(found: re.Match[str]) -> str:
+    return found.string[max(0, found.start() - _LOOKED_BACK_CHARS) : found.start()]
+
+
+def _is_bearers(found: re.Match[str], value: str) -> bool:
+    """In a sentence, the bearer is followed by a word."""
+    if "authorization" in _before(found).lower() or not _WORD.fullmatch(value):
+        return True
+    is_sentence = value.endswith(".") or _GOES_ON.match(found.string, found.end())
+    return not (is_sentence or found[1].islower())
+
+
+def _is_members(found: re.Match[str], value: str) -> bool:
+    return is_secret(value, naming(found[1])) and not _PLACEHOLDER.fullmatch(value)
+
+
+def _is_assigned(found: re.Match[str], value: str) -> bool:
+    """Source code assigns expressions, so only a shell's variable is judged by its name alone."""
+    if _VARIABLE.fullmatch(found[1]) and not value.startswith(("/", "~")):
+        start = _NAME_START.search(_before(found))
+        return is_secret(value, naming(f"{start[0] if start else ''}{found[1]}"))
+    return looks_random(value)
+
+
+def _is_marked(_: re.Match[str], value: str) -> bool:
+    return sum(map(str.isupper, value)) > MAX_CAPITALS_IN_A_NAME or looks_random(value)
+
+
+# In each pattern the first group stays, and the rest may be a secret.
+_Form = tuple[re.Pattern[str], Callable[[re.Match[str], str], bool]]
+_UNNAMED_FORMS: tuple[_Form, ...] = (
+    (_URL_PASSWORD, lambda _, value: not _PLACEHOLDER.fullmatch(value)),
+    (_MARKED, _is_marked),
+)
+_HINTS = ("bearer", "key", "token", "secret", "passw")
+_NAMED_FORMS: tuple[_Form, ...] = (
+    (_BEARER, _is_bearers),
+    (_MEMBER, _is_members),
+    (_ESCAPED_MEMBER, _is_members),
+    (_ASSIGNED, _is_assigned),
+)
+
+
+def _redacted_value(value: object, hide: Callable[[str], str], named: Naming, depth: int) -> object:
     if isinstance(value, str):
-        return REDACTED if secret and value else hide(value)
+        return REDACTED if is_secret(value, named) else hide(value)
     if isinstance(value, dict | list) and depth >= MAX_DEPTH:
         return "[nested too deeply]"
     if isinstance(value, list):
-        return [_redacted_value(each, hide, secret=secret, depth=depth + 1) for each in value]
+        return [_redacted_value(each, hide, named, depth + 1) for each in value]
     if isinstance(value, dict):
         return {
-            hide(name): _redacted_value(
-                each, hide, secret=secret or bool(_SECRET_NAME.search(name)), depth=depth + 1
-            )
+            hide(name): _redacted_value(each, hide, max(named, _naming(name, each)), depth + 1)
             for name, each in value.items()
         }
-    # Short numbers under such names are counts, as in `max_tokens`.
     is_long_number = isinstance(value, int) and len(str(value)) >= MIN_SECRET_CHARS
-    return REDACTED if secret and is_long_number else value
+    return REDACTED if named and is_long_number else value
+
+
+def _naming(name: str, value: object) -> Naming:
+    is_count = isinstance(value, int) and "tokens" in name.lower()
+    return Naming.PLAIN if is_count else naming(name)
 
 
 def _marker(_: str) -> str:

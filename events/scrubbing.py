@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from moorage.events import facts, inputs
 from moorage.events.facts import Commit
 from moorage.events.observations import TextGrew
-from moorage.events.redaction import Redactor
+from moorage.events.redaction import REDACTED, Redactor, secrets_in
 from moorage.events.shapes import Approval, Settings, SettingsPatch, ToolCall
 
 T = TypeVar("T")
@@ -116,7 +116,8 @@ class Scrubber:
 
     def _variable(self, variable: tuple[str, str]) -> tuple[str, str]:
         """A later secret of the same name is numbered, so that a change of it is still one."""
-        ((name, hidden),) = cast("dict[str, str]", self._redactor.value(dict([variable]))).items()
+        name, hidden = map(self._redactor.action, variable)
+        hidden = REDACTED if any(secrets_in(dict([variable]))) else hidden
         values = self._values.setdefault((name, hidden), {})
         earlier = values.setdefault(variable[1], len(values))
         return name, f"{hidden} {earlier + 1}" if earlier else hidden

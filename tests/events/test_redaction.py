@@ -1,4 +1,5 @@
 import hashlib
+import json
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from moorage.events.bounds import bounded
 from moorage.events.redaction import Redactor, secrets_in
+from tests.bench.redaction import HOSTILE, is_hidden, samples
 
 KEY_BLOCK = "-----BEGIN RSA PRIVATE KEY-----\nMIIabc\ndef==\n-----END RSA PRIVATE KEY-----"
 ENVIRONMENT = {
@@ -95,3 +97,54 @@ def test_bounded_text_is_cut_between_characters_and_describes_the_whole():
     assert (cut.byte_length, cut.char_length) == (18_001, 9001)
     assert cut.digest == hashlib.sha256(text.encode()).hexdigest()
     assert not bounded("x" * 16_384).truncated
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        {"primaryKey": "user_id", "foreign_key": "orders.customerId2", "key": "ArrowDown"},
+        {"tokenizer": "bert-base-uncased", "eos_token": "</s>", "token_type": "Bearer"},
+        {"keywords": ["python", "base64url"], "secretName": "shop-tls", "password_file": "a.txt"},
+        {"total_tokens": 123_456_789, "apiKeyEnv": "SHOP_API_KEY", "monkey": "capuchin"},
+    ],
+)
+def test_ordinary_values_under_names_that_only_sound_secret_stay(members):
+    text = json.dumps(members)
+    assert (REDACTOR.value(members), REDACTOR.text(text)) == (members, text)
+    assert REDACTOR.text(json.dumps(text)) == json.dumps(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The bearer presents this letter",
+        "Bearer authentication is used. It pays the bearer immediately.",
+        'url = f"postgres://{user}:{password}@{host}" or "amqp://me:${PASSWORD}@mq"',
+        "token = self.next_token_or_none; key=operator.itemgetter; KEY_FILE=/etc/shop/key.pem",
+        "TOKENIZER=bert-base-uncased pip install sk-learn-compatible-estimators",
+    ],
+)
+def test_ordinary_prose_and_source_stay(text):
+    assert REDACTOR.text(text) == text
+
+
+def test_secrets_of_the_common_forms_are_hidden_where_people_put_them():
+    unmarked = ("SendGrid", "DigitalOcean", "hex", "base62", "UUID")
+    for place, form, secret, line in samples(rounds=3):
+        is_named = place in ("JSON member", "bearer header", "URL", "variable")
+        if is_named or not (form.startswith("password") or (place == "bare" and form in unmarked)):
+            assert is_hidden(secret, REDACTOR.text(line)), line
+            assert len(REDACTOR.masked(line)) == len(line)
+
+
+@pytest.mark.parametrize(
+    "command", ["rm -r bearer /home/me/work", "KEY=a1b2c3d4e5/../../work; rm -r $KEY"]
+)
+def test_a_path_cannot_hide_from_its_approver_by_posing_as_a_secret(command):
+    assert REDACTOR.action(command) == command
+
+
+@pytest.mark.parametrize("piece", HOSTILE)
+def test_a_megabyte_of_hostile_text_comes_to_an_end(piece):
+    """In quadratic time it would outlast the suite's limit for one test."""
+    assert REDACTOR.text(f"{piece * (2**20 // len(piece))}\nend").endswith("\nend")
