@@ -52,9 +52,12 @@ class Known:
         self.items: set[int] = set()
         self.live_turns: set[int] = set()
         self.unfinished: set[int] = set()
+        self.turnless: set[int] = set()
 
     def note(self, item_id: str, turn_id: str | None, body: object) -> None:
         self.items.add(hash(item_id))
+        if turn_id is None:
+            self.turnless.add(hash(item_id))
         if isinstance(body, Status) and (turn := body.turn_lifecycle):
             if not item_id.startswith("legacy:"):
                 self.live_turns.add(hash(turn_id))
@@ -65,8 +68,12 @@ class Known:
         self.items.add(hash(("sent", provider_item_id)))
 
     def wants(self, entry: PastItem) -> bool:
-        """A turn that ran under Moorage is recorded whole, in part under other ids."""
-        if hash(("sent", entry.item_id)) in self.items and entry.turn_id:
+        """A turn that ran under Moorage is recorded whole, in part under other ids.
+
+        So is one that an earlier release imported without knowing it for a turn.
+        """
+        was_sent = hash(("sent", entry.item_id)) in self.items
+        if entry.turn_id and (was_sent or hash(entry.item_id) in self.turnless):
             self.live_turns.add(hash(entry.turn_id))
         if hash(entry.turn_id) in self.live_turns:
             return False

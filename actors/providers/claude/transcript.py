@@ -71,6 +71,16 @@ def _is_typed(row: Json, content: object) -> bool:
     return bool(sent_by_a_program) or not tools.text_of(content).startswith(_NOT_TYPED)
 
 
+def _slash_command(row: Json, content: object) -> str | None:
+    """As it was typed, for one that Claude Code saved as tags and expanded to a prompt."""
+    text = tools.text_of(content)
+    if row.get("queueSkipSlashCommands") or not text.startswith("<command-message>"):
+        return None
+    name = text.partition("<command-name>")[2].partition("</command-name>")[0].strip()
+    arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0]
+    return f"/{name.removeprefix('/')} {arguments}".strip() if name else None
+
+
 def recognise(path: Path) -> Header | None:
     session_id = cwd = title = None
     for _, row in rows(path, Notes(), transcripts.SNIFFED_LINES):
@@ -78,7 +88,7 @@ def recognise(path: Path) -> Header | None:
             session_id = session_id or optional(row.get("sessionId"), str)
             cwd = cwd or optional(row.get("cwd"), str)
             if (prompt := _prompt(row)) and _is_typed(row, prompt[1]) and session_id:
-                title = tools.text_of(prompt[1])
+                title = _slash_command(row, prompt[1]) or tools.text_of(prompt[1])
                 break
     # A fork's first rows may bear the id of the conversation that it came from.
     if session_id and path.parent.parent.name == "projects" and _FILE_STEM.fullmatch(path.stem):
@@ -178,6 +188,8 @@ class _Transcript:
             reader.conclude(stopped=True)
             return
         parts = [{"text": content}] if isinstance(content, str) else required(content, list)
+        if typed := _slash_command(row, content):
+            parts = [{"text": typed}, *(part for part in parts if "text" not in part)]
         blocks = typed_blocks(parts)
         if row["type"] == "user":
             reader.begin_turn(own if "uuid" in row else f"line-{number}")

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import re
-import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import Path
 
-import msgspec
-
 from moorage.actors.providers import attachments, calls, transcripts
-from moorage.actors.providers.codex import items, tools
+from moorage.actors.providers.codex import items, old_calls, tools
 from moorage.actors.providers.rows import Notes, rows
 from moorage.actors.providers.transcripts import IMAGE, Header, Place, Reader, typed_blocks
 from moorage.actors.providers.wire import (
@@ -32,7 +30,7 @@ from moorage.events.usage import usage
 MAX_FORK_DEPTH = 32
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})$", re.MULTILINE)
+_NOT_TYPED = ("environment_context", "user_instructions")  # kinds of `user_message`
 _BOOKKEEPING = ("turn_context", "world_state", "token_usage_record", "compacted")
 
 
@@ -52,7 +50,7 @@ def recognise(path: Path) -> Header | None:
 
 
 def _first_words(payload: Json) -> str | None:
-    if payload.get("type") == "user_message":
+    if payload.get("type") == "user_message" and payload.get("kind") not in _NOT_TYPED:
         return optional(payload.get("message"), str)
     item = optional(payload.get("item"), dict) or {}
     parts = optional(item.get("content"), list) if item.get("type") == "UserMessage" else None
@@ -89,42 +87,54 @@ def _history(path: Path, home: Path, notes: Notes, depth: int = 0) -> Iterator[t
 
 
 class _Rollout:
-    def __init__(self, reader: Reader, cwd: str) -> None:
+    def __init__(self, reader: Reader, cwd: str, frames_outputs: Callable[[], bool]) -> None:
         self._reader = reader
         self._cwd = cwd
+        self._frames_outputs = frames_outputs
         self._has_items = False
-        self._messages = self._others = 0
+        self._has_marks = False  # of turns, which the oldest files lack
+        self._rows = self._messages = self._others = 0
+        self._edits: set[str] = set()  # this turn's; one can be both a call and an event
 
     def take(self, number: int, row: Json) -> None:
         reader, kind = self._reader, row.get("type")
+        self._rows += 1  # unlike a line's number, this is the same in the agent's clean copy
         reader.at = transcripts.time_ms(row.get("timestamp")) or reader.at
         if kind == "session_meta":
             self._has_items = row["payload"].get("history_mode") == "paginated"
         elif kind == "event_msg":
-            self._on_event(row["payload"], number)
+            self._on_event(row["payload"])
         elif kind == "response_item":
             if not self._has_items:
-                self._on_model_item(row["payload"], number)
+                self._on_model_item(row["payload"])
         elif kind not in _BOOKKEEPING:
             reader.notes.skip_unknown(number, kind)
 
     def _enter(self, turn_id: str, started_at: int = 0) -> None:
+        self._has_marks = True
         if self._reader.turn is None or self._reader.turn.turn_id != turn_id:
             self._reader.begin_turn(turn_id, started_at)
             self._messages = self._others = 0
+            self._edits.clear()
 
-    def _record_id(self, number: int) -> str:
+    def _record_id(self) -> str:
         self._others += 1
-        return f"{self._reader.turn.turn_id}-{self._others}" if self._reader.turn else str(number)
+        turn = self._reader.turn
+        return f"{turn.turn_id}-{self._others}" if turn and self._has_marks else str(self._rows)
 
-    def _message_id(self, number: int) -> str:
+    def _message_id(self) -> str:
         reader = self._reader
-        if reader.turn is None:
-            return reader.legacy_id(number)
         self._messages += 1
+        if reader.turn is None or not self._has_marks:
+            return reader.legacy_id(self._rows)
         return joined_id("codex", reader.conversation, reader.turn.turn_id, str(self._messages - 1))
 
-    def _on_event(self, event: Json, number: int) -> None:
+    def _works_on(self) -> None:
+        """A turn with no marks has ended well only if a message is its last word."""
+        if not self._has_marks:
+            self._reader.goes_on()
+
+    def _on_event(self, event: Json) -> None:
         reader = self._reader
         match event["type"]:
             case "task_started" if turn_id := optional(event.get("turn_id"), str):
@@ -139,64 +149,74 @@ class _Rollout:
                 self._has_items = self._has_items or event["item"]["type"] == "UserMessage"
                 if reader.turn is None and event["item"]["type"] == "UserMessage":
                     self._enter(required(event["turn_id"], str))
-                self._on_item(event["item"], number)
-            case "user_message":
+                self._on_item(event["item"])
+            case "user_message" if event.get("kind") not in _NOT_TYPED:
                 images = [IMAGE for _ in event.get("images") or event.get("local_images") or ()]
                 said = _without_context(required(event["message"], str))
-                reader.user(self._message_id(number), [TextBlock(said), *images])
+                if not self._has_marks:
+                    reader.begin_turn(f"row-{self._rows}")
+                    self._edits.clear()
+                reader.user(self._message_id(), [TextBlock(said), *images])
             case "agent_message":
                 text = required(event["message"], str)
-                reader.say(self._message_id(number), "assistant", text, items.phase(event))
+                reader.say(self._message_id(), "assistant", text, items.phase(event))
+                if not self._has_marks:
+                    reader.conclude()
             case "agent_reasoning":
                 text = required(event["text"], str)
-                reader.say(reader.legacy_id(self._record_id(number)), "reasoning", text)
+                reader.say(reader.legacy_id(self._record_id()), "reasoning", text)
+                self._works_on()
             case "patch_apply_end":
-                self._on_item(event | {"type": "FileChange", "id": event["call_id"]}, number)
+                self._on_item(event | {"type": "FileChange", "id": event["call_id"]})
             case "context_compacted":
-                self._on_item({"type": "ContextCompaction"}, number)
+                self._on_item({"type": "ContextCompaction"})
             case "token_count" if total := (event.get("info") or {}).get("total_token_usage"):
                 kinds = ("input", "cached_input", "output", "reasoning_output")
                 reader.usage = usage(*(count(total.get(f"{kind}_tokens")) for kind in kinds))
 
-    def _on_item(self, item: Json, number: int) -> None:
+    def _on_item(self, item: Json) -> None:
         reader, kind = self._reader, required(item["type"], str)
         listed = _as_listed(item)
         if kind == "UserMessage":
             blocks = typed_blocks(item["content"])
-            reader.user(self._message_id(number), blocks)
+            reader.user(self._message_id(), blocks)
         elif kind == "AgentMessage":
             text = "".join(part["text"] for part in item["content"])
-            reader.say(self._message_id(number), "assistant", text, items.phase(item))
+            reader.say(self._message_id(), "assistant", text, items.phase(item))
         elif kind == "Reasoning":
             text = "\n\n".join(item.get("summary_text") or ())
-            reader.say(reader.legacy_id(self._record_id(number)), "reasoning", text)
+            reader.say(reader.legacy_id(self._record_id()), "reasoning", text)
         elif kind == "ContextCompaction":
-            reader.compacted(self._record_id(number), manual=self._messages == 0)
+            reader.compacted(self._record_id(), manual=self._messages == 0)
         elif tools.is_tool(listed["type"]):
             call_id, result = required(item["id"], str), tools.result(listed)
-            reader.begin_tool(call_id, tools.read(listed, self._cwd), self._record_id(number))
-            reader.finish_tool(call_id, result)
+            reading, record_id = tools.read(listed, self._cwd), self._record_id()
+            if reading.category != "edit" or call_id not in self._edits:
+                reader.begin_tool(call_id, reading, record_id)
+                self._finish(call_id, result)
         else:
             status = unmodelled(reader.redactor, "codex", kind, item)
-            reader.add(reader.legacy_id(self._record_id(number)), status)
+            reader.add(reader.legacy_id(self._record_id()), status)
 
-    def _on_model_item(self, item: Json, number: int) -> None:
-        """A legacy rollout has its commands only as the model saw them."""
-        if item["type"] == "function_call":
-            name, given = required(item["name"], str), msgspec.json.decode(item["arguments"])
-            command = given.get("cmd") or given.get("command") if isinstance(given, dict) else None
-            reading = calls.other(name, given)
-            if command and name in ("exec_command", "shell", "shell_command"):
-                reading = calls.command(_joined(command), given.get("workdir") or self._cwd)
-            self._reader.begin_tool(
-                required(item["call_id"], str), reading, self._record_id(number)
-            )
-        elif item["type"] == "function_call_output":
-            said = optional(item["output"], str) or ""
-            preamble, has_preamble, output = said.partition("\nOutput:\n")
-            code = _EXIT_CODE.search(preamble)
-            result = calls.Result(False, output if has_preamble else said, code and int(code[1]))
-            self._reader.finish_tool(item["call_id"], result)
+    def _on_model_item(self, item: Json) -> None:
+        reader = self._reader
+        if item["type"] in old_calls.CALLS:
+            call_id, reading = required(item["call_id"], str), old_calls.read(item, self._cwd)
+            # Earlier releases counted no other kind, and a second import must give the same ids.
+            is_counted = item["type"] == "function_call"
+            record_id = self._record_id() if is_counted else f"call-{self._rows}"
+            if reading.category != "edit" or call_id not in self._edits:
+                reader.begin_tool(call_id, reading, record_id)
+                self._works_on()
+        elif item["type"] in old_calls.OUTPUTS:
+            category = reader.category_of(item["call_id"])
+            result = old_calls.result(item, category, self._frames_outputs)
+            self._finish(item["call_id"], result)
+
+    def _finish(self, call_id: str, result: calls.Result) -> None:
+        if self._reader.category_of(call_id) == "edit":
+            self._edits.add(call_id)
+        self._reader.finish_tool(call_id, result)
 
 
 def _ms(seconds: object) -> int:
@@ -209,17 +229,13 @@ def _without_context(text: str) -> str:
     return text
 
 
-def _joined(command: object) -> str:
-    return command if isinstance(command, str) else shlex.join(required(command, list))
-
-
 def _as_listed(item: Json) -> Json:
     """A rollout's item in the shape that the protocol gives it."""
     listed = {re.sub(r"_(\w)", lambda m: m[1].upper(), key): each for key, each in item.items()}
     listed["type"] = item["type"][:1].lower() + item["type"][1:]
     if listed["type"] == "commandExecution":
         cwd = str(item.get("cwd") or "").removeprefix("file://")
-        listed |= {"command": _joined(item["command"]), "cwd": cwd or None}
+        listed |= {"command": old_calls.joined(item["command"]), "cwd": cwd or None}
     elif listed["type"] == "fileChange":
         listed["changes"] = [
             {"path": path, "kind": each, "diff": each.get("unified_diff") or each.get("content")}
@@ -229,7 +245,11 @@ def _as_listed(item: Json) -> Json:
 
 
 def read(path: Path, reader: Reader, place: Place) -> Iterator[PastItem]:
-    rollout = _Rollout(reader, place.cwd)
+    @functools.cache
+    def frames_outputs() -> bool:
+        return any(old_calls.is_framed(row) for _, row in rows(path, Notes()))
+
+    rollout = _Rollout(reader, place.cwd, frames_outputs)
     for number, row in _history(path, place.home, reader.notes):
         try:
             rollout.take(number, row)
@@ -251,8 +271,16 @@ def install(path: Path, thread_id: str, place: Place, notes: Notes, depth: int =
         return
     began = datetime.fromtimestamp(transcripts.time_ms(first.get("timestamp")) / 1000, UTC)
     name = f"sessions/{began:%Y/%m/%d}/rollout-{began:%Y-%m-%dT%H-%M-%S}-{thread_id}.jsonl"
-    readable = (row for _, row in rows(path, Notes()))
+    needed = {"id": thread_id, "timestamp": began.isoformat(), "cwd": place.cwd}
+    readable = (_completed(row, needed) for _, row in rows(path, Notes()))
     transcripts.install_rows(readable, path, own, place.home / name, notes)
+
+
+def _completed(row: Json, needed: Json) -> Json:
+    """Codex opens no rollout whose first line lacks one of these."""
+    if row.get("type") != "session_meta" or not isinstance(meta := row.get("payload"), dict):
+        return row
+    return row | {"payload": needed | {"originator": "", "cli_version": ""} | meta}
 
 
 TRANSCRIPTS = transcripts.Transcripts(
