@@ -21,6 +21,8 @@ from moorage.events.shapes import (
 )
 
 MAX_MODEL_PAGES = 50
+# An old rollout names no model provider, and Codex does not fall back on the user's own.
+NO_PROVIDER = "model provider “”"
 LOGGED_OUT = "Codex is not logged in. Run `codex login`; `moorage doctor` shows which codex."
 
 
@@ -41,6 +43,10 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
     if call.ref == "thread" and needs_fork(opening.effect, error) and not opening.is_fork:
         opening.is_fork = True
         wire.call("thread/fork", resume_params(wire, opening.effect), call)
+    elif (
+        call.ref == "thread" and opening.effect.handle and NO_PROVIDER in str(error.get("message"))
+    ):
+        wire.call("config/read", {}, Call("open", "provider"))
     elif result is None:
         _fail(wire, f"Codex refused to open the conversation: {wire.reason(error.get('message'))}")
     elif call.ref == "initialize":
@@ -51,7 +57,10 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
         wire.link.required_tools = settings.of_known_servers(opening.effect.required_tools, known)
         wire.observations += proposals.misspelt(opening.effect.required_tools, known.servers)
         _open_thread(wire, opening.effect)
-    elif call.ref == "thread":
+    elif call.ref == "provider":
+        named = {"modelProvider": result["config"].get("model_provider") or "openai"}
+        wire.call("thread/resume", resume_params(wire, opening.effect) | named, Call("open", "old"))
+    elif call.ref in ("thread", "old"):
         _thread_opened(wire, opening, result)
     elif call.ref == "account":
         if result.get("requiresOpenaiAuth") and not result.get("account"):
