@@ -1,9 +1,10 @@
-"""The chat-completions API, with OpenCode's tools."""
+"""The chat-completions API, with OpenCode's tools or Qwen Code's."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from moorage.ops.scripted import steps
 from moorage.ops.scripted.steps import Call, Json, Request, Step, new_id
@@ -15,6 +16,7 @@ USAGE = {
     "completion_tokens_details": {"reasoning_tokens": steps.REASONING_TOKENS},
     "total_tokens": steps.INPUT_TOKENS + steps.OUTPUT_TOKENS,
 }
+_AGENT_CONTEXT = ("<system-reminder",)
 
 
 def read(body: Json) -> Request:
@@ -24,14 +26,15 @@ def read(body: Json) -> Request:
         content = message.get("content") or ""
         if message["role"] == "user":
             parts = [{"text": content}] if isinstance(content, str) else content
-            texts += [part["text"] for part in parts if part.get("text")]
-            outputs = []
+            written = (part.get("text") for part in parts)
+            if typed := [each for each in written if each and not each.startswith(_AGENT_CONTEXT)]:
+                texts, outputs = texts + typed, []
         elif message["role"] == "tool":
             outputs.append(content if isinstance(content, str) else json.dumps(content))
     return Request(body, texts, outputs)
 
 
-def events(script: Iterable[Step]) -> Iterator[Json]:
+def events(in_own_tools: Callable[[Step], Step], script: Iterable[Step]) -> Iterator[Json]:
     head = {"id": new_id("chat"), "object": "chat.completion.chunk", "model": "scripted"}
 
     def chunk(delta: Json, reason: str | None = None) -> Json:
@@ -39,7 +42,7 @@ def events(script: Iterable[Step]) -> Iterator[Json]:
 
     calls = 0
     yield chunk({"role": "assistant"})
-    for step in map(_in_own_tools, script):
+    for step in map(in_own_tools, script):
         match step:
             case steps.Fail(message, code):
                 yield {"error": {"message": message, "code": code}}
@@ -58,7 +61,7 @@ def events(script: Iterable[Step]) -> Iterator[Json]:
     yield chunk({}, "tool_calls" if calls else "stop") | {"usage": USAGE}
 
 
-def _in_own_tools(step: Step) -> Step:
+def _in_opencodes_tools(step: Step) -> Step:
     match step:
         case steps.Shell(command, ask):
             return Call("bash", {"command": command, "description": ask or "Run a command"})
@@ -71,4 +74,20 @@ def _in_own_tools(step: Step) -> Step:
     return step
 
 
-API = steps.Api(read, events)
+def _in_qwens_tools(step: Step) -> Step:
+    match step:
+        case steps.Shell(command, ask):
+            return Call("run_shell_command", {"command": command, "description": ask or "Run it"})
+        case steps.Write(path, text):
+            return Call("write_file", {"file_path": path, "content": text})
+        case steps.HostTool(name, arguments):
+            return Call(f"mcp__host__{name}", arguments)
+        case steps.Ask():
+            return Call("ask_user_question", {"questions": step.listed()})
+        case Call(name, arguments, str(namespace)):
+            return Call(f"{namespace}__{name}", arguments)
+    return step
+
+
+API = steps.Api(read, partial(events, _in_opencodes_tools))
+QWEN_API = steps.Api(read, partial(events, _in_qwens_tools))

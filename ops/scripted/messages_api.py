@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from moorage.ops.scripted import steps
 from moorage.ops.scripted.steps import Call, Json, Request, Step, new_id
 
+PIECE_CHARS, MAX_PIECES = 12, 64
+
 _STEER = re.compile(r"while you were working:\n(.*?)\n\n", re.DOTALL)
 _AGENT_CONTEXT = ("<system-reminder", "[Request interrupted", "<local-command", "<command-name")
 
@@ -88,8 +90,15 @@ def _block(step: Step) -> tuple[Json, Iterable[Json]]:
         case Call(name, arguments, namespace):
             name = f"{namespace}__{name}" if namespace else name
             block = {"type": "tool_use", "id": new_id("toolu"), "name": name, "input": {}}
-            return block, [{"type": "input_json_delta", "partial_json": json.dumps(arguments)}]
+            return block, _in_pieces(json.dumps(arguments))
     raise TypeError(f"This API has no {step}.")
+
+
+def _in_pieces(text: str) -> Iterator[Json]:
+    """As a real model sends a call's input, which an agent may pass on before it is whole."""
+    size = max(PIECE_CHARS, len(text) // MAX_PIECES + 1)
+    for start in range(0, len(text), size):
+        yield {"type": "input_json_delta", "partial_json": text[start : start + size]}
 
 
 API = steps.Api(read, events)
