@@ -1,4 +1,4 @@
-"""A loopback server that answers three model APIs from a script. No language model is involved."""
+"""A loopback server that answers four model APIs from a script. No language model is involved."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 from urllib.parse import urlsplit
 
-from moorage.ops.scripted import chat_api, messages_api, responses_api
+from moorage.ops.scripted import chat_api, gemini_api, messages_api, responses_api
 from moorage.ops.scripted.steps import Api, Cut, Json, Refuse, Script, Step
 
 MAX_REQUEST_BYTES = 256 * 1024 * 1024
@@ -23,6 +23,9 @@ _APIS = {
     "/v1/responses": responses_api.API,
     "/v1/messages": messages_api.API,
     "/v1/chat/completions": chat_api.API,
+    "/qwen/chat/completions": chat_api.QWEN_API,
+    "streamGenerateContent": gemini_api.API,
+    "generateContent": gemini_api.API,
 }
 
 
@@ -31,7 +34,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         size = int(self.headers.get("Content-Length", 0))
-        api = _APIS.get(urlsplit(self.path).path)
+        api = _APIS.get(urlsplit(self.path).path.rpartition(":")[2])  # Gemini's is MODEL:METHOD
         with suppress(ConnectionError):  # the agent hangs up when it is interrupted
             if api is None or size > MAX_REQUEST_BYTES:
                 self.send_error(404)
@@ -40,6 +43,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, api: Api, body: Json) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}
+        headers[":path"] = self.path
         request = replace(api.read(body), headers=headers)
         steps = (api.spell(step, request) for step in type(self).script(request))
         first = list(itertools.islice(steps, 1))
@@ -47,6 +51,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._refuse(first[0])
             return
         self.send_response(200)
+        if self.path.endswith(":generateContent"):
+            self.end_headers()
+            self.wfile.write(json.dumps(gemini_api.whole([*first, *steps])).encode())
+            return
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         for event in api.events(map(self._unless_cut, itertools.chain(first, steps))):
