@@ -64,6 +64,7 @@ class Agent:
     provider: str
     command: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    asking_mode: str | None = None
 
 
 def merge_environment(

@@ -227,6 +227,8 @@ class Provider(Actor[ProviderMessage]):
         host, own = self._runtime.settings(), opening.identity.settings
         own = replace(own, command_env=host.command_env) if own.command_env is None else own
         opening = replace(opening, identity=replace(opening.identity, settings=own))
+        if agent := self._runtime.launcher.agents().get(opening.identity.agent):
+            opening = replace(opening, asking_mode=agent.asking_mode)
         return replace(
             opening, required_tools=host.guardian.required_tools, bridge=self._run.bridge
         )

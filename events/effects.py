@@ -37,6 +37,7 @@ class Open(_Effect, frozen=True):
     required_tools: tuple[str, ...] = ()
     bridge: tuple[str, ...] = ()
     copied_from: ForkPoint | None = None
+    asking_mode: str | None = None  # of an ACP agent, if config.toml names one
 
 
 class Rebind(_Effect, frozen=True):

@@ -75,6 +75,7 @@ class Defaults(msgspec.Struct, frozen=True):
 class AgentSettings(msgspec.Struct, frozen=True):
     command: tuple[Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")], ...] = ()
     env: Environment = {}
+    asking_mode: Annotated[str, msgspec.Meta(min_length=1, max_length=256)] | None = None
 
 
 class Notifications(msgspec.Struct, frozen=True):
@@ -121,6 +122,9 @@ class Config(Tuning, frozen=True):
     agents: dict[str, AgentSettings] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        for name, agent in self.agents.items():
+            if agent.asking_mode and name in {*CODECS, DEMO_AGENT} - {OTHER_AGENTS}:
+                raise ValueError(f"`asking_mode` is for ACP agents, so remove it from {name}")
         root = [self.worktree_root] if self.worktree_root else []
         for folder in (*(self.allowed_roots or ()), *self.workspaces.values(), *root):
             if not folder.startswith(("/", "~")):
@@ -184,8 +188,10 @@ def _convert(raw: dict[str, object]) -> Config:
 def agents(config: Config) -> dict[str, Agent]:
     built_in = {name: AgentSettings() for name in CODECS if name != OTHER_AGENTS}
     named = {
-        name: Agent(name if name in built_in else OTHER_AGENTS, settings.command, settings.env)
-        for name, settings in (built_in | config.agents).items()
+        name: Agent(
+            name if name in built_in else OTHER_AGENTS, own.command, own.env, own.asking_mode
+        )
+        for name, own in (built_in | config.agents).items()
     }
     # Not in the data folder, which the sandbox denies, and not the user's own Codex home.
     demo_home = platformdirs.user_cache_path("moorage") / "demo-codex-home"
