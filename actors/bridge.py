@@ -16,6 +16,7 @@ import threading
 from typing import Any
 
 SOCKET, DEFINITIONS = "tools", "tools.json"
+STARTED = {"started": True}  # in place of a call, and with no reply
 NEWEST_PROTOCOL = "2025-06-18"
 MAX_CALL_BYTES = 512 * 1024
 # Progress keeps an agent from giving up on a long wait.
@@ -64,6 +65,14 @@ def call(request_id: object, connection: socket.socket, params: Json) -> None:
         emit({"id": request_id, "result": result})
 
 
+def announce() -> None:
+    """So that the host knows of an agent that has not started its tools."""
+    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(PROGRESS_EVERY_S)
+        connection.connect(SOCKET)
+        connection.sendall(json.dumps(STARTED).encode() + b"\n")
+
+
 def serve(frame: Json, definitions: list[Json]) -> None:
     method, params = frame.get("method"), frame.get("params") or {}
     if method == "notifications/cancelled":
@@ -76,6 +85,7 @@ def serve(frame: Json, definitions: list[Json]) -> None:
         connection = _open[repr(frame["id"])] = socket.socket(socket.AF_UNIX)
         threading.Thread(target=call, args=(frame["id"], connection, params), daemon=True).start()
     elif method == "initialize":
+        announce()
         version = min(str(params.get("protocolVersion")), NEWEST_PROTOCOL)
         about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "moorage", "version": "1"}}
         emit({"id": frame["id"], "result": {"protocolVersion": version, **about}})
