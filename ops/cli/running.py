@@ -26,6 +26,7 @@ from moorage.events.shapes import (
     Placement,
     Session,
     Settings,
+    Status,
     text_of,
 )
 from moorage.ops import config, protocol
@@ -149,6 +150,9 @@ async def _run(
         if isinstance(session := starting.result(), int):
             return session
         if request.detach:
+            for item in await client.items(session.session_id):
+                if isinstance(item.body, Status) and item.body.presentation == "provider-mode":
+                    tell(item.body.text)  # who approves, which nobody is there to read later
             report(target, {"sessionId": session.session_id}, session.session_id)
             return 0
         screen = _screen(target, client, session, sys.stderr)
