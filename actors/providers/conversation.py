@@ -61,6 +61,7 @@ class Request(LinkState):
     answers: dict[int, str] = {}
     proposal: Proposal | None = None
     is_required: bool = False  # the Guardian must see it, whatever the session's settings
+    is_vague: bool = False  # the agent does not show all of it, so no other can be told from it
 
 
 class Conversation(LinkState):
@@ -94,6 +95,9 @@ class ConversationWire(Wire[C]):
             link.run_id, link.required_tools = effect.id, effect.required_tools
         if settings.approval_policy == "never":
             link.unasked = "accept" if settings.sandbox.mode == "danger-full-access" else "decline"
+
+    def on_bridge_heard(self, call: Json) -> None:
+        """The server of the host's tools has started, or passes on a call."""
 
     def fail_opening(self, cause: str) -> None:
         self.link.opening = None
@@ -188,6 +192,12 @@ class ConversationWire(Wire[C]):
             self.observe(seen.ToolSeen(item_id, turn_id, call, link.tools[call_id].foreign))
         return link.tools[call_id]
 
+    def revise_tool(self, call_id: str, reading: calls.Reading) -> None:
+        """With what the agent has said since it began, just before it is finished."""
+        tool, call = self.link.tools[call_id], calls.begun(self.redactor, call_id, reading)
+        if (call.name, call.input) != (tool.call.name, tool.call.input):
+            tool.call = call
+
     def show_output(self, call_id: str, so_far: str) -> None:
         """Once an agent shows only the end of a long output, the rest waits for the call's end."""
         tool = self.link.tools.get(call_id)
@@ -224,11 +234,13 @@ class ConversationWire(Wire[C]):
         request.standing_key = digest(request.standing_key, reading.name, what)[:32]
         if link.stopping and not request.foreign:
             return asking.CANCEL.id
-        if (link.unasked or request.standing_key in link.standing) and not request.is_required:
+        is_standing = request.standing_key in link.standing and not request.is_vague
+        if (link.unasked or is_standing) and not request.is_required:
             return link.unasked or asking.ACCEPT.id
         why = "\n".join(filter(None, [why, *self._overwritten(tool)]))
         body = asking.approval(self.redactor, reading, tool.item_id if tool else None, why)
-        body = replace(body, options=asking.JUST_ONCE) if request.is_required else body
+        if request.is_required or request.is_vague:
+            body = replace(body, options=asking.JUST_ONCE)
         self.raise_approval(name, request, body, action or self._action(reading, tool, why))
         return None
 

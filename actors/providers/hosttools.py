@@ -6,10 +6,14 @@ from typing import Any
 
 import msgspec
 
+from moorage.actors import bridge
+from moorage.actors.providers.conversation import ConversationWire
 from moorage.actors.providers.wire import Json, Wire, digest, optional
 from moorage.events import observations as seen
 from moorage.events.effects import Reply
+from moorage.events.tools import COMPACT, GOAL_TOOLS, TASK_TOOLS
 
+NAMES = frozenset((*TASK_TOOLS, *GOAL_TOOLS, COMPACT))
 MAX_ARGUMENTS_BYTES = 256 * 1024
 # A check of a goal can keep a call open, and ends by a deadline of its own.
 CALL_TIMEOUT_S = 24 * 3600
@@ -32,6 +36,10 @@ def on_bridged(wire: Wire[Any], frame: Json) -> None:
     request = f"{_BRIDGED}{int(frame['bridge'])}"
     if (call := optional(frame.get("call"), dict)) is None:
         wire.observe(seen.CallWithdrawn(request))
+        return
+    if isinstance(wire, ConversationWire):
+        wire.on_bridge_heard(call)
+    if call == bridge.STARTED:
         return
     meta = optional(call.get("_meta"), dict) or {}
     call_id = next(filter(None, map(meta.get, _CALL_IDS)), None)

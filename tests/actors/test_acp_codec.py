@@ -1,4 +1,4 @@
-"""ACP agents that differ from the one real one, and deaths at exact moments."""
+"""ACP agents that differ from the real ones, and deaths at exact moments."""
 
 import itertools
 import json
@@ -8,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from moorage.actors.providers.acp import CODEC, tools
 from moorage.actors.providers.acp.joining import joined
 from moorage.events import inputs
-from moorage.events.shapes import Approval, ImageBlock, Message, OpaqueHandle, ToolCall
+from moorage.events.shapes import Approval, ImageBlock, Message, OpaqueHandle, ToolCall, Usage
 from tests.support.other_rigs import UNCONFINED, AcpRig
+from tests.support.rig import AROUND, identity
 
 OPTIONS = [
     {"optionId": "z", "kind": "allow_always"},
@@ -114,7 +116,9 @@ def test_instructions_are_passed_on_or_refused(rig, takes_them):
     rig.offer = {"sessionCapabilities": {"systemPrompt": {} if takes_them else None}}
     rig.create(replace(UNCONFINED, instructions="Be brief."))
     if takes_them:
-        assert rig.calls("session/new")[0]["params"]["systemPrompt"]["content"] == "Be brief."
+        assert rig.calls("session/new")[0]["params"]["systemPrompt"]["content"] == [
+            {"type": "text", "text": "Be brief."}
+        ]
     else:
         assert "takes no instructions" in rig.state.child.error
 
@@ -165,12 +169,169 @@ def test_text_without_ids_is_divided_by_its_kind_and_by_calls(rig):
     assert rig.notes("provider-frame")[0].provider_frame.kind == "some_future_kind"
 
 
-def test_running_totals_count_each_token_once(rig):
+@pytest.mark.parametrize(
+    ("read", "written", "total"),
+    [(80, 7, 110), (80, 10, 110), (100, 7, 110), (100, 10, 110), (80, 7, None)],
+)
+def test_each_turn_counts_each_token_once_however_its_kinds_are_split(rig, read, written, total):
+    counts = {"inputTokens": read, "outputTokens": written, "totalTokens": total}
     rig.create()
-    for total in (100, 250):
+    for _ in range(2):
         rig.send("go")
-        rig.end(usage={"inputTokens": total, "cachedReadTokens": 50, "totalTokens": total})
-    assert [turn.usage.total_tokens for turn in rig.turns()] == [100, 150]
+        rig.end(usage=counts | {"cachedReadTokens": 20, "thoughtTokens": 3})
+    assert [turn.usage for turn in rig.turns()] == [Usage(100, 20, 10, 3, 110)] * 2
+
+
+def open_as(rig, name, mode="auto"):
+    """Up to where the agent is asked for its mode."""
+    own = replace(identity(rig.session_id, UNCONFINED), agent="acp", provider="acp")
+    rig.do(inputs.Create(rig.operation(None), own))
+    greet_as(rig, name)
+    listed = [{"id": each} for each in ("auto", "default", "plan")]
+    modes = {"currentModeId": mode, "availableModes": listed}
+    rig.reply("session/new", {"sessionId": "s1", "modes": modes})
+
+
+def greet_as(rig, name):
+    about = {"agentInfo": {"name": name}, "agentCapabilities": rig.offer}
+    rig.reply("initialize", {"protocolVersion": 1} | about)
+
+
+def test_an_agent_is_not_ready_before_its_mode_is_set_and_a_refusal_is_said(rig):
+    open_as(rig, "qwen-code")
+    assert rig.state.child.phase == "starting"
+
+    error = {"code": -32603, "message": "Internal error", "data": {"details": "It is locked."}}
+    rig.feed({"id": rig.calls("session/set_mode")[0]["id"], "error": error})
+
+    (note,) = rig.notes("provider-mode")
+    assert (note.tone, "It is locked." in note.text) == ("warning", True)
+    assert rig.state.child.phase == "ready"
+
+
+def test_an_agent_that_leaves_its_mode_is_put_back_but_not_for_ever(rig):
+    open_as(rig, "qwen-code", "default")
+    rig.send("go")
+    for corrections in (1, 2, 3):
+        rig.update("current_mode_update", currentModeId="auto")
+        assert len(rig.calls("session/set_mode")) == corrections
+        rig.reply("session/set_mode", {})
+    rig.update("current_mode_update", currentModeId="auto")
+
+    assert [each["params"]["modeId"] for each in rig.calls("session/set_mode")] == ["default"] * 3
+    assert [each.tone for each in rig.notes("provider-mode")] == [None, "warning"] * 4
+
+
+def test_a_mode_that_allows_less_is_left_as_it_is(rig):
+    open_as(rig, "qwen-code", "plan")
+    assert (rig.state.child.phase, rig.calls("session/set_mode")) == ("ready", [])
+
+
+def test_geminis_own_words_in_its_history_do_not_hide_that_a_message_arrived(rig):
+    open_as(rig, "gemini-cli", "default")
+    sent = rig.send("go")
+    rig.exit(-9)
+    rig.fire("retry")
+    greet_as(rig, "gemini-cli")
+    for text in ("<session_context>\nIt.\n</session_context>", "go", "[Function Response: glob]"):
+        rig.chunk(text, "user_message_chunk")
+    rig.reply("session/load", {})
+
+    assert (rig.dispatch(sent), len(rig.calls("session/prompt"))) == (["accepted"], 1)
+
+
+def test_the_late_end_of_a_call_is_no_new_call_and_its_id_may_ask_again(rig):
+    rig.create().send("go")
+    rig.update("tool_call", toolCallId="c", title="Look", status="in_progress")
+    rig.end()
+    rig.send("more")
+    rig.update("tool_call_update", toolCallId="c", status="failed")
+    assert len(rig.bodies(ToolCall)) == 1
+
+    params = {"sessionId": "s1", "toolCall": {"toolCallId": "c"}, "options": OPTIONS}
+    rig.feed({"id": 0, "method": "session/request_permission", "params": params})
+    assert len(rig.bodies(Approval)) == 1
+
+
+def test_a_title_makes_no_call_the_hosts(rig):
+    rig.create().send("go")
+    rig.feed({"bridge": 1, "call": {"started": True}})
+    for number, title in enumerate(["host_update_goal", "mcp__host__update_goal"]):
+        call = {"toolCallId": title, "title": title, "rawInput": {"server": "host", "tool": "x"}}
+        params = {"sessionId": "s1", "toolCall": call, "options": OPTIONS}
+        rig.feed({"id": number, "method": "session/request_permission", "params": params})
+
+    assert (len(rig.bodies(Approval)), rig.answers()) == (2, [])
+    assert {each.tool_type for each in rig.bodies(ToolCall)} == {"other"}
+
+
+@pytest.mark.parametrize(("server", "answers"), [("host", 1), ("mail", 0)])
+def test_a_request_that_names_only_its_server_goes_by_that(rig, server, answers):
+    open_as(rig, "@agentclientprotocol/codex-acp")
+    rig.send("go")
+    rig.feed({"bridge": 1, "call": {"started": True}})
+    call = {"toolCallId": "e", "kind": "execute", "title": "MCP tool call approval"}
+    call["rawInput"] = {"serverName": server, "description": "Allow it?"}
+    params = {"sessionId": "s1", "toolCall": call, "options": OPTIONS}
+    params["_meta"] = {"is_mcp_tool_approval": True}
+    rig.feed({"id": 0, "method": "session/request_permission", "params": params})
+
+    assert len(rig.answers()) == answers
+    offered = [[each.id for each in asked.options] for asked in rig.bodies(Approval)]
+    assert offered == [["accept", "decline", "cancel"]] * (1 - answers)
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        ({"result": {"stopReason": "out_of_credit"}}, "'out_of_credit'"),
+        ({"result": {"stopReason": "refusal"}}, "refused"),
+        ({"error": {"code": -32603, "message": "Oops", "data": "no disk"}}, "Oops: no disk"),
+        ({"error": {"code": -32603, "message": "Oops", "data": {"why": "no disk"}}}, "no disk"),
+        ({"error": {"code": -32000, "message": "No key"}}, "No key. Log in"),
+    ],
+)
+def test_whatever_reason_ends_a_turn_is_kept(rig, reply, words):
+    rig.create().send("go")
+    rig.feed({"id": rig.calls("session/prompt")[0]["id"]} | reply)
+    assert (rig.turns()[0].outcome, words in rig.turns()[0].error.message) == ("failure", True)
+
+
+def test_a_retry_that_codex_acp_tells_of_is_shown(rig):
+    rig.create().send("go")
+    error = {"message": "Reconnecting 1/5", "additionalDetails": "cut off", "willRetry": True}
+    rig.update("session_info_update", _meta={"codex": {"error": error}})
+    assert [each.text for each in rig.notes("provider-retry")] == ["Reconnecting 1/5 cut off"]
+
+
+def test_of_a_flood_of_output_the_start_and_the_end_are_kept():
+    draft, piece = {}, "x" * (tools.MAX_PRINTED_CHARS // 2)
+    for each in ("first", piece, piece, piece, "last"):
+        tools.take_printed(draft, each)
+
+    start, gap, end = tools.output_of(draft).split("\n")
+    assert (start[:5], end[-4:], len(start + end)) == ("first", "last", tools.MAX_PRINTED_CHARS)
+    assert gap == f"[{len(piece) + 9:,} characters are left out]"
+
+
+def test_a_link_that_the_first_release_wrote_goes_on_in_the_middle_of_a_turn():
+    offer = {"loads": True, "compacts": True, "counts_each_prompt": True, "asks_early": True}
+    link = {"run_id": "r", "cwd": "/repo", "ready": True, "id": "s1", "turn_id": "t", "agent": "a"}
+    link |= {"calls_made": 3, "calls": {"3": {"kind": "prompt"}}, "offer": offer}
+    link["prompt"] = {"attempt_id": "m", "mark": "0 x", "proved": True}
+    draft = {"toolCallId": "c", "sessionUpdate": "tool_call", "status": "pending", "kind": "other"}
+    link["drafts"] = {"c": draft | {"title": "host_get_goal", "firstTitle": "host_get_goal"}}
+    update = {"sessionUpdate": "tool_call_update", "toolCallId": "c", "status": "completed"}
+    frames = [
+        {"method": "session/update", "params": {"sessionId": "s1", "update": update}},
+        {"id": 3, "result": {"stopReason": "end_turn", "usage": {"inputTokens": 5}}},
+    ]
+
+    lines = [json.dumps(each).encode() for each in frames]
+    _, ended, counted, finished = CODEC.step(json.dumps(link).encode(), lines, AROUND).observations
+
+    assert (ended.body.name, ended.body.state) == ("host/get_goal", "completed")
+    assert (counted.added.total_tokens, finished.status) == (5, "completed")
 
 
 @given(st.lists(st.tuples(st.sampled_from("aab"), st.text('x"\\}\n😀') | st.none()), max_size=8))
@@ -194,3 +355,38 @@ def test_joining_chunks_changes_no_text_and_takes_in_nothing_else(chunks):
         texts = [text for _, text in run]
         expected += [(name, "")] * len(texts) if name == "broken" else [(name, "".join(texts))]
     assert list(read(joined(lines))) == expected
+
+
+def test_junk_in_the_agents_own_fields_breaks_no_step(rig):
+    def spoilt(value):
+        yield from (None, 7, "x", [], [None], {}, {"type": 1})
+        for key in value if isinstance(value, dict) else ():
+            yield from (value | {key: each} for each in spoilt(value[key]))
+
+    meta = {"terminal_output": {"data": "a"}, "terminal_exit": {"exit_code": 1}}
+    meta |= {"claudeCode": {"toolName": "mcp__a__b"}, "usage": {"inputTokens": 1}}
+    call = {
+        "toolCallId": "c",
+        "status": "failed",
+        "_meta": meta,
+        "rawOutput": {"error": {"message": "a"}},
+    }
+    status = {"codex": {"error": {"message": "a"}, "threadStatus": {"type": "systemError"}}}
+    updates = {
+        "tool_call": call,
+        "subagent_update": {"sessionId": "k", "title": "a", "state": {"state": "running"}},
+        "notice": {"title": "a", "description": "b", "severity": "error"},
+        "session_info_update": {"_meta": status},
+        "current_mode_update": {"currentModeId": "auto"},
+    }
+    open_as(rig, "@agentclientprotocol/claude-agent-acp", "default")
+    for quota in spoilt({"quota": {"model_usage": [{"token_count": {"inputTokens": 1}}]}}):
+        rig.send("go")
+        rig.end(_meta=quota)
+    rig.send("go")
+    for kind, fields in updates.items():
+        for junk in (each for each in spoilt(fields) if isinstance(each, dict)):
+            rig.update(kind, **junk)
+    rig.end()
+
+    assert "running" not in [turn.state for turn in rig.turns()]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from moorage.actors.providers import jsonrpc
-from moorage.actors.providers.acp import joining, opening, prompts, requests, updates
+from moorage.actors.providers.acp import joining, modes, opening, prompts, requests, updates
 from moorage.actors.providers.acp.wire import Call, Link, Wire
 from moorage.actors.providers.codec import CodecInput, Step, Surroundings
 from moorage.actors.providers.dispatcher import Dispatcher
@@ -24,6 +24,8 @@ def _on_ping(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
 
 _REPLIES: dict[str, Callable[[Wire, Call, Json | None, Json], None]] = {
     "open": opening.on_reply,
+    "opening mode": opening.on_mode_set,
+    "mode": modes.on_reply,
     "option": prompts.on_option_set,
     "prompt": prompts.on_reply,
     "compact": prompts.on_compact_reply,

@@ -5,10 +5,12 @@ Prompts have no ids. A mark, which is a digest of a prompt's last words, stands 
 
 from __future__ import annotations
 
+import re
+
 from msgspec.structs import replace
 
 from moorage.actors.providers import attachments, calls
-from moorage.actors.providers.acp import tools
+from moorage.actors.providers.acp import dialects, tools
 from moorage.actors.providers.acp.wire import Wire
 from moorage.actors.providers.wire import Json, digest, joined_id
 from moorage.events import observations as seen
@@ -20,6 +22,10 @@ ROLES: dict[str, Role] = {
     "agent_message_chunk": "assistant",
     "agent_thought_chunk": "reasoning",
 }
+# Gemini CLI plays back its own context, and each call and result, as if somebody had said them.
+_GEMINIS_OWN = re.compile(
+    r"\A<session_context>\n.*</session_context>\Z|\[Function (Call|Response): [\w.:-]+\]", re.DOTALL
+)
 
 
 def _last_words(text: str) -> str:
@@ -37,20 +43,23 @@ def ends_with(heard: str, mark: str) -> bool:
 
 def take(wire: Wire, update: Json) -> None:
     link, kind = wire.link, update["sessionUpdate"]
+    text = tools.text_of(update["content"]) if kind in ROLES else ""
+    if wire.dialect is dialects.GEMINI:
+        text = _GEMINIS_OWN.sub("", text)
     if kind == "user_message_chunk" and update["content"]["type"] == "text":
-        link.heard = _last_words((link.heard or "") + update["content"]["text"])
+        link.heard = _last_words((link.heard or "") + text)
     if not (link.opening and link.opening.recall):
         return
-    if kind in ROLES:
-        _take_text(wire, update)
+    if text and not tools.is_foreign(update):
+        _take_text(wire, update, text)
     elif kind in ("tool_call", "tool_call_update"):
         _end_message(wire)
-        if tools.has_ended(draft := tools.merged(link.drafts, update)):
+        if tools.has_ended(draft := tools.merged(wire, update)):
             _add_call(wire, update["toolCallId"], draft)
 
 
-def _take_text(wire: Wire, update: Json) -> None:
-    link, kind, text = wire.link, update["sessionUpdate"], tools.text_of(update["content"])
+def _take_text(wire: Wire, update: Json, text: str) -> None:
+    link, kind = wire.link, update["sessionUpdate"]
     stretch = (kind, tools.message_id(update), "")
     if stretch != link.stretch:
         _end_message(wire)
@@ -75,7 +84,7 @@ def _end_message(wire: Wire) -> None:
 
 def _add_call(wire: Wire, call_id: str, draft: Json) -> None:
     del wire.link.drafts[call_id]
-    call = calls.begun(wire.redactor, call_id, tools.read(draft, wire.link.cwd))
+    call = calls.begun(wire.redactor, call_id, tools.read(wire, draft))
     call = calls.ended(wire.redactor, call, tools.result(draft))
     wire.observe(seen.Recalled((_item(wire, call),)))
 

@@ -12,7 +12,10 @@ END = b'"}}}}'
 _START = re.compile(
     rb'\{.{0,256}"sessionUpdate": ?"agent_\w+_chunk",[^{]{0,256}\{"type": ?"text", ?"text": ?"'
 )
-_REST = re.compile(rb'(?:[^"\\\0-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+' + re.escape(END))
+# Gemini CLI sends its own notices as chunks that start with a bracket, so those stay apart.
+_REST = re.compile(
+    rb'(?!\[[RM])(?:[^"\\\0-\x1f]++|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+' + re.escape(END)
+)
 
 
 def joined(inputs: Sequence[CodecInput]) -> list[CodecInput]:

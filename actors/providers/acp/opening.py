@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers.acp import history
-from moorage.actors.providers.acp.wire import Call, Offer, Select, Wire
+from moorage.actors.providers.acp import dialects, history, modes
+from moorage.actors.providers.acp.wire import AUTH_REQUIRED, Call, Offer, Select, Wire
 from moorage.actors.providers.wire import Json, optional, required
 from moorage.events import observations as seen
 from moorage.events.effects import Open
@@ -11,13 +11,16 @@ from moorage.events.shapes import Choice, Effort, Model, conversation_id
 from moorage.events.tools import NAMESPACE
 
 PROTOCOL = 1
-AUTH_REQUIRED = -32000
 INITIALIZE = {
     "protocolVersion": PROTOCOL,
     "clientInfo": {"name": "moorage", "title": "Moorage", "version": "1"},
     "clientCapabilities": {
         "fs": {"readTextFile": False, "writeTextFile": False},
         "terminal": False,
+        # Without these, agents leave out sub-agents' calls and exit codes, and put notices in text.
+        "subagents": {},
+        "session": {"notices": {}},
+        "_meta": {"terminal_output": True},
     },
 }
 WAY_OUT = "`moorage clear` goes on without it."
@@ -26,6 +29,7 @@ WAY_OUT = "`moorage clear` goes on without it."
 def begin(wire: Wire, effect: Open) -> None:
     wire.begin_opening(effect)
     wire.link.agent, wire.link.mark = effect.identity.agent, effect.mark
+    wire.link.asking_mode = effect.asking_mode
     if wire.link.ready:
         _open(wire, effect, "session/new")
     else:
@@ -37,7 +41,8 @@ def read_offer(greeting: Json) -> Offer:
         raise ValueError(f"it speaks version {greeting.get('protocolVersion')!r:.20}")
     can = greeting.get("agentCapabilities") or {}
     of_sessions = {k for k, v in (can.get("sessionCapabilities") or {}).items() if v is not None}
-    is_opencode = (greeting.get("agentInfo") or {}).get("name") == "OpenCode"
+    name = optional((greeting.get("agentInfo") or {}).get("name"), str) or ""
+    is_opencode = dialects.BY_NAME.get(name) is dialects.OPENCODE
     return Offer(
         loads=bool(can.get("loadSession")),
         resumes="resume" in of_sessions,
@@ -45,7 +50,7 @@ def read_offer(greeting: Json) -> Offer:
         images=bool((can.get("promptCapabilities") or {}).get("image")),
         system_prompt="systemPrompt" in of_sessions,
         compacts=is_opencode,  # which does not list that command
-        counts_each_prompt=is_opencode,
+        name=name[:100],
         asks_early=is_opencode,
     )
 
@@ -58,7 +63,7 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
     if result is None and resumed and (effect.may_start_over or _is_unused(effect)):
         _open(wire, effect, "session/new")
     elif result is None:
-        said = wire.reason(f"{error.get('message')} {error.get('data') or ''}")
+        said = wire.error_text(error).removesuffix(".")
         wants_login = error.get("code") == AUTH_REQUIRED
         advice = "Log in with its own program." if wants_login else WAY_OUT * resumed
         wire.fail_opening(f"{link.agent} did not open the conversation: {said}. {advice}".strip())
@@ -100,24 +105,45 @@ def _open(wire: Wire, effect: Open, method: str) -> None:
     if effect.bridge:
         server = {"name": NAMESPACE, "command": effect.bridge[0], "args": effect.bridge[1:]}
         params["mcpServers"].append(server | {"env": []})
+        wire.link.bridge = wire.link.bridge or "offered"
     if effect.branch and effect.branch.source:
         params["sessionId"] = conversation_id(effect.branch.source.handle)
     elif method != "session/new":
         params["sessionId"] = wire.link.id
     if instructions := effect.identity.settings.instructions:
-        params["systemPrompt"] = {"mode": "append", "content": instructions}
+        params["systemPrompt"] = {
+            "mode": "append",
+            "content": [{"type": "text", "text": instructions}],
+        }
     wire.call(method, params, Call("open", method))
 
 
 def _opened(wire: Wire, effect: Open, result: Json, *, resumed: bool) -> None:
     link = wire.link
     history.end(wire)
-    link.opening = None
     if not resumed:
         link.mark, link.heard = None, None if link.ready or effect.handle else ""
     if effect.branch and effect.branch.source:
         link.mark, link.heard = effect.branch.source.mark or history.mark_of(""), None
+    link.mode = None
     read_options(wire, result)
+    if cause := modes.misnamed(wire):
+        wire.fail_opening(cause)
+    elif not modes.request(wire, Call("opening mode", "resumed" * resumed)):
+        _finish(wire, effect, resumed=resumed)
+        modes.report(wire)
+
+
+def on_mode_set(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
+    """No prompt goes out before this."""
+    if effect := wire.link.opening:
+        _finish(wire, effect, resumed=bool(call.ref))
+        modes.on_reply(wire, call, result, error)
+
+
+def _finish(wire: Wire, effect: Open, *, resumed: bool) -> None:
+    link = wire.link
+    link.opening = None
     if link.ready:
         wire.observe(seen.Cleared(wire.handle()))
         return
@@ -142,6 +168,13 @@ def read_options(wire: Wire, given: Json) -> None:
         by_category = {each.get("category"): _select(each) for each in selects}
         link.model = by_category.get("model", link.model)
         link.effort = by_category.get("thought_level")
+        if (mode := by_category.get("mode")) and link.mode:
+            link.mode.labels = mode.labels
+            modes.on_changed(wire, mode.current)
+        link.mode = link.mode or mode
+    if listed_modes := given.get("modes"):
+        labels = {each["id"]: str(each.get("name")) for each in listed_modes["availableModes"]}
+        link.mode = Select(None, required(listed_modes["currentModeId"], str), labels)
     if link.model is None and (older := given.get("models")):
         labels = {each["modelId"]: str(each.get("name")) for each in older["availableModels"]}
         link.model = Select(None, required(older["currentModelId"], str), labels)

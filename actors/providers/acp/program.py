@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Iterator, Mapping
 
 from moorage.actors.providers import jsonrpc
@@ -12,18 +14,34 @@ from moorage.actors.providers.wire import MALFORMED
 from moorage.actors.runs import LaunchError
 from moorage.events.effects import Open
 
+CODEX_SETTINGS = "CODEX_CONFIG"
+_WITHOUT_QWENS_GOALS = ("--exclude-tools", "get_goal,update_goal")
+_QWEN = re.compile(r"(^|/)@qwen-code/qwen-code\b|^/.*/qwen$")
+
 
 def locate(env: Mapping[str, str]) -> str:
     raise LaunchError("An ACP agent needs a `command` in config.toml.")
 
 
 def launch(bare: Launch, effect: Open, private_folder: str) -> Launch:
-    """The command could be a wrapper of `opencode acp`, and other agents ignore its variables.
+    """The command could be a wrapper of any agent, and each ignores the others' variables.
 
-    That one also opens its HTTP API, and never forwards a sub-agent's approval.
+    `opencode acp` also opens its HTTP API, and never forwards a sub-agent's approval. Codex and
+    Qwen Code have goal tools of their own, which a model would take for the host's.
     """
     env = opencode.guarded(bare.env, effect, private_folder, denied=("task",))
-    return Launch(bare.command, env)
+    env[CODEX_SETTINGS] = _without_goals(env.get(CODEX_SETTINGS) or "{}")
+    env.setdefault("QWEN_CODE_LEGACY_MCP_BLOCKING", "1")  # or its first request has no MCP tools
+    is_qwen = any(_QWEN.search(word) for word in bare.command)
+    return Launch((*bare.command, *_WITHOUT_QWENS_GOALS * is_qwen), env)
+
+
+def _without_goals(given: str) -> str:
+    try:
+        settings = json.loads(given)
+        return json.dumps(settings | {"features": settings.get("features", {}) | {"goals": False}})
+    except MALFORMED:
+        return given  # which the agent that reads it will say
 
 
 def examine(name: str, bare: Launch) -> Iterator[Finding]:

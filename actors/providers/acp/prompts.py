@@ -5,19 +5,26 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from moorage.actors.providers import attachments
-from moorage.actors.providers.acp import history, opening
+from moorage.actors.providers.acp import dialects, history, opening, reasons, spending, texts
 from moorage.actors.providers.acp.wire import Call, Prompt, Wire
-from moorage.actors.providers.wire import Json, count, digest, opaque_id, optional
+from moorage.actors.providers.wire import Json, digest, opaque_id
 from moorage.events import observations as seen
 from moorage.events.effects import Deliver, LookUp
-from moorage.events.shapes import ImageBlock, TurnError
-from moorage.events.usage import usage
+from moorage.events.notices import FROM_HOST
+from moorage.events.shapes import ImageBlock
+from moorage.events.slices.delivery import CONTINUATION_ID
+from moorage.events.tools import NAMESPACE
 
-_CUT_SHORT = {
-    "max_tokens": "The model reached its limit of output tokens.",
-    "max_turn_requests": "The agent reached its limit of requests for one turn.",
-    "refusal": "The model refused to go on.",
-}
+# Qwen Code has a tool of the short name itself, and gives the model the host's only on demand.
+QWENS_GOAL_TOOL = (
+    f"{FROM_HOST} Below, update_goal means the tool mcp__{NAMESPACE}__update_goal and no other. "
+    "If it is not among your tools, load it with tool_search."
+)
+_TRUST_ADVICE = (
+    "It starts no MCP server in a folder that it does not trust. Trust this one in Gemini CLI, or "
+    "set GEMINI_CLI_TRUST_WORKSPACE=true in the agent's `env`. That counts from its next start."
+)
+_SERVER_ADVICE = f"See whether its settings block MCP servers, or name another one {NAMESPACE!r}."
 
 
 def deliver(wire: Wire, effect: Deliver) -> None:
@@ -47,7 +54,7 @@ def on_option_set(wire: Wire, call: Call, result: Json | None, error: Json) -> N
         return
     if result is None:
         link.held = None
-        wire.observe(seen.AttemptRefused(effect.id, "rejected", wire.reason(error.get("message"))))
+        wire.observe(seen.AttemptRefused(effect.id, "rejected", wire.error_text(error)))
         return
     opening.read_options(wire, result)
     if call.ref == "model" and link.model and link.model.id is None:
@@ -63,20 +70,22 @@ def _write(wire: Wire, effect: Deliver) -> None:
     if (parts := wire.parts_to_send(effect)) is None:
         return
     mark = history.mark_of("".join(part for part in parts if isinstance(part, str)))
+    if wire.dialect is dialects.QWEN and effect.message_id.startswith(CONTINUATION_ID):
+        parts.insert(0, QWENS_GOAL_TOOL)
     if effect.launch_context:
         parts.insert(0, attachments.launch_context(effect.launch_context))
-    link.prompt, link.heard = Prompt(effect.id, mark), None
-    params = {"sessionId": link.id, "prompt": list(map(_content, parts))}
+    link.prompt, link.heard, link.corrections = Prompt(effect.id, mark), None, 0
+    params = {"sessionId": link.id, "prompt": [_content(wire.dialect, part) for part in parts]}
     wire.call("session/prompt", params, Call("prompt"))
     # At once, and not on its proof: a model may be silent for minutes, and must be stoppable.
     wire.begin_turn(digest(effect.message_id, effect.id)[:24], effect.message_id)
 
 
-def _content(part: str | attachments.Image) -> Json:
+def _content(dialect: dialects.Dialect, part: str | attachments.Image) -> Json:
     if isinstance(part, attachments.Image):
         return {"type": "image", "mimeType": part.media_type, "data": part.data}
     # Agents run a leading / as a command, and the protocol has no way to say that it is none.
-    is_like_a_command = part.lstrip().startswith("/")
+    is_like_a_command = part.lstrip().startswith(dialect.command_marks)
     return {"type": "text", "text": attachments.WORD_JOINER * is_like_a_command + part}
 
 
@@ -89,32 +98,30 @@ def prove(wire: Wire) -> None:
         wire.observe(seen.Marked(wire.handle(), link.mark))
 
 
+def miss_tools(wire: Wire) -> None:
+    """Called once the agent should have started the host's tools. It says nothing if it has not."""
+    if wire.link.bridge == "offered":
+        wire.link.bridge = None
+        advice = _TRUST_ADVICE if wire.dialect is dialects.GEMINI else _SERVER_ADVICE
+        lack = "so it cannot end a goal or direct threads"
+        wire.warn(f"{wire.link.agent} has not started Moorage's tools, {lack}. {advice}")
+
+
 def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
     link = wire.link
     prove(wire)
-    reason = (result or {}).get("stopReason")
-    failure = None
-    if result is None:
-        code = optional((optional(error.get("data"), dict) or {}).get("errorName"), str)
-        failure = TurnError(wire.reason(error.get("message")), code)
-    elif isinstance(reason, str) and reason in _CUT_SHORT:
-        failure = TurnError(_CUT_SHORT[reason], reason)
-    _count(wire, optional((result or {}).get("usage"), dict) or {})
-    link.prompt, link.stretch, link.drafts = None, None, {}
-    wire.cancel_requests()
-    wire.end_turn(failure, aborted=reason == "cancelled")
-
-
-def _count(wire: Wire, given: Json) -> None:
-    names = ("input", "cachedRead", "cachedWrite", "output", "thought", "total")
-    fresh, cached, stored, written, thought, total = (count(given.get(f"{n}Tokens")) for n in names)
-    used = usage(fresh + cached + stored, cached, written + thought, thought)
-    if 0 < total < used.total_tokens:  # so its input and output already hold the other kinds
-        used = usage(fresh, cached, written, thought)
-    if used.total_tokens and wire.link.offer.counts_each_prompt:
-        wire.observe(seen.UsageAdded(used, None))
-    elif used.total_tokens:
-        wire.observe(seen.UsageReported(used, 0, None))
+    failure = reasons.of_reply(wire, result, error)
+    was_cancelled = (result or {}).get("stopReason") == "cancelled"
+    if result is not None:
+        texts.release(wire)
+    if not (failure or was_cancelled):
+        miss_tools(wire)
+    spending.on_reply(wire, result)
+    link.prompt, link.stretch = None, None
+    link.left_open = [name for name, draft in link.drafts.items() if not draft.get("foreign")]
+    link.drafts = {name: draft for name, draft in link.drafts.items() if draft.get("foreign")}
+    wire.cancel_requests(spare_foreign=True)
+    wire.end_turn(failure, aborted=was_cancelled)
 
 
 def look_up(wire: Wire, effect: LookUp) -> None:
@@ -135,14 +142,17 @@ def look_up(wire: Wire, effect: LookUp) -> None:
 
 
 def compact(wire: Wire) -> None:
-    wire.link.compacting = True
+    wire.link.compacting, wire.link.prompt = True, Prompt("", "", proved=True, worked=True)
     params = {"sessionId": wire.link.id, "prompt": [{"type": "text", "text": "/compact"}]}
     wire.call("session/prompt", params, Call("compact"))
 
 
 def on_compact_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
-    wire.link.compacting = False
-    if result is not None and result.get("stopReason") == "end_turn":
-        wire.observe(seen.Compacted())
+    link = wire.link
+    failure = reasons.of_reply(wire, result, error)
+    link.compacting, link.prompt = False, None
+    spending.on_reply(wire, result)
+    if failure or (result or {}).get("stopReason") != "end_turn":
+        wire.observe(seen.CommandFailed(failure.message if failure else "It was cancelled."))
     else:
-        wire.observe(seen.CommandFailed(wire.reason(error.get("message") or result)))
+        wire.observe(seen.Compacted())

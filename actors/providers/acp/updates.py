@@ -2,36 +2,71 @@
 
 from __future__ import annotations
 
-from moorage.actors.providers.acp import history, opening, prompts, tools
+from moorage.actors.providers.acp import (
+    dialects,
+    history,
+    modes,
+    opening,
+    prompts,
+    reasons,
+    spending,
+    subagents,
+    texts,
+    tools,
+)
 from moorage.actors.providers.acp.wire import Wire
 from moorage.actors.providers.conversation import Tool
-from moorage.actors.providers.wire import Json, count, opaque_id, required
+from moorage.actors.providers.wire import Json, opaque_id, optional, required
 from moorage.events import observations as seen
-from moorage.events.shapes import ContextUse, Message, TextBlock, Usage
 
-ENDED_CALLS_KEPT = 64
-
-_NOTHING_TO_SHOW = ("current_mode_update", "session_info_update")
+_CHUNKS = ("agent_message_chunk", "agent_thought_chunk")
+_CALLS = ("tool_call", "tool_call_update")
+_GEMINIS_MODE = "[MODE_UPDATE] "
 
 
 def on_update(wire: Wire, params: Json) -> None:
-    link, update = wire.link, params["update"]
+    link, update, session = wire.link, params["update"], params.get("sessionId")
     kind = required(update["sessionUpdate"], str)
-    if kind == "available_commands_update":  # which may come before its session has a name
+    if session in link.sub_agents:
+        _on_sub_agents(wire, session, kind, update)
+    elif kind == "available_commands_update":  # which may come before its session has a name
         _on_commands(wire, update["availableCommands"])
-    elif params.get("sessionId") != link.id or kind in _NOTHING_TO_SHOW:
+    elif session != link.id:
         return
+    elif mode := _mode_in(wire, kind, update):
+        modes.on_changed(wire, mode)
     elif kind == "config_option_update":
         opening.read_options(wire, update)
     elif link.opening:
         history.take(wire, update)
-    elif link.compacting:  # its summary streams like an answer
-        return
+    elif kind == "session_info_update":
+        reasons.on_session_info(wire, update)
+    elif kind == "notice":
+        reasons.on_notice(wire, update)
+    elif link.compacting:
+        if kind in _CHUNKS:  # which may be an error
+            texts.on_chunk(wire, kind, update)
     elif kind == "usage_update":
-        _on_usage(wire, update)
+        _begin_waiting_calls(wire)
+        spending.on_context_read(wire, update)
     else:
         prompts.prove(wire)
+        if wire.dialect is dialects.GEMINI:  # which waits for its servers before it does anything
+            prompts.miss_tools(wire)
         _on_work(wire, kind, update)
+
+
+def _mode_in(wire: Wire, kind: str, update: Json) -> str | None:
+    if kind == "current_mode_update":
+        return required(update["currentModeId"], str)
+    link = wire.link
+    if wire.dialect is not dialects.GEMINI or kind != texts.ANSWER or link.mode is None:
+        return None
+    # Gemini CLI says it in words. Its model could say the same, but not during a call.
+    text = tools.text_of(update["content"])
+    is_its_own = link.drafts or any(call.kind.endswith("mode") for call in link.calls.values())
+    mode = text.removeprefix(_GEMINIS_MODE)
+    return mode if is_its_own and mode != text and mode in link.mode.labels else None
 
 
 def _on_commands(wire: Wire, commands: list[Json]) -> None:
@@ -41,63 +76,78 @@ def _on_commands(wire: Wire, commands: list[Json]) -> None:
             wire.observe(seen.Declared(wire.capabilities()))
 
 
-def _on_usage(wire: Wire, update: Json) -> None:
-    if used := count(update.get("used")):
-        size = count(update.get("size")) or None
-        use = ContextUse(used, size, "reported" if size else "estimated")
-        wire.observe(seen.UsageAdded(Usage(), use))
+def _on_sub_agents(wire: Wire, session: str, kind: str, update: Json) -> None:
+    if kind in _CALLS:
+        _on_tool(wire, update | {"foreign": session})
+    elif kind == "subagent_update":
+        subagents.on_update(wire, update)
+    elif kind == "usage_update":
+        spending.on_sub_agent_read(wire, update)
 
 
 def _on_work(wire: Wire, kind: str, update: Json) -> None:
-    if kind in ("agent_message_chunk", "agent_thought_chunk"):
-        _on_text(wire, kind, update)
-    elif kind in ("tool_call", "tool_call_update"):
+    if kind in _CHUNKS:
+        texts.on_chunk(wire, kind, update)
+        if counted := optional(tools.meta_of(update).get("usage"), dict):
+            spending.on_request_counted(wire, counted)
+    elif kind in _CALLS:
+        texts.release(wire)
         _on_tool(wire, update)
+    elif kind == "subagent_update":
+        subagents.on_update(wire, update)
     elif kind == "plan":
         wire.note(wire.unmodelled(kind, update), opaque_id(kind, wire.link.id, wire.link.turn_id))
-    elif kind != "user_message_chunk":
+    elif kind not in ("user_message_chunk", "session_message"):
         wire.note(wire.unmodelled(kind, update))
 
 
-def _on_text(wire: Wire, kind: str, update: Json) -> None:
-    """Text has no end marker. Another kind, another id or a tool call ends it."""
-    link, role, text = wire.link, history.ROLES[kind], tools.text_of(update["content"])
-    if link.stretch is None or link.stretch[:2] != (kind, tools.message_id(update)):
-        end_text(wire)
-        link.records += 1
-        item_id = opaque_id(link.run_id, link.records)
-        link.stretch = (kind, tools.message_id(update), item_id)
-    if link.turn_id:
-        wire.grow_text(link.stretch[2], role, text)
-    else:  # no reply will come to end a turn, so none is opened
-        wire.observe(seen.MessageDone(link.stretch[2], None, Message(role, (TextBlock(text),))))
-        link.stretch = None
-
-
-def end_text(wire: Wire) -> None:
-    if (stretch := wire.link.stretch) and stretch[2] in wire.link.texts:
-        wire.finish_text(stretch[2])
-    wire.link.stretch = None
-
-
 def begin_tool(wire: Wire, call_id: str, draft: Json) -> Tool:
-    if call_id not in wire.link.tools:
-        end_text(wire)
-    return wire.begin_tool(call_id, tools.read(draft, wire.link.cwd))
+    link, reading, foreign = wire.link, tools.read(wire, draft), bool(draft.get("foreign"))
+    if call_id not in link.tools and not foreign:
+        texts.end(wire)
+    if link.prompt:
+        link.prompt.worked = True
+    return wire.begin_tool(call_id, reading, foreign=foreign)
+
+
+def _begin_waiting_calls(wire: Wire) -> None:
+    """claude-agent-acp never says that a call runs. Its input is whole once the model moves on."""
+    for call_id, draft in wire.link.drafts.items() if wire.dialect is dialects.CLAUDE else ():
+        if call_id not in wire.link.tools:
+            begin_tool(wire, call_id, draft)
+
+
+def _is_whole(wire: Wire, draft: Json) -> bool:
+    if draft.get("status", "pending") != "pending":
+        return True
+    if wire.dialect is dialects.CLAUDE:
+        return bool(draft.get("foreign"))  # a sub-agent's calls are not streamed
+    return tools.has_input(draft) and (draft.get("kind") != "edit" or "diffs" in draft)
 
 
 def _on_tool(wire: Wire, update: Json) -> None:
     link, call_id = wire.link, required(update["toolCallId"], str)
-    if update["sessionUpdate"] == "tool_call_update" and call_id not in link.drafts:
-        return  # about one that has ended
+    if call_id not in link.drafts:
+        # Of a call that it refuses outright, Gemini CLI tells only the end.
+        is_only_an_end = (
+            tools.has_ended(update) and call_id not in link.ended_calls + link.left_open
+        )
+        if update["sessionUpdate"] == "tool_call_update" and not is_only_an_end:
+            return  # about one that has ended
+        if "foreign" not in update:
+            _begin_waiting_calls(wire)
     link.ended_calls = [each for each in link.ended_calls if each != call_id]  # ids may come again
-    draft = tools.merged(link.drafts, update)
-    if draft.get("status", "pending") != "pending" or tools.has_input(draft):
-        begin_tool(wire, call_id, draft)
+    draft = tools.merged(wire, update)
     if tools.has_ended(draft):
-        del link.drafts[call_id]
-        link.ended_calls = [*link.ended_calls, call_id][-ENDED_CALLS_KEPT:]
+        begin_tool(wire, call_id, draft)
+        wire.revise_tool(call_id, tools.read(wire, draft))
+        wire.forget_call(call_id)
         wire.cancel_requests(call_id)
-        wire.finish_tool(call_id, tools.result(draft))
-    elif draft.get("kind") == "execute" and update.get("content"):
+        wire.finish_tool(call_id, tools.result(draft, stopping=link.stopping))
+        if not draft.get("foreign"):
+            spending.on_call_ended(wire)
+        return
+    if call_id not in link.tools and _is_whole(wire, draft):
+        begin_tool(wire, call_id, draft)
+    if draft.get("kind") == "execute" and not draft.get("leftOut"):
         wire.show_output(call_id, tools.output_of(draft))
