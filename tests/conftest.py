@@ -9,14 +9,17 @@ from tests.support.host import Host
 from tests.support.model import Script
 from tests.support.replays import check_every_session
 from tests.support.rig import Rig
+from tests.support.side_requests import SideRequests
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 # Each of these runs by default in another form: the contract with Codex on a node and with the
-# others here, and the rest on agents that start faster than OpenCode.
+# others here, and the rest on agents that start faster than OpenCode and Qwen Code.
 ONLY_IF_THOROUGH = re.compile(
-    r"test_remote_contract\.py.*\[(claude|opencode|acp)]"
+    r"test_remote_contract\.py.*\[(?!codex])"
+    r"|test_contract\.py::(?!test_a_turn_gives|test_questions).*\[qwen]"
+    r"|test_a_(change_of_mode|turn_that_fails_midway).*\[qwen]"
     r"|test_contract\.py.*\[codex]"
     r"|(test_finding\.py.*|test_a_spoiled_file_gives.*)\[opencode]"
     r"|(test_finding\.py.*|test_a_required_tool_is_reviewed.*)\[acp]"
@@ -53,10 +56,10 @@ def make_host():
 @pytest.fixture
 def cold_host(tmp_path, script, make_host):
     """Set up, but not started."""
-    with ScriptedModel(script) as model:
+    with ScriptedModel(side_requests := SideRequests(script)) as model:
         # Codex starts a sandboxed helper for each folder that it searches for a repository.
         host = make_host(tmp_path.resolve(), f"project_root_markers=[]\n{model.codex_config()}")
-        host.model_url = model.url
+        host.model_url, host.side_requests = model.url, side_requests
         yield host
         host.close()
     print(host.output)

@@ -19,11 +19,14 @@ from moorage.ops.client import (
     ToolCall,
 )
 from moorage.ops.scripted.steps import Refuse, Say, Shell, Think, Write, question
-from tests.support.agents import asking_session, only
+from tests.support.agents import ACP, NAMES, asking_session, only
 from tests.support.host import is_running
 from tests.support.waits import until
 
 SECRET = "sk-0123456789abcdef"
+OVER_ACP = ("acp", *ACP)
+
+on_each = only(*NAMES, *ACP)
 
 
 def times_seen(script, text):
@@ -40,6 +43,7 @@ def picture():
     )
 
 
+@on_each
 def test_a_turn_gives_the_same_journal_and_figures(any_host, agent, script):
     host = any_host
     work = [Think("First, look."), Say(["Let me ", "look."]), Shell("echo $SHOP_KEY; exit 3", "x")]
@@ -64,32 +68,37 @@ def test_a_turn_gives_the_same_journal_and_figures(any_host, agent, script):
         (Message, "assistant"),
     ]
     assert {each.turn_id for each in shown} == {settled.turn.turn_id}
-    assert settled.turn.user_item_id == items[0].item_id
-    assert host.said(session, "reasoning") + host.said(session)[:1] == [
-        "First, look.",
-        "Let me look.",
-    ]
+    assert settled.turn.user_item_id == shown[0].item_id
+    (thought,) = host.said(session, "reasoning")
+    assert thought.removeprefix("****\n") == "First, look."  # Gemini CLI adds an empty heading
+    assert host.said(session)[0] == "Let me look."
     ran, wrote = host.bodies(session, ToolCall)
-    assert (ran.name, ran.category, ran.state, ran.exit_code) == ("shell", "command", "failed", 3)
+    assert (ran.name, ran.category) == ("shell", "command")
+    # Gemini CLI keeps a command's exit code to itself.
+    assert (ran.state, ran.exit_code) == (
+        ("completed", None) if agent == "gemini" else ("failed", 3)
+    )
     assert "[REDACTED]" in ran.output.head
     assert (wrote.name, wrote.tool_type, wrote.state) == ("apply_patch", "fileChange", "completed")
     assert wrote.summary.paths == (str(host.work / "new.txt"),)
+    assert [each["diff"] for each in wrote.input["changes"]] == ["one\n"]
     assert [each.body.title for each in (command, change)] == [
         "Run a command?",
         "Apply file changes?",
     ]
     assert (command.body.tool_item_id, "exit 3" in command.body.detail) == (shown[4].item_id, True)
-    assert shown[-1].item_id.startswith("host:" if agent == "acp" else f"{agent}:")
+    assert shown[-1].item_id.startswith("host:" if agent in OVER_ACP else f"{agent}:")
     usage, requests = host.client.usage(session), 1 if agent == "acp" else 3
     assert (usage.total.input_tokens, usage.total.output_tokens) == (1000 * requests, 50 * requests)
     assert (usage.total.cached_input_tokens, settled.turn.usage) == (200 * requests, usage.total)
-    assert usage.context.tokens_used == (1000 if agent == "acp" else 1050)
+    assert usage.context.tokens_used == {"acp": 1000, "qwen": 1000, "gemini": 1040}.get(agent, 1050)
     assert usage.context.confidence == ("estimated" if agent == "opencode" else "reported")
     assert host.client.activity(session).state == "idle"
     assert len(script.requests) == 3
     assert SECRET not in host.cli("replay", session, "--frames", "--all").stdout
 
 
+@on_each
 def test_a_denial_holds_and_a_standing_approval_stays_in_its_session(any_host, agent, script):
     host, marks = any_host, any_host.work / "marks"
     for prompt in ("deny", "stop", "always", "again", "afresh"):
@@ -113,6 +122,7 @@ def test_a_denial_holds_and_a_standing_approval_stays_in_its_session(any_host, a
     assert [path for path in host.work.rglob("*") if path.is_file()] == [marks]
 
 
+@on_each
 def test_killing_the_host_loses_and_doubles_nothing(any_host, script):
     host, marks = any_host, any_host.work / "marks"
     script.on("ask", Shell(f"echo ran >> {marks}", ask="to write"))
@@ -145,6 +155,7 @@ def test_killing_the_host_loses_and_doubles_nothing(any_host, script):
     host.cli("replay", session, "--verify", "--strict")
 
 
+@on_each
 def test_a_killed_agent_leaves_nothing_and_its_conversation_goes_on(any_host, script):
     host = any_host
     script.on("work", Shell("touch begun; setsid sleep 601 & sleep 602", "x", wait_ms=30_000))
@@ -154,7 +165,12 @@ def test_a_killed_agent_leaves_nothing_and_its_conversation_goes_on(any_host, sc
     until(lambda: host.processes("sleep 601") and (host.work / "begun").exists())
     everything = host.processes()
 
-    host.agent().kill()
+    # Two of the programs are launchers, whose child would finish the turn as it is being ended.
+    workers = [each for each in host.agent().children(True) if each.name() == "node"]
+    for each in workers:
+        each.suspend()
+    for each in (host.agent(), *workers):
+        each.kill()
     until(lambda: host.turns(session)[1].state != "running")
 
     assert [each for each in everything if is_running(each)] == []
@@ -167,9 +183,13 @@ def test_a_killed_agent_leaves_nothing_and_its_conversation_goes_on(any_host, sc
     assert host.processes() == []
 
 
+@on_each
 def test_a_model_that_refuses_fails_the_turn_with_its_words(any_host, agent, script):
     host, session = any_host, any_host.create()
-    for status in (401, 429):
+    # These two take many seconds to give up on a 429, and codex-acp says no more of a 401.
+    for status in {"gemini": (401, 400), "qwen": (401, 400), "codex-acp": (400, 429)}.get(
+        agent, (401, 429)
+    ):
         script.on(f"say {status}", Refuse(status, f"scripted refusal {status}"))
 
         settled = host.ask(session, f"say {status}")
@@ -185,12 +205,13 @@ def test_a_model_that_refuses_fails_the_turn_with_its_words(any_host, agent, scr
     assert len(host.turns(session)) == 3
 
 
+@on_each
 def test_input_during_a_turn_steers_or_waits_and_an_interrupt_loses_none(any_host, agent, script):
     host, session = any_host, asking_session(any_host)
     can_steer = host.client.describe(session).capabilities.steer
-    assert can_steer == (agent != "acp")
+    assert can_steer == (agent not in OVER_ACP)
 
-    script.on("ask", Shell("true", ask="to look"))
+    script.on("ask", Shell("mkdir made", ask="to write"))
     (prompt,) = host.ask(session, "ask").waiting
     host.client.send(session, "steer one")
     host.client.send(session, "queued one", queue=True)
@@ -227,9 +248,10 @@ def test_input_during_a_turn_steers_or_waits_and_an_interrupt_loses_none(any_hos
     assert (states, host.client.describe(session).fence) == ({"accepted"}, 1)
 
 
+@on_each
 def test_an_interrupt_ends_the_running_command(any_host, script):
     host, session = any_host, asking_session(any_host)
-    script.on("work", Shell("echo begun; sleep 603", "x", wait_ms=30_000))
+    script.on("work", Shell("touch begun; sleep 603", "x", wait_ms=30_000))
     host.client.respond(host.ask(session, "work").waiting[0], "accept")
     until(lambda: host.processes("sleep 603"))
 
@@ -240,17 +262,20 @@ def test_an_interrupt_ends_the_running_command(any_host, script):
     assert host.bodies(session, ToolCall)[0].state == "failed"
 
 
+@on_each
 def test_options_context_and_images_outlast_a_resume_and_end_with_a_clear(any_host, agent, script):
     host = any_host
-    instructions = None if agent == "acp" else "Answer like a pirate."
+    instructions = None if agent in ("acp", "gemini", "qwen") else "Answer like a pirate."
     session = host.create(Settings(instructions=instructions, launch_context="The shop is red."))
     host.client.ensure(session)  # before anything is saved
     options = host.client.options(session)
-    other = [each for each in options.models if each.id != options.current.model and each.efforts][
-        -1
-    ]
-    host.client.set_option(session, "model", other.id)
-    host.client.set_option(session, "effort", "low")
+    others = [each for each in options.models if each.id != options.current.model]
+    has_efforts = agent not in ("gemini", "qwen")
+    if agent != "qwen":  # which is given one model
+        other = [each for each in others if each.efforts or not has_efforts][-1]
+        host.client.set_option(session, "model", other.id)
+    if has_efforts:
+        host.client.set_option(session, "effort", "low")
     (host.work / "a.png").write_bytes(picture())
     (host.work / "a.txt").write_text("inlined")
 
@@ -260,16 +285,20 @@ def test_options_context_and_images_outlast_a_resume_and_end_with_a_clear(any_ho
     assert "/compact @a.txt" in host.ask(session, "/compact @a.txt").answer
 
     asked = json.dumps(script.requests[-1].body)
-    assert other.id.rpartition("/")[2] in script.requests[-1].body["model"]
-    assert ('effort": "low"' in asked, "inlined" in asked) == (True, False)
-    assert [asked.count(each) for each in ("shop is red", "a pirate")] == [1, agent != "acp"]
+    model = script.requests[-1].body.get("model") or script.requests[-1].headers[":path"]
+    assert agent == "qwen" or other.id.rpartition("/")[2] in model
+    assert ('effort": "low"' in asked, "inlined" in asked) == (has_efforts, agent == "claude-acp")
+    assert [asked.count(each) for each in ("shop is red", "a pirate")] == [1, bool(instructions)]
     assert times_seen(script, "the heron") == 1
     if agent in ("claude", "opencode"):
         assert times_seen(script, "shop is red") == 0
 
     said, before = host.said(session), host.client.describe(session).provider_handle
-    assert host.client.compact(session).state == "completed"
-    assert host.client.usage(session).context is None
+    compacts = agent not in ("gemini", "qwen")
+    assert host.client.describe(session).capabilities.compact == compacts
+    if compacts:
+        assert host.client.compact(session).state == "completed"
+        assert host.client.usage(session).context is None
     assert agent == "codex" or host.said(session) == said
     assert host.client.clear(session).state == "completed"
     host.client.ensure(session)
@@ -279,12 +308,12 @@ def test_options_context_and_images_outlast_a_resume_and_end_with_a_clear(any_ho
     assert host.client.describe(session).provider_handle != before
     resets = [each.context_reset for each in host.bodies(session, Status) if each.context_reset]
     assert [(each.kind, each.trigger) for each in resets] == [
-        ("compact", "manual"),
+        *[("compact", "manual")] * compacts,
         ("clear", "manual"),
     ]
 
 
-@only("codex", "claude", "opencode")
+@only("codex", "claude", "opencode", "qwen")
 def test_questions_are_answered_one_by_one_across_a_restart(any_host, script):
     host, session = any_host, any_host.create()
     script.on("ask", question(("Tabs or spaces?", ["Tabs", "Spaces"]), ("Why?", ["A", "B"])))
@@ -301,7 +330,7 @@ def test_questions_are_answered_one_by_one_across_a_restart(any_host, script):
     assert [each.question for each in host.bodies(session, Question)] == ["Tabs or spaces?", "Why?"]
 
 
-@only("claude", "opencode", "acp")
+@only("claude", "opencode", *OVER_ACP)
 def test_what_an_agent_cannot_honour_is_refused_or_said(any_host, agent, script):
     host = any_host
     with pytest.raises(RefusedError, match="cannot honour the setting commandEnv"):

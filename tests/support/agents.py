@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,10 +13,21 @@ from tests.support.host import CODEX, READ_ONLY, system_program
 from tests.support.waits import PATIENCE_S
 
 NAMES = ("codex", "claude", "opencode", "acp")
+# The ACP agents but OpenCode, which is `acp` above. A test runs on these only if it names them.
+ACP = ("gemini", "qwen", "claude-acp", "codex-acp")
 TOOLS = Path(__file__).parents[2] / ".tools"
 CLAUDE = TOOLS / "claude/claude_agent_sdk/_bundled/claude"
 OPENCODE = TOOLS / "opencode/node_modules/.bin/opencode"
 COMMANDS = {"codex": [CODEX], "claude": [CLAUDE], "opencode": [OPENCODE], "acp": [OPENCODE, "acp"]}
+COMMANDS |= {
+    name: [TOOLS / "acp" / name / "node_modules/.bin" / program, *words]
+    for name, program, *words in (
+        ("gemini", "gemini", "--acp"),
+        ("qwen", "qwen", "--acp"),
+        ("claude-acp", "claude-agent-acp"),
+        ("codex-acp", "codex-acp"),
+    )
+}
 
 
 def only(*names):
@@ -33,7 +45,15 @@ def opencode_config(url, **more):
 
 
 def environment(name, url):
-    if name == "claude":
+    if name == "gemini":
+        trusted = {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
+        return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy"} | trusted
+    if name == "qwen":
+        model = {"OPENAI_MODEL": "qwen-vl-max"}  # it tells by the name that this takes images
+        return {"OPENAI_BASE_URL": f"{url}/qwen", "OPENAI_API_KEY": "dummy"} | model
+    if name == "codex-acp":
+        return {}
+    if name in ("claude", "claude-acp"):
         quiet = ("DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
         quiet += ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "CLAUDE_CODE_MAX_RETRIES")
         return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"} | dict.fromkeys(quiet, "1")
@@ -55,6 +75,12 @@ def set_up(host, name, *, names_command=True, **more_env):
         pytest.skip(f"needs {name}, which `make test` installs with npm")
     for needed in ("bwrap", "socat") if name == "claude" and sys.platform == "linux" else ():
         system_program(needed)
+    if name in ACP:
+        command.insert(0, system_program("node"))
+        host.side_requests.agent = name
+    if name == "codex-acp":  # with the model that it picks itself
+        settings = host.codex_home / "config.toml"
+        settings.write_text(re.sub(r"(?m)^model=.*\n", "", settings.read_text()))
     host.default_agent, host.agent_env = name, environment(name, host.model_url) | more_env
     if name != "codex":
         pairs = ", ".join(f"{key} = {json.dumps(value)}" for key, value in host.agent_env.items())
@@ -63,8 +89,15 @@ def set_up(host, name, *, names_command=True, **more_env):
     host.configure()
 
 
+def name_asking_mode(host, mode):
+    host.more_config += f'asking_mode = "{mode}"\n'
+    host.configure()
+
+
 def asking_session(host, **options):
     """One in which a file change needs an approval too."""
+    if host.default_agent == "codex-acp":
+        name_asking_mode(host, "read-only")
     has_sandbox = host.default_agent in ("codex", "claude")
     return host.create(READ_ONLY if has_sandbox else None, **options)
 
