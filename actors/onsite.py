@@ -59,6 +59,11 @@ def likely_secrets(site: Site, identity: Identity) -> list[str]:
     return site.launcher.likely_secrets(identity)
 
 
+def asking_mode(site: Site, identity: Identity) -> str | None:
+    agent = site.launcher.agents().get(identity.agent)
+    return agent.asking_mode if agent else None
+
+
 def why_no_sandbox(site: Site, identity: Identity) -> str | None:
     return CODECS[identity.provider].why_no_sandbox(site.launcher.session_environment(identity))
 

@@ -17,7 +17,7 @@ from moorage.actors.base import Actor
 from moorage.actors.express import Errand, Express
 from moorage.actors.guardian import evidence
 from moorage.actors.keeper import Ticks
-from moorage.actors.launcher import CODECS
+from moorage.actors.launcher import CODECS, OTHER_AGENTS
 from moorage.actors.machines import HeldUpError, run_name
 from moorage.actors.pipe import KeeperPipe
 from moorage.actors.providers import link
@@ -227,8 +227,9 @@ class Provider(Actor[ProviderMessage]):
         host, own = self._runtime.settings(), opening.identity.settings
         own = replace(own, command_env=host.command_env) if own.command_env is None else own
         opening = replace(opening, identity=replace(opening.identity, settings=own))
-        if agent := self._runtime.launcher.agents().get(opening.identity.agent):
-            opening = replace(opening, asking_mode=agent.asking_mode)
+        if opening.identity.provider == OTHER_AGENTS:
+            machine = self._runtime.machine(self._identity)
+            opening = replace(opening, asking_mode=machine.do(onsite.asking_mode, self._identity))
         return replace(
             opening, required_tools=host.guardian.required_tools, bridge=self._run.bridge
         )

@@ -142,6 +142,7 @@ class ClusterHost(Host):
             pairs = ", ".join(f"{key} = {json.dumps(value)}" for key, value in env.items())
             tables += f"[agents.{name}]\ncommand = {json.dumps(own['command'])}\n"
             tables += f"env = {{ {pairs} }}\n"
+            tables += f'asking_mode = "{own["asking_mode"]}"\n' if "asking_mode" in own else ""
         for node in NODES:
             self.ray.data(node).mkdir(exist_ok=True)
             (self.ray.data(node) / "config.toml").write_text(tables)
