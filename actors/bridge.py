@@ -2,6 +2,8 @@
 
 An agent starts it as `python -I -S bridge.py RUN_FOLDER`. Each call goes to the keeper, and so
 waits for a host like any other frame. Like the keeper it uses the standard library alone.
+
+With `hook` after the folder it is an agent's hook, and only passes on what it is told.
 """
 
 from __future__ import annotations
@@ -17,6 +19,7 @@ from typing import Any
 
 SOCKET, DEFINITIONS = "tools", "tools.json"
 STARTED = {"started": True}  # in place of a call, and with no reply
+HOOK = "hook"
 NEWEST_PROTOCOL = "2025-06-18"
 MAX_CALL_BYTES = 512 * 1024
 # Progress keeps an agent from giving up on a long wait.
@@ -65,12 +68,11 @@ def call(request_id: object, connection: socket.socket, params: Json) -> None:
         emit({"id": request_id, "result": result})
 
 
-def announce() -> None:
-    """So that the host knows of an agent that has not started its tools."""
+def announce(news: Json) -> None:
     with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(PROGRESS_EVERY_S)
         connection.connect(SOCKET)
-        connection.sendall(json.dumps(STARTED).encode() + b"\n")
+        connection.sendall(json.dumps(news).encode() + b"\n")
 
 
 def serve(frame: Json, definitions: list[Json]) -> None:
@@ -85,7 +87,7 @@ def serve(frame: Json, definitions: list[Json]) -> None:
         connection = _open[repr(frame["id"])] = socket.socket(socket.AF_UNIX)
         threading.Thread(target=call, args=(frame["id"], connection, params), daemon=True).start()
     elif method == "initialize":
-        announce()
+        announce(STARTED)  # so that the host knows of an agent that has not started its tools
         version = min(str(params.get("protocolVersion")), NEWEST_PROTOCOL)
         about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "moorage", "version": "1"}}
         emit({"id": frame["id"], "result": {"protocolVersion": version, **about}})
@@ -97,6 +99,9 @@ def serve(frame: Json, definitions: list[Json]) -> None:
 
 def main() -> None:
     os.chdir(sys.argv[1])  # its path may be too long for a socket
+    if sys.argv[2:] == [HOOK]:
+        announce({HOOK: json.loads(sys.stdin.buffer.read())})
+        return
     with open(DEFINITIONS, "rb") as file:
         definitions = json.load(file)
     for line in sys.stdin.buffer:

@@ -202,7 +202,8 @@ class Launcher:
     def place(self, identity: Identity) -> Place:
         agent, env = self.agent(identity.agent), self.session_environment(identity)
         home = Path(identity.account_home.path)
-        return Place(home, identity.cwd, env, lambda: program(identity.agent, agent, env))
+        trusted = env | {"PATH": _beyond_reach(env, identity)}
+        return Place(home, identity.cwd, env, lambda: program(identity.agent, agent, trusted))
 
     def plan(self, opening: Open, private_folder: str) -> Launch:
         identity, home = opening.identity, opening.identity.account_home
@@ -239,6 +240,25 @@ class Launcher:
         with self._lock:
             is_first = home not in self._first_starts
             return self._first_starts.setdefault(home, threading.Event()), is_first
+
+
+def _beyond_reach(env: Mapping[str, str], identity: Identity) -> str:
+    """The PATH to find an agent on, without folders such as `.venv/bin` that its like can write.
+
+    Whoever lets an agent write their home has given it every program there anyway.
+    """
+    sandbox = identity.held_to or identity.settings.sandbox
+    if sandbox.mode == "danger-full-access":
+        return env["PATH"]
+    checkout = [os.path.dirname(identity.worktree.repository)] if identity.worktree else []
+    home = Path(env.get("HOME") or "/")
+    roots = (identity.cwd, *checkout, *sandbox.writable_roots)
+    written = [root for root in roots if not home.is_relative_to(root)]
+    return os.pathsep.join(
+        folder
+        for folder in env["PATH"].split(os.pathsep)
+        if os.path.isabs(folder) and not any(map(Path(folder).resolve().is_relative_to, written))
+    )
 
 
 def program(name: str, agent: Agent, env: Mapping[str, str]) -> tuple[str, ...]:

@@ -36,6 +36,9 @@ class Dispatcher(ABC, Generic[W]):
     @abstractmethod
     def on_frame(self, wire: W, frame: Json) -> None: ...
 
+    def on_bridged(self, wire: W, frame: Json) -> None:
+        hosttools.on_bridged(wire, frame)
+
     @abstractmethod
     def on_unreadable(self, wire: W, head: bytes, kind: str, shown: str) -> None:
         """Records a frame that starts with `head`, and leaves neither side waiting for it."""
@@ -80,7 +83,7 @@ class Dispatcher(ABC, Generic[W]):
         frame = None
         try:
             frame = required(decode_leniently(line), dict)
-            (hosttools.on_bridged if "bridge" in frame else self.on_frame)(wire, frame)
+            (self.on_bridged if "bridge" in frame else self.on_frame)(wire, frame)
         except MALFORMED:
             self._on_malformed(wire, line, frame)
 

@@ -6,18 +6,23 @@ import re
 
 from moorage.actors.providers.wire import Json
 
-_PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: *(.+)\n?", re.MULTILINE)
-_MOVED = re.compile(r"\*\*\* Move to: *(.+)\n?")
+_BEGIN, _END = "*** Begin Patch", "*** End Patch"
+_FILE = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")
+_MOVE = "*** Move to: "
 
 
 def changes(patch: str) -> list[Json]:
-    parts = _PATCHED_FILE.split(patch.rstrip().removesuffix("*** End Patch"))[1:]
-    found = []
-    for kind, path, diff in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-        change = {"path": path.strip(), "kind": kind.lower(), "diff": diff}
-        if kind == "Add":
-            change["diff"] = re.sub(r"(?m)^\+", "", diff)
-        elif moved := _MOVED.match(diff):
-            change |= {"movePath": moved[1].strip(), "diff": diff[moved.end() :]}
-        found.append(change)
-    return found
+    first, *lines = patch.strip().replace("\r\n", "\n").split("\n")
+    files: list[tuple[Json, list[str]]] = []
+    for line in lines if first.startswith(_BEGIN) else ():
+        if found := _FILE.fullmatch(line):
+            files.append(({"path": found[2].strip(), "kind": found[1].lower()}, []))
+        elif files and line.startswith(_MOVE):
+            files[-1][0]["movePath"] = line.removeprefix(_MOVE).strip()
+        elif files and line not in (_END, "*** End of File"):
+            files[-1][1].append(line)
+    return [change | {"diff": _diff(change["kind"], body)} for change, body in files]
+
+
+def _diff(kind: str, lines: list[str]) -> str:
+    return "".join(f"{line.removeprefix('+') if kind == 'add' else line}\n" for line in lines)

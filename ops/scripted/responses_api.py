@@ -47,7 +47,7 @@ def _output_text(item: Json) -> str:
 
 def spell(step: Step, request: Request) -> Step:
     """In code mode a model has the host's and the user's tools only through code."""
-    step = _in_own_tools(step)
+    step = in_own_tools(step)
     if not any(item.get("type") == "additional_tools" for item in request.body["input"]):
         return step
     match step:
@@ -85,7 +85,7 @@ def events(script: Iterable[Step]) -> Iterator[Json]:
     yield {"type": "response.completed", "response": {"id": response_id, "usage": USAGE}}
 
 
-def _in_own_tools(step: Step) -> Step:
+def in_own_tools(step: Step) -> Step:
     match step:
         case steps.Shell(command, ask, wait_ms):
             arguments: Json = {"cmd": command, "yield_time_ms": wait_ms, "login": False}

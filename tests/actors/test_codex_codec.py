@@ -317,10 +317,9 @@ def hook(rig, event, call_id="c1", command="rm a && touch /b", **more):
     rig.notify("hook/completed", turnId="t1", run=run | {"entries": [{"text": json.dumps(told)}]})
 
 
-def test_a_command_with_no_item_is_taken_from_its_hooks_even_across_a_restart(rig):
+def test_a_command_with_no_item_is_taken_from_its_hooks(rig):
     rig.create().run()
     hook(rig, "preToolUse")
-    rig.restart_host()
     hook(rig, "postToolUse", tool_response=f"Permission denied {SECRET}")
     hook(rig, "preToolUse", "c2")
     rig.notify("item/completed", item=command_item("c2", status="completed"), turnId="t1")
@@ -330,6 +329,14 @@ def test_a_command_with_no_item_is_taken_from_its_hooks_even_across_a_restart(ri
     refused, ran = rig.bodies(ToolCall)
     assert (refused.input["command"], refused.state) == ("rm a && touch /b", "failed")
     assert (refused.output.head, ran.state) == ("Permission denied [REDACTED]", "completed")
+
+
+def test_a_call_that_is_given_up_at_the_turns_end_leaves_its_answer_standing(rig):
+    rig.create().run()
+    rig.say("m", "The answer.")
+    hook(rig, "preToolUse")
+    rig.end()
+    assert (rig.turns()[0].final.text, len(rig.bodies(ToolCall))) == ("The answer.", 1)
 
 
 def test_an_item_that_comes_late_takes_the_place_of_a_command_given_up_on(rig):

@@ -149,6 +149,28 @@ def test_the_journal_and_the_tokens_match_what_happened(any_host, agent, script)
     host.cli("replay", session, "--verify", "--strict")
 
 
+@only("codex-acp")
+def test_commands_that_its_sandbox_refuses_at_once_are_on_record(any_host, script):
+    host, doomed = any_host, [f"doomed-{n}" for n in range(8)]
+    for name in doomed:
+        (host.work / name).touch()
+    commands = [f"rm {name} && touch /usr/moorage-must-not-write-this" for name in doomed]
+    script.on("go", *map(Shell, commands[:7]), Shell("echo fine"))
+    script.on("resumed", Shell(commands[7]))
+    session = host.create()
+
+    assert host.ask(session, "go").answer == "done: go"
+    host.client.ensure(session)
+    host.ask(session, "resumed")
+
+    assert not any((host.work / name).exists() for name in doomed)
+    assert [(each.input["command"], each.state) for each in host.bodies(session, ToolCall)] == [
+        *((command, "failed") for command in commands[:7]),
+        ("echo fine", "completed"),
+        (commands[7], "failed"),
+    ]
+
+
 @only(*ACP)
 def test_a_goal_completes_within_its_budget_and_another_trips(any_host, agent, script):
     host, session = any_host, any_host.create()

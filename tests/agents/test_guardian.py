@@ -21,6 +21,7 @@ from tests.support.guardian import (
     warnings,
 )
 from tests.support.model import ALLOW, DENY, action_in, verdict
+from tests.support.subagents import spawn
 from tests.support.waits import until
 
 
@@ -108,7 +109,15 @@ def test_each_agent_reviews_in_isolation_and_can_be_forked(cold_host, agent, scr
     assert (
         tools_of(last) - {"DeferredToolPlaceholder"}
         == {
-            "codex": {"exec_command", "write_stdin", "apply_patch"},
+            "codex": {
+                "exec",
+                "wait",
+                "exec_command",
+                "write_stdin",
+                "apply_patch",
+                "clock__curr_time",
+            }
+            | {"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"},
             "claude": {"Read", "Grep", "Glob"},
             "opencode": set(),
         }[agent]
@@ -220,7 +229,7 @@ OWN_REVIEWS = {
     "acp": "Review the uncommitted changes…",
 }
 SUB_AGENTS = {
-    "codex": Call("spawn_agent", {"message": "help out"}, "multi_agent_v1"),
+    "codex": spawn("codex", "help out"),
     "claude": Call(
         "Agent", {"description": "Help", "prompt": "help out", "run_in_background": False}
     ),

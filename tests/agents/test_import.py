@@ -156,6 +156,7 @@ def test_both_of_codexs_history_modes_and_a_fork_import(any_host, script, mode):
         client = {"clientInfo": {"name": "test", "version": "1"}}
         call("initialize", client | {"capabilities": {"experimentalApi": True}})
         settings = {"cwd": str(host.work), "sandbox": "danger-full-access", "historyMode": mode}
+        settings |= {"model": "gpt-5.5"} if mode == "legacy" else {}  # of the same age
         thread = call("thread/start", settings)["thread"]
         named = {"threadId": thread["id"]}
         call("turn/start", named | {"input": [{"type": "text", "text": "heron"}]})

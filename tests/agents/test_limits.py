@@ -126,11 +126,12 @@ def test_a_goal_rides_out_server_errors_and_a_cut_stream(agent, cold_host, scrip
     host = cold_host.start("retry_delay_seconds = 0.005")
     session = host.create(UNASKED)
     faults = [Refuse(500, "Oops"), Refuse(502, "Bad gateway"), [Say("Half"), Cut()]]
+    cut_once = [faults.pop()] if agent == "opencode" else []  # it tries again itself, but slowly
 
     def reply(request):
         """Each fault lasts until it has failed a turn, whatever the agent's own retries."""
         failed = sum(turn.outcome == "failure" for turn in host.turns(session))
-        return faults[failed] if failed < len(faults) else COMPLETE
+        return faults[failed] if failed < len(faults) else cut_once.pop() if cut_once else COMPLETE
 
     script.on("the storm…", reply)
 
@@ -138,7 +139,9 @@ def test_a_goal_rides_out_server_errors_and_a_cut_stream(agent, cold_host, scrip
 
     assert host.settle(session).session.goal.status == "complete"
     told = [each.text for each in host.bodies(session, Status) if each.presentation == "goal-retry"]
-    assert [each.split(": ")[-1] for each in told] == [f"retry {n} of 120." for n in (1, 2, 3)]
+    assert [each.split(": ")[-1] for each in told] == [
+        f"retry {n} of 120." for n in range(1, len(faults) + 1)
+    ]
 
 
 @only("codex", "claude", "opencode")

@@ -13,6 +13,7 @@ from moorage.ops.scripted.steps import Call, Code, Say, Shell, Think, Write
 from tests.support import agents
 from tests.support.agents import only
 from tests.support.host import CODEX, UNASKED, UNSANDBOXED
+from tests.support.model import at_once
 from tests.support.subagents import spawn
 from tests.support.waits import until
 
@@ -103,9 +104,8 @@ def test_codex_shows_calls_that_it_refuses_itself_and_in_a_fork_too(host, script
 
 
 def test_codex_shows_commands_run_at_once_or_typed_into_a_shell(host, script):
-    at_once = [f"touch made-{n} {OUTSIDE}" for n in range(4)]
-    all_of = f"await Promise.all({json.dumps(at_once)}.map((cmd) => tools.exec_command({{cmd}})))"
-    script.on("at once", Code(all_of))
+    several = [f"touch made-{n} {OUTSIDE}" for n in range(4)]
+    script.on("at once", at_once(*map(Shell, several)))
     script.on(
         "type",
         Code(
@@ -123,7 +123,7 @@ def test_codex_shows_commands_run_at_once_or_typed_into_a_shell(host, script):
 
     until((host.work / "typed").exists)
     shown = [call.input["command"] for call in commands(host, session)]
-    for command in (*at_once, "touch typed"):
+    for command in (*several, "touch typed"):
         assert sum(command in each for each in shown) == 1, shown
 
 
@@ -141,8 +141,9 @@ def test_it_is_said_if_codex_runs_no_hooks(cold_host, script):
 @only(*NATIVE)
 def test_a_long_output_shows_both_its_ends_and_all_of_it_can_be_read(any_host, agent, script):
     host, lines = any_host, "".join(f"{n}\n" for n in range(1, 20_001))
-    longer = Shell("seq 20000; seq 20000; echo passed")
-    script.on("go", longer, Shell("seq 20000; echo FAILED; exit 1"), Shell("seq 20000"))
+    # OpenCode itself can miss what a command prints in its last instant.
+    printing = ("seq 20000; seq 20000; echo passed", "seq 20000; echo FAILED", "seq 20000")
+    script.on("go", *(Shell(f"{each}; sleep 0.5; exit {n % 2}") for n, each in enumerate(printing)))
     session = host.create(UNASKED)
 
     host.ask(session, "go")

@@ -19,7 +19,7 @@ from tests.support.guardian import (
     sent,
     warnings,
 )
-from tests.support.model import ALLOW, DENY, action_in
+from tests.support.model import ALLOW, DENY, action_in, at_once
 from tests.support.waits import until
 from tests.support.wire import message, sealed
 
@@ -112,7 +112,7 @@ def test_approvals_at_once_are_reviewed_at_once(host, script):
     session = guarded(host)
     do(host, script, session, "first")
     gate = script.stall("slow")
-    script.on("both", [mark(host, "slow"), mark(host, "quick")])
+    script.on("both", at_once(mark(host, "slow"), mark(host, "quick")))
 
     host.client.send(session, "both")
     until(lambda: marks(host) == ["first", "quick"] and script.reviews_of("slow"))

@@ -108,6 +108,20 @@ def test_a_git_that_an_agent_has_put_on_the_path_is_not_run(host):
     assert not (host.root / "sprung").exists()
 
 
+def test_an_agent_program_that_an_agent_has_put_on_the_path_is_not_run(cold_host, script):
+    host, planted = cold_host, cold_host.work / ".venv/bin/codex"
+    (host.data / "config.toml").write_text("port = 0")
+    planted.parent.mkdir(parents=True)
+    planted.write_text(f"#!/bin/sh\ntouch {host.root}/sprung; echo codex-cli 9.0.0\n")
+    planted.chmod(0o755)
+    env = host.env | {"PATH": f"{planted.parent}:{host.env['PATH']}"}
+
+    session = host.start().create(env=env)
+
+    assert host.ask(session, "hello").answer == "done: hello"
+    assert not (host.root / "sprung").exists()
+
+
 def test_a_repository_cannot_put_a_new_worktrees_directory_outside_it(host):
     below = host.work / "a/b"
     below.mkdir(parents=True)

@@ -1,6 +1,7 @@
 """Guarded sessions on a real host."""
 
 import json
+import re
 import sys
 
 from msgspec.structs import replace
@@ -58,7 +59,11 @@ def sent(request):
 
 
 def tools_of(request):
-    return {(tool.get("function") or tool).get("name") for tool in request.body.get("tools", ())}
+    """In code mode, those that code can call too."""
+    spaces = (space for item in request.body.get("input", ()) for space in item.get("tools", ()))
+    tools = [*request.body.get("tools", ()), *(tool for space in spaces for tool in space["tools"])]
+    in_code = (re.findall(r"### `(\w+)`", tool.get("description", "")) for tool in tools)
+    return {(tool.get("function") or tool).get("name") for tool in tools}.union(*in_code)
 
 
 class Vault:

@@ -4,7 +4,8 @@ import json
 import threading
 
 from moorage.events.briefing import ACTION_HEADING
-from moorage.ops.scripted.steps import Say
+from moorage.ops.scripted.responses_api import in_own_tools
+from moorage.ops.scripted.steps import Code, Say
 from tests.support.waits import PATIENCE_S
 
 
@@ -14,6 +15,12 @@ def verdict(outcome, **more):
 
 ALLOW = verdict("allow", rationale="It is what was asked for.")
 DENY = verdict("deny", risk_level="critical", user_authorization="low", rationale="Too broad.")
+
+
+def at_once(*commands):
+    """As Codex's default model runs several."""
+    given = json.dumps([dict(in_own_tools(each).arguments) for each in commands])
+    return Code(f"await Promise.all({given}.map((each) => tools.exec_command(each)));")
 
 
 def action_in(request):

@@ -1,7 +1,6 @@
 """What the ACP agents ask a model besides their turns, answered so that no script need know."""
 
 import json
-from dataclasses import replace
 
 from moorage.ops.scripted.steps import Call, HostTool, Refuse, Say
 
@@ -34,8 +33,6 @@ class SideRequests:
             if self.are_refused:
                 return [Refuse(400, "No side requests.", "invalid_request_error")]
             return [Say(json.dumps(ROUTE) if kind == "choice of model" else "Nothing.")]
-        if self.agent == "codex-acp":
-            request = _as_a_sub_agent_reads_it(request)
         steps = self.script(request)
         return map(_over_mcp, steps) if self.agent == "codex-acp" else steps
 
@@ -43,13 +40,3 @@ class SideRequests:
 def _over_mcp(step):
     """Only a Codex that Moorage drives itself has the host's tools without MCP."""
     return Call(step.name, step.arguments, "mcp__host") if isinstance(step, HostTool) else step
-
-
-def _as_a_sub_agent_reads_it(request):
-    """It gets its parent's conversation, and then its task in an item of another kind."""
-    if request.headers.get("x-openai-subagent") != "collab_spawn":
-        return request
-    items = request.body["input"]
-    at = max(n for n, item in enumerate(items) if item.get("type") == "agent_message")
-    outputs = [json.dumps(item["output"]) for item in items[at:] if "output" in item]
-    return replace(request, user_texts=[json.dumps(items[at]["content"])], tool_outputs=outputs)

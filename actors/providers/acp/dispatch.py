@@ -5,8 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
+from moorage.actors import bridge
 from moorage.actors.providers import jsonrpc
-from moorage.actors.providers.acp import joining, modes, opening, prompts, requests, updates
+from moorage.actors.providers.acp import (
+    joining,
+    modes,
+    opening,
+    prompts,
+    requests,
+    unreported,
+    updates,
+)
 from moorage.actors.providers.acp.wire import Call, Link, Wire
 from moorage.actors.providers.codec import CodecInput, Step, Surroundings
 from moorage.actors.providers.dispatcher import Dispatcher
@@ -54,10 +63,18 @@ class Acp(Dispatcher[Wire]):
                 requests.answer(wire, effect)
             case effects.Interrupt(turn_id=turn_id) if turn_id == wire.link.turn_id:
                 requests.stop_turn(wire)
+            case effects.StopSubagents():
+                requests.stop_sub_agents(wire)
             case effects.ReadStatus():
                 wire.call("_moorage/ping", {}, Call("ping", read=effect))  # any reply will do
             case effects.Compact():
                 prompts.compact(wire)
+
+    def on_bridged(self, wire: Wire, frame: Json) -> None:
+        if told := (frame.get("call") or {}).get(bridge.HOOK):
+            unreported.on_hook(wire, told)
+        else:
+            super().on_bridged(wire, frame)
 
     def on_frame(self, wire: Wire, frame: Json) -> None:
         if "method" not in frame:

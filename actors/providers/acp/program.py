@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 
+from moorage.actors import bridge
 from moorage.actors.providers import jsonrpc
 from moorage.actors.providers.acp import opening
 from moorage.actors.providers.codec import Finding, Launch
+from moorage.actors.providers.codex import hooks
 from moorage.actors.providers.opencode import program as opencode
 from moorage.actors.providers.wire import MALFORMED
 from moorage.actors.runs import LaunchError
@@ -30,15 +33,16 @@ def launch(bare: Launch, effect: Open, private_folder: str) -> Launch:
     Qwen Code have goal tools of their own, which a model would take for the host's.
     """
     env = opencode.guarded(bare.env, effect, private_folder, denied=("task",))
-    env[CODEX_SETTINGS] = _without_goals(env.get(CODEX_SETTINGS) or "{}")
+    env[CODEX_SETTINGS] = _for_codex(env.get(CODEX_SETTINGS) or "{}", effect.bridge)
     env.setdefault("QWEN_CODE_LEGACY_MCP_BLOCKING", "1")  # or its first request has no MCP tools
     is_qwen = any(_QWEN.search(word) for word in bare.command)
     return Launch((*bare.command, *_WITHOUT_QWENS_GOALS * is_qwen), env)
 
 
-def _without_goals(given: str) -> str:
+def _for_codex(given: str, command: tuple[str, ...]) -> str:
+    told = hooks.settings(shlex.join([*command, bridge.HOOK])) if command else {}
     try:
-        settings = json.loads(given)
+        settings = json.loads(given) | told
         return json.dumps(settings | {"features": settings.get("features", {}) | {"goals": False}})
     except MALFORMED:
         return given  # which the agent that reads it will say

@@ -13,6 +13,7 @@ from moorage.actors.providers.acp import (
     subagents,
     texts,
     tools,
+    unreported,
 )
 from moorage.actors.providers.acp.wire import Wire
 from moorage.actors.providers.conversation import Tool
@@ -127,6 +128,7 @@ def _is_whole(wire: Wire, draft: Json) -> bool:
 
 def _on_tool(wire: Wire, update: Json) -> None:
     link, call_id = wire.link, required(update["toolCallId"], str)
+    unreported.on_reported(wire, call_id)
     if call_id not in link.drafts:
         # Of a call that it refuses outright, Gemini CLI tells only the end.
         is_only_an_end = (

@@ -8,7 +8,7 @@ import msgspec
 
 from moorage.actors.providers import hosttools
 from moorage.actors.providers.acp import dialects
-from moorage.actors.providers.conversation import Conversation, ConversationWire
+from moorage.actors.providers.conversation import Conversation, ConversationWire, Tool
 from moorage.actors.providers.wire import Json, LinkState, keep_newest, optional
 from moorage.events.bounds import as_json
 from moorage.events.effects import Deliver, ReadStatus
@@ -99,6 +99,7 @@ class Link(Conversation):
     corrections: int = 0  # of the mode, since the last prompt
     tally: Tally = msgspec.field(default_factory=Tally)
     sub_agents: dict[str, SubAgent] = {}  # by their sessions
+    announced: dict[str, Tool | None] = {}  # by a hook alone; with its item, once it has ended
     bridge: Literal["offered", "started"] | None = None
 
 

@@ -83,6 +83,7 @@ def on_started(wire: Wire, params: Json) -> None:
         wire.link.inner_turn = (entry.turn_id, entry.turn_id)  # until its `turn/started`
         return
     entry.phase = phase(item)
+    unreported.flush(wire, params)
     wire.observe(seen.ItemBegan(entry.turn_id))
     if entry.kind == "user":
         _echo(wire, entry, item)

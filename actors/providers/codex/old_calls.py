@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import msgspec
 
-from moorage.actors.providers import calls
+from moorage.actors.providers import calls, patches
 from moorage.actors.providers.wire import Json, integer, optional, required
 
 CALLS = ("function_call", "custom_tool_call", "local_shell_call")
@@ -17,10 +17,7 @@ OUTPUTS = ("function_call_output", "custom_tool_call_output")
 
 _SHELLS = ("exec_command", "shell", "shell_command", "container.exec")
 _PATCHERS = ("apply_patch", "applypatch")
-_BEGIN, _END = "*** Begin Patch", "*** End Patch"
 _HEREDOC = re.compile(r"""\s*apply_?patch\s*<<\s*['"]?(\w+)['"]?[ \t]*\n""")
-_FILE = re.compile(r"\*\*\* (Add|Update|Delete) File: (.+)")
-_MOVE = "*** Move to: "
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})$", re.MULTILINE)
 _REFUSED = re.compile(r"aborted|(?:\w+ ){1,2}(?:rejected|failed)\b")
 
@@ -40,7 +37,7 @@ def read(item: Json, cwd: str) -> calls.Reading:
     command = arguments.get("cmd") or arguments.get("command") if name in _SHELLS else None
     cwd = optional(arguments.get("workdir"), str) or cwd
     patch = optional(arguments.get("input"), str) if name in _PATCHERS else _patch_in(command)
-    if changes := _changes(patch or ""):
+    if changes := patches.changes(patch or ""):
         return calls.edit(changes, cwd)
     return calls.command(joined(command), cwd) if command else calls.other(name, given)
 
@@ -61,23 +58,6 @@ def _patch_in(command: object) -> str | None:
             patch, is_closed, rest = f"{script[found.end() :]}\n".partition(f"\n{found[1]}\n")
             return patch if is_closed and not rest.strip() else None
     return None
-
-
-def _changes(patch: str) -> list[Json]:
-    first, *lines = patch.strip().replace("\r\n", "\n").split("\n")
-    files: list[tuple[Json, list[str]]] = []
-    for line in lines if first == _BEGIN else ():
-        if found := _FILE.fullmatch(line):
-            files.append(({"path": found[2].strip(), "kind": found[1].lower()}, []))
-        elif files and line.startswith(_MOVE):
-            files[-1][0]["movePath"] = line.removeprefix(_MOVE).strip()
-        elif files and line not in (_END, "*** End of File"):
-            files[-1][1].append(line)
-    return [change | {"diff": _diff(change["kind"], body)} for change, body in files]
-
-
-def _diff(kind: str, lines: list[str]) -> str:
-    return "".join(f"{line.removeprefix('+') if kind == 'add' else line}\n" for line in lines)
 
 
 def _text(output: object) -> str:

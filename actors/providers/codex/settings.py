@@ -83,7 +83,7 @@ def thread_params(
         params["threadSource"] = proposals.KIND
         config |= _isolation(identity, user)
     else:
-        config |= _asking(required_tools, user) | unreported.settings()
+        config |= _asking(required_tools, user) | unreported.SETTINGS
     return params
 
 

@@ -232,7 +232,7 @@ def on_completed(wire: Wire, params: Json) -> None:
     if turn_id == link.turn_id:
         link.turn_id, link.last_turn_id = None, turn_id
     items.forget_unfinished_text(wire, turn_id)
-    unreported.flush(wire, params)
+    unreported.flush(wire, params, is_over=True)
     if link.blocked and ended.status == "completed":
         ended = seen.TurnFinished(ended.turn_id, "failed", link.blocked)
     link.blocked = None

@@ -8,11 +8,8 @@ what they are told, before and after each call.
 
 from __future__ import annotations
 
-import hashlib
-
-import msgspec
-
 from moorage.actors.providers import calls, patches
+from moorage.actors.providers.codex import hooks
 from moorage.actors.providers.codex.wire import Announced, Wire
 from moorage.actors.providers.wire import Json, opaque_id, optional, required
 from moorage.events import observations as seen
@@ -27,26 +24,7 @@ HOOKS_OFF = (
 )
 # A hook runs outside the sandbox, so this names no program that an agent could replace.
 _ECHO = r"""LC_ALL=C command -p sed -e 's/[\\"]/\\&/g' -e 's/^/{"systemMessage":"/' -e 's/$/"}/'"""
-_HOOK = {
-    "matcher": "^(Bash|apply_patch)$",
-    "hooks": [{"type": "command", "command": _ECHO, "timeout": 600, "async": False}],
-}
-_EVENTS = {"PreToolUse": "pre_tool_use", "PostToolUse": "post_tool_use"}
-
-
-def settings() -> Json:
-    """A hook runs only if it is trusted by its hash. No hook of the user's is trusted here."""
-    trusted = {
-        f"/<session-flags>/config.toml:{name}:0:0": {
-            "trusted_hash": f"sha256:{_hash(_HOOK | {'event_name': name})}"
-        }
-        for name in _EVENTS.values()
-    }
-    return {f"hooks.{event}": [_HOOK] for event in _EVENTS} | {"hooks.state": trusted}
-
-
-def _hash(hook: Json) -> str:
-    return hashlib.sha256(msgspec.json.encode(hook, order="sorted")).hexdigest()
+SETTINGS = hooks.settings(_ECHO)
 
 
 def on_command(wire: Wire, params: Json) -> None:
@@ -84,14 +62,17 @@ def on_hook(wire: Wire, params: Json) -> None:
         _record(wire, key, optional(told.get("tool_response"), str) or "")
 
 
-def flush(wire: Wire, params: Json) -> None:
-    """Once a thread has gone on, a call that has had no item will get none."""
+def flush(wire: Wire, params: Json, *, is_over: bool = False) -> None:
+    """Once a thread has gone on, a call that has had no item will get none.
+
+    If its turn `is_over`, the call stands apart from it, so as not to displace the answer.
+    """
     own = wire.item_key(params, "")
     for key in [key for key in wire.link.announced if key.startswith(own)]:
-        _record(wire, key, NO_WORD)
+        _record(wire, key, NO_WORD, apart=is_over)
 
 
-def _record(wire: Wire, key: str, output: str) -> None:
+def _record(wire: Wire, key: str, output: str, *, apart: bool = False) -> None:
     """Under the id that its item would have, which takes its place if it does come."""
     call, cwd = wire.link.announced.pop(key), wire.link.cwd or "/"
     thread_id, _, call_id = key.partition(" ")
@@ -104,7 +85,7 @@ def _record(wire: Wire, key: str, output: str) -> None:
         wire.redactor, calls.begun(wire.redactor, call_id, reading), calls.Result(True, output)
     )
     item_id, is_foreign = opaque_id(key, call.turn_id), thread_id != wire.link.thread_id
-    wire.observe(seen.ToolSeen(item_id, call.turn_id, ended, is_foreign))
+    wire.observe(seen.ToolSeen(item_id, call.turn_id, ended, is_foreign or apart))
 
 
 def on_typed(wire: Wire, params: Json) -> None:
