@@ -8,10 +8,10 @@ from typing import Any, Literal
 import msgspec
 
 from moorage.events.inputs import Copy, HostDefaults, Identity, Input, Operation, Outage
-from moorage.events.observations import Limit
-from moorage.events.refusals import Refusal
-from moorage.events.reviews import Assignment, Held, Subject, Terms
-from moorage.events.shapes import (
+from moorage.events.model.observations import Limit
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.reviews import Assignment, Held, Subject, Terms
+from moorage.events.model.shapes import (
     Approval,
     Block,
     Bounded,

@@ -6,9 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from moorage.events.observations import Observation
-from moorage.events.reviews import Brief, Fault, Held, Subject
-from moorage.events.shapes import (
+from moorage.events.model.observations import Observation
+from moorage.events.model.reviews import Brief, Fault, Held, Subject
+from moorage.events.model.shapes import (
     AccountHome,
     Assessment,
     Block,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from html import escape
 
-from moorage.events.bounds import clip, one_line, quoted
-from moorage.events.reviews import MAX_ACTION_TOKENS
-from moorage.events.shapes import Assessment, Goal
-from moorage.events.state import Prompt
+from moorage.events.decider.schema import Prompt
+from moorage.events.model.reviews import MAX_ACTION_TOKENS
+from moorage.events.model.shapes import Assessment, Goal
+from moorage.events.text.cutting import clip, one_line, quoted
 
 ACTION_CHARS = 300
 REASON_ID = "denial"  # the start of the id of a message that gives the reason for one

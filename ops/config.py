@@ -14,11 +14,10 @@ import msgspec
 import platformdirs
 from msgspec.structs import replace
 
-from moorage.actors.launcher import CODECS, OTHER_AGENTS, Agent
-from moorage.actors.runs import LaunchError
+from moorage.actors.machine.launcher import CODECS, OTHER_AGENTS, Agent
+from moorage.actors.machine.runs import LaunchError
 from moorage.actors.tuning import Seconds, Tuning
-from moorage.events import notifications
-from moorage.events.shapes import (
+from moorage.events.model.shapes import (
     Cpus,
     Environment,
     FilePath,
@@ -27,6 +26,7 @@ from moorage.events.shapes import (
     SandboxMode,
     Settings,
 )
+from moorage.events.projections import notifications
 from moorage.ops import strict
 from moorage.ops.errors import MoorageError
 from moorage.ops.protocol import HostDescription, Trouble

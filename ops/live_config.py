@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from moorage.actors.launcher import Launcher
-from moorage.actors.machines import Site
+from moorage.actors.machine.launcher import Launcher
+from moorage.actors.machine.site import Site
 from moorage.ops import config
 from moorage.ops.config import Config, ConfigError
 from moorage.storage.folder import write_private

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from moorage.events.redaction import Redactor
+from moorage.events.text.redaction import Redactor
 from moorage.ops.cli.output import printable
 
 FIELDS = ("session_id", "position", "event")

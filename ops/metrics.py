@@ -15,12 +15,13 @@ from itertools import product
 import prometheus_client as prometheus
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from moorage.actors.base import deepest_mailboxes
-from moorage.actors.monitor import Monitor
-from moorage.actors.runtime import wall_clock_ms
-from moorage.events import facts, tools
+from moorage.actors.runtime.actor import deepest_mailboxes
+from moorage.actors.runtime.monitor import Monitor
+from moorage.actors.runtime.shared import wall_clock_ms
+from moorage.events import facts
+from moorage.events.model.shapes import Approval
 from moorage.events.notices import LAPSED
-from moorage.events.shapes import Approval
+from moorage.events.task_tools import tools
 from moorage.storage import queries, schema
 from moorage.storage.errors import DamagedError
 from moorage.storage.log import Change

@@ -12,9 +12,10 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import msgspec
 
-from moorage.events import notifications, shapes
-from moorage.events.refusals import Refusal
-from moorage.events.shapes import Block, Cursor, Environment, Name, Page, ResetReason, Shape
+from moorage.events.model import shapes
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import Block, Cursor, Environment, Name, Page, ResetReason, Shape
+from moorage.events.projections import notifications
 
 STRUCTURED = "agent-session.structured.v1"
 APPEND = "agent-session.append.v1"

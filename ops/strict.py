@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import msgspec
 
-from moorage.events.complaints import in_words
+from moorage.events.text.complaints import in_words
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ from itertools import islice, takewhile
 
 import msgspec
 
-from moorage.events import envelope, refusals
 from moorage.events.facts import SpentOperation
 from moorage.events.inputs import Operation
-from moorage.events.refusals import Refusal
+from moorage.events.model import envelope, refusals
+from moorage.events.model.refusals import Refusal
 from moorage.storage.schema import (
     CLIENTS,
     EXPIRY,

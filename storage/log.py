@@ -10,11 +10,11 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.events import inputs
+from moorage.events.decider.loop import decide, fold, fold_all
+from moorage.events.decider.schema import STATE_VERSION, State
 from moorage.events.facts import RULES_VERSION, Commit
-from moorage.events.notifications import occasions
-from moorage.events.refusals import Refusal
-from moorage.events.session import decide, fold, fold_all
-from moorage.events.state import STATE_VERSION, State
+from moorage.events.model.refusals import Refusal
+from moorage.events.projections.notifications import occasions
 from moorage.storage import ledger, outbox, views
 from moorage.storage.errors import DamagedError
 from moorage.storage.ledger import Entered

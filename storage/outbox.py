@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from itertools import islice
 
-from moorage.events.notifications import Occasion
+from moorage.events.projections.notifications import Occasion
 from moorage.storage.schema import NOTIFIED, OUTBOX
 from moorage.storage.tables import Transaction, hashed, number
 

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import TypeVar
 
-from moorage.events.editing import ItemRow
 from moorage.events.facts import Commit, TextAppended
-from moorage.events.shapes import (
+from moorage.events.model.shapes import (
     Append,
     Batch,
     Cursor,
@@ -23,7 +22,8 @@ from moorage.events.shapes import (
     Turn,
     Window,
 )
-from moorage.events.summary import Summary
+from moorage.events.projections.editing import ItemRow
+from moorage.events.projections.summary import Summary
 from moorage.storage.errors import DamagedError
 from moorage.storage.journal import Journal
 from moorage.storage.schema import WRITES

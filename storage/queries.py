@@ -7,9 +7,9 @@ from itertools import islice
 
 import msgspec
 
-from moorage.events import insights, refusals
-from moorage.events.refusals import Refusal
-from moorage.events.shapes import (
+from moorage.events.model import refusals
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import (
     Approval,
     Clone,
     Cursor,
@@ -23,6 +23,7 @@ from moorage.events.shapes import (
     Waiting,
     Worktree,
 )
+from moorage.events.projections import insights
 from moorage.storage import ledger, schema
 from moorage.storage.journal import Journal
 from moorage.storage.ledger import Entered

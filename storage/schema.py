@@ -9,14 +9,14 @@ from typing import Any
 
 import msgspec
 
-from moorage.events.editing import ItemRow
 from moorage.events.facts import Commit, OperationKind
 from moorage.events.inputs import NotObserved, Operation
-from moorage.events.journal import SegmentBegan
-from moorage.events.notifications import Occasion
-from moorage.events.refusals import Refusal
-from moorage.events.shapes import Cursor, Submission, Waiting
-from moorage.events.summary import Summary
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import Cursor, Submission, Waiting
+from moorage.events.projections.editing import ItemRow
+from moorage.events.projections.journal import SegmentBegan
+from moorage.events.projections.notifications import Occasion
+from moorage.events.projections.summary import Summary
 from moorage.storage.errors import DamagedError
 from moorage.storage.tables import Table
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import msgspec
 from msgspec.structs import replace
 
-from moorage.events import facts, refusals
+from moorage.events import facts
+from moorage.events.decider.schema import STATE_VERSION, State
 from moorage.events.facts import Commit
-from moorage.events.journal import edits
-from moorage.events.shapes import Attached
-from moorage.events.state import STATE_VERSION, State
-from moorage.events.summary import is_at_rest, summarize, waiting
+from moorage.events.model import refusals
+from moorage.events.model.shapes import Attached
+from moorage.events.projections.journal import edits
+from moorage.events.projections.summary import is_at_rest, summarize, waiting
 from moorage.storage import ledger, schema
 from moorage.storage.journal import JournalWriter
 from moorage.storage.pages import Pages

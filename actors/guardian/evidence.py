@@ -7,14 +7,15 @@ from itertools import islice, takewhile
 
 from msgspec.structs import replace
 
-from moorage.actors.providers import link, proposals
-from moorage.actors.providers.proposals import Proposal
-from moorage.events import briefing, notices
-from moorage.events.effects import Deliver
+from moorage.actors.codecs import link, proposals
+from moorage.actors.codecs.proposals import Proposal
+from moorage.events import notices
+from moorage.events.decider.guardian import briefing
+from moorage.events.decider.schema import State
 from moorage.events.inputs import Identity
-from moorage.events.reviews import Action, Held, Seen, Subject
-from moorage.events.shapes import PENDING, Approval, Item, Message, TextBlock, ToolCall
-from moorage.events.state import State
+from moorage.events.model.effects import Deliver
+from moorage.events.model.reviews import Action, Held, Seen, Subject
+from moorage.events.model.shapes import PENDING, Approval, Item, Message, TextBlock, ToolCall
 from moorage.storage import schema
 from moorage.storage.journal import Journal
 from moorage.storage.pages import MAX_PAGE_ITEMS

@@ -12,22 +12,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from moorage.actors.base import Actor
-from moorage.actors.guardian import evidence, grounds
+from moorage.actors.codecs import faults
+from moorage.actors.guardian import evidence, policy
 from moorage.actors.guardian.evidence import NoEvidenceError
-from moorage.actors.machines import HeldUpError
-from moorage.actors.providers import faults
-from moorage.actors.requests import Await, Do, Request, Router
-from moorage.actors.runs import LaunchError
-from moorage.actors.runtime import Runtime
-from moorage.events import briefing, effects, inputs, refusals, verdicts
-from moorage.events.redaction import Redactor
-from moorage.events.refusals import Refusal
-from moorage.events.reviews import Brief, Fault, Subject
-from moorage.events.shapes import TextBlock, TurnError, Usage
-from moorage.events.slices import duty
-from moorage.events.slices.guardian import OUTDATED
-from moorage.events.state import State
+from moorage.actors.machine.runs import LaunchError
+from moorage.actors.machine.site import HeldUpError
+from moorage.actors.runtime.actor import Actor
+from moorage.actors.runtime.requests import Await, Do, Request, Router
+from moorage.actors.runtime.shared import Runtime
+from moorage.events import inputs
+from moorage.events.decider.guardian import as_reviewer, briefing, verdicts
+from moorage.events.decider.guardian.rules import OUTDATED
+from moorage.events.decider.schema import State
+from moorage.events.model import effects, refusals
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.reviews import Brief, Fault, Subject
+from moorage.events.model.shapes import TextBlock, TurnError, Usage
+from moorage.events.text.redaction import Redactor
 from moorage.storage import log
 from moorage.storage.errors import DamagedError
 
@@ -123,7 +124,9 @@ class Reviewer(Actor[ReviewerMessage]):
             except _UNREVIEWABLE as error:
                 self._give_up(effect, Fault(str(error), passing=False))
         else:
-            self._ask(effect, Await(lambda state: duty.has_ended(state, effect.id), Future()))
+            self._ask(
+                effect, Await(lambda state: as_reviewer.has_ended(state, effect.id), Future())
+            )
 
     def _give_up(self, effect: effects.Assess, fault: Fault) -> None:
         self._report(inputs.Assessed(effect.id, effect.assignment.brief.basis, fault=fault))
@@ -138,8 +141,8 @@ class Reviewer(Actor[ReviewerMessage]):
             raise NoEvidenceError("The session has been deleted.")
         return state
 
-    def _grounds(self, reviewed: State) -> grounds.Grounds:
-        return grounds.read(self._runtime.site, self._runtime.machine(reviewed.identity), reviewed)
+    def _grounds(self, reviewed: State) -> policy.Grounds:
+        return policy.read(self._runtime.site, self._runtime.machine(reviewed.identity), reviewed)
 
     def _prepare(self, effect: effects.Prepare) -> inputs.Briefed:
         try:
@@ -159,7 +162,7 @@ class Reviewer(Actor[ReviewerMessage]):
 
     def _is_worn(self, reviewer_id: str) -> bool:
         try:
-            return duty.is_worn(self._state(reviewer_id))
+            return as_reviewer.is_worn(self._state(reviewer_id))
         except DamagedError:
             return True
 
@@ -178,7 +181,7 @@ class Reviewer(Actor[ReviewerMessage]):
         consult = inputs.Consult(effect.id, blocks, assignment.after, None, read.model, effect.held)
         if reviewer.record.identity is None:
             own_id, machine = assignment.reviewer_id, self._runtime.machine(parent.identity)
-            identity = machine.do(grounds.reviewer_identity, parent.identity, own_id, read, env)
+            identity = machine.do(policy.reviewer_identity, parent.identity, own_id, read, env)
             consult = replace(consult, identity=identity)
         self._ask(effect, Do(consult, env, Future()))
 
@@ -186,7 +189,7 @@ class Reviewer(Actor[ReviewerMessage]):
         return self._runtime.launcher.launch_env(parent.identity, parent.child.process)
 
     def _blocks(
-        self, effect: effects.Assess, reviewed: State, read: grounds.Grounds
+        self, effect: effects.Assess, reviewed: State, read: policy.Grounds
     ) -> tuple[TextBlock, ...]:
         store, assignment, identity = self._runtime.store, effect.assignment, reviewed.identity
         with store.read() as txn:
@@ -209,7 +212,7 @@ class Reviewer(Actor[ReviewerMessage]):
         reviewed = self._reviewed(effect.subject)
         turn, basis = own.turn if own else None, self._grounds(reviewed).basis
         ended = inputs.Assessed(effect.id, basis, usage=(turn and turn.usage) or Usage())
-        if (point := duty.point(reviewer)) is None or own is None:
+        if (point := as_reviewer.point(reviewer)) is None or own is None:
             return replace(ended, fault=_fault(reviewer, effect))
         with self._runtime.store.read() as txn:
             replies = evidence.replies(txn, reviewer.identity.session_id)
@@ -219,7 +222,7 @@ class Reviewer(Actor[ReviewerMessage]):
             return replace(ended, fault=Fault(str(error), passing=True))
         both = (reviewer.identity, reviewed.identity)
         machine = self._runtime.machine(reviewer.identity)
-        secrets = (each for one in both for each in machine.do(grounds.secrets_of, one))
+        secrets = (each for one in both for each in machine.do(policy.secrets_of, one))
         rationale = Redactor([self._runtime.token, *secrets]).text(verdict.rationale)
         return replace(ended, assessment=replace(verdict, rationale=rationale), point=point)
 

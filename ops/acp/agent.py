@@ -11,8 +11,8 @@ from typing import Any, cast
 import acp
 from acp import RequestError, schema
 
-from moorage.events import refusals
-from moorage.events.shapes import LOCAL, OptionKey, Placement
+from moorage.events.model import refusals
+from moorage.events.model.shapes import LOCAL, OptionKey, Placement
 from moorage.ops.acp import offers, prompts
 from moorage.ops.acp.conversation import Conversation
 from moorage.ops.acp.link import Editor, Host

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from acp import RequestError, schema
 
-from moorage.events import refusals
+from moorage.events.model import refusals
 from moorage.ops.acp import forms, updates
 from moorage.ops.acp.link import Editor
 from moorage.ops.acp.mirror import Mirror

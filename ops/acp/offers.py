@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from acp import schema
 
-from moorage.events.shapes import Options
+from moorage.events.model.shapes import Options
 from moorage.ops.cli.output import name_of
 from moorage.ops.client import Session
 from moorage.ops.errors import UsageError

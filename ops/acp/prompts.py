@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from acp import schema
 
-from moorage.actors.providers.attachments import MAX_IMAGE_BYTES
+from moorage.actors.codecs.attachments import MAX_IMAGE_BYTES
 from moorage.ops.client import MoorageError, Settled, TextBlock
 from moorage.ops.errors import UsageError
 from moorage.ops.protocol import MAX_BLOCKS_BYTES

@@ -6,15 +6,17 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from moorage.actors.launcher import CODECS
-from moorage.actors.providers import link
-from moorage.actors.providers.codec import Surroundings
-from moorage.actors.runtime import wall_clock_ms
-from moorage.actors.steps import Commit, Steps
-from moorage.events import effects, inputs, session
-from moorage.events import observations as seen
-from moorage.events.redaction import Redactor
-from moorage.events.shapes import AccountHome, Location, Settings, TextBlock
+from moorage.actors.codecs import link
+from moorage.actors.codecs.codec import Surroundings
+from moorage.actors.machine.launcher import CODECS
+from moorage.actors.runtime.shared import wall_clock_ms
+from moorage.actors.session.steps import Commit, Steps
+from moorage.events import inputs
+from moorage.events.decider import loop
+from moorage.events.model import effects
+from moorage.events.model import observations as seen
+from moorage.events.model.shapes import AccountHome, Location, Settings, TextBlock
+from moorage.events.text.redaction import Redactor
 from moorage.ops.bench.agent import Agent
 from moorage.ops.client.transport import new_operation_id
 from moorage.storage import log
@@ -60,7 +62,7 @@ class DrySession:
 
     def _do(self, command: inputs.Command) -> None:
         self.steps.command(command, wall_clock_ms())
-        pending = session.pending(self.steps.loaded.state)
+        pending = loop.pending(self.steps.loaded.state)
         owed = [each for each in pending if isinstance(each, effects.AgentEffect)]
         self._report(link.begin(_CODEC, _AROUND, self._checkpoint, owed))
         while self._spool:

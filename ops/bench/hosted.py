@@ -13,8 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from moorage.actors.runs import Run
-from moorage.events.shapes import Message, Placement, Settings, Status
+from moorage.actors.machine.runs import Run
+from moorage.events.model.shapes import Message, Placement, Settings, Status
 from moorage.ops.bench.driving import AGENT, Driver
 from moorage.ops.bench.tally import Tally
 from moorage.ops.client import Client, Update

@@ -6,8 +6,8 @@ import json
 import statistics
 import time
 
-from moorage.actors.providers.codex import program, settings
-from moorage.actors.providers.codex.wire import Known
+from moorage.actors.codecs.codex import program, settings
+from moorage.actors.codecs.codex.wire import Known
 from moorage.events.inputs import Identity
 from moorage.ops.bench.agent import chunk
 from moorage.ops.bench.driving import Json, Lane, Piped

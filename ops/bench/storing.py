@@ -17,9 +17,9 @@ from typing import TypeVar
 
 import msgspec
 
-from moorage.actors.monitor import Monitor
-from moorage.actors.writer import Writer
-from moorage.events.state import State
+from moorage.actors.runtime.monitor import Monitor
+from moorage.actors.runtime.writer import Writer
+from moorage.events.decider.schema import State
 from moorage.ops.bench import dry
 from moorage.ops.bench.figures import OURS, Bench, Figure, Target, figure
 from moorage.ops.bench.hosted import Hosted

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from moorage.events.shapes import Question, Waiting
+from moorage.events.model.shapes import Question, Waiting
 from moorage.ops.cli import waiting
 from moorage.ops.cli.finding import (
     connect,

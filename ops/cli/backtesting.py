@@ -15,9 +15,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from moorage.events.bounds import clip, one_line
-from moorage.events.shapes import Approval, Assessment, Item, Shape, Usage
-from moorage.events.usage import add
+from moorage.events.model.shapes import Approval, Assessment, Item, Shape, Usage
+from moorage.events.model.usage import add
+from moorage.events.text.cutting import clip, one_line
 from moorage.ops import protocol
 from moorage.ops.cli import cases, guarding, output, render
 from moorage.ops.cli.finding import connect, find_session, launch_env

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from moorage.actors.runtime import wall_clock_ms
+from moorage.actors.runtime.shared import wall_clock_ms
 from moorage.ops.cli.hosting import has_kept_agents
 from moorage.ops.cli.output import report
 from moorage.ops.cli.progress import progress_bar
@@ -13,7 +13,7 @@ from moorage.ops.cli.target import Target
 from moorage.ops.endpoint import data_folder
 from moorage.ops.errors import MoorageError
 from moorage.ops.gateway.creation import new_epoch
-from moorage.storage import care, search
+from moorage.storage import maintenance, search
 from moorage.storage.errors import InUseError
 from moorage.storage.folder import DataFolder
 from moorage.storage.store import DATA_FILE
@@ -37,7 +37,7 @@ def check(target: Target) -> int:
         with suppress(InUseError):
             stack.enter_context(folder.held())
             at_rest = True
-        faults = care.check(folder.log, progress, at_rest=at_rest)
+        faults = maintenance.check(folder.log, progress, at_rest=at_rest)
     sound = (
         "The store is sound."
         if at_rest
@@ -50,8 +50,8 @@ def check(target: Target) -> int:
 def rebuild(target: Target) -> int:
     folder = _with_store(target)
     with folder.held(), progress_bar() as progress:
-        faults = care.rebuild(folder.log, progress, wall_clock_ms())
-    kept = f"Those sessions are read-only. The old file is {folder.log / care.DAMAGED_COPY}."
+        faults = maintenance.rebuild(folder.log, progress, wall_clock_ms())
+    kept = f"Those sessions are read-only. The old file is {folder.log / maintenance.DAMAGED_COPY}."
     text = "\n".join([*faults, kept]) if faults else "Every view was rebuilt from the log."
     report(target, {"ok": not faults, "faults": faults}, text)
     return 1 if faults else 0
@@ -61,7 +61,7 @@ def compact(target: Target) -> None:
     folder = _with_store(target)
     with folder.held(), progress_bar() as progress:
         before = _size(folder.log)
-        care.compact(folder.log, progress)
+        maintenance.compact(folder.log, progress)
         search.remove(folder.search_index)  # it may still have words of deleted sessions
     after = _size(folder.log)
     copies = [str(path) for path in folder.log.glob(f"{DATA_FILE}.*")]
@@ -73,7 +73,7 @@ def compact(target: Target) -> None:
 def backup(target: Target, destination: Path) -> None:
     folder = _with_store(target)
     with progress_bar() as progress:
-        care.backup(folder.log, destination, progress)
+        maintenance.backup(folder.log, destination, progress)
     size = _size(destination) + sum(each.stat().st_size for each in destination.glob("images/*/*"))
     report(
         target,
@@ -87,8 +87,8 @@ def restore(target: Target, source: Path) -> None:
     with folder.held(), progress_bar() as progress:
         if has_kept_agents(folder):
             raise MoorageError("Agents are still running on this folder. Run `moorage stop` first.")
-        care.restore(folder.log, source, progress, wall_clock_ms(), new_epoch)
-    replaced = folder.log / care.REPLACED_COPY
+        maintenance.restore(folder.log, source, progress, wall_clock_ms(), new_epoch)
+    replaced = folder.log / maintenance.REPLACED_COPY
     text = (
         f"Restored. The store that it replaced is {replaced}." if replaced.exists() else "Restored."
     )

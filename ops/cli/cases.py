@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from moorage.events.bounds import as_json
-from moorage.events.briefing import RECORDED_COMMAND
+from moorage.events.decider.guardian.briefing import RECORDED_COMMAND
+from moorage.events.text.cutting import as_json
 from moorage.ops import protocol, strict
 from moorage.ops.errors import UsageError
 

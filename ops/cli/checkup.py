@@ -9,10 +9,10 @@ from contextlib import suppress
 import psutil
 from msgspec.structs import replace
 
-from moorage.actors.guardian import grounds
-from moorage.actors.launcher import CODECS, Launcher, program
-from moorage.actors.providers.codec import Finding, Launch
-from moorage.actors.runs import LaunchError
+from moorage.actors.codecs.codec import Finding, Launch
+from moorage.actors.guardian import policy
+from moorage.actors.machine.launcher import CODECS, Launcher, program
+from moorage.actors.machine.runs import LaunchError
 from moorage.actors.tuning import GuardianSettings
 from moorage.ops import config
 from moorage.ops.cli import asking_host
@@ -108,8 +108,8 @@ def _host(folder: DataFolder) -> tuple[Finding, dict[str, str]]:
 
 def _guardian(launcher: Launcher, settings: config.Config, folder: DataFolder) -> Finding:
     try:
-        reviewer = grounds.reviewing_agent(launcher, settings.guardian, settings.defaults.agent)
-        grounds.policy(settings.guardian, folder.path)
+        reviewer = policy.reviewing_agent(launcher, settings.guardian, settings.defaults.agent)
+        policy.policy(settings.guardian, folder.path)
     except LaunchError as error:
         return Finding("guardian", False, str(error))
     return Finding("guardian", True, f"{reviewer} reviews; `moorage guardian check true` tries it")

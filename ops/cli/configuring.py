@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from moorage.events.bounds import clip, one_line
-from moorage.events.shapes import Configured, Options, Session, SettingsPatch
+from moorage.events.model.shapes import Configured, Options, Session, SettingsPatch
+from moorage.events.text.cutting import clip, one_line
 from moorage.ops import config
 from moorage.ops.cli.finding import connect, find_session, launch_env, read_text
 from moorage.ops.cli.output import report, tell

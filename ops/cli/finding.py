@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from moorage.events import refusals
-from moorage.events.names import SHORT_ID_CHARS
-from moorage.events.shapes import (
+from moorage.events.model import refusals
+from moorage.events.model.ids import SHORT_ID_CHARS
+from moorage.events.model.shapes import (
     Block,
     Cursor,
     Direction,

@@ -40,8 +40,8 @@ def _name(param: typer.CallbackParam) -> str:
 def _check(field: str, name: str, value: object) -> None:
     import msgspec  # only here, so that help is quick
 
-    from moorage.events import shapes
-    from moorage.events.complaints import in_words
+    from moorage.events.model import shapes
+    from moorage.events.text.complaints import in_words
     from moorage.ops import protocol
     from moorage.ops.gateway.framing import repaired
 

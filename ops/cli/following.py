@@ -7,8 +7,8 @@ from collections.abc import Coroutine, Mapping
 from contextlib import aclosing, suppress
 from typing import Any
 
-from moorage.events.bounds import clip, one_line
-from moorage.events.shapes import Cursor, Question, Waiting
+from moorage.events.model.shapes import Cursor, Question, Waiting
+from moorage.events.text.cutting import clip, one_line
 from moorage.ops.cli.finding import option_for
 from moorage.ops.cli.output import short_id
 from moorage.ops.cli.screens import Gesture, Screen, Typed

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from moorage.actors.runs import Run
+from moorage.actors.machine.runs import Run
 from moorage.ops import config
 from moorage.ops.cli.finding import connect
 from moorage.ops.cli.output import report, tell
@@ -40,14 +40,14 @@ def serve(
     any_port_if_taken: bool,
     only_to_stop: bool,
 ) -> None:
-    from moorage.ops import host
+    from moorage.ops.host import server
 
     def announce(endpoint: Endpoint) -> None:
         with suppress(OSError):  # its output may be a file on a full disk
             _report_ready(target, endpoint)
 
     folder = data_folder(target.data)
-    host.serve(
+    server.serve(
         folder,
         listen,
         port,

@@ -10,8 +10,8 @@ import sys
 import time
 from pathlib import Path
 
-from moorage.events.bounds import clip
-from moorage.events.shapes import conversation_id
+from moorage.events.model.shapes import conversation_id
+from moorage.events.text.cutting import clip
 from moorage.ops.cli import hosting
 from moorage.ops.cli.finding import connect, find_session, launch_env
 from moorage.ops.cli.output import duration, report, short_id, show, show_json, tell

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from moorage.events.bounds import clip
-from moorage.events.journal import GOAL_WORDS
-from moorage.events.shapes import Approval, Page, Session, ToolCall, Waiting
+from moorage.events.model.shapes import Approval, Page, Session, ToolCall, Waiting
+from moorage.events.projections.journal import GOAL_WORDS
+from moorage.events.text.cutting import clip
 from moorage.ops.cli import output
 from moorage.ops.cli.finding import Source, find_session, reading
 from moorage.ops.cli.output import short_id, show, show_json, tell

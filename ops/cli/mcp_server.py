@@ -16,7 +16,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from moorage.events import tools
+from moorage.events.task_tools import tools
 from moorage.ops import config
 from moorage.ops.cli import hosting
 from moorage.ops.cli.asking_host import settings_in_force

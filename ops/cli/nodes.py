@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.events.bounds import clip
+from moorage.events.text.cutting import clip
 from moorage.ops import protocol
 from moorage.ops.cli import hosting
 from moorage.ops.cli.asking_host import settings_in_force

@@ -12,8 +12,8 @@ from typing import TextIO
 
 import msgspec
 
-from moorage.events.bounds import clip, one_line
-from moorage.events.shapes import Assessment, ContextUse, Goal, Session, ToolCall
+from moorage.events.model.shapes import Assessment, ContextUse, Goal, Session, ToolCall
+from moorage.events.text.cutting import clip, one_line
 from moorage.ops.cli.target import Target
 
 SHORT_ID_CHARS = 8

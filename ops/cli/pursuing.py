@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from moorage.events.journal import GOAL_WORDS
-from moorage.events.shapes import Goal
+from moorage.events.model.shapes import Goal
+from moorage.events.projections.journal import GOAL_WORDS
 from moorage.ops.cli import output
 from moorage.ops.cli.finding import connect, find_session, launch_env, read_text
 from moorage.ops.cli.target import Target

@@ -17,10 +17,7 @@ from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
-from moorage.events import delegation
-from moorage.events.bounds import both_ends, bytes_left_out, clip, one_line
-from moorage.events.notices import FROM_HOST
-from moorage.events.shapes import (
+from moorage.events.model.shapes import (
     Approval,
     Assessment,
     Goal,
@@ -32,6 +29,9 @@ from moorage.events.shapes import (
     ToolCall,
     Turn,
 )
+from moorage.events.notices import FROM_HOST
+from moorage.events.task_tools import delegation
+from moorage.events.text.cutting import both_ends, bytes_left_out, clip, one_line
 from moorage.ops.cli import output
 from moorage.ops.cli.output import bare_command, gist, printable
 

@@ -11,17 +11,17 @@ from itertools import islice
 
 import msgspec
 
-from moorage.events.bounds import as_json, clip, one_line
 from moorage.events.facts import RULES_VERSION
-from moorage.events.summary import summarize
-from moorage.events.verification import Difference
+from moorage.events.projections.summary import summarize
+from moorage.events.replay.verification import Difference
+from moorage.events.text.cutting import as_json, clip, one_line
 from moorage.ops.cli import output
 from moorage.ops.cli.output import printable, show, tell
 from moorage.ops.cli.target import Target
 from moorage.ops.errors import UsageError
 from moorage.ops.replay import snapshot, times
+from moorage.ops.replay.log_source import Recording
 from moorage.ops.replay.playback import Playback
-from moorage.ops.replay.recording import Recording
 from moorage.ops.replay.timeline import Entry
 from moorage.ops.replay.verifying import Verdict
 

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from moorage.actors.launcher import Launcher
-from moorage.actors.runtime import wall_clock_ms
-from moorage.events.redaction import Redactor, secrets_in
+from moorage.actors.machine.launcher import Launcher
+from moorage.actors.runtime.shared import wall_clock_ms
+from moorage.events.text.redaction import Redactor, secrets_in
 from moorage.ops import config
 from moorage.ops.cli import replay_output
 from moorage.ops.cli.finding import find_session
@@ -22,8 +22,8 @@ from moorage.ops.cli.target import Target
 from moorage.ops.endpoint import data_folder
 from moorage.ops.errors import MoorageError, UsageError
 from moorage.ops.replay import bundle, html, selection, timeline, times
+from moorage.ops.replay.log_source import Recording, Redacted, Stored
 from moorage.ops.replay.playback import Playback, steps
-from moorage.ops.replay.recording import Recording, Redacted, Stored
 from moorage.ops.replay.selection import Selection
 from moorage.ops.replay.verifying import verify
 from moorage.storage.folder import DataFolder

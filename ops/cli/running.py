@@ -17,7 +17,7 @@ from typing import Annotated, TextIO
 import msgspec
 from msgspec.structs import replace
 
-from moorage.events.shapes import (
+from moorage.events.model.shapes import (
     LOCAL,
     MAX_OBJECTIVE_CHARS,
     Block,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TextIO
 
-from moorage.events.shapes import Message, Session, Waiting
+from moorage.events.model.shapes import Message, Session, Waiting
 from moorage.ops.cli import render
 from moorage.ops.cli.output import show_json, tell
 from moorage.ops.cli.transcript import ITEMS_REMEMBERED, Transcript

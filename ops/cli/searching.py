@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 import time
 
-from moorage.events import searching
-from moorage.events.bounds import clip, one_line
-from moorage.events.shapes import Match
+from moorage.events.model.shapes import Match
+from moorage.events.text import searching
+from moorage.events.text.cutting import clip, one_line
 from moorage.ops.cli import output
 from moorage.ops.cli.finding import find_session, read_text, reading
 from moorage.ops.cli.output import printable, report, short_id, tell

@@ -15,8 +15,8 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from rich.console import RenderableType
 from rich.text import Text
 
-from moorage.events.bounds import clip, one_line
-from moorage.events.shapes import Approval, Session, Waiting
+from moorage.events.model.shapes import Approval, Session, Waiting
+from moorage.events.text.cutting import clip, one_line
 from moorage.ops.cli import output, render
 from moorage.ops.cli.screens import Gesture, PlainScreen, Screen, Typed
 from moorage.ops.client import Update

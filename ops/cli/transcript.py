@@ -9,8 +9,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from moorage.events import notices
-from moorage.events.journal import message_item_id
-from moorage.events.shapes import (
+from moorage.events.model.shapes import (
     Approval,
     Body,
     Item,
@@ -24,6 +23,7 @@ from moorage.events.shapes import (
     ToolCall,
     Turn,
 )
+from moorage.events.projections.journal import message_item_id
 from moorage.ops.cli import output, render
 
 BRIEF_OUTPUT_LINES = 10

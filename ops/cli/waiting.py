@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal
 
-from moorage.events.journal import goal_status
-from moorage.events.shapes import Approval, Goal, Item, Question, Shape, Waiting
+from moorage.events.model.shapes import Approval, Goal, Item, Question, Shape, Waiting
+from moorage.events.projections.journal import goal_status
 from moorage.ops.cli.finding import connect, find_session
 from moorage.ops.cli.output import bare_command, short_id, show, show_json, tell
 from moorage.ops.cli.target import Target

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.events.shapes import (
+from moorage.events.model.shapes import (
     Approval,
     Assessment,
     Goal,

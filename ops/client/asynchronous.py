@@ -16,8 +16,9 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from moorage.events import notices, refusals, shapes
-from moorage.events.shapes import (
+from moorage.events import notices
+from moorage.events.model import refusals, shapes
+from moorage.events.model.shapes import (
     Cursor,
     Goal,
     Item,

@@ -13,7 +13,7 @@ import msgspec
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
 
-from moorage.events.refusals import Refusal
+from moorage.events.model.refusals import Refusal
 from moorage.ops import protocol
 from moorage.ops.client.errors import RefusedError, UnreachableError
 from moorage.ops.errors import UsageError

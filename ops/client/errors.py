@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.events.refusals import Refusal
+from moorage.events.model.refusals import Refusal
 from moorage.ops.errors import MoorageError
 
 

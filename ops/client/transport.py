@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from moorage.events import envelope, refusals
-from moorage.events.refusals import Refusal
+from moorage.events.model import envelope, refusals
+from moorage.events.model.refusals import Refusal
 from moorage.ops import protocol
 from moorage.ops.client.channel import Channel
 from moorage.ops.client.errors import RefusedError, UnreachableError

@@ -19,9 +19,9 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from moorage.events.shapes import ANY_NODE, LOCAL
+from moorage.events.model.shapes import ANY_NODE, LOCAL
 from moorage.ops.cluster.messages import LENGTH, Introduction, Member, Survey, Want, framed
-from moorage.ops.cluster.posts import Post
+from moorage.ops.cluster.node_watch import Post
 from moorage.ops.cluster.relay import CHUNK_BYTES
 from moorage.ops.cluster.reservations import Reservations
 

@@ -8,12 +8,12 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from moorage.actors import workspaces
-from moorage.actors.machines import HeldUpError
-from moorage.actors.runs import LaunchError
+from moorage.actors.machine import workspaces
+from moorage.actors.machine.runs import LaunchError
+from moorage.actors.machine.site import HeldUpError
+from moorage.events.decider.schema import State
 from moorage.events.inputs import Identity
-from moorage.events.shapes import ANY_NODE, Delay
-from moorage.events.state import State
+from moorage.events.model.shapes import ANY_NODE, Delay
 from moorage.ops.cluster import remote, tenants
 from moorage.ops.cluster.link import Link
 from moorage.ops.cluster.messages import Member, Survey, Want

@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-from moorage.actors.machines import Site
+from moorage.actors.machine.site import Site
 from moorage.ops.cluster import remote
 from moorage.ops.cluster.messages import Introduction, release
 from moorage.ops.endpoint import data_folder

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Concatenate, Protocol
 
-from moorage.actors.machines import P, Site, T
-from moorage.actors.runs import Greeting
+from moorage.actors.machine.runs import Greeting
+from moorage.actors.machine.site import P, Site, T
 
 
 class Carrier(Protocol):

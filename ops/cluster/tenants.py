@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from moorage.actors import clones
-from moorage.actors.machines import run_name
-from moorage.events import effects, session
+from moorage.actors.machine import clones
+from moorage.actors.machine.site import run_name
+from moorage.events.decider import loop
+from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.schema import State
 from moorage.events.inputs import Identity
-from moorage.events.shapes import Delay
-from moorage.events.slices import child
-from moorage.events.state import State
+from moorage.events.model import effects
+from moorage.events.model.shapes import Delay
 from moorage.ops.cluster.messages import Member, Want
 
 SLACK_CPUS = 1e-6
@@ -37,7 +38,7 @@ def tenant_of(state: State) -> Tenant | None:
     identity, own = state.record.identity, state.child
     if identity is None or identity.placement is None:
         return None
-    parts: list[int | str] = [e.id for e in session.pending(state) if type(e) is effects.RunCheck]
+    parts: list[int | str] = [e.id for e in loop.pending(state) if type(e) is effects.RunCheck]
     if own.phase != "none":
         parts.append(clones.RUN if identity.unplaced else own.fence)
     if not parts:
@@ -48,7 +49,7 @@ def tenant_of(state: State) -> Tenant | None:
         own.phase,
         own.phase != "none" and own.pid is not None,
         own.delay,
-        state.active_at if child.unload_timer(state) else None,
+        state.active_at if agent_process.unload_timer(state) else None,
         state.record.updated_at,
     )
 

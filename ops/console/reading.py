@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
-from moorage.events.bounds import clip
-from moorage.events.shapes import Found
+from moorage.events.model.shapes import Found
+from moorage.events.text.cutting import clip
 from moorage.ops import protocol
 from moorage.ops.errors import MoorageError
 from moorage.ops.replay import timeline as timelines
+from moorage.ops.replay.log_source import Stored
 from moorage.ops.replay.playback import steps
-from moorage.ops.replay.recording import Stored
 from moorage.ops.replay.selection import Selection, parse_seq
 from moorage.storage import queries, search
 from moorage.storage.folder import DataFolder

@@ -14,10 +14,11 @@ from typing import Any
 from starlette.requests import HTTPConnection
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from moorage.actors.base import Ref
-from moorage.actors.delegation.toolbox import ToolboxMessage
-from moorage.actors.runtime import Runtime
-from moorage.events import inputs, refusals
+from moorage.actors.runtime.actor import Ref
+from moorage.actors.runtime.shared import Runtime
+from moorage.actors.task_tools.toolbox import ToolboxMessage
+from moorage.events import inputs
+from moorage.events.model import refusals
 from moorage.ops import protocol, strict
 from moorage.ops.cluster import census
 from moorage.ops.cluster.placer import Cluster
@@ -25,9 +26,9 @@ from moorage.ops.config import Config
 from moorage.ops.gateway import conversations, files, framing, reads, streams, tooling
 from moorage.ops.gateway.desk import Desk
 from moorage.ops.gateway.framing import Request, RpcError, from_refusal, named
-from moorage.ops.gateway.hub import Hub
 from moorage.ops.gateway.mutations import Mutations, in_thread
 from moorage.ops.gateway.reviewing import Reviewing
+from moorage.ops.hub import Hub
 from moorage.ops.metrics import Metrics
 from moorage.ops.protocol import Frame, Nothing
 from moorage.storage import queries

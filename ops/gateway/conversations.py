@@ -12,12 +12,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from moorage.actors.launcher import CODECS, Agent, Launcher, program
-from moorage.actors.providers.transcripts import Header, Listed, short_title
-from moorage.actors.runs import LaunchError
-from moorage.actors.runtime import Runtime
+from moorage.actors.codecs.transcripts.reader import Header, Listed, short_title
+from moorage.actors.machine.launcher import CODECS, Agent, Launcher, program
+from moorage.actors.machine.runs import LaunchError
+from moorage.actors.runtime.shared import Runtime
 from moorage.events.inputs import Identity
-from moorage.events.shapes import Session, conversation_id
+from moorage.events.model.shapes import Session, conversation_id
 from moorage.ops import protocol
 from moorage.ops.config import DEMO_AGENT
 from moorage.storage import queries

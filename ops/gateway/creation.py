@@ -10,16 +10,16 @@ from pathlib import Path
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from moorage.actors import onsite, workspaces
-from moorage.actors.guardian import grounds
-from moorage.actors.launcher import CODECS
-from moorage.actors.machines import HeldUpError, Site
-from moorage.actors.runs import LaunchError
-from moorage.actors.runtime import Runtime
-from moorage.events import refusals
+from moorage.actors.guardian import policy
+from moorage.actors.machine import agent_io, workspaces
+from moorage.actors.machine.launcher import CODECS
+from moorage.actors.machine.runs import LaunchError
+from moorage.actors.machine.site import HeldUpError, Site
+from moorage.actors.runtime.shared import Runtime
 from moorage.events.inputs import Identity, Unplaced
-from moorage.events.refusals import Refusal
-from moorage.events.shapes import (
+from moorage.events.model import refusals
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import (
     ANY_NODE,
     LOCAL,
     AccountHome,
@@ -130,8 +130,8 @@ def _settings(
     settings = _honoured(identity, identity.settings, why, wants_sandbox="sandbox" in named)
     guardian = launcher.settings().guardian
     if settings.approvals_reviewer == "auto_review":
-        grounds.reviewing_agent(launcher, guardian, identity.agent)
-        grounds.policy(guardian, site.private_folder)
+        policy.reviewing_agent(launcher, guardian, identity.agent)
+        policy.policy(guardian, site.private_folder)
     if "circuitBreakAction" in named:
         return settings
     return replace(settings, circuit_break_action=guardian.circuit_break_action)
@@ -141,10 +141,10 @@ def check_change(identity: Identity, patch: SettingsPatch, runtime: Runtime) -> 
     """Whether the session's agent can honour it. It may block."""
     settings, launcher = patch.over(identity.settings), runtime.launcher
     try:
-        why = runtime.machine(identity).do(onsite.why_no_sandbox, identity)
+        why = runtime.machine(identity).do(agent_io.why_no_sandbox, identity)
         _honoured(identity, settings, why, wants_sandbox=patch.sandbox is not UNSET)
         if patch.approvals_reviewer == "auto_review":
-            grounds.reviewing_agent(launcher, launcher.settings().guardian, identity.agent)
+            policy.reviewing_agent(launcher, launcher.settings().guardian, identity.agent)
     except HeldUpError as held:
         return held.refusal
     except (LaunchError, ValueError) as error:

@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from moorage.actors.mail import mail_of
-from moorage.actors.runtime import Runtime
-from moorage.events import facts, refusals
+from moorage.actors.runtime.mail import mail_of
+from moorage.actors.runtime.shared import Runtime
+from moorage.events import facts
+from moorage.events.model import refusals
 from moorage.ops import protocol
 from moorage.ops.gateway import images
 from moorage.ops.gateway.browsers import Browsers

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
-from moorage.actors import workspaces, worktrees
-from moorage.actors.machines import HeldUpError
-from moorage.actors.runs import LaunchError
-from moorage.actors.runtime import Runtime
-from moorage.events import refusals
-from moorage.events.redaction import REDACTED
-from moorage.events.shapes import ToolCall
+from moorage.actors.machine import workspaces, worktrees
+from moorage.actors.machine.runs import LaunchError
+from moorage.actors.machine.site import HeldUpError
+from moorage.actors.runtime.shared import Runtime
+from moorage.events.model import refusals
+from moorage.events.model.shapes import ToolCall
+from moorage.events.text.redaction import REDACTED
 from moorage.ops import protocol
 from moorage.ops.gateway.framing import named
 from moorage.ops.gateway.mutations import Mutations

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from moorage.events import refusals
-from moorage.events.refusals import Refusal
+from moorage.events.model import refusals
+from moorage.events.model.refusals import Refusal
 from moorage.ops import protocol
 
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024

@@ -6,8 +6,8 @@ import hashlib
 import threading
 from pathlib import Path
 
-from moorage.actors.providers import attachments
-from moorage.events.shapes import ImageBlock
+from moorage.actors.codecs import attachments
+from moorage.events.model.shapes import ImageBlock
 from moorage.ops.protocol import Image
 from moorage.storage.folder import write_private
 from moorage.storage.store import sync_path

@@ -9,25 +9,27 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
-from moorage.actors import onsite
-from moorage.actors.base import Ref
-from moorage.actors.delegation import forks
-from moorage.actors.machines import HeldUpError
-from moorage.actors.requests import AskActivity, Do, Request
-from moorage.actors.runs import LaunchError
-from moorage.actors.runtime import Runtime
-from moorage.actors.steps import Reply
-from moorage.actors.supervisor import Route, SupervisorMessage
-from moorage.events import envelope, inputs, refusals
-from moorage.events.redaction import Redactor, secrets_in
-from moorage.events.refusals import Refusal
-from moorage.events.shapes import Activity, TextBlock
-from moorage.events.summary import Summary
+from moorage.actors.machine import agent_io
+from moorage.actors.machine.runs import LaunchError
+from moorage.actors.machine.site import HeldUpError
+from moorage.actors.runtime.actor import Ref
+from moorage.actors.runtime.requests import AskActivity, Do, Request
+from moorage.actors.runtime.shared import Runtime
+from moorage.actors.runtime.supervisor import Route, SupervisorMessage
+from moorage.actors.session import forks
+from moorage.actors.session.steps import Reply
+from moorage.events import inputs
+from moorage.events.model import envelope, refusals
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import Activity, TextBlock
+from moorage.events.projections.summary import Summary
+from moorage.events.text.redaction import Redactor, secrets_in
 from moorage.ops import protocol
 from moorage.ops.config import Config
-from moorage.ops.gateway import conversations, creation, records
+from moorage.ops.gateway import conversations, creation
 from moorage.ops.gateway.framing import INVALID_REQUESTS, RpcError, from_refusal
-from moorage.ops.gateway.hub import Hub, Watch
+from moorage.ops.gateway.methods import injected_items
+from moorage.ops.hub import Hub, Watch
 from moorage.ops.protocol import MutationParams, MutationResult
 from moorage.storage import ledger, log, queries
 from moorage.storage.errors import DamagedError
@@ -163,8 +165,8 @@ class Mutations:
         secrets = [self._runtime.token, *secrets_in(os.environ)]
         with suppress(HeldUpError):
             if identity:
-                secrets += self._runtime.machine(identity).do(onsite.likely_secrets, identity)
-        return records.convert(params.items, Redactor(secrets))
+                secrets += self._runtime.machine(identity).do(agent_io.likely_secrets, identity)
+        return injected_items.convert(params.items, Redactor(secrets))
 
     async def _do(
         self, key: str, command: inputs.Command, launch_env: Mapping[str, str] | None = None

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from moorage.actors.runtime import wall_clock_ms
-from moorage.events import refusals
-from moorage.events.bounds import MAX_OUTPUT_BYTES
-from moorage.events.shapes import Options, Session
-from moorage.events.summary import goal_at
+from moorage.actors.runtime.shared import wall_clock_ms
+from moorage.events.model import refusals
+from moorage.events.model.shapes import Options, Session
+from moorage.events.projections.summary import goal_at
+from moorage.events.text.cutting import MAX_OUTPUT_BYTES
 from moorage.ops import protocol
 from moorage.ops.gateway.framing import named
 from moorage.ops.protocol import SessionParams

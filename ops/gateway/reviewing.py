@@ -9,19 +9,21 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from moorage.actors.guardian import grounds
-from moorage.actors.runtime import Runtime
-from moorage.events import facts, inputs, names, refusals
+from moorage.actors.guardian import policy
+from moorage.actors.runtime.shared import Runtime
+from moorage.events import facts, inputs
 from moorage.events.inputs import Identity
-from moorage.events.refusals import Refusal
-from moorage.events.reviews import Subject
-from moorage.events.shapes import Approval, Settings, ToolCall
+from moorage.events.model import ids, refusals
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.reviews import Subject
+from moorage.events.model.shapes import Approval, Settings, ToolCall
 from moorage.ops import protocol
 from moorage.ops.config import Config
-from moorage.ops.gateway import creation, records
+from moorage.ops.gateway import creation
 from moorage.ops.gateway.framing import from_refusal, named
-from moorage.ops.gateway.hub import Hub
+from moorage.ops.gateway.methods import injected_items
 from moorage.ops.gateway.mutations import Mutations, in_thread
+from moorage.ops.hub import Hub
 from moorage.storage import log, queries
 
 MAX_TRIALS_AT_ONCE = 8
@@ -50,7 +52,7 @@ class Reviewing:
     async def policy(self) -> protocol.Policy:
         launcher, folder = self._runtime.launcher, self._runtime.folder.path
         return protocol.Policy(
-            await in_thread(lambda: grounds.policy(launcher.settings().guardian, folder))
+            await in_thread(lambda: policy.policy(launcher.settings().guardian, folder))
         )
 
     async def last_call(self, session_id: str, client_id: str) -> protocol.Assessed:
@@ -70,12 +72,12 @@ class Reviewing:
     async def trial(self, params: protocol.TrialParams, client_id: str) -> protocol.Tried:
         """In a hidden session of its own, so that no trial sees another."""
         own_id, env = str(uuid.uuid4()), params.launch_env
-        items = records.convert(params.items or (), self._mutations.redactor(env))
+        items = injected_items.convert(params.items or (), self._mutations.redactor(env))
         if params.approval:
             subject = Subject(params.approval.session_id, params.approval.item_id)
             model = self._identity_of(subject)
         elif isinstance(last := items[-1], ToolCall) and _awaits_review(last):
-            subject = Subject(own_id, names.recorded_call_id(last.call_id))
+            subject = Subject(own_id, ids.recorded_call_id(last.call_id))
             model = await self._made_up_identity(params, own_id)
         else:
             raise from_refusal(NO_CALL)

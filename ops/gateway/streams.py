@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import AsyncGenerator, Iterable, Iterator
 
-from moorage.actors.runtime import Runtime
+from moorage.actors.runtime.shared import Runtime
 from moorage.events import facts
-from moorage.events.journal import message_item_id
-from moorage.events.shapes import Cursor, Session
+from moorage.events.model.shapes import Cursor, Session
+from moorage.events.projections.journal import message_item_id
 from moorage.ops import protocol
 from moorage.ops.gateway import reads
-from moorage.ops.gateway.hub import Hub
+from moorage.ops.hub import Hub
 from moorage.ops.protocol import EndFrame, Frame
 from moorage.storage import queries
 from moorage.storage.errors import DamagedError

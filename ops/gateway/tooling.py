@@ -8,13 +8,13 @@ from concurrent.futures import Future
 
 from msgspec.structs import replace
 
-from moorage.actors.base import Ref
-from moorage.actors.delegation.jobs import Caller, Job
-from moorage.actors.delegation.toolbox import Begin, CallOff, ToolboxMessage
-from moorage.actors.runtime import Runtime
-from moorage.events import tools
+from moorage.actors.runtime.actor import Ref
+from moorage.actors.runtime.shared import Runtime
+from moorage.actors.task_tools.jobs import Caller, Job
+from moorage.actors.task_tools.toolbox import Begin, CallOff, ToolboxMessage
 from moorage.events.inputs import OUTSIDE
-from moorage.events.refusals import Refusal
+from moorage.events.model.refusals import Refusal
+from moorage.events.task_tools import tools
 from moorage.ops import protocol
 from moorage.ops.config import Config
 from moorage.ops.gateway import creation

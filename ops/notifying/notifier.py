@@ -7,10 +7,10 @@ import logging
 from contextlib import suppress
 from functools import partial
 
-from moorage.actors.runtime import wall_clock_ms
-from moorage.events.notifications import Occasion
+from moorage.actors.runtime.shared import wall_clock_ms
+from moorage.events.projections.notifications import Occasion
 from moorage.ops.config import Config, service_of
-from moorage.ops.gateway.hub import Hub
+from moorage.ops.hub import Hub
 from moorage.ops.metrics import Metrics
 from moorage.ops.notifying import wording
 from moorage.ops.protocol import Notice

@@ -24,7 +24,7 @@ import msgspec
 
 from moorage.events.facts import Commit
 from moorage.ops.errors import MoorageError
-from moorage.ops.replay.recording import Recording
+from moorage.ops.replay.log_source import Recording
 from moorage.storage.frames import KeptFrame
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from moorage.events import facts
-from moorage.events.journal import GOAL_WORDS
+from moorage.events.projections.journal import GOAL_WORDS
 from moorage.ops.cli.output import spent_on
 from moorage.ops.replay.told import Party, Told
 

@@ -13,16 +13,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from moorage.events import facts
-from moorage.events.bounds import as_json, both_ends, clip
-from moorage.events.journal import Grow, Put, Revise, edits
-from moorage.events.shapes import Approval, Item, Message, Question, ToolCall
+from moorage.events.model.shapes import Approval, Item, Message, Question, ToolCall
+from moorage.events.projections.journal import Grow, Put, Revise, edits
+from moorage.events.text.cutting import as_json, both_ends, clip
 from moorage.ops.cli import output
 from moorage.ops.cli.output import bare_command, printable
 from moorage.ops.cli.waiting import what_is_asked
 from moorage.ops.errors import UsageError
 from moorage.ops.replay import snapshot
+from moorage.ops.replay.log_source import Recording
 from moorage.ops.replay.playback import Playback, steps
-from moorage.ops.replay.recording import Recording
 from moorage.ops.replay.selection import Selection
 from moorage.ops.replay.timeline import Entry, Timeline
 

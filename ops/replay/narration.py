@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from moorage.events import facts, inputs
-from moorage.events.bounds import clip
 from moorage.events.facts import Commit, Event
-from moorage.events.names import short_id
+from moorage.events.model.ids import short_id
+from moorage.events.model.shapes import Approval, Resolution, ToolCall, text_of
 from moorage.events.notices import PLACEMENT
-from moorage.events.shapes import Approval, Resolution, ToolCall, text_of
+from moorage.events.text.cutting import clip
 from moorage.ops.cli.output import bare_command, duration
 from moorage.ops.replay import goal_narration, review_narration
 from moorage.ops.replay.told import Party, Told

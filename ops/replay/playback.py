@@ -10,12 +10,12 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.events import facts
-from moorage.events.editing import ItemRow, JournalEditor
+from moorage.events.decider.loop import fold
+from moorage.events.decider.schema import State
 from moorage.events.facts import Commit, Event
-from moorage.events.journal import Grow, SegmentBegan, edits
-from moorage.events.session import fold
-from moorage.events.shapes import Item, Submission
-from moorage.events.state import State
+from moorage.events.model.shapes import Item, Submission
+from moorage.events.projections.editing import ItemRow, JournalEditor
+from moorage.events.projections.journal import Grow, SegmentBegan, edits
 
 MAX_STRETCH = 4096
 ITEMS_IN_MEMORY = 1024

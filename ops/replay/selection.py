@@ -14,7 +14,7 @@ from moorage.events import facts
 from moorage.events.facts import Commit
 from moorage.ops.errors import UsageError
 from moorage.ops.replay import times
-from moorage.ops.replay.recording import Recording
+from moorage.ops.replay.log_source import Recording
 
 KINDS = (
     "session",

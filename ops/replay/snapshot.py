@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from moorage.events.bounds import clip, one_line
-from moorage.events.journal import goal_status
-from moorage.events.shapes import text_of
-from moorage.events.state import State
-from moorage.events.summary import summarize, waiting
+from moorage.events.decider.schema import State
+from moorage.events.model.shapes import text_of
+from moorage.events.projections.journal import goal_status
+from moorage.events.projections.summary import summarize, waiting
+from moorage.events.text.cutting import clip, one_line
 from moorage.ops.cli import output
 from moorage.ops.cli.waiting import what_is_asked
 

@@ -8,14 +8,15 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from moorage.events import causes, facts, inputs
-from moorage.events.bounds import as_json
+from moorage.events import facts, inputs
 from moorage.events.facts import Commit
-from moorage.events.shapes import Shape
+from moorage.events.model.shapes import Shape
+from moorage.events.replay import causes
+from moorage.events.text.cutting import as_json
 from moorage.ops.replay import times
+from moorage.ops.replay.log_source import Recording
 from moorage.ops.replay.narration import Narrator, client_of
 from moorage.ops.replay.playback import Step, steps
-from moorage.ops.replay.recording import Recording
 from moorage.ops.replay.selection import Selection, Seq
 from moorage.ops.replay.told import Party
 from moorage.storage.frames import KeptFrame

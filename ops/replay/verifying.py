@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from moorage.events.decider.loop import fold
+from moorage.events.decider.schema import State
 from moorage.events.facts import Commit
-from moorage.events.session import fold
-from moorage.events.shapes import Shape
-from moorage.events.state import State
-from moorage.events.verification import Difference, difference
+from moorage.events.model.shapes import Shape
+from moorage.events.replay.verification import Difference, difference
 
 
 class Verdict(Shape, frozen=True, omit_defaults=False):

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from moorage.actors.providers.acp import CODEC, tools
-from moorage.actors.providers.acp.joining import joined
+from moorage.actors.codecs.acp import CODEC, tools
+from moorage.actors.codecs.acp.joining import joined
 from moorage.events import inputs
-from moorage.events.shapes import Approval, ImageBlock, Message, OpaqueHandle, ToolCall, Usage
+from moorage.events.model.shapes import Approval, ImageBlock, Message, OpaqueHandle, ToolCall, Usage
 from tests.support.other_rigs import UNCONFINED, AcpRig
 from tests.support.rig import AROUND, identity
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from moorage.actors.providers import calls
-from moorage.actors.providers.claude import tools
+from moorage.actors.codecs import calls
+from moorage.actors.codecs.claude import tools
 from moorage.events import inputs
-from moorage.events.shapes import Approval, Cursor, ToolCall
+from moorage.events.model.shapes import Approval, Cursor, ToolCall
 from moorage.storage.pages import Feed
 from tests.support.other_rigs import ClaudeRig
 from tests.support.rig import SECRET

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from moorage.actors.providers.codex import dispatch, items
+from moorage.actors.codecs.codex import dispatch, items
 from moorage.events import inputs
-from moorage.events.shapes import Approval, Message, Sandbox, Settings, ToolCall
+from moorage.events.model.shapes import Approval, Message, Sandbox, Settings, ToolCall
 from moorage.ops.gateway import reads
 from moorage.ops.protocol import OutputParams
 from tests.support.rig import MODELS, SECRET, command_item, identity, opening_reply

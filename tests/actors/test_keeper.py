@@ -10,8 +10,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from moorage.actors import keeper, runs
-from moorage.actors.runs import Run, identify
+from moorage.actors import keeper
+from moorage.actors.machine import runs
+from moorage.actors.machine.runs import Run, identify
 from tests.support.host import is_running
 from tests.support.waits import PATIENCE_S, until
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from moorage.actors import importer
-from moorage.actors.launcher import CODECS
-from moorage.actors.providers.transcripts import Place, Reader
-from moorage.events.redaction import Redactor
-from moorage.events.shapes import Message, Status, ToolCall
+from moorage.actors.codecs.transcripts.reader import Place, Reader
+from moorage.actors.machine.launcher import CODECS
+from moorage.actors.session import importer
+from moorage.events.model.shapes import Message, Status, ToolCall
+from moorage.events.text.redaction import Redactor
 from moorage.ops.gateway.conversations import recognise
 from tests.support import old_transcripts as old
 from tests.support.old_transcripts import PATCH, call, event, rollout, said, shell, wrapped

@@ -2,8 +2,8 @@
 
 import pytest
 
-from moorage.actors.providers.opencode import tools, turns
-from moorage.events.shapes import ToolCall, Usage
+from moorage.actors.codecs.opencode import tools, turns
+from moorage.events.model.shapes import ToolCall, Usage
 from tests.support.other_rigs import OpenCodeRig
 from tests.support.rig import SECRET
 

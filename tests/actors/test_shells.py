@@ -11,18 +11,19 @@ import pykka
 import pytest
 from freezegun import freeze_time
 
-from moorage.actors import launcher, steps
-from moorage.actors.announcer import Announcer
 from moorage.actors.keeper import Ticks
-from moorage.actors.monitor import Monitor
-from moorage.actors.pipe import KeeperPipe
-from moorage.actors.runtime import wall_clock_ms
-from moorage.actors.session import Do
-from moorage.actors.supervisor import RESTARTING, Route, Supervisor
+from moorage.actors.machine import launcher
+from moorage.actors.provider.pipe import KeeperPipe
+from moorage.actors.runtime.monitor import Monitor
+from moorage.actors.runtime.shared import wall_clock_ms
+from moorage.actors.runtime.supervisor import RESTARTING, Route, Supervisor
+from moorage.actors.runtime.writer import Writer
+from moorage.actors.session import steps
+from moorage.actors.session.actor import Do
+from moorage.actors.session.announcer import Announcer
 from moorage.actors.tuning import Tuning
-from moorage.actors.writer import Writer
 from moorage.events import inputs
-from moorage.events.effects import Timer
+from moorage.events.model.effects import Timer
 from moorage.ops.metrics import Metrics
 from moorage.storage import log
 from moorage.storage.errors import DamagedError

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from moorage.actors import importer
-from moorage.actors.launcher import CODECS
-from moorage.actors.providers import rows
-from moorage.actors.providers.transcripts import Place, Reader
-from moorage.events.redaction import Redactor
-from moorage.events.shapes import Message, ToolCall, conversation_id
+from moorage.actors.codecs.transcripts import rows
+from moorage.actors.codecs.transcripts.reader import Place, Reader
+from moorage.actors.machine.launcher import CODECS
+from moorage.actors.session import importer
+from moorage.events.model.shapes import Message, ToolCall, conversation_id
+from moorage.events.text.redaction import Redactor
 from moorage.ops.cli.importing import numbers_in
 from moorage.ops.errors import UsageError
 from moorage.ops.gateway.conversations import recognise

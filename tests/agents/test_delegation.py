@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from moorage.events.delegation import wrap
+from moorage.events.task_tools.delegation import wrap
 from moorage.ops.client import Message, Status, ToolCall
 from moorage.ops.scripted.steps import Call, HostTool, Say, Shell
 from tests.support import agents

@@ -10,8 +10,8 @@ import msgspec
 import pexpect
 import pytest
 
-from moorage.actors.providers import jsonrpc
-from moorage.events.shapes import conversation_id
+from moorage.actors.codecs import jsonrpc
+from moorage.events.model.shapes import conversation_id
 from moorage.ops.client import Message, RefusedError
 from moorage.ops.scripted.steps import Say, Shell, Think
 from tests.support import agents

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from moorage.actors.providers import jsonrpc
+from moorage.actors.codecs import jsonrpc
 from moorage.ops.client import Message, Question, SettingsPatch, Status, ToolCall
 from moorage.ops.scripted import steps
 from moorage.ops.scripted.steps import Call, Code, Say, Shell, Think, Write

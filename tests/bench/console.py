@@ -18,8 +18,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from moorage.events import facts, inputs
-from moorage.events.session import fold
-from moorage.events.shapes import Message, PastItem, TextBlock
+from moorage.events.decider.loop import fold
+from moorage.events.model.shapes import Message, PastItem, TextBlock
 from moorage.ops.scripted.model import ScriptedModel
 from moorage.ops.scripted.steps import Say
 from moorage.storage import log

@@ -18,7 +18,7 @@ import uuid
 from collections import Counter
 from pathlib import Path
 
-from moorage.events.redaction import Redactor
+from moorage.events.text.redaction import Redactor
 
 ROOT = Path(__file__).parents[2]
 # Which files, and how many bytes of them.

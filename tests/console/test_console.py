@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from moorage.events.envelope import digest
+from moorage.events.model.envelope import digest
 from moorage.ops.client import Approval
 from moorage.ops.scripted.steps import Patch, Say, Shell, question
 from tests.console import scene

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from moorage.events.reviews import MAX_ACTION_BYTES
+from moorage.events.model.reviews import MAX_ACTION_BYTES
 from moorage.ops.client import Approval, Message, RefusedError, ToolCall
 from moorage.ops.scripted.steps import Fail, Refuse, Say, Shell, Think, Write
 from tests.support.guardian import (

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from moorage.actors import sandbox, worktrees
-from moorage.actors.git import Access, GitError
+from moorage.actors.machine import sandbox, worktrees
+from moorage.actors.machine.git import Access, GitError
 from moorage.ops.scripted.steps import HostTool, Shell
 from tests.support.host import UNASKED, UNSANDBOXED, system_program
 from tests.support.model import result_in

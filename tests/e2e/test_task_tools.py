@@ -7,7 +7,7 @@ import mcp
 import pytest
 from msgspec.structs import replace
 
-from moorage.events import tools
+from moorage.events.task_tools import tools
 from moorage.ops.client import Message, Sandbox, Settings, SettingsPatch
 from moorage.ops.scripted.steps import HostTool, Say, Shell
 from tests.support.guardian import GUARDED

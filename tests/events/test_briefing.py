@@ -3,12 +3,11 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.actors.guardian import grounds
+from moorage.actors.guardian import policy as grounds
 from moorage.actors.tuning import GuardianSettings
-from moorage.events import briefing
-from moorage.events.bounds import bounded
-from moorage.events.reviews import Action, Seen
-from moorage.events.shapes import (
+from moorage.events.decider.guardian import briefing
+from moorage.events.model.reviews import Action, Seen
+from moorage.events.model.shapes import (
     Approval,
     ContextReset,
     Item,
@@ -20,6 +19,7 @@ from moorage.events.shapes import (
     ToolCall,
     ToolSummary,
 )
+from moorage.events.text.cutting import bounded
 
 
 def said(role, text, origin=None):

@@ -2,8 +2,9 @@
 
 import pytest
 
-from moorage.events import insights, refusals
-from moorage.events.shapes import ContextUse, ToolCall, ToolSummary
+from moorage.events.model import refusals
+from moorage.events.model.shapes import ContextUse, ToolCall, ToolSummary
+from moorage.events.projections import insights
 from moorage.storage import queries
 from tests.support.rig import command_item
 

@@ -2,10 +2,11 @@
 
 import pytest
 
-from moorage.events import inputs, refusals
-from moorage.events import observations as seen
-from moorage.events.shapes import Capabilities, Choice, CodexHandle, Settings, TextBlock
-from moorage.events.slices import delivery
+from moorage.events import inputs
+from moorage.events.decider.delivery import rules as delivery
+from moorage.events.model import observations as seen
+from moorage.events.model import refusals
+from moorage.events.model.shapes import Capabilities, Choice, CodexHandle, Settings, TextBlock
 from tests.support.rig import identity
 
 CRASH = b'x{"status":-9,"stderr":"boom hunter2-hunter2"}\n'

@@ -1,6 +1,6 @@
 import pytest
 
-from moorage.events import envelope, refusals
+from moorage.events.model import envelope, refusals
 
 NOW = 1_800_000_000_000
 MINUTE, DAY = 60_000, 86_400_000

@@ -3,8 +3,10 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.actors.tuning import Tuning
-from moorage.events import effects, inputs, refusals, session, tools
-from moorage.events.shapes import (
+from moorage.events import inputs
+from moorage.events.decider import loop
+from moorage.events.model import effects, refusals
+from moorage.events.model.shapes import (
     ClearGoal,
     GoalChange,
     Message,
@@ -13,7 +15,8 @@ from moorage.events.shapes import (
     SetGoalStatus,
     Settings,
 )
-from moorage.events.summary import goal_at
+from moorage.events.projections.summary import goal_at
+from moorage.events.task_tools import tools
 from moorage.storage import queries
 from tests.support.rig import identity
 
@@ -361,7 +364,7 @@ def test_the_descriptions_say_when_a_goal_may_be_made_or_ended():
 
 
 def running_check(rig):
-    return next((e for e in session.pending(rig.state) if isinstance(e, effects.RunCheck)), None)
+    return next((e for e in loop.pending(rig.state) if isinstance(e, effects.RunCheck)), None)
 
 
 def test_a_check_that_ends_after_its_turn_holds_the_next_and_is_told_in_it(rig):

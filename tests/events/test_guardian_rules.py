@@ -4,9 +4,19 @@ import itertools
 
 import pytest
 
-from moorage.events import effects, inputs, refusals, session, summary
-from moorage.events.reviews import MAX_ACTION_BYTES, Brief, Fault, Seen
-from moorage.events.shapes import Approval, Assessment, CodexHandle, ForkPoint, Message, Settings
+from moorage.events import inputs
+from moorage.events.decider import loop
+from moorage.events.model import effects, refusals
+from moorage.events.model.reviews import MAX_ACTION_BYTES, Brief, Fault, Seen
+from moorage.events.model.shapes import (
+    Approval,
+    Assessment,
+    CodexHandle,
+    ForkPoint,
+    Message,
+    Settings,
+)
+from moorage.events.projections import summary
 from tests.support.rig import command_item
 
 REQUESTS = itertools.count()
@@ -19,7 +29,7 @@ def start(rig, **settings):
 
 
 def owed(rig, kind):
-    return [each for each in session.pending(rig.state) if isinstance(each, kind)]
+    return [each for each in loop.pending(rig.state) if isinstance(each, kind)]
 
 
 def ask(rig, command="make", **more):

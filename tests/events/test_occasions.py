@@ -1,7 +1,7 @@
 """Which commits call for a notification, and what it says."""
 
 from moorage.events import inputs
-from moorage.events.shapes import SetGoal
+from moorage.events.model.shapes import SetGoal
 from moorage.ops.notifying import wording
 from moorage.ops.protocol import Notice
 from moorage.storage import outbox

@@ -3,9 +3,10 @@ import logging
 import msgspec
 import pytest
 
-from moorage.actors.announcer import Announcer
-from moorage.events import inputs, refusals
-from moorage.events.shapes import (
+from moorage.actors.session.announcer import Announcer
+from moorage.events import inputs
+from moorage.events.model import refusals
+from moorage.events.model.shapes import (
     ClearGoal,
     SetGoal,
     SetGoalBudget,

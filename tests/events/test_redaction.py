@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.events.bounds import bounded
-from moorage.events.redaction import Redactor, secrets_in
+from moorage.events.text.cutting import bounded
+from moorage.events.text.redaction import Redactor, secrets_in
 from tests.bench.redaction import HOSTILE, is_hidden, samples
 
 KEY_BLOCK = "-----BEGIN RSA PRIVATE KEY-----\nMIIabc\ndef==\n-----END RSA PRIVATE KEY-----"

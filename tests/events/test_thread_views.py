@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.actors.delegation import reading
-from moorage.actors.delegation.jobs import Caller, Job
-from moorage.events import delegation, inputs, tools
-from moorage.events.fitting import fitted
-from moorage.events.shapes import Delegation, Sandbox, Settings, TextBlock
-from moorage.events.tools import ToolError
+from moorage.actors.task_tools import reading
+from moorage.actors.task_tools.jobs import Caller, Job
+from moorage.events import inputs
+from moorage.events.model.shapes import Delegation, Sandbox, Settings, TextBlock
+from moorage.events.task_tools import delegation, tools
+from moorage.events.task_tools.tools import ToolError
+from moorage.events.task_tools.truncation import fitted
 from tests.support.rig import command_item, identity
 
 READERS = {

@@ -2,11 +2,13 @@
 
 import pytest
 
-from moorage.events import facts, inputs, refusals, summary
-from moorage.events import observations as seen
-from moorage.events.shapes import Approval, Message, Question, Status, ToolCall
-from moorage.events.slices import turns
-from moorage.events.slices.turns import MAX_UNBROKEN_CHARS
+from moorage.events import facts, inputs
+from moorage.events.decider.turns import rules as turns
+from moorage.events.decider.turns.rules import MAX_UNBROKEN_CHARS
+from moorage.events.model import observations as seen
+from moorage.events.model import refusals
+from moorage.events.model.shapes import Approval, Message, Question, Status, ToolCall
+from moorage.events.projections import summary
 from tests.support.rig import command_item
 
 EXIT = b'x{"status":1,"stderr":"panic"}\n'

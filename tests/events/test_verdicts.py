@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.actors.providers import faults
-from moorage.events import verdicts
-from moorage.events.shapes import Assessment, TurnError
+from moorage.actors.codecs import faults
+from moorage.events.decider.guardian import verdicts
+from moorage.events.model.shapes import Assessment, TurnError
 
 ALLOW, DENY = '{"outcome": "allow"}', '{"outcome": "deny"}'
 

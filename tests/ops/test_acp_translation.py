@@ -4,8 +4,16 @@ import pytest
 from acp import schema
 from msgspec.structs import replace
 
-from moorage.events.bounds import bounded
-from moorage.events.shapes import PENDING, Choice, Model, Option, Options, ToolSummary, TurnError
+from moorage.events.model.shapes import (
+    PENDING,
+    Choice,
+    Model,
+    Option,
+    Options,
+    ToolSummary,
+    TurnError,
+)
+from moorage.events.text.cutting import bounded
 from moorage.ops.acp import forms, offers, prompts, updates
 from moorage.ops.client import (
     Approval,

@@ -9,7 +9,8 @@ from msgspec import inspect
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from moorage.events import complaints, tools
+from moorage.events.task_tools import tools
+from moorage.events.text import complaints
 from moorage.ops import protocol, strict
 from moorage.ops.cli.app import app
 from moorage.ops.cli.cases import Case

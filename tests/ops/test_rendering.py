@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moorage.events.summary import summarize
+from moorage.events.projections.summary import summarize
 from moorage.ops.cli import render
 from moorage.ops.cli.output import bare_command, printable
 from moorage.ops.cli.transcript import Transcript, finished_length

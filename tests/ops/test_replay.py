@@ -12,11 +12,12 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs, verification
-from moorage.events.shapes import Settings
-from moorage.events.slices import turns
+from moorage.events import facts, inputs
+from moorage.events.decider.turns import rules as turns
+from moorage.events.model.shapes import Settings
+from moorage.events.replay import verification
 from moorage.ops.cli.app import main
-from moorage.ops.replay import html, playback, recording
+from moorage.ops.replay import html, log_source, playback
 from moorage.storage import schema
 from moorage.storage.tables import number
 from tests.support.browser import chromium
@@ -151,7 +152,7 @@ def test_it_filters_by_kind_turn_place_and_time(rig, moorage):
     ],
 )
 def test_why_leads_back_to_a_person_or_the_agent(rig, moorage, monkeypatch, event, chain):
-    monkeypatch.setattr(recording, "COMMITS_PER_BACKWARD_READ", 3)
+    monkeypatch.setattr(log_source, "COMMITS_PER_BACKWARD_READ", 3)
     incident(rig)
     causes = moorage.json("replay", SESSION, "--why", seq_of(moorage, event))["causes"]
     assert [each["text"].split()[0] for each in causes] == chain
@@ -160,7 +161,7 @@ def test_why_leads_back_to_a_person_or_the_agent(rig, moorage, monkeypatch, even
 
 def test_the_state_and_journal_are_those_of_that_moment(rig, moorage, monkeypatch):
     monkeypatch.setattr(playback, "ITEMS_IN_MEMORY", 2)
-    monkeypatch.setattr(recording, "BYTES_PER_READ", 500)
+    monkeypatch.setattr(log_source, "BYTES_PER_READ", 500)
     seen, apply = {}, rig.commits.append
 
     def note(change):

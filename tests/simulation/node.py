@@ -4,10 +4,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from moorage.actors import workspaces
-from moorage.actors.machines import HeldUpError
+from moorage.actors.machine import workspaces
+from moorage.actors.machine.site import HeldUpError
 from moorage.events.inputs import Unplaced
-from moorage.events.shapes import Delay, Placement, Workplace
+from moorage.events.model.shapes import Delay, Placement, Workplace
 from moorage.storage import log
 from tests.simulation.agent import Keeper
 from tests.support.rig import identity

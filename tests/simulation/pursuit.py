@@ -3,8 +3,10 @@
 import json
 from collections import Counter
 
-from moorage.events import facts, inputs, shapes
-from moorage.events.slices import bindings, delivery
+from moorage.events import facts, inputs
+from moorage.events.decider.delivery import rules as delivery
+from moorage.events.decider.settings import bindings
+from moorage.events.model import shapes
 from moorage.storage import log, queries
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from types import SimpleNamespace
 
 from moorage.events import facts
-from moorage.events.shapes import text_of
+from moorage.events.model.shapes import text_of
 
 
 def fork(agent, params):

@@ -6,18 +6,16 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from moorage.actors.providers import link
-from moorage.events.shapes import GoalResult
-from moorage.events.slices import (
-    bindings,
-    calls,
-    delivery,
-    duty,
-    goals,
-    guardian,
-    operations,
-    prompts,
-)
+from moorage.actors.codecs import link
+from moorage.events.decider.approvals import rules as approvals
+from moorage.events.decider.delivery import rules as delivery
+from moorage.events.decider.goals import rules as goals
+from moorage.events.decider.guardian import as_reviewer
+from moorage.events.decider.guardian import rules as guardian
+from moorage.events.decider.operations import rules as operations
+from moorage.events.decider.settings import bindings
+from moorage.events.decider.tool_calls import rules as tool_calls
+from moorage.events.model.shapes import GoalResult
 from moorage.storage import ledger, pages, views
 from tests.simulation import world
 from tests.simulation.world import BrokenInvariantError, World
@@ -82,7 +80,7 @@ def without_writing_again_after_a_crash(patch):
 def without_passing_on_the_chosen_option(patch):
     wrap(
         patch,
-        prompts,
+        approvals,
         "pending",
         lambda f, state: (replace(e, option_id="accept") for e in f(state)),
     )
@@ -115,9 +113,9 @@ def without_heeding_news_during_a_review(patch):
 def without_taking_a_reviewer_back(patch):
     wrap(
         patch,
-        duty,
+        as_reviewer,
         "consult",
-        lambda f, d, given: f(d, replace(given, after=duty.point(d.state) or given.after)),
+        lambda f, d, given: f(d, replace(given, after=as_reviewer.point(d.state) or given.after)),
     )
 
 
@@ -134,7 +132,7 @@ def without_adding_instructions_to_the_history(patch):
 
 
 def without_knowing_a_repeated_call(patch):
-    wrap(patch, calls, "_open", lambda f, draft, called: f(draft, replace(called, call_id=None)))
+    wrap(patch, tool_calls, "_open", lambda f, draft, called: f(draft, replace(called, call_id=None)))
 
 
 # Few seeds pause a goal, or lose an agent, in the instant that counts.

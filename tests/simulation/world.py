@@ -12,20 +12,24 @@ from types import SimpleNamespace
 
 from msgspec.structs import replace
 
-from moorage.actors import announcer, base, provider, session, timers
-from moorage.actors.delegation import directing, reading, toolbox
-from moorage.actors.launcher import Agent
-from moorage.actors.monitor import Monitor
-from moorage.actors.providers.codec import Launch
-from moorage.actors.requests import AskActivity, Do, Wake
-from moorage.actors.supervisor import Route, ShutdownAll, Supervisor
+from moorage.actors.codecs.codec import Launch
+from moorage.actors.machine.launcher import Agent
+from moorage.actors.provider import actor as provider
+from moorage.actors.runtime import actor as base
+from moorage.actors.runtime import timers
+from moorage.actors.runtime.monitor import Monitor
+from moorage.actors.runtime.requests import AskActivity, Do, Wake
+from moorage.actors.runtime.supervisor import Route, ShutdownAll, Supervisor
+from moorage.actors.session import actor as session
+from moorage.actors.session import announcer
+from moorage.actors.task_tools import directing, reading, toolbox
 from moorage.actors.tuning import GuardianSettings, Tuning
 from moorage.events import inputs
-from moorage.events.refusals import Refusal
-from moorage.events.session import fold
-from moorage.events.shapes import Approval, Cursor, Message, Settings, Status, TextBlock
-from moorage.events.verification import difference
-from moorage.storage import care, ledger, log, queries, schema
+from moorage.events.decider.loop import fold
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import Approval, Cursor, Message, Settings, Status, TextBlock
+from moorage.events.replay.verification import difference
+from moorage.storage import ledger, log, maintenance, queries, schema
 from moorage.storage.errors import WriteError
 from moorage.storage.folder import DataFolder
 from moorage.storage.frames import FrameFiles
@@ -432,7 +436,7 @@ class World:
             live = self.views()
         finally:
             self.store.close()
-        care.rebuild(self.path, lambda *_: None, self.now_ms)
+        maintenance.rebuild(self.path, lambda *_: None, self.now_ms)
         with Store(self.path, sync=False) as self.store:
             self.check(self.views() == live, "rebuilt views equal live ones")
         return self.faults

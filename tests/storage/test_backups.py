@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from moorage.storage import care, schema
+from moorage.storage import maintenance, schema
 from moorage.storage.errors import StoreError
 from moorage.storage.store import DATA_FILE, Store
 from tests.storage.test_damage import fill, quietly
@@ -23,7 +23,7 @@ def log(tmp_path):
 
 
 def restore(log, source):
-    care.restore(log, source, quietly, START_MS, lambda: "new")
+    maintenance.restore(log, source, quietly, START_MS, lambda: "new")
 
 
 def test_no_stage_of_a_backup_that_was_killed_is_restored(log, tmp_path):
@@ -32,7 +32,7 @@ def test_no_stage_of_a_backup_that_was_killed_is_restored(log, tmp_path):
     def keep_what_a_kill_would_leave(doing, *_):
         stages[doing] = shutil.copytree(backup, tmp_path / doing, dirs_exist_ok=True)
 
-    care.backup(log, backup, keep_what_a_kill_would_leave)
+    maintenance.backup(log, backup, keep_what_a_kill_would_leave)
     before = (log / DATA_FILE).read_bytes()
 
     assert {"log", "items", "recent", "sessions", "images"} <= set(stages)
@@ -43,7 +43,7 @@ def test_no_stage_of_a_backup_that_was_killed_is_restored(log, tmp_path):
                 restore(log, source)
     for unmarked in (tmp_path / "moved-items", tmp_path / "recent/draft"):
         with Store(unmarked) as store:  # as an earlier release left it
-            store.write(lambda txn: txn.delete(schema.META, care.UNFINISHED))
+            store.write(lambda txn: txn.delete(schema.META, maintenance.UNFINISHED))
         with pytest.raises(StoreError, match="was cut off"):
             restore(log, unmarked)
     assert (log / DATA_FILE).read_bytes() == before
@@ -51,7 +51,7 @@ def test_no_stage_of_a_backup_that_was_killed_is_restored(log, tmp_path):
 
 @pytest.mark.parametrize("name", ["backup", "draft"])
 def test_a_backup_of_the_store_alone_restores_as_earlier_releases_made_it(log, tmp_path, name):
-    care.backup(log, tmp_path / name, quietly)
+    maintenance.backup(log, tmp_path / name, quietly)
     shutil.rmtree(tmp_path / name / "images")
     (tmp_path / name / "lock.mdb").unlink()
     with Rig(log) as rig:
@@ -64,7 +64,7 @@ def test_a_backup_of_the_store_alone_restores_as_earlier_releases_made_it(log, t
 
 
 def test_images_are_copied_privately_and_a_damaged_one_is_named(log, tmp_path):
-    care.backup(log, tmp_path / "backup", quietly)
+    maintenance.backup(log, tmp_path / "backup", quietly)
     (copy,) = (tmp_path / "backup").glob("images/*/*")
     assert (copy.read_bytes(), copy.stat().st_mode & 0o077) == (b"bird", 0)
 

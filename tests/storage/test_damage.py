@@ -14,7 +14,7 @@ import pytest
 from lmdb import verify
 
 from moorage.events import inputs
-from moorage.storage import care, ledger, log, queries, schema
+from moorage.storage import ledger, log, maintenance, queries, schema
 from moorage.storage.errors import DamagedError, StoreError
 from moorage.storage.pages import UnusableCursorError
 from moorage.storage.store import DATA_FILE, Store
@@ -104,7 +104,7 @@ def entry_spans(path):
 
 def test_a_flipped_bit_gives_a_message_or_no_change_but_never_a_wrong_answer(path):
     asked = questions(fill(path))
-    care.compact(path, quietly)
+    maintenance.compact(path, quietly)
     truth, sound, spans = answers(path, asked), (path / DATA_FILE).read_bytes(), entry_spans(path)
     assert "a message" not in truth.values()
     outcomes = Counter()
@@ -118,7 +118,7 @@ def test_a_flipped_bit_gives_a_message_or_no_change_but_never_a_wrong_answer(pat
         (path / DATA_FILE).write_bytes(data)
         try:
             found = answers(path, asked)
-            assert care.check(path, quietly, at_rest=False), f"seed {seed}"
+            assert maintenance.check(path, quietly, at_rest=False), f"seed {seed}"
         except DamagedError:
             found = dict.fromkeys(asked, "a message")
         wrong = [name for name in asked if found[name] not in (truth[name], "a message")]
@@ -131,7 +131,7 @@ def test_a_flipped_bit_gives_a_message_or_no_change_but_never_a_wrong_answer(pat
 @pytest.mark.parametrize("share", [0, 0.001, 0.02, 0.3, 0.6, 0.9])
 def test_a_truncated_store_is_refused_with_a_message(path, share):
     fill(path)
-    care.compact(path, quietly)
+    maintenance.compact(path, quietly)
     os.truncate(path / DATA_FILE, int(share * (path / DATA_FILE).stat().st_size))
     for readonly in (True, False):
         with pytest.raises(StoreError, match="Restore a backup"):
@@ -151,14 +151,14 @@ def test_spare_overflow_pages_are_no_damage(path):
     with Store(path) as store:
         store.write(lambda txn: [txn.put(schema.PIECES, b"k", "x" * n) for n in (20_000, 5000)])
     assert verify.verify(str(path))
-    assert care.check(path, quietly, at_rest=True) == []
+    assert maintenance.check(path, quietly, at_rest=True) == []
 
 
 def test_a_newer_format_is_refused_untouched(path):
     with Store(path) as store:
         store.write(lambda txn: txn.put(schema.META, b"format", schema.FORMAT_VERSION + 1))
     before = (path / DATA_FILE).read_bytes()
-    for use in (Store, lambda path: care.rebuild(path, quietly, 0)):
+    for use in (Store, lambda path: maintenance.rebuild(path, quietly, 0)):
         with pytest.raises(StoreError, match="Upgrade Moorage"):
             use(path)
     assert (path / DATA_FILE).read_bytes() == before
@@ -177,7 +177,7 @@ def test_a_rebuild_mends_every_view(path):
         for table in schema.VIEWS:
             store.write(lambda txn, table=table: txn.delete_under(table, b""))
 
-    assert care.rebuild(path, quietly, START_MS) == []
+    assert maintenance.rebuild(path, quietly, START_MS) == []
 
     assert answers(path, asked) == truth
 
@@ -190,16 +190,16 @@ def test_a_rebuild_keeps_a_session_with_a_damaged_record_readable(path):
         b'.appended","item_id":"codex:th1:t1:1","turn_id":"t1","role":"assistant","text":"It ',
     )
     with pytest.raises(DamagedError, match="Nothing was changed"):
-        care.compact(path, quietly)
+        maintenance.compact(path, quietly)
 
     for _ in range(2):
-        faults = care.rebuild(path, quietly, START_MS)
+        faults = maintenance.rebuild(path, quietly, START_MS)
         found = answers(path, asked)
 
         assert [fault.split()[4] for fault in faults] == list(SESSIONS)
         changed = {name for name in asked if found[name] != truth[name]}
         assert changed == {"waiting", "awake", *(f"{key} state" for key in SESSIONS)}
-    assert (path / care.DAMAGED_COPY).exists()
+    assert (path / maintenance.DAMAGED_COPY).exists()
 
 
 def test_compacting_wipes_what_was_deleted_and_gives_the_space_back(path):
@@ -212,7 +212,7 @@ def test_compacting_wipes_what_was_deleted_and_gives_the_space_back(path):
         items = kept.items()
     before = (path / DATA_FILE).read_bytes()
 
-    care.compact(path, quietly)
+    maintenance.compact(path, quietly)
 
     after = (path / DATA_FILE).read_bytes()
     assert (b"a-deleted-marker" in before, b"a-deleted-marker" in after) == (True, False)
@@ -224,18 +224,18 @@ def test_compacting_wipes_what_was_deleted_and_gives_the_space_back(path):
 def test_a_backup_holds_nothing_raw_and_a_bad_one_is_not_restored(path, tmp_path):
     fill(path)
     backup = tmp_path / "backup"
-    care.backup(path, backup, quietly)
+    maintenance.backup(path, backup, quietly)
     with Store(backup, readonly=True) as store, store.read() as txn:
         assert txn.count(schema.LIVE) == 0
     assert (backup / DATA_FILE).stat().st_mode & 0o077 == 0
     with pytest.raises(StoreError, match="not an empty folder"):
-        care.backup(path, backup, quietly)
+        maintenance.backup(path, backup, quietly)
     before = (path / DATA_FILE).read_bytes()
     damage(backup, b"About hello")
 
     for source, complaint in ((backup, "backup is damaged"), (tmp_path, "not a backup")):
         with pytest.raises(StoreError, match=complaint):
-            care.restore(path, source, quietly, START_MS, lambda: "new")
+            maintenance.restore(path, source, quietly, START_MS, lambda: "new")
 
     assert (path / DATA_FILE).read_bytes() == before
 
@@ -261,7 +261,7 @@ def test_a_store_of_each_format_opens_whole_and_goes_on(path, version):
     (path / DATA_FILE).write_bytes(gzip.decompress((FIXTURES / f"{version}.mdb.gz").read_bytes()))
     expected = json.loads(gzip.decompress((FIXTURES / f"{version}.json.gz").read_bytes()))
     assert contains(public_answers(path), expected)
-    assert care.rebuild(path, quietly, START_MS) == []
+    assert maintenance.rebuild(path, quietly, START_MS) == []
     assert contains(public_answers(path), expected)
 
     with Rig(path) as rig:
@@ -280,7 +280,7 @@ def write_fixture():
     draft = FIXTURES / "draft"
     draft.mkdir(parents=True)
     fill(draft)
-    care.compact(draft, quietly)
+    maintenance.compact(draft, quietly)
     contents = {
         "mdb": (draft / DATA_FILE).read_bytes(),
         "json": json.dumps(public_answers(draft)).encode(),

@@ -1,5 +1,5 @@
-from moorage.actors.providers import codex, tracing
-from moorage.events.redaction import Redactor
+from moorage.actors.codecs import codex, tracing
+from moorage.events.text.redaction import Redactor
 from moorage.storage.frames import FrameFiles, KeptFrame
 from tests.support.rig import SECRET
 

@@ -3,11 +3,12 @@
 import pytest
 from msgspec.structs import replace
 
-from moorage.events import inputs, refusals
+from moorage.events import inputs
+from moorage.events.decider.loop import decide, fold, fold_all
+from moorage.events.decider.schema import State
 from moorage.events.facts import RULES_VERSION
-from moorage.events.session import decide, fold, fold_all
-from moorage.events.shapes import Cursor
-from moorage.events.state import State
+from moorage.events.model import refusals
+from moorage.events.model.shapes import Cursor
 from moorage.storage import ledger, log, schema
 from moorage.storage.pages import Feed, UnusableCursorError
 from moorage.storage.store import Store

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from moorage.actors.runs import Run
+from moorage.actors.machine.runs import Run
 from moorage.ops.bench.clustered import ray_command, ray_environment
 from moorage.ops.client import Placement, Status
 from tests.support.host import PATH, Host, is_running

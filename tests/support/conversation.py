@@ -1,7 +1,7 @@
 """One session that has a little of everything, for the tests of the store."""
 
 from moorage.events import inputs
-from moorage.events.shapes import TextBlock
+from moorage.events.model.shapes import TextBlock
 from tests.support.rig import command_item
 
 

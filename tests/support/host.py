@@ -17,7 +17,7 @@ import pytest
 from codex_cli_bin import bundled_codex_path
 from prometheus_client.parser import text_string_to_metric_families
 
-from moorage.actors.runs import Run
+from moorage.actors.machine.runs import Run
 from moorage.ops.client import BlockingClient, Message, Sandbox, Settings, Status
 from tests.support.waits import PATIENCE_S, until
 from tests.support.wire import STRUCTURED, Wire

@@ -3,7 +3,7 @@
 import json
 import threading
 
-from moorage.events.briefing import ACTION_HEADING
+from moorage.events.decider.guardian.briefing import ACTION_HEADING
 from moorage.ops.scripted.responses_api import in_own_tools
 from moorage.ops.scripted.steps import Code, Say
 from tests.support.waits import PATIENCE_S

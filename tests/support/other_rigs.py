@@ -4,9 +4,9 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from moorage.actors.providers import acp, claude, opencode
+from moorage.actors.codecs import acp, claude, opencode
 from moorage.events import inputs
-from moorage.events.shapes import Sandbox, Settings
+from moorage.events.model.shapes import Sandbox, Settings
 from tests.support.rig import AROUND, Rig, identity
 
 UNCONFINED = Settings(sandbox=Sandbox("danger-full-access"))

@@ -3,10 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from moorage.events.redaction import Redactor
+from moorage.events.text.redaction import Redactor
 from moorage.ops.replay import bundle, timeline
+from moorage.ops.replay.log_source import Redacted, Stored
 from moorage.ops.replay.playback import Playback, steps
-from moorage.ops.replay.recording import Redacted, Stored
 from moorage.ops.replay.selection import Selection
 from moorage.ops.replay.verifying import verify
 from moorage.storage import queries

@@ -8,13 +8,14 @@ import json
 
 from msgspec.structs import replace
 
-from moorage.actors.providers import codex, link
-from moorage.actors.providers.codec import Surroundings
-from moorage.actors.steps import Steps
-from moorage.events import effects, inputs, session
-from moorage.events.redaction import Redactor
-from moorage.events.refusals import Refusal
-from moorage.events.shapes import (
+from moorage.actors.codecs import codex, link
+from moorage.actors.codecs.codec import Surroundings
+from moorage.actors.session.steps import Steps
+from moorage.events import inputs
+from moorage.events.decider import loop
+from moorage.events.model import effects
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import (
     AccountHome,
     Location,
     Message,
@@ -23,6 +24,7 @@ from moorage.events.shapes import (
     Status,
     TextBlock,
 )
+from moorage.events.text.redaction import Redactor
 from moorage.storage import log, queries
 from moorage.storage.store import Store
 
@@ -179,7 +181,7 @@ class Rig:
     # The host's own doings
 
     def timers(self):
-        return [each for each in session.pending(self.state) if isinstance(each, effects.Timer)]
+        return [each for each in loop.pending(self.state) if isinstance(each, effects.Timer)]
 
     def fire(self, kind):
         (timer,) = [each for each in self.timers() if each.kind == kind]
@@ -195,7 +197,7 @@ class Rig:
     def _start_effects(self):
         if self.state.child.fence != self._fence:
             self._fence, self.checkpoint = self.state.child.fence, link.Checkpoint()
-        pending = session.pending(self.state)
+        pending = loop.pending(self.state)
         owed = [each for each in pending if isinstance(each, effects.AgentEffect)]
         progress = link.begin(self.codec, self.around, self.checkpoint, owed)
         self.checkpoint = progress.checkpoint

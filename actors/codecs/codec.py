@@ -1,0 +1,91 @@
+"""What the host needs to know of one kind of agent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from moorage.actors.codecs.attachments import file_size, read_image_file
+from moorage.events.model.effects import AgentEffect, Open
+from moorage.events.model.observations import Observation
+from moorage.events.model.shapes import ProviderHandle, Settings
+from moorage.events.text.redaction import Redactor
+
+if TYPE_CHECKING:
+    from moorage.actors.codecs.transcripts.reader import Transcripts
+
+
+class Oversized(msgspec.Struct, frozen=True):
+    """A line that was too long to keep."""
+
+    size: int
+    head: bytes
+
+
+CodecInput = AgentEffect | bytes | Oversized
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The readers are a step's only view of the world. What they gave commits with the step."""
+
+    redactor: Redactor
+    private_folder: str  # which a sandboxed agent must be denied
+    read_image: Callable[[str], bytes] = read_image_file
+    file_size: Callable[[str], int] = file_size
+    waits_out_limits: bool = False  # a goal is to go on when a usage limit is reset
+    saved_rows: Callable[[str], Iterable[dict[str, Any]]] = lambda conversation_id: ()
+    saved_output: Callable[[str], str | None] = lambda path: None
+
+
+@dataclass(frozen=True)
+class Step:
+    link: bytes
+    observations: list[Observation]
+    frames: list[bytes]
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: tuple[str, ...]
+    env: Mapping[str, str]
+    stops_at_end_of_input: bool = True  # else a stop begins with SIGTERM
+    notice: str | None = None  # for the journal
+    cwd: str | None = None  # if not the session's
+
+
+class Finding(msgspec.Struct, frozen=True):
+    """One line of `moorage doctor`."""
+
+    subject: str
+    ok: bool
+    detail: str
+    fix: str | None = None
+    optional: bool = False  # it falls short, in an agent that the user need not have
+
+
+@dataclass(frozen=True)
+class Codec:
+    """`step` is pure: it takes the link's state as JSON, or None at first, and returns the next."""
+
+    home_variable: str
+    default_home: str  # relative to the user's home
+    locate: Callable[[Mapping[str, str]], str]
+    launch: Callable[[Launch, Open, str], Launch]  # from the bare program and the private folder
+    examine: Callable[[str, Launch], Iterable[Finding]]
+    owns: Callable[[ProviderHandle, str], bool]  # given the agent's name
+    delta_name: Callable[[bytes], str | None]  # of a frame that is only counted, and can wait
+    step: Callable[[bytes | None, Sequence[CodecInput], Surroundings], Step]
+    nesting_markers: tuple[str, ...] = ()  # patterns of the variables that its commands get
+    why_no_sandbox: Callable[[Mapping[str, str]], str | None] = lambda env: None
+    unhonoured: Callable[[Settings], str | None] = lambda settings: None
+    with_home: Callable[[Mapping[str, str], str], dict[str, str]] | None = (
+        None  # if not plainly set
+    )
+    transcripts: Transcripts | None = None
+    sandbox_needs_programs: bool = False  # so one machine may have it, and another not
+    asks_for_all: bool = False  # with no sandbox, it can be made to ask before commands and edits
+    reviews: bool = True  # it can be held to what a reviewer may do

@@ -1,0 +1,1 @@
+"""What reading any agent's own saved conversation takes."""

@@ -1,0 +1,145 @@
+"""What a provider or a check needs done on its agent's machine."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from moorage.actors.codecs import attachments
+from moorage.actors.codecs.codec import Surroundings
+from moorage.actors.codecs.transcripts.reader import Place
+from moorage.actors.codecs.transcripts.rows import Notes, rows
+from moorage.actors.codecs.wire import Json
+from moorage.actors.machine.launcher import CODECS
+from moorage.actors.machine.site import Machine, Site
+from moorage.events.inputs import Identity
+from moorage.events.model.effects import Open
+from moorage.events.model.shapes import Block, ImageBlock
+from moorage.events.task_tools import tools
+from moorage.events.text.redaction import Redactor, secrets_in
+
+PART_BYTES = 4 * 2**20
+
+
+def start_agent(site: Site, name: str, opening: Open, orphan_s: float) -> str | None:
+    """Returns a notice for the journal, if there is one."""
+    identity, launch = opening.identity, site.launcher.plan(opening, str(site.private_folder))
+    site.run(name).start(
+        launch.command,
+        launch.cwd or identity.cwd,
+        launch.env,
+        secrets_in(launch.env) + secrets_in(identity.settings.command_env or {}),
+        orphan_s,
+        stops_at_end_of_input=launch.stops_at_end_of_input,
+        tools=list(map(tools.definition, tools.offered(identity))),
+    )
+    return launch.notice
+
+
+def start_command(
+    site: Site,
+    name: str,
+    identity: Identity,
+    command: Sequence[str],
+    fixed_env: Mapping[str, str] | None,
+    orphan_s: float,
+) -> None:
+    env = site.launcher.session_environment(identity) if fixed_env is None else fixed_env
+    site.run(name).start(command, identity.cwd, env, secrets_in(env), orphan_s)
+
+
+def likely_secrets(site: Site, identity: Identity) -> list[str]:
+    return site.launcher.likely_secrets(identity)
+
+
+def asking_mode(site: Site, identity: Identity) -> str | None:
+    agent = site.launcher.agents().get(identity.agent)
+    return agent.asking_mode if agent else None
+
+
+def why_no_sandbox(site: Site, identity: Identity) -> str | None:
+    return CODECS[identity.provider].why_no_sandbox(site.launcher.session_environment(identity))
+
+
+def surroundings(
+    machine: Machine, identity: Identity, redactor: Redactor, *, waits_out_limits: bool
+) -> Surroundings:
+    return Surroundings(
+        redactor,
+        str(machine.private_folder),
+        lambda path: machine.do(_read_image, path),
+        lambda path: machine.do(_file_size, path),
+        waits_out_limits,
+        partial(_saved_rows, machine, identity),
+        lambda path: machine.do(_saved_output, path),
+    )
+
+
+def _saved_output(site: Site, path: str) -> str | None:
+    return attachments.read_saved_output(path)
+
+
+def _read_image(site: Site, path: str) -> bytes:
+    return attachments.read_image_file(path)
+
+
+def _file_size(site: Site, path: str) -> int:
+    return attachments.file_size(path)
+
+
+def _saved_rows(machine: Machine, identity: Identity, conversation_id: str) -> Iterator[Json]:
+    if (path := machine.do(_own_transcript, identity, conversation_id)) is None:
+        return
+    if identity.node is None:
+        yield from (row for _, row in rows(path, Notes()))
+        return
+    with tempfile.NamedTemporaryFile(suffix=path.suffix) as copy:
+        while part := machine.do(_read_part, path, copy.tell()):
+            copy.write(part)
+        copy.flush()
+        yield from (row for _, row in rows(Path(copy.name), Notes()))
+
+
+def _own_transcript(site: Site, identity: Identity, conversation_id: str) -> Path | None:
+    transcripts = CODECS[identity.provider].transcripts
+    assert transcripts is not None
+    place = Place(Path(identity.account_home.path), identity.cwd, {}, tuple)
+    with transcripts.own_file(conversation_id, place) as path:
+        return path
+
+
+def _read_part(site: Site, path: Path, offset: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(offset)
+        return file.read(PART_BYTES)
+
+
+def with_images_sent(node: Machine, name: str, blocks: tuple[Block, ...]) -> tuple[Block, ...]:
+    """An image that the host's machine has goes along. Any other path is taken to be the node's."""
+
+    def sent(block: Block) -> Block:
+        if isinstance(block, ImageBlock) and block.path and os.path.isabs(block.path):
+            with suppress(OSError, ValueError):
+                data = attachments.read_image_file(block.path)
+                kind = attachments.media_type_of(data)
+                if kind and len(data) <= attachments.MAX_IMAGE_BYTES:
+                    suffix = kind.partition("/")[2]
+                    return replace(block, path=node.do(_keep_image, name, data, suffix))
+        return block
+
+    return tuple(map(sent, blocks))
+
+
+def _keep_image(site: Site, name: str, data: bytes, suffix: str) -> str:
+    path = site.run(name).folder / f"{hashlib.sha256(data).hexdigest()[:32]}.{suffix}"
+    if not path.exists():
+        path.with_suffix(".part").write_bytes(data)
+        path.with_suffix(".part").rename(path)
+    return str(path)

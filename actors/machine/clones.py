@@ -1,0 +1,122 @@
+"""A workspace that is cloned from a URL. git runs under a keeper, so it outlives the host."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import time
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.actors.machine import git as gits
+from moorage.actors.machine import worktrees
+from moorage.actors.machine.git import Access, GitError
+from moorage.actors.machine.launcher import Agent
+from moorage.actors.machine.runs import LaunchError, Run
+from moorage.actors.machine.site import HeldUpError, Site, run_name
+from moorage.events.inputs import Identity
+from moorage.events.model.shapes import Clone, Delay
+from moorage.events.text.cutting import one_line
+from moorage.events.text.redaction import Redactor, secrets_in
+
+RUN = "clone"
+TIMEOUT_S = 1800
+PATIENCE_S = 3  # so that a wrong URL is refused, and not found out later
+POLL_S = 0.05
+SHOWN_CHARS = 400
+
+# A ref that a clone does not bring, such as a pull request's, is fetched.
+_SCRIPT = """
+set -e
+url=$1 ref=$2 part=$3 path=$4
+git() { command git -c core.hooksPath=/dev/null "$@"; }
+rm -rf "$part"
+git clone --quiet --no-hardlinks -- "$url" "$part"
+if [ -n "$ref" ] && ! git -C "$part" checkout --quiet "$ref" -- 2>/dev/null; then
+    git -C "$part" fetch --quiet origin "$ref"
+    git -C "$part" checkout --quiet FETCH_HEAD --
+fi
+mv "$part" "$path"
+"""
+_UNPUSHED = 'git rev-list --max-count=1 "--exclude=refs/tags/*" --all --not --remotes "$@"'
+_OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+
+
+class _Exit(msgspec.Struct):
+    status: int
+    stderr: str
+
+
+def project_name(url: str) -> str:
+    last = re.split(r"[/:]", url.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
+    return re.sub(r"[^\w.-]", "_", last).lstrip(".")[:64] or "repository"
+
+
+def make(site: Site, identity: Identity, clone: Clone, *, only_remote: bool) -> Clone:
+    """Begins it, or looks how it stands. Raises HeldUpError until it is made."""
+    if only_remote and clone.url.lower().startswith(("/", "file:")):
+        raise GitError("With `allowed_roots` in config.toml, a local path cannot be cloned.")
+    name, env = run_name(identity.epoch, RUN), _environment(site, identity, only_remote)
+    folder = f"{project_name(clone.url)}-{worktrees.short_name(identity)}"
+    path, run = site.worktree_root.resolve() / folder, site.run(name)
+    if not (path.exists() or run.was_started()):
+        try:
+            site.worktree_root.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise GitError(f"{site.worktree_root} cannot be made: {error.strerror}.") from error
+        given = (clone.url, clone.ref or "", str(site.scratch(name)), str(path))
+        run.start(("/bin/sh", "-c", _SCRIPT, "clone", *given), "/", env, (), TIMEOUT_S)
+    deadline = time.monotonic() + PATIENCE_S
+    while not path.exists() and (cause := _why_ended(run)) is None:
+        if time.monotonic() > deadline:
+            raise HeldUpError(Delay("clone", f"the clone of {clone.url}"))
+        time.sleep(POLL_S)
+    site.discard(name)
+    if not path.exists():
+        said = one_line(Redactor(secrets_in(env)).text(cause or ""))[-SHOWN_CHARS:]
+        raise GitError(f"{clone.url} cannot be cloned: {said}")
+    with gits.opened(str(path), Access(site.private_folder, env, identity.settings)) as git:
+        start = git("git rev-parse -q --verify HEAD || true")
+    return replace(clone, path=str(path), start=start or None)
+
+
+def _environment(site: Site, identity: Identity, only_remote: bool) -> dict[str, str]:
+    env = site.launcher.environment(Agent(""), site.launcher.launch_env(identity, None))
+    env = {name: value for name, value in env.items() if name not in _OF_ANOTHER_REPOSITORY}
+    protocols = "https:http:ssh:git" if only_remote else "https:http:ssh:git:file"
+    return env | {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": protocols, "LC_ALL": "C"}
+
+
+def _why_ended(run: Run) -> str | None:
+    is_kept, offset, last = run.is_kept(), 0, b""
+    while lines := run.read_left_behind(offset):
+        offset, last = offset + len(lines), lines.split(b"\n")[-2]
+    if not last.startswith(b"x"):
+        return None if is_kept else "git was lost before it had finished."
+    ended = msgspec.json.decode(last[1:], type=_Exit)
+    return f"It was stopped, or took over {TIMEOUT_S} s." if ended.status < 0 else ended.stderr
+
+
+def abandon(site: Site, identity: Identity) -> None:
+    site.discard(run_name(identity.epoch, RUN))
+
+
+def unsaved(clone: Clone, access: Access) -> str | None:
+    """What would be lost with it, in words."""
+    if not (clone.path and os.path.exists(clone.path)):
+        return None
+    try:
+        with gits.opened(clone.path, access) as git:
+            if changed := worktrees.uncommitted(git):
+                return changed
+            own = git(_UNPUSHED, *filter(None, [clone.start]))
+    except LaunchError as error:
+        return f"files whose state is unknown ({error})"
+    return "commits that have not been pushed" if own else None
+
+
+def remove(clone: Clone, access: Access, *, discard: bool) -> None:
+    if clone.path and (discard or unsaved(clone, access) is None):
+        shutil.rmtree(clone.path, ignore_errors=True)

@@ -1,0 +1,153 @@
+"""The host's own git.
+
+An agent may have written any setting, attribute or nested repository that git reads, and many of
+those name programs. So git runs in a sandbox, in one of two ways. A command that reads the files of
+a tree may start a filter, and cannot write the repository. One that writes the repository reads no
+such files.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from moorage.actors.machine import sandbox
+from moorage.actors.machine.runs import LaunchError
+from moorage.actors.machine.sandbox import Grants, Sandbox
+from moorage.events.model.shapes import Settings
+
+QUICK_S, CHECKOUT_S = 10, 55
+MAX_OUTPUT_BYTES = 4 * 1024 * 1024
+
+_SETTINGS = {
+    "core.fsmonitor": "false",
+    "core.hooksPath": os.devnull,
+    "core.quotePath": "false",
+    "core.splitIndex": "false",
+    "submodule.recurse": "false",
+}
+_VARIABLES = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1",  # a file that is not in its store stays a pointer
+    "LC_ALL": "C",
+}
+_INHERITED = ("HOME", "XDG_CONFIG_HOME")
+# These come before a session's own, which may name a folder that its agent writes.
+_SYSTEM_PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/run/current-system/sw/bin"
+
+
+class GitError(LaunchError):
+    pass
+
+
+@dataclass(frozen=True)
+class Access:
+    """For whom git runs. Where no sandbox works, it runs only for a session that has none."""
+
+    private_folder: Path
+    env: Mapping[str, str]
+    settings: Settings
+
+
+class Git:
+    def __init__(self, cwd: str, access: Access, box: Sandbox) -> None:
+        self._cwd, self._access, self._box = cwd, access, box
+        self._settings = _SETTINGS
+        listed = self._look_up("config", "-z", "--show-scope", "--name-only", "--list") or ""
+        words = listed.split("\0")
+        self._settings = _SETTINGS | {
+            name: "false" if name.endswith("required") else ""
+            for scope, name in zip(words[::2], words[1::2], strict=False)
+            if scope in ("local", "worktree") and name.startswith("filter.")
+        }
+
+    def _look_up(self, *words: str) -> str | None:
+        """Only for what reads settings and starts no program, and so needs no sandbox."""
+        with suppress(GitError):
+            if trusted := shutil.which("git", path=_SYSTEM_PATH):
+                return self._run([trusted, "-C", self._cwd, *words], self._environment())
+            return self('git "$@"', *words)
+        return None
+
+    def top(self) -> str | None:
+        return self._look_up("rev-parse", "--show-toplevel")
+
+    def repository(self) -> str | None:
+        """The folder that holds its objects and refs."""
+        found = self._look_up("rev-parse", "--git-common-dir")
+        return found and os.path.realpath(os.path.join(self._cwd, found))
+
+    def __call__(
+        self,
+        script: str,
+        *arguments: str,
+        grants: Grants | None = None,
+        timeout_s: float = QUICK_S,
+        given: str = "",
+    ) -> str:
+        """Runs shell commands, in one sandbox since it takes longer to start than most of them.
+
+        `$TMPDIR` is theirs, and lasts from one call to the next.
+        """
+        command = ["/bin/sh", "-ec", f'cd -- "$0"\n{script}', self._cwd, *arguments]
+        env = self._environment()
+        if (trouble := self._box.trouble()) is None:
+            command, env = self._box.wrap(command, env, grants or {})
+        elif self._access.settings.sandbox.mode != "danger-full-access":
+            cause = f"git must run in a sandbox, and none starts here: {trouble}"
+            raise GitError(f"{cause.removesuffix('.')}. {sandbox.ADVICE}")
+        return self._run(command, env, timeout_s, given)
+
+    def _environment(self) -> dict[str, str]:
+        env = {name: self._access.env[name] for name in _INHERITED if name in self._access.env}
+        env |= _VARIABLES | {"TMPDIR": str(self._box.scratch)}
+        env["PATH"] = f"{_SYSTEM_PATH}:{self._access.env.get('PATH', os.defpath)}"
+        env["GIT_CONFIG_COUNT"] = str(len(self._settings))
+        for at, (name, value) in enumerate(self._settings.items()):
+            env |= {f"GIT_CONFIG_KEY_{at}": name, f"GIT_CONFIG_VALUE_{at}": value}
+        return env
+
+    def _run(
+        self, command: list[str], env: dict[str, str], timeout_s: float = QUICK_S, given: str = ""
+    ) -> str:
+        """Its output, up to a little over `MAX_OUTPUT_BYTES`."""
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+            try:
+                done = subprocess.run(
+                    command,
+                    env=env,
+                    cwd=self._box.folder,
+                    input=os.fsencode(given),
+                    stdout=output,
+                    stderr=errors,
+                    timeout=timeout_s,
+                    check=False,
+                )
+            except subprocess.TimeoutExpired as error:
+                raise GitError(f"git took over {timeout_s:g} s in {self._cwd}.") from error
+            except OSError as error:
+                raise GitError(f"git cannot be run: {error.strerror}.") from error
+            if done.returncode:
+                errors.seek(max(0, errors.tell() - 4096))
+                raise GitError(f"git failed: {sandbox.said(errors.read())}")
+            output.seek(0)
+            return os.fsdecode(output.read(MAX_OUTPUT_BYTES + 1)).removesuffix("\n")
+
+
+@contextmanager
+def opened(cwd: str, access: Access) -> Iterator[Git]:
+    with sandbox.opened(access.private_folder) as box:
+        yield Git(cwd, access, box)
+
+
+def writing(repository: str) -> Grants:
+    """For a command that changes a repository's refs or objects."""
+    kept = (os.path.join(repository, name) for name in ("config", "hooks"))
+    return {repository: "write", **dict.fromkeys(filter(os.path.exists, kept), "read")}

@@ -1,0 +1,122 @@
+"""A session's directory, on the machine that has it: finding, making and removing it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from moorage.actors.machine import clones, worktrees
+from moorage.actors.machine.git import Access
+from moorage.actors.machine.launcher import CODECS, program
+from moorage.actors.machine.runs import LaunchError
+from moorage.actors.machine.site import Site
+from moorage.events.inputs import Identity
+from moorage.events.model.shapes import Clone, Location, Settings, Workplace, Worktree
+
+
+def _find(site: Site, directory: str, roots: tuple[str, ...] | None) -> Path:
+    try:
+        cwd = Path(directory).expanduser().resolve()
+        is_directory = cwd.is_dir()
+    except (OSError, RuntimeError) as error:
+        raise LaunchError(f"The directory {directory} cannot be used: {error}") from error
+    if not is_directory:
+        raise LaunchError(f"There is no directory {cwd}. Create it, or choose another.")
+    if cwd.is_relative_to(site.private_folder):
+        raise LaunchError(f"{cwd} is in Moorage's data folder, which agents are denied.")
+    allowed = (Path(root).expanduser().resolve() for root in roots or ())
+    if roots is not None and not any(map(cwd.is_relative_to, allowed)):
+        raise LaunchError(f"{cwd} is outside `allowed_roots` in config.toml.")
+    return cwd
+
+
+def located(site: Site, identity: Identity, machine: str) -> tuple[str, Location]:
+    """A workspace's id is its name in the configuration, or else its absolute path."""
+    wanted, given = identity.unplaced, identity.location.workspace_id
+    assert wanted is not None
+    cwd = _find(site, wanted.directory or "", wanted.roots)
+    name, in_git = str(cwd) if given == wanted.directory else given, (cwd / ".git").exists()
+    return str(cwd), Location(machine, None, name, "git-worktree" if in_git else "folder")
+
+
+def with_files(
+    site: Site, identity: Identity, launch_env: Mapping[str, str] | None, *, new_worktree: bool
+) -> Identity:
+    env = site.launcher.environment(site.launcher.agent(identity.agent), launch_env)
+    access = Access(site.private_folder, env, identity.settings)
+    if new_worktree:
+        return worktrees.with_worktree(identity, site.worktree_root, access)
+    return worktrees.with_baseline(identity, access)
+
+
+def objection(site: Site, identity: Identity) -> str | None:
+    """Why this machine cannot take an unplaced session."""
+    assert identity.unplaced is not None
+    try:
+        agent = site.launcher.agent(identity.agent)
+        env, mode = site.launcher.environment(agent, None), identity.settings.sandbox.mode
+        program(identity.agent, agent, env)
+        if identity.unplaced.directory:
+            _find(site, identity.unplaced.directory, identity.unplaced.roots)
+    except LaunchError as error:
+        return str(error)
+    if mode != "danger-full-access" and (why := CODECS[agent.provider].why_no_sandbox(env)):
+        return f"{identity.agent} cannot honour the sandbox {mode}: {why}."
+    return None
+
+
+def place(site: Site, identity: Identity, machine: str) -> Workplace:
+    """A repeat gives the same. Raises HeldUpError while its clone is being made."""
+    wanted, launcher, clone = identity.unplaced, site.launcher, identity.clone
+    assert wanted is not None
+    env = launcher.launch_env(identity, None)
+    home = launcher.account_home(launcher.agent(identity.agent), env)
+    if clone:
+        clone = clones.make(site, identity, clone, only_remote=wanted.roots is not None)
+        path = clone.path or ""
+        location = Location(machine, None, path, "git-worktree")
+        return Workplace(path, location, home, clone.start, None, clone)
+    cwd, location = located(site, identity, machine)
+    found = replace(identity, cwd=cwd, location=location)
+    found = with_files(site, found, env, new_worktree=wanted.new_worktree)
+    return Workplace(found.cwd, found.location, home, found.baseline, found.worktree)
+
+
+def diff(site: Site, identity: Identity, since_ms: int) -> str | None:
+    """None if its files are in no repository."""
+    if not os.path.isdir(identity.cwd):
+        raise LaunchError(f"The session's directory {identity.cwd} is gone.")
+    is_all_new = identity.worktree or (identity.clone and identity.depth == 0)
+    return worktrees.diff(identity, 0 if is_all_new else since_ms, _access(site, identity.settings))
+
+
+def repository(site: Site, identity: Identity) -> str | None:
+    return worktrees.repository_of(identity.cwd, _access(site, identity.settings))
+
+
+def _access(site: Site, settings: Settings) -> Access:
+    return Access(site.private_folder, os.environ, settings)
+
+
+def unsaved(
+    site: Site, settings: Settings, worktree: Worktree | None, clone: Clone | None
+) -> str | None:
+    """What would be lost with them, as a sentence."""
+    access = _access(site, settings)
+    if worktree and (lost := worktrees.unsaved(worktree, access)):
+        return f"The worktree {worktree.path} has {lost}. Commit them"
+    if clone and (lost := clones.unsaved(clone, access)):
+        return f"The clone {clone.path} has {lost}. Commit and push them"
+    return None
+
+
+def remove(
+    site: Site, settings: Settings, worktree: Worktree | None, clone: Clone | None, *, discard: bool
+) -> None:
+    if worktree:
+        worktrees.remove(worktree, _access(site, settings), discard=discard)
+    if clone and not (worktree and os.path.exists(worktree.path)):
+        clones.remove(clone, _access(site, settings), discard=discard)

@@ -1,0 +1,487 @@
+"""The provider actor: one child's keeper on one side, its session on the other."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from moorage.actors.codecs import link
+from moorage.actors.codecs.codec import Surroundings
+from moorage.actors.codecs.link import Frame, Progress
+from moorage.actors.codecs.tracing import Tracer
+from moorage.actors.guardian import evidence
+from moorage.actors.keeper import Ticks
+from moorage.actors.machine import agent_io, clones, workspaces
+from moorage.actors.machine.launcher import CODECS, OTHER_AGENTS
+from moorage.actors.machine.runs import LaunchError
+from moorage.actors.machine.site import HeldUpError, run_name
+from moorage.actors.provider import delays
+from moorage.actors.provider.pipe import KeeperPipe
+from moorage.actors.provider.streaming import Errand, Express
+from moorage.actors.runtime.actor import Actor
+from moorage.actors.runtime.shared import Runtime
+from moorage.actors.runtime.writer import Written
+from moorage.actors.session.steps import STREAMED
+from moorage.events.model import observations as seen
+from moorage.events.model.effects import AgentEffect, Deliver, Open, ProviderEffect, Rebind, Stop
+from moorage.events.model.shapes import Delay, Status
+from moorage.events.text.redaction import Redactor, secrets_in
+from moorage.storage.log import Change, Loaded
+
+logger = logging.getLogger(__name__)
+
+RETRY_S = 1
+STOP_PATIENCE_S = 6  # more than the keeper's own delays before it kills
+FIRST_START_PATIENCE_S = 10
+FREE_EVERY_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Report:
+    """To the session. `settled` says that no output is known to wait, so timers may run."""
+
+    fence: int
+    progress: Progress
+    has_output: bool
+    connected: bool
+    settled: bool
+    detached: bool = False
+    held_up: bool = False
+
+
+@dataclass(frozen=True)
+class Owed:
+    effects: tuple[ProviderEffect, ...]
+
+
+@dataclass(frozen=True)
+class Taken:
+    """The session is done with a report. With `stored`, its checkpoint is on disk."""
+
+    report: Report
+    stored: bool
+
+
+class Detach:
+    """Report what has been read, and leave the agent running."""
+
+
+@dataclass(frozen=True)
+class _Lines:
+    data: bytes | None
+    pipe: int  # which of this provider's pipes they came by
+
+
+ProviderMessage = Owed | Taken | Detach | _Lines | Exception
+
+
+class Lendable(Protocol):
+    """The session, as the express lane uses it."""
+
+    def borrow(self) -> bool: ...
+    def give_back(self) -> None: ...
+    def take_streamed(self, report: Report) -> Generator[Change, Written | Exception, bool]: ...
+
+
+class Provider(Actor[ProviderMessage]):
+    def __init__(
+        self,
+        runtime: Runtime,
+        loaded: Loaded,
+        owed: tuple[ProviderEffect, ...],
+        report: Callable[[Report], object],
+        on_failure: Callable[[BaseException], object],
+        lane: tuple[Express, Lendable],
+    ) -> None:
+        super().__init__()
+        self._express, self._session = lane
+        self._reports_out = 0
+        self._is_streaming = False
+        child = loaded.state.child
+        self._runtime = runtime
+        self._identity = loaded.state.identity
+        self.log_fields = {"session_id": self._identity.session_id}
+        self._fence = child.fence
+        self._report = report
+        self._on_failure = on_failure
+        self._codec = CODECS[self._identity.provider]
+        self._run = runtime.run(self._identity, child.fence)
+        self._tracer = Tracer(self._codec, child.fence, runtime.frames(self._identity.session_id))
+        self._checkpoint = link.restore(loaded.live)
+        is_fresh = child.pid is None and self._checkpoint == link.Checkpoint()
+        self._may_start = self._is_own = child.phase == "starting" and is_fresh
+        self._delay = child.delay
+        self._lost_since: float | None = None
+        self._pipes_dropped = 0
+        self._agent = (child.pid, child.started_at) if child.pid and child.started_at else None
+        self._around: Surroundings | None = None
+        self._pipe: KeeperPipe | None = None
+        self._writable = self._checkpoint.unsent  # committed, and still without a receipt
+        self._owed = owed
+        self._secrets: list[str] = []
+        self._spool_end = self._freed = 0
+        self._notices: tuple[seen.Noted, ...] = ()
+        self._stop_by: float | None = None
+        self._first_start: threading.Event | None = None
+        self._was_attached = self._draining = self._detaching = self._finished = False
+        self._is_being_placed = False
+
+    def on_start(self) -> None:
+        self._phase = self._express.join(self)
+        self._unless_held_up(self._connect)
+
+    def _unless_held_up(self, step: Callable[[], None]) -> None:
+        """Any step may find the machine away. None changes the checkpoint without reporting it."""
+        try:
+            step()
+        except HeldUpError as held:
+            self._wait_for(held)
+
+    def _wait_for(self, held: HeldUpError) -> None:
+        if self._pipe:
+            self._pipe.close()
+            self._pipe, self._pipes_dropped = None, self._pipes_dropped + 1
+        self._draining, now = False, time.monotonic()
+        self._lost_since = (self._lost_since or now) if held.delay.kind == "node" else None
+        # One that has been told nothing does nothing, and is cleared away when its node is back.
+        was_told = self._checkpoint.frames_made > 0
+        node = self._identity.node
+        if self._detaching:
+            self._carry_on()
+        elif self._is_stopping and not was_told:
+            self._finish(delays.NOT_STARTED)
+        elif was_told and now - (self._lost_since or now) >= held.patience_s:
+            self._finish(*delays.given_up(node, self._checkpoint.ending))
+        else:
+            told = (*self._delayed_by(held.delay), *[delays.unproved(node)] * self._is_stopping)
+            self._send_unsettled(told, held_up=True)
+            self.wake_in(RETRY_S)
+
+    def _send_unsettled(self, told: delays.Told, *, held_up: bool) -> None:
+        """No deadline on the agent is to run meanwhile."""
+        self._reports_out += 1
+        progress = Progress(self._checkpoint, told)
+        self._report(Report(self._fence, progress, False, False, False, held_up=held_up))
+
+    def _delayed_by(self, delay: Delay | None) -> delays.Told:
+        before, self._delay = self._delay, delay
+        return delays.changed(before, delay, self._identity.node)
+
+    def _finish(self, *last: seen.Observation) -> None:
+        self._finished = True
+        self._send(Progress(self._checkpoint, last))
+
+    @property
+    def _is_stopping(self) -> bool:
+        return any(isinstance(effect, Stop) for effect in self._owed)
+
+    def _place(self) -> None:
+        """Where it goes is stored before anything starts there."""
+        runtime, identity = self._runtime, self._identity
+        if self._is_stopping:
+            if not identity.placement:
+                clones.abandon(runtime.site, identity)
+            self._finish(delays.NOT_STARTED)
+        elif not self._is_being_placed:
+            try:
+                machine = runtime.admit(identity)
+                workplace = machine.do(workspaces.place, identity, machine.name)
+            except LaunchError as error:
+                self._finish(seen.Gone(str(error), lasting=True))
+            else:
+                self._is_being_placed = True
+                self._send_unsettled((seen.Placed(workplace),), held_up=False)
+
+    def _take_owed(self, effects: tuple[ProviderEffect, ...]) -> None:
+        self._owed = effects
+        opened = next((effect.identity for effect in effects if isinstance(effect, Open)), None)
+        if self._identity.unplaced and opened and not opened.unplaced:
+            self._identity = replace(opened, settings=self._identity.settings)
+            self._run = self._runtime.run(self._identity, self._fence)
+            self._connect()
+        else:
+            self._begin_owed()
+
+    def _start_keeper(self) -> None:
+        runtime, identity = self._runtime, self._identity
+        machine = runtime.admit(identity)
+        (opening,) = (effect for effect in self._owed if isinstance(effect, Open))
+        if self._first_start is None:
+            self._first_start, is_first = runtime.launcher.first_start(identity)
+            if not is_first:
+                self._first_start.wait(FIRST_START_PATIENCE_S)
+        name, orphan_s = run_name(identity.epoch, self._fence), runtime.tuning.orphan_seconds
+        if text := machine.do(agent_io.start_agent, name, self._filled_in(opening), orphan_s):
+            notice = Status(text, "provider-warning", "warning")
+            self._notices = (seen.Noted("host:launch-notice", None, notice),)
+
+    def _filled_in(self, opening: Open) -> Open:
+        if opening.identity.is_reviewer:
+            return opening
+        host, own = self._runtime.settings(), opening.identity.settings
+        own = replace(own, command_env=host.command_env) if own.command_env is None else own
+        opening = replace(opening, identity=replace(opening.identity, settings=own))
+        if opening.identity.provider == OTHER_AGENTS:
+            machine = self._runtime.machine(self._identity)
+            opening = replace(opening, asking_mode=machine.do(agent_io.asking_mode, self._identity))
+        return replace(
+            opening, required_tools=host.guardian.required_tools, bridge=self._run.bridge
+        )
+
+    def _completed(self, effect: AgentEffect) -> AgentEffect:
+        """With what the log does not hold."""
+        if effect.id in self._checkpoint.begun:
+            return effect
+        if isinstance(effect, Deliver) and effect.held:
+            return evidence.unredacted(self._runtime.store, self._identity, effect)
+        if isinstance(effect, Deliver) and self._identity.node:
+            machine = self._runtime.machine(self._identity)
+            name = run_name(self._identity.epoch, self._fence)
+            return replace(effect, blocks=agent_io.with_images_sent(machine, name, effect.blocks))
+        if isinstance(effect, Rebind):
+            opening = self._filled_in(effect.opening)
+            self._know_secrets(secrets_in(opening.identity.settings.command_env or {}))
+            return replace(effect, opening=opening)
+        return self._filled_in(effect) if isinstance(effect, Open) else effect
+
+    def _connect(self) -> None:
+        if self._identity.unplaced:
+            self._place()
+            return
+        try:
+            if self._may_start and not (self._is_stopping or self._run.was_started()):
+                self._start_keeper()
+        except LaunchError as error:
+            self._checkpoint = link.Checkpoint(ending=seen.Gone(str(error), lasting=True))
+        self._may_start = False
+        if self._checkpoint.ending:
+            self._conclude(Progress(self._checkpoint))
+            return
+        try:
+            connection, greeting, already_read = self._run.attach(self._checkpoint.offset)
+        except OSError as error:
+            self._unreachable(error)
+            return
+        if self._was_attached or not self._is_own:
+            self._runtime.monitor.agent_reattached(self._identity.agent)
+        self._spool_end, self._was_attached = greeting.end, True
+        window_s = self._runtime.tuning.coalesce_ms / 1000
+        ticks = Ticks(window_s, self._phase * window_s)
+        self._pipe = KeeperPipe(
+            self._runtime.loop,
+            ticks,
+            lambda record: self._codec.delta_name(record[1:]) is not None,
+            partial(self._hear_lines, self._pipes_dropped),
+        )
+        self._pipe.open(connection, already_read)
+        self._know_secrets(greeting.memo)
+        self._agent = self._agent or self._run.identify(greeting.pid)
+        self._pipe.send(b"pace %d %d" % (ticks.every_s * 1e6, ticks.shift_s * 1e6))
+        self._write(self._writable)
+        self._lost_since = None
+        spawned = (seen.Spawned(*self._agent),) if self._agent else ()
+        self._send(Progress(self._checkpoint, (*self._delayed_by(None), *spawned, *self._notices)))
+        self._begin_owed()
+
+    def _unreachable(self, error: OSError) -> None:
+        if self._run.is_kept() and self._stop_by is None:
+            logger.warning("The keeper does not answer: %s", error, extra=self.log_fields)
+            self._send(Progress(self._checkpoint))
+            self.wake_in(RETRY_S)
+        elif doubt := self._run.end(self._agent):
+            self._send(Progress(self._checkpoint, (seen.Unproved(doubt),)))
+            self.wake_in(RETRY_S)
+        else:
+            self._draining = True
+            self._drain()
+
+    def _drain(self) -> None:
+        """Takes in what a keeper that has ended left in its spool."""
+        if lines := self._run.read_left_behind(self._checkpoint.offset):
+            if self._around is None:
+                machine = self._runtime.machine(self._identity)
+                self._know_secrets(machine.do(agent_io.likely_secrets, self._identity))
+            self._take_in(lines)
+        else:
+            was_seen = self._was_attached and self._delay is None
+            gone = seen.Gone("The agent was lost along with its keeper.", seen=was_seen)
+            self._checkpoint = replace(self._checkpoint, ending=gone)
+            self._conclude(Progress(self._checkpoint))
+
+    def _know_secrets(self, secrets: list[str]) -> None:
+        runtime, host_env = self._runtime, self._runtime.settings().command_env
+        of_commands = secrets_in(self._identity.settings.command_env or host_env or {})
+        self._secrets = list({runtime.token, *self._secrets, *secrets, *of_commands})
+        self._around = agent_io.surroundings(
+            runtime.machine(self._identity),
+            self._identity,
+            Redactor(self._secrets),
+            waits_out_limits=runtime.tuning.resume_after_usage_limit,
+        )
+
+    def handle(self, message: ProviderMessage) -> None:
+        if not self._finished:
+            self._unless_held_up(lambda: self._handle(message))
+
+    def _handle(self, message: ProviderMessage) -> None:
+        match message:
+            case _Lines(_, pipe) if pipe != self._pipes_dropped:
+                pass  # the next pipe reads them again
+            case _Lines(None):
+                self._pipe = None
+                self._carry_on()
+            case _Lines(data):
+                self._take_in(data or b"")
+            case Owed(effects):
+                self._take_owed(effects)
+            case Exception():
+                raise message
+            case Taken(report, stored):
+                self._after_commit(report, stored)
+            case Detach():
+                self._detaching = True
+                if self._pipe:
+                    self._pipe.close()
+                else:
+                    self._carry_on()
+
+    def _carry_on(self) -> None:
+        if self._detaching:
+            self._finished = True
+            self._tracer.flush()
+            self._report(Report(self._fence, Progress(self._checkpoint), False, False, True, True))
+        else:
+            self._connect()
+
+    def _hear_lines(self, pipe: int, lines: bytes | None, only_text: bool) -> None:
+        """On the event loop."""
+        if lines and only_text and self._is_streaming:
+            self._express.submit(self._errand(lines, pipe))
+        else:
+            self.ref.tell(_Lines(lines, pipe))
+
+    def _errand(self, lines: bytes, pipe: int) -> Errand:
+        if not self.borrow():
+            self.ref.tell(_Lines(lines, pipe))
+            return
+        try:
+            is_free = not (self._finished or self._reports_out) and pipe == self._pipes_dropped
+            if not (is_free and self._session.borrow()):
+                self.ref.tell(_Lines(lines, pipe))
+                return
+            try:
+                report = self._as_report(self._read(lines), has_output=True)
+                if (yield from self._session.take_streamed(report)):
+                    self._after_commit(report, stored=True)
+                else:
+                    self._report(report)
+            finally:
+                self._session.give_back()
+        except Exception as error:
+            self.ref.tell(error)
+        finally:
+            self.give_back()
+
+    def _read(self, lines: bytes) -> Progress:
+        assert self._around is not None
+        offset, now_ms = self._checkpoint.offset, self._runtime.now_ms()
+        self._tracer.from_agent(self._around.redactor, lines, offset, now_ms)
+        progress = link.take_in(self._codec, self._around, self._checkpoint, lines)
+        self._checkpoint = progress.checkpoint
+        self._is_streaming = any(isinstance(each, STREAMED) for each in progress.observations[-1:])
+        return progress
+
+    def _take_in(self, lines: bytes) -> None:
+        progress = self._read(lines)
+        if self._first_start and progress.frames:
+            self._first_start.set()
+        if progress.checkpoint.ending:
+            self._conclude(progress)
+        else:
+            self._send(progress, has_output=True)
+
+    def _begin_owed(self) -> None:
+        if self._is_stopping:
+            if self._pipe:
+                self._pipe.send(b"stop")
+            if self._stop_by is None:
+                self._stop_by = time.monotonic() + STOP_PATIENCE_S
+            self.wake_in(self._stop_by - time.monotonic() if self._pipe else 0)
+        elif self._pipe and self._around:
+            owed = [self._completed(each) for each in self._owed if not isinstance(each, Stop)]
+            progress = link.begin(self._codec, self._around, self._checkpoint, owed)
+            self._checkpoint = progress.checkpoint
+            if progress.frames or progress.observations:
+                self._send(progress)
+
+    def _after_commit(self, report: Report, stored: bool) -> None:
+        self._reports_out -= 1
+        frames, offset = report.progress.frames, report.progress.checkpoint.offset
+        unsent = self._checkpoint.unsent
+        self._writable = tuple(frame for frame in self._writable + frames if frame in unsent)
+        self._write(frames)
+        if self._pipe and stored and offset - self._freed >= FREE_EVERY_BYTES:
+            self._freed = offset
+            self._pipe.send(b"free %d" % offset)
+        if report.has_output and self._draining:
+            self._drain()
+        elif report.has_output and self._pipe:
+            self._pipe.more()
+
+    def _write(self, frames: tuple[Frame, ...]) -> None:
+        if self._pipe and self._around and frames:
+            now_ms = self._runtime.now_ms()
+            for frame in frames:
+                self._pipe.send(b"write %d %b" % (frame.write_id, bytes(frame.data)))
+            self._tracer.to_agent(self._around.redactor, frames, now_ms)
+
+    def on_wake(self) -> None:
+        if self._finished or (self._draining and not self._checkpoint.ending):
+            return
+        self._unless_held_up(self._try_again)
+
+    def _try_again(self) -> None:
+        if self._pipe is None or self._checkpoint.ending:
+            self._connect()
+        elif self._stop_by is not None and self._run.end(self._agent):
+            self._pipe.close()  # the keeper neither obeys nor dies, so go on as if it were silent
+
+    def _conclude(self, progress: Progress) -> None:
+        """The agent has ended. The session hears so only once nothing of it is left."""
+        ending = self._checkpoint.ending
+        assert ending is not None
+        try:
+            doubt = self._run.end(self._agent)
+        except HeldUpError:
+            self._send(progress)
+            raise
+        last: seen.Observation = seen.Unproved(doubt) if doubt else ending
+        self._finished = doubt is None
+        told = (*progress.observations, *self._delayed_by(None), last)
+        self._send(Progress(self._checkpoint, told))
+        self.wake_in(RETRY_S if doubt else None)
+
+    def _send(self, progress: Progress, *, has_output: bool = False) -> None:
+        self._report(self._as_report(progress, has_output=has_output))
+
+    def _as_report(self, progress: Progress, *, has_output: bool) -> Report:
+        self._reports_out += 1
+        behind = self._draining or (self._pipe and self._checkpoint.offset < self._spool_end)
+        settled = self._checkpoint.ending is not None or not behind
+        return Report(self._fence, progress, has_output, self._pipe is not None, settled)
+
+    def on_exit(self, failure: BaseException | None) -> None:
+        self._express.leave(self)
+        if self._first_start:
+            self._first_start.set()
+        if self._pipe:
+            self._pipe.close()
+        if failure:
+            self._on_failure(failure)

@@ -1,0 +1,75 @@
+"""Streamed text of all sessions, taken from pipe to disk on one thread and in one transaction.
+
+The usual way, through a provider, a session and the writer, wakes a thread six times, which costs
+far more than the work. So this actor borrows the first two while they are idle, and runs their own
+code. Whatever is more than appended text goes the usual way.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import threading
+from collections import Counter, deque
+from collections.abc import Generator
+from contextlib import suppress
+
+from moorage.actors.runtime.actor import Actor
+from moorage.actors.runtime.writer import Writer, Written
+from moorage.storage.log import Change
+
+# Yields at most one change, and is sent what came of it. It raises nothing.
+Errand = Generator[Change, Written | Exception]
+
+GATHER_WINDOWS = 1 / 20  # keepers speak at the same tick, but not in the same instant
+# So many tick together. The next groups tick in between, so that no one waits for all the others.
+GROUP_SIZE, PHASES = 20, (0, 4, 2, 6, 1, 5, 3, 7)
+
+
+class Express(Actor[None]):
+    def __init__(self, loop: asyncio.AbstractEventLoop, writer: Writer, window_s: float) -> None:
+        super().__init__()
+        self._loop = loop
+        self._writer = writer
+        self._gather_s = window_s * GATHER_WINDOWS
+        self._gathered: list[Errand] = []
+        self._due: deque[Errand] = deque()
+        self._groups: dict[object, int] = {}
+        self._joining = threading.Lock()
+
+    def join(self, member: object) -> float:
+        """The share of a window by which its ticks are shifted. Any thread may call it."""
+        with self._joining:
+            taken = Counter(self._groups.values())
+            free = (group for group in itertools.count() if taken[group] < GROUP_SIZE)
+            group = self._groups[member] = next(free)
+        return PHASES[group % len(PHASES)] / len(PHASES)
+
+    def leave(self, member: object) -> None:
+        with self._joining:
+            self._groups.pop(member, None)
+
+    def submit(self, errand: Errand) -> None:
+        """On the event loop."""
+        self._gathered.append(errand)
+        if not self._gather_s:
+            self._send_off()
+        elif len(self._gathered) == 1:
+            self._loop.call_later(self._gather_s, self._send_off)
+
+    def _send_off(self) -> None:
+        self._due.extend(self._gathered)
+        self._gathered.clear()
+        self.ref.tell(None)
+
+    def handle(self, message: None) -> None:
+        """All that is due, so that a host which has fallen behind syncs less often."""
+        errands = [self._due.popleft() for _ in range(len(self._due))]
+        changes = {errand: change for errand in errands if (change := next(errand, None))}
+        try:
+            results = self._writer.commit_all(changes.values())
+        except Exception as error:  # each session then meets it by itself, and is restarted
+            results = [error] * len(changes)
+        for errand, written in zip(changes, results, strict=True):
+            with suppress(StopIteration):
+                errand.send(written)

@@ -1,0 +1,1 @@
+"""What runs any kind of stream: the actors' base, the writer and the supervisor."""

@@ -1,0 +1,135 @@
+"""What a fork takes of a session: its settings, and its turns up to the last that completed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+
+from msgspec.structs import replace
+
+from moorage.actors.machine.runs import LaunchError
+from moorage.events.inputs import Copy, Create, Operation
+from moorage.events.model import envelope
+from moorage.events.model.shapes import (
+    Approval,
+    ForkPoint,
+    Item,
+    Message,
+    PastItem,
+    Question,
+    Source,
+    Status,
+    ToolCall,
+)
+from moorage.events.projections.editing import ItemRow
+from moorage.storage import log, queries
+from moorage.storage.journal import Journal
+from moorage.storage.store import Store
+from moorage.storage.tables import Transaction
+
+PAGE_ITEMS = 32  # each may have megabytes of output
+
+
+def plan(
+    txn: Transaction, original_id: str, session_id: str, source: Source, operation: Operation
+) -> Create:
+    """Raises LaunchError if it cannot be forked now."""
+    journal, state = (
+        queries.pages(txn, original_id).journal,
+        log.load(txn, original_id.lower()).state,
+    )
+    own, record, point = state.identity, state.record, state.record.point
+    if record.handle is None:
+        raise LaunchError("This session has no conversation to fork yet.")
+    if own.is_reviewer or record.can.fork == "no":
+        raise LaunchError(f"{'A reviewer' if own.is_reviewer else own.agent} cannot be forked.")
+    if point and record.can.fork == "whole":
+        point = ForkPoint(record.handle, "", record.mark)
+    if point and not point.turn_id and state.turns.open:
+        raise LaunchError("This session can be forked only between its turns.")
+    point = point and replace(point, reported=state.context.reported_at_point)
+    identity = replace(
+        own,
+        session_id=session_id,
+        epoch=envelope.digest([own.epoch, operation.id])[:16],
+        source=source,
+        parent_session_id=own.session_id,
+        lineage=(*own.lineage, own.session_id),
+        depth=own.depth + (source == "task"),
+    )
+    is_whole = point is not None and not point.turn_id
+    below, left_out = (journal.sequence + 1, ()) if is_whole else _after(journal, point)
+    copy = Copy(own.session_id, record.handle, point, below, left_out)
+    return Create(operation, identity, model=record.model, effort=record.effort, copy=copy)
+
+
+def _after(journal: Journal, point: ForkPoint | None) -> tuple[int, tuple[str, ...]]:
+    """Where the turns after `point` begin, and their ids."""
+    below, later = journal.sequence + 1, list[str]()
+    for row in journal.rows_below(below):
+        if isinstance(body := row.item.body, Status):
+            turn, reset = body.turn_lifecycle, body.context_reset
+            if (reset and reset.kind == "clear") or (
+                turn and point and turn.turn_id == point.turn_id
+            ):
+                break
+            if turn:
+                below, later = row.item.sequence, [*later, turn.turn_id]
+    return below, tuple(later)
+
+
+def entries(store: Store, copy: Copy) -> Iterator[PastItem]:
+    sequence = 0
+    while True:
+        with store.read() as txn:
+            if queries.find(txn, copy.session_id) is None:
+                raise LaunchError("The original has been deleted.")
+            journal = queries.pages(txn, copy.session_id).journal
+            rows = islice(journal.rows_from(sequence + 1), PAGE_ITEMS)
+            page = [_with_all(journal, row) for row in rows if row.item.sequence < copy.below]
+            kept = [item for item in page if _is_copied(journal, item, copy)]
+        if not page:
+            return
+        yield from (_copied(item, copy) for item in kept)
+        sequence = page[-1].sequence
+
+
+def _with_all(journal: Journal, row: ItemRow) -> Item:
+    item = journal.whole(row)
+    if isinstance(item.body, ToolCall) and item.body.output:
+        return replace(item, body=replace(item.body, output=journal.output(row)))
+    return item
+
+
+def _is_copied(journal: Journal, item: Item, copy: Copy) -> bool:
+    match body := item.body:
+        case _ if item.turn_id in copy.left_out:
+            return False
+        case Message(role="user"):
+            sent = journal.submission(item.item_id.removeprefix("host:"))
+            return sent is None or sent.dispatch_state == "accepted"
+        case Approval() | Question():
+            return body.resolution.state != "pending"
+        case Status():
+            return body.presentation != "goal"
+    return True
+
+
+def _copied(item: Item, copy: Copy) -> PastItem:
+    """The host's own ids count within one log, so the fork would make the same ones again."""
+
+    def own(item_id: str) -> str:
+        if not item_id.startswith("host:"):
+            return item_id
+        return f"copy:{envelope.digest([copy.session_id.lower(), item_id])[:20]}"
+
+    body = item.body
+    if isinstance(body, Approval) and body.tool_item_id:
+        body = replace(body, tool_item_id=own(body.tool_item_id))
+    elif isinstance(body, Status) and (turn := body.turn_lifecycle):
+        final = turn.final and replace(
+            turn.final, text="", item_ids=tuple(map(own, turn.final.item_ids))
+        )
+        opener = turn.user_item_id and own(turn.user_item_id)
+        body = replace(body, turn_lifecycle=replace(turn, final=final, user_item_id=opener))
+    return PastItem(own(item.item_id), item.turn_id, item.observed_at, body)

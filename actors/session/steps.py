@@ -1,0 +1,159 @@
+"""One pass of a session's loop, for each kind of input: look up, decide, commit.
+
+It holds no thread or clock, so the simulation drives the very code that the actor does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.actors.codecs.link import Progress
+from moorage.events import inputs
+from moorage.events.model import ids, refusals
+from moorage.events.model import observations as seen
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import Approval, Message, Question, ToolCall
+from moorage.storage import ledger, log, queries
+from moorage.storage.ledger import Entered
+from moorage.storage.log import Change, Loaded
+from moorage.storage.store import Store
+from moorage.storage.tables import Transaction
+from moorage.storage.views import is_only_streaming
+
+# Output that means nothing is stored only this often, so that its spool can be freed.
+MAX_UNSTORED_BYTES = 256 * 1024
+
+STREAMED = (seen.TextGrew, seen.OutputGrew)
+
+_MAY_NEED_THE_AGENT = (
+    *(inputs.Send, inputs.Ensure, inputs.ResetContext, inputs.ChangeGoal, inputs.Configure),
+    *(inputs.OverrideDenial, inputs.TimerFired, inputs.Checked),
+)
+_MAY_FREE_THE_AGENT = (seen.Ready, seen.TurnFinished, seen.RecoveryObservation)
+
+Commit = Callable[[Change], Loaded | Entered | Refusal]
+Reply = Entered | Refusal | None
+
+
+class Steps:
+    def __init__(
+        self,
+        store: Store,
+        key: str,
+        capacity: int,
+        commit: Commit,
+        committed: Callable[[Change], None],
+        defaults: Callable[[], inputs.HostDefaults] = inputs.HostDefaults,
+    ) -> None:
+        self._store = store
+        self._key = key
+        self._capacity = capacity
+        self._commit = commit
+        self._committed = committed
+        self._defaults = defaults
+        self._stored_offset = 0
+        with store.read() as txn:
+            self.loaded = log.load(txn, key)
+
+    def command(self, command: inputs.Command | inputs.FromParent, now_ms: int) -> Reply:
+        """For a mutation, where its result will be; None for another command that was done."""
+        if isinstance(command, inputs.Mutation):
+            with self._store.read() as txn:
+                if earlier := ledger.admit(
+                    txn, self._key, command.operation, now_ms, self._capacity
+                ):
+                    return earlier
+                if isinstance(command, inputs.Respond):
+                    command = self._with_earlier_answer(txn, command)
+                elif isinstance(command, inputs.Inject) and self.loaded.state.exists:
+                    command = self._with_known_calls(txn, command)
+        if isinstance(command, inputs.Create):
+            command = replace(command, defaults=self._defaults())
+        objection = self.apply(command, now_ms)
+        if isinstance(objection, Refusal) and objection.code == refusals.NOT_FOUND:
+            return refusals.no_such_session(self._key)
+        if objection is None and isinstance(command, inputs.Mutation):
+            return Entered(self._key, self.loaded.stream or 0, command.operation.id, replayed=False)
+        return objection
+
+    def _with_earlier_answer(self, txn: Transaction, command: inputs.Respond) -> inputs.Respond:
+        if not self.loaded.state.exists:
+            return command
+        row = queries.pages(txn, self._key).journal.find(command.item_id)
+        body = row.item.body if row else None
+        if isinstance(body, Approval | Question) and body.resolution.state != "pending":
+            same_kind = isinstance(body, Approval) == (command.kind == "approval")
+            return replace(command, settled=body.resolution if same_kind else None)
+        return command
+
+    def _with_known_calls(self, txn: Transaction, command: inputs.Inject) -> inputs.Inject:
+        journal, known = queries.pages(txn, self._key).journal, {}
+        for call_id in (item.call_id for item in command.items if not isinstance(item, Message)):
+            row = journal.find(ids.recorded_call_id(call_id))
+            if row and isinstance(row.item.body, ToolCall):
+                known[call_id] = row.item.body.output is not None
+        return replace(command, known=known)
+
+    def report(self, fence: int, progress: Progress, now_ms: int) -> bool:
+        """Whether the checkpoint was stored. It always is if it has frames to write."""
+        child, offset = self.loaded.state.child, progress.checkpoint.offset
+        if fence != child.fence or child.phase == "none":
+            return False
+        if any(isinstance(each, _MAY_FREE_THE_AGENT) for each in progress.observations):
+            self._refresh_defaults(now_ms)
+        change = self._prepare(fence, progress, now_ms)
+        if not (
+            change.commit or progress.frames or offset - self._stored_offset > MAX_UNSTORED_BYTES
+        ):
+            return False
+        self._write(change)
+        self._stored_offset = offset if self.loaded.live else 0
+        return True
+
+    def prepare_streamed(self, fence: int, progress: Progress, now_ms: int) -> Change | None:
+        """What `report` would commit, if that only appends text, and so changes nothing owed."""
+        if progress.frames or not all(isinstance(e, STREAMED) for e in progress.observations):
+            return None
+        change = self._prepare(fence, progress, now_ms)
+        return change if change.commit and is_only_streaming(change.commit) else None
+
+    def _prepare(self, fence: int, progress: Progress, now_ms: int) -> Change:
+        observed = inputs.Observed(fence, progress.checkpoint.offset, progress.observations)
+        live = msgspec.json.encode(progress.checkpoint)
+        change = log.prepare(self.loaded, observed, now_ms, live)
+        assert isinstance(change, Change), "observations are never refused"
+        return change
+
+    def adopt_streamed(self, change: Change, written: Loaded, offset: int) -> None:
+        self.loaded, self._stored_offset = written, offset
+        self._committed(change)
+
+    def _refresh_defaults(self, now_ms: int) -> None:
+        """Ahead of whatever may start an operation, so that the decider needs no look at them."""
+        state = self.loaded.state
+        if state.record.identity is None or state.identity.is_reviewer:
+            return
+        if (defaults := self._defaults()) != state.bindings.defaults:
+            self.apply(defaults, now_ms)
+
+    def apply(self, given: inputs.Input, now_ms: int) -> Reply:
+        is_back = isinstance(given, inputs.HostStarted) and self.loaded.state.child.phase == "none"
+        if isinstance(given, _MAY_NEED_THE_AGENT) or (
+            is_back and self.loaded.state.record.hold == "shutdown"
+        ):
+            self._refresh_defaults(now_ms)
+        change = log.prepare(self.loaded, given, now_ms)
+        if isinstance(change, Refusal):
+            return change
+        return self._write(change) if change.commit else None
+
+    def _write(self, change: Change) -> Reply:
+        written = self._commit(change)
+        if not isinstance(written, Loaded):
+            return written
+        self.loaded = written
+        self._committed(change)
+        return None

@@ -1,0 +1,229 @@
+"""The task tools that change something. Each change has an id from its call, to be made once."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from moorage.actors.guardian import policy
+from moorage.actors.machine import workspaces
+from moorage.actors.runtime.shared import Runtime
+from moorage.actors.session import forks
+from moorage.actors.task_tools import jobs, privilege, reading
+from moorage.actors.task_tools.jobs import Job, Pause, Work
+from moorage.events import inputs
+from moorage.events.decider.lifecycle import rules as lifecycle
+from moorage.events.decider.schema import State
+from moorage.events.inputs import OUTSIDE, Identity, Operation
+from moorage.events.model import envelope, ids
+from moorage.events.model.shapes import Delegation, TextBlock
+from moorage.events.projections.summary import Summary
+from moorage.events.task_tools import delegation, tools
+from moorage.events.task_tools.tools import ToolError
+from moorage.events.text.cutting import as_json
+from moorage.storage import ledger, log, queries
+
+CONTINUATION = (
+    "The fork has the completed turns, but not a running one, waiting input or the goal. "
+    "Send it a message to start work there."
+)
+
+
+class Director:
+    def __init__(self, runtime: Runtime, open_jobs: Callable[[], Iterable[Job]]) -> None:
+        self._runtime = runtime
+        self._open_jobs = open_jobs
+        self._sent: deque[tuple[float, str]] = deque()  # in the last minute, each with its root
+
+    def create(self, job: Job, asked: tools.CreateThread) -> Work[str]:
+        runtime, caller = self._runtime, job.caller.identity
+        thread_id, operation = ids.session_id(caller.epoch, job.key), _operation(job)
+        if caller.settings.ephemeral:
+            raise ToolError("An ephemeral session cannot create threads.")
+        prompt, state = self._envelope(job, asked.prompt), self._state(job.caller.key)
+        env, agent = job.caller.launch_env, asked.agent or caller.agent
+        is_same, own = agent == caller.agent and state.exists, state.record
+        if (
+            is_same
+            and asked.model
+            and (refusal := lifecycle.check_option(own, "model", asked.model))
+        ):
+            raise ToolError(refusal.message)
+        lineage = (*caller.lineage, caller.session_id) if job.caller.key else ()
+        machine = runtime.machine(caller)
+        identity = machine.do(privilege.inherited, caller, agent, env)
+        if agent != caller.agent and identity.settings.approvals_reviewer == "auto_review":
+            policy.reviewing_agent(runtime.launcher, runtime.launcher.settings().guardian, agent)
+        identity = replace(
+            identity,
+            session_id=thread_id,
+            epoch=envelope.digest([caller.epoch, job.key])[:16],
+            source="task",
+            parent_session_id=lineage[-1] if lineage else None,
+            lineage=lineage,
+            depth=caller.depth + 1,
+        )
+        if self._is_new(thread_id, operation):
+            self._admit(job, identity, identity.root, starts=True)
+            identity = machine.do(workspaces.with_files, identity, env, new_worktree=asked.worktree)
+        model = asked.model or (own.model if is_same else None)
+        efforts = lifecycle.efforts_by_model(own).get(asked.model or "", [own.effort])
+        create = inputs.Create(
+            operation,
+            identity,
+            title=asked.title and asked.title.strip(),
+            model=model,
+            effort=own.effort if is_same and own.effort in efforts else None,
+            prompt=(Delegation("create_thread", _source(job)), prompt),
+        )
+        yield from jobs.mutate(runtime.store, job, thread_id, create, env)
+        return as_json({"threadId": thread_id})
+
+    def send(self, job: Job, asked: tools.SendMessageToThread) -> Work[str]:
+        target, operation = self._thread(asked.thread_id), _operation(job)
+        session, prompt = target.session, self._envelope(job, asked.prompt)
+        if self._is_new(session.session_id, operation):
+            identity = self._within_reach(job, target)
+            starts = bool(target.lineage or session.source == "task") and not _is_running(target)
+            self._admit(job, None, identity.root, starts=starts)
+        source = Delegation("send_message_to_thread", _source(job))
+        send = inputs.Send(operation, (TextBlock(prompt),), delegation=source, model=asked.model)
+        yield from jobs.mutate(self._runtime.store, job, session.session_id, send, None)
+        return as_json({"threadId": session.session_id})
+
+    def fork(self, job: Job, asked: tools.ForkThread) -> Work[str]:
+        runtime, original = self._runtime, self._thread(_named(job, asked.thread_id))
+        thread_id, operation = ids.session_id(job.caller.identity.epoch, job.key), _operation(job)
+        original_id = original.session.session_id
+        if self._is_new(thread_id, operation):
+            own = self._within_reach(job, original)
+            with runtime.store.read() as txn:
+                create = forks.plan(txn, original_id, thread_id, "task", operation)
+            self._admit(job, create.identity, create.identity.root, starts=False)
+            env = runtime.launcher.launch_env(own, self._state(original_id).child.process)
+        else:  # the ledger answers
+            create, env = inputs.Create(operation, job.caller.identity), None
+        yield from jobs.mutate(runtime.store, job, thread_id, create, env)
+        result = {"threadId": thread_id, "sourceThreadId": original_id}
+        same = {"environment": {"type": "same-directory"}, "continuation": CONTINUATION}
+        return as_json(result | same)
+
+    def set_title(self, job: Job, asked: tools.SetThreadTitle) -> Work[str]:
+        thread_id = self._thread(_named(job, asked.thread_id)).session.session_id
+        yield from jobs.ask(thread_id, inputs.SetTitle(_client(job), asked.title))
+        return as_json({"threadId": thread_id, "title": asked.title.strip()})
+
+    def set_archived(self, job: Job, asked: tools.SetThreadArchived) -> Work[str]:
+        thread_id, caller = (
+            self._thread(_named(job, asked.thread_id)).session.session_id,
+            job.caller,
+        )
+        own_line = [each.lower() for each in caller.identity.lineage] + [caller.key]
+        if not asked.archived:
+            yield from jobs.ask(thread_id, inputs.Unarchive(_client(job)))
+        elif thread_id.lower() in own_line:
+            raise ToolError("You cannot archive your own thread, or one that it descends from.")
+        else:
+            with self._runtime.store.read() as txn:
+                descendants = queries.descendants(txn, thread_id)
+            for each in (thread_id, *descendants):
+                yield from self._archive(job, each)
+        return as_json({"threadId": thread_id, "archived": asked.archived})
+
+    def _archive(self, job: Job, session_id: str) -> Work[None]:
+        job.watched.add(session_id.lower())
+        if self._state(session_id).exists:
+            yield from jobs.ask(session_id, inputs.Close(_client(job), "archive"))
+        while (state := self._state(session_id)).record.hold == "closing":
+            if state.child.phase == "unproved":
+                raise ToolError(f"The agent of {session_id} could not be stopped.")
+            yield Pause(jobs.RECHECK_S)
+
+    def _state(self, session_id: str | None) -> State:
+        with self._runtime.store.read() as txn:
+            return log.load(txn, session_id.lower()).state if session_id else State()
+
+    def _thread(self, thread_id: str) -> Summary:
+        with self._runtime.store.read() as txn:
+            return reading.thread(txn, thread_id).summary
+
+    def _within_reach(self, job: Job, target: Summary) -> Identity:
+        identity, caller = self._state(target.session.session_id).identity, job.caller
+        if identity.session_id.lower() != caller.key:
+            privilege.check_target(self._runtime, caller.identity, identity, caller.launch_env)
+        return identity
+
+    def _is_new(self, session_id: str, operation: Operation) -> bool:
+        """The bounds are not for a change that was made just before a crash."""
+        with self._runtime.store.read() as txn:
+            return not ledger.knows(txn, session_id.lower(), operation.id)
+
+    def _envelope(self, job: Job, prompt: str) -> str:
+        limit, wrapped = (
+            self._runtime.tuning.max_prompt_bytes,
+            delegation.wrap(_source(job), prompt),
+        )
+        is_too_long = len(wrapped.encode()) > limit + delegation.ENVELOPE_ALLOWANCE_BYTES
+        if len(prompt.encode()) > limit or is_too_long:
+            raise ToolError(
+                f"A prompt may have {limit} bytes (max_prompt_bytes); & < > count more."
+            )
+        return wrapped
+
+    def _admit(self, job: Job, new: Identity | None, root: str, *, starts: bool) -> None:
+        limits, now = self._runtime.tuning, time.monotonic()
+        if new and new.depth > limits.max_thread_depth:
+            raise ToolError(
+                f"Threads nest at most {limits.max_thread_depth} deep (max_thread_depth)."
+            )
+        if starts and self._running_under(root) >= (most := limits.max_running_threads):
+            raise ToolError(
+                f"{most} threads are running already (max_running_threads). Wait for one."
+            )
+        while self._sent and self._sent[0][0] <= now - 60:
+            self._sent.popleft()
+        if sum(each == root for _, each in self._sent) >= (
+            most := limits.thread_messages_per_minute
+        ):
+            raise ToolError(f"That is over {most} messages a minute (thread_messages_per_minute).")
+        self._sent.append((now, root))
+        job.starts_under = root if starts else None
+
+    def _running_under(self, root: str) -> int:
+        with self._runtime.store.read() as txn:
+            awake = [row.summary for row in queries.awake(txn)]
+        running = {
+            each.session.session_id.lower()
+            for each in awake
+            if each.root == root != each.session.session_id.lower() and _is_running(each)
+        }
+        starting = (job.watched for job in self._open_jobs() if job.starts_under == root)
+        return len(running.union(*starting))
+
+
+def _is_running(summary: Summary) -> bool:
+    session, goal = summary.session, summary.session.goal
+    is_at_work = session.status.type == "active" or bool(goal and goal.status == "active")
+    return session.source != "guardian" and (is_at_work or session.pending_input > 0)
+
+
+def _named(job: Job, thread_id: str | None) -> str:
+    if named := thread_id or job.caller.key:
+        return named
+    raise ToolError("Give `threadId`: you are not a thread of this host.")
+
+
+def _source(job: Job) -> str:
+    return job.caller.identity.session_id if job.caller.key else OUTSIDE
+
+
+def _client(job: Job) -> str:
+    return f"agent:{_source(job)}"
+
+
+def _operation(job: Job) -> Operation:
+    own = envelope.digest([job.caller.identity.epoch, job.key])[:32]
+    return Operation(f"{job.opened_at:013}-{own}", _client(job), own, None)

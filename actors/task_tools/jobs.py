@@ -1,0 +1,97 @@
+"""How a task tool waits. It is a generator, so that one thread serves every call."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from moorage.events import facts, inputs
+from moorage.events.inputs import Identity
+from moorage.events.model import refusals
+from moorage.events.model.refusals import Refusal
+from moorage.events.task_tools.tools import ToolError
+from moorage.storage import queries
+from moorage.storage.ledger import Entered
+from moorage.storage.store import Store
+
+T = TypeVar("T")
+
+RETRY_S = 0.25
+RECHECK_S = 2
+
+
+class Ask(NamedTuple):
+    """Is sent the session's reply."""
+
+    key: str
+    command: inputs.Command
+    launch_env: Mapping[str, str] | None = None
+
+
+class Pause(NamedTuple):
+    """Until a watched session commits, or for so long."""
+
+    seconds: float
+
+
+Work = Generator[Ask | Pause, Any, T]
+
+
+@dataclass(frozen=True)
+class Caller:
+    """`key` is None for a program outside Moorage, whose identity is made up."""
+
+    identity: Identity
+    key: str | None
+    launch_env: Mapping[str, str] | None = None
+
+
+@dataclass
+class Job:
+    """One call. `key` is the same for a repeat of it."""
+
+    caller: Caller
+    key: str
+    opened_at: int
+    watched: set[str] = field(default_factory=set)
+    refused: dict[str, Refusal] = field(default_factory=dict)  # by operation
+    starts_under: str | None = None  # the root of a thread that it is about to set running
+
+    def hear(self, commit: facts.Commit) -> None:
+        for event in commit.events:
+            if isinstance(event, facts.OperationSettled) and event.refusal:
+                self.refused[event.operation_id] = event.refusal
+
+
+def ask(key: str, command: inputs.Command, env: Mapping[str, str] | None = None) -> Work[object]:
+    while True:
+        reply = yield Ask(key.lower(), command, env)
+        if not isinstance(reply, Refusal):
+            return reply
+        if reply.code not in (refusals.RECONCILING, refusals.UNAVAILABLE):
+            raise ToolError(reply.message)
+        yield Pause(RETRY_S)
+
+
+def mutate(
+    store: Store, job: Job, key: str, command: inputs.Mutation, env: Mapping[str, str] | None
+) -> Work[None]:
+    """Returns once its result is on record."""
+    job.watched.add(key.lower())
+    entered = yield from ask(key, command, env)
+    assert isinstance(entered, Entered)
+    is_late = entered.replayed
+    while True:
+        with store.read() as txn:
+            outcome = queries.outcome(txn, entered)
+        if isinstance(outcome, queries.Outcome):
+            return
+        # One that is refused late leaves the ledger, so only its event, soon to come, says why.
+        if refusal := job.refused.get(entered.operation_id) or (outcome if is_late else None):
+            if refusal != refusals.SHUTTING_DOWN:
+                raise ToolError(refusal.message)
+            job.refused.clear()
+            return (yield from mutate(store, job, key, command, env))
+        is_late = outcome is not None
+        yield Pause(RECHECK_S)

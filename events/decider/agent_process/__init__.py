@@ -1,0 +1,1 @@
+"""The agent's process: starting it when there is work, and stopping it."""

@@ -1,0 +1,1 @@
+"""What the agent asks of a person: approvals and questions."""

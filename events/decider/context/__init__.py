@@ -1,0 +1,1 @@
+"""The agent's context: its tokens, and compacting or clearing it."""

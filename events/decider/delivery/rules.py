@@ -1,0 +1,414 @@
+"""Getting each message to the agent once. Only this slice starts turns.
+
+    waiting ──▶ sent ──▶ accepted or rejected
+       ▲         ├─▶ steered ──▶ accepted, on its echo
+       │         ▼      ▼
+       └─────── doubtful ──▶ accepted if the agent's history has it; unconfirmed if that is unread
+
+A message goes out again only after a refusal, or after the history has shown it absent. One that
+an agent accepts before it saves it stays `unsaved` for that turn: doubtful, if the agent dies.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from moorage.events import facts, inputs, notices
+from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.lifecycle import rules as lifecycle
+from moorage.events.decider.operations import rules as operations
+from moorage.events.decider.schema import Attempt, Delivery, Lookup, Outgoing, State
+from moorage.events.decider.settings import bindings
+from moorage.events.decider.turns import rules as turns
+from moorage.events.draft import Draft
+from moorage.events.model import effects, refusals
+from moorage.events.model import observations as seen
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import (
+    Block,
+    Delegation,
+    ImageBlock,
+    Origin,
+    TextBlock,
+    Turn,
+    text_of,
+)
+from moorage.events.projections.journal import message_item_id
+
+MAX_UNDELIVERED = 256
+MAX_UNCONFIRMED_KEPT = 128
+MAX_BUSY_REFUSALS = 8
+# With the launch context this stays below the 2**20 characters that agents take in one input.
+MAX_CHARS_PER_TURN = 700_000
+
+CONTINUATION_ID = "continuation"  # the start of the id of a goal's message
+
+
+def send(draft: Draft, command: inputs.Send) -> Refusal | None:
+    if command.model and (refusal := lifecycle.choose(draft, "model", command.model)):
+        return refusal
+    if refusal := enqueue(draft, command):
+        return refusal
+    operations.begin(draft, command.operation, "send")
+    return None
+
+
+def enqueue(draft: Draft, command: inputs.Send) -> Refusal | None:
+    operation, blocks = command.operation, command.blocks
+    if refusal := make_room(draft, blocks):
+        return refusal
+    if command.delegation:
+        delegate(draft, operation.id, command.delegation, text_of(blocks))
+        return None
+    fence = draft.state.child.fence
+    queued = facts.MessageQueued(operation.id, blocks, command.queue, fence, operation.fingerprint)
+    draft.emit(replace(queued, code_review=command.code_review))
+    return None
+
+
+def tell(
+    draft: Draft,
+    message_id: str,
+    text: str,
+    origin: Origin = "host",
+    *,
+    lapses: facts.Lapse | None = None,
+    queue: bool = False,
+) -> None:
+    """Input that no client wrote. It steers the running turn, or else starts one."""
+    fence, blocks = draft.state.child.fence, (TextBlock(text),)
+    draft.emit(facts.MessageQueued(message_id, blocks, queue, fence, "", origin, lapses))
+
+
+def delegate(draft: Draft, message_id: str, delegation: Delegation, envelope: str) -> None:
+    blocks, fence = (TextBlock(envelope),), draft.state.child.fence
+    queued = facts.MessageQueued(message_id, blocks, False, fence, "", "task")
+    draft.emit(replace(queued, delegation=delegation))
+
+
+def make_room(draft: Draft, blocks: tuple[Block, ...] = ()) -> Refusal | None:
+    if len(draft.state.undelivered) >= MAX_UNDELIVERED:
+        message = f"{MAX_UNDELIVERED} messages are already waiting for this agent."
+        return Refusal(refusals.CAPACITY, message, retryable=True)
+    if not draft.state.record.can.images and any(isinstance(b, ImageBlock) for b in blocks):
+        return Refusal(refusals.INVALID, f"{draft.state.identity.agent} takes no images.")
+    return lifecycle.release_hold(draft)
+
+
+def observe(draft: Draft, observation: seen.DeliveryObservation) -> None:
+    attempt, lookup = draft.state.delivery.attempt, draft.state.delivery.lookup
+    match observation:
+        case seen.Echoed(message_id, receipt):
+            _accept(draft, message_id, receipt)
+        case seen.LookedUp(lookup_id, found, complete):
+            if lookup and lookup.id == lookup_id:
+                _conclude_lookup(draft, lookup, found, complete=complete)
+        case _ if attempt is None or attempt.id != observation.attempt_id:
+            pass
+        case seen.StartAccepted(receipt=receipt):
+            draft.emit(facts.AttemptEnded())
+            _accept(draft, attempt.message_ids[0], receipt)
+            if receipt.turn_id:
+                turns.begin(
+                    draft, receipt.turn_id, "promised", message_item_id(attempt.message_ids[0])
+                )
+        case seen.SteerTaken():
+            draft.emit(facts.AttemptEnded())
+            turn = draft.state.turns.open
+            still_runs = turn is not None and turn.id == attempt.steer_turn_id
+            _move(draft, draft.state.outgoing("sent"), "steered" if still_runs else "doubtful")
+        case seen.AttemptRefused(why=why, reason=reason):
+            _refused(draft, attempt, why, reason)
+
+
+def _accept(draft: Draft, lead: str, receipt: seen.Receipt, *, looked_up: bool = False) -> None:
+    group = [message for message in draft.state.delivery.messages if message.lead == lead]
+    if not group:
+        return
+    ids, where = _ids(group), (receipt.provider_item_id, receipt.turn_id)
+    if looked_up and group[0].accepted:
+        draft.emit(facts.MessagesMoved(ids, "saved"))
+    elif not group[0].accepted:
+        unsaved = draft.state.record.can.saves_late and not looked_up
+        draft.emit(facts.MessagesAccepted(ids, *where, looked_up and group[0].unknown, unsaved))
+
+
+def _refused(draft: Draft, attempt: Attempt, why: seen.RefusedWhy, reason: str) -> None:
+    sent = draft.state.outgoing("sent")
+    if why == "rejected" or draft.state.delivery.busy_refusals >= MAX_BUSY_REFUSALS:
+        draft.emit(facts.AttemptEnded())
+        _reject(draft, sent, reason)
+        return
+    draft.emit(facts.AttemptEnded(busy=why == "busy"))
+    _move(draft, sent, "waiting")
+    turn = draft.state.turns.open
+    if why != "busy" and turn and turn.id == attempt.steer_turn_id:
+        draft.emit(facts.SteeringRefused())
+    if why != "unsteerable":
+        turns.refresh(draft)
+
+
+def _conclude_lookup(
+    draft: Draft, lookup: Lookup, found: dict[str, seen.Receipt], *, complete: bool
+) -> None:
+    draft.emit(facts.LookupEnded())
+    for lead, receipt in found.items():
+        _accept(draft, lead, receipt, looked_up=True)
+    absent = [m for m in draft.state.outgoing("doubtful") if m.lead in lookup.message_ids]
+    if complete:
+        _move(draft, (m for m in absent if not m.accepted), "waiting", recovered=True)
+        if forgotten := _ids(m for m in absent if m.accepted):
+            draft.emit(facts.MessagesMoved(forgotten, "waiting", "pending", True))
+    else:
+        _move(draft, absent, "unconfirmed", unknown=True)
+
+
+def _move(
+    draft: Draft,
+    messages: Iterable[Outgoing],
+    stage: facts.Stage,
+    *,
+    unknown: bool = False,
+    recovered: bool = False,
+) -> None:
+    moved = list(messages)
+    if unchanged := _ids(m for m in moved if m.unknown == unknown):
+        draft.emit(facts.MessagesMoved(unchanged, stage))
+    if changed := _ids(m for m in moved if m.unknown != unknown):
+        draft.emit(
+            facts.MessagesMoved(changed, stage, "unknown" if unknown else "pending", recovered)
+        )
+
+
+def _reject(draft: Draft, messages: Iterable[Outgoing], reason: str) -> None:
+    if ids := _ids(messages):
+        draft.emit(facts.MessagesRejected(ids, reason))
+
+
+def _ids(messages: Iterable[Outgoing]) -> tuple[str, ...]:
+    return tuple(message.id for message in messages)
+
+
+def withdraw_waiting(draft: Draft, reason: str) -> tuple[str, ...]:
+    waiting = draft.state.outgoing("waiting")
+    _reject(draft, waiting, reason)
+    return _ids(waiting)
+
+
+def withdraw_all(draft: Draft, reason: str) -> None:
+    _reject(draft, draft.state.undelivered, reason)
+
+
+def react(draft: Draft) -> None:
+    lapsed = (message for message in draft.state.outgoing("waiting") if message.lapsed)
+    _reject(draft, lapsed, notices.LAPSED)
+    # No history shows whether a code review was asked for.
+    unprovable = (message for message in draft.state.outgoing("doubtful") if message.code_review)
+    _move(draft, unprovable, "unconfirmed", unknown=True)
+    state = draft.state
+    if state.child.phase == "none":
+        _move(draft, state.outgoing("sent", "steered"), "doubtful", unknown=True)
+        if agent_process.has_given_up(state.child):
+            _move(draft, draft.state.outgoing("doubtful"), "unconfirmed", unknown=True)
+            _reject(draft, state.outgoing("waiting"), state.child.error or "The agent keeps dying.")
+    elif state.child.phase == "ready" and is_free(state) and not bindings.is_under_way(state):
+        if state.turns.open:
+            _steer(draft)
+        else:
+            _start(draft)
+
+
+def is_free(state: State) -> bool:
+    delivery, command = state.delivery, state.context.command
+    # Doubts are settled before a command runs, while the conversation that can settle them stands.
+    blocked_by_command = command and (command.phase != "queued" or not state.outgoing("doubtful"))
+    return not (delivery.attempt or delivery.lookup or delivery.paused or blocked_by_command)
+
+
+def next_to_go(state: State) -> Outgoing | None:
+    """The message that would steer the running turn, or else open one."""
+    turn, waiting = state.turns.open, (m for m in state.outgoing("waiting") if not m.lapsed)
+    if state.outgoing("doubtful"):
+        return None
+    if turn is None:
+        return next(waiting, None)
+    takes_input = turn.steerable and not turn.interrupt and state.record.can.steer
+    is_known = turn.certainty in ("confirmed", "inferred")
+    return next((m for m in waiting if not m.queue), None) if takes_input and is_known else None
+
+
+def _steer(draft: Draft) -> None:
+    state, turn, message = draft.state, draft.state.turns.open, next_to_go(draft.state)
+    # A notice about the running turn is no reason to reload the conversation under it.
+    if turn and message and (bindings.lets_input_go(state) or message.lapses):
+        _begin_attempt(draft, (message.id,), turn.id)
+
+
+def _start(draft: Draft) -> None:
+    if doubtful := draft.state.outgoing("doubtful"):
+        leads = tuple(dict.fromkeys(message.lead or message.id for message in doubtful))
+        draft.emit(facts.LookupBegan(draft.new_id("lookup"), leads))
+        return
+    group: list[Outgoing] = []
+    chars = 0
+    for message in draft.state.outgoing("waiting"):
+        chars += len(text_of(message.blocks))
+        if chars > MAX_CHARS_PER_TURN or (group and (message.goes_alone or group[0].goes_alone)):
+            break
+        group.append(message)
+    if group and bindings.lets_input_go(draft.state):
+        _begin_attempt(draft, _ids(group), None)
+
+
+def _begin_attempt(draft: Draft, message_ids: tuple[str, ...], steer_turn_id: str | None) -> None:
+    state = draft.state
+    with_context = bool(
+        state.identity.settings.launch_context
+        and not state.delivery.context_delivered
+        and not any(m.goes_alone for m in state.delivery.messages if m.id in message_ids)
+        and not any(message.with_context for message in state.outgoing("steered"))
+    )
+    attempt_id = draft.new_id("attempt")
+    fence = state.child.fence
+    draft.emit(facts.AttemptBegan(attempt_id, message_ids, fence, steer_turn_id, with_context))
+
+
+def pending(state: State) -> Iterator[effects.Effect]:
+    if state.child.phase != "ready":
+        return
+    delivery = state.delivery
+    if attempt := delivery.attempt:
+        if sent := state.outgoing("sent"):
+            context = state.identity.settings.launch_context if sent[0].with_context else None
+            blocks = tuple(block for message in sent for block in message.blocks)
+            model, effort = state.record.model, state.record.effort
+            deliver = effects.Deliver(
+                attempt.id, sent[0].id, blocks, attempt.steer_turn_id, context, model, effort
+            )
+            held = state.duty.action if state.duty else None
+            yield replace(deliver, held=held, code_review=sent[0].code_review, tool=sent[0].tool)
+        if not attempt.timed_out:
+            yield effects.Timer(f"reply:{attempt.id}", "request")
+        elif state.turns.open is None:
+            yield effects.Timer(f"last-chance:{attempt.id}", "request")
+    elif lookup := delivery.lookup:
+        blocks_of = [
+            tuple(block for m in delivery.messages if m.lead == lead for block in m.blocks)
+            for lead in lookup.message_ids
+        ]
+        yield effects.LookUp(lookup.id, lookup.message_ids, tuple(blocks_of))
+        yield effects.Timer(f"reply:{lookup.id}", "request")
+    elif delivery.paused:
+        factor = 2 ** (delivery.busy_refusals - 1)
+        yield effects.Timer(f"resume:{state.child.fence}:{delivery.pauses}", "retry", factor)
+
+
+def on_timer(draft: Draft, timer: effects.Timer) -> None:
+    attempt, lookup = draft.state.delivery.attempt, draft.state.delivery.lookup
+    if attempt and attempt.timed_out:
+        # While the agent lives the request may be in its pipe, so its history proves nothing.
+        agent_process.stop(draft, "fault", "The agent stopped answering.")
+    elif attempt:
+        draft.emit(facts.AttemptTimedOut())
+        _move(draft, draft.state.outgoing("sent"), "sent", unknown=True)
+    elif lookup:
+        _conclude_lookup(draft, lookup, {}, complete=False)
+    else:
+        draft.emit(facts.DeliveryResumed())
+
+
+def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
+    match event:
+        case facts.MessageQueued(message_id, blocks, queue):
+            tool = event.delegation.tool if event.delegation else None
+            message = Outgoing(message_id, blocks, queue, tool=tool)
+            message = replace(message, lapses=event.lapses, code_review=event.code_review)
+            is_busy = delivery.in_turn or _at(delivery, "waiting") or delivery.attempt
+            failure = delivery.failure if is_busy or event.origin == "host" else None
+            return replace(delivery, messages=(*delivery.messages, message), failure=failure)
+        case facts.AttemptBegan(attempt_id, ids, _, steer_turn_id, with_context):
+            sent = _changed(delivery, ids, stage="sent", lead=ids[0], with_context=with_context)
+            return replace(sent, attempt=Attempt(attempt_id, ids, steer_turn_id))
+        case facts.AttemptTimedOut() if delivery.attempt:
+            return replace(delivery, attempt=replace(delivery.attempt, timed_out=True))
+        case facts.AttemptEnded(busy):
+            refused = delivery.busy_refusals + 1 if busy else 0
+            ended = replace(delivery, attempt=None, paused=busy, busy_refusals=refused)
+            return replace(ended, pauses=delivery.pauses + busy)
+        case facts.DeliveryResumed():
+            return replace(delivery, paused=False)
+        case facts.LookupBegan(lookup_id, ids):
+            return replace(delivery, lookup=Lookup(lookup_id, ids))
+        case facts.LookupEnded():
+            return replace(delivery, lookup=None)
+        case facts.MessagesMoved():
+            return _moved(delivery, event)
+        case facts.MessagesAccepted(ids, unsaved=unsaved):
+            carried = any(m.with_context for m in delivery.messages if m.id in ids)
+            delivered = delivery.context_delivered or carried
+            kept = _changed(delivery, ids, stage="unsaved", accepted=True, unknown=False)
+            return replace(
+                kept if unsaved else _dropped(delivery, ids), context_delivered=delivered
+            )
+        case facts.MessagesRejected(ids, reason):
+            failure = None if reason == notices.LAPSED else reason
+            return replace(_dropped(delivery, ids), failure=delivery.failure or failure)
+        case facts.TurnStarted():
+            return replace(delivery, in_turn=True)
+        case facts.InterruptRequested():
+            return _lapsed(delivery, "turn_end", "cut_short")
+        case facts.GoalChanged():
+            stale = _ids(m for m in delivery.messages if m.id.startswith(CONTINUATION_ID))
+            return _changed(delivery, stale, lapsed=True)
+        case facts.TurnEnded(turn=turn):
+            failure = delivery.failure or _failure(turn)
+            delivery = replace(_lapsed(delivery, "turn_end"), in_turn=False, failure=failure)
+            delivery = delivery if turn.outcome == "success" else _lapsed(delivery, "cut_short")
+            saved = _dropped(delivery, _at(delivery, "unsaved"))
+            return _changed(saved, _at(delivery, "steered"), stage="doubtful")
+        case facts.ChildEnded(error):
+            if error is not None:
+                delivery = _changed(delivery, _at(delivery, "unsaved"), stage="doubtful")
+            return replace(delivery, attempt=None, lookup=None, paused=False, busy_refusals=0)
+        case facts.ContextWasReset(reset=reset) if reset.kind == "clear":
+            return replace(delivery, context_delivered=False)
+    return delivery
+
+
+def _failure(turn: Turn) -> str | None:
+    if turn.state == "unverifiable":
+        return "Its turn was lost with the agent."
+    return turn.error.message if turn.error else None
+
+
+def _lapsed(delivery: Delivery, *why: facts.Lapse) -> Delivery:
+    return _changed(delivery, _ids(m for m in delivery.messages if m.lapses in why), lapsed=True)
+
+
+def _at(delivery: Delivery, stage: facts.Stage) -> tuple[str, ...]:
+    return _ids(message for message in delivery.messages if message.stage == stage)
+
+
+def _moved(delivery: Delivery, event: facts.MessagesMoved) -> Delivery:
+    if event.stage == "saved":
+        return _dropped(delivery, event.message_ids)
+    delivery = _changed(delivery, event.message_ids, stage=event.stage)
+    if event.shown:
+        delivery = _changed(
+            delivery, event.message_ids, unknown=event.shown == "unknown", accepted=False
+        )
+    if event.stage == "unconfirmed":
+        delivery = _changed(delivery, event.message_ids, blocks=())
+        delivery = _dropped(delivery, _at(delivery, "unconfirmed")[:-MAX_UNCONFIRMED_KEPT])
+    return delivery
+
+
+def _changed(delivery: Delivery, ids: tuple[str, ...], **changes: object) -> Delivery:
+    messages = tuple(replace(m, **changes) if m.id in ids else m for m in delivery.messages)
+    return replace(delivery, messages=messages)
+
+
+def _dropped(delivery: Delivery, ids: tuple[str, ...]) -> Delivery:
+    return replace(delivery, messages=tuple(m for m in delivery.messages if m.id not in ids))

@@ -1,0 +1,1 @@
+"""Keeping an agent at a goal."""

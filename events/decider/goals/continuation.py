@@ -1,0 +1,129 @@
+"""Keeping an agent at its goal, turn after turn, until it is met, stuck or out of budget."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.events import facts, notices
+from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.delivery import rules as delivery
+from moorage.events.decider.goals import rules as goals
+from moorage.events.decider.schema import Pursuit, State
+from moorage.events.decider.settings import bindings
+from moorage.events.draft import Draft
+from moorage.events.model import effects
+from moorage.events.model.shapes import Status
+
+MAX_IDLE_TURNS = 3
+# By default after 4 s at first and 256 s in the end, which comes to 8 hours.
+MAX_RETRIES, FIRST_RETRY_FACTOR, LAST_RETRY_FACTOR = 120, 16, 1024
+MIN_WAIT_MS = 5000  # for a limit whose reset time has passed, so that it is not hammered
+NO_PROGRESS = (
+    f"{MAX_IDLE_TURNS} turns in a row made no progress: "
+    "no tool call succeeded, or only the same ones with the same results."
+)
+
+
+def host_started(draft: Draft) -> None:
+    if draft.state.goals.is_active:
+        draft.emit(facts.GoalClockSet(draft.state.active_at))
+
+
+def react(draft: Draft) -> None:
+    goals.answer_held(draft)
+    if draft.state.record.hold in ("closing", "closed"):
+        goals.hold(draft)
+    if (current := draft.state.goals.current) is None:
+        return
+    if current.goal.status == "active":
+        _stop_if_due(draft, current)
+    _wrap_up(draft)
+    _stop_spending(draft)
+    _check_again(draft)
+    # The message is made only as it can go, so that it always has the goal as it is.
+    if is_due(draft.state) and bindings.lets_input_go(draft.state):
+        message_id = draft.new_id(delivery.CONTINUATION_ID).removeprefix("host:")
+        text = notices.continuation(current.goal, current.untold)
+        delivery.tell(draft, message_id, text, "goal", lapses="cut_short", queue=True)
+
+
+def _stop_if_due(draft: Draft, current: Pursuit) -> None:
+    setback, process = current.setback, draft.state.child
+    limit = setback.limit if setback else None
+    if current.goal.remaining_tokens == 0:
+        goals.set_status(draft, "budgetLimited", "host")
+    elif setback and limit and limit.kind == "usage":
+        goals.set_status(draft, "usageLimited", "host", setback.reason, limit.resume_at)
+    elif setback and (limit is None or limit.kind == "login" or current.faults > MAX_RETRIES):
+        goals.set_status(draft, "blocked", "host", setback.reason)
+    elif agent_process.has_given_up(process):
+        goals.set_status(draft, "blocked", "host", process.error or "The agent keeps dying.")
+    elif current.idle_turns >= MAX_IDLE_TURNS and not current.check:
+        goals.set_status(draft, "blocked", "host", NO_PROGRESS)
+    elif limit and limit.kind == "passing":
+        _tell_of_retry(draft, current)
+
+
+def _tell_of_retry(draft: Draft, current: Pursuit) -> None:
+    """Once, in the commit that ends the turn."""
+    note = Status(notices.will_retry(current.faults, MAX_RETRIES), "goal-retry", "warning")
+    is_told = any(getattr(event, "body", None) == note for event in draft.events)
+    if not is_told and any(isinstance(event, facts.TurnEnded) for event in draft.events):
+        draft.emit(facts.NoteWritten(draft.new_id("note"), None, note))
+
+
+def _wrap_up(draft: Draft) -> None:
+    """Not after what may be its last words, which the notice would only make it add to."""
+    state, current, turn = draft.state, draft.state.goals.current, draft.state.turns.open
+    if current and current.owes_wrap_up and turn and not turn.answer and goals.can_tell_turn(state):
+        message_id = draft.new_id("wrap-up").removeprefix("host:")
+        delivery.tell(draft, message_id, notices.WRAP_UP, lapses="turn_end")
+
+
+def _stop_spending(draft: Draft) -> None:
+    """Sub-agents that outlast the last turn of a budget cannot be told to wrap up."""
+    current, is_between_turns = draft.state.goals.current, draft.state.turns.open is None
+    if current and current.charging and current.goal.remaining_tokens == 0 and is_between_turns:
+        agent_process.stop_subagents(draft)
+
+
+def _check_again(draft: Draft) -> None:
+    """A goal stays complete only while its check passes."""
+    state, current = draft.state, draft.state.goals.current
+    if current is None or current.goal.status != "complete" or not current.goal.check:
+        return
+    is_busy = state.turns.open or state.child.awaited or state.undelivered or state.record.hold
+    if current.is_unchecked and not (current.check or is_busy):
+        draft.emit(facts.CheckBegan(draft.new_id("check").removeprefix("host:"), ""))
+
+
+def is_due(state: State) -> bool:
+    current = state.goals.current
+    if current is None or not state.goals.is_active or current.setback or current.check:
+        return False
+    is_busy = state.turns.open or state.child.awaited or state.undelivered or state.context.command
+    is_held = state.record.hold or state.bindings.recovery or state.turns.refresh_id
+    return state.child.phase == "ready" and delivery.is_free(state) and not (is_busy or is_held)
+
+
+def pending(state: State) -> Iterator[effects.Effect]:
+    if (current := state.goals.current) is None or state.record.hold:
+        return
+    goal, setback, check = current.goal, current.setback, current.check
+    if check and goal.check:
+        yield effects.RunCheck(check.id, goal.check, check.began_at)
+    if goal.resumes_at:
+        wait_ms = max(MIN_WAIT_MS, goal.resumes_at - goal.updated_at)
+        yield effects.Timer(f"limit:{goal.updated_at}", "millisecond", wait_ms, goal.updated_at)
+    elif setback and goal.status == "active" and setback.limit and setback.limit.kind == "passing":
+        factor = min(FIRST_RETRY_FACTOR * 2 ** (current.faults - 1), LAST_RETRY_FACTOR)
+        yield effects.Timer(f"fault:{setback.at}", "retry", factor, setback.at)
+    elif setback and goal.status == "active":
+        yield effects.Timer(f"overload:{setback.at}", "overload", 1, setback.at)
+
+
+def on_timer(draft: Draft, timer: effects.Timer) -> None:
+    if timer.kind in ("overload", "retry"):
+        draft.emit(facts.GoalRetryDue())
+    else:
+        goals.set_status(draft, "active", "host")

@@ -1,0 +1,205 @@
+"""A session's goal: who may change it, and what it has cost."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from moorage.events import facts, inputs, notices
+from moorage.events.decider.delivery import rules as delivery
+from moorage.events.decider.goals import progress
+from moorage.events.decider.lifecycle import rules as lifecycle
+from moorage.events.decider.operations import rules as operations
+from moorage.events.decider.schema import Check, Goals, Pursuit, State
+from moorage.events.draft import Draft
+from moorage.events.model import refusals, shapes
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import Goal, GoalResult, GoalStatus
+from moorage.events.task_tools.tools import ToolError
+
+By = Literal["client", "agent", "host", "recovery"]
+
+EPHEMERAL = Refusal(refusals.INVALID, "An ephemeral session has no goal.")
+
+
+def now(draft: Draft) -> Goal | None:
+    current = draft.state.goals.current
+    return _counted(current, draft.now_ms).goal if current else None
+
+
+def change(draft: Draft, command: inputs.ChangeGoal) -> Refusal | None:
+    goal, wanted = now(draft), command.change
+    if draft.state.identity.settings.ephemeral:
+        return EPHEMERAL
+    needs_goal = isinstance(wanted, shapes.SetGoalStatus | shapes.SetGoalBudget)
+    if needs_goal and (goal is None or goal.status == "complete"):
+        why = "The goal is complete. Set a new one." if goal else "The session has no goal."
+        return Refusal(refusals.INVALID, why)
+    starts = isinstance(wanted, shapes.SetGoal) or wanted == shapes.SetGoalStatus("active")
+    if starts and (refusal := lifecycle.release_hold(draft)):
+        return refusal
+    match wanted:
+        case shapes.SetGoal():
+            start(draft, wanted, "client")
+        case shapes.SetGoalStatus(status):
+            set_status(draft, status, "client")
+        case shapes.SetGoalBudget(budget) if goal:
+            _write(draft, replace(goal, token_budget=budget), "client")
+        case shapes.ClearGoal() if goal:
+            draft.emit(facts.GoalChanged(draft.new_id("goal"), None, "client"))
+    operations.begin(draft, command.operation, "other")
+    draft.emit(facts.GoalAnswerHeld(command.operation.id, str(wanted.__struct_config__.tag)))
+    answer_held(draft)
+    return None
+
+
+def answer_held(draft: Draft) -> None:
+    """Not while a continuation is on its way: its turn would start after a pause was answered."""
+    state = draft.state
+    sent = (each for each in state.outgoing("sent") if each.id.startswith(delivery.CONTINUATION_ID))
+    if not any(sent) or state.turns.open:
+        for operation_id, kind in state.goals.held:
+            operations.settle(draft, operation_id, GoalResult(kind, now(draft)))
+
+
+def start(draft: Draft, wanted: shapes.SetGoal, by: By) -> None:
+    goal, objective = now(draft), wanted.objective.strip()
+    if goal is None or goal.status == "complete":
+        at = max(draft.now_ms, goal.updated_at + 1) if goal else draft.now_ms
+        goal = Goal(draft.state.identity.session_id, "", "active", None, 0, 0, at, at - 1)
+    given = {"token_budget": wanted.token_budget, "check": wanted.check}
+    changed = replace(goal, **{name: value for name, value in given.items() if value is not UNSET})
+    changed = replace(changed, objective=objective, status="active", reason=None, resumes_at=None)
+    _write(draft, changed, by)
+    state = draft.state
+    if by == "client" and objective != goal.objective and can_tell_turn(state):
+        message_id = draft.new_id("objective").removeprefix("host:")
+        delivery.tell(draft, message_id, notices.new_objective(changed), lapses="turn_end")
+
+
+def start_for_agent(draft: Draft, objective: str, budget: int | None) -> None:
+    """It is held to the check, and to what is left of the budget, that a person last set."""
+    before = draft.state.goals.current
+    if before and before.goal.status != "complete":
+        raise ToolError(f"The session has a goal already, which is {before.goal.status}.")
+    if (left := _allowance_left(before)) == 0:
+        raise ToolError("The budget that the user set is spent. Only the user can set another.")
+    budget = min(filter(None, (budget, left)), default=None)
+    start(draft, shapes.SetGoal(objective, budget, before.goal.check if before else None), "agent")
+
+
+def _allowance_left(current: Pursuit | None) -> int | None:
+    if current is None or current.allowance is None:
+        return None
+    return max(0, current.allowance - current.goal.tokens_used)
+
+
+def can_tell_turn(state: State) -> bool:
+    turn = state.turns.open
+    takes_input = turn is not None and turn.steerable and not turn.interrupt
+    return takes_input and state.record.can.steer and state.child.phase == "ready"
+
+
+def set_status(
+    draft: Draft,
+    status: GoalStatus,
+    by: By,
+    reason: str | None = None,
+    resumes_at: int | None = None,
+) -> None:
+    if goal := now(draft):
+        _write(draft, replace(goal, status=status, reason=reason, resumes_at=resumes_at), by)
+
+
+def hold(draft: Draft) -> None:
+    """A client has stopped the session, so nothing may start it again unasked."""
+    goal, recovery = draft.state.goals.goal, draft.state.bindings.recovery
+    would_resume = recovery is not None and recovery.paused_goal is not None
+    if goal and (goal.status == "active" or goal.resumes_at or would_resume):
+        set_status(draft, "paused", "client")
+
+
+def _write(draft: Draft, goal: Goal, by: By) -> None:
+    before = now(draft)
+    if goal.status == "active" and goal.remaining_tokens == 0:
+        goal = replace(goal, status="budgetLimited")
+    if goal != before or draft.state.bindings.recovery or draft.state.goals.is_active:
+        item_id = draft.new_id("goal") if goal != before else None
+        updated = replace(goal, updated_at=max(draft.now_ms, goal.updated_at + 1))
+        draft.emit(facts.GoalChanged(item_id, updated, by))
+
+
+def _counted(current: Pursuit, at: int) -> Pursuit:
+    is_active = current.goal.status == "active"
+    active_ms = current.active_ms + max(0, at - current.counted_at) * is_active
+    goal = replace(current.goal, time_used_seconds=active_ms // 1000)
+    return replace(current, goal=goal, active_ms=active_ms, counted_at=at)
+
+
+def evolve(goals: Goals, event: facts.Event, at: int) -> Goals:
+    match event:
+        case facts.GoalChanged(goal=None):
+            return replace(goals, current=None)
+        case facts.GoalChanged(goal=goal) if goal:
+            return replace(goals, current=_changed(goals.current, goal, event.by, at))
+        case facts.GoalAnswerHeld(operation_id, kind):
+            return replace(goals, held=(*goals.held, (operation_id, kind)))
+        case facts.OperationSettled(settled) if goals.held:
+            return replace(goals, held=tuple(each for each in goals.held if each[0] != settled))
+    if goals.current is None:
+        return goals
+    return replace(goals, current=progress.evolve(_pursued(goals.current, event, at), event, at))
+
+
+def _changed(before: Pursuit | None, goal: Goal, by: By, at: int) -> Pursuit:
+    is_active = goal.status == "active"
+    if before is None or before.goal.created_at != goal.created_at:
+        allowance = _allowance_left(before) if by == "agent" else goal.token_budget
+        return Pursuit(goal, at, charging=is_active, allowance=allowance)
+    was = before.goal
+    current = replace(_counted(before, at), goal=goal, setback=None)
+    if by == "client" and goal.token_budget != was.token_budget:
+        current = replace(current, allowance=goal.token_budget)
+    if (
+        is_active
+        and (was.status != "active" or was.objective != goal.objective)
+        and by != "recovery"
+    ):
+        current = replace(current, idle_turns=0, faults=0)
+    is_same_claim = (was.objective, was.check) == (goal.objective, goal.check)
+    if not is_same_claim or (by == "client" and goal.status == "paused"):
+        current = replace(current, check=None, untold=None)
+    runs_out = (was.status, goal.status) == ("active", "budgetLimited")
+    return replace(current, charging=is_active or current.charging, owes_wrap_up=runs_out)
+
+
+def _pursued(current: Pursuit, event: facts.Event, at: int) -> Pursuit:
+    is_active = current.goal.status == "active"
+    match event:
+        case facts.UsageCounted(added) if current.charging:
+            cost = max(0, added.input_tokens - added.cached_input_tokens) + added.output_tokens
+            spent = replace(current.goal, tokens_used=current.goal.tokens_used + cost)
+            return _counted(replace(current, goal=spent), at)
+        case facts.TurnEnded() if current.has_subagents:  # whose tokens are that turn's
+            return _counted(replace(current, owes_wrap_up=False), at)
+        case facts.BackgroundChanged(awaited=awaited):
+            return replace(current, has_subagents=awaited)
+        case facts.ChildEnded():
+            return replace(current, has_subagents=False)
+        case facts.TurnStarted() | facts.TurnEnded() | facts.CommandBegan():
+            return _counted(replace(current, charging=is_active, owes_wrap_up=False), at)
+        case facts.GoalClockSet(until):
+            return replace(_counted(current, until), counted_at=at)
+        case facts.GoalRetryDue():
+            return replace(current, setback=None)
+        case facts.MessageQueued(origin="goal"):
+            return replace(current, untold=None)
+        case facts.MessageQueued(lapses="turn_end"):
+            return replace(current, owes_wrap_up=False)
+        case facts.CheckBegan(check_id, call_key):
+            return replace(current, check=Check(check_id, call_key, at), is_unchecked=False)
+        case facts.CheckEnded(untold=untold):
+            return replace(current, check=None, untold=untold)
+    return current

@@ -1,0 +1,1 @@
+"""What was said outside Moorage: transcripts, forks' copies and handoffs."""

@@ -1,0 +1,102 @@
+"""What was said outside Moorage: importing a transcript, and handing a conversation off.
+
+A transcript is read only while no child runs, so the next child starts with all that it holds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from moorage.events import facts, inputs
+from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.lifecycle import rules as lifecycle
+from moorage.events.decider.operations import rules as operations
+from moorage.events.decider.schema import Import, Past, State
+from moorage.events.draft import Draft
+from moorage.events.model import effects, refusals
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import ProviderHandle, Status
+from moorage.events.projections import summary
+
+BUSY = Refusal(refusals.CONFLICT, "The session is at work. Wait for it, or interrupt it first.")
+
+
+def adopt(draft: Draft, handle: ProviderHandle) -> None:
+    draft.emit(facts.ImportQueued(draft.new_id("import"), handle))
+
+
+def begin(draft: Draft, command: inputs.ImportFile) -> Refusal | None:
+    if draft.state.record.identity is None:
+        draft.emit(facts.SessionCreated(command.identity))
+    elif draft.state.past.reading:
+        return Refusal(refusals.RECONCILING, "Another import is under way.", retryable=True)
+    elif draft.state.identity.provider != command.identity.provider or not draft.state.exists:
+        return Refusal(refusals.CONFLICT, "That session id is taken.")
+    elif summary.is_busy(draft.state):
+        return BUSY
+    elif draft.state.child.phase == "unproved":
+        return refusals.ownership_unknown(draft.state.child.error)
+    operations.begin(draft, command.operation, "other")
+    import_id, operation_id = draft.new_id("import"), command.operation.id
+    draft.emit(facts.ImportQueued(import_id, command.handle, command.path, operation_id))
+    agent_process.stop(draft, "unload")
+    return None
+
+
+def hand_off(draft: Draft, command: inputs.HandOff) -> Refusal | None:
+    if summary.is_busy(draft.state) or draft.state.past.reading:
+        return BUSY
+    if refusal := lifecycle.close(draft, inputs.Close(command.client_id)):
+        return refusal
+    draft.emit(facts.HandedOff())
+    return None
+
+
+def pick_up(draft: Draft) -> None:
+    state = draft.state
+    at_rest = state.child.phase == "none" and not state.past.reading
+    if state.past.handed_off and state.record.handle and at_rest:
+        adopt(draft, state.record.handle)
+
+
+def take(draft: Draft, given: inputs.TranscriptRead | inputs.TranscriptEnded) -> None:
+    reading = draft.state.past.reading
+    if reading is None or reading.id != given.import_id:
+        return
+    if isinstance(given, inputs.TranscriptRead):
+        draft.emit(facts.PastImported(given.entries, given.added, given.share))
+        return
+    report = replace(given.report, added=reading.added)
+    is_whole_session = reading.operation_id is not None and given.error is None
+    draft.emit(facts.ImportEnded(report, given.error, given.usage, is_whole_session))
+    if given.title and draft.state.record.title is None and given.error is None:
+        draft.emit(facts.TitleSet(given.title))
+    if reading.operation_id:
+        outcome = Refusal(refusals.INVALID, given.error) if given.error else report
+        operations.settle(draft, reading.operation_id, outcome)
+    elif trouble := given.error or " ".join(report.warnings[:3]):
+        note = Status(f"The agent's transcript was not read whole. {trouble}", tone="warning")
+        draft.emit(facts.NoteWritten(draft.new_id("note"), None, note))
+
+
+def pending(state: State) -> Iterator[effects.Effect]:
+    if (reading := state.past.reading) and state.child.phase == "none":
+        yield effects.ReadTranscript(reading.id, reading.handle, reading.path, reading.copy)
+
+
+def evolve(past: Past, event: facts.Event, at: int) -> Past:
+    match event:
+        case facts.ImportQueued(import_id, handle, path, operation_id, copy):
+            return replace(past, reading=Import(import_id, handle, path, operation_id, copy=copy))
+        case facts.PastImported(_, added, share) if past.reading:
+            reading = replace(past.reading, added=past.reading.added + added, share=share)
+            return replace(past, reading=reading)
+        case facts.ImportEnded():
+            return replace(past, reading=None)
+        case facts.HandedOff():
+            return replace(past, handed_off=True)
+        case facts.ChildReady() if past.handed_off:
+            return replace(past, handed_off=False)
+    return past

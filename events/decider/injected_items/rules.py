@@ -1,0 +1,53 @@
+"""Items that a client puts in the journal as a record. Nothing runs, and no agent hears of them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from moorage.events import facts, inputs
+from moorage.events.decider.guardian import rules as guardian
+from moorage.events.decider.operations import rules as operations
+from moorage.events.draft import Draft
+from moorage.events.model import ids, refusals
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import Message, Nothing, PastItem, ToolCall
+
+
+def inject(draft: Draft, command: inputs.Inject) -> Refusal | None:
+    state = draft.state
+    if state.turns.open or state.delivery.attempt or state.past.reading:
+        return Refusal(refusals.CONFLICT, "The session is at work. Wait until it is idle.")
+    if refusal := _record(draft, command.items, command.known or {}):
+        return refusal
+    operations.done(draft, command.operation, Nothing())
+    return None
+
+
+def trial(draft: Draft, command: inputs.Trial) -> Refusal | None:
+    if draft.state.record.identity is not None:
+        return Refusal(refusals.CONFLICT, "That session id is taken.")
+    draft.emit(facts.SessionCreated(command.identity))
+    return _record(draft, command.items, {}) or guardian.ask(draft, command)
+
+
+def _record(
+    draft: Draft, items: tuple[inputs.Recorded, ...], known: Mapping[str, bool]
+) -> Refusal | None:
+    has_output, entries, outputs = dict(known), [], []
+    for index, item in enumerate(items):
+        if isinstance(item, Message):
+            entries.append(PastItem(f"{draft.new_id('recorded')}-{index}", None, 0, item))
+            continue
+        call_id, is_call = item.call_id, isinstance(item, ToolCall)
+        if not call_id.strip() or (call_id in has_output if is_call else has_output.get(call_id)):
+            return Refusal(refusals.INVALID, f"The call_id {call_id!r} is blank or repeated.")
+        if isinstance(item, ToolCall):
+            entries.append(PastItem(ids.recorded_call_id(call_id), None, 0, item))
+        elif call_id in has_output:
+            outputs.append((ids.recorded_call_id(call_id), item.output))
+        else:
+            return Refusal(refusals.INVALID, f"No recorded call has the call_id {call_id!r}.")
+        has_output[call_id] = not is_call
+    if items:
+        draft.emit(facts.ItemsRecorded(tuple(entries), tuple(outputs)))
+    return None

@@ -1,0 +1,1 @@
+"""A session as a whole: creating it, naming it, choosing its model, closing it."""

@@ -1,0 +1,1 @@
+"""Requests that may be sent again, and so have one recorded result."""

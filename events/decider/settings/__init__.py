@@ -1,0 +1,1 @@
+"""Giving a conversation other settings."""

@@ -1,0 +1,1 @@
+"""An agent's calls of the host's own tools."""

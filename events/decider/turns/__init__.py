@@ -1,0 +1,1 @@
+"""Whether a turn runs, and how it ends."""

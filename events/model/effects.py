@@ -1,0 +1,191 @@
+"""What a session still owes the outside world.
+
+An effect's id is the same for as long as it is owed, and never comes back once it is not.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+
+from moorage.events.inputs import Copy, Identity
+from moorage.events.model.reviews import Assignment, Held, Subject
+from moorage.events.model.shapes import Block, Branch, ForkPoint, ProviderHandle
+
+
+class _Effect(msgspec.Struct, frozen=True):
+    id: str
+
+
+class Open(_Effect, frozen=True):
+    """Resume `handle`, or start a conversation. On a link that has one, the new one replaces it.
+
+    `recall` asks for the conversation's earlier items. With `may_start_over` it is about to be
+    cleared, so it is no loss if it cannot be resumed.
+
+    The provider fills in `required_tools`, the `bridge` command and the host's command environment.
+    `copied_from` is where a fork came from, while it has had no turn of its own.
+    """
+
+    identity: Identity
+    handle: ProviderHandle | None
+    mark: str | None = None
+    recall: bool = False
+    may_start_over: bool = False
+    branch: Branch | None = None
+    required_tools: tuple[str, ...] = ()
+    bridge: tuple[str, ...] = ()
+    copied_from: ForkPoint | None = None
+    asking_mode: str | None = None  # of an ACP agent, if config.toml names one
+
+
+class Rebind(_Effect, frozen=True):
+    """One step of bringing a loaded conversation in line with `opening`."""
+
+    step: Literal["inspect", "detach", "resume", "acknowledge"]
+    opening: Open
+
+
+class Reply(_Effect, frozen=True):
+    request: str
+    text: str
+    failed: bool
+
+
+class RunTool(_Effect, frozen=True):
+    """Its id is the call's key."""
+
+    tool: str
+    arguments: Any
+    opened_at: int
+
+
+class RunCheck(_Effect, frozen=True):
+    command: str
+    began_at: int
+
+
+class Stop(_Effect, frozen=True):
+    pass
+
+
+class Deliver(_Effect, frozen=True):
+    """Start a turn with this input, or add it to the turn `steer_turn_id`.
+
+    With `held`, the last block shows that action redacted, and the provider puts the whole for it.
+    """
+
+    message_id: str
+    blocks: tuple[Block, ...]
+    steer_turn_id: str | None
+    launch_context: str | None
+    model: str | None
+    effort: str | None
+    held: Held | None = None
+    code_review: bool = False
+    tool: str | None = None  # with which another agent sent it
+
+
+class LookUp(_Effect, frozen=True):
+    """`blocks` holds what was sent under each id."""
+
+    message_ids: tuple[str, ...]
+    blocks: tuple[tuple[Block, ...], ...]
+
+
+class Answer(_Effect, frozen=True):
+    """`option_id` is None for a question that nobody is there to answer."""
+
+    request: str
+    option_id: str | None
+    reason: str | None = None
+
+
+class Interrupt(_Effect, frozen=True):
+    turn_id: str
+
+
+class StopSubagents(_Effect, frozen=True):
+    pass
+
+
+class ReadStatus(_Effect, frozen=True):
+    """`about` names the turn that an idle answer may end, so that a late answer ends no other."""
+
+    about: str | None
+
+
+class Compact(_Effect, frozen=True):
+    model: str | None = None
+
+
+class ReadTranscript(_Effect, frozen=True):
+    """Import the file at `path`, or else what the agent's home holds of `handle`."""
+
+    handle: ProviderHandle
+    path: str | None
+    copy: Copy | None = None  # in place of both
+
+
+class Prepare(_Effect, frozen=True):
+    """Read the policy, the standing instructions and how the standing reviewer is."""
+
+    subject: Subject | None
+
+
+class Assess(_Effect, frozen=True):
+    """Have a reviewer judge the action that is `held`, or else `subject`."""
+
+    assignment: Assignment
+    held: Held | None
+    subject: Subject | None
+
+
+class Dismiss(_Effect, frozen=True):
+    """Have a reviewer drop an attempt or, with None, release it."""
+
+    reviewer_id: str
+    attempt_id: str | None
+
+
+TimerKind = Literal[
+    "launch",
+    "request",
+    "cancel",
+    "compact",
+    "retry",
+    "unload",
+    "review",
+    "millisecond",
+    "overload",
+    "recovery",
+]
+
+
+class Timer(_Effect, frozen=True):
+    """Fires after `factor` times the configured delay for its kind.
+
+    With `since_ms` the time before a restart counts. Deadlines on the agent have none.
+    """
+
+    kind: TimerKind
+    factor: int = 1
+    since_ms: int | None = None
+
+
+AgentEffect = (
+    Open
+    | Deliver
+    | LookUp
+    | Answer
+    | Interrupt
+    | StopSubagents
+    | ReadStatus
+    | Compact
+    | Rebind
+    | Reply
+)
+ProviderEffect = AgentEffect | Stop
+ReviewerEffect = Prepare | Assess | Dismiss
+Effect = ProviderEffect | ReviewerEffect | RunTool | RunCheck | ReadTranscript | Timer

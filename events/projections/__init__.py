@@ -1,0 +1,1 @@
+"""What readers see, worked out from events and states."""

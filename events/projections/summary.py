@@ -1,0 +1,187 @@
+"""Projections of a session's state: its description, what waits for a person, what it is doing."""
+
+from __future__ import annotations
+
+import msgspec
+
+from moorage.events.decider.schema import Prompt, State
+from moorage.events.model.ids import short_id
+from moorage.events.model.shapes import (
+    Activity,
+    Approval,
+    Flag,
+    Goal,
+    Session,
+    SessionStatus,
+    Usage,
+    Waiting,
+)
+
+
+class Summary(msgspec.Struct, frozen=True):
+    """All that reads need of a session, so that they never load its state."""
+
+    session: Session
+    epoch: str
+    exists: bool
+    total: Usage
+    latest_turn_item_id: str | None
+    handed_off: bool = False
+    import_share: float | None = None
+    cleared: tuple[str, ...] = ()
+    guarded: tuple[tuple[str, str], ...] = ()  # short and item ids: under review, or lately denied
+    lineage: tuple[str, ...] = ()
+    root: str = ""
+    goal_clock: tuple[int, int] = (0, 0)  # its time in ms, and up to when
+    failure: str | None = None
+
+
+def summarize(state: State) -> Summary:
+    identity, record = state.identity, state.record
+    session = Session(
+        session_id=identity.session_id,
+        fence=state.child.fence,
+        provider=identity.provider,
+        agent=identity.agent,
+        runtime_kind="native",
+        location=identity.location,
+        account_home=identity.account_home,
+        provider_handle=record.handle,
+        cwd=identity.cwd,
+        settings=identity.settings,
+        title=record.title,
+        preview=record.preview,
+        status=status(state),
+        archived=record.archived,
+        source=identity.source,
+        parent_session_id=identity.parent_session_id,
+        created_at=record.created_at,
+        updated_at=record.updated_at,
+        pending_input=len(state.undelivered),
+        context=state.context.use,
+        capabilities=record.capabilities,
+        goal=state.goals.goal,
+        worktree=identity.worktree,
+        total_tokens=state.context.total.total_tokens,
+        node=identity.node,
+        placement=identity.placement,
+        clone=identity.clone,
+    )
+    pursuit = state.goals.current
+    return Summary(
+        session,
+        identity.epoch,
+        state.exists,
+        state.context.total,
+        state.turns.latest_item_id,
+        state.past.handed_off,
+        state.past.reading.share if state.past.reading else None,
+        record.cleared,
+        _guarded(state),
+        identity.lineage,
+        identity.root,
+        (pursuit.active_ms, pursuit.counted_at) if pursuit else (0, 0),
+        state.delivery.failure,
+    )
+
+
+def goal_at(summary: Summary, now_ms: int) -> Goal | None:
+    goal, (active_ms, counted_at) = summary.session.goal, summary.goal_clock
+    if goal is None or goal.status != "active":
+        return goal
+    seconds = (active_ms + max(0, now_ms - counted_at)) // 1000
+    return msgspec.structs.replace(goal, time_used_seconds=seconds)
+
+
+def _guarded(state: State) -> tuple[tuple[str, str], ...]:
+    reviews = {each.item_id: each.review for each in state.denials.kept}
+    reviews |= {p.item_id: p.review for p in state.prompts.open if p.review and not p.needs_person}
+    return tuple((review.id or "", item_id) for item_id, review in reviews.items())
+
+
+def status(state: State) -> SessionStatus:
+    child = state.child
+    if child.phase == "unproved":
+        return SessionStatus("systemError", waiting_for=child.delay)
+    if child.phase == "none":
+        died = child.error is not None and state.record.hold != "closed"
+        return SessionStatus("systemError" if died else "notLoaded")
+    if is_busy(state) or state.prompts.blocking:
+        flags = {_flag(prompt) for prompt in _holding_up(state)}
+        return SessionStatus("active", tuple(sorted(flags)), child.delay, child.awaited)
+    return SessionStatus("idle", waiting_for=child.delay)
+
+
+def is_busy(state: State) -> bool:
+    checking = state.goals.current and state.goals.current.check
+    at_work = state.turns.open or state.child.awaited or state.bindings.recovery or checking
+    return bool(at_work or state.undelivered or state.context.command)
+
+
+def _holding_up(state: State) -> list[Prompt]:
+    return [prompt for prompt in state.prompts.for_people if prompt.blocks]
+
+
+def _flag(prompt: Prompt) -> Flag:
+    return "waitingOnApproval" if isinstance(prompt.body, Approval) else "waitingOnUserInput"
+
+
+def is_at_rest(state: State) -> bool:
+    """Whether the session can do without an actor, now and after a restart."""
+    if state.record.identity is None or state.record.erased:
+        return True
+    waits = is_busy(state) and state.record.hold != "closed"
+    owes = state.operations or state.past.reading or state.guardian.is_engaged
+    goal = state.goals.goal
+    goes_on = state.calls.open or (goal and (goal.status == "active" or goal.resumes_at))
+    return state.child.phase == "none" and not (waits or owes or goes_on)
+
+
+def waiting(state: State) -> tuple[Waiting, ...]:
+    identity = state.identity
+    return tuple(
+        Waiting(
+            short_id(identity.epoch, prompt.item_id),
+            identity.session_id,
+            prompt.item_id,
+            prompt.revision,
+            prompt.raised_at,
+            prompt.body,
+            identity.lineage,
+        )
+        for prompt in state.prompts.for_people
+    )
+
+
+def may_stall(state: State) -> bool:
+    """Whether silence means trouble: a turn runs, and waits for neither a person nor a command."""
+    turns = state.turns
+    is_excused = state.has_live_work or state.prompts.blocking or turns.flags or state.child.delay
+    return bool(turns.open and not is_excused)
+
+
+def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Activity:
+    turn, live = state.turns.open, state.has_live_work
+    turn_id = turn.id if turn else None
+    if state.child.phase == "none":
+        return Activity("idle", None, False, False)
+    if not agent_answers:
+        return Activity("unknown", turn_id, live, False)
+    if prompt := next(iter(_holding_up(state)), None):
+        if isinstance(prompt.body, Approval):
+            label = prompt.body.title
+            return Activity(
+                "blocked", turn_id, live, False, "permissionRequest", label, prompt.item_id
+            )
+        label = prompt.body.question
+        return Activity("blocked", turn_id, live, False, "question", label, prompt.item_id)
+    if state.prompts.blocking:
+        return Activity("busy", turn_id, live, False)  # the Guardian is at work
+    if flags := state.turns.flags:
+        asks = "waitingOnApproval" in flags
+        return Activity(
+            "blocked", turn_id, live, False, "permissionRequest" if asks else "question"
+        )
+    if is_busy(state):
+        return Activity("busy", turn_id, live, may_stall(state) and silent_too_long)
+    return Activity("idle", None, live, False)

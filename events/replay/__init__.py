@@ -1,0 +1,1 @@
+"""Checking, explaining and redacting a log."""

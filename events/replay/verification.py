@@ -1,0 +1,47 @@
+"""Comparing what was decided about a recorded input with what today's rules decide."""
+
+from __future__ import annotations
+
+from itertools import zip_longest
+
+import msgspec
+
+from moorage.events.decider.loop import decide
+from moorage.events.decider.schema import State
+from moorage.events.facts import RULES_VERSION, Commit
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.shapes import Shape
+
+
+class Difference(Shape, frozen=True):
+    """The first event of a commit that differs. `drift` says that other rules made the commit."""
+
+    position: int
+    index: int
+    recorded: object
+    today: object
+    rules: int
+    drift: bool
+
+
+def difference(state: State, commit: Commit) -> Difference | None:
+    today: tuple[object, ...]
+    try:
+        decided = decide(state, commit.input, commit.at)
+    except Exception as error:
+        today = ({"failure": repr(error)},)
+    else:
+        today = ({"refusal": decided},) if isinstance(decided, Refusal) else decided
+    if today == commit.events:
+        return None
+    # As stored, where a tuple and a list are the same.
+    pairs = zip_longest(_as_stored(commit.events), _as_stored(today))
+    for index, (recorded, now) in enumerate(pairs):
+        if recorded != now:
+            drift = commit.rules != RULES_VERSION
+            return Difference(commit.position, index, recorded, now, commit.rules, drift)
+    return None
+
+
+def _as_stored(events: tuple[object, ...]) -> list[object]:
+    return msgspec.json.decode(msgspec.json.encode(events), type=list[object])

@@ -1,0 +1,1 @@
+"""The tools that agents have from the host: their arguments, results and rules."""

@@ -1,0 +1,1 @@
+"""Working with text: cutting, redacting, searching and wording it."""

@@ -1,0 +1,1 @@
+"""The protocol's methods, a module to a feature. They hold no rules."""

@@ -1,0 +1,1 @@
+"""The host process: its start, its wiring, its readiness and its stop."""
