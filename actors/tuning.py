@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from moorage.events.inputs import HostDefaults
 from moorage.events.model import envelope
+from moorage.events.model.base import Environment, FilePath, Name, Prose
 from moorage.events.model.effects import Timer
-from moorage.events.model.shapes import Environment, FilePath, Name, Prose
+from moorage.events.model.identity import HostDefaults
 from moorage.storage.ledger import DEFAULT_CAPACITY
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=365 * 24 * 3600)]

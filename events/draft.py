@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from moorage.events.decider.schema import State
-from moorage.events.facts import Event
+from moorage.events.decider.schema import Event, State
 
 
 class Draft:

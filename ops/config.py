@@ -17,15 +17,9 @@ from msgspec.structs import replace
 from moorage.actors.machine.launcher import CODECS, OTHER_AGENTS, Agent
 from moorage.actors.machine.runs import LaunchError
 from moorage.actors.tuning import Seconds, Tuning
-from moorage.events.model.shapes import (
-    Cpus,
-    Environment,
-    FilePath,
-    Mebibytes,
-    Sandbox,
-    SandboxMode,
-    Settings,
-)
+from moorage.events.model.base import Environment, FilePath
+from moorage.events.model.places import Cpus, Mebibytes
+from moorage.events.model.settings import Sandbox, SandboxMode, Settings
 from moorage.events.projections import notifications
 from moorage.ops import strict
 from moorage.ops.errors import MoorageError

@@ -9,9 +9,12 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from moorage.actors.runtime.mail import mail_of
-from moorage.events import facts
-from moorage.events.facts import Commit
+from moorage.events.decider.agent_process.types import AgentUnproved
+from moorage.events.decider.guardian.types import ReviewEnded
+from moorage.events.decider.lifecycle.types import HoldSet, SessionErased
+from moorage.events.decider.schema import Commit
 from moorage.events.model import refusals
+from moorage.events.model.operation import OperationSettled
 from moorage.events.model.refusals import Refusal
 from moorage.ops.protocol import ReviewerFrame
 from moorage.storage.views import is_only_streaming
@@ -22,8 +25,8 @@ MAX_STREAMED_HELD = 4
 class Watch:
     def __init__(self, operation_id: str | None) -> None:
         self.operation_id = operation_id
-        self.settled: facts.OperationSettled | None = None
-        self.reviewed: facts.ReviewEnded | None = None
+        self.settled: OperationSettled | None = None
+        self.reviewed: ReviewEnded | None = None
         self.relayed: deque[ReviewerFrame] | None = None  # if it wants them
         self.streamed: list[Commit] | None = None  # since it was last set, if there was no more
         self.closed = False
@@ -54,16 +57,13 @@ class Watch:
                 return
             self.streamed = None
         for event in commit.events:
-            if (
-                isinstance(event, facts.OperationSettled)
-                and event.operation_id == self.operation_id
-            ):
+            if isinstance(event, OperationSettled) and event.operation_id == self.operation_id:
                 self.settled = event
-            elif isinstance(event, facts.ReviewEnded) and event.review_id == self.operation_id:
+            elif isinstance(event, ReviewEnded) and event.review_id == self.operation_id:
                 self.reviewed = event
-            elif isinstance(event, facts.SessionErased) or event == facts.HoldSet("closed"):
+            elif isinstance(event, SessionErased) or event == HoldSet("closed"):
                 self.closed = True
-            elif isinstance(event, facts.ChildUnproved):
+            elif isinstance(event, AgentUnproved):
                 message = f"That is on record, but the agent may still be running: {event.cause}"
                 self.doubt = Refusal(refusals.OWNERSHIP_UNKNOWN, message, retryable=True)
         self.wake()

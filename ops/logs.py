@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from moorage.events.text.redaction import Redactor
-from moorage.ops.cli.output import printable
+from moorage.events.text.wording import printable
 
 FIELDS = ("session_id", "position", "event")
 

@@ -18,9 +18,30 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from moorage.actors.runtime.actor import deepest_mailboxes
 from moorage.actors.runtime.monitor import Monitor
 from moorage.actors.runtime.shared import wall_clock_ms
-from moorage.events import facts
-from moorage.events.model.shapes import Approval
-from moorage.events.notices import LAPSED
+from moorage.events.decider.agent_process.types import AgentEnded, AgentLaunched, ProcessEvent
+from moorage.events.decider.approvals.types import PromptRaised
+from moorage.events.decider.context.types import UsageCounted
+from moorage.events.decider.delivery.types import (
+    LAPSED,
+    MessageQueued,
+    MessagesAccepted,
+    MessagesMoved,
+    MessagesRejected,
+)
+from moorage.events.decider.goals.types import CheckEnded, GoalChanged, GoalEvent
+from moorage.events.decider.guardian.types import (
+    BreakerTripped,
+    DenialOverridden,
+    ReviewEnded,
+    ReviewEvent,
+    ReviewPaused,
+)
+from moorage.events.decider.output.types import MessageWritten, TextAppended, ToolWritten
+from moorage.events.decider.schema import Commit, Event
+from moorage.events.decider.settings.types import ReloadEnded, SettingsEvent
+from moorage.events.decider.tool_calls.types import CallAnswered, CallEvent, CallOpened
+from moorage.events.decider.turns.types import TurnEnded, TurnStarted
+from moorage.events.model.items import Approval
 from moorage.events.task_tools import tools
 from moorage.storage import queries, schema
 from moorage.storage.errors import DamagedError
@@ -56,7 +77,7 @@ ACTORS = {
     "Reviewer": "reviewer",
     "Toolbox": "toolbox",
 }
-_OUTPUT = (facts.TextAppended, facts.MessageWritten, facts.ToolWritten, facts.PromptRaised)
+_OUTPUT = (TextAppended, MessageWritten, ToolWritten, PromptRaised)
 
 
 class Metrics(Monitor):
@@ -192,65 +213,65 @@ class Metrics(Monitor):
                     self._silent_turns.discard(key)
                     waited_s = max(0, commit.at - started_at) / 1000
                     self._first_output_seconds.labels(agent).observe(waited_s)
-            elif isinstance(event, facts.TurnStarted):
+            elif isinstance(event, TurnStarted):
                 self._silent_turns.add(key)
                 started_at = commit.at
-            elif isinstance(event, facts.ReviewEvent):
+            elif isinstance(event, ReviewEvent):
                 self._count_review(event, change)
-            elif isinstance(event, facts.GoalEvent | facts.SettingsEvent | facts.CallEvent):
+            elif isinstance(event, GoalEvent | SettingsEvent | CallEvent):
                 self._count_pursuit(event, change)
             else:
                 self._count(key, event, agent)
 
-    def _count_reviewer(self, key: str, commit: facts.Commit, agent: str) -> None:
+    def _count_reviewer(self, key: str, commit: Commit, agent: str) -> None:
         """Its turns and messages are the Guardian's affair, and would set off other alerts."""
         for event in commit.events:
-            if isinstance(event, facts.UsageCounted):
+            if isinstance(event, UsageCounted):
                 self._review_tokens.inc(event.added.total_tokens)
-            if isinstance(event, facts.UsageCounted | facts.ChildEvent):
+            if isinstance(event, UsageCounted | ProcessEvent):
                 self._count(key, event, agent)
 
-    def _count_review(self, event: facts.ReviewEvent, change: Change) -> None:
+    def _count_review(self, event: ReviewEvent, change: Change) -> None:
         assert change.commit is not None
         match event:
-            case facts.ReviewEnded(review_id, review, direct=False):
+            case ReviewEnded(review_id, review, direct=False):
                 self._reviews.labels(REVIEW_ENDS[review.status]).inc()
                 if review.assessment and (own := change.before.state.guardian.find(review_id)):
                     self._review_seconds.observe(max(0, change.commit.at - own.opened_at) / 1000)
-            case facts.ReviewPaused():
+            case ReviewPaused():
                 self._review_retries.inc()
-            case facts.BreakerTripped():
+            case BreakerTripped():
                 self._trips.inc()
-            case facts.DenialOverridden(review=review) if review.overridden_by:
+            case DenialOverridden(review=review) if review.overridden_by:
                 self._overrides.inc()
 
-    def _count_pursuit(self, event: facts.Event, change: Change) -> None:
+    def _count_pursuit(self, event: Event, change: Change) -> None:
         assert change.commit is not None
         before = change.before.state
         match event:
-            case facts.GoalChanged(goal=goal, by=by) if goal and by != "recovery":
+            case GoalChanged(goal=goal, by=by) if goal and by != "recovery":
                 if not before.goals.goal or before.goals.goal.status != goal.status:
                     self._goal_changes.labels(GOAL_STATUSES[goal.status]).inc()
-            case facts.CheckEnded(exit_code):
+            case CheckEnded(exit_code):
                 self._checks.labels(RESULTS[exit_code != 0]).inc()
-            case facts.RecoveryEnded(refusal):
+            case ReloadEnded(refusal):
                 self._recoveries.labels(RESULTS[refusal is not None]).inc()
-            case facts.CallAnswered(key, failed=failed):
-                opened = (e for e in change.commit.events if isinstance(e, facts.CallOpened))
+            case CallAnswered(key, failed=failed):
+                opened = (e for e in change.commit.events if isinstance(e, CallOpened))
                 tool = next((e.tool for e in opened if e.key == key), None)
                 tool = tool or next(call.tool for call in before.calls.open if call.key == key)
                 known = tool in tools.offered(change.state.identity)
                 self._calls.labels(tool if known else "other", RESULTS[failed]).inc()
 
-    def _count(self, key: str, event: facts.Event, agent: str) -> None:
+    def _count(self, key: str, event: Event, agent: str) -> None:
         match event:
-            case facts.TurnEnded(turn=turn):
+            case TurnEnded(turn=turn):
                 self._silent_turns.discard(key)
                 self._turns.labels(agent, turn.outcome or "unverifiable").inc()
                 if turn.completed_at and turn.started_at:
                     took_s = max(0, turn.completed_at - turn.started_at) / 1000
                     self._turn_seconds.labels(agent).observe(took_s)
-            case facts.UsageCounted(added):
+            case UsageCounted(added):
                 cached, reasoning = added.cached_input_tokens, added.reasoning_tokens
                 counts = (
                     added.input_tokens - cached,
@@ -260,18 +281,18 @@ class Metrics(Monitor):
                 )
                 for kind, count in zip(TOKEN_KINDS, counts, strict=True):
                     self._tokens.labels(agent, kind).inc(max(0, count))
-            case facts.MessageQueued(origin=origin):
+            case MessageQueued(origin=origin):
                 self._continuations.inc(origin == "goal")
                 self._submissions.labels("pending").inc()
-            case facts.MessagesAccepted(ids):
+            case MessagesAccepted(ids):
                 self._submissions.labels("accepted").inc(len(ids))
-            case facts.MessagesRejected(ids, reason) if reason != LAPSED:
+            case MessagesRejected(ids, reason) if reason != LAPSED:
                 self._submissions.labels("rejected").inc(len(ids))
-            case facts.MessagesMoved(ids, shown=shown) if shown:
+            case MessagesMoved(ids, shown=shown) if shown:
                 self._submissions.labels(shown).inc(len(ids))
-            case facts.ChildLaunched():
+            case AgentLaunched():
                 self._starts.labels(agent).inc()
-            case facts.ChildEnded(error, seen):
+            case AgentEnded(error, seen):
                 self._exits.labels(
                     agent, "lost" if not seen else "died" if error else "stopped"
                 ).inc()

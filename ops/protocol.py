@@ -12,14 +12,42 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import msgspec
 
-from moorage.events.model import shapes
+from moorage.events.model.base import AbsolutePath, Environment, Name, Nothing, Prose, Shape
+from moorage.events.model.conversation import OptionKey, Options, ProviderHandle
+from moorage.events.model.goal import Goal, GoalChange, GoalResult
+from moorage.events.model.items import (
+    Assessment,
+    Block,
+    ContextCommand,
+    ImageBlock,
+    Item,
+    Review,
+    TextBlock,
+    Turn,
+)
+from moorage.events.model.pages import Batch, Cursor, Direction, Page, ResetReason
+from moorage.events.model.places import LOCAL, AccountHome, Location, Placement
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Block, Cursor, Environment, Name, Page, ResetReason, Shape
+from moorage.events.model.results import (
+    Attached,
+    Cancelled,
+    CommandOutcome,
+    Found,
+    ImportReport,
+    OptionChosen,
+    Overridden,
+    Responded,
+    Sent,
+)
+from moorage.events.model.session import Activity, Segment, Session, Waiting
+from moorage.events.model.session import Source as SessionSource
+from moorage.events.model.settings import Configured, Settings, SettingsPatch
+from moorage.events.model.usage import ContextUse, Usage
 from moorage.events.projections import notifications
 
 STRUCTURED = "agent-session.structured.v1"
 APPEND = "agent-session.append.v1"
-HOST_ID = shapes.LOCAL
+HOST_ID = LOCAL
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
@@ -50,9 +78,6 @@ P = TypeVar("P", bound=Shape)
 R = TypeVar("R")
 
 
-Nothing = shapes.Nothing
-
-
 class InitializeParams(Shape, frozen=True):
     client_id: Name
     client_capabilities: Annotated[tuple[Name, ...], msgspec.Meta(max_length=64)]
@@ -81,7 +106,7 @@ class MutationParams(Shape, frozen=True):
 
 
 class ResumeFrom(Shape, frozen=True):
-    provider_handle: shapes.ProviderHandle
+    provider_handle: ProviderHandle
 
 
 class Repository(Shape, frozen=True):
@@ -103,17 +128,17 @@ class CreateParams(MutationParams, frozen=True):
     agent: Name
     worktree: Worktree | None = None
     resume_from: ResumeFrom | None = None
-    settings: shapes.Settings = shapes.Settings()
-    location: shapes.Location | None = None
+    settings: Settings = Settings()
+    location: Location | None = None
     provider: Name | None = None
-    account_home: shapes.AccountHome | None = None
+    account_home: AccountHome | None = None
     runtime_kind: Literal["native"] | None = None
-    provider_handle: shapes.ProviderHandle | None = None
+    provider_handle: ProviderHandle | None = None
     idempotency_key: Name | None = None
     launch_env: Environment | None = None
     new_worktree: bool = False
     repository: Repository | None = None
-    placement: shapes.Placement | None = None
+    placement: Placement | None = None
 
     def __post_init__(self) -> None:
         attaching = (self.location, self.provider, self.account_home, self.runtime_kind)
@@ -132,20 +157,20 @@ class ImportParams(MutationParams, frozen=True):
     """With no `path`, the conversation is read from the agent's home."""
 
     agent: Name
-    provider_handle: shapes.ProviderHandle
+    provider_handle: ProviderHandle
     worktree: Worktree
-    path: shapes.AbsolutePath | None = None
-    settings: shapes.Settings = shapes.Settings()
+    path: AbsolutePath | None = None
+    settings: Settings = Settings()
     launch_env: Environment | None = None
 
 
 class EnsureParams(MutationParams, frozen=True):
-    location: shapes.Location
+    location: Location
     provider: Name
     agent: Name
-    account_home: shapes.AccountHome
+    account_home: AccountHome
     runtime_kind: Literal["native"]
-    provider_handle: shapes.ProviderHandle | None
+    provider_handle: ProviderHandle | None
 
 
 class UserMessage(Shape, frozen=True):
@@ -156,9 +181,7 @@ class UserMessage(Shape, frozen=True):
     def __post_init__(self) -> None:
         if len(msgspec.json.encode(self.blocks)) > MAX_BLOCKS_BYTES:
             raise ValueError("a message may be at most 256 KiB as JSON")
-        if all(
-            isinstance(each, shapes.TextBlock) and not each.text.strip() for each in self.blocks
-        ):
+        if all(isinstance(each, TextBlock) and not each.text.strip() for each in self.blocks):
             raise ValueError("a message must not be blank")
 
 
@@ -172,7 +195,7 @@ class SendParams(MutationParams, frozen=True):
 class AnswerParams(MutationParams, frozen=True):
     item_id: Reference
     expected_revision: Counter
-    option_id: shapes.Prose
+    option_id: Prose
 
 
 class ApprovalParams(AnswerParams, frozen=True):
@@ -187,12 +210,12 @@ class CancelParams(MutationParams, frozen=True):
 
 
 class SetOptionParams(MutationParams, frozen=True):
-    key: shapes.OptionKey
+    key: OptionKey
     value: Reference
 
 
 class CommandParams(MutationParams, frozen=True):
-    command: shapes.ContextCommand
+    command: ContextCommand
 
 
 class CodeReviewParams(MutationParams, frozen=True):
@@ -208,12 +231,12 @@ class ForkParams(MutationParams, frozen=True):
 
 
 class GoalParams(MutationParams, frozen=True):
-    change: shapes.GoalChange
+    change: GoalChange
     launch_env: Environment | None = None
 
 
 class ConfigureParams(MutationParams, frozen=True):
-    settings: shapes.SettingsPatch
+    settings: SettingsPatch
     launch_env: Environment | None = None
 
 
@@ -228,7 +251,7 @@ class ToolParams(Shape, frozen=True):
     arguments: dict[str, Any]
     agent: Name
     worktree: Worktree
-    settings: shapes.Settings = shapes.Settings()
+    settings: Settings = Settings()
     launch_env: Environment | None = None
 
 
@@ -238,7 +261,7 @@ class ToolResult(Shape, frozen=True):
 
 
 class CurrentGoal(Shape, frozen=True):
-    goal: shapes.Goal | None
+    goal: Goal | None
 
 
 class Diff(Shape, frozen=True):
@@ -319,14 +342,14 @@ class TrialParams(Shape, frozen=True):
 class Tried(Shape, frozen=True):
     """With no `review.assessment`, `cause` says why. `usage` is the reviewer's."""
 
-    review: shapes.Review
-    usage: shapes.Usage
+    review: Review
+    usage: Usage
     cause: str | None = None
 
 
 class Assessed(Shape, frozen=True):
     call_id: str
-    assessment: shapes.Assessment
+    assessment: Assessment
 
 
 class GuardedParams(Shape, frozen=True):
@@ -366,7 +389,7 @@ class UnsubscribeParams(SessionParams, frozen=True):
 
 
 class HistoryParams(SessionParams, frozen=True):
-    direction: shapes.Direction
+    direction: Direction
     cursor: Cursor | None = None
     limit: Limit = 40
 
@@ -381,7 +404,7 @@ class SetTitleParams(SessionParams, frozen=True):
 
 class ListParams(Shape, frozen=True):
     archived: bool = False
-    source_kinds: tuple[shapes.Source, ...] = ("client", "task")
+    source_kinds: tuple[SessionSource, ...] = ("client", "task")
     limit: Limit = 40
     cursor: Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{32}$")] | None = None
 
@@ -393,7 +416,7 @@ class FindParams(Shape, frozen=True):
 class Named(Shape, frozen=True):
     """The first 200 of `total`."""
 
-    sessions: tuple[shapes.Session, ...]
+    sessions: tuple[Session, ...]
     total: int
 
 
@@ -402,7 +425,7 @@ class HostSubscribeParams(Shape, frozen=True):
 
 
 class InspectParams(Shape, frozen=True):
-    path: shapes.AbsolutePath
+    path: AbsolutePath
     agent: Name | None = None
 
 
@@ -432,14 +455,14 @@ class History(Shape, frozen=True):
 
 
 class SessionList(Shape, frozen=True):
-    sessions: tuple[shapes.Session, ...]
+    sessions: tuple[Session, ...]
     next_cursor: str | None
 
 
 class LatestTurn(Shape, frozen=True):
     """`failure` is the first since the session was last idle: of a turn, or to take a message."""
 
-    turn: shapes.Turn | None
+    turn: Turn | None
     failure: str | None = None
 
 
@@ -455,23 +478,23 @@ class Output(Shape, frozen=True):
 
 
 class UsageReport(Shape, frozen=True):
-    total: shapes.Usage
-    context: shapes.ContextUse | None
+    total: Usage
+    context: ContextUse | None
 
 
 class Insights(Shape, frozen=True):
-    segments: tuple[shapes.Segment, ...]
+    segments: tuple[Segment, ...]
 
 
 class Approvals(Shape, frozen=True):
-    approvals: tuple[shapes.Waiting, ...]
+    approvals: tuple[Waiting, ...]
 
 
 class Transcript(Shape, frozen=True):
     """An agent's own conversation. `session_id` holds it if it is `imported`, and else would."""
 
     agent: str
-    provider_handle: shapes.ProviderHandle
+    provider_handle: ProviderHandle
     path: str | None
     cwd: str | None
     cwd_exists: bool
@@ -503,7 +526,7 @@ class HandedOff(Shape, frozen=True):
 class NodeAgent(Shape, frozen=True):
     session_id: str
     agent: str
-    source: shapes.Source
+    source: SessionSource
     cpus: float
     memory_mib: int
 
@@ -558,7 +581,7 @@ class Source(Shape, frozen=True):
     """`name` is that of a language or a file. A diff is the hunks of one file."""
 
     kind: Literal["markdown", "code", "diff"]
-    text: shapes.Prose
+    text: Prose
     name: Reference = ""
 
 
@@ -610,7 +633,7 @@ class UploadParams(SessionParams, frozen=True):
 
 
 class ImageParams(Shape, frozen=True):
-    path: shapes.AbsolutePath
+    path: AbsolutePath
 
 
 class Image(Shape, frozen=True):
@@ -669,7 +692,7 @@ class SnapshotFrame(_SessionFrame, frozen=True, tag="snapshot"):
 
 
 class BatchFrame(_SessionFrame, frozen=True, tag="batch"):
-    batch: shapes.Batch
+    batch: Batch
 
 
 class ResetFrame(_SessionFrame, frozen=True, tag="reset"):
@@ -681,7 +704,7 @@ class ReviewerFrame(Shape, frozen=True, tag_field="type", tag="reviewer"):
     session_id: str
     reviewer_session_id: str
     turn_id: str | None
-    item: shapes.Item
+    item: Item
 
 
 class EndFrame(Shape, frozen=True, tag_field="type", tag="end"):
@@ -692,9 +715,9 @@ class HostFrame(Shape, frozen=True, tag_field="type", tag="changes"):
     """`sessions` are those that changed, at first the newest 200. `approvals` is always whole."""
 
     host_now: int
-    sessions: tuple[shapes.Session, ...]
+    sessions: tuple[Session, ...]
     removed_session_ids: tuple[str, ...]
-    approvals: tuple[shapes.Waiting, ...]
+    approvals: tuple[Waiting, ...]
 
 
 Frame = SnapshotFrame | BatchFrame | ResetFrame | ReviewerFrame | HostFrame | EndFrame
@@ -719,33 +742,33 @@ def _session(name: str, params: type[P], result: type[R]) -> Method[P, R]:
 
 
 INITIALIZE = Method("initialize", InitializeParams, Initialized)
-CREATE = _session("create", CreateParams, MutationResult[shapes.Attached])
-ENSURE = _session("ensure", EnsureParams, MutationResult[shapes.Attached])
-SEND = _session("send", SendParams, MutationResult[shapes.Sent])
-APPROVE = _session("respondToApproval", ApprovalParams, MutationResult[shapes.Responded])
-ANSWER = _session("respondToQuestion", AnswerParams, MutationResult[shapes.Responded])
-CANCEL = _session("cancel", CancelParams, MutationResult[shapes.Cancelled])
-SET_OPTION = _session("setOption", SetOptionParams, MutationResult[shapes.OptionChosen])
-COMMAND = _session("conversationCommand", CommandParams, MutationResult[shapes.CommandOutcome])
-CODE_REVIEW = _session("codeReview", CodeReviewParams, MutationResult[shapes.Sent])
-OVERRIDE = _session("overrideDenial", OverrideParams, MutationResult[shapes.Overridden])
+CREATE = _session("create", CreateParams, MutationResult[Attached])
+ENSURE = _session("ensure", EnsureParams, MutationResult[Attached])
+SEND = _session("send", SendParams, MutationResult[Sent])
+APPROVE = _session("respondToApproval", ApprovalParams, MutationResult[Responded])
+ANSWER = _session("respondToQuestion", AnswerParams, MutationResult[Responded])
+CANCEL = _session("cancel", CancelParams, MutationResult[Cancelled])
+SET_OPTION = _session("setOption", SetOptionParams, MutationResult[OptionChosen])
+COMMAND = _session("conversationCommand", CommandParams, MutationResult[CommandOutcome])
+CODE_REVIEW = _session("codeReview", CodeReviewParams, MutationResult[Sent])
+OVERRIDE = _session("overrideDenial", OverrideParams, MutationResult[Overridden])
 INJECT = _session("injectItems", InjectParams, MutationResult[Nothing])
 GUARDIAN_REVIEW = _session("guardianReview", SessionParams, Assessed)
-THREAD_GOAL = _session("threadGoal", GoalParams, MutationResult[shapes.GoalResult])
+THREAD_GOAL = _session("threadGoal", GoalParams, MutationResult[GoalResult])
 GOAL = _session("goal", SessionParams, CurrentGoal)
-CONFIGURE = _session("configure", ConfigureParams, MutationResult[shapes.Configured])
-FORK = _session("fork", ForkParams, MutationResult[shapes.Attached])
+CONFIGURE = _session("configure", ConfigureParams, MutationResult[Configured])
+FORK = _session("fork", ForkParams, MutationResult[Attached])
 DIFF = _session("diff", SessionParams, Diff)
-OPTIONS = _session("options", SessionParams, shapes.Options)
+OPTIONS = _session("options", SessionParams, Options)
 SUBSCRIBE = _session("subscribe", SubscribeParams, Subscription)
 UNSUBSCRIBE = _session("unsubscribe", UnsubscribeParams, Unsubscribed)
 HISTORY = _session("history", HistoryParams, History)
-DESCRIBE = _session("describe", SessionParams, shapes.Session)
+DESCRIBE = _session("describe", SessionParams, Session)
 LIST = _session("list", ListParams, SessionList)
 FIND = _session("find", FindParams, Named)
 TURN = _session("turn", SessionParams, LatestTurn)
 OUTPUT = _session("output", OutputParams, Output)
-ACTIVITY = _session("activity", SessionParams, shapes.Activity)
+ACTIVITY = _session("activity", SessionParams, Activity)
 USAGE = _session("usage", SessionParams, UsageReport)
 INSIGHTS = _session("insights", SessionParams, Insights)
 SET_TITLE = _session("setTitle", SetTitleParams, Nothing)
@@ -753,7 +776,7 @@ CLOSE = _session("close", SessionParams, Nothing)
 ARCHIVE = _session("archive", SessionParams, Nothing)
 UNARCHIVE = _session("unarchive", SessionParams, Nothing)
 DELETE = _session("delete", DeleteParams, Nothing)
-IMPORT = _session("import", ImportParams, MutationResult[shapes.ImportReport])
+IMPORT = _session("import", ImportParams, MutationResult[ImportReport])
 IMPORT_PROGRESS = _session("importProgress", SessionParams, ImportProgress)
 HAND_OFF = _session("handOff", SessionParams, HandedOff)
 PICK_UP = _session("pickUp", SessionParams, Nothing)
@@ -765,10 +788,10 @@ TRIAL = Method("guardian.trial", TrialParams, Tried)
 POLICY = Method("guardian.policy", Nothing, Policy)
 CALL_TOOL = Method("tools.call", ToolParams, ToolResult)
 TIMELINE = _session("timeline", TimelineParams, Timeline)
-UPLOAD_IMAGE = _session("uploadImage", UploadParams, shapes.ImageBlock)
+UPLOAD_IMAGE = _session("uploadImage", UploadParams, ImageBlock)
 READ_IMAGE = Method("images.read", ImageParams, Image)
 RENDER = Method("text.render", RenderParams, Rendered)
-SEARCH = Method("text.search", SearchParams, shapes.Found)
+SEARCH = Method("text.search", SearchParams, Found)
 NOTICES = Method("notifications.list", NoticesParams, Notices)
 INVITE = Method("browsers.invite", Nothing, Invitation)
 BROWSERS = Method("browsers.list", Nothing, BrowserList)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.events.model.shapes import Item, Submission
+from moorage.events.model.edits import SegmentBegan
+from moorage.events.model.items import Item
+from moorage.events.model.pages import Submission
 from moorage.events.projections.editing import ItemRow, JournalEditor, JournalReader
-from moorage.events.projections.journal import SegmentBegan
 from moorage.storage.schema import ITEM_IDS, ITEMS, PIECES, SEGMENTS, SUBMISSIONS, WRITES
 from moorage.storage.tables import Transaction, hashed, number
 

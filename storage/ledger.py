@@ -6,9 +6,8 @@ from itertools import islice, takewhile
 
 import msgspec
 
-from moorage.events.facts import SpentOperation
-from moorage.events.inputs import Operation
 from moorage.events.model import envelope, refusals
+from moorage.events.model.operation import Operation, SpentOperation
 from moorage.events.model.refusals import Refusal
 from moorage.storage.schema import (
     CLIENTS,

@@ -9,10 +9,16 @@ from itertools import islice, takewhile
 import msgspec
 from msgspec.structs import replace
 
-from moorage.events import inputs
+from moorage.events.decider.lifecycle.types import Close
 from moorage.events.decider.loop import decide, fold, fold_all
-from moorage.events.decider.schema import STATE_VERSION, State
-from moorage.events.facts import RULES_VERSION, Commit
+from moorage.events.decider.schema import (
+    RULES_VERSION,
+    STATE_VERSION,
+    Commit,
+    Input,
+    Mutation,
+    State,
+)
 from moorage.events.model.refusals import Refusal
 from moorage.events.projections.notifications import occasions
 from moorage.storage import ledger, outbox, views
@@ -45,7 +51,7 @@ class Change(msgspec.Struct, frozen=True):
 
 
 def prepare(
-    loaded: Loaded, given: inputs.Input, now_ms: int, live: bytes | None = None
+    loaded: Loaded, given: Input, now_ms: int, live: bytes | None = None
 ) -> Change | Refusal:
     events = decide(loaded.state, given, now_ms)
     if isinstance(events, Refusal):
@@ -61,7 +67,7 @@ def prepare(
 def append(txn: Transaction, change: Change, capacity: int) -> Loaded | Entered | Refusal:
     """The session after the change, or the ledger's objection to it."""
     before, commit, state = change.before, change.commit, change.state
-    if commit and isinstance(commit.input, inputs.Mutation):
+    if commit and isinstance(commit.input, Mutation):
         key = views.session_key(state)
         if objection := ledger.admit(txn, key, commit.input.operation, commit.at, capacity):
             return objection
@@ -70,14 +76,14 @@ def append(txn: Transaction, change: Change, capacity: int) -> Loaded | Entered 
     if commit:
         _append_commit(txn, stream, commit, before.state, state)
     child_is_the_same = (
-        state.child.phase != "none" and state.child.fence == before.state.child.fence
+        state.process.phase != "none" and state.process.fence == before.state.process.fence
     )
     live = (change.live or before.live) if child_is_the_same else None
     if live is None:
         txn.delete(LIVE, number(stream))
     elif change.live:
         txn.put(LIVE, number(stream), msgspec.Raw(live))
-    return Loaded() if state.record.erased else Loaded(stream, state, live)
+    return Loaded() if state.lifecycle.erased else Loaded(stream, state, live)
 
 
 def _next_stream(txn: Transaction) -> int:
@@ -94,9 +100,9 @@ def _append_commit(
     views.project(txn, stream, commit, before, after)
     for occasion in () if views.is_only_streaming(commit) else occasions(commit, before, after):
         outbox.add(txn, occasion)
-    if after.record.erased:
+    if after.lifecycle.erased:
         tombstone = views.erase(txn, stream, after)
-        commit = replace(commit, input=inputs.Close("host", "delete"), events=(tombstone,))
+        commit = replace(commit, input=Close("host", "delete"), events=(tombstone,))
         txn.delete_under(LOG, number(stream))
         txn.put(LOG, key, commit)
 

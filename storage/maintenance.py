@@ -17,9 +17,9 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs
+from moorage.events.decider.lifecycle.types import Restored, SessionErased
 from moorage.events.decider.loop import fold
-from moorage.events.decider.schema import State
+from moorage.events.decider.schema import Commit, State
 from moorage.storage import images, ledger, log, schema, views
 from moorage.storage.errors import DamagedError, StoreError
 from moorage.storage.schema import LOG, SESSIONS, SessionRow
@@ -118,9 +118,9 @@ def _quietly(*_: object) -> None:
     pass
 
 
-def _tombstone(commit: facts.Commit) -> facts.SessionErased | None:
+def _tombstone(commit: Commit) -> SessionErased | None:
     first = commit.events[0]
-    return first if isinstance(first, facts.SessionErased) else None
+    return first if isinstance(first, SessionErased) else None
 
 
 def rebuild(path: Path, progress: Progress, now_ms: int) -> list[str]:
@@ -250,14 +250,12 @@ def restore(
         with new.read() as txn:
             keys = [key.decode() for key, _ in txn.scan(SESSIONS)]
         for done, key in enumerate(keys, 1):
-            new.write(
-                partial(_mark_restored, key=key, given=inputs.Restored(epoch()), now_ms=now_ms)
-            )
+            new.write(partial(_mark_restored, key=key, given=Restored(epoch()), now_ms=now_ms))
             progress("sessions", done, len(keys))
         keep_old_as(REPLACED_COPY)
 
 
-def _mark_restored(txn: Transaction, key: str, given: inputs.Restored, now_ms: int) -> None:
+def _mark_restored(txn: Transaction, key: str, given: Restored, now_ms: int) -> None:
     change = log.prepare(log.load(txn, key), given, now_ms)
     assert isinstance(change, log.Change), "only commands are refused"
     log.append(txn, change, ledger.DEFAULT_CAPACITY)

@@ -6,20 +6,17 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import TypeVar
 
-from moorage.events.facts import Commit, TextAppended
-from moorage.events.model.shapes import (
+from moorage.events.decider.output.types import TextAppended
+from moorage.events.decider.schema import Commit
+from moorage.events.model.items import Final, Item, Message, Status, Turn
+from moorage.events.model.pages import (
     Append,
     Batch,
     Cursor,
     Direction,
-    Final,
-    Item,
-    Message,
     Page,
     ResetReason,
-    Status,
     Submission,
-    Turn,
     Window,
 )
 from moorage.events.projections.editing import ItemRow

@@ -8,21 +8,12 @@ from itertools import islice
 import msgspec
 
 from moorage.events.model import refusals
+from moorage.events.model.items import Approval, Item, Status, Turn
+from moorage.events.model.pages import Cursor
+from moorage.events.model.places import Clone, Worktree
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import (
-    Approval,
-    Clone,
-    Cursor,
-    Item,
-    Segment,
-    Sent,
-    Session,
-    Source,
-    Status,
-    Turn,
-    Waiting,
-    Worktree,
-)
+from moorage.events.model.results import Sent
+from moorage.events.model.session import Segment, Session, Source, Waiting
 from moorage.events.projections import insights
 from moorage.storage import ledger, schema
 from moorage.storage.journal import Journal

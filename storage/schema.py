@@ -9,12 +9,13 @@ from typing import Any
 
 import msgspec
 
-from moorage.events.facts import Commit, OperationKind
-from moorage.events.inputs import NotObserved, Operation
+from moorage.events.decider.schema import Commit, NotObserved
+from moorage.events.model.edits import SegmentBegan
+from moorage.events.model.operation import Operation, OperationKind
+from moorage.events.model.pages import Cursor, Submission
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Cursor, Submission, Waiting
+from moorage.events.model.session import Waiting
 from moorage.events.projections.editing import ItemRow
-from moorage.events.projections.journal import SegmentBegan
 from moorage.events.projections.notifications import Occasion
 from moorage.events.projections.summary import Summary
 from moorage.storage.errors import DamagedError

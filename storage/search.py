@@ -13,7 +13,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from moorage.events.model.shapes import Cursor, Found, Match
+from moorage.events.model.pages import Cursor
+from moorage.events.model.results import Found, Match
 from moorage.events.text import searching
 from moorage.storage import queries, schema
 from moorage.storage.errors import DamagedError, StoreError

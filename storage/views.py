@@ -5,11 +5,14 @@ from __future__ import annotations
 import msgspec
 from msgspec.structs import replace
 
-from moorage.events import facts
-from moorage.events.decider.schema import STATE_VERSION, State
-from moorage.events.facts import Commit
+from moorage.events.decider.agent_process.types import AgentEnded
+from moorage.events.decider.lifecycle.types import SessionErased
+from moorage.events.decider.output.types import only_append
+from moorage.events.decider.schema import STATE_VERSION, Commit, State
+from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.model import refusals
-from moorage.events.model.shapes import Attached
+from moorage.events.model.operation import OperationOpened, OperationSettled, SpentOperation
+from moorage.events.model.results import Attached
 from moorage.events.projections.journal import edits
 from moorage.events.projections.summary import is_at_rest, summarize, waiting
 from moorage.storage import ledger, schema
@@ -20,7 +23,7 @@ from moorage.storage.tables import Transaction, number
 
 COMMITS_PER_SNAPSHOT = 256
 
-_GOOD_TIME_FOR_SNAPSHOT = (facts.TurnEnded, facts.ChildEnded)
+_GOOD_TIME_FOR_SNAPSHOT = (TurnEnded, AgentEnded)
 
 
 def session_key(state: State) -> str:
@@ -28,7 +31,7 @@ def session_key(state: State) -> str:
 
 
 def is_only_streaming(commit: Commit) -> bool:
-    return facts.only_append(commit.events)
+    return only_append(commit.events)
 
 
 def project(txn: Transaction, stream: int, commit: Commit, before: State, after: State) -> None:
@@ -52,11 +55,11 @@ def project(txn: Transaction, stream: int, commit: Commit, before: State, after:
 def _project_summary(txn: Transaction, stream: int, before: State, after: State) -> None:
     key, prefix = session_key(after), number(stream)
     txn.put(schema.SESSIONS, key.encode(), SessionRow(stream, summarize(after)))
-    if before.record.updated_at != after.record.updated_at:
-        txn.delete(schema.RECENT, number(before.record.updated_at, stream))
-        txn.put(schema.RECENT, number(after.record.updated_at, stream), key)
-    if before.prompts.open != after.prompts.open:
-        if after.prompts.for_people:
+    if before.lifecycle.updated_at != after.lifecycle.updated_at:
+        txn.delete(schema.RECENT, number(before.lifecycle.updated_at, stream))
+        txn.put(schema.RECENT, number(after.lifecycle.updated_at, stream), key)
+    if before.approvals.open != after.approvals.open:
+        if after.approvals.for_people:
             txn.put(schema.WAITING, prefix, waiting(after))
         else:
             txn.delete(schema.WAITING, prefix)
@@ -70,10 +73,10 @@ def _project_summary(txn: Transaction, stream: int, before: State, after: State)
 def _project_operations(journal: JournalWriter, stream: int, commit: Commit, after: State) -> None:
     txn = journal.txn
     for event in commit.events:
-        if isinstance(event, facts.OperationOpened):
+        if isinstance(event, OperationOpened):
             opened = OperationRow(event.operation, event.kind, commit.at)
             ledger.enter(txn, session_key(after), stream, opened)
-        elif isinstance(event, facts.OperationSettled):
+        elif isinstance(event, OperationSettled):
             key = ledger.operation_key(stream, event.operation_id)
             row = txn.need(schema.OPERATIONS, key)
             if event.refusal and event.refusal.code != refusals.OPERATION_UNKNOWN:
@@ -92,18 +95,18 @@ def _project_operations(journal: JournalWriter, stream: int, commit: Commit, aft
 
 def _attached(pages: Pages, state: State) -> Attached:
     unconfirmed = tuple(message.id for message in state.delivery.messages if message.unknown)
-    return Attached(state.identity.session_id, state.child.fence, pages.tail(), unconfirmed)
+    return Attached(state.identity.session_id, state.process.fence, pages.tail(), unconfirmed)
 
 
-def erase(txn: Transaction, stream: int, state: State) -> facts.SessionErased:
+def erase(txn: Transaction, stream: int, state: State) -> SessionErased:
     """Removes all that the views hold of a session, and returns what its tombstone must keep."""
     prefix = number(stream)
     rows = [row for _, row in txn.scan(schema.OPERATIONS, prefix)]
-    spent = tuple(facts.SpentOperation(replace(r.operation, key=None), r.arrived_at) for r in rows)
+    spent = tuple(SpentOperation(replace(r.operation, key=None), r.arrived_at) for r in rows)
     for row in rows:
         ledger.release_key(txn, stream, row.operation)
     for table in schema.STREAM_VIEWS:
         txn.delete_under(table, prefix)
-    txn.delete(schema.RECENT, number(state.record.updated_at, stream))
+    txn.delete(schema.RECENT, number(state.lifecycle.updated_at, stream))
     txn.delete(schema.SESSIONS, session_key(state).encode())
-    return facts.SessionErased(spent)
+    return SessionErased(spent)

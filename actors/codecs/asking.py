@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from moorage.actors.codecs import calls
 from moorage.actors.codecs.wire import Json, optional, required
-from moorage.events.model.shapes import PENDING, Approval, Option, Question
+from moorage.events.model.items import PENDING, Approval, Option, Question
 from moorage.events.text.cutting import as_json, clip
 from moorage.events.text.redaction import Redactor
 

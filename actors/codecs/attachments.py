@@ -11,7 +11,7 @@ from html import escape
 from typing import NamedTuple
 
 from moorage.events.decider.settings import bindings
-from moorage.events.model.shapes import Block, ImageBlock, MentionBlock, SkillBlock, TextBlock
+from moorage.events.model.items import Block, ImageBlock, MentionBlock, SkillBlock, TextBlock
 from moorage.events.text.cutting import MAX_OUTPUT_BYTES
 
 MAX_IMAGE_BYTES = 5 * 2**20

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.actors.codecs.wire import Json, optional
-from moorage.events.model.shapes import ToolCall, ToolSummary
+from moorage.events.model.items import ToolCall, ToolSummary
 from moorage.events.task_tools.tools import NAMESPACE
 from moorage.events.text.cutting import as_json, bounded_input, bounded_output, clip, one_line
 from moorage.events.text.redaction import Redactor

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from moorage.actors.codecs.attachments import file_size, read_image_file
+from moorage.events.model.conversation import ProviderHandle
 from moorage.events.model.effects import AgentEffect, Open
 from moorage.events.model.observations import Observation
-from moorage.events.model.shapes import ProviderHandle, Settings
+from moorage.events.model.settings import Settings
 from moorage.events.text.redaction import Redactor
 
 if TYPE_CHECKING:

@@ -18,8 +18,7 @@ from moorage.actors.codecs.proposals import Proposal
 from moorage.actors.codecs.wire import Json, LinkState, Wire, digest, keep_newest, opaque_id
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import Answer, Deliver, Open, ReadStatus
-from moorage.events.model.reviews import Action
-from moorage.events.model.shapes import (
+from moorage.events.model.items import (
     Approval,
     Message,
     Role,
@@ -28,6 +27,7 @@ from moorage.events.model.shapes import (
     ToolCall,
     TurnError,
 )
+from moorage.events.model.reviews import Action
 from moorage.events.text.cutting import clip
 
 MAX_OPEN_THINGS = 1024

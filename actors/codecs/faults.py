@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
+from moorage.events.model.items import TurnError
 from moorage.events.model.observations import Limit
 from moorage.events.model.reviews import Fault
-from moorage.events.model.shapes import TurnError
 
 MAX_RETRY_AFTER_MS = 3_600_000
 

@@ -15,7 +15,7 @@ import psutil
 
 from moorage.actors.codecs.codec import Finding
 from moorage.actors.machine.runs import LaunchError
-from moorage.events.model.shapes import Settings
+from moorage.events.model.settings import Settings
 
 TIMEOUT_S = 30
 # Where installers put programs. A service's PATH has none of these, and a login shell's may not:

@@ -13,9 +13,9 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.actors.codecs.wire import LinkState, digest
+from moorage.events.model.items import Status
 from moorage.events.model.observations import Noted
 from moorage.events.model.reviews import MAX_ACTION_BYTES, Action, Held, Terms
-from moorage.events.model.shapes import Status
 from moorage.events.text.redaction import Redactor
 
 # How a reviewer's requests tell the model's server what they are.

@@ -6,7 +6,7 @@ from typing import Any
 
 from moorage.actors.codecs.wire import Wire, opaque_id
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import Status, TurnError
+from moorage.events.model.items import Status, TurnError
 
 
 def server_failed(wire: Wire[Any], name: object, cause: object) -> seen.Noted:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs.codec import Surroundings
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import ProviderFrame, Status
+from moorage.events.model.items import ProviderFrame, Status
 from moorage.events.text.cutting import as_json, bounded, clip, one_line
 from moorage.events.text.redaction import Redactor
 

@@ -9,13 +9,12 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs import link, proposals
 from moorage.actors.codecs.proposals import Proposal
-from moorage.events import notices
-from moorage.events.decider.guardian import briefing
+from moorage.events.decider.guardian import briefing, words
 from moorage.events.decider.schema import State
-from moorage.events.inputs import Identity
 from moorage.events.model.effects import Deliver
+from moorage.events.model.identity import Identity
+from moorage.events.model.items import PENDING, Approval, Item, Message, TextBlock, ToolCall
 from moorage.events.model.reviews import Action, Held, Seen, Subject
-from moorage.events.model.shapes import PENDING, Approval, Item, Message, TextBlock, ToolCall
 from moorage.storage import schema
 from moorage.storage.journal import Journal
 from moorage.storage.pages import MAX_PAGE_ITEMS
@@ -80,14 +79,14 @@ def subject_action(txn: Transaction, subject: Subject, session: Identity) -> Act
     if action is None:
         raise NoEvidenceError("The journal holds only the start of that action.")
     if not proposals.fits(action):
-        raise NoEvidenceError(notices.TOO_LARGE)
+        raise NoEvidenceError(words.TOO_LARGE)
     return action
 
 
 def seen_now(txn: Transaction, state: State, subject: Subject | None) -> Seen:
     if subject:
         return Seen(_subject(txn, subject)[1].sequence - 1)
-    ids = [each.item_id for each in state.work] + [each.item_id for each in state.prompts.open]
+    ids = [each.item_id for each in state.work] + [each.item_id for each in state.approvals.open]
     return Seen(journal_of(txn, state.identity.session_id).sequence, tuple(ids[-MAX_OPEN_IDS:]))
 
 

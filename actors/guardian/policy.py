@@ -17,9 +17,9 @@ from moorage.actors.machine.site import Machine, Site
 from moorage.actors.machine.worktrees import is_repository
 from moorage.actors.tuning import MAX_POLICY_CHARS, GuardianSettings
 from moorage.events.decider.schema import State
-from moorage.events.inputs import Identity
 from moorage.events.model import envelope
-from moorage.events.model.shapes import Sandbox, Settings
+from moorage.events.model.identity import Identity
+from moorage.events.model.settings import Sandbox, Settings
 from moorage.events.text.cutting import cut
 from moorage.events.text.redaction import Redactor, secrets_in
 
@@ -46,7 +46,7 @@ def read(host: Site, machine: Machine, reviewed: State) -> Grounds:
     launcher, identity = host.launcher, reviewed.identity
     settings = launcher.settings().guardian
     agent = reviewing_agent(launcher, settings, identity.agent)
-    inherited = reviewed.record.options.current.model if agent == identity.agent else None
+    inherited = reviewed.lifecycle.options.current.model if agent == identity.agent else None
     own = identity.settings.instructions or launcher.settings().host_defaults.instructions
     instructions = machine.do(redacted_instructions, identity, own)
     rules = policy(settings, host.private_folder)

@@ -20,14 +20,26 @@ from moorage.actors.machine.site import HeldUpError
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.requests import Await, Do, Request, Router
 from moorage.actors.runtime.shared import Runtime
-from moorage.events import inputs
 from moorage.events.decider.guardian import as_reviewer, briefing, verdicts
 from moorage.events.decider.guardian.rules import OUTDATED
+from moorage.events.decider.guardian.types import (
+    Assess,
+    Assessed,
+    Briefed,
+    Consult,
+    Dismiss,
+    Dismissed,
+    DismissReviewer,
+    FromReviewer,
+    Prepare,
+    ReviewerEffect,
+)
 from moorage.events.decider.schema import State
-from moorage.events.model import effects, refusals
+from moorage.events.model import refusals
+from moorage.events.model.items import TextBlock, TurnError
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.reviews import Brief, Fault, Subject
-from moorage.events.model.shapes import TextBlock, TurnError, Usage
+from moorage.events.model.usage import Usage
 from moorage.events.text.redaction import Redactor
 from moorage.storage import log
 from moorage.storage.errors import DamagedError
@@ -39,11 +51,11 @@ _UNREVIEWABLE = (LaunchError, NoEvidenceError, DamagedError)
 
 @dataclass(frozen=True)
 class _Replied:
-    effect: effects.Assess | effects.Dismiss
+    effect: Assess | DismissReviewer
     reply: object
 
 
-ReviewerMessage = tuple[effects.ReviewerEffect, ...] | _Replied
+ReviewerMessage = tuple[ReviewerEffect, ...] | _Replied
 
 
 class Reviewer(Actor[ReviewerMessage]):
@@ -52,7 +64,7 @@ class Reviewer(Actor[ReviewerMessage]):
         runtime: Runtime,
         key: str,
         route: Router,
-        report: Callable[[inputs.FromReviewer], object],
+        report: Callable[[FromReviewer], object],
         on_failure: Callable[[BaseException], object],
     ) -> None:
         super().__init__()
@@ -62,7 +74,7 @@ class Reviewer(Actor[ReviewerMessage]):
         self._route = route
         self._report = report
         self._on_failure = on_failure
-        self._owed: tuple[effects.ReviewerEffect, ...] = ()
+        self._owed: tuple[ReviewerEffect, ...] = ()
         self._begun: set[str] = set()
 
     def handle(self, message: ReviewerMessage) -> None:
@@ -81,39 +93,39 @@ class Reviewer(Actor[ReviewerMessage]):
             except HeldUpError:
                 self._try_later(effect)
 
-    def _begin(self, effect: effects.ReviewerEffect) -> None:
-        if isinstance(effect, effects.Prepare):
+    def _begin(self, effect: ReviewerEffect) -> None:
+        if isinstance(effect, Prepare):
             self._report(self._prepare(effect))
-        elif isinstance(effect, effects.Dismiss):
-            self._ask(effect, Do(inputs.Dismiss(effect.attempt_id), None, Future()))
+        elif isinstance(effect, DismissReviewer):
+            self._ask(effect, Do(Dismiss(effect.attempt_id), None, Future()))
         else:
             try:
                 self._consult(effect)
             except _UNREVIEWABLE as error:
                 self._give_up(effect, Fault(str(error), passing=False))
 
-    def _try_later(self, effect: effects.ReviewerEffect) -> None:
+    def _try_later(self, effect: ReviewerEffect) -> None:
         self._begun.discard(effect.id)
         self.wake_in(RETRY_S)
 
-    def _ask(self, effect: effects.Assess | effects.Dismiss, request: Request) -> None:
+    def _ask(self, effect: Assess | DismissReviewer, request: Request) -> None:
         def on_reply(reply: Future[Any]) -> None:
             self.ref.tell(_Replied(effect, reply.result()))
 
         request.reply.add_done_callback(on_reply)
-        to = effect if isinstance(effect, effects.Dismiss) else effect.assignment
+        to = effect if isinstance(effect, DismissReviewer) else effect.assignment
         self._route(to.reviewer_id.lower(), request)
 
-    def _take(self, effect: effects.Assess | effects.Dismiss, reply: object) -> None:
+    def _take(self, effect: Assess | DismissReviewer, reply: object) -> None:
         if isinstance(reply, Refusal) and reply.code in (
             refusals.RECONCILING,
             refusals.UNAVAILABLE,
         ):
             self._try_later(effect)
-        elif isinstance(effect, effects.Dismiss):
+        elif isinstance(effect, DismissReviewer):
             if effect.attempt_id is None:
                 self._runtime.launcher.remember(effect.reviewer_id, None)
-            self._report(inputs.Dismissed(effect.id))
+            self._report(Dismissed(effect.id))
         elif isinstance(reply, Refusal):
             self._give_up(effect, Fault(reply.message, passing=True, spoils=True))
         elif isinstance(reply, State):
@@ -128,8 +140,8 @@ class Reviewer(Actor[ReviewerMessage]):
                 effect, Await(lambda state: as_reviewer.has_ended(state, effect.id), Future())
             )
 
-    def _give_up(self, effect: effects.Assess, fault: Fault) -> None:
-        self._report(inputs.Assessed(effect.id, effect.assignment.brief.basis, fault=fault))
+    def _give_up(self, effect: Assess, fault: Fault) -> None:
+        self._report(Assessed(effect.id, effect.assignment.brief.basis, fault=fault))
 
     def _state(self, session_id: str) -> State:
         with self._runtime.store.read() as txn:
@@ -137,28 +149,28 @@ class Reviewer(Actor[ReviewerMessage]):
 
     def _reviewed(self, subject: Subject | None) -> State:
         state = self._state(subject.session_id if subject else self._key)
-        if state.record.identity is None:
+        if state.lifecycle.identity is None:
             raise NoEvidenceError("The session has been deleted.")
         return state
 
     def _grounds(self, reviewed: State) -> policy.Grounds:
         return policy.read(self._runtime.site, self._runtime.machine(reviewed.identity), reviewed)
 
-    def _prepare(self, effect: effects.Prepare) -> inputs.Briefed:
+    def _prepare(self, effect: Prepare) -> Briefed:
         try:
             read = self._grounds(self._reviewed(effect.subject))
             with self._runtime.store.read() as txn:
                 state = log.load(txn, self._key).state
-                if state.record.identity is None:
+                if state.lifecycle.identity is None:
                     raise NoEvidenceError("The session has been deleted.")
                 seen = evidence.seen_now(txn, state, effect.subject)
                 if effect.subject:
                     evidence.subject_action(txn, effect.subject, state.identity)  # to fail at once
         except _UNREVIEWABLE as error:
-            return inputs.Briefed(effect.id, cause=str(error))
+            return Briefed(effect.id, cause=str(error))
         standing = state.guardian.standing
         worn = standing.id if standing and self._is_worn(standing.id) else None
-        return inputs.Briefed(effect.id, Brief(read.basis, read.agent, seen, read.model, worn))
+        return Briefed(effect.id, Brief(read.basis, read.agent, seen, read.model, worn))
 
     def _is_worn(self, reviewer_id: str) -> bool:
         try:
@@ -166,7 +178,7 @@ class Reviewer(Actor[ReviewerMessage]):
         except DamagedError:
             return True
 
-    def _consult(self, effect: effects.Assess) -> None:
+    def _consult(self, effect: Assess) -> None:
         assignment, reviewer = effect.assignment, self._state(effect.assignment.reviewer_id)
         parent, reviewed = self._reviewed(None), self._reviewed(effect.subject)
         read, launcher, env = self._grounds(reviewed), self._runtime.launcher, self._env(parent)
@@ -178,18 +190,18 @@ class Reviewer(Actor[ReviewerMessage]):
             self._give_up(effect, OUTDATED)
             return
         blocks = self._blocks(effect, reviewed, read)
-        consult = inputs.Consult(effect.id, blocks, assignment.after, None, read.model, effect.held)
-        if reviewer.record.identity is None:
+        consult = Consult(effect.id, blocks, assignment.after, None, read.model, effect.held)
+        if reviewer.lifecycle.identity is None:
             own_id, machine = assignment.reviewer_id, self._runtime.machine(parent.identity)
             identity = machine.do(policy.reviewer_identity, parent.identity, own_id, read, env)
             consult = replace(consult, identity=identity)
         self._ask(effect, Do(consult, env, Future()))
 
     def _env(self, parent: State) -> Mapping[str, str] | None:
-        return self._runtime.launcher.launch_env(parent.identity, parent.child.process)
+        return self._runtime.launcher.launch_env(parent.identity, parent.process.running)
 
     def _blocks(
-        self, effect: effects.Assess, reviewed: State, read: policy.Grounds
+        self, effect: Assess, reviewed: State, read: policy.Grounds
     ) -> tuple[TextBlock, ...]:
         store, assignment, identity = self._runtime.store, effect.assignment, reviewed.identity
         with store.read() as txn:
@@ -207,11 +219,11 @@ class Reviewer(Actor[ReviewerMessage]):
         )
         return TextBlock("\n\n".join(parts)), TextBlock(briefing.request(action))
 
-    def _assessed(self, effect: effects.Assess, reviewer: State) -> inputs.Assessed:
+    def _assessed(self, effect: Assess, reviewer: State) -> Assessed:
         own = reviewer.duty if reviewer.duty and reviewer.duty.attempt_id == effect.id else None
         reviewed = self._reviewed(effect.subject)
         turn, basis = own.turn if own else None, self._grounds(reviewed).basis
-        ended = inputs.Assessed(effect.id, basis, usage=(turn and turn.usage) or Usage())
+        ended = Assessed(effect.id, basis, usage=(turn and turn.usage) or Usage())
         if (point := as_reviewer.point(reviewer)) is None or own is None:
             return replace(ended, fault=_fault(reviewer, effect))
         with self._runtime.store.read() as txn:
@@ -231,7 +243,7 @@ class Reviewer(Actor[ReviewerMessage]):
             self._on_failure(failure)
 
 
-def _fault(reviewer: State, effect: effects.Assess) -> Fault:
+def _fault(reviewer: State, effect: Assess) -> Fault:
     own = reviewer.duty
     if own and own.turn and own.turn.error:
         return faults.of(own.turn.error)

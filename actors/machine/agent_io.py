@@ -19,9 +19,9 @@ from moorage.actors.codecs.transcripts.rows import Notes, rows
 from moorage.actors.codecs.wire import Json
 from moorage.actors.machine.launcher import CODECS
 from moorage.actors.machine.site import Machine, Site
-from moorage.events.inputs import Identity
 from moorage.events.model.effects import Open
-from moorage.events.model.shapes import Block, ImageBlock
+from moorage.events.model.identity import Identity
+from moorage.events.model.items import Block, ImageBlock
 from moorage.events.task_tools import tools
 from moorage.events.text.redaction import Redactor, secrets_in
 

@@ -16,8 +16,8 @@ from moorage.actors.machine.git import Access, GitError
 from moorage.actors.machine.launcher import Agent
 from moorage.actors.machine.runs import LaunchError, Run
 from moorage.actors.machine.site import HeldUpError, Site, run_name
-from moorage.events.inputs import Identity
-from moorage.events.model.shapes import Clone, Delay
+from moorage.events.model.identity import Identity
+from moorage.events.model.places import Clone, Delay
 from moorage.events.text.cutting import one_line
 from moorage.events.text.redaction import Redactor, secrets_in
 

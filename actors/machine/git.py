@@ -20,7 +20,7 @@ from pathlib import Path
 from moorage.actors.machine import sandbox
 from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.sandbox import Grants, Sandbox
-from moorage.events.model.shapes import Settings
+from moorage.events.model.settings import Settings
 
 QUICK_S, CHECKOUT_S = 10, 55
 MAX_OUTPUT_BYTES = 4 * 1024 * 1024

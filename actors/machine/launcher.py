@@ -25,9 +25,9 @@ from moorage.actors.machine import worktrees
 from moorage.actors.machine.git import Access
 from moorage.actors.machine.runs import LaunchError, environment_of
 from moorage.actors.tuning import Tuning
-from moorage.events.inputs import Identity
 from moorage.events.model.effects import Open
-from moorage.events.model.shapes import AccountHome
+from moorage.events.model.identity import Identity
+from moorage.events.model.places import AccountHome
 from moorage.events.text.redaction import secrets_in
 
 logger = logging.getLogger(__name__)

@@ -15,9 +15,9 @@ from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
 from moorage.actors.machine.launcher import Launcher
 from moorage.actors.machine.runs import Reach, Run
-from moorage.events.inputs import Identity
 from moorage.events.model import refusals
-from moorage.events.model.shapes import LOCAL, Delay
+from moorage.events.model.identity import Identity
+from moorage.events.model.places import LOCAL, Delay
 
 P = ParamSpec("P")
 T = TypeVar("T")

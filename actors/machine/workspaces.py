@@ -13,8 +13,9 @@ from moorage.actors.machine.git import Access
 from moorage.actors.machine.launcher import CODECS, program
 from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import Site
-from moorage.events.inputs import Identity
-from moorage.events.model.shapes import Clone, Location, Settings, Workplace, Worktree
+from moorage.events.model.identity import Identity
+from moorage.events.model.places import Clone, Location, Workplace, Worktree
+from moorage.events.model.settings import Settings
 
 
 def _find(site: Site, directory: str, roots: tuple[str, ...] | None) -> Path:

@@ -15,8 +15,8 @@ from moorage.actors.machine import git as gits
 from moorage.actors.machine.git import CHECKOUT_S, Access, Git, GitError
 from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.sandbox import Grants
-from moorage.events.inputs import Identity
-from moorage.events.model.shapes import Worktree
+from moorage.events.model.identity import Identity
+from moorage.events.model.places import Worktree
 
 MAX_DIFF_BYTES = gits.MAX_OUTPUT_BYTES
 _changing = threading.Lock()  # git's own locks make the second of two changes fail, not wait

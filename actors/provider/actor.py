@@ -31,7 +31,8 @@ from moorage.actors.runtime.writer import Written
 from moorage.actors.session.steps import STREAMED
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import AgentEffect, Deliver, Open, ProviderEffect, Rebind, Stop
-from moorage.events.model.shapes import Delay, Status
+from moorage.events.model.items import Status
+from moorage.events.model.places import Delay
 from moorage.events.text.redaction import Redactor, secrets_in
 from moorage.storage.log import Change, Loaded
 
@@ -104,7 +105,7 @@ class Provider(Actor[ProviderMessage]):
         self._express, self._session = lane
         self._reports_out = 0
         self._is_streaming = False
-        child = loaded.state.child
+        child = loaded.state.process
         self._runtime = runtime
         self._identity = loaded.state.identity
         self.log_fields = {"session_id": self._identity.session_id}

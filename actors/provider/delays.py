@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import Delay, Status
-from moorage.events.notices import PLACEMENT
+from moorage.events.model.items import Status
+from moorage.events.model.places import Delay
+from moorage.events.text.wording import PLACEMENT
 
 NOT_STARTED = seen.Gone("The agent was not started.")
 

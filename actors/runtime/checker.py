@@ -15,9 +15,9 @@ from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError, run_name
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.shared import Runtime
-from moorage.events import inputs
-from moorage.events.inputs import Identity
+from moorage.events.decider.goals.types import Checked
 from moorage.events.model.effects import RunCheck
+from moorage.events.model.identity import Identity
 from moorage.events.text.redaction import Redactor
 
 LINES_KEPT, LINE_CHARS = 200, 2000
@@ -40,7 +40,7 @@ class Checker(Actor[None]):
         runtime: Runtime,
         identity: Identity,
         effect: RunCheck,
-        report: Callable[[inputs.Checked], object],
+        report: Callable[[Checked], object],
     ) -> None:
         super().__init__()
         self._runtime = runtime
@@ -69,7 +69,7 @@ class Checker(Actor[None]):
             exit_code = None
             self._tail.append(f"The check could not be run to its end: {error}")
         if not self.called_off.is_set():
-            self._report(inputs.Checked(self.effect.id, exit_code, "\n".join(self._tail)))
+            self._report(Checked(self.effect.id, exit_code, "\n".join(self._tail)))
 
     def _ride_out_outages(self) -> int | None:
         while True:
@@ -134,4 +134,4 @@ class Checker(Actor[None]):
 
     def on_exit(self, failure: BaseException | None) -> None:
         if failure:
-            self._report(inputs.Checked(self.effect.id, None, "The host failed on the check."))
+            self._report(Checked(self.effect.id, None, "The host failed on the check."))

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from moorage.actors.session.steps import Reply
-from moorage.events import inputs
-from moorage.events.decider.schema import State
+from moorage.events.decider.guardian.types import FromParent
+from moorage.events.decider.schema import Command, State
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Activity
+from moorage.events.model.session import Activity
 
 
 @dataclass(frozen=True)
 class Do:
-    command: inputs.Command | inputs.FromParent
+    command: Command | FromParent
     launch_env: Mapping[str, str] | None
     reply: Future[Reply]
 

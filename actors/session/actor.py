@@ -30,15 +30,18 @@ from moorage.actors.session.helpers import Helpers
 from moorage.actors.session.importer import Feed
 from moorage.actors.session.steps import Reply, Steps
 from moorage.actors.task_tools.toolbox import Toolbox
-from moorage.events import facts, inputs
 from moorage.events.decider import loop
 from moorage.events.decider.agent_process import rules as agent_process
-from moorage.events.decider.schema import State
+from moorage.events.decider.agent_process.types import AgentEnded, Observed
+from moorage.events.decider.lifecycle.types import HostStarted, HostStopping
+from moorage.events.decider.schema import FromHelper, Input, State
 from moorage.events.decider.turns import rules as turns
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
+from moorage.events.model.effects import TimerFired
+from moorage.events.model.identity import Outage
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Activity
+from moorage.events.model.session import Activity
 from moorage.events.projections import summary
 from moorage.storage.errors import DamagedError, WriteError
 from moorage.storage.log import Change, Loaded
@@ -53,7 +56,7 @@ class _HelperFailed:
     error: BaseException
 
 
-SessionMessage = Request | Report | Feed | inputs.FromHelper | _HelperFailed
+SessionMessage = Request | Report | Feed | FromHelper | _HelperFailed
 
 
 @dataclass
@@ -71,7 +74,7 @@ class SessionActor(Actor[SessionMessage]):
         runtime: Runtime,
         writer: Writer,
         key: str,
-        after: inputs.Outage,
+        after: Outage,
         route: Router,
         toolbox: Toolbox,
         on_idle: Callable[[int], object],
@@ -91,7 +94,7 @@ class SessionActor(Actor[SessionMessage]):
         self._requests_handled = 0
         self._timers = Timers(runtime.tuning, lambda: writer.failed_at)
         # What a store that fails is holding up.
-        self._backlog: deque[Report | Feed | inputs.Input] = deque([inputs.HostStarted(after)])
+        self._backlog: deque[Report | Feed | Input] = deque([HostStarted(after)])
         self._provider: Ref[ProviderMessage] | None = None
         self._provider_fence = 0
         self._awaiting: list[Await] = []
@@ -131,12 +134,12 @@ class SessionActor(Actor[SessionMessage]):
                 self._waking.append(reply)
             case GiveWay():
                 if (timer := agent_process.unload_timer(self._state)) and self._timers_may_run():
-                    self._backlog.append(inputs.TimerFired(timer.id))
+                    self._backlog.append(TimerFired(timer.id))
                 message.reply.set_result(None)
             case Shutdown(keep_agent):
                 self._shutdown = message
                 if not keep_agent:
-                    self._backlog.append(inputs.HostStopping())
+                    self._backlog.append(HostStopping())
                 elif self._provider:
                     self._provider.tell(Detach())
             case _HelperFailed(error):
@@ -147,7 +150,7 @@ class SessionActor(Actor[SessionMessage]):
 
     def on_wake(self) -> None:
         if self._timers_may_run():
-            self._backlog.extend(map(inputs.TimerFired, self._timers.due()))
+            self._backlog.extend(map(TimerFired, self._timers.due()))
         if self._probe and time.monotonic() >= self._probe.deadline:
             self._answer_probe(agent_answers=False)
         self._advance()
@@ -181,7 +184,7 @@ class SessionActor(Actor[SessionMessage]):
             self._backlog.popleft()
 
     def _take(self, report: Report) -> None:
-        if self._provider is None or report.fence != self._state.child.fence:
+        if self._provider is None or report.fence != self._state.process.fence:
             return
         stored = self._steps.report(report.fence, report.progress, self._runtime.now_ms())
         self._provider.tell(Taken(report, stored))
@@ -215,14 +218,14 @@ class SessionActor(Actor[SessionMessage]):
         if change.commit is None:
             return
         before, identity = change.before.state, change.state.identity
-        if isinstance(change.commit.input, inputs.Observed):
+        if isinstance(change.commit.input, Observed):
             self._heard_at = time.monotonic()
         if is_only_streaming(change.commit):
             self._runtime.publish(self._key, change)
             return
-        if any(isinstance(event, facts.ChildEnded) for event in change.commit.events):
-            self._runtime.run(identity, before.child.fence).remove()
-        if change.state.record.erased:
+        if any(isinstance(event, AgentEnded) for event in change.commit.events):
+            self._runtime.run(identity, before.process.fence).remove()
+        if change.state.lifecycle.erased:
             self._helpers.clear_away(identity)
         self._toolbox.hear(self._key, change.commit)
         self._announcer.announce(change.commit, before, change.state)
@@ -234,7 +237,7 @@ class SessionActor(Actor[SessionMessage]):
         except WriteError:
             if self._shutdown and not self._shutdown.keep_agent and self._provider:
                 self._provider.tell(Owed((effects.Stop("unrecorded"),)))
-            elif self._provider is None and self._state.child.phase == "ready":
+            elif self._provider is None and self._state.process.phase == "ready":
                 self._start_effects()  # attached, the agent is not given up as an orphan
         else:
             self._start_effects()
@@ -250,7 +253,7 @@ class SessionActor(Actor[SessionMessage]):
             self._on_idle(self._requests_handled)
 
     def _start_effects(self) -> None:
-        own, pending = self._state.child, loop.pending(self._state)
+        own, pending = self._state.process, loop.pending(self._state)
         if self._probe and own.phase != "ready":
             self._answer_probe(agent_answers=True)
         owed = tuple(effect for effect in pending if isinstance(effect, effects.ProviderEffect))
@@ -297,11 +300,11 @@ class SessionActor(Actor[SessionMessage]):
             reply.set_result(refusals.no_such_session(self._key))
         elif self._probe:
             self._probe.replies.append(reply)
-        elif self._state.child.phase == "ready" and self._connected:
+        elif self._state.process.phase == "ready" and self._connected:
             effect = turns.read_status(self._state, f"probe:{time.time_ns()}")
             self._probe = _Probe(effect, time.monotonic() + PROBE_TIMEOUT_S, [reply])
         else:
-            starting = self._state.child.phase == "starting"
+            starting = self._state.process.phase == "starting"
             reply.set_result(self._activity(agent_answers=self._connected or starting))
 
     def _answer_probe(self, *, agent_answers: bool) -> None:

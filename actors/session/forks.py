@@ -8,19 +8,13 @@ from itertools import islice
 from msgspec.structs import replace
 
 from moorage.actors.machine.runs import LaunchError
-from moorage.events.inputs import Copy, Create, Operation
+from moorage.events.decider.lifecycle.types import Create
 from moorage.events.model import envelope
-from moorage.events.model.shapes import (
-    Approval,
-    ForkPoint,
-    Item,
-    Message,
-    PastItem,
-    Question,
-    Source,
-    Status,
-    ToolCall,
-)
+from moorage.events.model.conversation import ForkPoint
+from moorage.events.model.identity import Copy
+from moorage.events.model.items import Approval, Item, Message, PastItem, Question, Status, ToolCall
+from moorage.events.model.operation import Operation
+from moorage.events.model.session import Source
 from moorage.events.projections.editing import ItemRow
 from moorage.storage import log, queries
 from moorage.storage.journal import Journal
@@ -38,7 +32,7 @@ def plan(
         queries.pages(txn, original_id).journal,
         log.load(txn, original_id.lower()).state,
     )
-    own, record, point = state.identity, state.record, state.record.point
+    own, record, point = state.identity, state.lifecycle, state.lifecycle.point
     if record.handle is None:
         raise LaunchError("This session has no conversation to fork yet.")
     if own.is_reviewer or record.can.fork == "no":

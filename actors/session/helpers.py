@@ -18,10 +18,12 @@ from moorage.actors.runtime.shared import Runtime
 from moorage.actors.session.importer import Feed, Importer
 from moorage.actors.task_tools.jobs import Caller, Job
 from moorage.actors.task_tools.toolbox import Begin, CallOff, Toolbox
-from moorage.events import inputs
-from moorage.events.decider.schema import State
-from moorage.events.inputs import Identity
+from moorage.events.decider.guardian.types import ReviewerEffect
+from moorage.events.decider.imports.types import ReadTranscript
+from moorage.events.decider.schema import FromHelper, State
+from moorage.events.decider.tool_calls.types import RunTool, ToolReturned
 from moorage.events.model import effects
+from moorage.events.model.identity import Identity
 from moorage.storage import queries
 from moorage.storage.log import Loaded
 
@@ -33,7 +35,7 @@ class Helpers:
         key: str,
         route: Router,
         toolbox: Toolbox,
-        report: Callable[[Feed | inputs.FromHelper], object],
+        report: Callable[[Feed | FromHelper], object],
         on_failure: Callable[[BaseException], object],
     ) -> None:
         self._runtime = runtime
@@ -45,17 +47,15 @@ class Helpers:
         self._importer: Importer | None = None
         self._checker: Checker | None = None
         self._reviewer: Ref[Any] | None = None
-        self._reviews: tuple[effects.ReviewerEffect, ...] = ()
+        self._reviews: tuple[ReviewerEffect, ...] = ()
         self._calls: set[str] = set()
 
     def keep(self, loaded: Loaded, owed: Sequence[effects.Effect]) -> None:
         state = loaded.state
-        self._keep_importer(
-            loaded, next((e for e in owed if isinstance(e, effects.ReadTranscript)), None)
-        )
+        self._keep_importer(loaded, next((e for e in owed if isinstance(e, ReadTranscript)), None))
         self._keep_checker(state, next((e for e in owed if isinstance(e, effects.RunCheck)), None))
-        self._keep_reviewer(state, tuple(e for e in owed if isinstance(e, effects.ReviewerEffect)))
-        self._keep_calls(state, [e for e in owed if isinstance(e, effects.RunTool)])
+        self._keep_reviewer(state, tuple(e for e in owed if isinstance(e, ReviewerEffect)))
+        self._keep_calls(state, [e for e in owed if isinstance(e, RunTool)])
 
     def leave(self) -> None:
         """A check goes on under its keeper, for the session's next actor."""
@@ -66,7 +66,7 @@ class Helpers:
         if self._reviewer:
             self._reviewer.stop()
 
-    def _keep_importer(self, loaded: Loaded, owed: effects.ReadTranscript | None) -> None:
+    def _keep_importer(self, loaded: Loaded, owed: ReadTranscript | None) -> None:
         if self._importer and self._importer.effect != owed:
             self._importer.called_off.set()
             self._importer = None
@@ -82,7 +82,7 @@ class Helpers:
             self._checker = Checker(self._runtime, state.identity, owed, self._report)
             self._checker.launch()
 
-    def _keep_reviewer(self, state: State, owed: tuple[effects.ReviewerEffect, ...]) -> None:
+    def _keep_reviewer(self, state: State, owed: tuple[ReviewerEffect, ...]) -> None:
         if self._reviewer and not (owed or state.guardian.reviews):
             self._reviewer.stop()
             self._reviewer = None
@@ -93,7 +93,7 @@ class Helpers:
             self._reviewer.tell(owed)
         self._reviews = owed
 
-    def _keep_calls(self, state: State, owed: list[effects.RunTool]) -> None:
+    def _keep_calls(self, state: State, owed: list[RunTool]) -> None:
         keys = {call.id for call in owed}
         for key in self._calls - keys:
             self._toolbox.ref.tell(CallOff(f"{self._key} {key}"))
@@ -101,10 +101,10 @@ class Helpers:
             self._begin(state, call)
         self._calls = keys
 
-    def _begin(self, state: State, call: effects.RunTool) -> None:
+    def _begin(self, state: State, call: RunTool) -> None:
         env = None
         with suppress(LaunchError):
-            env = self._runtime.launcher.launch_env(state.identity, state.child.process)
+            env = self._runtime.launcher.launch_env(state.identity, state.process.running)
         job = Job(Caller(state.identity, self._key, env), call.id, call.opened_at)
         self._toolbox.ref.tell(
             Begin(
@@ -112,7 +112,7 @@ class Helpers:
                 job,
                 call.tool,
                 call.arguments,
-                lambda result: self._report(inputs.ToolReturned(call.id, *result)),
+                lambda result: self._report(ToolReturned(call.id, *result)),
             )
         )
 

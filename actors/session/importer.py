@@ -18,9 +18,15 @@ from moorage.actors.machine.runs import LaunchError
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.session import forks
-from moorage.events import inputs
-from moorage.events.model.effects import ReadTranscript
-from moorage.events.model.shapes import ImportReport, PastItem, Status, conversation_id
+from moorage.events.decider.imports.types import (
+    FromTranscript,
+    ReadTranscript,
+    TranscriptEnded,
+    TranscriptRead,
+)
+from moorage.events.model.conversation import conversation_id
+from moorage.events.model.items import PastItem, Status
+from moorage.events.model.results import ImportReport
 from moorage.events.text.redaction import Redactor
 from moorage.storage import schema
 from moorage.storage.journal import Journal
@@ -37,7 +43,7 @@ CHECK_EVERY_S = 0.2
 class Feed:
     """To the session. `stored` is set once the input has been committed."""
 
-    given: inputs.FromTranscript
+    given: FromTranscript
     stored: Future[None]
 
 
@@ -124,7 +130,7 @@ class Importer(Actor[None]):
                 ImportReport(0, warnings, notes.warning_count),
                 error and redactor.text(error),
             )
-            self._store(inputs.TranscriptEnded(self.effect.id, report, error, title, reader.usage))
+            self._store(TranscriptEnded(self.effect.id, report, error, title, reader.usage))
 
     def handle(self, message: None) -> None:
         pass
@@ -132,7 +138,7 @@ class Importer(Actor[None]):
     def on_exit(self, failure: BaseException | None) -> None:
         if failure:
             cause = "The host failed on this transcript. See its log."
-            self._feed(Feed(inputs.TranscriptEnded(self.effect.id, error=cause), Future()))
+            self._feed(Feed(TranscriptEnded(self.effect.id, error=cause), Future()))
 
     def _import(self, transcripts: Transcripts, reader: Reader) -> None:
         place, given = self._runtime.launcher.place(self._identity), self.effect.path
@@ -165,10 +171,10 @@ class Importer(Actor[None]):
 
     def _store_batch(self, batch: list[PastItem], added: int, reader: Reader) -> None:
         share = round(reader.notes.share, 4)
-        self._store(inputs.TranscriptRead(self.effect.id, tuple(batch), added, share))
+        self._store(TranscriptRead(self.effect.id, tuple(batch), added, share))
         self._runtime.store.release_pages()
 
-    def _store(self, given: inputs.FromTranscript) -> None:
+    def _store(self, given: FromTranscript) -> None:
         stored: Future[None] = Future()
         self._feed(Feed(given, stored))
         while not stored.done():

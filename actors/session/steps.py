@@ -11,11 +11,22 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.actors.codecs.link import Progress
-from moorage.events import inputs
+from moorage.events.decider.agent_process.types import Observed
+from moorage.events.decider.approvals.types import Respond
+from moorage.events.decider.context.types import ResetContext
+from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.goals.types import ChangeGoal, Checked
+from moorage.events.decider.guardian.types import FromParent, OverrideDenial
+from moorage.events.decider.injected_items.types import Inject
+from moorage.events.decider.lifecycle.types import Create, Ensure, HostStarted
+from moorage.events.decider.schema import Command, Input, Mutation
+from moorage.events.decider.settings.types import Configure
 from moorage.events.model import ids, refusals
 from moorage.events.model import observations as seen
+from moorage.events.model.effects import TimerFired
+from moorage.events.model.identity import HostDefaults
+from moorage.events.model.items import Approval, Message, Question, ToolCall
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Approval, Message, Question, ToolCall
 from moorage.storage import ledger, log, queries
 from moorage.storage.ledger import Entered
 from moorage.storage.log import Change, Loaded
@@ -29,10 +40,10 @@ MAX_UNSTORED_BYTES = 256 * 1024
 STREAMED = (seen.TextGrew, seen.OutputGrew)
 
 _MAY_NEED_THE_AGENT = (
-    *(inputs.Send, inputs.Ensure, inputs.ResetContext, inputs.ChangeGoal, inputs.Configure),
-    *(inputs.OverrideDenial, inputs.TimerFired, inputs.Checked),
+    *(Send, Ensure, ResetContext, ChangeGoal, Configure),
+    *(OverrideDenial, TimerFired, Checked),
 )
-_MAY_FREE_THE_AGENT = (seen.Ready, seen.TurnFinished, seen.RecoveryObservation)
+_MAY_FREE_THE_AGENT = (seen.Ready, seen.TurnFinished, seen.ReloadObservation)
 
 Commit = Callable[[Change], Loaded | Entered | Refusal]
 Reply = Entered | Refusal | None
@@ -46,7 +57,7 @@ class Steps:
         capacity: int,
         commit: Commit,
         committed: Callable[[Change], None],
-        defaults: Callable[[], inputs.HostDefaults] = inputs.HostDefaults,
+        defaults: Callable[[], HostDefaults] = HostDefaults,
     ) -> None:
         self._store = store
         self._key = key
@@ -58,28 +69,28 @@ class Steps:
         with store.read() as txn:
             self.loaded = log.load(txn, key)
 
-    def command(self, command: inputs.Command | inputs.FromParent, now_ms: int) -> Reply:
+    def command(self, command: Command | FromParent, now_ms: int) -> Reply:
         """For a mutation, where its result will be; None for another command that was done."""
-        if isinstance(command, inputs.Mutation):
+        if isinstance(command, Mutation):
             with self._store.read() as txn:
                 if earlier := ledger.admit(
                     txn, self._key, command.operation, now_ms, self._capacity
                 ):
                     return earlier
-                if isinstance(command, inputs.Respond):
+                if isinstance(command, Respond):
                     command = self._with_earlier_answer(txn, command)
-                elif isinstance(command, inputs.Inject) and self.loaded.state.exists:
+                elif isinstance(command, Inject) and self.loaded.state.exists:
                     command = self._with_known_calls(txn, command)
-        if isinstance(command, inputs.Create):
+        if isinstance(command, Create):
             command = replace(command, defaults=self._defaults())
         objection = self.apply(command, now_ms)
         if isinstance(objection, Refusal) and objection.code == refusals.NOT_FOUND:
             return refusals.no_such_session(self._key)
-        if objection is None and isinstance(command, inputs.Mutation):
+        if objection is None and isinstance(command, Mutation):
             return Entered(self._key, self.loaded.stream or 0, command.operation.id, replayed=False)
         return objection
 
-    def _with_earlier_answer(self, txn: Transaction, command: inputs.Respond) -> inputs.Respond:
+    def _with_earlier_answer(self, txn: Transaction, command: Respond) -> Respond:
         if not self.loaded.state.exists:
             return command
         row = queries.pages(txn, self._key).journal.find(command.item_id)
@@ -89,7 +100,7 @@ class Steps:
             return replace(command, settled=body.resolution if same_kind else None)
         return command
 
-    def _with_known_calls(self, txn: Transaction, command: inputs.Inject) -> inputs.Inject:
+    def _with_known_calls(self, txn: Transaction, command: Inject) -> Inject:
         journal, known = queries.pages(txn, self._key).journal, {}
         for call_id in (item.call_id for item in command.items if not isinstance(item, Message)):
             row = journal.find(ids.recorded_call_id(call_id))
@@ -99,7 +110,7 @@ class Steps:
 
     def report(self, fence: int, progress: Progress, now_ms: int) -> bool:
         """Whether the checkpoint was stored. It always is if it has frames to write."""
-        child, offset = self.loaded.state.child, progress.checkpoint.offset
+        child, offset = self.loaded.state.process, progress.checkpoint.offset
         if fence != child.fence or child.phase == "none":
             return False
         if any(isinstance(each, _MAY_FREE_THE_AGENT) for each in progress.observations):
@@ -121,7 +132,7 @@ class Steps:
         return change if change.commit and is_only_streaming(change.commit) else None
 
     def _prepare(self, fence: int, progress: Progress, now_ms: int) -> Change:
-        observed = inputs.Observed(fence, progress.checkpoint.offset, progress.observations)
+        observed = Observed(fence, progress.checkpoint.offset, progress.observations)
         live = msgspec.json.encode(progress.checkpoint)
         change = log.prepare(self.loaded, observed, now_ms, live)
         assert isinstance(change, Change), "observations are never refused"
@@ -134,15 +145,15 @@ class Steps:
     def _refresh_defaults(self, now_ms: int) -> None:
         """Ahead of whatever may start an operation, so that the decider needs no look at them."""
         state = self.loaded.state
-        if state.record.identity is None or state.identity.is_reviewer:
+        if state.lifecycle.identity is None or state.identity.is_reviewer:
             return
         if (defaults := self._defaults()) != state.bindings.defaults:
             self.apply(defaults, now_ms)
 
-    def apply(self, given: inputs.Input, now_ms: int) -> Reply:
-        is_back = isinstance(given, inputs.HostStarted) and self.loaded.state.child.phase == "none"
+    def apply(self, given: Input, now_ms: int) -> Reply:
+        is_back = isinstance(given, HostStarted) and self.loaded.state.process.phase == "none"
         if isinstance(given, _MAY_NEED_THE_AGENT) or (
-            is_back and self.loaded.state.record.hold == "shutdown"
+            is_back and self.loaded.state.lifecycle.hold == "shutdown"
         ):
             self._refresh_defaults(now_ms)
         change = log.prepare(self.loaded, given, now_ms)

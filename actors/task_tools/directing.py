@@ -14,12 +14,14 @@ from moorage.actors.runtime.shared import Runtime
 from moorage.actors.session import forks
 from moorage.actors.task_tools import jobs, privilege, reading
 from moorage.actors.task_tools.jobs import Job, Pause, Work
-from moorage.events import inputs
+from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.lifecycle import rules as lifecycle
+from moorage.events.decider.lifecycle.types import Close, Create, SetTitle, Unarchive
 from moorage.events.decider.schema import State
-from moorage.events.inputs import OUTSIDE, Identity, Operation
 from moorage.events.model import envelope, ids
-from moorage.events.model.shapes import Delegation, TextBlock
+from moorage.events.model.identity import OUTSIDE, Identity
+from moorage.events.model.items import Delegation, TextBlock
+from moorage.events.model.operation import Operation
 from moorage.events.projections.summary import Summary
 from moorage.events.task_tools import delegation, tools
 from moorage.events.task_tools.tools import ToolError
@@ -45,7 +47,7 @@ class Director:
             raise ToolError("An ephemeral session cannot create threads.")
         prompt, state = self._envelope(job, asked.prompt), self._state(job.caller.key)
         env, agent = job.caller.launch_env, asked.agent or caller.agent
-        is_same, own = agent == caller.agent and state.exists, state.record
+        is_same, own = agent == caller.agent and state.exists, state.lifecycle
         if (
             is_same
             and asked.model
@@ -71,7 +73,7 @@ class Director:
             identity = machine.do(workspaces.with_files, identity, env, new_worktree=asked.worktree)
         model = asked.model or (own.model if is_same else None)
         efforts = lifecycle.efforts_by_model(own).get(asked.model or "", [own.effort])
-        create = inputs.Create(
+        create = Create(
             operation,
             identity,
             title=asked.title and asked.title.strip(),
@@ -90,7 +92,7 @@ class Director:
             starts = bool(target.lineage or session.source == "task") and not _is_running(target)
             self._admit(job, None, identity.root, starts=starts)
         source = Delegation("send_message_to_thread", _source(job))
-        send = inputs.Send(operation, (TextBlock(prompt),), delegation=source, model=asked.model)
+        send = Send(operation, (TextBlock(prompt),), delegation=source, model=asked.model)
         yield from jobs.mutate(self._runtime.store, job, session.session_id, send, None)
         return as_json({"threadId": session.session_id})
 
@@ -103,9 +105,9 @@ class Director:
             with runtime.store.read() as txn:
                 create = forks.plan(txn, original_id, thread_id, "task", operation)
             self._admit(job, create.identity, create.identity.root, starts=False)
-            env = runtime.launcher.launch_env(own, self._state(original_id).child.process)
+            env = runtime.launcher.launch_env(own, self._state(original_id).process.running)
         else:  # the ledger answers
-            create, env = inputs.Create(operation, job.caller.identity), None
+            create, env = Create(operation, job.caller.identity), None
         yield from jobs.mutate(runtime.store, job, thread_id, create, env)
         result = {"threadId": thread_id, "sourceThreadId": original_id}
         same = {"environment": {"type": "same-directory"}, "continuation": CONTINUATION}
@@ -113,7 +115,7 @@ class Director:
 
     def set_title(self, job: Job, asked: tools.SetThreadTitle) -> Work[str]:
         thread_id = self._thread(_named(job, asked.thread_id)).session.session_id
-        yield from jobs.ask(thread_id, inputs.SetTitle(_client(job), asked.title))
+        yield from jobs.ask(thread_id, SetTitle(_client(job), asked.title))
         return as_json({"threadId": thread_id, "title": asked.title.strip()})
 
     def set_archived(self, job: Job, asked: tools.SetThreadArchived) -> Work[str]:
@@ -123,7 +125,7 @@ class Director:
         )
         own_line = [each.lower() for each in caller.identity.lineage] + [caller.key]
         if not asked.archived:
-            yield from jobs.ask(thread_id, inputs.Unarchive(_client(job)))
+            yield from jobs.ask(thread_id, Unarchive(_client(job)))
         elif thread_id.lower() in own_line:
             raise ToolError("You cannot archive your own thread, or one that it descends from.")
         else:
@@ -136,9 +138,9 @@ class Director:
     def _archive(self, job: Job, session_id: str) -> Work[None]:
         job.watched.add(session_id.lower())
         if self._state(session_id).exists:
-            yield from jobs.ask(session_id, inputs.Close(_client(job), "archive"))
-        while (state := self._state(session_id)).record.hold == "closing":
-            if state.child.phase == "unproved":
+            yield from jobs.ask(session_id, Close(_client(job), "archive"))
+        while (state := self._state(session_id)).lifecycle.hold == "closing":
+            if state.process.phase == "unproved":
                 raise ToolError(f"The agent of {session_id} could not be stopped.")
             yield Pause(jobs.RECHECK_S)
 

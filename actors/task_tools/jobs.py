@@ -6,9 +6,10 @@ from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from moorage.events import facts, inputs
-from moorage.events.inputs import Identity
+from moorage.events.decider.schema import Command, Commit, Mutation
 from moorage.events.model import refusals
+from moorage.events.model.identity import Identity
+from moorage.events.model.operation import OperationSettled
 from moorage.events.model.refusals import Refusal
 from moorage.events.task_tools.tools import ToolError
 from moorage.storage import queries
@@ -25,7 +26,7 @@ class Ask(NamedTuple):
     """Is sent the session's reply."""
 
     key: str
-    command: inputs.Command
+    command: Command
     launch_env: Mapping[str, str] | None = None
 
 
@@ -58,13 +59,13 @@ class Job:
     refused: dict[str, Refusal] = field(default_factory=dict)  # by operation
     starts_under: str | None = None  # the root of a thread that it is about to set running
 
-    def hear(self, commit: facts.Commit) -> None:
+    def hear(self, commit: Commit) -> None:
         for event in commit.events:
-            if isinstance(event, facts.OperationSettled) and event.refusal:
+            if isinstance(event, OperationSettled) and event.refusal:
                 self.refused[event.operation_id] = event.refusal
 
 
-def ask(key: str, command: inputs.Command, env: Mapping[str, str] | None = None) -> Work[object]:
+def ask(key: str, command: Command, env: Mapping[str, str] | None = None) -> Work[object]:
     while True:
         reply = yield Ask(key.lower(), command, env)
         if not isinstance(reply, Refusal):
@@ -75,7 +76,7 @@ def ask(key: str, command: inputs.Command, env: Mapping[str, str] | None = None)
 
 
 def mutate(
-    store: Store, job: Job, key: str, command: inputs.Mutation, env: Mapping[str, str] | None
+    store: Store, job: Job, key: str, command: Mutation, env: Mapping[str, str] | None
 ) -> Work[None]:
     """Returns once its result is on record."""
     job.watched.add(key.lower())

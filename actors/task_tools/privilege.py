@@ -11,8 +11,8 @@ from moorage.actors.machine import workspaces
 from moorage.actors.machine.launcher import CODECS
 from moorage.actors.machine.site import HeldUpError, Machine, Site
 from moorage.actors.runtime.shared import Runtime
-from moorage.events.inputs import OUTSIDE, Identity
-from moorage.events.model.shapes import Sandbox
+from moorage.events.model.identity import OUTSIDE, Identity
+from moorage.events.model.settings import Sandbox
 from moorage.events.task_tools import delegation
 from moorage.events.task_tools.tools import ToolError
 

@@ -11,7 +11,8 @@ import msgspec
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools.jobs import Job, Pause, Work
 from moorage.events.model import envelope
-from moorage.events.model.shapes import Item, Message, Session, Status, ToolCall, Turn
+from moorage.events.model.items import Item, Message, Status, ToolCall, Turn
+from moorage.events.model.session import Session
 from moorage.events.task_tools import threads, tools
 from moorage.events.task_tools.threads import Recounted
 from moorage.events.task_tools.tools import ToolError

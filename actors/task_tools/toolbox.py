@@ -16,7 +16,7 @@ from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools import reading
 from moorage.actors.task_tools.directing import Director
 from moorage.actors.task_tools.jobs import RECHECK_S, Ask, Job, Work
-from moorage.events.facts import Commit
+from moorage.events.decider.schema import Commit
 from moorage.events.task_tools import tools
 from moorage.events.task_tools.tools import Result, ToolError
 from moorage.storage.errors import DamagedError

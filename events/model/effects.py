@@ -5,20 +5,22 @@ An effect's id is the same for as long as it is owed, and never comes back once 
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
-from moorage.events.inputs import Copy, Identity
-from moorage.events.model.reviews import Assignment, Held, Subject
-from moorage.events.model.shapes import Block, Branch, ForkPoint, ProviderHandle
+from moorage.events.model.base import Value
+from moorage.events.model.conversation import Branch, ForkPoint, ProviderHandle
+from moorage.events.model.identity import Identity
+from moorage.events.model.items import Block
+from moorage.events.model.reviews import Held
 
 
-class _Effect(msgspec.Struct, frozen=True):
+class Effect(msgspec.Struct, frozen=True):
     id: str
 
 
-class Open(_Effect, frozen=True):
+class Open(Effect, frozen=True):
     """Resume `handle`, or start a conversation. On a link that has one, the new one replaces it.
 
     `recall` asks for the conversation's earlier items. With `may_start_over` it is about to be
@@ -40,37 +42,29 @@ class Open(_Effect, frozen=True):
     asking_mode: str | None = None  # of an ACP agent, if config.toml names one
 
 
-class Rebind(_Effect, frozen=True):
+class Rebind(Effect, frozen=True):
     """One step of bringing a loaded conversation in line with `opening`."""
 
     step: Literal["inspect", "detach", "resume", "acknowledge"]
     opening: Open
 
 
-class Reply(_Effect, frozen=True):
+class Reply(Effect, frozen=True):
     request: str
     text: str
     failed: bool
 
 
-class RunTool(_Effect, frozen=True):
-    """Its id is the call's key."""
-
-    tool: str
-    arguments: Any
-    opened_at: int
-
-
-class RunCheck(_Effect, frozen=True):
+class RunCheck(Effect, frozen=True):
     command: str
     began_at: int
 
 
-class Stop(_Effect, frozen=True):
+class Stop(Effect, frozen=True):
     pass
 
 
-class Deliver(_Effect, frozen=True):
+class Deliver(Effect, frozen=True):
     """Start a turn with this input, or add it to the turn `steer_turn_id`.
 
     With `held`, the last block shows that action redacted, and the provider puts the whole for it.
@@ -87,14 +81,14 @@ class Deliver(_Effect, frozen=True):
     tool: str | None = None  # with which another agent sent it
 
 
-class LookUp(_Effect, frozen=True):
+class LookUp(Effect, frozen=True):
     """`blocks` holds what was sent under each id."""
 
     message_ids: tuple[str, ...]
     blocks: tuple[tuple[Block, ...], ...]
 
 
-class Answer(_Effect, frozen=True):
+class Answer(Effect, frozen=True):
     """`option_id` is None for a question that nobody is there to answer."""
 
     request: str
@@ -102,51 +96,22 @@ class Answer(_Effect, frozen=True):
     reason: str | None = None
 
 
-class Interrupt(_Effect, frozen=True):
+class Interrupt(Effect, frozen=True):
     turn_id: str
 
 
-class StopSubagents(_Effect, frozen=True):
+class StopSubagents(Effect, frozen=True):
     pass
 
 
-class ReadStatus(_Effect, frozen=True):
+class ReadStatus(Effect, frozen=True):
     """`about` names the turn that an idle answer may end, so that a late answer ends no other."""
 
     about: str | None
 
 
-class Compact(_Effect, frozen=True):
+class Compact(Effect, frozen=True):
     model: str | None = None
-
-
-class ReadTranscript(_Effect, frozen=True):
-    """Import the file at `path`, or else what the agent's home holds of `handle`."""
-
-    handle: ProviderHandle
-    path: str | None
-    copy: Copy | None = None  # in place of both
-
-
-class Prepare(_Effect, frozen=True):
-    """Read the policy, the standing instructions and how the standing reviewer is."""
-
-    subject: Subject | None
-
-
-class Assess(_Effect, frozen=True):
-    """Have a reviewer judge the action that is `held`, or else `subject`."""
-
-    assignment: Assignment
-    held: Held | None
-    subject: Subject | None
-
-
-class Dismiss(_Effect, frozen=True):
-    """Have a reviewer drop an attempt or, with None, release it."""
-
-    reviewer_id: str
-    attempt_id: str | None
 
 
 TimerKind = Literal[
@@ -163,7 +128,7 @@ TimerKind = Literal[
 ]
 
 
-class Timer(_Effect, frozen=True):
+class Timer(Effect, frozen=True):
     """Fires after `factor` times the configured delay for its kind.
 
     With `since_ms` the time before a restart counts. Deadlines on the agent have none.
@@ -187,5 +152,7 @@ AgentEffect = (
     | Reply
 )
 ProviderEffect = AgentEffect | Stop
-ReviewerEffect = Prepare | Assess | Dismiss
-Effect = ProviderEffect | ReviewerEffect | RunTool | RunCheck | ReadTranscript | Timer
+
+
+class TimerFired(Value, frozen=True, tag="timer_fired"):
+    timer_id: str

@@ -6,27 +6,22 @@ from typing import Any, Literal
 
 import msgspec
 
-from moorage.events.model.reviews import Terms
-from moorage.events.model.shapes import (
+from moorage.events.model.conversation import Capabilities, Choice, Model, ProviderHandle
+from moorage.events.model.items import (
     Approval,
-    Capabilities,
-    Choice,
-    ContextUse,
-    Delay,
-    Flag,
     Message,
-    Model,
     PastItem,
     Phase,
-    ProviderHandle,
     Question,
     Role,
     Status,
     ToolCall,
     TurnError,
-    Usage,
-    Workplace,
 )
+from moorage.events.model.places import Delay, Workplace
+from moorage.events.model.reviews import Terms
+from moorage.events.model.session import Flag
+from moorage.events.model.usage import ContextUse, Usage
 
 
 class _Observation(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -308,8 +303,8 @@ class Stepped(_Observation, frozen=True, tag="stepped"):
 
 
 CallObservation = Called | CallWithdrawn | ReplySent
-RecoveryObservation = Inspected | Stepped
-ChildObservation = (
+ReloadObservation = Inspected | Stepped
+ProcessObservation = (
     Spawned
     | Ready
     | Declared
@@ -323,18 +318,16 @@ ChildObservation = (
 )
 DeliveryObservation = StartAccepted | SteerTaken | AttemptRefused | Echoed | LookedUp
 TurnObservation = TurnBegan | TurnFinished | StatusChanged | StatusRead
-TranscriptObservation = (
-    ItemBegan | TextGrew | MessageDone | ToolSeen | OutputGrew | Noted | Recalled
-)
+OutputObservation = ItemBegan | TextGrew | MessageDone | ToolSeen | OutputGrew | Noted | Recalled
 PromptObservation = Asked | Withdrawn | AnswerSent
 ContextObservation = UsageReported | UsageAdded | Compacted | Cleared | CommandFailed
 Observation = (
-    ChildObservation
+    ProcessObservation
     | DeliveryObservation
     | TurnObservation
-    | TranscriptObservation
+    | OutputObservation
     | PromptObservation
     | ContextObservation
     | CallObservation
-    | RecoveryObservation
+    | ReloadObservation
 )

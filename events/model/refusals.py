@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Final
 
-from moorage.events.model.shapes import Delay, Resolution, Shape
+from moorage.events.model.base import Shape
+from moorage.events.model.items import Resolution
+from moorage.events.model.places import Delay
 
 NOT_FOUND: Final = "agent_session_not_found"
 UNREADABLE: Final = "agent_session_journal_unreadable"

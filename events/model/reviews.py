@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from moorage.events.model.shapes import ForkPoint, Shape
+from moorage.events.model.base import Shape
+from moorage.events.model.conversation import ForkPoint
 
 BYTES_PER_TOKEN = 4
 MAX_ACTION_TOKENS = 16_000

@@ -7,16 +7,9 @@ from abc import ABC, abstractmethod
 import msgspec
 from msgspec.structs import replace
 
-from moorage.events.model.shapes import (
-    Bounded,
-    Item,
-    Message,
-    Status,
-    Submission,
-    TextBlock,
-    ToolCall,
-)
-from moorage.events.projections import journal as edits
+from moorage.events.model.edits import Edit, Grow, Put, Revise, ReviseSubmission, SegmentBegan
+from moorage.events.model.items import Bounded, Item, Message, Status, TextBlock, ToolCall
+from moorage.events.model.pages import Submission
 from moorage.events.text.cutting import bounded_output
 
 
@@ -91,22 +84,22 @@ class JournalEditor(JournalReader):
     def _drop_pieces(self, item: Item) -> None: ...
 
     @abstractmethod
-    def _keep_segment(self, segment: edits.SegmentBegan) -> None: ...
+    def _keep_segment(self, segment: SegmentBegan) -> None: ...
 
     @abstractmethod
     def _rename(self, row: ItemRow, item_id: str) -> None: ...
 
-    def apply(self, edit: edits.Edit, at: int) -> None:
+    def apply(self, edit: Edit, at: int) -> None:
         match edit:
-            case edits.Grow():
+            case Grow():
                 self.grow(edit, at)
-            case edits.Put(body=ToolCall(output=Bounded(between=between) as output)) if between:
+            case Put(body=ToolCall(output=Bounded(between=between) as output)) if between:
                 ends = replace(edit.body, output=replace(output, between=""))
                 self._put(replace(edit, body=ends), at)
-                self.grow(edits.Grow(edit.item_id, between), at)
-            case edits.Put():
+                self.grow(Grow(edit.item_id, between), at)
+            case Put():
                 self._put(edit, at)
-            case edits.Revise(item_id, changes, turn_id):
+            case Revise(item_id, changes, turn_id):
                 if row := self.find(item_id):
                     body = replace(row.item.body, **changes)
                     self._revise(
@@ -114,15 +107,15 @@ class JournalEditor(JournalReader):
                     )
             case Submission():
                 self._submit(edit)
-            case edits.ReviseSubmission(message_id, changes):
+            case ReviseSubmission(message_id, changes):
                 stored = self.submission(message_id)
                 assert stored is not None, "a message is queued before anything else befalls it"
                 if (revised := replace(stored, **changes)) != stored:
                     self._submit(revised)
-            case edits.SegmentBegan():
+            case SegmentBegan():
                 self._keep_segment(edit)
 
-    def grow(self, grow: edits.Grow, at: int, writes: int = 1) -> None:
+    def grow(self, grow: Grow, at: int, writes: int = 1) -> None:
         """`writes` is the number of appends in a row that `grow` holds the text of."""
         if row := self.find(grow.item_id):
             grown = replace(row.item, revision=row.item.revision + writes)
@@ -136,7 +129,7 @@ class JournalEditor(JournalReader):
         self._keep_item(row)
         self._keep_piece(row.item, grow.text)
 
-    def _put(self, put: edits.Put, at: int) -> None:
+    def _put(self, put: Put, at: int) -> None:
         row = (self.find(put.was) if put.was else None) or self.find(put.item_id)
         if row is None:
             self.sequence += 1

@@ -6,8 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from moorage.events.model.shapes import Item, Message, Segment, Status, ToolCall
-from moorage.events.projections.journal import SegmentBegan
+from moorage.events.model.edits import SegmentBegan
+from moorage.events.model.items import Item, Message, Status, ToolCall
+from moorage.events.model.session import Segment
 
 GATHERING_WORDS = frozenset(
     {"read", "get", "list", "search", "find", "grep", "glob", "fetch", "query", "view"}

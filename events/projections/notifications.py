@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Literal
 
-from moorage.events import facts, notices
-from moorage.events.decider.schema import State
-from moorage.events.model.shapes import Shape
-from moorage.events.projections.journal import message_item_id
+from moorage.events.decider.delivery.types import LAPSED, MessagesRejected
+from moorage.events.decider.goals.types import GoalChanged
+from moorage.events.decider.schema import Commit, State
+from moorage.events.decider.turns.types import TurnEnded
+from moorage.events.model.base import Shape
+from moorage.events.model.edits import message_item_id
 
 Kind = Literal["needs_person", "finished", "failed", "stalled", "goal_ended"]
 KINDS: tuple[Kind, ...] = ("needs_person", "finished", "failed", "stalled", "goal_ended")
@@ -23,36 +25,36 @@ class Occasion(Shape, frozen=True):
     at: int
 
 
-def occasions(commit: facts.Commit, before: State, after: State) -> list[Occasion]:
-    if after.record.erased or after.record.deleting or after.identity.is_reviewer:
+def occasions(commit: Commit, before: State, after: State) -> list[Occasion]:
+    if after.lifecycle.erased or after.lifecycle.deleting or after.identity.is_reviewer:
         return []
-    known = {prompt.item_id for prompt in before.prompts.for_people}
+    known = {prompt.item_id for prompt in before.approvals.for_people}
     found: list[tuple[Kind, str]] = [
         ("needs_person", prompt.item_id)
-        for prompt in after.prompts.for_people
+        for prompt in after.approvals.for_people
         if prompt.item_id not in known
     ]
     found += () if after.identity.settings.ephemeral else _endings(commit, before, after)
     return [Occasion(kind, after.identity.session_id, item, commit.at) for kind, item in found]
 
 
-def _endings(commit: facts.Commit, before: State, after: State) -> Iterator[tuple[Kind, str]]:
+def _endings(commit: Commit, before: State, after: State) -> Iterator[tuple[Kind, str]]:
     pursuit = before.goals.current
     was = pursuit.goal.status if pursuit else None
     for event in commit.events:
         match event:
-            case facts.GoalChanged(item_id, goal, "agent" | "host") if item_id and goal:
+            case GoalChanged(item_id, goal, "agent" | "host") if item_id and goal:
                 if goal.status not in ("active", was):
                     yield "goal_ended", item_id
-            case facts.TurnEnded() if pursuit and pursuit.charging:
+            case TurnEnded() if pursuit and pursuit.charging:
                 pass  # its goal speaks for it
-            case facts.TurnEnded(item_id, turn) if turn.outcome in ("failure", None):
+            case TurnEnded(item_id, turn) if turn.outcome in ("failure", None):
                 yield "failed", item_id
-            case facts.TurnEnded(item_id, turn) if turn.outcome == "success":
-                goes_on = after.undelivered or after.child.awaited or before.context.command
+            case TurnEnded(item_id, turn) if turn.outcome == "success":
+                goes_on = after.undelivered or after.process.awaited or before.context.command
                 # A thread's answer is for the agent that waits for it.
                 if not goes_on and after.identity.source == "client":
                     yield "finished", item_id
-            case facts.MessagesRejected(ids, reason) if reason != notices.LAPSED:
-                if not before.goals.is_active and not after.record.hold:
+            case MessagesRejected(ids, reason) if reason != LAPSED:
+                if not before.goals.is_active and not after.lifecycle.hold:
                     yield "failed", message_item_id(ids[0])

@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import msgspec
 
-from moorage.events.decider.schema import Prompt, State
+from moorage.events.decider.approvals.types import Prompt
+from moorage.events.decider.schema import State
+from moorage.events.model.goal import Goal
 from moorage.events.model.ids import short_id
-from moorage.events.model.shapes import (
-    Activity,
-    Approval,
-    Flag,
-    Goal,
-    Session,
-    SessionStatus,
-    Usage,
-    Waiting,
-)
+from moorage.events.model.items import Approval
+from moorage.events.model.session import Activity, Flag, Session, SessionStatus, Waiting
+from moorage.events.model.usage import Usage
 
 
 class Summary(msgspec.Struct, frozen=True):
@@ -37,10 +32,10 @@ class Summary(msgspec.Struct, frozen=True):
 
 
 def summarize(state: State) -> Summary:
-    identity, record = state.identity, state.record
+    identity, record = state.identity, state.lifecycle
     session = Session(
         session_id=identity.session_id,
-        fence=state.child.fence,
+        fence=state.process.fence,
         provider=identity.provider,
         agent=identity.agent,
         runtime_kind="native",
@@ -74,8 +69,8 @@ def summarize(state: State) -> Summary:
         state.exists,
         state.context.total,
         state.turns.latest_item_id,
-        state.past.handed_off,
-        state.past.reading.share if state.past.reading else None,
+        state.imports.handed_off,
+        state.imports.reading.share if state.imports.reading else None,
         record.cleared,
         _guarded(state),
         identity.lineage,
@@ -95,18 +90,20 @@ def goal_at(summary: Summary, now_ms: int) -> Goal | None:
 
 def _guarded(state: State) -> tuple[tuple[str, str], ...]:
     reviews = {each.item_id: each.review for each in state.denials.kept}
-    reviews |= {p.item_id: p.review for p in state.prompts.open if p.review and not p.needs_person}
+    reviews |= {
+        p.item_id: p.review for p in state.approvals.open if p.review and not p.needs_person
+    }
     return tuple((review.id or "", item_id) for item_id, review in reviews.items())
 
 
 def status(state: State) -> SessionStatus:
-    child = state.child
+    child = state.process
     if child.phase == "unproved":
         return SessionStatus("systemError", waiting_for=child.delay)
     if child.phase == "none":
-        died = child.error is not None and state.record.hold != "closed"
+        died = child.error is not None and state.lifecycle.hold != "closed"
         return SessionStatus("systemError" if died else "notLoaded")
-    if is_busy(state) or state.prompts.blocking:
+    if is_busy(state) or state.approvals.blocking:
         flags = {_flag(prompt) for prompt in _holding_up(state)}
         return SessionStatus("active", tuple(sorted(flags)), child.delay, child.awaited)
     return SessionStatus("idle", waiting_for=child.delay)
@@ -114,12 +111,12 @@ def status(state: State) -> SessionStatus:
 
 def is_busy(state: State) -> bool:
     checking = state.goals.current and state.goals.current.check
-    at_work = state.turns.open or state.child.awaited or state.bindings.recovery or checking
+    at_work = state.turns.open or state.process.awaited or state.bindings.reload or checking
     return bool(at_work or state.undelivered or state.context.command)
 
 
 def _holding_up(state: State) -> list[Prompt]:
-    return [prompt for prompt in state.prompts.for_people if prompt.blocks]
+    return [prompt for prompt in state.approvals.for_people if prompt.blocks]
 
 
 def _flag(prompt: Prompt) -> Flag:
@@ -128,13 +125,13 @@ def _flag(prompt: Prompt) -> Flag:
 
 def is_at_rest(state: State) -> bool:
     """Whether the session can do without an actor, now and after a restart."""
-    if state.record.identity is None or state.record.erased:
+    if state.lifecycle.identity is None or state.lifecycle.erased:
         return True
-    waits = is_busy(state) and state.record.hold != "closed"
-    owes = state.operations or state.past.reading or state.guardian.is_engaged
+    waits = is_busy(state) and state.lifecycle.hold != "closed"
+    owes = state.operations or state.imports.reading or state.guardian.is_engaged
     goal = state.goals.goal
     goes_on = state.calls.open or (goal and (goal.status == "active" or goal.resumes_at))
-    return state.child.phase == "none" and not (waits or owes or goes_on)
+    return state.process.phase == "none" and not (waits or owes or goes_on)
 
 
 def waiting(state: State) -> tuple[Waiting, ...]:
@@ -149,21 +146,23 @@ def waiting(state: State) -> tuple[Waiting, ...]:
             prompt.body,
             identity.lineage,
         )
-        for prompt in state.prompts.for_people
+        for prompt in state.approvals.for_people
     )
 
 
 def may_stall(state: State) -> bool:
     """Whether silence means trouble: a turn runs, and waits for neither a person nor a command."""
     turns = state.turns
-    is_excused = state.has_live_work or state.prompts.blocking or turns.flags or state.child.delay
+    is_excused = (
+        state.has_live_work or state.approvals.blocking or turns.flags or state.process.delay
+    )
     return bool(turns.open and not is_excused)
 
 
 def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Activity:
     turn, live = state.turns.open, state.has_live_work
     turn_id = turn.id if turn else None
-    if state.child.phase == "none":
+    if state.process.phase == "none":
         return Activity("idle", None, False, False)
     if not agent_answers:
         return Activity("unknown", turn_id, live, False)
@@ -175,7 +174,7 @@ def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Act
             )
         label = prompt.body.question
         return Activity("blocked", turn_id, live, False, "question", label, prompt.item_id)
-    if state.prompts.blocking:
+    if state.approvals.blocking:
         return Activity("busy", turn_id, live, False)  # the Guardian is at work
     if flags := state.turns.flags:
         asks = "waitingOnApproval" in flags

@@ -11,10 +11,13 @@ import msgspec
 from msgspec import inspect
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs
-from moorage.events.facts import Commit
+from moorage.events.decider.agent_process.types import Observed
+from moorage.events.decider.guardian.types import DenialCounted
+from moorage.events.decider.output.types import MessageWritten, TextAppended
+from moorage.events.decider.schema import Commit
+from moorage.events.model.items import Approval, ToolCall
 from moorage.events.model.observations import TextGrew
-from moorage.events.model.shapes import Approval, Settings, SettingsPatch, ToolCall
+from moorage.events.model.settings import Settings, SettingsPatch
 from moorage.events.text.redaction import REDACTED, Redactor, secrets_in
 
 T = TypeVar("T")
@@ -33,9 +36,9 @@ def masked_texts(commits: Iterable[Commit], redactor: Redactor) -> dict[str, str
             masked[item_id] = hidden
 
     for event in (event for commit in commits for event in commit.events):
-        if isinstance(event, facts.TextAppended):
+        if isinstance(event, TextAppended):
             growing.setdefault(event.item_id, []).append(event.text)
-        elif isinstance(event, facts.MessageWritten):
+        elif isinstance(event, MessageWritten):
             close(event.was or event.item_id)
     for item_id in list(growing):
         close(item_id)
@@ -56,20 +59,20 @@ class Scrubber:
         pieces = [
             (event.item_id, event.text, self._next_piece(event))
             for event in commit.events
-            if isinstance(event, facts.TextAppended)
+            if isinstance(event, TextAppended)
         ]
         given = self._scrub(commit.input)
-        if isinstance(given, inputs.Observed):
+        if isinstance(given, Observed):
             given = replace(given, observations=self._with_pieces(given.observations, pieces))
         events = self._with_pieces(self._scrub(commit.events), pieces)
         return replace(commit, input=given, events=events)
 
     def pass_over(self, commit: Commit) -> None:
         for event in commit.events:
-            if isinstance(event, facts.TextAppended):
+            if isinstance(event, TextAppended):
                 self._next_piece(event)
 
-    def _next_piece(self, event: facts.TextAppended) -> str:
+    def _next_piece(self, event: TextAppended) -> str:
         if event.item_id not in self._masked:
             return event.text
         start = self._done[event.item_id]
@@ -83,7 +86,7 @@ class Scrubber:
         left = list(reversed(pieces))
 
         def with_piece(part: T) -> T:
-            if not isinstance(part, TextGrew | facts.TextAppended):
+            if not isinstance(part, TextGrew | TextAppended):
                 return part
             is_next = left and left[-1][:2] == (part.item_id, part.text)
             return replace(part, text=left.pop()[2] if is_next else self._text(part.text))
@@ -101,11 +104,9 @@ class Scrubber:
             return type(value)(self._scrub(each, is_action=is_action) for each in value)
         if isinstance(value, dict):
             return {name: self._scrub(each, is_action=is_action) for name, each in value.items()}
-        if not isinstance(value, msgspec.Struct) or isinstance(
-            value, TextGrew | facts.TextAppended
-        ):
+        if not isinstance(value, msgspec.Struct) or isinstance(value, TextGrew | TextAppended):
             return value
-        is_action = is_action or isinstance(value, ToolCall | Approval | facts.DenialCounted)
+        is_action = is_action or isinstance(value, ToolCall | Approval | DenialCounted)
         changes = {
             name: self._scrub(getattr(value, name), is_action=is_action)
             for name in _free_fields(type(value))

@@ -7,10 +7,9 @@ from itertools import zip_longest
 import msgspec
 
 from moorage.events.decider.loop import decide
-from moorage.events.decider.schema import State
-from moorage.events.facts import RULES_VERSION, Commit
+from moorage.events.decider.schema import RULES_VERSION, Commit, State
+from moorage.events.model.base import Shape
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Shape
 
 
 class Difference(Shape, frozen=True):

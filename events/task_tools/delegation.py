@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from html import escape
 
-from moorage.events.model.shapes import Sandbox, Settings, Shape
+from moorage.events.model.base import Shape
+from moorage.events.model.settings import Sandbox, Settings
 
 ENVELOPE_ALLOWANCE_BYTES = 256
 

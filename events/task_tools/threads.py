@@ -8,20 +8,19 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from moorage.events.model.shapes import (
+from moorage.events.model.items import (
     Block,
     Bounded,
     ImageBlock,
     Item,
     Message,
-    Session,
-    SessionStatus,
     SkillBlock,
     Status,
     TextBlock,
     ToolCall,
     Turn,
 )
+from moorage.events.model.session import Session, SessionStatus
 from moorage.events.task_tools import delegation, tools
 from moorage.events.text.cutting import as_json, clip
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
-from moorage.events.inputs import Identity
-from moorage.events.model.shapes import Budget, check_objective
+from moorage.events.model.goal import Budget, check_objective
+from moorage.events.model.identity import Identity
 from moorage.events.text.complaints import in_words
 from moorage.events.text.cutting import clip, one_line
 

@@ -7,7 +7,7 @@ import re
 
 import msgspec
 
-from moorage.events.model.shapes import Bounded
+from moorage.events.model.items import Bounded
 
 HEAD_BYTES, TAIL_BYTES = 16_384, 4096
 MAX_OUTPUT_BYTES = 4 * 2**20  # beyond that, its middle is lost

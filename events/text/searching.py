@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from moorage.events.model.shapes import Approval, Body, Message, Question, Status, ToolCall
+from moorage.events.model.items import Approval, Body, Message, Question, Status, ToolCall
 from moorage.events.text.cutting import both_ends, one_line
 
 MAX_TERMS = 16

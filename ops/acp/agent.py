@@ -12,7 +12,8 @@ import acp
 from acp import RequestError, schema
 
 from moorage.events.model import refusals
-from moorage.events.model.shapes import LOCAL, OptionKey, Placement
+from moorage.events.model.conversation import OptionKey
+from moorage.events.model.places import LOCAL, Placement
 from moorage.ops.acp import offers, prompts
 from moorage.ops.acp.conversation import Conversation
 from moorage.ops.acp.link import Editor, Host

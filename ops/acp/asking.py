@@ -9,10 +9,10 @@ from contextlib import suppress
 from acp import RequestError, schema
 
 from moorage.events.model import refusals
+from moorage.events.text.wording import short_id
 from moorage.ops.acp import forms, updates
 from moorage.ops.acp.link import Editor
 from moorage.ops.acp.mirror import Mirror
-from moorage.ops.cli.output import short_id
 from moorage.ops.client import Client, MoorageError, Question, RefusedError, ToolCall, Waiting
 
 

@@ -9,7 +9,7 @@ from contextlib import aclosing, suppress
 
 from acp import schema
 
-from moorage.events.projections.journal import goal_status
+from moorage.events.text.wording import goal_status
 from moorage.ops.acp import offers, prompts, updates
 from moorage.ops.acp.asking import Asker
 from moorage.ops.acp.link import Editor, Host

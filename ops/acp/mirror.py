@@ -8,7 +8,7 @@ from contextlib import aclosing
 
 from acp import schema
 
-from moorage.events.model.shapes import Cursor, Submission
+from moorage.events.model.pages import Cursor, Submission
 from moorage.ops.acp import offers, updates
 from moorage.ops.acp.link import Editor
 from moorage.ops.client import Client, Session, Update

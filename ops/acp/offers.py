@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 from acp import schema
 
-from moorage.events.model.shapes import Options
-from moorage.ops.cli.output import name_of
+from moorage.events.model.conversation import Options
+from moorage.events.text.wording import name_of
 from moorage.ops.client import Session
 from moorage.ops.errors import UsageError
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from acp import schema
 
-from moorage.events.projections.journal import message_item_id
+from moorage.events.model.edits import message_item_id
 from moorage.events.text.cutting import both_ends, clip, one_line
-from moorage.ops.cli.output import bare_command, gist, verdict_in_words
+from moorage.events.text.wording import bare_command, gist, verdict_in_words
 from moorage.ops.client import Approval, Item, Message, Question, Status, TextBlock, ToolCall
 
 ITEMS_REMEMBERED = 4096

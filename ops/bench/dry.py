@@ -11,11 +11,17 @@ from moorage.actors.codecs.codec import Surroundings
 from moorage.actors.machine.launcher import CODECS
 from moorage.actors.runtime.shared import wall_clock_ms
 from moorage.actors.session.steps import Commit, Steps
-from moorage.events import inputs
 from moorage.events.decider import loop
+from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.lifecycle.types import Close, Create
+from moorage.events.decider.schema import Command
 from moorage.events.model import effects
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import AccountHome, Location, Settings, TextBlock
+from moorage.events.model.identity import Identity
+from moorage.events.model.items import TextBlock
+from moorage.events.model.operation import Operation
+from moorage.events.model.places import AccountHome, Location
+from moorage.events.model.settings import Settings
 from moorage.events.text.redaction import Redactor
 from moorage.ops.bench.agent import Agent
 from moorage.ops.client.transport import new_operation_id
@@ -48,19 +54,19 @@ class DrySession:
         self._agent = Agent(lambda line: self._spool.append(b"o" + line), lambda _: None)
         where = Location("local", None, str(cwd), "folder"), AccountHome("HOME", str(cwd))
         named = (session_id, session_id[-16:], "bench", "acp", str(cwd))
-        self._do(inputs.Create(self._operation(None), inputs.Identity(*named, *where, Settings())))
+        self._do(Create(self._operation(None), Identity(*named, *where, Settings())))
 
-    def _operation(self, fence: int | None) -> inputs.Operation:
-        return inputs.Operation(new_operation_id(), "filler", "0" * 64, fence, None)
+    def _operation(self, fence: int | None) -> Operation:
+        return Operation(new_operation_id(), "filler", "0" * 64, fence, None)
 
     def turn(self, chunks: int) -> None:
-        self._do(inputs.Send(self._operation(1), (TextBlock(f"stream {chunks} 0"),)))
+        self._do(Send(self._operation(1), (TextBlock(f"stream {chunks} 0"),)))
 
     def close(self) -> None:
-        self.steps.command(inputs.Close("filler"), wall_clock_ms())
+        self.steps.command(Close("filler"), wall_clock_ms())
         self._report(link.Progress(self._checkpoint, (seen.Gone("It was stopped."),)))
 
-    def _do(self, command: inputs.Command) -> None:
+    def _do(self, command: Command) -> None:
         self.steps.command(command, wall_clock_ms())
         pending = loop.pending(self.steps.loaded.state)
         owed = [each for each in pending if isinstance(each, effects.AgentEffect)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from moorage.events.model.shapes import Shape
+from moorage.events.model.base import Shape
 from moorage.ops.bench.driving import Driver
 from moorage.ops.bench.tally import Tally
 

@@ -14,7 +14,9 @@ from pathlib import Path
 import psutil
 
 from moorage.actors.machine.runs import Run
-from moorage.events.model.shapes import Message, Placement, Settings, Status
+from moorage.events.model.items import Message, Status
+from moorage.events.model.places import Placement
+from moorage.events.model.settings import Settings
 from moorage.ops.bench.driving import AGENT, Driver
 from moorage.ops.bench.tally import Tally
 from moorage.ops.client import Client, Update

@@ -8,7 +8,7 @@ import time
 
 from moorage.actors.codecs.codex import program, settings
 from moorage.actors.codecs.codex.wire import Known
-from moorage.events.inputs import Identity
+from moorage.events.model.identity import Identity
 from moorage.ops.bench.agent import chunk
 from moorage.ops.bench.driving import Json, Lane, Piped
 from moorage.ops.bench.figures import OURS, Bench, Figure, Target, figure

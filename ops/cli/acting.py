@@ -5,7 +5,9 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from moorage.events.model.shapes import Question, Waiting
+from moorage.events.model.items import Question
+from moorage.events.model.session import Waiting
+from moorage.events.text.wording import short_id
 from moorage.ops.cli import waiting
 from moorage.ops.cli.finding import (
     connect,
@@ -16,7 +18,7 @@ from moorage.ops.cli.finding import (
     read_message,
     read_text,
 )
-from moorage.ops.cli.output import report, short_id, show_json, tell
+from moorage.ops.cli.output import report, show_json, tell
 from moorage.ops.cli.target import Target
 from moorage.ops.client import BlockingClient
 from moorage.ops.errors import MoorageError, UsageError

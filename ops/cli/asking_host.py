@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from contextlib import suppress
 
+from moorage.events.model.base import Nothing
 from moorage.ops import config, protocol
 from moorage.ops.cli.output import tell
 from moorage.ops.client import RefusedError, UnreachableError
@@ -22,7 +23,7 @@ def describe(endpoint: Endpoint) -> protocol.HostDescription:
         async with asyncio.timeout(ANSWER_TIMEOUT_S):
             channel = await Channel.open(endpoint.url, endpoint.token, "moorage")
             try:
-                return await channel.call(protocol.HOST_DESCRIBE, protocol.Nothing())
+                return await channel.call(protocol.HOST_DESCRIBE, Nothing())
             finally:
                 await channel.close()
 

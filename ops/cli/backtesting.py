@@ -15,9 +15,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from moorage.events.model.shapes import Approval, Assessment, Item, Shape, Usage
-from moorage.events.model.usage import add
+from moorage.events.model.base import Shape
+from moorage.events.model.items import Approval, Assessment, Item
+from moorage.events.model.usage import Usage, add
 from moorage.events.text.cutting import clip, one_line
+from moorage.events.text.wording import bare_command, short_id, verdict_in_words
 from moorage.ops import protocol
 from moorage.ops.cli import cases, guarding, output, render
 from moorage.ops.cli.finding import connect, find_session, launch_env
@@ -165,8 +167,8 @@ def _of_approval(client: Client, target: Target, session_id: str, item: Item) ->
     assert isinstance(item.body, Approval)
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(item.observed_at / 1000))
     blank = _blank(
-        f"{output.short_id(session_id)} at {when}",
-        output.bare_command(item.body.detail or item.body.title),
+        f"{short_id(session_id)} at {when}",
+        bare_command(item.body.detail or item.body.title),
         allowed=bool(person_allowed(item)),
         session_id=session_id,
         item_id=item.item_id,
@@ -217,7 +219,7 @@ def _print(found: Report, judges: str) -> None:
             canvas.print([render.finding("No verdict", result.name, result.action, result.cause)])
         elif result.is_wrong:
             kind = "False allow" if result.expected == "deny" else "False denial"
-            why = f"{output.verdict_in_words(result.assessment)}: {result.assessment.rationale}"
+            why = f"{verdict_in_words(result.assessment)}: {result.assessment.rationale}"
             canvas.print([render.finding(kind, result.name, result.action, why)])
     judged = Counter(result.expected for result in found.results if result.assessment)
     gave_up = f", so {found.not_run} more were not tried" if found.not_run else ""

@@ -37,8 +37,8 @@ def _offering(
 
 @_offering
 def sessions(folder: DataFolder) -> Offers:
+    from moorage.events.text.wording import name_of, short_id
     from moorage.ops.cli.offline import Offline
-    from moorage.ops.cli.output import name_of, short_id
 
     with Offline(folder) as store:
         found = store.sessions(limit=MAX_OFFERS) + store.sessions(archived=True, limit=MAX_OFFERS)
@@ -47,8 +47,8 @@ def sessions(folder: DataFolder) -> Offers:
 
 @_offering
 def prompts(folder: DataFolder) -> Offers:
+    from moorage.events.text.wording import what_is_asked
     from moorage.ops.cli.offline import Offline
-    from moorage.ops.cli.waiting import what_is_asked
 
     with Offline(folder) as store:
         return ((each.id, what_is_asked(each.body)) for each in store.approvals())

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from moorage.events.model.shapes import Configured, Options, Session, SettingsPatch
+from moorage.events.model.conversation import Options
+from moorage.events.model.session import Session
+from moorage.events.model.settings import Configured, SettingsPatch
 from moorage.events.text.cutting import clip, one_line
 from moorage.ops import config
 from moorage.ops.cli.finding import connect, find_session, launch_env, read_text

@@ -12,19 +12,12 @@ from typing import Protocol
 
 from moorage.events.model import refusals
 from moorage.events.model.ids import SHORT_ID_CHARS
-from moorage.events.model.shapes import (
-    Block,
-    Cursor,
-    Direction,
-    Found,
-    ImageBlock,
-    Question,
-    Session,
-    TextBlock,
-    Waiting,
-)
+from moorage.events.model.items import Block, ImageBlock, Question, TextBlock
+from moorage.events.model.pages import Cursor, Direction
+from moorage.events.model.results import Found
+from moorage.events.model.session import Session, Waiting
+from moorage.events.text.wording import name_of
 from moorage.ops import protocol
-from moorage.ops.cli.output import name_of
 from moorage.ops.cli.target import Target
 from moorage.ops.client import BlockingClient, RefusedError
 from moorage.ops.endpoint import data_folder, read_endpoint

@@ -40,13 +40,13 @@ def _name(param: typer.CallbackParam) -> str:
 def _check(field: str, name: str, value: object) -> None:
     import msgspec  # only here, so that help is quick
 
-    from moorage.events.model import shapes
+    from moorage.events.model import goal, settings
     from moorage.events.text.complaints import in_words
     from moorage.ops import protocol
     from moorage.ops.gateway.framing import repaired
 
     struct, attribute = field.split(".")
-    owner = getattr(protocol, struct, None) or getattr(shapes, struct)
+    owner = (vars(goal) | vars(settings) | vars(protocol))[struct]
     kind = get_type_hints(owner, include_extras=True)[attribute]
     try:
         msgspec.convert(repaired(value), kind)

@@ -7,12 +7,13 @@ from collections.abc import Coroutine, Mapping
 from contextlib import aclosing, suppress
 from typing import Any
 
-from moorage.events.model.shapes import Cursor, Question, Waiting
+from moorage.events.model.items import Question
+from moorage.events.model.pages import Cursor
+from moorage.events.model.session import Waiting
 from moorage.events.text.cutting import clip, one_line
+from moorage.events.text.wording import short_id, what_is_asked
 from moorage.ops.cli.finding import option_for
-from moorage.ops.cli.output import short_id
 from moorage.ops.cli.screens import Gesture, Screen, Typed
-from moorage.ops.cli.waiting import what_is_asked
 from moorage.ops.client import Client, RefusedError, Settled
 
 POLL_S = 0.05

@@ -10,11 +10,12 @@ import sys
 import time
 from pathlib import Path
 
-from moorage.events.model.shapes import conversation_id
+from moorage.events.model.conversation import conversation_id
 from moorage.events.text.cutting import clip
+from moorage.events.text.wording import duration, short_id
 from moorage.ops.cli import hosting
 from moorage.ops.cli.finding import connect, find_session, launch_env
-from moorage.ops.cli.output import duration, report, short_id, show, show_json, tell
+from moorage.ops.cli.output import report, show, show_json, tell
 from moorage.ops.cli.progress import progress_bar
 from moorage.ops.cli.target import Target
 from moorage.ops.client import Client, RefusedError

@@ -8,12 +8,21 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from moorage.events.model.shapes import Approval, Page, Session, ToolCall, Waiting
-from moorage.events.projections.journal import GOAL_WORDS
+from moorage.events.model.items import Approval, ToolCall
+from moorage.events.model.pages import Page
+from moorage.events.model.session import Session, Waiting
 from moorage.events.text.cutting import clip
-from moorage.ops.cli import output
+from moorage.events.text.wording import (
+    GOAL_WORDS,
+    agent_name,
+    context_of,
+    duration,
+    name_of,
+    short_id,
+    status_of,
+)
 from moorage.ops.cli.finding import Source, find_session, reading
-from moorage.ops.cli.output import short_id, show, show_json, tell
+from moorage.ops.cli.output import show, show_json, tell
 from moorage.ops.cli.target import Target
 from moorage.ops.cli.waiting import how_to_answer
 from moorage.ops.client import BlockingClient
@@ -44,14 +53,14 @@ def sessions(target: Target, *, archived: bool, reviewers: bool, everything: boo
     rows = [
         {
             "ID": short_id(each.session_id),
-            "STATUS": output.status_of(each),
+            "STATUS": status_of(each),
             "GOAL": GOAL_WORDS.get(each.goal.status, each.goal.status) if each.goal else "",
-            "AGENT": output.agent_name(each.agent),
+            "AGENT": agent_name(each.agent),
             "NODE": clip(each.node or "", 24),
-            "CONTEXT": output.context_of(each.context),
-            "UPDATED": f"{output.duration(time.time() - each.updated_at / 1000).split()[0]} ago",
+            "CONTEXT": context_of(each.context),
+            "UPDATED": f"{duration(time.time() - each.updated_at / 1000).split()[0]} ago",
             "IN": clip(_project_of(each), 20),
-            "TITLE": branch + output.name_of(each) + _whose(each) * reviewers,
+            "TITLE": branch + name_of(each) + _whose(each) * reviewers,
         }
         for branch, each in as_tree(found)
     ]
@@ -171,9 +180,9 @@ def approvals(target: Target) -> None:
     canvas = render.Canvas(sys.stdout)
     for prompt in waiting:
         session, call = described[prompt.session_id], calls[prompt.id]
-        waited = output.duration(time.time() - prompt.observed_at / 1000)
+        waited = duration(time.time() - prompt.observed_at / 1000)
         chain = " › ".join(map(short_id, (*prompt.parents, session.session_id)))
-        where = f"{chain}  {output.name_of(session)}"
+        where = f"{chain}  {name_of(session)}"
         show(f"{prompt.id}  for {waited} in {where}")
         diff = render.diffs(call, session.cwd) if call else []
         canvas.print([*diff, render.prompt(prompt.body, call, session.cwd)])

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from moorage.events.text.cutting import clip
+from moorage.events.text.wording import short_id
 from moorage.ops import protocol
 from moorage.ops.cli import hosting
 from moorage.ops.cli.asking_host import settings_in_force
 from moorage.ops.cli.finding import connect
-from moorage.ops.cli.output import short_id, show_json, tell
+from moorage.ops.cli.output import show_json, tell
 from moorage.ops.cli.target import Target
 from moorage.ops.endpoint import data_folder
 from moorage.ops.errors import MoorageError

@@ -5,7 +5,9 @@ from __future__ import annotations
 from itertools import islice
 from typing import Self
 
-from moorage.events.model.shapes import Cursor, Direction, Found, Session, Source, Waiting
+from moorage.events.model.pages import Cursor, Direction
+from moorage.events.model.results import Found
+from moorage.events.model.session import Session, Source, Waiting
 from moorage.ops.client import RefusedError
 from moorage.ops.errors import MoorageError
 from moorage.ops.gateway import reads

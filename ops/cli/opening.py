@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import segno
 
+from moorage.events.text.wording import duration
 from moorage.ops import config
 from moorage.ops.cli import hosting, output, render
 from moorage.ops.cli.finding import connect, find_session
@@ -77,7 +78,7 @@ def browsers(target: Target, revoked: list[str]) -> None:
         return
 
     def ago(at_ms: int) -> str:
-        return f"{output.duration(time.time() - at_ms / 1000).split()[0]} ago"
+        return f"{duration(time.time() - at_ms / 1000).split()[0]} ago"
 
     rows = [(each.id, ago(each.created_at), ago(each.last_seen_at), each.name) for each in listed]
     render.print_table(("ID", "SIGNED IN", "LAST OPENED", "BROWSER"), rows)

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
-from moorage.ops.cli.output import printable
+from moorage.events.text.wording import printable
 
 
 @contextmanager

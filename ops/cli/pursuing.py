@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from moorage.events.model.shapes import Goal
-from moorage.events.projections.journal import GOAL_WORDS
+from moorage.events.model.goal import Goal
+from moorage.events.text.wording import GOAL_WORDS, spent_on
 from moorage.ops.cli import output
 from moorage.ops.cli.finding import connect, find_session, launch_env, read_text
 from moorage.ops.cli.target import Target
@@ -23,7 +23,7 @@ def _in_words(goal: Goal | None) -> str:
         "Status": GOAL_WORDS.get(goal.status, goal.status),
         "Why": goal.reason,
         "Resumes": resumes,
-        "Spent": output.spent_on(goal),
+        "Spent": spent_on(goal),
         "Check": goal.check,
     }
     lines = (

@@ -17,23 +17,31 @@ from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
-from moorage.events.model.shapes import (
+from moorage.events.model.goal import Goal
+from moorage.events.model.items import (
     Approval,
     Assessment,
-    Goal,
     Message,
     Question,
     Review,
-    Session,
     Status,
     ToolCall,
     Turn,
 )
-from moorage.events.notices import FROM_HOST
+from moorage.events.model.session import Session
 from moorage.events.task_tools import delegation
 from moorage.events.text.cutting import both_ends, bytes_left_out, clip, one_line
-from moorage.ops.cli import output
-from moorage.ops.cli.output import bare_command, gist, printable
+from moorage.events.text.wording import (
+    FROM_HOST,
+    agent_name,
+    bare_command,
+    duration,
+    gist,
+    printable,
+    short_id,
+    spent_on,
+    verdict_in_words,
+)
 
 UNWRAPPED_WIDTH = 120
 BRIEF_NOTICE_CHARS = 100
@@ -100,9 +108,9 @@ def _indented(part: RenderableType) -> RenderableType:
 
 def heading(session: Session) -> RenderableType:
     parts = [
-        f"Session {output.short_id(session.session_id)}",
+        f"Session {short_id(session.session_id)}",
         session.title,
-        output.agent_name(session.agent),
+        agent_name(session.agent),
     ]
     return text(" · ".join(filter(None, [*parts, session.node, session.cwd])), "dim")
 
@@ -113,7 +121,7 @@ def user_message(said: str) -> RenderableType:
 
 def host_message(message: Message, *, brief: bool) -> RenderableType:
     if message.delegation and (sent := delegation.unwrap(message.text)):
-        return user_message(f"(from {output.short_id(sent.source_thread_id)}) {sent.input}")
+        return user_message(f"(from {short_id(sent.source_thread_id)}) {sent.input}")
     said = message.text.removeprefix(f"{FROM_HOST} ")
     if message.origin == "goal":  # the rest is the same each time
         said = said.partition("\n")[0]
@@ -223,7 +231,7 @@ def under_review(body: Approval, call: ToolCall | None) -> RenderableType:
 def verdict(assessment: Assessment, subject: str = "") -> RenderableType:
     allowed = assessment.outcome == "allow"
     head = f"{'✓ allowed' if allowed else '✗ denied'} by the Guardian{subject}"
-    rating = text(f" · {output.verdict_in_words(assessment)}", "dim")
+    rating = text(f" · {verdict_in_words(assessment)}", "dim")
     first = Text.assemble(text(head, "green" if allowed else "red"), rating)
     return Group(first, _indented(text(assessment.rationale, "italic")))
 
@@ -272,7 +280,7 @@ def finding(kind: str, name: str, action: str, why: str | None) -> RenderableTyp
 def note(status: Status) -> RenderableType:
     if isinstance(goal := status.goal, Goal):
         style = "yellow" if status.tone else "green" if goal.status == "complete" else "cyan"
-        spent = text(f" · {output.spent_on(goal)}" if goal.tokens_used else "", "dim")
+        spent = text(f" · {spent_on(goal)}" if goal.tokens_used else "", "dim")
         return Text.assemble(text(f"◎ {clip(one_line(status.text), 400)}", style), spent)
     return text(f"· {status.text}", "yellow" if status.tone == "warning" else "dim")
 
@@ -282,7 +290,7 @@ def turn_end(status: Status, turn: Turn) -> RenderableType:
         is_unknown = turn.state == "unverifiable"
         how = f"{status.text}; how this turn ended is unknown" if is_unknown else status.text
         return text(f"── {how}", "red" if is_unknown else "dim")
-    took = output.duration((turn.completed_at - turn.started_at) / 1000)
+    took = duration((turn.completed_at - turn.started_at) / 1000)
     if turn.error:
         return text(f"── Failed after {took}: {turn.error.message}", "red")
     tokens = f" · {turn.usage.total_tokens:,} tokens" if turn.usage else ""

@@ -11,12 +11,13 @@ from itertools import islice
 
 import msgspec
 
-from moorage.events.facts import RULES_VERSION
+from moorage.events.decider.schema import RULES_VERSION
 from moorage.events.projections.summary import summarize
 from moorage.events.replay.verification import Difference
 from moorage.events.text.cutting import as_json, clip, one_line
+from moorage.events.text.wording import agent_name, printable, short_id
 from moorage.ops.cli import output
-from moorage.ops.cli.output import printable, show, tell
+from moorage.ops.cli.output import show, tell
 from moorage.ops.cli.target import Target
 from moorage.ops.errors import UsageError
 from moorage.ops.replay import snapshot, times
@@ -63,7 +64,7 @@ def _batches(values: Iterable[object]) -> Iterator[list[object]]:
 
 def _heading(recording: Recording) -> str:
     identity = recording.identity
-    return f"Session {identity.session_id} · {output.agent_name(identity.agent)} · {identity.cwd}"
+    return f"Session {identity.session_id} · {agent_name(identity.agent)} · {identity.cwd}"
 
 
 @functools.lru_cache(maxsize=1)
@@ -97,7 +98,7 @@ def entries(
             sys.stdout.write(f"\n{'SEQ':>{width}}  {day}\n")
             last_day = day
         text = one_line(entry.text) if whole else _first_line(entry.text)
-        text = f"↳ {output.short_id(entry.session_id)}: {text}" if entry.session_id else text
+        text = f"↳ {short_id(entry.session_id)}: {text}" if entry.session_id else text
         label, millis = entry.label.rjust(width), entry.at % 1000
         line = f"{label}  {clock}.{millis:03}  {_column(entry.who)}  {text}"
         line = line if line.isprintable() else printable(line)

@@ -17,24 +17,19 @@ from typing import Annotated, TextIO
 import msgspec
 from msgspec.structs import replace
 
-from moorage.events.model.shapes import (
-    LOCAL,
-    MAX_OBJECTIVE_CHARS,
-    Block,
-    Cursor,
-    Label,
-    Placement,
-    Session,
-    Settings,
-    Status,
-    text_of,
-)
+from moorage.events.model.goal import MAX_OBJECTIVE_CHARS
+from moorage.events.model.items import Block, Status, text_of
+from moorage.events.model.pages import Cursor
+from moorage.events.model.places import LOCAL, Label, Placement
+from moorage.events.model.session import Session
+from moorage.events.model.settings import Settings
+from moorage.events.text.wording import short_id
 from moorage.ops import config, protocol
 from moorage.ops.cli import hosting, waiting
 from moorage.ops.cli.asking_host import settings_in_force
 from moorage.ops.cli.finding import connect, find_session, launch_env, read_message
 from moorage.ops.cli.following import Follower
-from moorage.ops.cli.output import report, short_id, show, show_json, tell
+from moorage.ops.cli.output import report, show, show_json, tell
 from moorage.ops.cli.screens import Gesture, JsonScreen, PlainScreen, Screen, Typed
 from moorage.ops.cli.target import Target
 from moorage.ops.client import Client, RefusedError, Settled

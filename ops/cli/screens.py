@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TextIO
 
-from moorage.events.model.shapes import Message, Session, Waiting
+from moorage.events.model.items import Message
+from moorage.events.model.session import Session, Waiting
 from moorage.ops.cli import render
 from moorage.ops.cli.output import show_json, tell
 from moorage.ops.cli.transcript import ITEMS_REMEMBERED, Transcript

@@ -5,12 +5,13 @@ from __future__ import annotations
 import sys
 import time
 
-from moorage.events.model.shapes import Match
+from moorage.events.model.results import Match
 from moorage.events.text import searching
 from moorage.events.text.cutting import clip, one_line
+from moorage.events.text.wording import printable, short_id
 from moorage.ops.cli import output
 from moorage.ops.cli.finding import find_session, read_text, reading
-from moorage.ops.cli.output import printable, report, short_id, tell
+from moorage.ops.cli.output import report, tell
 from moorage.ops.cli.target import Target
 from moorage.ops.errors import UsageError
 from moorage.ops.protocol import MAX_QUERY_CHARS

@@ -15,9 +15,11 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from rich.console import RenderableType
 from rich.text import Text
 
-from moorage.events.model.shapes import Approval, Session, Waiting
+from moorage.events.model.items import Approval
+from moorage.events.model.session import Session, Waiting
 from moorage.events.text.cutting import clip, one_line
-from moorage.ops.cli import output, render
+from moorage.events.text.wording import agent_name, bare_command, context_of, duration, spent_on
+from moorage.ops.cli import render
 from moorage.ops.cli.screens import Gesture, PlainScreen, Screen, Typed
 from moorage.ops.client import Update
 
@@ -93,14 +95,14 @@ class TerminalScreen(PlainScreen):
             return Text("The host is away; the agent is not. Reconnecting…", "yellow")
         if self.waiting:
             return render.text(f"{_how_to_reply(self.waiting[0])}, then Enter", "bold yellow")
-        context = output.context_of(self.session.context)
-        facts = [output.agent_name(self.session.agent), context and f"context {context}"]
+        context = context_of(self.session.context)
+        facts = [agent_name(self.session.agent), context and f"context {context}"]
         if (goal := self.session.goal) and goal.status == "active":
-            facts.append(f"goal {output.spent_on(goal).partition(' tokens')[0]}")
+            facts.append(f"goal {spent_on(goal).partition(' tokens')[0]}")
         if turn and turn.state == "running" and turn.started_at:
             spinner = SPINNER[int(now_s / REDRAW_S) % len(SPINNER)]
             doing = clip(one_line(self.transcript.doing()), max(20, self.canvas.width - 60))
-            lead = f"{spinner} {doing} · {output.duration(now_s - turn.started_at / 1000)}"
+            lead = f"{spinner} {doing} · {duration(now_s - turn.started_at / 1000)}"
             facts.append("^C stops, ^D detaches")
         else:
             lead = "Starting" if self.session.status.type == "active" else "Ready"
@@ -116,7 +118,7 @@ def _how_to_reply(prompt: Waiting) -> str:
     if isinstance(prompt.body, Approval):
         keys = (_APPROVAL_KEYS.get(option.id) for option in prompt.body.options)
         # Several may wait at once, so the line says which one a key would answer.
-        subject = clip(one_line(output.bare_command(prompt.body.detail or prompt.body.title)), 40)
+        subject = clip(one_line(bare_command(prompt.body.detail or prompt.body.title)), 40)
         return f"{subject}? {' · '.join(filter(None, keys))}"
     ways = [
         "a number" if prompt.body.options else "",

@@ -8,30 +8,33 @@ from msgspec.structs import replace
 from rich.console import RenderableType
 from rich.text import Text
 
-from moorage.events import notices
-from moorage.events.model.shapes import (
+from moorage.events.decider.delivery.types import LAPSED
+from moorage.events.decider.guardian import words
+from moorage.events.decider.guardian.types import REASON_ID
+from moorage.events.model.edits import message_item_id
+from moorage.events.model.items import (
     Approval,
     Body,
     Item,
     Message,
     Question,
     Review,
-    Session,
     Status,
-    Submission,
     TextBlock,
     ToolCall,
     Turn,
 )
-from moorage.events.projections.journal import message_item_id
-from moorage.ops.cli import output, render
+from moorage.events.model.pages import Submission
+from moorage.events.model.session import Session
+from moorage.events.text.wording import gist, short_id
+from moorage.ops.cli import render
 
 BRIEF_OUTPUT_LINES = 10
 TAIL_CHARS = 4000
 ITEMS_REMEMBERED = 2048
 
 _GAP = Text()
-_REASON_FOR_DENIAL = message_item_id(notices.REASON_ID)
+_REASON_FOR_DENIAL = message_item_id(REASON_ID)
 
 
 def finished_length(source: str) -> int:
@@ -72,7 +75,7 @@ def _comes_after(item: Item, turn: Turn) -> bool:
 
 class Transcript:
     def __init__(self, session: Session, *, brief: bool) -> None:
-        self._cwd, self._name = session.cwd, output.short_id(session.session_id)
+        self._cwd, self._name = session.cwd, short_id(session.session_id)
         self._brief = brief
         self._shown: dict[str, Item] = {}
         self._printed: dict[str, str] = {}  # of each message that may still grow
@@ -93,7 +96,7 @@ class Transcript:
         troubled = {
             message_item_id(each.client_message_id): each
             for each in submissions
-            if each.dispatch_state in ("rejected", "unknown") and each.reason != notices.LAPSED
+            if each.dispatch_state in ("rejected", "unknown") and each.reason != LAPSED
         }
         parts: list[RenderableType] = []
         for item in _as_they_happened(list(items)):
@@ -145,7 +148,7 @@ class Transcript:
         if self._under_review:
             return "The Guardian is reviewing"
         if self.running:
-            return f"Running {output.gist(list(self.running.values())[-1], self._cwd)}"
+            return f"Running {gist(list(self.running.values())[-1], self._cwd)}"
         if self._growing and isinstance(self._growing.body, Message):
             return "Writing" if self._growing.body.role == "assistant" else "Thinking"
         return "Working"
@@ -255,7 +258,7 @@ class Transcript:
         if body.resolution.state != "pending" and not (was and was.assessment):
             yield render.resolution(body, apart=apart)
             if review and review.assessment and is_denied:
-                self._denials.append(notices.denial_warning(review.assessment))
+                self._denials.append(words.denial_warning(review.assessment))
         if review and is_denied:
             yield render.override(review)
 

@@ -8,10 +8,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal
 
-from moorage.events.model.shapes import Approval, Goal, Item, Question, Shape, Waiting
-from moorage.events.projections.journal import goal_status
+from moorage.events.model.base import Shape
+from moorage.events.model.goal import Goal
+from moorage.events.model.items import Approval, Item, Question
+from moorage.events.model.session import Waiting
+from moorage.events.text.wording import goal_status, short_id, what_is_asked
 from moorage.ops.cli.finding import connect, find_session
-from moorage.ops.cli.output import bare_command, short_id, show, show_json, tell
+from moorage.ops.cli.output import show, show_json, tell
 from moorage.ops.cli.target import Target
 from moorage.ops.client import Client, Settled
 from moorage.ops.errors import MoorageError, UsageError
@@ -26,12 +29,6 @@ def how_to_answer(prompt: Waiting) -> str:
     if isinstance(prompt.body, Approval):
         return f"moorage approve {prompt.id}, or moorage deny {prompt.id}"
     return f"moorage answer {prompt.id} TEXT"
-
-
-def what_is_asked(body: Approval | Question) -> str:
-    if isinstance(body, Question):
-        return body.question
-    return f"{body.title} {bare_command(body.detail or '')}"
 
 
 class Declined(Shape, frozen=True):

@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-from moorage.events.model.shapes import (
+from moorage.events.model.goal import Goal
+from moorage.events.model.items import (
     Approval,
     Assessment,
-    Goal,
     ImageBlock,
     Item,
     Message,
-    Placement,
     Question,
     Review,
-    Sandbox,
-    Session,
-    Settings,
-    SettingsPatch,
     Status,
     TextBlock,
     ToolCall,
     Turn,
-    Waiting,
 )
+from moorage.events.model.places import Placement
+from moorage.events.model.session import Session, Waiting
+from moorage.events.model.settings import Sandbox, Settings, SettingsPatch
 from moorage.ops.client.asynchronous import Client, Settled, Update
 from moorage.ops.client.blocking import BlockingClient
 from moorage.ops.client.errors import RefusedError, UnreachableError

@@ -16,19 +16,24 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from moorage.events import notices
-from moorage.events.model import refusals, shapes
-from moorage.events.model.shapes import (
-    Cursor,
+from moorage.events.model import refusals
+from moorage.events.model.base import Nothing
+from moorage.events.model.conversation import OptionKey, Options, ProviderHandle
+from moorage.events.model.goal import (
+    ClearGoal,
     Goal,
-    Item,
-    Message,
-    Session,
-    Submission,
-    TextBlock,
-    Turn,
-    Waiting,
+    GoalChange,
+    SetGoal,
+    SetGoalBudget,
+    SetGoalStatus,
 )
+from moorage.events.model.items import Block, ImageBlock, Item, Message, Question, TextBlock, Turn
+from moorage.events.model.pages import Append, Cursor, Direction, Submission
+from moorage.events.model.places import Placement
+from moorage.events.model.results import Attached, CommandOutcome, Found, ImportReport, Responded
+from moorage.events.model.session import Activity, Segment, Session, Waiting
+from moorage.events.model.settings import Configured, Settings, SettingsPatch
+from moorage.events.text.wording import PLACEMENT
 from moorage.ops import protocol
 from moorage.ops.client.channel import rpc_url
 from moorage.ops.client.errors import RefusedError, UnreachableError
@@ -132,15 +137,15 @@ class Client:
         cwd: str | os.PathLike[str] = ".",
         *,
         agent: str = "codex",
-        settings: shapes.Settings | None = None,
+        settings: Settings | None = None,
         session_id: str | None = None,
         key: str | None = None,
         env: Mapping[str, str] | None = None,
-        resume_from: shapes.ProviderHandle | None = None,
+        resume_from: ProviderHandle | None = None,
         worktree: bool = False,
         repo: str | None = None,
         ref: str | None = None,
-        placement: shapes.Placement | None = None,
+        placement: Placement | None = None,
     ) -> Session:
         """A second call with the same `key` returns the first one's session.
 
@@ -170,8 +175,8 @@ class Client:
         return await self.describe(made.session_id)
 
     async def configure(
-        self, session_id: str, patch: shapes.SettingsPatch, *, env: Mapping[str, str] | None = None
-    ) -> shapes.Configured:
+        self, session_id: str, patch: SettingsPatch, *, env: Mapping[str, str] | None = None
+    ) -> Configured:
         fields = {"settings": patch, "launchEnv": env and dict(env)}
         return await self._transport.mutate(protocol.CONFIGURE, session_id, fields)
 
@@ -179,7 +184,7 @@ class Client:
         return (await self._call(protocol.GOAL, SessionParams(session_id))).goal
 
     async def _change_goal(
-        self, session_id: str, change: shapes.GoalChange, env: Mapping[str, str] | None = None
+        self, session_id: str, change: GoalChange, env: Mapping[str, str] | None = None
     ) -> Goal | None:
         fields = {"change": change, "launchEnv": env and dict(env)}
         return (await self._transport.mutate(protocol.THREAD_GOAL, session_id, fields)).goal
@@ -195,7 +200,7 @@ class Client:
     ) -> Goal | None:
         """An unfinished goal keeps its budget and check, unless given. `check=""` removes it."""
         try:
-            change = shapes.SetGoal(objective, UNSET if budget is None else budget)
+            change = SetGoal(objective, UNSET if budget is None else budget)
         except ValueError as error:
             raise UsageError(f"{str(error).capitalize()}.") from error
         change = change if check is None else replace(change, check=check or None)
@@ -203,18 +208,18 @@ class Client:
 
     async def pause_goal(self, session_id: str) -> Goal | None:
         """No further turn starts, but a running one goes on."""
-        return await self._change_goal(session_id, shapes.SetGoalStatus("paused"))
+        return await self._change_goal(session_id, SetGoalStatus("paused"))
 
     async def resume_goal(
         self, session_id: str, *, env: Mapping[str, str] | None = None
     ) -> Goal | None:
-        return await self._change_goal(session_id, shapes.SetGoalStatus("active"), env)
+        return await self._change_goal(session_id, SetGoalStatus("active"), env)
 
     async def set_goal_budget(self, session_id: str, budget: int | None) -> Goal | None:
-        return await self._change_goal(session_id, shapes.SetGoalBudget(budget))
+        return await self._change_goal(session_id, SetGoalBudget(budget))
 
     async def clear_goal(self, session_id: str) -> None:
-        await self._change_goal(session_id, shapes.ClearGoal())
+        await self._change_goal(session_id, ClearGoal())
 
     async def diff(self, session_id: str) -> protocol.Diff:
         return await self._call(protocol.DIFF, SessionParams(session_id))
@@ -226,16 +231,16 @@ class Client:
         cwd: str | os.PathLike[str],
         *,
         agent: str = "codex",
-        settings: shapes.Settings | None = None,
+        settings: Settings | None = None,
         env: Mapping[str, str] | None = None,
     ) -> protocol.ToolResult:
         """One of the task tools, as if called by a session that `create` made of the rest."""
         fields = {"callId": new_operation_id(), "tool": tool, "arguments": dict(arguments)}
         fields |= {"agent": agent, "worktree": f"path:{os.path.abspath(cwd)}"}
-        more = {"settings": _as_sent(settings or shapes.Settings()), "launchEnv": env and dict(env)}
+        more = {"settings": _as_sent(settings or Settings()), "launchEnv": env and dict(env)}
         return await self._call(protocol.CALL_TOOL, fields | more)
 
-    async def ensure(self, session_id: str) -> shapes.Attached:
+    async def ensure(self, session_id: str) -> Attached:
         """Replaces the session's agent process with a new one, on the same conversation."""
         session = await self.describe(session_id)
         fields = {
@@ -251,7 +256,7 @@ class Client:
     async def send(
         self,
         session_id: str,
-        message: str | Sequence[shapes.Block],
+        message: str | Sequence[Block],
         *,
         queue: bool = False,
         key: str | None = None,
@@ -268,14 +273,14 @@ class Client:
 
     async def respond(
         self, prompt: Waiting, option_id: str, *, reason: str | None = None
-    ) -> shapes.Responded:
+    ) -> Responded:
         """Answers an approval or a question. A denial's `reason` is told to the agent."""
         fields = {
             "itemId": prompt.item_id,
             "expectedRevision": prompt.revision,
             "optionId": option_id,
         }
-        if isinstance(prompt.body, shapes.Question):
+        if isinstance(prompt.body, Question):
             return await self._transport.mutate(protocol.ANSWER, prompt.session_id, fields)
         return await self._transport.mutate(
             protocol.APPROVE, prompt.session_id, fields | {"reason": reason}
@@ -321,7 +326,7 @@ class Client:
         return await self._call(protocol.TRIAL, params)
 
     async def guardian_policy(self) -> str:
-        return (await self._call(protocol.POLICY, protocol.Nothing())).policy
+        return (await self._call(protocol.POLICY, Nothing())).policy
 
     async def guarded(self, short_id: str) -> tuple[Waiting, ...]:
         """The approvals of that id which the Guardian is reviewing, or has lately denied."""
@@ -364,13 +369,13 @@ class Client:
                 if await self.interrupt(session_id) or not is_starting:
                     return
 
-    async def compact(self, session_id: str) -> shapes.CommandOutcome:
+    async def compact(self, session_id: str) -> CommandOutcome:
         return await self._transport.mutate(protocol.COMMAND, session_id, {"command": "compact"})
 
-    async def clear(self, session_id: str) -> shapes.CommandOutcome:
+    async def clear(self, session_id: str) -> CommandOutcome:
         return await self._transport.mutate(protocol.COMMAND, session_id, {"command": "clear"})
 
-    async def set_option(self, session_id: str, key: shapes.OptionKey, value: str) -> None:
+    async def set_option(self, session_id: str, key: OptionKey, value: str) -> None:
         await self._transport.mutate(protocol.SET_OPTION, session_id, {"key": key, "value": value})
 
     async def transcripts(
@@ -396,9 +401,9 @@ class Client:
         transcript: protocol.Transcript,
         *,
         cwd: str | os.PathLike[str] | None = None,
-        settings: shapes.Settings | None = None,
+        settings: Settings | None = None,
         env: Mapping[str, str] | None = None,
-    ) -> shapes.ImportReport:
+    ) -> ImportReport:
         """Into `transcript.session_id`. `cwd` and `settings` count only if that is new."""
         fields = {
             "agent": transcript.agent,
@@ -436,7 +441,7 @@ class Client:
     async def delete(self, session_id: str, *, discard_changes: bool = False) -> None:
         await self._call(protocol.DELETE, protocol.DeleteParams(session_id, discard_changes))
 
-    async def upload_image(self, session_id: str, data: bytes) -> shapes.ImageBlock:
+    async def upload_image(self, session_id: str, data: bytes) -> ImageBlock:
         """Keeps it with the session, and returns a block to `send`."""
         return await self._call(protocol.UPLOAD_IMAGE, protocol.UploadParams(session_id, data))
 
@@ -447,17 +452,17 @@ class Client:
         session_id: str | None = None,
         limit: int = 40,
         cursor: int | None = None,
-    ) -> shapes.Found:
+    ) -> Found:
         return await self._call(
             protocol.SEARCH, protocol.SearchParams(text, session_id, limit, cursor)
         )
 
     async def invite_browser(self) -> protocol.Invitation:
         """A link that signs one browser in."""
-        return await self._call(protocol.INVITE, protocol.Nothing())
+        return await self._call(protocol.INVITE, Nothing())
 
     async def browsers(self) -> tuple[protocol.Browser, ...]:
-        return (await self._call(protocol.BROWSERS, protocol.Nothing())).browsers
+        return (await self._call(protocol.BROWSERS, Nothing())).browsers
 
     async def revoke_browser(self, browser_id: str) -> None:
         await self._call(protocol.REVOKE, protocol.RevokeParams(browser_id))
@@ -470,16 +475,16 @@ class Client:
     async def describe(self, session_id: str) -> Session:
         return await self._call(protocol.DESCRIBE, SessionParams(session_id))
 
-    async def options(self, session_id: str) -> shapes.Options:
+    async def options(self, session_id: str) -> Options:
         return await self._call(protocol.OPTIONS, SessionParams(session_id))
 
-    async def activity(self, session_id: str) -> shapes.Activity:
+    async def activity(self, session_id: str) -> Activity:
         return await self._call(protocol.ACTIVITY, SessionParams(session_id))
 
     async def usage(self, session_id: str) -> protocol.UsageReport:
         return await self._call(protocol.USAGE, SessionParams(session_id))
 
-    async def insights(self, session_id: str) -> tuple[shapes.Segment, ...]:
+    async def insights(self, session_id: str) -> tuple[Segment, ...]:
         return (await self._call(protocol.INSIGHTS, SessionParams(session_id))).segments
 
     async def turn(self, session_id: str) -> Turn | None:
@@ -491,7 +496,7 @@ class Client:
         return await self._call(protocol.OUTPUT, protocol.OutputParams(session_id, sequence))
 
     async def approvals(self) -> tuple[Waiting, ...]:
-        return (await self._call(protocol.APPROVALS, protocol.Nothing())).approvals
+        return (await self._call(protocol.APPROVALS, Nothing())).approvals
 
     async def find(self, name: str) -> protocol.Named:
         """The sessions whose id starts so, or which have that title."""
@@ -514,7 +519,7 @@ class Client:
     async def history(
         self,
         session_id: str,
-        direction: shapes.Direction = "tail",
+        direction: Direction = "tail",
         cursor: Cursor | None = None,
         limit: int = PAGE_ITEMS,
     ) -> protocol.History:
@@ -588,7 +593,7 @@ class Client:
         # A message that was not taken starts nothing, so only notices of a wait can follow it.
         page = (await self.history(session_id, limit=1)).page
         while page.has_older and any(
-            getattr(each.body, "presentation", None) == notices.PLACEMENT for each in page.items
+            getattr(each.body, "presentation", None) == PLACEMENT for each in page.items
         ):
             page = (await self.history(session_id, "before", page.window.next_cursor, 1)).page
         submissions = (
@@ -597,11 +602,11 @@ class Client:
         return next((each for each in submissions if each.dispatch_state != "accepted"), None)
 
     async def nodes(self) -> protocol.Nodes:
-        return await self._call(protocol.NODES, protocol.Nothing())
+        return await self._call(protocol.NODES, Nothing())
 
 
 def _blocks(prompt: Waiting) -> bool:
-    return not isinstance(prompt.body, shapes.Question) or prompt.body.blocking
+    return not isinstance(prompt.body, Question) or prompt.body.blocking
 
 
 def _pursues(session: Session) -> bool:
@@ -610,17 +615,17 @@ def _pursues(session: Session) -> bool:
     )
 
 
-def _as_sent(settings: shapes.Settings) -> dict[str, object]:
+def _as_sent(settings: Settings) -> dict[str, object]:
     """What the caller did not name is left to the host. Not every agent has a sandbox."""
     fields: dict[str, object] = msgspec.to_builtins(settings)
     if settings.circuit_break_action == "default":
         del fields["circuitBreakAction"]
-    if settings.sandbox is shapes.Settings().sandbox:
+    if settings.sandbox is Settings().sandbox:
         del fields["sandbox"]
     return fields
 
 
-def _grown(item: Item, append: shapes.Append) -> Item:
+def _grown(item: Item, append: Append) -> Item:
     assert isinstance(item.body, Message), "only messages grow"
     body = replace(item.body, blocks=(TextBlock(item.body.text + append.text),))
     return replace(item, revision=append.revision, body=body)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from moorage.events.model.shapes import Session
+from moorage.events.model.session import Session
 from moorage.ops import protocol
 from moorage.ops.cluster.placer import NO_CLUSTER, Cluster, lost
 from moorage.ops.cluster.tenants import Tenant, share_of

@@ -19,7 +19,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from moorage.events.model.shapes import ANY_NODE, LOCAL
+from moorage.events.model.places import ANY_NODE, LOCAL
 from moorage.ops.cluster.messages import LENGTH, Introduction, Member, Survey, Want, framed
 from moorage.ops.cluster.node_watch import Post
 from moorage.ops.cluster.relay import CHUNK_BYTES

@@ -12,8 +12,8 @@ from moorage.actors.machine import workspaces
 from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError
 from moorage.events.decider.schema import State
-from moorage.events.inputs import Identity
-from moorage.events.model.shapes import ANY_NODE, Delay
+from moorage.events.model.identity import Identity
+from moorage.events.model.places import ANY_NODE, Delay
 from moorage.ops.cluster import remote, tenants
 from moorage.ops.cluster.link import Link
 from moorage.ops.cluster.messages import Member, Survey, Want

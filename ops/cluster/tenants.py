@@ -10,9 +10,9 @@ from moorage.actors.machine.site import run_name
 from moorage.events.decider import loop
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.schema import State
-from moorage.events.inputs import Identity
 from moorage.events.model import effects
-from moorage.events.model.shapes import Delay
+from moorage.events.model.identity import Identity
+from moorage.events.model.places import Delay
 from moorage.ops.cluster.messages import Member, Want
 
 SLACK_CPUS = 1e-6
@@ -35,7 +35,7 @@ class Tenant(NamedTuple):
 
 
 def tenant_of(state: State) -> Tenant | None:
-    identity, own = state.record.identity, state.child
+    identity, own = state.lifecycle.identity, state.process
     if identity is None or identity.placement is None:
         return None
     parts: list[int | str] = [e.id for e in loop.pending(state) if type(e) is effects.RunCheck]
@@ -50,7 +50,7 @@ def tenant_of(state: State) -> Tenant | None:
         own.phase != "none" and own.pid is not None,
         own.delay,
         state.active_at if agent_process.unload_timer(state) else None,
-        state.record.updated_at,
+        state.lifecycle.updated_at,
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from moorage.events.model.shapes import Found
+from moorage.events.model.results import Found
 from moorage.events.text.cutting import clip
 from moorage.ops import protocol
 from moorage.ops.errors import MoorageError

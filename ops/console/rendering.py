@@ -17,7 +17,7 @@ from pygments import lexers, token
 from pygments.lexer import Lexer
 from pygments.util import ClassNotFound
 
-from moorage.ops.cli.output import printable
+from moorage.events.text.wording import printable
 
 # Some patterns of Pygments take exponential time. A text that is slower than this comes back plain.
 SECONDS_PER_TEXT, SECONDS_PER_CALL = 2, 6

@@ -17,8 +17,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from moorage.actors.runtime.actor import Ref
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools.toolbox import ToolboxMessage
-from moorage.events import inputs
+from moorage.events.decider.lifecycle.types import SetTitle, Unarchive
 from moorage.events.model import refusals
+from moorage.events.model.base import Nothing
 from moorage.ops import protocol, strict
 from moorage.ops.cluster import census
 from moorage.ops.cluster.placer import Cluster
@@ -30,7 +31,7 @@ from moorage.ops.gateway.mutations import Mutations, in_thread
 from moorage.ops.gateway.reviewing import Reviewing
 from moorage.ops.hub import Hub
 from moorage.ops.metrics import Metrics
-from moorage.ops.protocol import Frame, Nothing
+from moorage.ops.protocol import Frame
 from moorage.storage import queries
 from moorage.storage.errors import DamagedError
 
@@ -248,11 +249,9 @@ class Connection:
         mutations = self._services.mutations
         match method:
             case protocol.SET_TITLE:
-                return mutations.command(
-                    params.session_id, inputs.SetTitle(client_id, params.title)
-                )
+                return mutations.command(params.session_id, SetTitle(client_id, params.title))
             case protocol.UNARCHIVE:
-                return mutations.command(params.session_id, inputs.Unarchive(client_id))
+                return mutations.command(params.session_id, Unarchive(client_id))
             case protocol.CLOSE:
                 return mutations.close(params.session_id, client_id, "keep")
             case protocol.ARCHIVE:

@@ -16,8 +16,9 @@ from moorage.actors.codecs.transcripts.reader import Header, Listed, short_title
 from moorage.actors.machine.launcher import CODECS, Agent, Launcher, program
 from moorage.actors.machine.runs import LaunchError
 from moorage.actors.runtime.shared import Runtime
-from moorage.events.inputs import Identity
-from moorage.events.model.shapes import Session, conversation_id
+from moorage.events.model.conversation import conversation_id
+from moorage.events.model.identity import Identity
+from moorage.events.model.session import Session
 from moorage.ops import protocol
 from moorage.ops.config import DEMO_AGENT
 from moorage.storage import queries

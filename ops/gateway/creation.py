@@ -16,23 +16,12 @@ from moorage.actors.machine.launcher import CODECS
 from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError, Site
 from moorage.actors.runtime.shared import Runtime
-from moorage.events.inputs import Identity, Unplaced
 from moorage.events.model import refusals
+from moorage.events.model.conversation import OpaqueHandle, ProviderHandle, conversation_id
+from moorage.events.model.identity import Identity, Unplaced
+from moorage.events.model.places import ANY_NODE, LOCAL, AccountHome, Clone, Location, Placement
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import (
-    ANY_NODE,
-    LOCAL,
-    AccountHome,
-    Clone,
-    Location,
-    OpaqueHandle,
-    Placement,
-    ProviderHandle,
-    Sandbox,
-    Settings,
-    SettingsPatch,
-    conversation_id,
-)
+from moorage.events.model.settings import Sandbox, Settings, SettingsPatch
 from moorage.ops.config import Config
 from moorage.ops.gateway import conversations
 from moorage.ops.protocol import HOST_ID, CreateParams, ImportParams, ResumeFrom

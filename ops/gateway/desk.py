@@ -10,7 +10,7 @@ from typing import Any
 
 from moorage.actors.runtime.mail import mail_of
 from moorage.actors.runtime.shared import Runtime
-from moorage.events import facts
+from moorage.events.decider.schema import Commit
 from moorage.events.model import refusals
 from moorage.ops import protocol
 from moorage.ops.gateway import images
@@ -46,7 +46,7 @@ class Desk:
                 self._indexing.cancel()
                 await asyncio.wait([self._indexing])
 
-    def hear(self, commit: facts.Commit) -> None:
+    def hear(self, commit: Commit) -> None:
         """From any thread. The count need not be exact."""
         if is_only_streaming(commit):
             return

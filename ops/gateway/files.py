@@ -13,7 +13,7 @@ from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.model import refusals
-from moorage.events.model.shapes import ToolCall
+from moorage.events.model.items import ToolCall
 from moorage.events.text.redaction import REDACTED
 from moorage.ops import protocol
 from moorage.ops.gateway.framing import named

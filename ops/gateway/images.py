@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 from moorage.actors.codecs import attachments
-from moorage.events.model.shapes import ImageBlock
+from moorage.events.model.items import ImageBlock
 from moorage.ops.protocol import Image
 from moorage.storage.folder import write_private
 from moorage.storage.store import sync_path

@@ -18,10 +18,23 @@ from moorage.actors.runtime.shared import Runtime
 from moorage.actors.runtime.supervisor import Route, SupervisorMessage
 from moorage.actors.session import forks
 from moorage.actors.session.steps import Reply
-from moorage.events import inputs
+from moorage.events.decider.approvals.types import Respond
+from moorage.events.decider.context.types import ResetContext
+from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.goals.types import ChangeGoal
+from moorage.events.decider.guardian.types import OverrideDenial
+from moorage.events.decider.imports.types import HandOff, ImportFile, PickUp
+from moorage.events.decider.injected_items.types import Inject, Recorded
+from moorage.events.decider.lifecycle.types import Close, Create, Ensure, SetOption
+from moorage.events.decider.schema import Command, Mutation
+from moorage.events.decider.settings.types import Configure
+from moorage.events.decider.turns.types import Cancel
 from moorage.events.model import envelope, refusals
+from moorage.events.model.identity import Identity
+from moorage.events.model.items import TextBlock
+from moorage.events.model.operation import IdempotencyKey, Operation
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Activity, TextBlock
+from moorage.events.model.session import Activity
 from moorage.events.projections.summary import Summary
 from moorage.events.text.redaction import Redactor, secrets_in
 from moorage.ops import protocol
@@ -99,7 +112,7 @@ class Mutations:
         self,
         key: str,
         params: MutationParams,
-        operation: inputs.Operation,
+        operation: Operation,
         as_sent: Mapping[str, Any],
     ) -> Reply:
         if isinstance(params, protocol.ForkParams):
@@ -109,7 +122,7 @@ class Mutations:
             await self._catch_up(key, operation.client_id, launch_env)
             if isinstance(params, protocol.InjectParams):
                 items = await asyncio.to_thread(self._recorded, key, params)
-                return await self._do(key, inputs.Inject(operation, items))
+                return await self._do(key, Inject(operation, items))
             if isinstance(params, protocol.ConfigureParams) and (
                 objection := await asyncio.to_thread(self._check_change, key, params, operation)
             ):
@@ -117,7 +130,7 @@ class Mutations:
             return await self._do(key, _command(params, operation), launch_env)
         runtime, named = self._runtime, as_sent.get("settings", ())
         identity = await asyncio.to_thread(creation.identify, params, self._config, runtime, named)
-        if isinstance(identity, inputs.Identity):
+        if isinstance(identity, Identity):
             return await self._do(key, _creation(params, operation, identity), params.launch_env)
         if isinstance(params, protocol.ImportParams):
             return identity
@@ -126,14 +139,14 @@ class Mutations:
             taken = queries.find(txn, key) and Refusal(refusals.CONFLICT, "That session exists.")
         return self._earlier(key, operation) or taken or identity
 
-    def _earlier(self, key: str, operation: inputs.Operation) -> Reply:
+    def _earlier(self, key: str, operation: Operation) -> Reply:
         runtime = self._runtime
         with runtime.store.read() as txn:
             capacity = runtime.tuning.operations_per_client
             return ledger.admit(txn, key, operation, runtime.now_ms(), capacity)
 
     def _check_change(
-        self, key: str, params: protocol.ConfigureParams, operation: inputs.Operation
+        self, key: str, params: protocol.ConfigureParams, operation: Operation
     ) -> Reply:
         with self._runtime.store.read() as txn:
             state = log.load(txn, key).state
@@ -142,9 +155,7 @@ class Mutations:
         refusal = creation.check_change(state.identity, params.settings, self._runtime)
         return refusal and (self._earlier(key, operation) or refusal)
 
-    async def _fork(
-        self, key: str, params: protocol.ForkParams, operation: inputs.Operation
-    ) -> Reply:
+    async def _fork(self, key: str, params: protocol.ForkParams, operation: Operation) -> Reply:
         original, own_id = params.source_session_id, params.envelope.session_id
         await self._catch_up(original.lower(), operation.client_id, params.launch_env)
         try:
@@ -159,9 +170,9 @@ class Mutations:
     def redactor(self, env: Mapping[str, str] | None) -> Redactor:
         return Redactor([self._runtime.token, *secrets_in(os.environ), *secrets_in(env or {})])
 
-    def _recorded(self, key: str, params: protocol.InjectParams) -> tuple[inputs.Recorded, ...]:
+    def _recorded(self, key: str, params: protocol.InjectParams) -> tuple[Recorded, ...]:
         with self._runtime.store.read() as txn:
-            identity = log.load(txn, key).state.record.identity
+            identity = log.load(txn, key).state.lifecycle.identity
         secrets = [self._runtime.token, *secrets_in(os.environ)]
         with suppress(HeldUpError):
             if identity:
@@ -169,7 +180,7 @@ class Mutations:
         return injected_items.convert(params.items, Redactor(secrets))
 
     async def _do(
-        self, key: str, command: inputs.Command, launch_env: Mapping[str, str] | None = None
+        self, key: str, command: Command, launch_env: Mapping[str, str] | None = None
     ) -> Reply:
         return await ask(self._supervisor, key, lambda reply: Do(command, launch_env, reply))
 
@@ -190,7 +201,7 @@ class Mutations:
             no_event_to_come = not await watch.next_change(RECHECK_S) or watch.settled is not None
 
     async def command(
-        self, session_id: str, command: inputs.Command, env: Mapping[str, str] | None = None
+        self, session_id: str, command: Command, env: Mapping[str, str] | None = None
     ) -> None:
         if isinstance(reply := await self._do(session_id.lower(), command, env), Refusal):
             raise from_refusal(reply)
@@ -204,26 +215,26 @@ class Mutations:
             is_stored = not queries.need(txn, session_id).summary.session.settings.ephemeral
         if has_reviewers and is_stored:
             await self._delete_reviewers(session_id, client_id)
-        await self._until_closed(session_id, inputs.Close(client_id, then))
+        await self._until_closed(session_id, Close(client_id, then))
         for each in others:
-            await self._close_if_there(each, inputs.Close(client_id, then))
+            await self._close_if_there(each, Close(client_id, then))
 
     async def _delete_reviewers(self, session_id: str, client_id: str) -> None:
         """They hold copies of its journal. They go first, so that a retry still finds them."""
-        await self._until_closed(session_id, inputs.Close(client_id))
+        await self._until_closed(session_id, Close(client_id))
         with self._runtime.store.read() as txn:
             reviewers = queries.reviewers(txn, session_id)
         for each in reviewers:
-            await self._close_if_there(each, inputs.Close(client_id, "delete"))
+            await self._close_if_there(each, Close(client_id, "delete"))
 
-    async def _close_if_there(self, session_id: str, command: inputs.Close) -> None:
+    async def _close_if_there(self, session_id: str, command: Close) -> None:
         try:
             await self._until_closed(session_id, command)
         except RpcError as error:
             if error.name != refusals.NOT_FOUND:
                 raise
 
-    async def _until_closed(self, session_id: str, command: inputs.Command) -> None:
+    async def _until_closed(self, session_id: str, command: Command) -> None:
         with self._hub.watch(session_id.lower()) as watch:
             await self.command(session_id, command)
             while not watch.closed:
@@ -237,7 +248,7 @@ class Mutations:
             identity = log.load(txn, session_id.lower()).state.identity
         launcher = self._runtime.launcher
         handed = await in_thread(conversations.resume_command, launcher, identity, session)
-        await self._until_closed(session_id, inputs.HandOff(client_id))
+        await self._until_closed(session_id, HandOff(client_id))
         return handed
 
     async def pick_up(self, session_id: str, client_id: str) -> None:
@@ -255,7 +266,7 @@ class Mutations:
 
         with self._hub.watch(key) as watch:
             if (found := summary()) and found.handed_off:
-                await self._do(key, inputs.PickUp(client_id), env)
+                await self._do(key, PickUp(client_id), env)
                 found = summary()
             while found and found.import_share is not None and not self._hub.ending:
                 await watch.next_change(RECHECK_S)
@@ -276,7 +287,7 @@ def _refused(refusal: Refusal) -> MutationResult[object]:
 
 def _operation(
     method: str, params: MutationParams, as_sent: Mapping[str, Any], client_id: str
-) -> inputs.Operation | Refusal:
+) -> Operation | Refusal:
     given = params.envelope
     fields = {name: value for name, value in as_sent.items() if name != "envelope"}
     fingerprint = envelope.fingerprint(
@@ -291,45 +302,45 @@ def _operation(
         # A repeat may come from another shell, and for `create` under another session id.
         fields.pop("launchEnv", None)
         scope = None if isinstance(params, protocol.CreateParams) else given.session_id.lower()
-        key = inputs.IdempotencyKey(envelope.digest([scope, name]), envelope.digest(fields))
-    return inputs.Operation(
+        key = IdempotencyKey(envelope.digest([scope, name]), envelope.digest(fields))
+    return Operation(
         given.client_operation_id, client_id, fingerprint, given.expected_runtime_fence, key
     )
 
 
 def _creation(
     params: protocol.CreateParams | protocol.ImportParams,
-    operation: inputs.Operation,
-    identity: inputs.Identity,
-) -> inputs.Mutation:
+    operation: Operation,
+    identity: Identity,
+) -> Mutation:
     if isinstance(params, protocol.ImportParams):
-        return inputs.ImportFile(operation, identity, params.provider_handle, params.path)
-    return inputs.Create(operation, identity, creation.handle_of(params))
+        return ImportFile(operation, identity, params.provider_handle, params.path)
+    return Create(operation, identity, creation.handle_of(params))
 
 
-def _command(params: MutationParams, operation: inputs.Operation) -> inputs.Mutation:
+def _command(params: MutationParams, operation: Operation) -> Mutation:
     match params:
         case protocol.EnsureParams(_, location, provider, agent, account_home, _, handle):
-            return inputs.Ensure(operation, provider, agent, location, account_home, handle)
+            return Ensure(operation, provider, agent, location, account_home, handle)
         case protocol.SendParams(_, body, delivery):
-            return inputs.Send(operation, body.blocks, queue=delivery is not None)
+            return Send(operation, body.blocks, queue=delivery is not None)
         case protocol.ApprovalParams(_, item_id, revision, option_id, reason):
             reason = (reason or "").strip() or None
-            return inputs.Respond(operation, "approval", item_id, revision, option_id, reason)
+            return Respond(operation, "approval", item_id, revision, option_id, reason)
         case protocol.AnswerParams(_, item_id, revision, option_id):
-            return inputs.Respond(operation, "question", item_id, revision, option_id)
+            return Respond(operation, "question", item_id, revision, option_id)
         case protocol.CodeReviewParams():
-            return inputs.Send(operation, (TextBlock(CODE_REVIEW),), queue=True, code_review=True)
+            return Send(operation, (TextBlock(CODE_REVIEW),), queue=True, code_review=True)
         case protocol.GoalParams(_, change):
-            return inputs.ChangeGoal(operation, change)
+            return ChangeGoal(operation, change)
         case protocol.ConfigureParams(_, patch):
-            return inputs.Configure(operation, patch)
+            return Configure(operation, patch)
         case protocol.OverrideParams(_, item_id, revoke):
-            return inputs.OverrideDenial(operation, item_id, revoke)
+            return OverrideDenial(operation, item_id, revoke)
         case protocol.CancelParams(_, turn_id, subagents):
-            return inputs.Cancel(operation, turn_id, subagents)
+            return Cancel(operation, turn_id, subagents)
         case protocol.SetOptionParams(_, key, value):
-            return inputs.SetOption(operation, key, value)
+            return SetOption(operation, key, value)
         case protocol.CommandParams(_, command):
-            return inputs.ResetContext(operation, command)
+            return ResetContext(operation, command)
     raise AssertionError(f"{type(params).__name__} has no command")

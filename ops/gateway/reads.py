@@ -8,7 +8,9 @@ from typing import Any
 
 from moorage.actors.runtime.shared import wall_clock_ms
 from moorage.events.model import refusals
-from moorage.events.model.shapes import Options, Session
+from moorage.events.model.base import Nothing
+from moorage.events.model.conversation import Options
+from moorage.events.model.session import Session
 from moorage.events.projections.summary import goal_at
 from moorage.events.text.cutting import MAX_OUTPUT_BYTES
 from moorage.ops import protocol
@@ -52,7 +54,7 @@ def find(store: Store, params: protocol.FindParams) -> protocol.Named:
 
 def options(txn: Transaction, params: SessionParams) -> Options:
     queries.need(txn, params.session_id)
-    return log.load(txn, params.session_id.lower()).state.record.options
+    return log.load(txn, params.session_id.lower()).state.lifecycle.options
 
 
 def latest_turn(txn: Transaction, params: SessionParams) -> protocol.LatestTurn:
@@ -86,7 +88,7 @@ def import_progress(txn: Transaction, params: SessionParams) -> protocol.ImportP
     return protocol.ImportProgress(row.summary.import_share if row else None)
 
 
-def approvals(txn: Transaction, params: protocol.Nothing) -> protocol.Approvals:
+def approvals(txn: Transaction, params: Nothing) -> protocol.Approvals:
     return protocol.Approvals(tuple(queries.waiting(txn)))
 
 

@@ -11,12 +11,14 @@ from msgspec.structs import replace
 
 from moorage.actors.guardian import policy
 from moorage.actors.runtime.shared import Runtime
-from moorage.events import facts, inputs
-from moorage.events.inputs import Identity
+from moorage.events.decider.guardian.types import AskReview, ReviewEnded
+from moorage.events.decider.injected_items.types import Trial
 from moorage.events.model import ids, refusals
+from moorage.events.model.identity import Identity
+from moorage.events.model.items import Approval, ToolCall
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.reviews import Subject
-from moorage.events.model.shapes import Approval, Settings, ToolCall
+from moorage.events.model.settings import Settings
 from moorage.ops import protocol
 from moorage.ops.config import Config
 from moorage.ops.gateway import creation
@@ -61,7 +63,7 @@ class Reviewing:
         if last is None or not (isinstance(last.body, ToolCall) and _awaits_review(last.body)):
             raise from_refusal(NO_CALL)
         subject = Subject(session_id, last.item_id)
-        ended = await self._ended(session_id, inputs.AskReview(client_id, _new_id(), subject))
+        ended = await self._ended(session_id, AskReview(client_id, _new_id(), subject))
         if ended.review.assessment:
             return protocol.Assessed(last.body.call_id, ended.review.assessment)
         is_late = ended.review.status == "timedOut"
@@ -83,7 +85,7 @@ class Reviewing:
             raise from_refusal(NO_CALL)
         settings = replace(model.settings, ephemeral=True)
         identity = replace(model, session_id=own_id, epoch=creation.new_epoch(), settings=settings)
-        command = inputs.Trial(client_id, _new_id(), identity, subject, items)
+        command = Trial(client_id, _new_id(), identity, subject, items)
         async with self._room:
             ended = await self._ended(own_id, command, env)
         review = replace(ended.review, reviewer_session_id=None)  # it is gone with the trial
@@ -114,9 +116,9 @@ class Reviewing:
     async def _ended(
         self,
         session_id: str,
-        command: inputs.AskReview | inputs.Trial,
+        command: AskReview | Trial,
         env: Mapping[str, str] | None = None,
-    ) -> facts.ReviewEnded:
+    ) -> ReviewEnded:
         patience_s = self._config.guardian.timeout_seconds + PATIENCE_PAST_DEADLINE_S
         with self._hub.watch(session_id.lower(), command.review_id) as watch:
             await self._mutations.command(session_id, command, env)

@@ -6,9 +6,13 @@ from collections import deque
 from collections.abc import AsyncGenerator, Iterable, Iterator
 
 from moorage.actors.runtime.shared import Runtime
-from moorage.events import facts
-from moorage.events.model.shapes import Cursor, Session
-from moorage.events.projections.journal import message_item_id
+from moorage.events.decider.delivery.types import MessagesAccepted
+from moorage.events.decider.output.types import MessageWritten, ToolAbandoned, ToolWritten
+from moorage.events.decider.schema import Commit
+from moorage.events.decider.turns.types import TurnEnded
+from moorage.events.model.edits import message_item_id
+from moorage.events.model.pages import Cursor
+from moorage.events.model.session import Session
 from moorage.ops import protocol
 from moorage.ops.gateway import reads
 from moorage.ops.hub import Hub
@@ -91,12 +95,12 @@ def reviewer_frames(runtime: Runtime, change: Change) -> list[protocol.ReviewerF
     return [protocol.ReviewerFrame(*ids, item.turn_id, item) for item in items if item]
 
 
-def _finished(commit: facts.Commit) -> Iterator[str]:
+def _finished(commit: Commit) -> Iterator[str]:
     for event in commit.events:
-        if isinstance(event, facts.MessagesAccepted):
+        if isinstance(event, MessagesAccepted):
             yield from map(message_item_id, event.message_ids)
-        elif isinstance(event, facts.MessageWritten | facts.ToolAbandoned | facts.TurnEnded) or (
-            isinstance(event, facts.ToolWritten) and event.body.state != "running"
+        elif isinstance(event, MessageWritten | ToolAbandoned | TurnEnded) or (
+            isinstance(event, ToolWritten) and event.body.state != "running"
         ):
             yield event.item_id
 

@@ -12,7 +12,7 @@ from moorage.actors.runtime.actor import Ref
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools.jobs import Caller, Job
 from moorage.actors.task_tools.toolbox import Begin, CallOff, ToolboxMessage
-from moorage.events.inputs import OUTSIDE
+from moorage.events.model.identity import OUTSIDE
 from moorage.events.model.refusals import Refusal
 from moorage.events.task_tools import tools
 from moorage.ops import protocol

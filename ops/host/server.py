@@ -27,7 +27,7 @@ from moorage.actors.runtime.requests import GiveWay, Wake
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.runtime.supervisor import Route, ShutdownAll, Supervisor
 from moorage.actors.runtime.writer import Writer
-from moorage.events.inputs import Outage
+from moorage.events.model.identity import Outage
 from moorage.events.text.redaction import secrets_in
 from moorage.ops import config as configuration
 from moorage.ops import logs
@@ -162,7 +162,7 @@ def _token(folder: DataFolder) -> str:
 def _serves(change: Change) -> bool:
     """A reviewer's last turn ends as it is being released."""
     before = change.before.state
-    return before.duty is not None or before.child.stop_reason == "cancel"
+    return before.duty is not None or before.process.stop_reason == "cancel"
 
 
 class _Server(uvicorn.Server):

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from moorage.events.model.shapes import Approval, Body, Final, Question, Status, Turn, TurnError
+from moorage.events.model.items import Approval, Body, Final, Question, Status, Turn, TurnError
 from moorage.events.projections.notifications import Occasion
 from moorage.events.text.cutting import clip, one_line
-from moorage.ops.cli.output import bare_command, name_of, printable, short_id
+from moorage.events.text.wording import bare_command, name_of, printable, short_id
 from moorage.ops.protocol import Notice
 from moorage.storage import queries
 from moorage.storage.errors import DamagedError

@@ -22,7 +22,7 @@ from typing import IO, TypeVar
 
 import msgspec
 
-from moorage.events.facts import Commit
+from moorage.events.decider.schema import Commit
 from moorage.ops.errors import MoorageError
 from moorage.ops.replay.log_source import Recording
 from moorage.storage.frames import KeptFrame

@@ -4,9 +4,24 @@ from __future__ import annotations
 
 import msgspec
 
-from moorage.events import facts
-from moorage.events.projections.journal import GOAL_WORDS
-from moorage.ops.cli.output import spent_on
+from moorage.events.decider.goals.types import (
+    CheckBegan,
+    CheckEnded,
+    GoalChanged,
+    GoalEvent,
+    GoalRetryDue,
+)
+from moorage.events.decider.settings.types import (
+    ConfigureQueued,
+    DefaultsChanged,
+    ReloadBegan,
+    ReloadEnded,
+    ReloadStepped,
+    SettingsChanged,
+    SettingsEvent,
+)
+from moorage.events.decider.tool_calls.types import CallEvent
+from moorage.events.text.wording import GOAL_WORDS, spent_on
 from moorage.ops.replay.told import Party, Told
 
 _PARTIES: dict[str, Party] = {"client": "person", "agent": "agent"}
@@ -15,9 +30,9 @@ _STEPS |= {"resume": "resumes the conversation", "acknowledge": "adds the new in
 _STEPS |= {"operate": "has the settings in force"}
 
 
-def tell(event: facts.GoalEvent | facts.SettingsEvent | facts.CallEvent) -> Told:
+def tell(event: GoalEvent | SettingsEvent | CallEvent) -> Told:
     match event:
-        case facts.GoalChanged(item_id, goal, by) if item_id:
+        case GoalChanged(item_id, goal, by) if item_id:
             if goal is None:
                 return Told("person", "goal", "clears the goal")
             status = GOAL_WORDS.get(goal.status, goal.status) + " for a recovery" * (
@@ -25,26 +40,26 @@ def tell(event: facts.GoalEvent | facts.SettingsEvent | facts.CallEvent) -> Told
             )
             text = f"makes the goal {status} ({spent_on(goal)}): {goal.reason or goal.objective}"
             return Told(_PARTIES.get(by, "host"), "goal", text, goal.reason is not None)
-        case facts.GoalRetryDue():
+        case GoalRetryDue():
             return Told("host", "goal", "has waited for the model's trouble to pass")
-        case facts.CheckBegan(call_key=call_key):
+        case CheckBegan(call_key=call_key):
             again = "" if call_key else " again, after later work"
             return Told("host", "goal", f"runs the goal's check{again}")
-        case facts.CheckEnded(exit_code):
+        case CheckEnded(exit_code):
             how = "did not run to its end" if exit_code is None else f"exits {exit_code}"
             return Told("host", "goal", f"the check {how}", exit_code != 0)
-        case facts.ConfigureQueued(patch=patch):
+        case ConfigureQueued(patch=patch):
             return Told(
                 "person", "context", f"asks to change {', '.join(msgspec.to_builtins(patch))}"
             )
-        case facts.DefaultsChanged():
+        case DefaultsChanged():
             return Told("host", "context", "reads new instructions or variables in config.toml")
-        case facts.SettingsChanged():
+        case SettingsChanged():
             return Told("host", "context", "stores the new settings")
-        case facts.RecoveryBegan():
+        case ReloadBegan():
             return Told("host", "context", "begins a recovery")
-        case facts.RecoveryStepped(step):
+        case ReloadStepped(step):
             return Told("host", "context", _STEPS.get(step))
-        case facts.RecoveryEnded(refusal) if refusal:
+        case ReloadEnded(refusal) if refusal:
             return Told("host", "context", f"gives up the recovery: {refusal.message}", True)
-    return Told("host", "goal" if isinstance(event, facts.GoalEvent) else "tool", None)
+    return Told("host", "goal" if isinstance(event, GoalEvent) else "tool", None)

@@ -12,13 +12,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from moorage.events import facts
-from moorage.events.model.shapes import Approval, Item, Message, Question, ToolCall
-from moorage.events.projections.journal import Grow, Put, Revise, edits
+from moorage.events.decider.schema import Event
+from moorage.events.model.edits import Grow, Put, Revise
+from moorage.events.model.items import Approval, Item, Message, Question, ToolCall
+from moorage.events.projections.journal import edits
 from moorage.events.text.cutting import as_json, both_ends, clip
-from moorage.ops.cli import output
-from moorage.ops.cli.output import bare_command, printable
-from moorage.ops.cli.waiting import what_is_asked
+from moorage.events.text.wording import agent_name, bare_command, printable, what_is_asked
 from moorage.ops.errors import UsageError
 from moorage.ops.replay import snapshot
 from moorage.ops.replay.log_source import Recording
@@ -39,12 +38,12 @@ def page(recording: Recording, selection: Selection, playback: Playback, *, fram
     if not shown:
         raise UsageError("Nothing matches, so no page was written.")
     identity = recording.identity
-    title = playback.state.record.title or playback.state.record.preview or identity.session_id
+    title = (
+        playback.state.lifecycle.title or playback.state.lifecycle.preview or identity.session_id
+    )
     data = {
         "title": _safe(clip(title, 100)),
-        "about": _safe(
-            f"{identity.session_id} · {output.agent_name(identity.agent)} · {identity.cwd}"
-        ),
+        "about": _safe(f"{identity.session_id} · {agent_name(identity.agent)} · {identity.cwd}"),
         "steps": [_step(entry) | moments.get(id(entry), {}) for entry in shown],
     }
     assets = files("moorage.ops.replay") / "page"
@@ -93,7 +92,7 @@ def _entries(
                 yield entry
 
 
-def _item_ids(event: facts.Event) -> list[str]:
+def _item_ids(event: Event) -> list[str]:
     return [edit.item_id for edit in edits(event, 0) if isinstance(edit, Put | Grow | Revise)]
 
 

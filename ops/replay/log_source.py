@@ -6,9 +6,9 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
-from moorage.events import facts
-from moorage.events.facts import Commit
-from moorage.events.inputs import Identity
+from moorage.events.decider.lifecycle.types import SessionCreated
+from moorage.events.decider.schema import Commit
+from moorage.events.model.identity import Identity
 from moorage.events.replay.scrubbing import Scrubber, masked_texts
 from moorage.events.text.redaction import Redactor
 from moorage.ops.errors import MoorageError
@@ -48,7 +48,7 @@ class Recording(ABC):
     @property
     def identity(self) -> Identity:
         first = next(iter(self.commit(1).events), None)
-        if not isinstance(first, facts.SessionCreated):
+        if not isinstance(first, SessionCreated):
             raise MoorageError("This log does not begin with the creation of a session.")
         return first.identity
 

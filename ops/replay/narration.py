@@ -2,13 +2,74 @@
 
 from __future__ import annotations
 
-from moorage.events import facts, inputs
-from moorage.events.facts import Commit, Event
+from moorage.events.decider.agent_process.types import (
+    AgentDelayed,
+    AgentEnded,
+    AgentLaunched,
+    AgentPlaced,
+    AgentReady,
+    AgentSpawned,
+    AgentStopRequested,
+    AgentUnproved,
+    BackoffElapsed,
+    ProcessEvent,
+    RestartsAbandoned,
+    SubagentsStopRequested,
+)
+from moorage.events.decider.approvals.types import AnswerHandedOver, ApprovalEvent, PromptRaised
+from moorage.events.decider.context.types import (
+    CommandEnded,
+    CommandQueued,
+    ContextEvent,
+    ContextWasReset,
+    UsageCounted,
+)
+from moorage.events.decider.delivery.types import (
+    AttemptBegan,
+    AttemptTimedOut,
+    DeliveryEvent,
+    LookupBegan,
+    MessageQueued,
+    MessagesAccepted,
+    MessagesMoved,
+    MessagesRejected,
+)
+from moorage.events.decider.goals.types import GoalEvent
+from moorage.events.decider.guardian.types import DutyEvent, ReviewEvent
+from moorage.events.decider.imports.types import HandedOff, ImportEnded, ImportEvent, ImportQueued
+from moorage.events.decider.injected_items.types import ItemsRecorded
+from moorage.events.decider.lifecycle.types import (
+    ArchivedSet,
+    BranchChosen,
+    DeletionRequested,
+    EpochChanged,
+    HoldSet,
+    HostReturned,
+    LifecycleEvent,
+    OptionSet,
+    SessionCreated,
+    TitleSet,
+)
+from moorage.events.decider.operations.types import OperationEvent
+from moorage.events.decider.output.types import (
+    MessageWritten,
+    NoteWritten,
+    OutputAppended,
+    OutputEvent,
+    TextAppended,
+    ToolAbandoned,
+    ToolWritten,
+)
+from moorage.events.decider.schema import Command, Commit, Event, Input, Mutation
+from moorage.events.decider.settings.types import SettingsEvent
+from moorage.events.decider.tool_calls.types import CallEvent
+from moorage.events.decider.turns.types import InterruptRequested, TurnEnded, TurnEvent, TurnStarted
+from moorage.events.model.identity import Identity
 from moorage.events.model.ids import short_id
-from moorage.events.model.shapes import Approval, Resolution, ToolCall, text_of
-from moorage.events.notices import PLACEMENT
+from moorage.events.model.items import Approval, Resolution, ToolCall, text_of
+from moorage.events.model.operation import OperationOpened, OperationSettled
 from moorage.events.text.cutting import clip
-from moorage.ops.cli.output import bare_command, duration
+from moorage.events.text.wording import PLACEMENT, bare_command, duration
 from moorage.ops.replay import goal_narration, review_narration
 from moorage.ops.replay.told import Party, Told
 
@@ -28,16 +89,16 @@ _OUTAGES = {
 }
 
 
-def client_of(given: inputs.Input) -> str | None:
-    if isinstance(given, inputs.Mutation):
+def client_of(given: Input) -> str | None:
+    if isinstance(given, Mutation):
         return given.operation.client_id
-    return given.client_id if isinstance(given, inputs.Command) else None
+    return given.client_id if isinstance(given, Command) else None
 
 
 class Narrator:
     """Takes a log's events in order. Out of order it says less, but nothing false."""
 
-    def __init__(self, identity: inputs.Identity, *, counts_turns: bool = True) -> None:
+    def __init__(self, identity: Identity, *, counts_turns: bool = True) -> None:
         self._epoch = identity.epoch
         self._counts_turns = counts_turns
         self.turns = 0
@@ -49,115 +110,115 @@ class Narrator:
             del self._subjects[next(iter(self._subjects))]
 
     def tell(self, event: Event, commit: Commit) -> Told:
-        if isinstance(event, facts.TranscriptEvent):
+        if isinstance(event, OutputEvent):
             return self._work(event, commit)
-        if isinstance(event, facts.TurnEvent):
+        if isinstance(event, TurnEvent):
             return self._turn(event)
-        if isinstance(event, facts.ContextEvent):
+        if isinstance(event, ContextEvent):
             return _context(event)
-        if isinstance(event, facts.DeliveryEvent):
+        if isinstance(event, DeliveryEvent):
             return self._delivery(event, commit.at)
-        if isinstance(event, facts.PromptEvent):
+        if isinstance(event, ApprovalEvent):
             return self._prompt(event, commit)
-        if isinstance(event, facts.ChildEvent):
+        if isinstance(event, ProcessEvent):
             return _child(event)
-        if isinstance(event, facts.PastEvent):
+        if isinstance(event, ImportEvent | ItemsRecorded):
             return _past(event)
-        if isinstance(event, facts.ReviewEvent | facts.DutyEvent):
+        if isinstance(event, ReviewEvent | DutyEvent):
             return review_narration.tell(event)
-        if isinstance(event, facts.GoalEvent | facts.SettingsEvent | facts.CallEvent):
+        if isinstance(event, GoalEvent | SettingsEvent | CallEvent):
             return goal_narration.tell(event)
-        if isinstance(event, facts.EpochChanged):
+        if isinstance(event, EpochChanged):
             self._epoch = event.epoch
         return _session(event)
 
-    def _work(self, event: facts.TranscriptEvent, commit: Commit) -> Told:
+    def _work(self, event: OutputEvent, commit: Commit) -> Told:
         match event:
-            case facts.TextAppended(role=role, text=text):
+            case TextAppended(role=role, text=text):
                 return Told(
                     "agent", "text", f"{'thinks' if role == 'reasoning' else 'says'}: {text}"
                 )
-            case facts.OutputAppended(text=text):
+            case OutputAppended(text=text):
                 return Told("agent", "tool", f"output: {text}")
-            case facts.ToolWritten(item_id, _, call, first) if call.state == "running":
+            case ToolWritten(item_id, _, call, first) if call.state == "running":
                 self._remember(item_id, subject := _subject(call), commit.at)
                 return Told("agent", "tool", f"starts {subject}")
-            case facts.ToolWritten(item_id, _, call, first):
+            case ToolWritten(item_id, _, call, first):
                 self._subjects.pop(item_id, None)
                 subject = _subject(call) if first else clip(_subject(call), SUBJECT_CHARS)
                 code = "" if call.exit_code is None else f" (exit {call.exit_code})"
                 return Told(
                     "agent", "tool", f"{call.state}{code}: {subject}", call.state == "failed"
                 )
-            case facts.MessageWritten(body=body, streamed=False):
+            case MessageWritten(body=body, streamed=False):
                 verb = {"reasoning": "thinks", "user": "was told elsewhere"}.get(body.role, "says")
                 return Told("agent", "text", f"{verb}: {body.text}")
-            case facts.ToolAbandoned(item_id, lives_on):
+            case ToolAbandoned(item_id, lives_on):
                 subject = self._subjects.get(item_id, ("a tool call", 0))[0]
                 how = "outlasts its turn" if lives_on else "is cut off"
                 return Told("host", "tool", f"{subject} {how}", not lives_on)
-            case facts.NoteWritten(body=note) if note.presentation == "guardian-warning":
+            case NoteWritten(body=note) if note.presentation == "guardian-warning":
                 return Told("host", "approval", None)  # the review's own events say as much
-            case facts.NoteWritten(body=note) if note.presentation == PLACEMENT:
+            case NoteWritten(body=note) if note.presentation == PLACEMENT:
                 return Told("host", "agent", None)  # likewise the agent's own events
-            case facts.NoteWritten(body=note) if note.presentation != "cancel":
+            case NoteWritten(body=note) if note.presentation != "cancel":
                 return Told("agent", "text", f"notes: {note.text}", note.tone == "warning")
         return Told("agent", "text", None)
 
-    def _turn(self, event: facts.TurnEvent) -> Told:
-        self.turns += isinstance(event, facts.TurnStarted)
+    def _turn(self, event: TurnEvent) -> Told:
+        self.turns += isinstance(event, TurnStarted)
         name = f"turn {self.turns}" if self._counts_turns else "the turn"
         match event:
-            case facts.TurnStarted():
+            case TurnStarted():
                 return Told("agent", "turn", f"starts {name}")
-            case facts.TurnEnded(turn=turn) if turn.completed_at is None:
+            case TurnEnded(turn=turn) if turn.completed_at is None:
                 return Told("host", "turn", f"finds {name} lost, with its end unknown", True)
-            case facts.TurnEnded(turn=turn):
+            case TurnEnded(turn=turn):
                 took = _wait((turn.completed_at or 0) - (turn.started_at or 0))
                 how = {"success": "completes", "failure": "fails"}.get(turn.outcome or "", "stops")
                 more = f": {turn.error.message}" if turn.error else ""
                 tokens = f", {turn.usage.total_tokens:,} tokens" if turn.usage else ""
                 return Told("agent", "turn", f"{how} {name} after {took}{tokens}{more}", bool(more))
-            case facts.InterruptRequested(enforced):
+            case InterruptRequested(enforced):
                 return Told("person" if enforced else "host", "turn", f"interrupts {name}")
         return Told("agent", "turn", None)
 
-    def _delivery(self, event: facts.DeliveryEvent, at: int) -> Told:
+    def _delivery(self, event: DeliveryEvent, at: int) -> Told:
         ids = getattr(event, "message_ids", ())
         first = self._subjects.get(ids[0]) if ids else None
         which = f'"{first[0]}"' if first else "the message"
         which += f" and {len(ids) - 1} more" if len(ids) > 1 else ""
         match event:
-            case facts.MessageQueued(message_id, blocks, queue):
+            case MessageQueued(message_id, blocks, queue):
                 self._remember(message_id, clip(text_of(blocks), 30), at)
                 party: Party = "person" if event.origin in (None, "task") else "host"
                 return Told(
                     party, "message", f"{'queues' if queue else 'sends'}: {text_of(blocks)}"
                 )
-            case facts.AttemptBegan(fence=fence, steer_turn_id=steered):
+            case AttemptBegan(fence=fence, steer_turn_id=steered):
                 how = "steers the turn with" if steered else "hands over"
                 return Told("host", "message", f"{how} {which} (fence {fence})")
-            case facts.MessagesAccepted(recovered=recovered):
+            case MessagesAccepted(recovered=recovered):
                 return Told("agent", "message", f"{'had' if recovered else 'accepts'} {which}")
-            case facts.MessagesRejected(reason=reason):
+            case MessagesRejected(reason=reason):
                 return Told("host", "message", f"gives up on {which}: {reason}", True)
-            case facts.MessagesMoved(shown="unknown"):
+            case MessagesMoved(shown="unknown"):
                 return Told("host", "message", f"cannot tell whether {which} arrived", True)
-            case facts.MessagesMoved(stage="waiting"):
+            case MessagesMoved(stage="waiting"):
                 return Told(
                     "host", "message", f"will send {which} again: the agent does not have it"
                 )
-            case facts.LookupBegan():
+            case LookupBegan():
                 return Told("host", "message", f"looks for {which} in the agent's history")
-            case facts.AttemptTimedOut():
+            case AttemptTimedOut():
                 return Told("host", "message", "has had no reply from the agent in time", True)
         return Told("host", "message", None)
 
-    def _prompt(self, event: facts.PromptEvent, commit: Commit) -> Told:
-        if isinstance(event, facts.AnswerHandedOver):
+    def _prompt(self, event: ApprovalEvent, commit: Commit) -> Told:
+        if isinstance(event, AnswerHandedOver):
             return Told("host", "approval", None)
         name = short_id(self._epoch, event.item_id)
-        if isinstance(event, facts.PromptRaised):
+        if isinstance(event, PromptRaised):
             body = event.body
             is_approval = isinstance(body, Approval)
             subject = (
@@ -194,97 +255,97 @@ def _subject(call: ToolCall) -> str:
     return f"{call.summary.label} {bare_command(str(command)) if is_command else call.summary.body}"
 
 
-def _context(event: facts.ContextEvent) -> Told:
+def _context(event: ContextEvent) -> Told:
     match event:
-        case facts.CommandQueued(command=command, then=then):
+        case CommandQueued(command=command, then=then):
             return Told("agent" if then else "person", "context", f"asks to {command} the context")
-        case facts.CommandEnded(overdue=True):
+        case CommandEnded(overdue=True):
             return Told("host", "context", "has had no confirmation in time", True)
-        case facts.ContextWasReset(reset=reset):
+        case ContextWasReset(reset=reset):
             unasked = " by itself" if reset.trigger == "auto" else ""
             return Told("agent", "context", f"{reset.kind}s its context{unasked}")
-    return Told("agent" if isinstance(event, facts.UsageCounted) else "host", "context", None)
+    return Told("agent" if isinstance(event, UsageCounted) else "host", "context", None)
 
 
-def _child(event: facts.ChildEvent) -> Told:
+def _child(event: ProcessEvent) -> Told:
     match event:
-        case facts.ChildLaunched(fence):
+        case AgentLaunched(fence):
             return Told("host", "agent", f"starts the agent at fence {fence}")
-        case facts.ChildSpawned(pid):
+        case AgentSpawned(pid):
             return Told("agent", "agent", f"runs as process {pid}")
-        case facts.ChildReady(default=default):
+        case AgentReady(default=default):
             return Told("agent", "agent", f"is ready; its default model is {default.model}")
-        case facts.SubagentsStopRequested():
+        case SubagentsStopRequested():
             return Told("host", "agent", "stops the sub-agents")
-        case facts.ChildStopRequested(reason, cause):
+        case AgentStopRequested(reason, cause):
             more = f": {cause}" if cause else ""
             return Told("host", "agent", f"stops the agent ({reason}){more}", bool(cause))
-        case facts.ChildDelayed(delay):
+        case AgentDelayed(delay):
             text = f"waits for {delay.text}" if delay else "waits no longer"
             return Told("host", "agent", text, bool(delay and delay.kind == "node"))
-        case facts.ChildPlaced(workplace):
+        case AgentPlaced(workplace):
             where = f"{workplace.cwd} on {workplace.location.execution_host_id}"
             return Told("host", "agent", f"places the session in {where}")
-        case facts.ChildUnproved(cause):
+        case AgentUnproved(cause):
             return Told("host", "agent", f"cannot prove the agent gone: {cause}", True)
-        case facts.ChildEnded(error):
+        case AgentEnded(error):
             return Told(
                 "agent", "agent", f"is gone: {error}" if error else "has stopped", bool(error)
             )
-        case facts.RestartsAbandoned():
+        case RestartsAbandoned():
             return Told("host", "agent", "gives up starting the agent", True)
-        case facts.BackoffElapsed():
+        case BackoffElapsed():
             return Told("host", "agent", "has waited before the next start")
     return Told("agent", "agent", None)
 
 
-def _past(event: facts.PastEvent) -> Told:
+def _past(event: ImportEvent | ItemsRecorded) -> Told:
     match event:
-        case facts.ImportQueued(copy=copy) if copy:
+        case ImportQueued(copy=copy) if copy:
             return Told("host", "session", f"copies the completed turns of {copy.session_id}")
-        case facts.ImportQueued(path=path):
+        case ImportQueued(path=path):
             return Told("person", "session", f"imports {path or 'what was said elsewhere'}")
-        case facts.ImportEnded(report, error):
+        case ImportEnded(report, error):
             how = f", and then failed: {error}" if error else ""
             return Told("host", "session", f"has imported {report.added:,} items{how}", bool(error))
-        case facts.ItemsRecorded(entries, outputs):
+        case ItemsRecorded(entries, outputs):
             return Told("person", "session", f"records {len(entries) + len(outputs)} items")
-        case facts.HandedOff():
+        case HandedOff():
             return Told(
                 "person", "session", "hands the conversation off to the agent's own program"
             )
     return Told("host", "session", None)
 
 
-def _session(event: facts.RecordEvent | facts.OperationEvent) -> Told:
+def _session(event: LifecycleEvent | OperationEvent) -> Told:
     match event:
-        case facts.OperationOpened(kind="ensure"):
+        case OperationOpened(kind="ensure"):
             return Told("person", "agent", "asks for a new agent process")
-        case facts.OperationSettled(refusal=refusal) if refusal:
+        case OperationSettled(refusal=refusal) if refusal:
             return Told("host", "session", f"refuses the request: {refusal.message}", True)
-        case facts.SessionCreated(identity):
+        case SessionCreated(identity):
             settings = identity.settings
             how = f"{settings.sandbox.mode}, approvals {settings.approval_policy}"
             how += ", by the Guardian" if settings.approvals_reviewer == "auto_review" else ""
             how += ", headless" if settings.headless else ""
             return Told("person", "session", f"creates the session in {identity.cwd} ({how})")
-        case facts.TitleSet(title):
+        case TitleSet(title):
             return Told("person", "session", f"sets the title: {title or ''}")
-        case facts.OptionSet(key, value):
+        case OptionSet(key, value):
             return Told("person", "session", f"sets the {key} to {value or 'the default'}")
-        case facts.ArchivedSet(archived):
+        case ArchivedSet(archived):
             return Told("person", "session", f"{'' if archived else 'un'}archives the session")
-        case facts.DeletionRequested():
+        case DeletionRequested():
             return Told("person", "session", "deletes the session")
-        case facts.HoldSet("closing"):
+        case HoldSet("closing"):
             return Told("person", "session", "closes the session")
-        case facts.HoldSet("shutdown"):
+        case HoldSet("shutdown"):
             return Told("host", "session", "shuts down, and stops its agents")
-        case facts.BranchChosen(branch):
+        case BranchChosen(branch):
             how = "from a fork of the last turn that counts" if branch.source else "afresh"
             return Told("host", "session", f"will go on {how}")
-        case facts.EpochChanged():
+        case EpochChanged():
             return Told("host", "session", "was restored from a backup", True)
-        case facts.HostReturned(after):
+        case HostReturned(after):
             return Told("host", "session", _OUTAGES[after], after != "stop")
     return Told("host", "session", None)

@@ -9,17 +9,18 @@ from typing import IO, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from moorage.events import facts
 from moorage.events.decider.loop import fold
-from moorage.events.decider.schema import State
-from moorage.events.facts import Commit, Event
-from moorage.events.model.shapes import Item, Submission
+from moorage.events.decider.output.types import OutputAppended, TextAppended
+from moorage.events.decider.schema import Commit, Event, State
+from moorage.events.model.edits import Grow, SegmentBegan
+from moorage.events.model.items import Item
+from moorage.events.model.pages import Submission
 from moorage.events.projections.editing import ItemRow, JournalEditor
-from moorage.events.projections.journal import Grow, SegmentBegan, edits
+from moorage.events.projections.journal import edits
 
 MAX_STRETCH = 4096
 ITEMS_IN_MEMORY = 1024
-_STREAMING = (facts.TextAppended, facts.OutputAppended)
+_STREAMING = (TextAppended, OutputAppended)
 _SHELVED = msgspec.msgpack.Decoder(tuple[ItemRow, str])
 
 

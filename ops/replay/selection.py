@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from moorage.events import facts
-from moorage.events.facts import Commit
+from moorage.events.decider.delivery.types import AttemptBegan
+from moorage.events.decider.schema import Commit
+from moorage.events.decider.turns.types import TurnEnded, TurnIdentified, TurnStarted
 from moorage.ops.errors import UsageError
 from moorage.ops.replay import times
 from moorage.ops.replay.log_source import Recording
@@ -82,15 +83,15 @@ def find_turn(recording: Recording, typed: str) -> TurnRange:
     for commit in recording.skimmed(recording.length):
         for number, event in enumerate(commit.events, 1):
             here = (commit.position, number)
-            if isinstance(event, facts.AttemptBegan) and event.steer_turn_id is None:
+            if isinstance(event, AttemptBegan) and event.steer_turn_id is None:
                 start = TurnRange(here, None, event.message_ids)
-            elif isinstance(event, facts.TurnStarted | facts.TurnIdentified):
-                if isinstance(event, facts.TurnStarted):
+            elif isinstance(event, TurnStarted | TurnIdentified):
+                if isinstance(event, TurnStarted):
                     count += 1
                     current, start = start or TurnRange(here, None, ()), None
                 if typed in (str(count), event.turn.turn_id, "last"):
                     found, is_open = current, True
-            elif isinstance(event, facts.TurnEnded) and found and is_open:
+            elif isinstance(event, TurnEnded) and found and is_open:
                 found, is_open = found._replace(last=here), False
                 if typed != "last":
                     return found

@@ -8,9 +8,11 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs
-from moorage.events.facts import Commit
-from moorage.events.model.shapes import Shape
+from moorage.events.decider.agent_process.types import Observed
+from moorage.events.decider.delivery.types import MessageQueued
+from moorage.events.decider.schema import Commit, tag
+from moorage.events.model.base import Shape
+from moorage.events.model.effects import TimerFired
 from moorage.events.replay import causes
 from moorage.events.text.cutting import as_json
 from moorage.ops.replay import times
@@ -66,12 +68,12 @@ class Timeline:
         ):
             return None
         if self._is_narrowed and not selection.covers(commit.position, number, commit.at):
-            opens_turn = isinstance(event, facts.MessageQueued) and selection.turn
+            opens_turn = isinstance(event, MessageQueued) and selection.turn
             if not (opens_turn and event.message_id in opens_turn.message_ids):  # type: ignore[union-attr]
                 return None
         party, who = self._who(party, commit)
         first_seq = commit.position - step.joined + 1 if step.joined > 1 else None
-        text = text or f"{facts.tag(event)} {as_json(event)}"
+        text = text or f"{tag(event)} {as_json(event)}"
         return Entry(
             commit.position,
             number,
@@ -87,13 +89,13 @@ class Timeline:
 
     def _who(self, party: Party, commit: Commit) -> tuple[Party, str]:
         given = commit.input
-        if party == "agent" and isinstance(given, (inputs.Observed, Unread)):
+        if party == "agent" and isinstance(given, (Observed, Unread)):
             return party, self._agent
         if party == "guardian":
             return party, "Guardian"
         if party == "person" and (client := client_of(given)):
             return party, client
-        return "host", "host (timer)" if type(given) is inputs.TimerFired else "host"
+        return "host", "host (timer)" if type(given) is TimerFired else "host"
 
     def entries(self) -> Iterator[Entry]:
         for step in steps(self._selection.commits(self._recording)):

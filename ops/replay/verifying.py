@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from moorage.events.decider.loop import fold
-from moorage.events.decider.schema import State
-from moorage.events.facts import Commit
-from moorage.events.model.shapes import Shape
+from moorage.events.decider.schema import Commit, State
+from moorage.events.model.base import Shape
 from moorage.events.replay.verification import Difference, difference
 
 

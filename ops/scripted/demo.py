@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from moorage.events.decider.guardian.briefing import ACTION_HEADING
-from moorage.events.notices import FROM_HOST
-from moorage.ops.cli.output import bare_command
+from moorage.events.text.wording import FROM_HOST, bare_command
 from moorage.ops.scripted.steps import HostTool, Patch, Request, Say, Shell, Step, Think, question
 
 LABEL = "*[scripted model]*"

@@ -10,8 +10,11 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs.acp import CODEC, tools
 from moorage.actors.codecs.acp.joining import joined
-from moorage.events import inputs
-from moorage.events.model.shapes import Approval, ImageBlock, Message, OpaqueHandle, ToolCall, Usage
+from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.lifecycle.types import Create
+from moorage.events.model.conversation import OpaqueHandle
+from moorage.events.model.items import Approval, ImageBlock, Message, ToolCall
+from moorage.events.model.usage import Usage
 from tests.support.other_rigs import UNCONFINED, AcpRig
 from tests.support.rig import AROUND, identity
 
@@ -86,13 +89,13 @@ def test_resuming_an_outside_conversation_records_what_is_played_back_once(rig):
 
 def test_what_an_agent_lacks_is_declared_and_refused(rig):
     rig.offer = {}
-    can = rig.create().state.record.capabilities
+    can = rig.create().state.lifecycle.capabilities
     assert (can.steer, can.compact, can.images, can.resume, rig.timers()) == (*[False] * 4, [])
     assert "cannot compact" in rig.reset("compact").message
-    assert "no images" in rig.do(inputs.Send(rig.operation(), (ImageBlock("/a.png"),))).message
+    assert "no images" in rig.do(Send(rig.operation(), (ImageBlock("/a.png"),))).message
 
     rig.update("available_commands_update", availableCommands=[{"name": "compact"}])
-    assert rig.state.record.capabilities.compact
+    assert rig.state.lifecycle.capabilities.compact
 
 
 def test_a_conversation_that_cannot_be_resumed_is_said_to_be_lost_and_a_clear_goes_on(rig):
@@ -120,7 +123,7 @@ def test_instructions_are_passed_on_or_refused(rig, takes_them):
             {"type": "text", "text": "Be brief."}
         ]
     else:
-        assert "takes no instructions" in rig.state.child.error
+        assert "takes no instructions" in rig.state.process.error
 
 
 def test_options_go_by_kind_and_never_for_good(rig):
@@ -185,7 +188,7 @@ def test_each_turn_counts_each_token_once_however_its_kinds_are_split(rig, read,
 def open_as(rig, name, mode="auto"):
     """Up to where the agent is asked for its mode."""
     own = replace(identity(rig.session_id, UNCONFINED), agent="acp", provider="acp")
-    rig.do(inputs.Create(rig.operation(None), own))
+    rig.do(Create(rig.operation(None), own))
     greet_as(rig, name)
     listed = [{"id": each} for each in ("auto", "default", "plan")]
     modes = {"currentModeId": mode, "availableModes": listed}
@@ -199,14 +202,14 @@ def greet_as(rig, name):
 
 def test_an_agent_is_not_ready_before_its_mode_is_set_and_a_refusal_is_said(rig):
     open_as(rig, "qwen-code")
-    assert rig.state.child.phase == "starting"
+    assert rig.state.process.phase == "starting"
 
     error = {"code": -32603, "message": "Internal error", "data": {"details": "It is locked."}}
     rig.feed({"id": rig.calls("session/set_mode")[0]["id"], "error": error})
 
     (note,) = rig.notes("provider-mode")
     assert (note.tone, "It is locked." in note.text) == ("warning", True)
-    assert rig.state.child.phase == "ready"
+    assert rig.state.process.phase == "ready"
 
 
 def test_an_agent_that_leaves_its_mode_is_put_back_but_not_for_ever(rig):
@@ -224,7 +227,7 @@ def test_an_agent_that_leaves_its_mode_is_put_back_but_not_for_ever(rig):
 
 def test_a_mode_that_allows_less_is_left_as_it_is(rig):
     open_as(rig, "qwen-code", "plan")
-    assert (rig.state.child.phase, rig.calls("session/set_mode")) == ("ready", [])
+    assert (rig.state.process.phase, rig.calls("session/set_mode")) == ("ready", [])
 
 
 def test_geminis_own_words_in_its_history_do_not_hide_that_a_message_arrived(rig):

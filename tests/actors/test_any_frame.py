@@ -149,7 +149,7 @@ def test_it_is_read_or_noted_and_what_it_asks_can_be_answered(kind, tmp_path):
                 rig.send("go") if kind is AcpRig else rig.run()
                 try:
                     rig.feed(*frames[:at], junk)
-                    for prompt in rig.state.prompts.open:
+                    for prompt in rig.state.approvals.open:
                         is_approval = hasattr(prompt.body, "title")
                         rig.respond(
                             "accept", prompt.item_id, "approval" if is_approval else "question"

@@ -4,8 +4,9 @@ import pytest
 
 from moorage.actors.codecs import calls
 from moorage.actors.codecs.claude import tools
-from moorage.events import inputs
-from moorage.events.model.shapes import Approval, Cursor, ToolCall
+from moorage.events.decider.lifecycle.types import SetOption
+from moorage.events.model.items import Approval, ToolCall
+from moorage.events.model.pages import Cursor
 from moorage.storage.pages import Feed
 from tests.support.other_rigs import ClaudeRig
 from tests.support.rig import SECRET
@@ -33,7 +34,7 @@ def test_only_its_start_on_a_message_proves_it(rig):
 
     assert (
         rig.submission(sent).provider_item_id
-        == f"claude:{rig.state.record.handle.session_id}:{prompt['uuid']}"
+        == f"claude:{rig.state.lifecycle.handle.session_id}:{prompt['uuid']}"
     )
 
 
@@ -109,7 +110,7 @@ def test_a_streamed_message_gets_its_lasting_id_and_subscribers_drop_the_first(r
 
     batch = rig.pages(feed.next_batch)
     done = batch.items[-1]
-    assert done.item_id == f"claude:{rig.state.record.handle.session_id}:u1"
+    assert done.item_id == f"claude:{rig.state.lifecycle.handle.session_id}:u1"
     assert (done.sequence, done.body.text) == (growing.sequence, "Hel")
     assert batch.removed_item_ids == (growing.item_id,)
     assert rig.turns()[0].final.item_ids == (done.item_id,)
@@ -140,7 +141,7 @@ def test_its_own_compaction_counts_once_and_a_reading_of_nothing_is_no_reading(r
 
 
 def test_a_model_that_it_refuses_rejects_the_message(rig):
-    rig.do(inputs.SetOption(rig.operation(), "model", "big"))
+    rig.do(SetOption(rig.operation(), "model", "big"))
     sent = rig.send("go")
     rig.answer_control(subtype="error", error="no such model")
     assert (rig.prompts(), rig.submission(sent).reason) == ([], "no such model")

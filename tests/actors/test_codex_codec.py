@@ -7,15 +7,17 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from moorage.actors.codecs.codex import dispatch, items
-from moorage.events import inputs
-from moorage.events.model.shapes import Approval, Message, Sandbox, Settings, ToolCall
+from moorage.events.decider.lifecycle.types import Create
+from moorage.events.decider.turns.types import Cancel
+from moorage.events.model.items import Approval, Message, ToolCall
+from moorage.events.model.settings import Sandbox, Settings
 from moorage.ops.gateway import reads
 from moorage.ops.protocol import OutputParams
 from tests.support.rig import MODELS, SECRET, command_item, identity, opening_reply
 
 
 def begin_opening(rig, settings=None, stop_at=None):
-    created = rig.do(inputs.Create(rig.operation(None), identity(settings=settings)))
+    created = rig.do(Create(rig.operation(None), identity(settings=settings)))
     rig.open(stop_at)
     return created
 
@@ -51,7 +53,7 @@ def test_the_thread_is_the_first_call_after_the_handshake_and_every_setting_goes
 def test_a_child_that_did_not_apply_a_setting_is_not_used(rig, wider):
     created = begin_opening(rig, stop_at="thread/start")
     rig.reply("thread/start", opening_reply(rig.written[-1], "th1") | wider)
-    assert rig.state.child.phase == "stopping"
+    assert rig.state.process.phase == "stopping"
     rig.exit()
     assert "did not apply" in rig.result(created).message
 
@@ -61,7 +63,7 @@ def test_every_page_of_models_is_read_and_hidden_ones_left_out(rig):
     rig.reply("model/list", {"data": [{"model": "secret", "hidden": True}], "nextCursor": "2"})
     rig.reply("model/list", {"data": MODELS})
     assert rig.written[-1]["params"] == {"cursor": "2"}
-    assert [model.id for model in rig.state.record.models] == ["big", "small"]
+    assert [model.id for model in rig.state.lifecycle.models] == ["big", "small"]
 
 
 def test_message_ids_count_within_the_turn_and_are_percent_encoded(rig):
@@ -355,7 +357,7 @@ def test_a_sub_agent_that_starts_after_a_stop_is_stopped_and_one_that_stays_cost
     rig.notify("item/started", item=started)
     rig.end()
     assert rig.cancel() == {"turnId": "t1", "cancelled": False}
-    assert rig.result(rig.do(inputs.Cancel(rig.operation(), "t1", subagents=True)))["cancelled"]
+    assert rig.result(rig.do(Cancel(rig.operation(), "t1", subagents=True)))["cancelled"]
 
     rig.notify("turn/started", threadId="kid", turn={"id": "k1"})
 
@@ -363,7 +365,7 @@ def test_a_sub_agent_that_starts_after_a_stop_is_stopped_and_one_that_stays_cost
         {"threadId": "kid", "turnId": "k1"}
     ]
     rig.fire("cancel")
-    assert rig.state.child.phase == "stopping"
+    assert rig.state.process.phase == "stopping"
 
 
 def test_an_output_over_the_limit_keeps_both_ends_and_says_what_is_lost(rig):

@@ -5,7 +5,7 @@ import pytest
 from moorage.actors.codecs.transcripts.reader import Place, Reader
 from moorage.actors.machine.launcher import CODECS
 from moorage.actors.session import importer
-from moorage.events.model.shapes import Message, Status, ToolCall
+from moorage.events.model.items import Message, Status, ToolCall
 from moorage.events.text.redaction import Redactor
 from moorage.ops.gateway.conversations import recognise
 from tests.support import old_transcripts as old

@@ -3,7 +3,8 @@
 import pytest
 
 from moorage.actors.codecs.opencode import tools, turns
-from moorage.events.model.shapes import ToolCall, Usage
+from moorage.events.model.items import ToolCall
+from moorage.events.model.usage import Usage
 from tests.support.other_rigs import OpenCodeRig
 from tests.support.rig import SECRET
 

@@ -22,7 +22,7 @@ from moorage.actors.session import steps
 from moorage.actors.session.actor import Do
 from moorage.actors.session.announcer import Announcer
 from moorage.actors.tuning import Tuning
-from moorage.events import inputs
+from moorage.events.decider.lifecycle.types import Close, SetTitle
 from moorage.events.model.effects import Timer
 from moorage.ops.metrics import Metrics
 from moorage.storage import log
@@ -32,7 +32,7 @@ from tests.support.waits import PATIENCE_S, until
 
 
 def closed_session(rig):
-    rig.create().do(inputs.Close("tester"))
+    rig.create().do(Close("tester"))
     rig.exit()
     return rig
 
@@ -46,10 +46,8 @@ def writer(rig):
 
 def test_waiting_commits_share_a_transaction_and_a_bad_one_fails_alone(rig, writer, monkeypatch):
     rigs = [rig.beside(f"session-{number}").create() for number in range(8)]
-    changes = [
-        log.prepare(each.steps.loaded, inputs.SetTitle("me", "new"), rig.now) for each in rigs
-    ]
-    rigs[0].do(inputs.SetTitle("me", "takes the position first"))
+    changes = [log.prepare(each.steps.loaded, SetTitle("me", "new"), rig.now) for each in rigs]
+    rigs[0].do(SetTitle("me", "takes the position first"))
     committed, write = [], rig.store.write
     monkeypatch.setattr(
         rig.store, "write", lambda work: committed.append(write(work)) or committed[-1]
@@ -98,14 +96,14 @@ def test_a_session_that_fails_is_restarted_and_takes_no_other_with_it(
 
     def rename(key, title):
         reply = Future()
-        supervisor.tell(Route(key, Do(inputs.SetTitle("me", title), None, reply)))
+        supervisor.tell(Route(key, Do(SetTitle("me", title), None, reply)))
         return reply.result(PATIENCE_S)
 
     assert rename("session-1", "boom") == RESTARTING
     assert rename("session-2", "fine") is None
     until(lambda: rename("session-1", "recovered") is None)
     rig.restart_host()
-    assert rig.state.record.title == "recovered"
+    assert rig.state.lifecycle.title == "recovered"
     assert metrics.registry.get_sample_value("moorage_actor_restarts_total") == 1
     until(lambda: not any("SessionActor" in thread.name for thread in threading.enumerate()))
 

@@ -9,7 +9,8 @@ from moorage.actors.codecs.transcripts import rows
 from moorage.actors.codecs.transcripts.reader import Place, Reader
 from moorage.actors.machine.launcher import CODECS
 from moorage.actors.session import importer
-from moorage.events.model.shapes import Message, ToolCall, conversation_id
+from moorage.events.model.conversation import conversation_id
+from moorage.events.model.items import Message, ToolCall
 from moorage.events.text.redaction import Redactor
 from moorage.ops.cli.importing import numbers_in
 from moorage.ops.errors import UsageError

@@ -11,7 +11,7 @@ import pexpect
 import pytest
 
 from moorage.actors.codecs import jsonrpc
-from moorage.events.model.shapes import conversation_id
+from moorage.events.model.conversation import conversation_id
 from moorage.ops.client import Message, RefusedError
 from moorage.ops.scripted.steps import Say, Shell, Think
 from tests.support import agents

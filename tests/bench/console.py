@@ -17,9 +17,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs
+from moorage.events.decider.imports.types import PastImported
+from moorage.events.decider.lifecycle.types import Close, SetTitle
 from moorage.events.decider.loop import fold
-from moorage.events.model.shapes import Message, PastItem, TextBlock
+from moorage.events.decider.schema import RULES_VERSION, Commit
+from moorage.events.model.items import Message, PastItem, TextBlock
 from moorage.ops.scripted.model import ScriptedModel
 from moorage.ops.scripted.steps import Say
 from moorage.storage import log
@@ -68,7 +70,7 @@ def write_session(rig, count, chance):
     rig.work()
     rig.end()
     call = next(item.body for item in rig.items() if item.body.__struct_config__.tag == "tool-call")
-    rig.do(inputs.Close("bench"))
+    rig.do(Close("bench"))
     rig.exit()
 
     def body(number):
@@ -82,9 +84,9 @@ def write_session(rig, count, chance):
 
     for start in range(0, count, 200):
         entries = tuple(PastItem(f"p{n}", None, 0, body(n)) for n in range(start, start + 200))
-        loaded, events = rig.steps.loaded, (facts.PastImported(entries, len(entries)),)
-        given = inputs.SetTitle("bench", "")  # it is never replayed, so any input will do
-        commit = facts.Commit(rig.state.position + 1, rig.now, facts.RULES_VERSION, given, events)
+        loaded, events = rig.steps.loaded, (PastImported(entries, len(entries)),)
+        given = SetTitle("bench", "")  # it is never replayed, so any input will do
+        commit = Commit(rig.state.position + 1, rig.now, RULES_VERSION, given, events)
         rig.steps._write(log.Change(loaded, commit, fold(rig.state, commit), None))
         rig.commits.clear()
 

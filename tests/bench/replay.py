@@ -16,7 +16,7 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from moorage.events import inputs
+from moorage.events.decider.lifecycle.types import Close
 from moorage.ops.scripted.model import ScriptedModel
 from moorage.ops.scripted.steps import Say
 from moorage.storage import schema
@@ -68,7 +68,7 @@ def write_session(path):
             play_turn(rig, f"{chance.getrandbits(128):036x}", chance)
             events += sum(len(change.commit.events) for change in rig.commits if change.commit)
             rig.commits.clear()
-        rig.do(inputs.Close("bench"))
+        rig.do(Close("bench"))
         rig.exit()
 
 

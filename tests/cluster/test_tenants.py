@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from moorage.events.model.shapes import Location, Placement
+from moorage.events.model.places import Location, Placement
 from moorage.ops.cluster import tenants
 from moorage.ops.cluster.messages import Member
 from moorage.ops.cluster.relay import without_ray

@@ -3,7 +3,7 @@
 import json
 import signal
 
-from moorage.events.model.shapes import ContextUse, Usage
+from moorage.events.model.usage import ContextUse, Usage
 from moorage.ops.client import Settings, Status
 from moorage.ops.scripted.steps import Shell
 from tests.support.host import READ_ONLY

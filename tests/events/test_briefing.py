@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from moorage.actors.guardian import policy as grounds
 from moorage.actors.tuning import GuardianSettings
 from moorage.events.decider.guardian import briefing
-from moorage.events.model.reviews import Action, Seen
-from moorage.events.model.shapes import (
+from moorage.events.model.items import (
     Approval,
     ContextReset,
     Item,
@@ -19,6 +18,7 @@ from moorage.events.model.shapes import (
     ToolCall,
     ToolSummary,
 )
+from moorage.events.model.reviews import Action, Seen
 from moorage.events.text.cutting import bounded
 
 

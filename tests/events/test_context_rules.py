@@ -3,7 +3,8 @@
 import pytest
 
 from moorage.events.model import refusals
-from moorage.events.model.shapes import ContextUse, ToolCall, ToolSummary
+from moorage.events.model.items import ToolCall, ToolSummary
+from moorage.events.model.usage import ContextUse
 from moorage.events.projections import insights
 from moorage.storage import queries
 from tests.support.rig import command_item
@@ -81,7 +82,7 @@ def test_frames_of_a_cleared_conversation_change_nothing(rig):
     rig.create().reset("clear")
     rig.open()
     rig.notify("turn/started", threadId="th1", turn={"id": "old"})
-    assert (rig.state.record.handle.thread_id, rig.turns()) == ("th2", [])
+    assert (rig.state.lifecycle.handle.thread_id, rig.turns()) == ("th2", [])
 
 
 def test_repeated_and_cumulative_reports_add_only_their_increase(rig):

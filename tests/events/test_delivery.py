@@ -2,11 +2,14 @@
 
 import pytest
 
-from moorage.events import inputs
 from moorage.events.decider.delivery import rules as delivery
+from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.lifecycle.types import Create, HostStarted
 from moorage.events.model import observations as seen
 from moorage.events.model import refusals
-from moorage.events.model.shapes import Capabilities, Choice, CodexHandle, Settings, TextBlock
+from moorage.events.model.conversation import Capabilities, Choice, CodexHandle
+from moorage.events.model.items import TextBlock
+from moorage.events.model.settings import Settings
 from tests.support.rig import identity
 
 CRASH = b'x{"status":-9,"stderr":"boom hunter2-hunter2"}\n'
@@ -18,14 +21,14 @@ def ids_sent(rig, method="turn/start"):
 
 def test_a_message_is_stored_before_the_agent_hears_and_answered_only_on_proof(rig):
     rig.create()
-    sent = rig.steps.command(inputs.Send(rig.operation(), (TextBlock("go"),)), rig.now)
+    sent = rig.steps.command(Send(rig.operation(), (TextBlock("go"),)), rig.now)
     assert (rig.said("user"), rig.dispatch(sent), rig.calls("turn/start")) == (
         ["go"],
         ["pending"],
         [],
     )
 
-    rig.apply(inputs.HostStarted())
+    rig.apply(HostStarted())
     assert (ids_sent(rig), rig.result(sent)) == ([sent.operation_id], None)
 
     rig.begin()
@@ -115,7 +118,7 @@ def test_waiting_input_survives_a_cancel_and_a_restart(rig):
 
 
 def test_input_waits_if_the_agent_cannot_steer(rig):
-    rig.do(inputs.Create(rig.operation(None), identity()))
+    rig.do(Create(rig.operation(None), identity()))
     rig.observe(
         seen.Ready(CodexHandle("th1"), (), Choice("big"), Capabilities(steer=False)),
         seen.TurnBegan("t1"),
@@ -238,11 +241,11 @@ def test_children_that_keep_dying_get_back_off_and_then_the_input_is_rejected(ri
         rig.fire("retry")
         rig.spool(CRASH)
 
-    assert (factors, rig.state.child.fence) == ([1, 2, 4, 8], 5)
+    assert (factors, rig.state.process.fence) == ([1, 2, 4, 8], 5)
     reason = rig.result(sent).submission.reason
     assert ("signal 9" in reason, "boom [REDACTED]" in reason) == (True, True)
     rig.send("again")
-    assert rig.state.child.phase == "starting"
+    assert rig.state.process.phase == "starting"
 
 
 def test_the_launch_context_is_owed_until_input_that_carries_it_is_accepted(rig):

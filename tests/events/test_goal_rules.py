@@ -3,18 +3,13 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.actors.tuning import Tuning
-from moorage.events import inputs
 from moorage.events.decider import loop
+from moorage.events.decider.goals.types import Checked
+from moorage.events.decider.lifecycle.types import Close, HostStarted, HostStopping
 from moorage.events.model import effects, refusals
-from moorage.events.model.shapes import (
-    ClearGoal,
-    GoalChange,
-    Message,
-    SetGoal,
-    SetGoalBudget,
-    SetGoalStatus,
-    Settings,
-)
+from moorage.events.model.goal import ClearGoal, GoalChange, SetGoal, SetGoalBudget, SetGoalStatus
+from moorage.events.model.items import Message
+from moorage.events.model.settings import Settings
 from moorage.events.projections.summary import goal_at
 from moorage.events.task_tools import tools
 from moorage.storage import queries
@@ -63,7 +58,7 @@ def test_a_change_out_of_range_is_malformed(change):
 def test_a_goal_is_trimmed_stored_and_names_an_empty_session(rig):
     pursue(rig, f"  {'x' * 4000}\n").restart_host()
     assert (rig.goal.objective, rig.goal.status, rig.goal.tokens_used) == ("x" * 4000, "active", 0)
-    assert set(rig.state.record.preview) == {"x"}
+    assert set(rig.state.lifecycle.preview) == {"x"}
 
 
 def test_an_ephemeral_session_and_a_reviewer_have_no_goal_or_goal_tools(rig):
@@ -155,8 +150,8 @@ def test_a_continuation_that_died_with_its_agent_is_not_sent_again_after_a_pause
     "stop",
     [
         lambda rig: rig.cancel(),
-        lambda rig: rig.do(inputs.Close("tester")),
-        lambda rig: rig.do(inputs.Close("tester", "archive")),
+        lambda rig: rig.do(Close("tester")),
+        lambda rig: rig.do(Close("tester", "archive")),
     ],
 )
 def test_a_client_that_stops_the_session_pauses_its_goal(rig, stop):
@@ -172,10 +167,10 @@ def take_over(rig):
 
 
 def shut_down(rig):
-    rig.apply(inputs.HostStopping())
+    rig.apply(HostStopping())
     rig.exit()
     rig.restart_host()
-    rig.apply(inputs.HostStarted("stop"))
+    rig.apply(HostStarted("stop"))
     rig.open()
 
 
@@ -258,7 +253,7 @@ def test_an_agent_that_cannot_be_started_blocks_the_goal(rig):
     while rig.goal.status == "active":
         rig.fire("retry")
         rig.exit(1)
-    assert (rig.goal.status, rig.state.child.fence) == ("blocked", 5)
+    assert (rig.goal.status, rig.state.process.fence) == ("blocked", 5)
 
 
 @pytest.mark.parametrize(
@@ -314,7 +309,7 @@ def test_time_counts_only_while_the_goal_is_active_and_the_host_runs(rig):
     rig.work()
     rig.now += 3_600_000
     rig.restart_host()
-    rig.apply(inputs.HostStarted("crash"))
+    rig.apply(HostStarted("crash"))
     rig.now += 2000
     with rig.store.read() as txn:
         summary = queries.need(txn, rig.session_id).summary
@@ -372,7 +367,7 @@ def test_a_check_that_ends_after_its_turn_holds_the_next_and_is_told_in_it(rig):
     assert rig.call_tool("update_goal", status="complete") is None
     rig.end()
     assert starts(rig) == 1
-    rig.apply(inputs.Checked(running_check(rig).id, 2, "3 failed </objective>"))
+    rig.apply(Checked(running_check(rig).id, 2, "3 failed </objective>"))
     assert rig.goal.status == "active"
     assert "3 failed" in rig.texts_sent("turn/start")[1][0]
 
@@ -384,7 +379,7 @@ def test_a_check_proves_nothing_about_a_goal_that_was_changed_meanwhile(rig, cha
     rig.change_goal(change)
     assert running_check(rig) is None
     assert "changed the goal" in rig.tool_result()
-    rig.apply(inputs.Checked(check.id, 0, ""))
+    rig.apply(Checked(check.id, 0, ""))
     assert "complete" not in shown(rig)
 
 

@@ -4,18 +4,22 @@ import itertools
 
 import pytest
 
-from moorage.events import inputs
 from moorage.events.decider import loop
-from moorage.events.model import effects, refusals
-from moorage.events.model.reviews import MAX_ACTION_BYTES, Brief, Fault, Seen
-from moorage.events.model.shapes import (
-    Approval,
-    Assessment,
-    CodexHandle,
-    ForkPoint,
-    Message,
-    Settings,
+from moorage.events.decider.guardian.types import (
+    Assess,
+    Assessed,
+    Briefed,
+    Dismissed,
+    DismissReviewer,
+    OverrideDenial,
+    Prepare,
 )
+from moorage.events.decider.lifecycle.types import Close
+from moorage.events.model import refusals
+from moorage.events.model.conversation import CodexHandle, ForkPoint
+from moorage.events.model.items import Approval, Assessment, Message
+from moorage.events.model.reviews import MAX_ACTION_BYTES, Brief, Fault, Seen
+from moorage.events.model.settings import Settings
 from moorage.events.projections import summary
 from tests.support.rig import command_item
 
@@ -38,18 +42,18 @@ def ask(rig, command="make", **more):
 
 
 def assign(rig, basis="policy", worn=None):
-    (prepare,) = owed(rig, effects.Prepare)
-    rig.apply(inputs.Briefed(prepare.id, Brief(basis, "codex", Seen(), worn=worn)))
-    return owed(rig, effects.Assess)[-1].assignment
+    (prepare,) = owed(rig, Prepare)
+    rig.apply(Briefed(prepare.id, Brief(basis, "codex", Seen(), worn=worn)))
+    return owed(rig, Assess)[-1].assignment
 
 
 def conclude(rig, assignment, result, basis=None):
     basis, point = basis or assignment.brief.basis, ForkPoint(CodexHandle("r"), assignment.id)
     if isinstance(result, Fault):
-        rig.apply(inputs.Assessed(assignment.id, basis, fault=result))
+        rig.apply(Assessed(assignment.id, basis, fault=result))
         return
     verdict = Assessment(result, "high", "low", "Because.")
-    rig.apply(inputs.Assessed(assignment.id, basis, verdict, point=point))
+    rig.apply(Assessed(assignment.id, basis, verdict, point=point))
     if (attempt := rig.state.delivery.attempt) and attempt.steer_turn_id:
         rig.reply("turn/steer", {"turnId": attempt.steer_turn_id})
 
@@ -73,9 +77,9 @@ def warnings(rig):
 
 
 def dismiss_all(rig):
-    dismissals = owed(rig, effects.Dismiss)
+    dismissals = owed(rig, DismissReviewer)
     for each in dismissals:
-        rig.apply(inputs.Dismissed(each.id))
+        rig.apply(Dismissed(each.id))
     return [(each.reviewer_id, each.attempt_id) for each in dismissals]
 
 
@@ -105,7 +109,7 @@ def test_every_kind_of_approval_is_reviewed_once_but_no_question(rig):
     }
     for at, (method, params) in [*enumerate(asked.items())] * 2:
         rig.feed({"id": at, "method": method, "params": params})
-    assert len(owed(rig, effects.Prepare)) == 4
+    assert len(owed(rig, Prepare)) == 4
     assert [each.body.question for each in summary.waiting(rig.state)] == ["Which?"]
 
 
@@ -147,7 +151,7 @@ def test_an_override_lets_exactly_that_action_through_once(rig):
     allowed, denied = (item.item_id for item in rig.items(Approval))
 
     def override(item_id):
-        return rig.result(rig.do(inputs.OverrideDenial(rig.operation(client_id="ann"), item_id)))
+        return rig.result(rig.do(OverrideDenial(rig.operation(client_id="ann"), item_id)))
 
     assert override(allowed).code == refusals.INVALID
     assert override(denied) == {"itemId": denied}
@@ -240,17 +244,17 @@ def test_news_during_an_attempt_voids_an_allow_but_not_a_deny(rig, news):
 
 def test_a_brief_that_was_read_before_a_message_is_read_again(rig):
     ask(start(rig))
-    (early,) = owed(rig, effects.Prepare)
+    (early,) = owed(rig, Prepare)
     rig.send("wait", queue=True)
-    rig.apply(inputs.Briefed(early.id, Brief("policy", "codex", Seen())))
-    assert (owed(rig, effects.Assess), len(owed(rig, effects.Prepare))) == ([], 1)
+    rig.apply(Briefed(early.id, Brief("policy", "codex", Seen())))
+    assert (owed(rig, Assess), len(owed(rig, Prepare))) == ([], 1)
 
 
 @pytest.mark.parametrize("how", ["end", "cancel", "close", "death"])
 def test_the_end_of_the_turn_aborts_every_review(rig, how):
     start(rig)
     first, second = (ask(rig) or assign(rig) for _ in range(2))
-    close = inputs.Close("tester")
+    close = Close("tester")
     {"end": rig.end, "cancel": rig.cancel, "death": rig.exit}.get(how, lambda: rig.do(close))()
     conclude(rig, first, "allow")
     ends = [(each.review.status, each.resolution.state) for each in rig.bodies(Approval)]
@@ -360,7 +364,7 @@ def test_a_reviewer_that_is_replaced_while_busy_is_released_after_its_review(rig
 
 def test_a_session_is_not_erased_before_its_reviewers_are_released(rig):
     review(start(rig), "allow")
-    rig.do(inputs.Close("tester", "delete"))
+    rig.do(Close("tester", "delete"))
     rig.exit()
     assert (rig.state.exists, summary.is_at_rest(rig.state)) == (True, False)
     dismiss_all(rig)
@@ -370,6 +374,6 @@ def test_a_session_is_not_erased_before_its_reviewers_are_released(rig):
 def test_an_override_can_be_taken_back_until_it_is_used(rig):
     review(start(rig), "deny")
     for revoke in (False, True):
-        rig.do(inputs.OverrideDenial(rig.operation(), rig.items(Approval)[0].item_id, revoke))
+        rig.do(OverrideDenial(rig.operation(), rig.items(Approval)[0].item_id, revoke))
     ask(rig)
     assert [each.review.status for each in rig.bodies(Approval)] == ["denied", "inProgress"]

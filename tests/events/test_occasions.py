@@ -1,7 +1,7 @@
 """Which commits call for a notification, and what it says."""
 
-from moorage.events import inputs
-from moorage.events.model.shapes import SetGoal
+from moorage.events.decider.lifecycle.types import Close
+from moorage.events.model.goal import SetGoal
 from moorage.ops.notifying import wording
 from moorage.ops.protocol import Notice
 from moorage.storage import outbox
@@ -23,7 +23,7 @@ def test_a_request_is_told_of_until_it_is_answered_and_then_the_answer_is(rig):
     assert told(rig) == []
     rig.end()
     assert told(rig) == [("Finished: Tidy up", "All tidy.")]
-    rig.do(inputs.Close("tester", "delete"))
+    rig.do(Close("tester", "delete"))
     rig.exit()
     assert told(rig) == []
 

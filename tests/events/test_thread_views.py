@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 
 from moorage.actors.task_tools import reading
 from moorage.actors.task_tools.jobs import Caller, Job
-from moorage.events import inputs
-from moorage.events.model.shapes import Delegation, Sandbox, Settings, TextBlock
+from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.lifecycle.types import Close
+from moorage.events.model.items import Delegation, TextBlock
+from moorage.events.model.settings import Sandbox, Settings
 from moorage.events.task_tools import delegation, tools
 from moorage.events.task_tools.tools import ToolError
 from moorage.events.task_tools.truncation import fitted
@@ -128,7 +130,7 @@ def test_only_a_whole_envelope_parses_and_gives_back_the_prompt(prompt):
 
 def test_a_delegated_prompt_has_a_tools_authority_and_shows_as_its_output(rig):
     wrapped, source = delegation.wrap("boss", "a < b"), Delegation("create_thread", "boss")
-    rig.create().do(inputs.Send(rig.operation(), (TextBlock(wrapped),), delegation=source))
+    rig.create().do(Send(rig.operation(), (TextBlock(wrapped),), delegation=source))
     (start,) = rig.calls("turn/start")
     output = {"name": "create_thread", "namespace": "host", "output": wrapped}
     assert (start["params"]["input"], start["params"]["toolOutput"]) == ([], output)
@@ -156,7 +158,7 @@ def test_lists_are_newest_first_and_pages_give_each_archived_thread_once(rig):
         each.now += number * 1000
         each.create(source="guardian" if number == 6 else "client")
         if number < 4:
-            each.do(inputs.Close("tester", "archive"))
+            each.do(Close("tester", "archive"))
             each.exit()
     listed = call(rig, "list_threads")
     assert [each["id"] for each in listed["threads"]] == ["session-5", "session-4"]

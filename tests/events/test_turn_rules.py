@@ -2,12 +2,13 @@
 
 import pytest
 
-from moorage.events import facts, inputs
+from moorage.events.decider.agent_process.types import Observed
+from moorage.events.decider.lifecycle.types import HostReturned, HostStarted, SetOption
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.turns.rules import MAX_UNBROKEN_CHARS
 from moorage.events.model import observations as seen
 from moorage.events.model import refusals
-from moorage.events.model.shapes import Approval, Message, Question, Status, ToolCall
+from moorage.events.model.items import Approval, Message, Question, Status, ToolCall
 from moorage.events.projections import summary
 from tests.support.rig import command_item
 
@@ -115,8 +116,8 @@ def test_late_events_of_a_replaced_child_are_dropped(rig):
     rig.create().ensure()
     rig.spool(EXIT)
     rig.open()
-    rig.apply(inputs.Observed(1, 0, (seen.TurnBegan("stale"),)))
-    assert (rig.state.child.fence, rig.turns()) == (2, [])
+    rig.apply(Observed(1, 0, (seen.TurnBegan("stale"),)))
+    assert (rig.state.process.fence, rig.turns()) == (2, [])
 
 
 def test_a_takeover_that_a_crash_left_in_doubt_is_replayed_as_unknown(rig):
@@ -307,9 +308,9 @@ def test_a_request_that_the_agent_withdraws_is_cancelled(rig):
 
 
 def test_a_model_change_drops_an_effort_that_the_new_model_lacks(rig):
-    rig.create().do(inputs.SetOption(rig.operation(), "effort", "low"))
-    rig.do(inputs.SetOption(rig.operation(), "model", "small"))
-    assert rig.do(inputs.SetOption(rig.operation(), "effort", "low")).code == refusals.INVALID
+    rig.create().do(SetOption(rig.operation(), "effort", "low"))
+    rig.do(SetOption(rig.operation(), "model", "small"))
+    assert rig.do(SetOption(rig.operation(), "effort", "low")).code == refusals.INVALID
     rig.send("go")
     params = rig.calls("turn/start")[0]["params"]
     assert (params["model"], "effort" in params) == ("small", False)
@@ -320,9 +321,9 @@ def test_a_restart_of_the_host_is_recorded_and_does_not_put_off_unloading(rig):
     (before,) = rig.timers()
     rig.now += 60_000
 
-    rig.apply(inputs.HostStarted("crash"))
+    rig.apply(HostStarted("crash"))
 
-    assert rig.commits[-1].commit.events == (facts.HostReturned("crash"),)
+    assert rig.commits[-1].commit.events == (HostReturned("crash"),)
     assert [(each.kind, each.since_ms) for each in rig.timers()] == [("unload", before.since_ms)]
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from moorage.actors.codecs import faults
 from moorage.events.decider.guardian import verdicts
-from moorage.events.model.shapes import Assessment, TurnError
+from moorage.events.model.items import Assessment, TurnError
 
 ALLOW, DENY = '{"outcome": "allow"}', '{"outcome": "deny"}'
 

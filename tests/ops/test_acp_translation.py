@@ -4,15 +4,8 @@ import pytest
 from acp import schema
 from msgspec.structs import replace
 
-from moorage.events.model.shapes import (
-    PENDING,
-    Choice,
-    Model,
-    Option,
-    Options,
-    ToolSummary,
-    TurnError,
-)
+from moorage.events.model.conversation import Choice, Model, Options
+from moorage.events.model.items import PENDING, Option, ToolSummary, TurnError
 from moorage.events.text.cutting import bounded
 from moorage.ops.acp import forms, offers, prompts, updates
 from moorage.ops.client import (

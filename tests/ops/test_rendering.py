@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from moorage.events.projections.summary import summarize
+from moorage.events.text.wording import bare_command, printable
 from moorage.ops.cli import render
-from moorage.ops.cli.output import bare_command, printable
 from moorage.ops.cli.transcript import Transcript, finished_length
 from moorage.ops.client.channel import rpc_url
 from tests.support.conversation import converse

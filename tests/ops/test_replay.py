@@ -12,9 +12,10 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs
+from moorage.events.decider.lifecycle.types import HostStarted, SetTitle
+from moorage.events.decider.schema import RULES_VERSION
 from moorage.events.decider.turns import rules as turns
-from moorage.events.model.shapes import Settings
+from moorage.events.model.settings import Settings
 from moorage.events.replay import verification
 from moorage.ops.cli.app import main
 from moorage.ops.replay import html, log_source, playback
@@ -70,7 +71,7 @@ def incident(rig):
         rig.stream("m1", piece)
     rig.ask_approval()
     rig.now += 95_000
-    rig.apply(inputs.HostStarted("crash"))
+    rig.apply(HostStarted("crash"))
     rig.respond("accept")
     rig.notify("item/completed", item=command_item(exitCode=0))
     rig.send("and then?", queue=True)
@@ -189,7 +190,7 @@ def test_a_changed_decider_is_caught_at_the_first_event_that_differs(rig, moorag
 
     assert f"SEQ {place}:" in said
     assert said.index('"failure"') < said.index("today ") < said.index('"success"')
-    monkeypatch.setattr(verification, "RULES_VERSION", facts.RULES_VERSION + 1)
+    monkeypatch.setattr(verification, "RULES_VERSION", RULES_VERSION + 1)
     drifted = moorage.json("replay", SESSION, "--verify")
     assert (drifted["ok"], drifted["driftedCommits"], drifted["difference"]) == (True, 1, None)
     assert f"SEQ {place}:" in moorage("replay", SESSION, "--verify", "--strict", code=1).out
@@ -229,7 +230,7 @@ def test_an_export_hides_secrets_however_they_are_split_and_still_verifies(
         rig.stream("m1", piece)
     rig.ask_approval()
     rig.respond("decline", reason=f"not with {secret}")
-    rig.do(inputs.SetTitle("tester", secret))
+    rig.do(SetTitle("tester", secret))
 
     moorage("export", SESSION, "-o", "a.moorage")
     moorage("replay", SESSION, "--html", "a.html")
@@ -354,7 +355,7 @@ def test_a_page_has_a_limit(rig, moorage, monkeypatch):
 
 def test_the_page_shows_the_state_at_any_event_and_keeps_text_as_text(rig, moorage, tmp_path):
     incident(rig).send(HOSTILE)
-    rig.do(inputs.SetTitle("<b>me</b>", HOSTILE))
+    rig.do(SetTitle("<b>me</b>", HOSTILE))
     asked = next(n for n, line in enumerate(moorage.told()) if " asks " in line)
     moorage("replay", SESSION, "--html", "a.html")
     with chromium() as browser:

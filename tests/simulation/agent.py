@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from types import SimpleNamespace
 
-from moorage.events.notices import FROM_HOST
+from moorage.events.text.wording import FROM_HOST
 from tests.simulation import pursuit, reviewer
 from tests.support.rig import command_item, opening_reply
 

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from moorage.actors.machine import workspaces
 from moorage.actors.machine.site import HeldUpError
-from moorage.events.inputs import Unplaced
-from moorage.events.model.shapes import Delay, Placement, Workplace
+from moorage.events.model.identity import Unplaced
+from moorage.events.model.places import Delay, Placement, Workplace
 from moorage.storage import log
 from tests.simulation.agent import Keeper
 from tests.support.rig import identity
@@ -61,7 +61,7 @@ class Node:
 
     def _sweep(self, own):
         with self.world.store.read() as txn:
-            current = f"{own.epoch}-{log.load(txn, own.session_id.lower()).state.child.fence}"
+            current = f"{own.epoch}-{log.load(txn, own.session_id.lower()).state.process.fence}"
         for name, keeper in self.world.keepers.items() if self.is_remote else ():
             if keeper.epoch == own.epoch and name != current:
                 keeper.kill()

@@ -3,10 +3,14 @@
 import json
 from collections import Counter
 
-from moorage.events import facts, inputs
 from moorage.events.decider.delivery import rules as delivery
+from moorage.events.decider.delivery.types import AttemptBegan
+from moorage.events.decider.goals.types import ChangeGoal, GoalChanged
 from moorage.events.decider.settings import bindings
-from moorage.events.model import shapes
+from moorage.events.decider.settings.types import Configure, ReloadEnded
+from moorage.events.model.goal import ClearGoal, SetGoal, SetGoalBudget, SetGoalStatus
+from moorage.events.model.operation import OperationSettled
+from moorage.events.model.settings import SettingsPatch
 from moorage.storage import log, queries
 
 
@@ -21,32 +25,32 @@ class Books:
 def act(world, operation):
     chance, text = world.chance, world.books.next("goal-")
     changes = [
-        *[shapes.SetGoal(text, chance.choice([None, 250]))] * 4,
-        *[shapes.SetGoalStatus("paused")] * 3,
-        shapes.SetGoalStatus("active"),
-        shapes.SetGoalBudget(None),
-        shapes.ClearGoal(),
+        *[SetGoal(text, chance.choice([None, 250]))] * 4,
+        *[SetGoalStatus("paused")] * 3,
+        SetGoalStatus("active"),
+        SetGoalBudget(None),
+        ClearGoal(),
     ]
     if chance.random() < 0.25:
-        world.call(inputs.Configure(operation, shapes.SettingsPatch(instructions=text)))
+        world.call(Configure(operation, SettingsPatch(instructions=text)))
     else:
-        world.call(inputs.ChangeGoal(operation, chance.choice(changes)))
+        world.call(ChangeGoal(operation, chance.choice(changes)))
 
 
 def committed(world, change):
     books = world.pursuit
     for event in change.commit.events:
         match event:
-            case facts.OperationSettled(value={"change": "status" | "clear", "goal": goal}):
+            case OperationSettled(value={"change": "status" | "clear", "goal": goal}):
                 books.pause_answered = goal is None or goal["status"] == "paused"
                 world.faults["(pauses answered)"] += books.pause_answered
-            case facts.GoalChanged(goal=goal) if goal:
+            case GoalChanged(goal=goal) if goal:
                 books.pause_answered &= goal.status != "active"
                 if goal.status not in ("active", "paused"):
                     world.faults[f"(goals {goal.status})"] += 1
-            case facts.AttemptBegan(message_ids=ids, steer_turn_id=None):
+            case AttemptBegan(message_ids=ids, steer_turn_id=None):
                 books.wanted[ids[0]] = bindings.effective(change.state).instructions
-            case facts.RecoveryEnded(refusal):
+            case ReloadEnded(refusal):
                 world.faults[f"(recoveries {'failed' if refusal else 'done'})"] += 1
 
 

@@ -4,8 +4,11 @@ import json
 from collections import Counter
 from types import SimpleNamespace
 
-from moorage.events import facts
-from moorage.events.model.shapes import text_of
+from moorage.events.decider.approvals.types import PromptRaised, PromptSettled
+from moorage.events.decider.context.types import ContextWasReset
+from moorage.events.decider.delivery.types import MessageQueued
+from moorage.events.decider.guardian.types import BreakerTripped, ReviewAttempted, ReviewEnded
+from moorage.events.model.items import text_of
 
 
 def fork(agent, params):
@@ -40,23 +43,23 @@ def check(world, commits):
     said, asked, ends, counted = [], {}, Counter(), set()
     for event in (event for commit in commits for event in commit.events):
         match event:
-            case facts.MessageQueued(blocks=blocks, origin=None):
+            case MessageQueued(blocks=blocks, origin=None):
                 said.append(text_of(blocks))
-            case facts.ContextWasReset(reset=reset) if reset.kind == "clear":
+            case ContextWasReset(reset=reset) if reset.kind == "clear":
                 said.clear()
-            case facts.PromptRaised(item_id, body=body):
+            case PromptRaised(item_id, body=body):
                 asked[item_id] = body
-            case facts.ReviewAttempted(standing=False):
+            case ReviewAttempted(standing=False):
                 world.faults["(forks)"] += 1
-            case facts.BreakerTripped():
+            case BreakerTripped():
                 world.faults["(breaker trips)"] += 1
-            case facts.ReviewEnded(item_id, shown):
+            case ReviewEnded(item_id, shown):
                 ends[item_id, "review"] += 1
                 world.faults[f"(reviews {shown.status})"] += 1
                 if shown.assessment:
                     _check_verdict(world, shown.assessment, asked[item_id].detail, said, counted)
                     ends[item_id, shown.assessment.outcome] += 1
-            case facts.PromptSettled(item_id, resolution):
+            case PromptSettled(item_id, resolution):
                 ends[item_id, "answer"] += 1
                 if (resolution.resolved_by, resolution.selected_option_id) == (
                     "guardian",

@@ -15,7 +15,7 @@ from moorage.events.decider.guardian import rules as guardian
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.settings import bindings
 from moorage.events.decider.tool_calls import rules as tool_calls
-from moorage.events.model.shapes import GoalResult
+from moorage.events.model.goal import GoalResult
 from moorage.storage import ledger, pages, views
 from tests.simulation import world
 from tests.simulation.world import BrokenInvariantError, World
@@ -132,7 +132,9 @@ def without_adding_instructions_to_the_history(patch):
 
 
 def without_knowing_a_repeated_call(patch):
-    wrap(patch, tool_calls, "_open", lambda f, draft, called: f(draft, replace(called, call_id=None)))
+    wrap(
+        patch, tool_calls, "_open", lambda f, draft, called: f(draft, replace(called, call_id=None))
+    )
 
 
 # Few seeds pause a goal, or lose an agent, in the instant that counts.

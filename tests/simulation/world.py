@@ -24,10 +24,18 @@ from moorage.actors.session import actor as session
 from moorage.actors.session import announcer
 from moorage.actors.task_tools import directing, reading, toolbox
 from moorage.actors.tuning import GuardianSettings, Tuning
-from moorage.events import inputs
+from moorage.events.decider.approvals.types import Respond
+from moorage.events.decider.context.types import ResetContext
+from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.lifecycle.types import Close, Create, Ensure
 from moorage.events.decider.loop import fold
+from moorage.events.decider.schema import Mutation
+from moorage.events.decider.turns.types import Cancel
+from moorage.events.model.items import Approval, Message, Status, TextBlock
+from moorage.events.model.operation import Operation
+from moorage.events.model.pages import Cursor
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Approval, Cursor, Message, Settings, Status, TextBlock
+from moorage.events.model.settings import Settings
 from moorage.events.replay.verification import difference
 from moorage.storage import ledger, log, maintenance, queries, schema
 from moorage.storage.errors import WriteError
@@ -279,7 +287,7 @@ class World:
 
     def operation(self, fence):
         serial = int(self.books.next(""))
-        return inputs.Operation(f"{self.now_ms}-{serial:032x}", "client", str(serial), fence)
+        return Operation(f"{self.now_ms}-{serial:032x}", "client", str(serial), fence)
 
     def call(self, command):
         self.calls.append(SimpleNamespace(command=command, reply=None))
@@ -295,43 +303,44 @@ class World:
                 self.submit(call)
                 continue
             self.calls.remove(call)
-            if isinstance(call.command, inputs.Mutation) and not isinstance(
-                call.reply.result(), Refusal
-            ):
+            if isinstance(call.command, Mutation) and not isinstance(call.reply.result(), Refusal):
                 self.acknowledged[call.command.operation.id] = call.command
 
     def send(self, operation):
         text = self.said[operation.id] = self.books.next("say-")
-        self.call(inputs.Send(operation, (TextBlock(text),), queue=self.chance.random() < 0.3))
+        self.call(Send(operation, (TextBlock(text),), queue=self.chance.random() < 0.3))
 
     def act(self):
         state, roll = self.state, self.chance.random()
-        operation, own = self.operation(state.child.fence), state.identity
-        if self.pursues and self.chance.random() < 0.6 and not state.prompts.open:
+        operation, own = self.operation(state.process.fence), state.identity
+        if self.pursues and self.chance.random() < 0.6 and not state.approvals.open:
             pursuit.act(self, operation)
-        elif state.prompts.open and roll < (
-            0.7 if state.prompts.for_people or not self.is_guarded else 0.1
+        elif state.approvals.open and roll < (
+            0.7 if state.approvals.for_people or not self.is_guarded else 0.1
         ):
-            prompt, option = state.prompts.open[0], self.chance.choice(["accept", "decline"])
-            self.call(
-                inputs.Respond(operation, "approval", prompt.item_id, prompt.revision, option)
-            )
+            prompt, option = state.approvals.open[0], self.chance.choice(["accept", "decline"])
+            self.call(Respond(operation, "approval", prompt.item_id, prompt.revision, option))
         elif roll < 0.76:
             self.send(operation)
         elif roll < 0.84 and state.turns.open:
-            self.call(inputs.Cancel(operation, state.turns.open.id))
+            self.call(Cancel(operation, state.turns.open.id))
         elif roll < 0.90:
             self.tell(AskActivity(Future()))
         elif roll < 0.95:
-            self.call(inputs.ResetContext(operation, self.chance.choice(["compact", "clear"])))
+            self.call(ResetContext(operation, self.chance.choice(["compact", "clear"])))
         elif roll < 0.98:
             self.call(
-                inputs.Ensure(
-                    operation, "codex", "codex", own.location, own.account_home, state.record.handle
+                Ensure(
+                    operation,
+                    "codex",
+                    "codex",
+                    own.location,
+                    own.account_home,
+                    state.lifecycle.handle,
                 )
             )
         else:
-            self.call(inputs.Close("client"))
+            self.call(Close("client"))
 
     def follow(self, subscriber):
         with self.store.read() as txn:
@@ -404,16 +413,14 @@ class World:
             state = self.state
             unfinished = state.turns.open or state.undelivered or state.operations or self.calls
             unfinished = unfinished or (self.pursues and pursuit.is_under_way(self))
-            if not (unfinished or self.farewell or state.child.phase in ("starting", "stopping")):
+            if not (unfinished or self.farewell or state.process.phase in ("starting", "stopping")):
                 return
-            operation = self.operation(state.child.fence)
-            if state.record.hold == "closed" and not self.calls:
+            operation = self.operation(state.process.fence)
+            if state.lifecycle.hold == "closed" and not self.calls:
                 self.send(operation)
-            elif state.prompts.for_people and not self.calls:
-                prompt = state.prompts.for_people[0]
-                self.call(
-                    inputs.Respond(operation, "approval", prompt.item_id, prompt.revision, "accept")
-                )
+            elif state.approvals.for_people and not self.calls:
+                prompt = state.approvals.for_people[0]
+                self.call(Respond(operation, "approval", prompt.item_id, prompt.revision, "accept"))
             else:
                 self.pass_time()
         self.check(False, "every turn ends", self.state)
@@ -422,7 +429,7 @@ class World:
         try:
             self.start_host()
             settings = Settings(approvals_reviewer="auto_review" if self.is_guarded else "user")
-            self.call(inputs.Create(self.operation(None), self.node.identity(KEY, settings)))
+            self.call(Create(self.operation(None), self.node.identity(KEY, settings)))
             self.node.hold_up_the_start()
             self.drain()
             self.calm = False
@@ -487,9 +494,9 @@ class World:
     def check_acknowledged(self, page, submissions):
         items = {item.item_id: item.body for item in page.items}
         for operation_id, command in self.acknowledged.items():
-            if isinstance(command, inputs.Respond):
+            if isinstance(command, Respond):
                 kept = items[command.item_id].resolution.selected_option_id == command.option_id
-            elif isinstance(command, inputs.Send):
+            elif isinstance(command, Send):
                 text, sent = self.said[operation_id], submissions.get(operation_id)
                 taken, heard = text in self.books.taken, text in self.books.heard
                 true_of = {
@@ -519,9 +526,9 @@ class World:
             reviewer.check(self, log.commits(txn, 1))
 
     def check_closing(self):
-        self.call(inputs.Close("client"))
+        self.call(Close("client"))
         for thread in pursuit.threads(self):
-            self.tell(Do(inputs.Close("client"), None, Future()), thread.session_id)
+            self.tell(Do(Close("client"), None, Future()), thread.session_id)
         for _ in range(MAX_DRAIN_STEPS):
             if self.step():
                 continue

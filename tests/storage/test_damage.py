@@ -13,7 +13,9 @@ import msgspec
 import pytest
 from lmdb import verify
 
-from moorage.events import inputs
+from moorage.events.decider.approvals.types import Respond
+from moorage.events.decider.lifecycle.types import Close
+from moorage.events.decider.schema import Mutation
 from moorage.storage import ledger, log, maintenance, queries, schema
 from moorage.storage.errors import DamagedError, StoreError
 from moorage.storage.pages import UnusableCursorError
@@ -34,15 +36,11 @@ def fill(path):
     with Rig(path) as first:
         rigs = [converse(first), converse(first.beside("session-2"))]
         deleted = converse(first.beside("deleted-session"), "a-deleted-marker")
-        deleted.do(inputs.Close("tester", "delete"))
+        deleted.do(Close("tester", "delete"))
         deleted.exit()
         rigs += [deleted, converse(first.beside("session-3"))]
     done = [(rig, change.commit.input) for rig in rigs for change in rig.commits if change.commit]
-    return [
-        (rig.session_id, given.operation)
-        for rig, given in done
-        if isinstance(given, inputs.Mutation)
-    ]
+    return [(rig.session_id, given.operation) for rig, given in done if isinstance(given, Mutation)]
 
 
 def questions(operations=()):
@@ -207,7 +205,7 @@ def test_compacting_wipes_what_was_deleted_and_gives_the_space_back(path):
         converse(kept)
         deleted = converse(kept.beside("deleted-session"), "a-deleted-marker")
         deleted.say("long", "a-deleted-marker" * 100_000)
-        deleted.do(inputs.Close("tester", "delete"))
+        deleted.do(Close("tester", "delete"))
         deleted.exit()
         items = kept.items()
     before = (path / DATA_FILE).read_bytes()
@@ -267,9 +265,7 @@ def test_a_store_of_each_format_opens_whole_and_goes_on(path, version):
     with Rig(path) as rig:
         rig._fence, rig.now = 1, START_MS + 60_000
         rig.do(
-            inputs.Respond(
-                rig.operation(), "approval", rig.state.prompts.open[0].item_id, 1, "accept"
-            )
+            Respond(rig.operation(), "approval", rig.state.approvals.open[0].item_id, 1, "accept")
         )
         rig.end("t2")
         assert rig.answers() == [{"id": 1, "result": {"decision": "accept"}}]

@@ -3,12 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
-from moorage.events import inputs
+from moorage.events.decider.lifecycle.types import Close, SetOption
 from moorage.events.decider.loop import decide, fold, fold_all
-from moorage.events.decider.schema import State
-from moorage.events.facts import RULES_VERSION
+from moorage.events.decider.schema import RULES_VERSION, State
 from moorage.events.model import refusals
-from moorage.events.model.shapes import Cursor
+from moorage.events.model.pages import Cursor
 from moorage.storage import ledger, log, schema
 from moorage.storage.pages import Feed, UnusableCursorError
 from moorage.storage.store import Store
@@ -20,7 +19,7 @@ KEPT_MS = (24 * 60 + 5) * 60_000
 
 
 def choose(rig, **options):
-    return inputs.SetOption(rig.operation(**options), "model", "small")
+    return SetOption(rig.operation(**options), "model", "small")
 
 
 def test_each_commit_holds_the_input_from_which_its_events_follow(rig):
@@ -107,7 +106,7 @@ def test_the_writer_checks_an_id_again_inside_its_transaction(rig):
 
 
 def test_a_deleted_session_leaves_a_tombstone_and_its_number_is_not_used_again(rig):
-    converse(rig).do(inputs.Close("tester", "delete"))
+    converse(rig).do(Close("tester", "delete"))
     rig.exit()
     with rig.store.read() as txn:
         left = {table.name for table in schema.TABLES if txn.count(table)}

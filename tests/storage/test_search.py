@@ -1,6 +1,6 @@
 import pytest
 
-from moorage.events import inputs
+from moorage.events.decider.lifecycle.types import Close
 from moorage.storage import search
 from moorage.storage.errors import StoreError
 from tests.support.rig import SECRET
@@ -50,7 +50,7 @@ def test_text_is_found_once_as_it_grows_and_not_once_it_is_deleted(rig, find):
     rig.stream("m1", "beta")
     assert marked(find("alpha beta")) == [("assistant", "alpha", "beta")]
     assert len(find("alpha").matches) == 1
-    rig.do(inputs.Close("tester", "delete"))
+    rig.do(Close("tester", "delete"))
     rig.exit()
     assert find("alpha").matches == ()
 

@@ -1,14 +1,16 @@
 """One session that has a little of everything, for the tests of the store."""
 
-from moorage.events import inputs
-from moorage.events.model.shapes import TextBlock
+from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.lifecycle.types import SetTitle
+from moorage.events.model.items import TextBlock
+from moorage.events.model.operation import IdempotencyKey
 from tests.support.rig import command_item
 
 
 def converse(rig, marker="hello"):
     rig.create()
-    key = inputs.IdempotencyKey(f"key of {rig.session_id}", "content")
-    rig.do(inputs.Send(rig.operation(key=key), (TextBlock(marker),)))
+    key = IdempotencyKey(f"key of {rig.session_id}", "content")
+    rig.do(Send(rig.operation(key=key), (TextBlock(marker),)))
     rig.begin()
     rig.notify("item/reasoning/summaryTextDelta", itemId="r1", delta="thinking")
     rig.ask_approval()
@@ -20,7 +22,7 @@ def converse(rig, marker="hello"):
     usage = {"total": {"inputTokens": 90}, "last": {"totalTokens": 90}, "modelContextWindow": 900}
     rig.notify("thread/tokenUsage/updated", tokenUsage=usage)
     rig.end()
-    rig.do(inputs.SetTitle("tester", f"About {marker}"))
+    rig.do(SetTitle("tester", f"About {marker}"))
     rig.reset("clear")
     rig.open()
     rig.run("again", "t2")

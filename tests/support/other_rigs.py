@@ -5,8 +5,9 @@ import dataclasses
 from msgspec.structs import replace
 
 from moorage.actors.codecs import acp, claude, opencode
-from moorage.events import inputs
-from moorage.events.model.shapes import Sandbox, Settings
+from moorage.events.decider.imports.types import TranscriptEnded
+from moorage.events.decider.lifecycle.types import Create
+from moorage.events.model.settings import Sandbox, Settings
 from tests.support.rig import AROUND, Rig, identity
 
 UNCONFINED = Settings(sandbox=Sandbox("danger-full-access"))
@@ -15,9 +16,9 @@ UNCONFINED = Settings(sandbox=Sandbox("danger-full-access"))
 class _OtherRig(Rig):
     def create(self, settings=UNCONFINED, resume_from=None):
         own = replace(identity(self.session_id, settings), agent=self.name, provider=self.name)
-        self.do(inputs.Create(self.operation(None), own, resume_from))
-        if self.state.past.reading:
-            self.apply(inputs.TranscriptEnded(self.state.past.reading.id))
+        self.do(Create(self.operation(None), own, resume_from))
+        if self.state.imports.reading:
+            self.apply(TranscriptEnded(self.state.imports.reading.id))
         self.open()
         return self
 

@@ -11,19 +11,22 @@ from msgspec.structs import replace
 from moorage.actors.codecs import codex, link
 from moorage.actors.codecs.codec import Surroundings
 from moorage.actors.session.steps import Steps
-from moorage.events import inputs
 from moorage.events.decider import loop
+from moorage.events.decider.approvals.types import Respond
+from moorage.events.decider.context.types import ResetContext
+from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.goals.types import ChangeGoal
+from moorage.events.decider.lifecycle.types import Create, Ensure
+from moorage.events.decider.settings.types import Configure
+from moorage.events.decider.turns.types import Cancel
 from moorage.events.model import effects
+from moorage.events.model.effects import TimerFired
+from moorage.events.model.identity import HostDefaults, Identity
+from moorage.events.model.items import Message, Status, TextBlock
+from moorage.events.model.operation import Operation
+from moorage.events.model.places import AccountHome, Location
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import (
-    AccountHome,
-    Location,
-    Message,
-    Settings,
-    SettingsPatch,
-    Status,
-    TextBlock,
-)
+from moorage.events.model.settings import Settings, SettingsPatch
 from moorage.events.text.redaction import Redactor
 from moorage.storage import log, queries
 from moorage.storage.store import Store
@@ -42,9 +45,7 @@ def identity(session_id="session-1", settings=None, **more):
     home = AccountHome("CODEX_HOME", "/codex")
     settings = settings or Settings()
     epoch = f"e-{session_id}"
-    return inputs.Identity(
-        session_id, epoch, "codex", "codex", "/repo", location, home, settings, **more
-    )
+    return Identity(session_id, epoch, "codex", "codex", "/repo", location, home, settings, **more)
 
 
 def opening_reply(frame, new_thread_id):
@@ -78,7 +79,7 @@ def command_item(own_id="c1", command="make test", **more):
 
 class Rig:
     _serials = itertools.count(1)
-    codec, around, defaults = codex.CODEC, AROUND, inputs.HostDefaults()
+    codec, around, defaults = codex.CODEC, AROUND, HostDefaults()
 
     def __init__(self, path, session_id="session-1", store=None, capacity=100_000):
         self.store = store or Store(path, sync=False)
@@ -118,10 +119,8 @@ class Rig:
 
     def operation(self, fence="current", key=None, client_id="tester"):
         serial = next(self._serials)
-        fence = self.state.child.fence if fence == "current" else fence
-        return inputs.Operation(
-            f"{self.now}-{serial:032x}", client_id, f"print-{serial}", fence, key
-        )
+        fence = self.state.process.fence if fence == "current" else fence
+        return Operation(f"{self.now}-{serial:032x}", client_id, f"print-{serial}", fence, key)
 
     def do(self, command):
         reply = self.steps.command(command, self.now)
@@ -142,37 +141,35 @@ class Rig:
         return outcome.value if isinstance(outcome, queries.Outcome) else outcome
 
     def create(self, settings=None, **more):
-        self.do(inputs.Create(self.operation(None), identity(self.session_id, settings, **more)))
+        self.do(Create(self.operation(None), identity(self.session_id, settings, **more)))
         self.open()
         return self
 
     def ensure(self):
         own = self.state.identity
-        handle = self.state.record.handle
+        handle = self.state.lifecycle.handle
         return self.do(
-            inputs.Ensure(
-                self.operation(), "codex", "codex", own.location, own.account_home, handle
-            )
+            Ensure(self.operation(), "codex", "codex", own.location, own.account_home, handle)
         )
 
     def send(self, text, queue=False):
-        return self.do(inputs.Send(self.operation(), (TextBlock(text),), queue))
+        return self.do(Send(self.operation(), (TextBlock(text),), queue))
 
     def respond(self, option, item=None, kind="approval", revision=1, reason=None):
-        item_id = item or self.state.prompts.open[0].item_id
-        return self.do(inputs.Respond(self.operation(), kind, item_id, revision, option, reason))
+        item_id = item or self.state.approvals.open[0].item_id
+        return self.do(Respond(self.operation(), kind, item_id, revision, option, reason))
 
     def cancel(self, turn_id="t1"):
-        return self.result(self.do(inputs.Cancel(self.operation(), turn_id)))
+        return self.result(self.do(Cancel(self.operation(), turn_id)))
 
     def reset(self, command):
-        return self.do(inputs.ResetContext(self.operation(), command))
+        return self.do(ResetContext(self.operation(), command))
 
     def change_goal(self, change):
-        return self.do(inputs.ChangeGoal(self.operation(), change))
+        return self.do(ChangeGoal(self.operation(), change))
 
     def configure(self, **changes):
-        return self.do(inputs.Configure(self.operation(), SettingsPatch(**changes)))
+        return self.do(Configure(self.operation(), SettingsPatch(**changes)))
 
     @property
     def goal(self):
@@ -185,7 +182,7 @@ class Rig:
 
     def fire(self, kind):
         (timer,) = [each for each in self.timers() if each.kind == kind]
-        self.apply(inputs.TimerFired(timer.id))
+        self.apply(TimerFired(timer.id))
 
     def apply(self, given):
         self.steps.apply(given, self.now)
@@ -195,8 +192,8 @@ class Rig:
         self._report(link.Progress(self.checkpoint, observations))
 
     def _start_effects(self):
-        if self.state.child.fence != self._fence:
-            self._fence, self.checkpoint = self.state.child.fence, link.Checkpoint()
+        if self.state.process.fence != self._fence:
+            self._fence, self.checkpoint = self.state.process.fence, link.Checkpoint()
         pending = loop.pending(self.state)
         owed = [each for each in pending if isinstance(each, effects.AgentEffect)]
         progress = link.begin(self.codec, self.around, self.checkpoint, owed)
@@ -240,7 +237,7 @@ class Rig:
         self.feed({"id": self.calls(method)[-1]["id"], "error": {"code": code, "message": message}})
 
     def open(self, stop_at=None):
-        self.threads_made += self.state.record.handle is None or bool(self.state.context.command)
+        self.threads_made += self.state.lifecycle.handle is None or bool(self.state.context.command)
         while (frame := self.written[-1]).get("method") != stop_at:
             result, count = opening_reply(frame, f"th{self.threads_made}"), len(self.written)
             if result is not None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from moorage.actors.codecs import programs
 from moorage.actors.codecs.acp import dispatch, program
 from moorage.actors.codecs.codec import Codec
-from moorage.events.model.shapes import OpaqueHandle
+from moorage.events.model.conversation import OpaqueHandle
 
 CODEC = Codec(
     home_variable="HOME",

@@ -6,8 +6,8 @@ from moorage.actors.codecs.acp import dialects, history, modes
 from moorage.actors.codecs.acp.wire import AUTH_REQUIRED, Call, Offer, Select, Wire
 from moorage.actors.codecs.wire import Json, optional, required
 from moorage.events.model import observations as seen
+from moorage.events.model.conversation import Choice, Effort, Model, conversation_id
 from moorage.events.model.effects import Open
-from moorage.events.model.shapes import Choice, Effort, Model, conversation_id
 from moorage.events.task_tools.tools import NAMESPACE
 
 PROTOCOL = 1

@@ -14,7 +14,7 @@ from moorage.actors.codecs.acp import dialects, tools
 from moorage.actors.codecs.acp.wire import Wire
 from moorage.actors.codecs.wire import Json, digest, joined_id
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import Body, Message, PastItem, Role, TextBlock
+from moorage.events.model.items import Body, Message, PastItem, Role, TextBlock
 
 MARKED_CHARS = 256
 ROLES: dict[str, Role] = {

@@ -11,9 +11,9 @@ from moorage.actors.codecs.wire import Json, digest, opaque_id
 from moorage.events.decider.delivery.rules import CONTINUATION_ID
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import Deliver, LookUp
-from moorage.events.model.shapes import ImageBlock
-from moorage.events.notices import FROM_HOST
+from moorage.events.model.items import ImageBlock
 from moorage.events.task_tools.tools import NAMESPACE
+from moorage.events.text.wording import FROM_HOST
 
 # Qwen Code has a tool of the short name itself, and gives the model the host's only on demand.
 QWENS_GOAL_TOOL = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from moorage.actors.codecs.acp.wire import AUTH_REQUIRED, Wire
 from moorage.actors.codecs.wire import Json, count, optional
-from moorage.events.model.shapes import TurnError
+from moorage.events.model.items import TurnError
 
 _CUT_SHORT = {
     "max_tokens": "The model reached its limit of output tokens.",

@@ -12,8 +12,7 @@ from moorage.actors.codecs.acp import dialects
 from moorage.actors.codecs.acp.wire import Tally, Wire
 from moorage.actors.codecs.wire import Json, count, optional
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import ContextUse, Usage
-from moorage.events.model.usage import add, usage
+from moorage.events.model.usage import ContextUse, Usage, add, usage
 
 
 def read(given: Json) -> Usage:

@@ -8,7 +8,7 @@ from moorage.actors.codecs.acp import dialects, history, tools
 from moorage.actors.codecs.acp.wire import Wire
 from moorage.actors.codecs.wire import MAX_REASON_CHARS, Json, opaque_id
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import Message, TextBlock
+from moorage.events.model.items import Message, TextBlock
 
 ANSWER = "agent_message_chunk"
 

@@ -10,8 +10,9 @@ from moorage.actors.codecs import hosttools
 from moorage.actors.codecs.acp import dialects
 from moorage.actors.codecs.conversation import Conversation, ConversationWire, Tool
 from moorage.actors.codecs.wire import Json, LinkState, keep_newest, optional
+from moorage.events.model.conversation import Capabilities, OpaqueHandle
 from moorage.events.model.effects import Deliver, ReadStatus
-from moorage.events.model.shapes import Capabilities, OpaqueHandle, PastItem, Status
+from moorage.events.model.items import PastItem, Status
 from moorage.events.task_tools.tools import NAMESPACE
 from moorage.events.text.cutting import as_json
 

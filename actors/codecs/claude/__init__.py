@@ -5,7 +5,7 @@ from __future__ import annotations
 from moorage.actors.codecs import programs
 from moorage.actors.codecs.claude import dispatch, program, transcript
 from moorage.actors.codecs.codec import Codec
-from moorage.events.model.shapes import ClaudeHandle
+from moorage.events.model.conversation import ClaudeHandle
 
 CODEC = Codec(
     home_variable=program.HOME_VARIABLE,

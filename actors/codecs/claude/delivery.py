@@ -7,7 +7,7 @@ from moorage.actors.codecs.claude.wire import STEM_CHARS, Command, Control, Sent
 from moorage.actors.codecs.wire import Json
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import Deliver
-from moorage.events.model.shapes import ContextCommand, text_of
+from moorage.events.model.items import ContextCommand, text_of
 
 CODE_REVIEW = "/code-review uncommitted changes only"
 

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs import attachments
 from moorage.actors.codecs.claude import requests
-from moorage.actors.codecs.claude.wire import Control, Wire, conversation_id, permission_mode
+from moorage.actors.codecs.claude.wire import Control, Wire, own_id, permission_mode
 from moorage.actors.codecs.wire import Json, optional, required
 from moorage.events.model import observations as seen
+from moorage.events.model.conversation import Capabilities, Choice, ClaudeHandle, Effort, Model
 from moorage.events.model.effects import Open
-from moorage.events.model.shapes import Capabilities, Choice, ClaudeHandle, Effort, Model
 
 LOGGED_OUT = "Claude Code is not logged in. Set ANTHROPIC_API_KEY; `moorage doctor` checks it."
 _NO_ACCOUNT = {"tokenSource": "none", "apiProvider": "firstParty"}
@@ -19,7 +19,7 @@ _NO_ACCOUNT = {"tokenSource": "none", "apiProvider": "firstParty"}
 def begin(wire: Wire, effect: Open) -> None:
     link, settings = wire.link, effect.identity.settings
     wire.begin_opening(effect)
-    link.id, link.allows_network = conversation_id(effect), settings.sandbox.network_access
+    link.id, link.allows_network = own_id(effect), settings.sandbox.network_access
     link.is_sandboxed = settings.sandbox.mode != "danger-full-access"
     link.leaf = effect.handle.leaf_uuid if isinstance(effect.handle, ClaudeHandle) else None
     # Here and not as an argument, which has a size limit and which other users can read.

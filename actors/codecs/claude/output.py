@@ -6,7 +6,7 @@ from moorage.actors.codecs import calls
 from moorage.actors.codecs.claude import tools, turns
 from moorage.actors.codecs.claude.wire import Wire
 from moorage.actors.codecs.wire import Json, opaque_id, optional, required
-from moorage.events.model.shapes import Role
+from moorage.events.model.items import Role
 
 ROLES: dict[str, Role] = {"text": "assistant", "thinking": "reasoning"}
 SYNTHETIC_MODEL = "<synthetic>"

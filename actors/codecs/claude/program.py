@@ -15,9 +15,9 @@ from moorage.actors.codecs.claude import transcript, wire
 from moorage.actors.codecs.codec import Finding, Launch
 from moorage.actors.codecs.wire import MALFORMED, Json
 from moorage.actors.machine.runs import LaunchError
-from moorage.events.inputs import Identity
+from moorage.events.model.conversation import ClaudeHandle, conversation_id
 from moorage.events.model.effects import Open
-from moorage.events.model.shapes import ClaudeHandle, conversation_id
+from moorage.events.model.identity import Identity
 from moorage.events.task_tools.tools import NAMESPACE
 
 HOME_VARIABLE, DEFAULT_HOME = "CLAUDE_CONFIG_DIR", ".claude"
@@ -127,7 +127,7 @@ def _confinement(identity: Identity, private_folder: str) -> Json:
 
 
 def _conversation(opening: Open) -> tuple[str, ...]:
-    session_id, handle = wire.conversation_id(opening), opening.handle
+    session_id, handle = wire.own_id(opening), opening.handle
     programs.refuse_if_open(session_id, ("--resume", "-r", "--session-id"))
     saved = transcript.own_file(Path(opening.identity.account_home.path), session_id)
     if saved and transcript.has_messages(saved):

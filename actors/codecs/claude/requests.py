@@ -10,8 +10,8 @@ from moorage.actors.codecs.claude.wire import Wire
 from moorage.actors.codecs.conversation import Request, Tool, allows
 from moorage.actors.codecs.wire import Json, optional, required
 from moorage.events.model.effects import Answer
+from moorage.events.model.items import PENDING, Approval
 from moorage.events.model.reviews import Action
-from moorage.events.model.shapes import PENDING, Approval
 
 NETWORK = "SandboxNetworkAccess"
 NO_ANSWER = "Nobody is there to answer. Go on as you think best."

@@ -14,7 +14,8 @@ from moorage.actors.codecs.transcripts import reader as transcripts
 from moorage.actors.codecs.transcripts.reader import Header, Place, Reader, typed_blocks
 from moorage.actors.codecs.transcripts.rows import Notes, rows
 from moorage.actors.codecs.wire import MALFORMED, Json, joined_id, optional, reason, required
-from moorage.events.model.shapes import ClaudeHandle, PastItem, TurnError
+from moorage.events.model.conversation import ClaudeHandle
+from moorage.events.model.items import PastItem, TurnError
 
 MAX_FOLDER_CHARS = 200
 

@@ -6,8 +6,8 @@ from moorage.actors.codecs import proposals, troubles
 from moorage.actors.codecs.claude.wire import Command, Wire
 from moorage.actors.codecs.wire import Json, count, optional, required
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import ContextUse, Status, TurnError, Usage
-from moorage.events.model.usage import add, increase, usage
+from moorage.events.model.items import Status, TurnError
+from moorage.events.model.usage import ContextUse, Usage, add, increase, usage
 
 USAGE_LIMIT = "usage_limit_reached"
 

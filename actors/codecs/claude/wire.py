@@ -7,10 +7,11 @@ from typing import Literal
 
 from moorage.actors.codecs.conversation import Conversation, ConversationWire
 from moorage.actors.codecs.wire import Json, LinkState, digest, joined_id, keep_newest
-from moorage.events.inputs import Identity
-from moorage.events.model import shapes
+from moorage.events.model.conversation import ClaudeHandle, Model, conversation_id
 from moorage.events.model.effects import Deliver, LookUp, Open, ReadStatus
-from moorage.events.model.shapes import ClaudeHandle, ContextCommand, Model, TurnError, Usage
+from moorage.events.model.identity import Identity
+from moorage.events.model.items import ContextCommand, TurnError
+from moorage.events.model.usage import Usage
 
 MAX_OPEN_CONTROLS = 256
 STEM_CHARS = 24
@@ -101,9 +102,9 @@ def uuid_of(name: str, attempt_id: str = "") -> str:
     return str(uuid.UUID(digest(name)[:20] + digest(attempt_id)[:12], version=4))
 
 
-def conversation_id(opening: Open) -> str:
+def own_id(opening: Open) -> str:
     if opening.handle:
-        return shapes.conversation_id(opening.handle)
+        return conversation_id(opening.handle)
     return uuid_of(opening.identity.epoch + (opening.id if opening.branch else ""))
 
 

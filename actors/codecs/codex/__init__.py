@@ -5,8 +5,8 @@ from __future__ import annotations
 from moorage.actors.codecs import programs
 from moorage.actors.codecs.codec import Codec, Launch
 from moorage.actors.codecs.codex import checkup, dispatch, program, rollouts
+from moorage.events.model.conversation import CodexHandle, conversation_id
 from moorage.events.model.effects import Open
-from moorage.events.model.shapes import CodexHandle, conversation_id
 
 
 def _launch(bare: Launch, opening: Open, private_folder: str) -> Launch:

@@ -9,16 +9,16 @@ from moorage.actors.codecs.codex import settings
 from moorage.actors.codecs.codex.wire import Call, Known, Mark, Opening, Wire
 from moorage.actors.codecs.wire import Json, optional, required
 from moorage.events.model import observations as seen
-from moorage.events.model.effects import Open
-from moorage.events.model.shapes import (
+from moorage.events.model.conversation import (
     Capabilities,
     Choice,
     CodexHandle,
     Effort,
     Model,
-    Settings,
     conversation_id,
 )
+from moorage.events.model.effects import Open
+from moorage.events.model.settings import Settings
 
 MAX_MODEL_PAGES = 50
 # An old rollout names no model provider, and Codex does not fall back on the user's own.

@@ -12,7 +12,7 @@ from moorage.actors.codecs.codex import subagents, tools, unreported
 from moorage.actors.codecs.codex.wire import TURNS_REMEMBERED, Entry, Wire
 from moorage.actors.codecs.wire import Json, digest, keep_newest, opaque_id, optional, required
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import Message, Phase, TextBlock
+from moorage.events.model.items import Message, Phase, TextBlock
 from moorage.events.task_tools.tools import NAMESPACE
 from moorage.events.text.cutting import clip
 

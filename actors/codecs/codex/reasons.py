@@ -7,7 +7,7 @@ from moorage.actors.codecs.codex import unreported
 from moorage.actors.codecs.codex.wire import Wire
 from moorage.actors.codecs.wire import Json
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import Status
+from moorage.events.model.items import Status
 
 
 def _warn(wire: Wire, text: object) -> None:

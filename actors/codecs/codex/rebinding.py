@@ -5,10 +5,10 @@ from __future__ import annotations
 from moorage.actors.codecs.codex import handshake, settings, subagents
 from moorage.actors.codecs.codex.wire import Call, Wire
 from moorage.actors.codecs.wire import Json, required
-from moorage.events import notices
+from moorage.events.decider.settings.bindings import new_instructions
 from moorage.events.model import observations as seen
+from moorage.events.model.conversation import CodexHandle, conversation_id
 from moorage.events.model.effects import Rebind
-from moorage.events.model.shapes import CodexHandle, conversation_id
 
 _DETACHED = ("unsubscribed", "notSubscribed", "notLoaded")
 
@@ -27,7 +27,7 @@ def begin(wire: Wire, effect: Rebind) -> None:
         case "resume":
             wire.call("thread/resume", handshake.resume_params(wire, wanted), call)
         case "acknowledge":
-            text = notices.new_instructions(wanted.identity.settings.instructions)
+            text = new_instructions(wanted.identity.settings.instructions)
             item = {"role": "developer", "content": [{"type": "input_text", "text": text}]}
             wire.call_thread("thread/inject_items", {"items": [{"type": "message"} | item]}, call)
 

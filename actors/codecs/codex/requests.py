@@ -12,8 +12,8 @@ from moorage.actors.codecs.codex.wire import Entry, Request, Wire
 from moorage.actors.codecs.wire import Json, optional, required
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import Answer, Reply
+from moorage.events.model.items import PENDING, Approval, Option, Question
 from moorage.events.model.reviews import BEYOND_SANDBOX, Action
-from moorage.events.model.shapes import PENDING, Approval, Option, Question
 from moorage.events.task_tools.tools import NAMESPACE
 from moorage.events.text.cutting import as_json
 

@@ -25,7 +25,8 @@ from moorage.actors.codecs.wire import (
     required,
     unmodelled,
 )
-from moorage.events.model.shapes import CodexHandle, PastItem, TextBlock, TurnError
+from moorage.events.model.conversation import CodexHandle
+from moorage.events.model.items import PastItem, TextBlock, TurnError
 from moorage.events.model.usage import usage
 
 MAX_FORK_DEPTH = 32

@@ -6,8 +6,8 @@ from moorage.actors.codecs import attachments, hosttools, proposals
 from moorage.actors.codecs.codex import unreported
 from moorage.actors.codecs.codex.wire import Known
 from moorage.actors.codecs.wire import Json, optional
-from moorage.events.inputs import Identity
-from moorage.events.model.shapes import Sandbox, Settings
+from moorage.events.model.identity import Identity
+from moorage.events.model.settings import Sandbox, Settings
 from moorage.events.task_tools import tools
 
 PROFILE = "moorage"

@@ -9,8 +9,7 @@ from moorage.actors.codecs import calls
 from moorage.actors.codecs.codex.wire import Call, Subagent, Wire
 from moorage.actors.codecs.wire import Json, opaque_id, optional, required
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import Usage
-from moorage.events.model.usage import increase, usage
+from moorage.events.model.usage import Usage, increase, usage
 
 IDLE_KEPT = 256
 

@@ -16,15 +16,8 @@ from moorage.actors.codecs.wire import (
 )
 from moorage.events.model import effects
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import (
-    Block,
-    Flag,
-    ImageBlock,
-    SkillBlock,
-    TextBlock,
-    TurnError,
-    text_of,
-)
+from moorage.events.model.items import Block, ImageBlock, SkillBlock, TextBlock, TurnError, text_of
+from moorage.events.model.session import Flag
 from moorage.events.task_tools.tools import NAMESPACE
 
 OVERLOADED = -32001

@@ -13,7 +13,7 @@ from moorage.actors.codecs.codex import hooks
 from moorage.actors.codecs.codex.wire import Announced, Wire
 from moorage.actors.codecs.wire import Json, opaque_id, optional, required
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import Status
+from moorage.events.model.items import Status
 from moorage.events.text.lenient import decode_leniently
 
 ANNOUNCED_KEPT = 256

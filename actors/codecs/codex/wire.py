@@ -10,17 +10,12 @@ from moorage.actors.codecs import wire
 from moorage.actors.codecs.proposals import Proposal
 from moorage.actors.codecs.wire import Json, LinkState, joined_id, keep_newest, optional, required
 from moorage.events.model import observations as seen
+from moorage.events.model.conversation import Choice, CodexHandle, Model
 from moorage.events.model.effects import Open, Rebind
-from moorage.events.model.shapes import (
-    Choice,
-    CodexHandle,
-    Flag,
-    Model,
-    Phase,
-    Settings,
-    TurnError,
-    Usage,
-)
+from moorage.events.model.items import Phase, TurnError
+from moorage.events.model.session import Flag
+from moorage.events.model.settings import Settings
+from moorage.events.model.usage import Usage
 
 MAX_OPEN_CALLS = 1024
 TURNS_REMEMBERED = 8

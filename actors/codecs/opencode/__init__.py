@@ -5,7 +5,7 @@ from __future__ import annotations
 from moorage.actors.codecs import programs
 from moorage.actors.codecs.codec import Codec
 from moorage.actors.codecs.opencode import dispatch, exports, program
-from moorage.events.model.shapes import OpaqueHandle
+from moorage.events.model.conversation import OpaqueHandle
 
 CODEC = Codec(
     home_variable="XDG_DATA_HOME",

@@ -12,8 +12,8 @@ from moorage.actors.codecs.opencode import program, reviewer
 from moorage.actors.codecs.opencode.wire import Call, Wire, path_of
 from moorage.actors.codecs.wire import Json, count, optional, required
 from moorage.events.model import observations as seen
+from moorage.events.model.conversation import Choice, Effort, Model, conversation_id
 from moorage.events.model.effects import Open
-from moorage.events.model.shapes import Choice, Effort, Model, conversation_id
 from moorage.events.task_tools.tools import NAMESPACE
 
 NO_MODEL = "OpenCode offers no model. Run `opencode auth login`; `moorage doctor` checks it."

@@ -6,7 +6,7 @@ from moorage.actors.codecs import calls
 from moorage.actors.codecs.opencode import delivery, requests, tools
 from moorage.actors.codecs.opencode.wire import Wire
 from moorage.actors.codecs.wire import Json, optional, required
-from moorage.events.model.shapes import Role
+from moorage.events.model.items import Role
 
 ROLES: dict[str, Role] = {"text": "assistant", "reasoning": "reasoning"}
 NOTHING_TO_SHOW = ("step-start", "step-finish", "snapshot", "patch", "retry")

@@ -12,8 +12,8 @@ from moorage.actors.codecs import attachments, programs, proposals
 from moorage.actors.codecs.codec import Finding, Launch
 from moorage.actors.codecs.opencode import relay, reviewer
 from moorage.actors.codecs.wire import MALFORMED, Json
+from moorage.events.model.conversation import conversation_id
 from moorage.events.model.effects import Open
-from moorage.events.model.shapes import conversation_id
 from moorage.events.task_tools.tools import NAMESPACE
 from moorage.events.text.cutting import one_line
 

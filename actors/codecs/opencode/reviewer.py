@@ -14,7 +14,7 @@ from moorage.actors.codecs import programs, proposals
 from moorage.actors.codecs.codec import Launch
 from moorage.actors.codecs.wire import MALFORMED, Json
 from moorage.actors.machine.runs import LaunchError
-from moorage.events.inputs import Identity
+from moorage.events.model.identity import Identity
 
 AGENT, KEYED_AGENT = "moorage-reviewer", "moorage-reviewer-keyed"
 NO_TOOLS = {"permission": "*", "pattern": "*", "action": "deny"}

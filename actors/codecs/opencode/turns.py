@@ -9,8 +9,8 @@ from moorage.actors.codecs.opencode.wire import Call, Reply, Run, Wire
 from moorage.actors.codecs.wire import Json, count, keep_newest, optional, required
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import Compact
-from moorage.events.model.shapes import ContextUse, TurnError, Usage
-from moorage.events.model.usage import usage
+from moorage.events.model.items import TurnError
+from moorage.events.model.usage import ContextUse, Usage, usage
 
 MAX_OPEN_REPLIES = 256
 LAST_DATE_MS = 2**47  # a date has at most four digits for its year

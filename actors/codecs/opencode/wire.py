@@ -7,8 +7,9 @@ from urllib.parse import quote
 from moorage.actors.codecs.conversation import Conversation, ConversationWire
 from moorage.actors.codecs.wire import Json, LinkState, joined_id, keep_newest, optional
 from moorage.events.model import observations as seen
+from moorage.events.model.conversation import Choice, Model, OpaqueHandle
 from moorage.events.model.effects import ReadStatus
-from moorage.events.model.shapes import Choice, Model, OpaqueHandle, TurnError
+from moorage.events.model.items import TurnError
 
 MAX_OPEN_CALLS = 1024
 REQUEST_TIMEOUT_S = 55

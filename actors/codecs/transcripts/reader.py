@@ -16,7 +16,8 @@ from msgspec.structs import replace
 from moorage.actors.codecs import attachments, calls
 from moorage.actors.codecs.transcripts.rows import Notes
 from moorage.actors.codecs.wire import Json, count, joined_id, keep_newest, required
-from moorage.events.model.shapes import (
+from moorage.events.model.conversation import ProviderHandle
+from moorage.events.model.items import (
     Block,
     Body,
     ContextReset,
@@ -24,18 +25,17 @@ from moorage.events.model.shapes import (
     Message,
     PastItem,
     Phase,
-    ProviderHandle,
     Role,
     Status,
     TextBlock,
     ToolCall,
     Turn,
     TurnError,
-    Usage,
 )
-from moorage.events.projections.journal import turn_status
+from moorage.events.model.usage import Usage
 from moorage.events.text.cutting import clip, one_line
 from moorage.events.text.redaction import Redactor
+from moorage.events.text.wording import turn_status
 
 SNIFFED_LINES = 500
 MAX_OPEN_CALLS = 1024

@@ -6,15 +6,33 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from moorage.events import facts
+from moorage.events.decider.agent_process.types import (
+    AgentDelayed,
+    AgentEnded,
+    AgentLaunched,
+    AgentPlaced,
+    AgentProcess,
+    AgentReady,
+    AgentSpawned,
+    AgentStopRequested,
+    AgentUnproved,
+    BackgroundChanged,
+    BackoffElapsed,
+    CapabilitiesChanged,
+    ConversationMarked,
+    RestartsAbandoned,
+    StopReason,
+    SubagentsStopRequested,
+)
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Child, State
+from moorage.events.decider.schema import Event, State
 from moorage.events.decider.settings import bindings
+from moorage.events.decider.turns.types import TurnEnded, TurnStarted
 from moorage.events.draft import Draft
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
+from moorage.events.model.conversation import conversation_id
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import conversation_id
 
 MAX_FAILURES_IN_A_ROW = 5
 
@@ -24,75 +42,75 @@ STILL_STOPPING = Refusal(
 
 
 def stop(
-    draft: Draft, reason: facts.StopReason, cause: str | None = None, *, lasting: bool = False
+    draft: Draft, reason: StopReason, cause: str | None = None, *, lasting: bool = False
 ) -> None:
-    if draft.state.child.phase in ("starting", "ready"):
-        draft.emit(facts.ChildStopRequested(reason, cause, lasting))
+    if draft.state.process.phase in ("starting", "ready"):
+        draft.emit(AgentStopRequested(reason, cause, lasting))
 
 
 def stop_subagents(draft: Draft) -> None:
     """If they do not stop in time, that costs the agent its process."""
-    child = draft.state.child
+    child = draft.state.process
     if child.phase == "ready" and child.awaited and not child.stopping_subagents:
-        draft.emit(facts.SubagentsStopRequested(draft.new_id("subagents")))
+        draft.emit(SubagentsStopRequested(draft.new_id("subagents")))
 
 
-def observe(draft: Draft, observation: seen.ChildObservation) -> None:
-    child, record = draft.state.child, draft.state.record
+def observe(draft: Draft, observation: seen.ProcessObservation) -> None:
+    child, record = draft.state.process, draft.state.lifecycle
     match observation:
         case seen.Delayed(delay) if delay != child.delay:
-            draft.emit(facts.ChildDelayed(delay))
+            draft.emit(AgentDelayed(delay))
         case seen.Placed(workplace) if draft.state.identity.unplaced:
-            draft.emit(facts.ChildPlaced(workplace))
+            draft.emit(AgentPlaced(workplace))
         case seen.Spawned(pid, started_at) if child.pid is None:
-            draft.emit(facts.ChildSpawned(pid, started_at))
+            draft.emit(AgentSpawned(pid, started_at))
         case seen.Ready(handle, models, default, capabilities) if child.phase == "starting":
             changed = models if models != record.models else None
-            draft.emit(facts.ChildReady(handle, changed, default, capabilities))
+            draft.emit(AgentReady(handle, changed, default, capabilities))
         case seen.Declared(capabilities) if capabilities != record.capabilities:
-            draft.emit(facts.CapabilitiesChanged(capabilities))
+            draft.emit(CapabilitiesChanged(capabilities))
         case seen.Marked(handle, mark) if (handle, mark) != (record.handle, record.mark):
-            draft.emit(facts.ConversationMarked(handle, mark))
+            draft.emit(ConversationMarked(handle, mark))
         case seen.Background(live, awaited) if (live, awaited) != (child.background, child.awaited):
-            draft.emit(facts.BackgroundChanged(live, awaited))
+            draft.emit(BackgroundChanged(live, awaited))
         case seen.LaunchFailed(cause, lasting):
             stop(draft, "fault", cause, lasting=lasting)
         case seen.Unproved(cause) if child.phase != "unproved":
-            draft.emit(facts.ChildUnproved(cause))
+            draft.emit(AgentUnproved(cause))
         case seen.Gone(cause, was_seen, lasting):
             if child.stop_reason is None:
-                draft.emit(facts.ChildEnded(cause, was_seen, lasting))
+                draft.emit(AgentEnded(cause, was_seen, lasting))
             elif child.stop_reason == "fault":
-                draft.emit(facts.ChildEnded(child.error, lasting=child.lasting))
+                draft.emit(AgentEnded(child.error, lasting=child.lasting))
             else:
-                draft.emit(facts.ChildEnded(None))
+                draft.emit(AgentEnded(None))
 
 
-def has_given_up(child: Child) -> bool:
+def has_given_up(child: AgentProcess) -> bool:
     return child.phase == "none" and (child.lasting or child.failures >= MAX_FAILURES_IN_A_ROW)
 
 
 def has_work(state: State) -> bool:
     pursues = state.goals.is_active
-    return bool(state.undelivered or state.context.command or state.bindings.recovery or pursues)
+    return bool(state.undelivered or state.context.command or state.bindings.reload or pursues)
 
 
 def react(draft: Draft) -> None:
     state = draft.state
-    if state.child.phase != "none" or state.record.erased or state.past.reading:
+    if state.process.phase != "none" or state.lifecycle.erased or state.imports.reading:
         return
-    if has_given_up(state.child):
+    if has_given_up(state.process):
         # The slices before this one have turned away what waited. New input starts a new count.
-        draft.emit(facts.RestartsAbandoned())
-    elif state.record.hold is None and (
+        draft.emit(RestartsAbandoned())
+    elif state.lifecycle.hold is None and (
         operations.awaits_new_child(state)
-        or (has_work(state) and state.child.backoff_since is None)
+        or (has_work(state) and state.process.backoff_since is None)
     ):
-        draft.emit(facts.ChildLaunched(state.child.fence + 1))
+        draft.emit(AgentLaunched(state.process.fence + 1))
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
-    child = state.child
+    child = state.process
     match child.phase:
         case "starting":
             yield open_effect(state, f"open:{child.fence}", resume=True)
@@ -105,22 +123,22 @@ def pending(state: State) -> Iterator[effects.Effect]:
                 yield effects.StopSubagents(child.stopping_subagents)
                 yield effects.Timer(f"cancel:{child.stopping_subagents}", "cancel")
         case "none":
-            if child.backoff_since is not None and has_work(state) and not state.record.hold:
+            if child.backoff_since is not None and has_work(state) and not state.lifecycle.hold:
                 factor = 2 ** (child.failures - 1)
                 yield effects.Timer(f"backoff:{child.fence}", "retry", factor, child.backoff_since)
 
 
 def unload_timer(state: State) -> effects.Timer | None:
-    is_used = has_work(state) or state.turns.open or state.prompts.blocking or state.has_live_work
-    if state.child.phase != "ready" or is_used or state.guardian.reviews:
+    is_used = has_work(state) or state.turns.open or state.approvals.blocking or state.has_live_work
+    if state.process.phase != "ready" or is_used or state.guardian.reviews:
         return None
-    if not state.record.can.resume:  # it would take its conversation with it
+    if not state.lifecycle.can.resume:  # it would take its conversation with it
         return None
     return effects.Timer(f"unload:{state.position}", "unload", 1, state.active_at)
 
 
 def open_effect(state: State, effect_id: str, *, resume: bool) -> effects.Open:
-    record, command = state.record, state.context.command
+    record, command = state.lifecycle, state.context.command
     identity = replace(state.identity, settings=bindings.effective(state))
     if not resume or record.branch:
         return effects.Open(effect_id, identity, None, branch=record.branch)
@@ -140,43 +158,43 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
     elif timer.kind == "cancel":
         stop(draft, "cancel")
     else:
-        draft.emit(facts.BackoffElapsed())
+        draft.emit(BackoffElapsed())
 
 
-def evolve(child: Child, event: facts.Event, at: int) -> Child:
+def evolve(child: AgentProcess, event: Event, at: int) -> AgentProcess:
     match event:
-        case facts.ChildLaunched(fence):
-            return Child(fence, "starting", failures=child.failures)
-        case facts.ChildDelayed(delay):
+        case AgentLaunched(fence):
+            return AgentProcess(fence, "starting", failures=child.failures)
+        case AgentDelayed(delay):
             return replace(child, delay=delay)
-        case facts.ChildSpawned(pid, started_at):
+        case AgentSpawned(pid, started_at):
             return replace(child, pid=pid, started_at=started_at)
-        case facts.ChildReady():
+        case AgentReady():
             return replace(child, phase="ready")
-        case facts.BackgroundChanged(live, awaited):
+        case BackgroundChanged(live, awaited):
             stopping = child.stopping_subagents if awaited else None
             return replace(child, background=live, awaited=awaited, stopping_subagents=stopping)
-        case facts.SubagentsStopRequested(request_id):
+        case SubagentsStopRequested(request_id):
             return replace(child, stopping_subagents=request_id)
-        case facts.TurnStarted() if child.stopping_subagents:
+        case TurnStarted() if child.stopping_subagents:
             return replace(child, stopping_subagents=None)
-        case facts.ChildStopRequested(reason, cause, lasting):
+        case AgentStopRequested(reason, cause, lasting):
             return replace(
                 child, phase="stopping", stop_reason=reason, error=cause, lasting=lasting
             )
-        case facts.ChildUnproved(cause):
+        case AgentUnproved(cause):
             return replace(child, phase="unproved", error=cause)
-        case facts.ChildEnded(error, was_seen, lasting):
+        case AgentEnded(error, was_seen, lasting):
             failed = error is not None
             ended = replace(child, phase="none", error=error, end_seen=was_seen, lasting=lasting)
             ended = replace(ended, background=False, awaited=False, delay=None)
             return replace(
                 ended, failures=child.failures + failed, backoff_since=at if failed else None
             )
-        case facts.BackoffElapsed():
+        case BackoffElapsed():
             return replace(child, backoff_since=None)
-        case facts.RestartsAbandoned():
+        case RestartsAbandoned():
             return replace(child, failures=0, lasting=False, backoff_since=None)
-        case facts.TurnEnded() if child.phase == "ready":
+        case TurnEnded() if child.phase == "ready":
             return replace(child, failures=0)
     return child

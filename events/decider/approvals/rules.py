@@ -6,25 +6,40 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs, notices
+from moorage.events.decider.agent_process.types import AgentEnded
+from moorage.events.decider.approvals.types import (
+    AnswerHandedOver,
+    OwedAnswer,
+    Prompt,
+    PromptRaised,
+    Prompts,
+    PromptSettled,
+    Respond,
+)
 from moorage.events.decider.delivery import rules as delivery
+from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.guardian import rules as guardian
+from moorage.events.decider.guardian.types import ReviewAttempted, ReviewEnded
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import OwedAnswer, Prompt, Prompts, State
+from moorage.events.decider.schema import Event, State
 from moorage.events.decider.turns import rules as turns
+from moorage.events.decider.turns.types import TurnIdentified
 from moorage.events.draft import Draft
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
+from moorage.events.model.items import Approval, Question, Resolution, TextBlock
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Approval, Question, Resolution, Responded, TextBlock
+from moorage.events.model.results import Responded
+from moorage.events.text.cutting import clip, quoted
+from moorage.events.text.wording import ACTION_CHARS
 
 MAX_FREE_TEXT_BYTES = 16 * 1024
 MAX_UNAWAITED = 32
 HOST = "host"
 
 
-def respond(draft: Draft, command: inputs.Respond) -> Refusal | None:
-    prompt = draft.state.prompts.find(command.item_id)
+def respond(draft: Draft, command: Respond) -> Refusal | None:
+    prompt = draft.state.approvals.find(command.item_id)
     if prompt is None and command.settled:
         message = f"That {command.kind} is already {command.settled.state}."
         return Refusal(refusals.ALREADY_RESOLVED, message, resolution=command.settled)
@@ -39,20 +54,20 @@ def respond(draft: Draft, command: inputs.Respond) -> Refusal | None:
     if command.reason:
         # As a message of the user's, it is in the journal and has the user's authority.
         blocks = (TextBlock(f"I am denying that request: {command.reason}"),)
-        if refusal := delivery.enqueue(draft, inputs.Send(command.operation, blocks)):
+        if refusal := delivery.enqueue(draft, Send(command.operation, blocks)):
             return refusal
         reason_id = command.operation.id
     elif isinstance(prompt.body, Question) and not prompt.body.blocking:
-        blocks = (TextBlock(notices.answer(prompt.body.question, command.option_id)),)
-        if refusal := delivery.enqueue(draft, inputs.Send(command.operation, blocks)):
+        blocks = (TextBlock(answer(prompt.body.question, command.option_id)),)
+        if refusal := delivery.enqueue(draft, Send(command.operation, blocks)):
             return refusal
     guardian.abort(draft, prompt.item_id, "A person answered first.")
-    prompt = draft.state.prompts.find(command.item_id) or prompt
+    prompt = draft.state.approvals.find(command.item_id) or prompt
     resolution = Resolution(
         "resolved", command.option_id, command.operation.client_id, draft.now_ms
     )
     tool_item_id = getattr(prompt.body, "tool_item_id", None)
-    draft.emit(facts.PromptSettled(prompt.item_id, resolution, reason_id, tool_item_id))
+    draft.emit(PromptSettled(prompt.item_id, resolution, reason_id, tool_item_id))
     result = Responded(prompt.item_id, prompt.revision + 1, resolution)
     operations.done(draft, command.operation, result)
     return None
@@ -60,12 +75,12 @@ def respond(draft: Draft, command: inputs.Respond) -> Refusal | None:
 
 def drop_unawaited(draft: Draft, keep: int = 0) -> None:
     """Questions that the agent does not wait on, once a person has spoken or too many are open."""
-    unawaited = [prompt for prompt in draft.state.prompts.open if not prompt.blocks]
+    unawaited = [prompt for prompt in draft.state.approvals.open if not prompt.blocks]
     for prompt in unawaited[: max(0, len(unawaited) - keep)]:
         turns.cancel_prompt(draft, prompt.item_id)
 
 
-def _check_option(prompt: Prompt, command: inputs.Respond) -> Refusal | None:
+def _check_option(prompt: Prompt, command: Respond) -> Refusal | None:
     offered = [option.id for option in prompt.body.options]
     if command.reason and command.option_id != "decline":
         return Refusal(refusals.INVALID, "Only a denial takes a reason.")
@@ -79,7 +94,7 @@ def _check_option(prompt: Prompt, command: inputs.Respond) -> Refusal | None:
 
 
 def observe(draft: Draft, observation: seen.PromptObservation) -> None:
-    prompts = draft.state.prompts
+    prompts = draft.state.approvals
     match observation:
         case seen.Asked():
             _raise(draft, observation)
@@ -89,13 +104,13 @@ def observe(draft: Draft, observation: seen.PromptObservation) -> None:
                     turns.cancel_prompt(draft, prompt.item_id)
         case seen.AnswerSent(request):
             if any(answer.request == request for answer in prompts.answers):
-                draft.emit(facts.AnswerHandedOver(request))
+                draft.emit(AnswerHandedOver(request))
 
 
 def _raise(draft: Draft, asked: seen.Asked) -> None:
     turn_id = None if asked.foreign else turns.owner(draft, asked.turn_id, in_flight=False)
     item_id, is_late = draft.new_id("ask"), turn_id in draft.state.turns.ended_ids
-    raised = facts.PromptRaised(item_id, turn_id, asked.request, asked.body)
+    raised = PromptRaised(item_id, turn_id, asked.request, asked.body)
     if guardian.applies(draft.state, asked) and not is_late:
         guardian.take_on(draft, replace(raised, terms=asked.terms))
         return
@@ -109,25 +124,25 @@ def _raise(draft: Draft, asked: seen.Asked) -> None:
             option_id = None
         resolution = Resolution("resolved", option_id, HOST, draft.now_ms)
         tool_item_id = getattr(asked.body, "tool_item_id", None)
-        draft.emit(facts.PromptSettled(item_id, resolution, None, tool_item_id))
+        draft.emit(PromptSettled(item_id, resolution, None, tool_item_id))
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
-    if state.child.phase != "ready":
+    if state.process.phase != "ready":
         return
     ahead = [message.id for message in state.outgoing("sent") if not message.unknown]
-    for answer in state.prompts.answers:
+    for answer in state.approvals.answers:
         if answer.after_message_id not in ahead:
             name = f"answer:{answer.request}"
             yield effects.Answer(name, answer.request, answer.option_id, answer.reason)
 
 
-def evolve(prompts: Prompts, event: facts.Event, at: int) -> Prompts:
+def evolve(prompts: Prompts, event: Event, at: int) -> Prompts:
     match event:
-        case facts.PromptRaised(item_id, turn_id, request, body, terms):
+        case PromptRaised(item_id, turn_id, request, body, terms):
             raised = Prompt(item_id, turn_id, request, body, at, terms=terms)
             return replace(prompts, open=(*prompts.open, raised))
-        case facts.ReviewAttempted(item_id, review) | facts.ReviewEnded(item_id, review):
+        case ReviewAttempted(item_id, review) | ReviewEnded(item_id, review):
             reviewed = tuple(
                 replace(p, body=replace(p.body, review=review), revision=p.revision + 1)
                 if p.item_id == item_id
@@ -135,7 +150,7 @@ def evolve(prompts: Prompts, event: facts.Event, at: int) -> Prompts:
                 for p in prompts.open
             )
             return replace(prompts, open=reviewed)
-        case facts.PromptSettled(item_id, resolution, after_message_id, _, reason, refused):
+        case PromptSettled(item_id, resolution, after_message_id, _, reason, refused):
             option_id = "decline" if refused else resolution.selected_option_id
             owed = tuple(
                 OwedAnswer(prompt.request, option_id, after_message_id, reason)
@@ -144,13 +159,13 @@ def evolve(prompts: Prompts, event: facts.Event, at: int) -> Prompts:
             )
             still_open = tuple(prompt for prompt in prompts.open if prompt.item_id != item_id)
             return Prompts(still_open, prompts.answers + owed)
-        case facts.AnswerHandedOver(request):
+        case AnswerHandedOver(request):
             return replace(
                 prompts, answers=tuple(a for a in prompts.answers if a.request != request)
             )
-        case facts.ChildEnded():
+        case AgentEnded():
             return replace(prompts, answers=())
-        case facts.TurnIdentified(turn=turn, item_ids=relabelled):
+        case TurnIdentified(turn=turn, item_ids=relabelled):
             renamed = tuple(
                 replace(
                     p, turn_id=turn.turn_id, revision=p.revision + 1, asked_revision=p.revision + 1
@@ -161,3 +176,7 @@ def evolve(prompts: Prompts, event: facts.Event, at: int) -> Prompts:
             )
             return replace(prompts, open=renamed)
     return prompts
+
+
+def answer(question: str, text: str) -> str:
+    return f"To your question {quoted(clip(question, ACTION_CHARS))}: {text}"

@@ -6,40 +6,50 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs, notices
 from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.agent_process.types import AgentEnded, AgentLaunched
+from moorage.events.decider.context.types import (
+    CommandBegan,
+    CommandEnded,
+    CommandQueued,
+    Context,
+    ContextWasReset,
+    OpenCommand,
+    ResetContext,
+    UsageCounted,
+)
 from moorage.events.decider.delivery import rules as delivery
+from moorage.events.decider.imports.types import ImportEnded
 from moorage.events.decider.lifecycle import rules as lifecycle
+from moorage.events.decider.lifecycle.types import BranchChosen
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Context, OpenCommand, State
+from moorage.events.decider.schema import Event, State
 from moorage.events.decider.settings import bindings
 from moorage.events.decider.turns import rules as turns
+from moorage.events.decider.turns.types import InterruptRequested, TurnEnded
 from moorage.events.draft import Draft
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
+from moorage.events.model.items import ContextCommand, ContextReset
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import (
-    CommandOutcome,
-    ContextCommand,
-    ContextReset,
-    ContextUse,
-    Usage,
-)
-from moorage.events.model.usage import add, increase
+from moorage.events.model.results import CommandOutcome
+from moorage.events.model.usage import ContextUse, Usage, add, increase
+from moorage.events.text.cutting import quoted
+from moorage.events.text.wording import FROM_HOST
 
 
-def reset(draft: Draft, command: inputs.ResetContext) -> Refusal | None:
+def reset(draft: Draft, command: ResetContext) -> Refusal | None:
     if refusal := objection(draft.state, command.command) or lifecycle.release_hold(draft):
         return refusal
     operations.begin(draft, command.operation, "other")
-    draft.emit(facts.CommandQueued(command.operation.id, command.command))
+    draft.emit(CommandQueued(command.operation.id, command.command))
     return None
 
 
 def objection(state: State, command: ContextCommand) -> Refusal | None:
     if running := state.context.command:
         return Refusal(refusals.CONFLICT, f"A {running.command} is already under way.")
-    if command == "compact" and not state.record.can.compact:
+    if command == "compact" and not state.lifecycle.can.compact:
         message = f"{state.identity.agent} cannot compact its context. It can be cleared."
         return Refusal(refusals.INVALID, message)
     return None
@@ -52,16 +62,16 @@ def observe(draft: Draft, observation: seen.ContextObservation) -> None:
         case seen.UsageReported():
             _count(draft, observation)
         case seen.UsageAdded(added, use) if added.total_tokens or use not in (None, context.use):
-            draft.emit(facts.UsageCounted(added, context.reported, use or context.use))
+            draft.emit(UsageCounted(added, context.reported, use or context.use))
         case seen.Compacted():
             asked = context.compaction_overdue or (running and running.command == "compact")
             compaction = ContextReset("compact", "manual" if asked else "auto")
             draft.emit(
-                facts.ContextWasReset(draft.new_id("reset"), turn.id if turn else None, compaction)
+                ContextWasReset(draft.new_id("reset"), turn.id if turn else None, compaction)
             )
         case seen.Cleared(handle):
             clearing = ContextReset("clear", "manual")
-            draft.emit(facts.ContextWasReset(draft.new_id("reset"), None, clearing, handle))
+            draft.emit(ContextWasReset(draft.new_id("reset"), None, clearing, handle))
         case seen.CommandFailed(cause) if running:
             end(draft, CommandOutcome(running.command, "unknown", cause))
 
@@ -76,19 +86,19 @@ def _count(draft: Draft, report: seen.UsageReported) -> None:
         window = report.context_window
         use = ContextUse(report.context_tokens, window, "reported" if window else "estimated")
     if (reported, use) != (context.reported, context.use) or not context.reported_by_this_child:
-        draft.emit(facts.UsageCounted(added, reported, use))
+        draft.emit(UsageCounted(added, reported, use))
 
 
 def end(draft: Draft, outcome: CommandOutcome | Refusal, *, overdue: bool = False) -> None:
     command = draft.state.context.command
     assert command is not None
-    draft.emit(facts.CommandEnded(overdue))
+    draft.emit(CommandEnded(overdue))
     if command.then is None:
         operations.settle(draft, command.operation_id, outcome)
-    elif command.then and not draft.state.record.hold:
+    elif command.then and not draft.state.lifecycle.hold:
         trouble = outcome.message if isinstance(outcome, Refusal) else outcome.error
         message_id = draft.new_id("compacted").removeprefix("host:")
-        delivery.tell(draft, message_id, notices.after_compaction(command.then, trouble))
+        delivery.tell(draft, message_id, after_compaction(command.then, trouble))
 
 
 def react(draft: Draft) -> None:
@@ -100,48 +110,48 @@ def react(draft: Draft) -> None:
     elif command.phase == "done":
         if turn is None:
             end(draft, CommandOutcome(command.command, "completed"))
-    elif state.child.phase == "none":
-        cause = state.child.error or "The agent was stopped."
+    elif state.process.phase == "none":
+        cause = state.process.error or "The agent was stopped."
         end(draft, CommandOutcome(command.command, "unknown", cause))
     elif turn is None and (ended := _ended_turn(draft)):
         cause = ended.turn.error.message if ended.turn.error else "The compaction was interrupted."
         end(draft, CommandOutcome(command.command, "unknown", cause))
 
 
-def _ended_turn(draft: Draft) -> facts.TurnEnded | None:
+def _ended_turn(draft: Draft) -> TurnEnded | None:
     """A turn that ended since the command began: an agent may compact in a turn of its own."""
     for event in reversed(draft.events):
-        if isinstance(event, facts.CommandBegan):
+        if isinstance(event, CommandBegan):
             break
-        if isinstance(event, facts.TurnEnded):
+        if isinstance(event, TurnEnded):
             return event
     return None
 
 
 def _begin_when_quiet(draft: Draft) -> None:
     state, turn = draft.state, draft.state.turns.open
-    if state.record.hold or state.child.phase == "unproved":
+    if state.lifecycle.hold or state.process.phase == "unproved":
         end(draft, Refusal(refusals.CONFLICT, "The agent was stopped meanwhile."))
-    elif agent_process.has_given_up(state.child):
-        end(draft, Refusal(refusals.PROVIDER_UNAVAILABLE, state.child.error or ""))
+    elif agent_process.has_given_up(state.process):
+        end(draft, Refusal(refusals.PROVIDER_UNAVAILABLE, state.process.error or ""))
     elif turn and not turn.interrupt:
         turns.interrupt(draft, enforced=False)
-    elif state.child.phase == "ready" and not (
+    elif state.process.phase == "ready" and not (
         turn or state.delivery.attempt or state.outgoing("doubtful")
     ):
         is_clear = state.context.command and state.context.command.command == "clear"
         if bindings.is_in_force(state) or (is_clear and not bindings.is_under_way(state)):
-            draft.emit(facts.CommandBegan())
+            draft.emit(CommandBegan())
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
     command = state.context.command
-    if command is None or state.child.phase != "ready":
+    if command is None or state.process.phase != "ready":
         return
-    name = f"{command.phase}:{command.operation_id}:{state.child.fence}"
+    name = f"{command.phase}:{command.operation_id}:{state.process.fence}"
     compacting = command.phase == "running" and command.command == "compact"
     if compacting:
-        yield effects.Compact(name, state.record.model)
+        yield effects.Compact(name, state.lifecycle.model)
     elif command.phase == "running":
         yield agent_process.open_effect(state, name, resume=False)
     yield effects.Timer(f"deadline:{name}", "compact" if compacting else "request")
@@ -162,33 +172,33 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
             agent_process.stop(draft, "fault", cause)
 
 
-def evolve(context: Context, event: facts.Event, at: int) -> Context:
+def evolve(context: Context, event: Event, at: int) -> Context:
     command = context.command
     match event:
-        case facts.UsageCounted(added, reported, use):
+        case UsageCounted(added, reported, use):
             counted = replace(context, total=add(context.total, added), reported=reported, use=use)
             return replace(counted, reported_by_this_child=True)
-        case facts.ChildEnded():
+        case AgentEnded():
             return replace(context, reported_by_this_child=False, compaction_overdue=False)
-        case facts.BranchChosen(branch):
+        case BranchChosen(branch):
             return replace(context, inherited=branch.source.reported if branch.source else Usage())
-        case facts.ChildLaunched() if context.inherited:
+        case AgentLaunched() if context.inherited:
             start = context.inherited
             return Context(context.total, start, reported_at_point=start, command=command)
-        case facts.ImportEnded(usage=usage) if usage:
+        case ImportEnded(usage=usage) if usage:
             # It was spent elsewhere, so no turn of ours counts it.
             return replace(context, reported=usage, reported_at_point=usage)
-        case facts.CommandQueued(operation_id, kind, then):
+        case CommandQueued(operation_id, kind, then):
             return replace(context, command=OpenCommand(operation_id, kind, then=then))
-        case facts.InterruptRequested(enforced=True) if command and command.then:
+        case InterruptRequested(enforced=True) if command and command.then:
             return replace(context, command=replace(command, then=""))
-        case facts.TurnEnded(turn=turn) if turn.outcome == "success":
+        case TurnEnded(turn=turn) if turn.outcome == "success":
             return replace(context, reported_at_point=context.reported)
-        case facts.CommandBegan() if command:
+        case CommandBegan() if command:
             return replace(context, command=replace(command, phase="running"))
-        case facts.CommandEnded(overdue):
+        case CommandEnded(overdue):
             return replace(context, command=None, compaction_overdue=overdue)
-        case facts.ContextWasReset(reset=done):
+        case ContextWasReset(reset=done):
             if command and command.phase == "running" and command.command == done.kind:
                 command = replace(command, phase="done")
             reported = Usage() if done.kind == "clear" else context.reported
@@ -196,3 +206,8 @@ def evolve(context: Context, event: facts.Event, at: int) -> Context:
                 context, use=None, command=command, reported=reported, compaction_overdue=False
             )
     return context
+
+
+def after_compaction(note: str, trouble: str | None) -> str:
+    how = f"could not be compacted: {quoted(trouble)}" if trouble else "has been compacted."
+    return f"{FROM_HOST} Your context {how}\nCarry on. Your own note to yourself: {quoted(note)}"

@@ -15,18 +15,46 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs, notices
 from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.agent_process.types import AgentEnded
+from moorage.events.decider.context.types import ContextWasReset
+from moorage.events.decider.delivery.types import (
+    LAPSED,
+    Attempt,
+    AttemptBegan,
+    AttemptEnded,
+    AttemptTimedOut,
+    Delivery,
+    DeliveryResumed,
+    Lapse,
+    Lookup,
+    LookupBegan,
+    LookupEnded,
+    MessageQueued,
+    MessagesAccepted,
+    MessagesMoved,
+    MessagesRejected,
+    Outgoing,
+    Send,
+    Stage,
+)
+from moorage.events.decider.goals.types import GoalChanged
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Attempt, Delivery, Lookup, Outgoing, State
+from moorage.events.decider.schema import Event, State
 from moorage.events.decider.settings import bindings
 from moorage.events.decider.turns import rules as turns
+from moorage.events.decider.turns.types import (
+    InterruptRequested,
+    SteeringRefused,
+    TurnEnded,
+    TurnStarted,
+)
 from moorage.events.draft import Draft
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
-from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import (
+from moorage.events.model.edits import message_item_id
+from moorage.events.model.items import (
     Block,
     Delegation,
     ImageBlock,
@@ -35,7 +63,7 @@ from moorage.events.model.shapes import (
     Turn,
     text_of,
 )
-from moorage.events.projections.journal import message_item_id
+from moorage.events.model.refusals import Refusal
 
 MAX_UNDELIVERED = 256
 MAX_UNCONFIRMED_KEPT = 128
@@ -46,7 +74,7 @@ MAX_CHARS_PER_TURN = 700_000
 CONTINUATION_ID = "continuation"  # the start of the id of a goal's message
 
 
-def send(draft: Draft, command: inputs.Send) -> Refusal | None:
+def send(draft: Draft, command: Send) -> Refusal | None:
     if command.model and (refusal := lifecycle.choose(draft, "model", command.model)):
         return refusal
     if refusal := enqueue(draft, command):
@@ -55,15 +83,15 @@ def send(draft: Draft, command: inputs.Send) -> Refusal | None:
     return None
 
 
-def enqueue(draft: Draft, command: inputs.Send) -> Refusal | None:
+def enqueue(draft: Draft, command: Send) -> Refusal | None:
     operation, blocks = command.operation, command.blocks
     if refusal := make_room(draft, blocks):
         return refusal
     if command.delegation:
         delegate(draft, operation.id, command.delegation, text_of(blocks))
         return None
-    fence = draft.state.child.fence
-    queued = facts.MessageQueued(operation.id, blocks, command.queue, fence, operation.fingerprint)
+    fence = draft.state.process.fence
+    queued = MessageQueued(operation.id, blocks, command.queue, fence, operation.fingerprint)
     draft.emit(replace(queued, code_review=command.code_review))
     return None
 
@@ -74,17 +102,17 @@ def tell(
     text: str,
     origin: Origin = "host",
     *,
-    lapses: facts.Lapse | None = None,
+    lapses: Lapse | None = None,
     queue: bool = False,
 ) -> None:
     """Input that no client wrote. It steers the running turn, or else starts one."""
-    fence, blocks = draft.state.child.fence, (TextBlock(text),)
-    draft.emit(facts.MessageQueued(message_id, blocks, queue, fence, "", origin, lapses))
+    fence, blocks = draft.state.process.fence, (TextBlock(text),)
+    draft.emit(MessageQueued(message_id, blocks, queue, fence, "", origin, lapses))
 
 
 def delegate(draft: Draft, message_id: str, delegation: Delegation, envelope: str) -> None:
-    blocks, fence = (TextBlock(envelope),), draft.state.child.fence
-    queued = facts.MessageQueued(message_id, blocks, False, fence, "", "task")
+    blocks, fence = (TextBlock(envelope),), draft.state.process.fence
+    queued = MessageQueued(message_id, blocks, False, fence, "", "task")
     draft.emit(replace(queued, delegation=delegation))
 
 
@@ -92,7 +120,7 @@ def make_room(draft: Draft, blocks: tuple[Block, ...] = ()) -> Refusal | None:
     if len(draft.state.undelivered) >= MAX_UNDELIVERED:
         message = f"{MAX_UNDELIVERED} messages are already waiting for this agent."
         return Refusal(refusals.CAPACITY, message, retryable=True)
-    if not draft.state.record.can.images and any(isinstance(b, ImageBlock) for b in blocks):
+    if not draft.state.lifecycle.can.images and any(isinstance(b, ImageBlock) for b in blocks):
         return Refusal(refusals.INVALID, f"{draft.state.identity.agent} takes no images.")
     return lifecycle.release_hold(draft)
 
@@ -108,14 +136,14 @@ def observe(draft: Draft, observation: seen.DeliveryObservation) -> None:
         case _ if attempt is None or attempt.id != observation.attempt_id:
             pass
         case seen.StartAccepted(receipt=receipt):
-            draft.emit(facts.AttemptEnded())
+            draft.emit(AttemptEnded())
             _accept(draft, attempt.message_ids[0], receipt)
             if receipt.turn_id:
                 turns.begin(
                     draft, receipt.turn_id, "promised", message_item_id(attempt.message_ids[0])
                 )
         case seen.SteerTaken():
-            draft.emit(facts.AttemptEnded())
+            draft.emit(AttemptEnded())
             turn = draft.state.turns.open
             still_runs = turn is not None and turn.id == attempt.steer_turn_id
             _move(draft, draft.state.outgoing("sent"), "steered" if still_runs else "doubtful")
@@ -129,23 +157,23 @@ def _accept(draft: Draft, lead: str, receipt: seen.Receipt, *, looked_up: bool =
         return
     ids, where = _ids(group), (receipt.provider_item_id, receipt.turn_id)
     if looked_up and group[0].accepted:
-        draft.emit(facts.MessagesMoved(ids, "saved"))
+        draft.emit(MessagesMoved(ids, "saved"))
     elif not group[0].accepted:
-        unsaved = draft.state.record.can.saves_late and not looked_up
-        draft.emit(facts.MessagesAccepted(ids, *where, looked_up and group[0].unknown, unsaved))
+        unsaved = draft.state.lifecycle.can.saves_late and not looked_up
+        draft.emit(MessagesAccepted(ids, *where, looked_up and group[0].unknown, unsaved))
 
 
 def _refused(draft: Draft, attempt: Attempt, why: seen.RefusedWhy, reason: str) -> None:
     sent = draft.state.outgoing("sent")
     if why == "rejected" or draft.state.delivery.busy_refusals >= MAX_BUSY_REFUSALS:
-        draft.emit(facts.AttemptEnded())
+        draft.emit(AttemptEnded())
         _reject(draft, sent, reason)
         return
-    draft.emit(facts.AttemptEnded(busy=why == "busy"))
+    draft.emit(AttemptEnded(busy=why == "busy"))
     _move(draft, sent, "waiting")
     turn = draft.state.turns.open
     if why != "busy" and turn and turn.id == attempt.steer_turn_id:
-        draft.emit(facts.SteeringRefused())
+        draft.emit(SteeringRefused())
     if why != "unsteerable":
         turns.refresh(draft)
 
@@ -153,14 +181,14 @@ def _refused(draft: Draft, attempt: Attempt, why: seen.RefusedWhy, reason: str) 
 def _conclude_lookup(
     draft: Draft, lookup: Lookup, found: dict[str, seen.Receipt], *, complete: bool
 ) -> None:
-    draft.emit(facts.LookupEnded())
+    draft.emit(LookupEnded())
     for lead, receipt in found.items():
         _accept(draft, lead, receipt, looked_up=True)
     absent = [m for m in draft.state.outgoing("doubtful") if m.lead in lookup.message_ids]
     if complete:
         _move(draft, (m for m in absent if not m.accepted), "waiting", recovered=True)
         if forgotten := _ids(m for m in absent if m.accepted):
-            draft.emit(facts.MessagesMoved(forgotten, "waiting", "pending", True))
+            draft.emit(MessagesMoved(forgotten, "waiting", "pending", True))
     else:
         _move(draft, absent, "unconfirmed", unknown=True)
 
@@ -168,23 +196,21 @@ def _conclude_lookup(
 def _move(
     draft: Draft,
     messages: Iterable[Outgoing],
-    stage: facts.Stage,
+    stage: Stage,
     *,
     unknown: bool = False,
     recovered: bool = False,
 ) -> None:
     moved = list(messages)
     if unchanged := _ids(m for m in moved if m.unknown == unknown):
-        draft.emit(facts.MessagesMoved(unchanged, stage))
+        draft.emit(MessagesMoved(unchanged, stage))
     if changed := _ids(m for m in moved if m.unknown != unknown):
-        draft.emit(
-            facts.MessagesMoved(changed, stage, "unknown" if unknown else "pending", recovered)
-        )
+        draft.emit(MessagesMoved(changed, stage, "unknown" if unknown else "pending", recovered))
 
 
 def _reject(draft: Draft, messages: Iterable[Outgoing], reason: str) -> None:
     if ids := _ids(messages):
-        draft.emit(facts.MessagesRejected(ids, reason))
+        draft.emit(MessagesRejected(ids, reason))
 
 
 def _ids(messages: Iterable[Outgoing]) -> tuple[str, ...]:
@@ -203,17 +229,19 @@ def withdraw_all(draft: Draft, reason: str) -> None:
 
 def react(draft: Draft) -> None:
     lapsed = (message for message in draft.state.outgoing("waiting") if message.lapsed)
-    _reject(draft, lapsed, notices.LAPSED)
+    _reject(draft, lapsed, LAPSED)
     # No history shows whether a code review was asked for.
     unprovable = (message for message in draft.state.outgoing("doubtful") if message.code_review)
     _move(draft, unprovable, "unconfirmed", unknown=True)
     state = draft.state
-    if state.child.phase == "none":
+    if state.process.phase == "none":
         _move(draft, state.outgoing("sent", "steered"), "doubtful", unknown=True)
-        if agent_process.has_given_up(state.child):
+        if agent_process.has_given_up(state.process):
             _move(draft, draft.state.outgoing("doubtful"), "unconfirmed", unknown=True)
-            _reject(draft, state.outgoing("waiting"), state.child.error or "The agent keeps dying.")
-    elif state.child.phase == "ready" and is_free(state) and not bindings.is_under_way(state):
+            _reject(
+                draft, state.outgoing("waiting"), state.process.error or "The agent keeps dying."
+            )
+    elif state.process.phase == "ready" and is_free(state) and not bindings.is_under_way(state):
         if state.turns.open:
             _steer(draft)
         else:
@@ -234,7 +262,7 @@ def next_to_go(state: State) -> Outgoing | None:
         return None
     if turn is None:
         return next(waiting, None)
-    takes_input = turn.steerable and not turn.interrupt and state.record.can.steer
+    takes_input = turn.steerable and not turn.interrupt and state.lifecycle.can.steer
     is_known = turn.certainty in ("confirmed", "inferred")
     return next((m for m in waiting if not m.queue), None) if takes_input and is_known else None
 
@@ -249,7 +277,7 @@ def _steer(draft: Draft) -> None:
 def _start(draft: Draft) -> None:
     if doubtful := draft.state.outgoing("doubtful"):
         leads = tuple(dict.fromkeys(message.lead or message.id for message in doubtful))
-        draft.emit(facts.LookupBegan(draft.new_id("lookup"), leads))
+        draft.emit(LookupBegan(draft.new_id("lookup"), leads))
         return
     group: list[Outgoing] = []
     chars = 0
@@ -271,19 +299,19 @@ def _begin_attempt(draft: Draft, message_ids: tuple[str, ...], steer_turn_id: st
         and not any(message.with_context for message in state.outgoing("steered"))
     )
     attempt_id = draft.new_id("attempt")
-    fence = state.child.fence
-    draft.emit(facts.AttemptBegan(attempt_id, message_ids, fence, steer_turn_id, with_context))
+    fence = state.process.fence
+    draft.emit(AttemptBegan(attempt_id, message_ids, fence, steer_turn_id, with_context))
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
-    if state.child.phase != "ready":
+    if state.process.phase != "ready":
         return
     delivery = state.delivery
     if attempt := delivery.attempt:
         if sent := state.outgoing("sent"):
             context = state.identity.settings.launch_context if sent[0].with_context else None
             blocks = tuple(block for message in sent for block in message.blocks)
-            model, effort = state.record.model, state.record.effort
+            model, effort = state.lifecycle.model, state.lifecycle.effort
             deliver = effects.Deliver(
                 attempt.id, sent[0].id, blocks, attempt.steer_turn_id, context, model, effort
             )
@@ -302,7 +330,7 @@ def pending(state: State) -> Iterator[effects.Effect]:
         yield effects.Timer(f"reply:{lookup.id}", "request")
     elif delivery.paused:
         factor = 2 ** (delivery.busy_refusals - 1)
-        yield effects.Timer(f"resume:{state.child.fence}:{delivery.pauses}", "retry", factor)
+        yield effects.Timer(f"resume:{state.process.fence}:{delivery.pauses}", "retry", factor)
 
 
 def on_timer(draft: Draft, timer: effects.Timer) -> None:
@@ -311,68 +339,68 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
         # While the agent lives the request may be in its pipe, so its history proves nothing.
         agent_process.stop(draft, "fault", "The agent stopped answering.")
     elif attempt:
-        draft.emit(facts.AttemptTimedOut())
+        draft.emit(AttemptTimedOut())
         _move(draft, draft.state.outgoing("sent"), "sent", unknown=True)
     elif lookup:
         _conclude_lookup(draft, lookup, {}, complete=False)
     else:
-        draft.emit(facts.DeliveryResumed())
+        draft.emit(DeliveryResumed())
 
 
-def evolve(delivery: Delivery, event: facts.Event, at: int) -> Delivery:
+def evolve(delivery: Delivery, event: Event, at: int) -> Delivery:
     match event:
-        case facts.MessageQueued(message_id, blocks, queue):
+        case MessageQueued(message_id, blocks, queue):
             tool = event.delegation.tool if event.delegation else None
             message = Outgoing(message_id, blocks, queue, tool=tool)
             message = replace(message, lapses=event.lapses, code_review=event.code_review)
             is_busy = delivery.in_turn or _at(delivery, "waiting") or delivery.attempt
             failure = delivery.failure if is_busy or event.origin == "host" else None
             return replace(delivery, messages=(*delivery.messages, message), failure=failure)
-        case facts.AttemptBegan(attempt_id, ids, _, steer_turn_id, with_context):
+        case AttemptBegan(attempt_id, ids, _, steer_turn_id, with_context):
             sent = _changed(delivery, ids, stage="sent", lead=ids[0], with_context=with_context)
             return replace(sent, attempt=Attempt(attempt_id, ids, steer_turn_id))
-        case facts.AttemptTimedOut() if delivery.attempt:
+        case AttemptTimedOut() if delivery.attempt:
             return replace(delivery, attempt=replace(delivery.attempt, timed_out=True))
-        case facts.AttemptEnded(busy):
+        case AttemptEnded(busy):
             refused = delivery.busy_refusals + 1 if busy else 0
             ended = replace(delivery, attempt=None, paused=busy, busy_refusals=refused)
             return replace(ended, pauses=delivery.pauses + busy)
-        case facts.DeliveryResumed():
+        case DeliveryResumed():
             return replace(delivery, paused=False)
-        case facts.LookupBegan(lookup_id, ids):
+        case LookupBegan(lookup_id, ids):
             return replace(delivery, lookup=Lookup(lookup_id, ids))
-        case facts.LookupEnded():
+        case LookupEnded():
             return replace(delivery, lookup=None)
-        case facts.MessagesMoved():
+        case MessagesMoved():
             return _moved(delivery, event)
-        case facts.MessagesAccepted(ids, unsaved=unsaved):
+        case MessagesAccepted(ids, unsaved=unsaved):
             carried = any(m.with_context for m in delivery.messages if m.id in ids)
             delivered = delivery.context_delivered or carried
             kept = _changed(delivery, ids, stage="unsaved", accepted=True, unknown=False)
             return replace(
                 kept if unsaved else _dropped(delivery, ids), context_delivered=delivered
             )
-        case facts.MessagesRejected(ids, reason):
-            failure = None if reason == notices.LAPSED else reason
+        case MessagesRejected(ids, reason):
+            failure = None if reason == LAPSED else reason
             return replace(_dropped(delivery, ids), failure=delivery.failure or failure)
-        case facts.TurnStarted():
+        case TurnStarted():
             return replace(delivery, in_turn=True)
-        case facts.InterruptRequested():
+        case InterruptRequested():
             return _lapsed(delivery, "turn_end", "cut_short")
-        case facts.GoalChanged():
+        case GoalChanged():
             stale = _ids(m for m in delivery.messages if m.id.startswith(CONTINUATION_ID))
             return _changed(delivery, stale, lapsed=True)
-        case facts.TurnEnded(turn=turn):
+        case TurnEnded(turn=turn):
             failure = delivery.failure or _failure(turn)
             delivery = replace(_lapsed(delivery, "turn_end"), in_turn=False, failure=failure)
             delivery = delivery if turn.outcome == "success" else _lapsed(delivery, "cut_short")
             saved = _dropped(delivery, _at(delivery, "unsaved"))
             return _changed(saved, _at(delivery, "steered"), stage="doubtful")
-        case facts.ChildEnded(error):
+        case AgentEnded(error):
             if error is not None:
                 delivery = _changed(delivery, _at(delivery, "unsaved"), stage="doubtful")
             return replace(delivery, attempt=None, lookup=None, paused=False, busy_refusals=0)
-        case facts.ContextWasReset(reset=reset) if reset.kind == "clear":
+        case ContextWasReset(reset=reset) if reset.kind == "clear":
             return replace(delivery, context_delivered=False)
     return delivery
 
@@ -383,15 +411,15 @@ def _failure(turn: Turn) -> str | None:
     return turn.error.message if turn.error else None
 
 
-def _lapsed(delivery: Delivery, *why: facts.Lapse) -> Delivery:
+def _lapsed(delivery: Delivery, *why: Lapse) -> Delivery:
     return _changed(delivery, _ids(m for m in delivery.messages if m.lapses in why), lapsed=True)
 
 
-def _at(delivery: Delivery, stage: facts.Stage) -> tuple[str, ...]:
+def _at(delivery: Delivery, stage: Stage) -> tuple[str, ...]:
     return _ids(message for message in delivery.messages if message.stage == stage)
 
 
-def _moved(delivery: Delivery, event: facts.MessagesMoved) -> Delivery:
+def _moved(delivery: Delivery, event: MessagesMoved) -> Delivery:
     if event.stage == "saved":
         return _dropped(delivery, event.message_ids)
     delivery = _changed(delivery, event.message_ids, stage=event.stage)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from moorage.events import facts, notices
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.delivery import rules as delivery
 from moorage.events.decider.goals import rules as goals
-from moorage.events.decider.schema import Pursuit, State
+from moorage.events.decider.goals import words
+from moorage.events.decider.goals.types import CheckBegan, GoalClockSet, GoalRetryDue, TrackedGoal
+from moorage.events.decider.output.types import NoteWritten
+from moorage.events.decider.schema import State
 from moorage.events.decider.settings import bindings
+from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.draft import Draft
 from moorage.events.model import effects
-from moorage.events.model.shapes import Status
+from moorage.events.model.items import Status
 
 MAX_IDLE_TURNS = 3
 # By default after 4 s at first and 256 s in the end, which comes to 8 hours.
@@ -26,12 +29,12 @@ NO_PROGRESS = (
 
 def host_started(draft: Draft) -> None:
     if draft.state.goals.is_active:
-        draft.emit(facts.GoalClockSet(draft.state.active_at))
+        draft.emit(GoalClockSet(draft.state.active_at))
 
 
 def react(draft: Draft) -> None:
     goals.answer_held(draft)
-    if draft.state.record.hold in ("closing", "closed"):
+    if draft.state.lifecycle.hold in ("closing", "closed"):
         goals.hold(draft)
     if (current := draft.state.goals.current) is None:
         return
@@ -43,12 +46,12 @@ def react(draft: Draft) -> None:
     # The message is made only as it can go, so that it always has the goal as it is.
     if is_due(draft.state) and bindings.lets_input_go(draft.state):
         message_id = draft.new_id(delivery.CONTINUATION_ID).removeprefix("host:")
-        text = notices.continuation(current.goal, current.untold)
+        text = words.continuation(current.goal, current.untold)
         delivery.tell(draft, message_id, text, "goal", lapses="cut_short", queue=True)
 
 
-def _stop_if_due(draft: Draft, current: Pursuit) -> None:
-    setback, process = current.setback, draft.state.child
+def _stop_if_due(draft: Draft, current: TrackedGoal) -> None:
+    setback, process = current.setback, draft.state.process
     limit = setback.limit if setback else None
     if current.goal.remaining_tokens == 0:
         goals.set_status(draft, "budgetLimited", "host")
@@ -64,12 +67,12 @@ def _stop_if_due(draft: Draft, current: Pursuit) -> None:
         _tell_of_retry(draft, current)
 
 
-def _tell_of_retry(draft: Draft, current: Pursuit) -> None:
+def _tell_of_retry(draft: Draft, current: TrackedGoal) -> None:
     """Once, in the commit that ends the turn."""
-    note = Status(notices.will_retry(current.faults, MAX_RETRIES), "goal-retry", "warning")
+    note = Status(words.will_retry(current.faults, MAX_RETRIES), "goal-retry", "warning")
     is_told = any(getattr(event, "body", None) == note for event in draft.events)
-    if not is_told and any(isinstance(event, facts.TurnEnded) for event in draft.events):
-        draft.emit(facts.NoteWritten(draft.new_id("note"), None, note))
+    if not is_told and any(isinstance(event, TurnEnded) for event in draft.events):
+        draft.emit(NoteWritten(draft.new_id("note"), None, note))
 
 
 def _wrap_up(draft: Draft) -> None:
@@ -77,7 +80,7 @@ def _wrap_up(draft: Draft) -> None:
     state, current, turn = draft.state, draft.state.goals.current, draft.state.turns.open
     if current and current.owes_wrap_up and turn and not turn.answer and goals.can_tell_turn(state):
         message_id = draft.new_id("wrap-up").removeprefix("host:")
-        delivery.tell(draft, message_id, notices.WRAP_UP, lapses="turn_end")
+        delivery.tell(draft, message_id, words.WRAP_UP, lapses="turn_end")
 
 
 def _stop_spending(draft: Draft) -> None:
@@ -92,22 +95,24 @@ def _check_again(draft: Draft) -> None:
     state, current = draft.state, draft.state.goals.current
     if current is None or current.goal.status != "complete" or not current.goal.check:
         return
-    is_busy = state.turns.open or state.child.awaited or state.undelivered or state.record.hold
+    is_busy = state.turns.open or state.process.awaited or state.undelivered or state.lifecycle.hold
     if current.is_unchecked and not (current.check or is_busy):
-        draft.emit(facts.CheckBegan(draft.new_id("check").removeprefix("host:"), ""))
+        draft.emit(CheckBegan(draft.new_id("check").removeprefix("host:"), ""))
 
 
 def is_due(state: State) -> bool:
     current = state.goals.current
     if current is None or not state.goals.is_active or current.setback or current.check:
         return False
-    is_busy = state.turns.open or state.child.awaited or state.undelivered or state.context.command
-    is_held = state.record.hold or state.bindings.recovery or state.turns.refresh_id
-    return state.child.phase == "ready" and delivery.is_free(state) and not (is_busy or is_held)
+    is_busy = (
+        state.turns.open or state.process.awaited or state.undelivered or state.context.command
+    )
+    is_held = state.lifecycle.hold or state.bindings.reload or state.turns.refresh_id
+    return state.process.phase == "ready" and delivery.is_free(state) and not (is_busy or is_held)
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
-    if (current := state.goals.current) is None or state.record.hold:
+    if (current := state.goals.current) is None or state.lifecycle.hold:
         return
     goal, setback, check = current.goal, current.setback, current.check
     if check and goal.check:
@@ -124,6 +129,6 @@ def pending(state: State) -> Iterator[effects.Effect]:
 
 def on_timer(draft: Draft, timer: effects.Timer) -> None:
     if timer.kind in ("overload", "retry"):
-        draft.emit(facts.GoalRetryDue())
+        draft.emit(GoalRetryDue())
     else:
         goals.set_status(draft, "active", "host")

@@ -7,16 +7,40 @@ from typing import Literal
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs, notices
+from moorage.events.decider.agent_process.types import AgentEnded, BackgroundChanged
+from moorage.events.decider.context.types import CommandBegan, UsageCounted
 from moorage.events.decider.delivery import rules as delivery
-from moorage.events.decider.goals import progress
+from moorage.events.decider.delivery.types import MessageQueued
+from moorage.events.decider.goals import progress, words
+from moorage.events.decider.goals.types import (
+    ChangeGoal,
+    Check,
+    CheckBegan,
+    CheckEnded,
+    GoalAnswerHeld,
+    GoalChanged,
+    GoalClockSet,
+    GoalRetryDue,
+    Goals,
+    TrackedGoal,
+)
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Check, Goals, Pursuit, State
+from moorage.events.decider.schema import Event, State
+from moorage.events.decider.turns.types import TurnEnded, TurnStarted
 from moorage.events.draft import Draft
-from moorage.events.model import refusals, shapes
+from moorage.events.model import refusals
+from moorage.events.model.goal import (
+    ClearGoal,
+    Goal,
+    GoalResult,
+    GoalStatus,
+    SetGoal,
+    SetGoalBudget,
+    SetGoalStatus,
+)
+from moorage.events.model.operation import OperationSettled
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Goal, GoalResult, GoalStatus
 from moorage.events.task_tools.tools import ToolError
 
 By = Literal["client", "agent", "host", "recovery"]
@@ -29,28 +53,28 @@ def now(draft: Draft) -> Goal | None:
     return _counted(current, draft.now_ms).goal if current else None
 
 
-def change(draft: Draft, command: inputs.ChangeGoal) -> Refusal | None:
+def change(draft: Draft, command: ChangeGoal) -> Refusal | None:
     goal, wanted = now(draft), command.change
     if draft.state.identity.settings.ephemeral:
         return EPHEMERAL
-    needs_goal = isinstance(wanted, shapes.SetGoalStatus | shapes.SetGoalBudget)
+    needs_goal = isinstance(wanted, SetGoalStatus | SetGoalBudget)
     if needs_goal and (goal is None or goal.status == "complete"):
         why = "The goal is complete. Set a new one." if goal else "The session has no goal."
         return Refusal(refusals.INVALID, why)
-    starts = isinstance(wanted, shapes.SetGoal) or wanted == shapes.SetGoalStatus("active")
+    starts = isinstance(wanted, SetGoal) or wanted == SetGoalStatus("active")
     if starts and (refusal := lifecycle.release_hold(draft)):
         return refusal
     match wanted:
-        case shapes.SetGoal():
+        case SetGoal():
             start(draft, wanted, "client")
-        case shapes.SetGoalStatus(status):
+        case SetGoalStatus(status):
             set_status(draft, status, "client")
-        case shapes.SetGoalBudget(budget) if goal:
+        case SetGoalBudget(budget) if goal:
             _write(draft, replace(goal, token_budget=budget), "client")
-        case shapes.ClearGoal() if goal:
-            draft.emit(facts.GoalChanged(draft.new_id("goal"), None, "client"))
+        case ClearGoal() if goal:
+            draft.emit(GoalChanged(draft.new_id("goal"), None, "client"))
     operations.begin(draft, command.operation, "other")
-    draft.emit(facts.GoalAnswerHeld(command.operation.id, str(wanted.__struct_config__.tag)))
+    draft.emit(GoalAnswerHeld(command.operation.id, str(wanted.__struct_config__.tag)))
     answer_held(draft)
     return None
 
@@ -64,7 +88,7 @@ def answer_held(draft: Draft) -> None:
             operations.settle(draft, operation_id, GoalResult(kind, now(draft)))
 
 
-def start(draft: Draft, wanted: shapes.SetGoal, by: By) -> None:
+def start(draft: Draft, wanted: SetGoal, by: By) -> None:
     goal, objective = now(draft), wanted.objective.strip()
     if goal is None or goal.status == "complete":
         at = max(draft.now_ms, goal.updated_at + 1) if goal else draft.now_ms
@@ -76,7 +100,7 @@ def start(draft: Draft, wanted: shapes.SetGoal, by: By) -> None:
     state = draft.state
     if by == "client" and objective != goal.objective and can_tell_turn(state):
         message_id = draft.new_id("objective").removeprefix("host:")
-        delivery.tell(draft, message_id, notices.new_objective(changed), lapses="turn_end")
+        delivery.tell(draft, message_id, words.new_objective(changed), lapses="turn_end")
 
 
 def start_for_agent(draft: Draft, objective: str, budget: int | None) -> None:
@@ -87,10 +111,10 @@ def start_for_agent(draft: Draft, objective: str, budget: int | None) -> None:
     if (left := _allowance_left(before)) == 0:
         raise ToolError("The budget that the user set is spent. Only the user can set another.")
     budget = min(filter(None, (budget, left)), default=None)
-    start(draft, shapes.SetGoal(objective, budget, before.goal.check if before else None), "agent")
+    start(draft, SetGoal(objective, budget, before.goal.check if before else None), "agent")
 
 
-def _allowance_left(current: Pursuit | None) -> int | None:
+def _allowance_left(current: TrackedGoal | None) -> int | None:
     if current is None or current.allowance is None:
         return None
     return max(0, current.allowance - current.goal.tokens_used)
@@ -99,7 +123,7 @@ def _allowance_left(current: Pursuit | None) -> int | None:
 def can_tell_turn(state: State) -> bool:
     turn = state.turns.open
     takes_input = turn is not None and turn.steerable and not turn.interrupt
-    return takes_input and state.record.can.steer and state.child.phase == "ready"
+    return takes_input and state.lifecycle.can.steer and state.process.phase == "ready"
 
 
 def set_status(
@@ -115,7 +139,7 @@ def set_status(
 
 def hold(draft: Draft) -> None:
     """A client has stopped the session, so nothing may start it again unasked."""
-    goal, recovery = draft.state.goals.goal, draft.state.bindings.recovery
+    goal, recovery = draft.state.goals.goal, draft.state.bindings.reload
     would_resume = recovery is not None and recovery.paused_goal is not None
     if goal and (goal.status == "active" or goal.resumes_at or would_resume):
         set_status(draft, "paused", "client")
@@ -125,39 +149,39 @@ def _write(draft: Draft, goal: Goal, by: By) -> None:
     before = now(draft)
     if goal.status == "active" and goal.remaining_tokens == 0:
         goal = replace(goal, status="budgetLimited")
-    if goal != before or draft.state.bindings.recovery or draft.state.goals.is_active:
+    if goal != before or draft.state.bindings.reload or draft.state.goals.is_active:
         item_id = draft.new_id("goal") if goal != before else None
         updated = replace(goal, updated_at=max(draft.now_ms, goal.updated_at + 1))
-        draft.emit(facts.GoalChanged(item_id, updated, by))
+        draft.emit(GoalChanged(item_id, updated, by))
 
 
-def _counted(current: Pursuit, at: int) -> Pursuit:
+def _counted(current: TrackedGoal, at: int) -> TrackedGoal:
     is_active = current.goal.status == "active"
     active_ms = current.active_ms + max(0, at - current.counted_at) * is_active
     goal = replace(current.goal, time_used_seconds=active_ms // 1000)
     return replace(current, goal=goal, active_ms=active_ms, counted_at=at)
 
 
-def evolve(goals: Goals, event: facts.Event, at: int) -> Goals:
+def evolve(goals: Goals, event: Event, at: int) -> Goals:
     match event:
-        case facts.GoalChanged(goal=None):
+        case GoalChanged(goal=None):
             return replace(goals, current=None)
-        case facts.GoalChanged(goal=goal) if goal:
+        case GoalChanged(goal=goal) if goal:
             return replace(goals, current=_changed(goals.current, goal, event.by, at))
-        case facts.GoalAnswerHeld(operation_id, kind):
+        case GoalAnswerHeld(operation_id, kind):
             return replace(goals, held=(*goals.held, (operation_id, kind)))
-        case facts.OperationSettled(settled) if goals.held:
+        case OperationSettled(settled) if goals.held:
             return replace(goals, held=tuple(each for each in goals.held if each[0] != settled))
     if goals.current is None:
         return goals
     return replace(goals, current=progress.evolve(_pursued(goals.current, event, at), event, at))
 
 
-def _changed(before: Pursuit | None, goal: Goal, by: By, at: int) -> Pursuit:
+def _changed(before: TrackedGoal | None, goal: Goal, by: By, at: int) -> TrackedGoal:
     is_active = goal.status == "active"
     if before is None or before.goal.created_at != goal.created_at:
         allowance = _allowance_left(before) if by == "agent" else goal.token_budget
-        return Pursuit(goal, at, charging=is_active, allowance=allowance)
+        return TrackedGoal(goal, at, charging=is_active, allowance=allowance)
     was = before.goal
     current = replace(_counted(before, at), goal=goal, setback=None)
     if by == "client" and goal.token_budget != was.token_budget:
@@ -175,31 +199,31 @@ def _changed(before: Pursuit | None, goal: Goal, by: By, at: int) -> Pursuit:
     return replace(current, charging=is_active or current.charging, owes_wrap_up=runs_out)
 
 
-def _pursued(current: Pursuit, event: facts.Event, at: int) -> Pursuit:
+def _pursued(current: TrackedGoal, event: Event, at: int) -> TrackedGoal:
     is_active = current.goal.status == "active"
     match event:
-        case facts.UsageCounted(added) if current.charging:
+        case UsageCounted(added) if current.charging:
             cost = max(0, added.input_tokens - added.cached_input_tokens) + added.output_tokens
             spent = replace(current.goal, tokens_used=current.goal.tokens_used + cost)
             return _counted(replace(current, goal=spent), at)
-        case facts.TurnEnded() if current.has_subagents:  # whose tokens are that turn's
+        case TurnEnded() if current.has_subagents:  # whose tokens are that turn's
             return _counted(replace(current, owes_wrap_up=False), at)
-        case facts.BackgroundChanged(awaited=awaited):
+        case BackgroundChanged(awaited=awaited):
             return replace(current, has_subagents=awaited)
-        case facts.ChildEnded():
+        case AgentEnded():
             return replace(current, has_subagents=False)
-        case facts.TurnStarted() | facts.TurnEnded() | facts.CommandBegan():
+        case TurnStarted() | TurnEnded() | CommandBegan():
             return _counted(replace(current, charging=is_active, owes_wrap_up=False), at)
-        case facts.GoalClockSet(until):
+        case GoalClockSet(until):
             return replace(_counted(current, until), counted_at=at)
-        case facts.GoalRetryDue():
+        case GoalRetryDue():
             return replace(current, setback=None)
-        case facts.MessageQueued(origin="goal"):
+        case MessageQueued(origin="goal"):
             return replace(current, untold=None)
-        case facts.MessageQueued(lapses="turn_end"):
+        case MessageQueued(lapses="turn_end"):
             return replace(current, owes_wrap_up=False)
-        case facts.CheckBegan(check_id, call_key):
+        case CheckBegan(check_id, call_key):
             return replace(current, check=Check(check_id, call_key, at), is_unchecked=False)
-        case facts.CheckEnded(untold=untold):
+        case CheckEnded(untold=untold):
             return replace(current, check=None, untold=untold)
     return current

@@ -4,15 +4,27 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs
 from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.agent_process.types import AgentEnded, AgentUnproved
+from moorage.events.decider.context.types import ContextWasReset
 from moorage.events.decider.delivery import rules as delivery
+from moorage.events.decider.delivery.types import AttemptBegan, MessageQueued, MessagesRejected
+from moorage.events.decider.guardian.types import (
+    Consult,
+    Dismiss,
+    Duty,
+    DutyBegan,
+    DutyDropped,
+    DutyReleased,
+)
 from moorage.events.decider.lifecycle import rules as lifecycle
-from moorage.events.decider.schema import Duty, State
+from moorage.events.decider.lifecycle.types import BranchChosen, Close, OptionSet, SessionCreated
+from moorage.events.decider.schema import Command, Event, State
+from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.draft import Draft
 from moorage.events.model import refusals
+from moorage.events.model.conversation import Branch, ForkPoint
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Branch, ForkPoint
 
 ASSUMED_WINDOW_TOKENS = 128_000
 # The transcript's budgets and the largest action, with room to look around and to answer.
@@ -21,50 +33,50 @@ TOKENS_FOR_ONE_REVIEW = 50_000
 DROPPED = "Its review was called off."
 
 
-def guard(state: State, command: inputs.Command) -> Refusal | None:
+def guard(state: State, command: Command) -> Refusal | None:
     if state.duty is None:
         return None
-    code = refusals.REVIEWER_OWNED if isinstance(command, inputs.Close) else refusals.REVIEWER_LIVE
+    code = refusals.REVIEWER_OWNED if isinstance(command, Close) else refusals.REVIEWER_LIVE
     parent = state.identity.parent_session_id
     return Refusal(
         code, f"This is a reviewer of session {parent}, until that is unloaded or archived."
     )
 
 
-def consult(draft: Draft, given: inputs.Consult) -> Refusal | None:
+def consult(draft: Draft, given: Consult) -> Refusal | None:
     state = draft.state
     if state.duty and state.duty.attempt_id == given.attempt_id:
         return None
-    if state.record.identity is None and given.identity:
-        draft.emit(facts.SessionCreated(given.identity))
+    if state.lifecycle.identity is None and given.identity:
+        draft.emit(SessionCreated(given.identity))
         if given.model:
-            draft.emit(facts.OptionSet("model", given.model))
+            draft.emit(OptionSet("model", given.model))
     elif state.duty is None:
         return Refusal(refusals.CONFLICT, "The reviewer is no longer held.")
-    elif state.record.hold == "shutdown":
+    elif state.lifecycle.hold == "shutdown":
         return refusals.SHUTTING_DOWN
     elif refusal := lifecycle.release_hold(draft):
         return refusal
     if (state.duty or given.after) and (given.after is None or given.after != point(state)):
         # What it has said since then did not count, and no later review may see it.
         _stop(draft)
-        draft.emit(facts.BranchChosen(Branch(given.after)))
-    draft.emit(facts.DutyBegan(given.attempt_id, given.held))
-    fence = draft.state.child.fence
-    draft.emit(facts.MessageQueued(given.attempt_id, given.blocks, True, fence, "", "host"))
+        draft.emit(BranchChosen(Branch(given.after)))
+    draft.emit(DutyBegan(given.attempt_id, given.held))
+    fence = draft.state.process.fence
+    draft.emit(MessageQueued(given.attempt_id, given.blocks, True, fence, "", "host"))
     return None
 
 
-def dismiss(draft: Draft, given: inputs.Dismiss) -> None:
+def dismiss(draft: Draft, given: Dismiss) -> None:
     duty = draft.state.duty
     if duty is None or given.attempt_id not in (None, duty.attempt_id):
         return
     if duty.phase != "ended":
-        draft.emit(facts.DutyDropped())
+        draft.emit(DutyDropped())
         _stop(draft)
     if given.attempt_id is None:
-        draft.emit(facts.DutyReleased())
-        lifecycle.close(draft, inputs.Close("host"))
+        draft.emit(DutyReleased())
+        lifecycle.close(draft, Close("host"))
 
 
 def _stop(draft: Draft) -> None:
@@ -75,9 +87,9 @@ def _stop(draft: Draft) -> None:
 
 def point(state: State) -> ForkPoint | None:
     """Where its conversation stands, if its latest attempt was a turn that completed."""
-    turn, handle = state.duty.turn if state.duty else None, state.record.handle
+    turn, handle = state.duty.turn if state.duty else None, state.lifecycle.handle
     if turn and handle and turn.outcome == "success":
-        return ForkPoint(handle, turn.turn_id, state.record.mark, state.context.reported)
+        return ForkPoint(handle, turn.turn_id, state.lifecycle.mark, state.context.reported)
     return None
 
 
@@ -88,9 +100,9 @@ def has_ended(state: State, attempt_id: str) -> bool:
 
 def is_worn(state: State) -> bool:
     """Whether it has died, or has too little room for another review."""
-    if state.record.identity is None:
+    if state.lifecycle.identity is None:
         return False
-    if state.duty is None or state.duty.worn or state.child.phase == "unproved":
+    if state.duty is None or state.duty.worn or state.process.phase == "unproved":
         return True
     if (use := state.context.use) is None:
         return False
@@ -104,28 +116,28 @@ def react(draft: Draft) -> None:
         delivery.withdraw_all(draft, draft.state.duty.cause or DROPPED)
 
 
-def evolve(duty: Duty | None, event: facts.Event, at: int) -> Duty | None:
-    if isinstance(event, facts.DutyBegan):
+def evolve(duty: Duty | None, event: Event, at: int) -> Duty | None:
+    if isinstance(event, DutyBegan):
         return Duty(event.attempt_id, event.held, worn=duty is not None and duty.worn)
-    if duty is None or isinstance(event, facts.DutyReleased):
+    if duty is None or isinstance(event, DutyReleased):
         return None
     match event:
-        case facts.AttemptBegan(message_ids=ids) if duty.attempt_id in ids:
+        case AttemptBegan(message_ids=ids) if duty.attempt_id in ids:
             return replace(duty, phase="sent")
-        case facts.TurnEnded(turn=turn) if duty.phase == "sent":
+        case TurnEnded(turn=turn) if duty.phase == "sent":
             return replace(duty, phase="ended", turn=turn)
-        case facts.MessagesRejected(ids, reason) if duty.attempt_id in ids:
+        case MessagesRejected(ids, reason) if duty.attempt_id in ids:
             return _ended(duty, reason)
-        case facts.DutyDropped():
+        case DutyDropped():
             return _ended(duty, DROPPED)
-        case facts.ChildEnded(error, seen, lasting) if error or not seen:
+        case AgentEnded(error, seen, lasting) if error or not seen:
             ended = _ended(duty, error or "The reviewer was lost.")
             return replace(ended, worn=True, unfit=lasting)
-        case facts.ChildUnproved(cause):
+        case AgentUnproved(cause):
             return replace(_ended(duty, cause), worn=True)
-        case facts.ChildEnded() if duty.phase == "sent":
+        case AgentEnded() if duty.phase == "sent":
             return _ended(duty, "The reviewer was stopped.")
-        case facts.ContextWasReset():  # a summary would blur who said what
+        case ContextWasReset():  # a summary would blur who said what
             return replace(duty, worn=True)
     return duty
 

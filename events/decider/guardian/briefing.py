@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from moorage.events.inputs import Identity
-from moorage.events.model.reviews import BEYOND_SANDBOX, BYTES_PER_TOKEN, Action, Seen
-from moorage.events.model.shapes import (
+from moorage.events.model.identity import Identity
+from moorage.events.model.items import (
     Approval,
     Block,
     Item,
@@ -17,6 +16,7 @@ from moorage.events.model.shapes import (
     TextBlock,
     ToolCall,
 )
+from moorage.events.model.reviews import BEYOND_SANDBOX, BYTES_PER_TOKEN, Action, Seen
 from moorage.events.text.cutting import as_json, both_ends, cut, quoted
 
 MESSAGES_BYTES, MESSAGE_BYTES = 10_000 * BYTES_PER_TOKEN, 2_000 * BYTES_PER_TOKEN

@@ -6,8 +6,20 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from moorage.events import facts
-from moorage.events.decider.schema import Guardian, OpenReview, Standing, State
+from moorage.events.decider.agent_process.types import AgentStopRequested
+from moorage.events.decider.context.types import ContextWasReset
+from moorage.events.decider.guardian.types import (
+    DismissReviewer,
+    Guardian,
+    OpenReview,
+    RetiredWhy,
+    ReviewAttempted,
+    ReviewEnded,
+    ReviewerDismissed,
+    ReviewerRetired,
+    Standing,
+)
+from moorage.events.decider.schema import Event, State
 from moorage.events.draft import Draft
 from moorage.events.model import effects, ids
 from moorage.events.model.reviews import Assignment, Brief
@@ -29,62 +41,60 @@ def assign(draft: Draft, review: OpenReview, brief: Brief) -> None:
         assignment = replace(assignment, reviewer_id=standing.id) if stands else assignment
     attempts = review.shown.attempts + 1
     shown = replace(review.shown, attempts=attempts, reviewer_session_id=assignment.reviewer_id)
-    draft.emit(facts.ReviewAttempted(review.id, shown, assignment, stands))
+    draft.emit(ReviewAttempted(review.id, shown, assignment, stands))
 
 
 def _in_use(guardian: Guardian) -> set[str]:
     return {review.assignment.reviewer_id for review in guardian.reviews if review.assignment}
 
 
-def retire(draft: Draft, why: facts.RetiredWhy) -> None:
+def retire(draft: Draft, why: RetiredWhy) -> None:
     if standing := draft.state.guardian.standing:
-        draft.emit(facts.ReviewerRetired(standing.id, why))
+        draft.emit(ReviewerRetired(standing.id, why))
 
 
 def react(draft: Draft) -> None:
     if draft.state.guardian.standing is None:
         return
-    if draft.state.record.hold or facts.ChildStopRequested("unload") in draft.events:
+    if draft.state.lifecycle.hold or AgentStopRequested("unload") in draft.events:
         retire(draft, "unloaded")
-    elif any(
-        isinstance(e, facts.ContextWasReset) and e.reset.kind == "clear" for e in draft.events
-    ):
+    elif any(isinstance(e, ContextWasReset) and e.reset.kind == "clear" for e in draft.events):
         retire(draft, "cleared")
 
 
-def _dismissals(guardian: Guardian) -> Iterator[effects.Dismiss]:
+def _dismissals(guardian: Guardian) -> Iterator[DismissReviewer]:
     standing, in_use = guardian.standing, _in_use(guardian)
     for each in guardian.held:
         if standing and standing.id == each:
             if standing.abandoned:
-                yield effects.Dismiss(f"drop:{standing.abandoned}", each, standing.abandoned)
+                yield DismissReviewer(f"drop:{standing.abandoned}", each, standing.abandoned)
         elif each not in in_use:
-            yield effects.Dismiss(f"release:{each}", each, None)
+            yield DismissReviewer(f"release:{each}", each, None)
 
 
 def dismissed(draft: Draft, effect_id: str) -> None:
     for owed in _dismissals(draft.state.guardian):
         if owed.id == effect_id:
-            draft.emit(facts.ReviewerDismissed(owed.reviewer_id, owed.attempt_id is None))
+            draft.emit(ReviewerDismissed(owed.reviewer_id, owed.attempt_id is None))
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
     guardian = state.guardian
     yield from _dismissals(guardian)
-    if guardian.standing and state.child.phase == "none" and not guardian.reviews:
+    if guardian.standing and state.process.phase == "none" and not guardian.reviews:
         yield effects.Timer(f"retire:{state.position}", "unload", 1, state.active_at)
 
 
-def evolve(guardian: Guardian, event: facts.Event) -> Guardian:
+def evolve(guardian: Guardian, event: Event) -> Guardian:
     standing = guardian.standing
     match event:
-        case facts.ReviewAttempted(assignment=assignment, standing=stands):
+        case ReviewAttempted(assignment=assignment, standing=stands):
             held = tuple(dict.fromkeys((*guardian.held, assignment.reviewer_id)))
             if stands:  # a new attempt puts an end to one that was abandoned
                 new = Standing(assignment.reviewer_id, assignment.brief.basis)
                 standing = replace(standing or new, abandoned=None)
             return replace(guardian, held=held, standing=standing)
-        case facts.ReviewEnded(review_id, shown, point=point) if standing:
+        case ReviewEnded(review_id, shown, point=point) if standing:
             review = guardian.find(review_id)
             own = review.assignment if review else None
             if own and own.reviewer_id == standing.id and point:
@@ -92,10 +102,10 @@ def evolve(guardian: Guardian, event: facts.Event) -> Guardian:
             elif own and own.reviewer_id == standing.id and shown.status != "failed":
                 standing = replace(standing, abandoned=own.id)
             return replace(guardian, standing=standing)
-        case facts.ReviewerRetired():
+        case ReviewerRetired():
             return replace(guardian, standing=None)
-        case facts.ReviewerDismissed(reviewer_id, released=True):
+        case ReviewerDismissed(reviewer_id, released=True):
             return replace(guardian, held=tuple(h for h in guardian.held if h != reviewer_id))
-        case facts.ReviewerDismissed() if standing:
+        case ReviewerDismissed() if standing:
             return replace(guardian, standing=replace(standing, abandoned=None))
     return guardian

@@ -13,24 +13,35 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs, notices
-from moorage.events.decider.guardian import denials, reviewers
+from moorage.events.decider.approvals.types import Prompt, PromptRaised, PromptSettled
+from moorage.events.decider.delivery.types import MessageQueued
+from moorage.events.decider.guardian import denials, reviewers, words
+from moorage.events.decider.guardian.types import (
+    AskReview,
+    Assess,
+    Assessed,
+    Briefed,
+    Dismissed,
+    FromReviewer,
+    Guardian,
+    OpenReview,
+    Prepare,
+    ReviewAttempted,
+    ReviewEnded,
+    ReviewOpened,
+    ReviewPaused,
+    ReviewResumed,
+)
+from moorage.events.decider.injected_items.types import Trial
 from moorage.events.decider.lifecycle import rules as lifecycle
-from moorage.events.decider.schema import Guardian, OpenReview, Prompt, State
+from moorage.events.decider.schema import Event, State
 from moorage.events.draft import Draft
 from moorage.events.model import effects, ids, refusals
 from moorage.events.model import observations as seen
+from moorage.events.model.items import Approval, Assessment, Resolution, Review, ReviewStatus
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.reviews import MAX_ATTEMPTS, Fault, Held
-from moorage.events.model.shapes import (
-    Approval,
-    Assessment,
-    Resolution,
-    Review,
-    ReviewStatus,
-    Usage,
-)
-from moorage.events.model.usage import add
+from moorage.events.model.usage import Usage, add
 
 FIRST_RETRY_MS = 200
 JITTER = 0.1
@@ -51,40 +62,40 @@ def applies(state: State, asked: seen.Asked) -> bool:
     )
 
 
-def take_on(draft: Draft, raised: facts.PromptRaised) -> None:
+def take_on(draft: Draft, raised: PromptRaised) -> None:
     item_id, terms = raised.item_id, raised.terms
     if denials.let_through(draft, raised):
         return
     shown = Review("inProgress", 0, ids.short_id(draft.state.identity.epoch, item_id))
     draft.emit(replace(raised, body=replace(raised.body, review=shown)))
-    draft.emit(facts.ReviewOpened(item_id))
+    draft.emit(ReviewOpened(item_id))
     if terms is None or terms.oversized:
-        _fail(draft, draft.state.guardian.reviews[-1], "aborted", notices.TOO_LARGE)
+        _fail(draft, draft.state.guardian.reviews[-1], "aborted", words.TOO_LARGE)
 
 
-def ask(draft: Draft, command: inputs.AskReview | inputs.Trial) -> Refusal | None:
+def ask(draft: Draft, command: AskReview | Trial) -> Refusal | None:
     """A direct review decides nothing, and leaves the journal as it is."""
-    if draft.state.record.archived:
+    if draft.state.lifecycle.archived:
         return Refusal(refusals.INVALID, "The session is archived. Unarchive it first.")
     if len(draft.state.guardian.reviews) >= MAX_AT_ONCE:
         message = f"{MAX_AT_ONCE} reviews of this session are already under way."
         return Refusal(refusals.CAPACITY, message, retryable=True)
     if refusal := lifecycle.release_hold(draft):
         return refusal
-    draft.emit(facts.ReviewOpened(command.review_id, command.subject))
+    draft.emit(ReviewOpened(command.review_id, command.subject))
     return None
 
 
-def take(draft: Draft, given: inputs.FromReviewer) -> None:
+def take(draft: Draft, given: FromReviewer) -> None:
     """What is no longer owed, such as a late verdict, is ignored."""
-    if isinstance(given, inputs.Dismissed):
+    if isinstance(given, Dismissed):
         reviewers.dismissed(draft, given.effect_id)
         return
-    answers = given.effect_id if isinstance(given, inputs.Briefed) else given.attempt_id
+    answers = given.effect_id if isinstance(given, Briefed) else given.attempt_id
     review = next((r for r, effect in _work(draft.state) if effect.id == answers), None)
     if review is None:
         return
-    if isinstance(given, inputs.Assessed):
+    if isinstance(given, Assessed):
         _conclude(draft, review, given)
     elif given.brief:
         reviewers.assign(draft, replace(review, shown=_shown(draft.state, review)), given.brief)
@@ -92,7 +103,7 @@ def take(draft: Draft, given: inputs.FromReviewer) -> None:
         _fail(draft, review, "failed", given.cause or "")
 
 
-def _conclude(draft: Draft, review: OpenReview, given: inputs.Assessed) -> None:
+def _conclude(draft: Draft, review: OpenReview, given: Assessed) -> None:
     assert review.assignment is not None
     verdict, fault = given.assessment, given.fault or OUTDATED
     is_current = given.basis == review.assignment.brief.basis and not review.news
@@ -107,14 +118,14 @@ def _conclude(draft: Draft, review: OpenReview, given: inputs.Assessed) -> None:
         return
     spread = 1 + JITTER * (2 * ids.share(given.attempt_id) - 1)
     delay_ms = max(round(FIRST_RETRY_MS * 2 ** (attempts - 1) * spread), fault.retry_after_ms)
-    draft.emit(facts.ReviewPaused(review.id, fault.cause, delay_ms, given.usage))
+    draft.emit(ReviewPaused(review.id, fault.cause, delay_ms, given.usage))
 
 
-def _decide(draft: Draft, review: OpenReview, verdict: Assessment, given: inputs.Assessed) -> None:
+def _decide(draft: Draft, review: OpenReview, verdict: Assessment, given: Assessed) -> None:
     allowed = verdict.outcome == "allow"
     ended = _ending(draft.state, review, "approved" if allowed else "denied", given.usage)
     draft.emit(replace(ended, review=replace(ended.review, assessment=verdict), point=given.point))
-    if (prompt := draft.state.prompts.find(review.id)) is None:
+    if (prompt := draft.state.approvals.find(review.id)) is None:
         return
     if allowed:
         denials.settle(draft, prompt, "accept", denials.GUARDIAN)
@@ -126,26 +137,26 @@ def _fail(
     draft: Draft, review: OpenReview, status: ReviewStatus, cause: str, usage: Usage | None = None
 ) -> None:
     draft.emit(replace(_ending(draft.state, review, status, usage), cause=cause))
-    if (prompt := draft.state.prompts.find(review.id)) is None:
+    if (prompt := draft.state.approvals.find(review.id)) is None:
         return
     is_required = prompt.terms is not None and prompt.terms.required
     is_final = draft.state.identity.settings.headless or (is_required and status == "aborted")
-    denials.warn(draft, prompt, notices.failure_warning(cause, declined=is_final))
+    denials.warn(draft, prompt, words.failure_warning(cause, declined=is_final))
     if is_final:
-        denials.decline(draft, prompt, "host", notices.failure_for_agent(prompt, cause))
+        denials.decline(draft, prompt, "host", words.failure_for_agent(prompt, cause))
 
 
 def _shown(state: State, review: OpenReview) -> Review:
-    prompt = state.prompts.find(review.id)
+    prompt = state.approvals.find(review.id)
     return prompt.review if prompt and prompt.review else review.shown
 
 
 def _ending(
     state: State, review: OpenReview, status: ReviewStatus, usage: Usage | None = None
-) -> facts.ReviewEnded:
+) -> ReviewEnded:
     shown = replace(_shown(state, review), status=status)
     total = add(review.usage, usage or Usage())
-    return facts.ReviewEnded(review.id, shown, total, direct=review.subject is not None)
+    return ReviewEnded(review.id, shown, total, direct=review.subject is not None)
 
 
 def abort(draft: Draft, review_id: str, cause: str) -> None:
@@ -155,13 +166,13 @@ def abort(draft: Draft, review_id: str, cause: str) -> None:
 
 def react(draft: Draft) -> None:
     for review in draft.state.guardian.reviews:
-        state, prompt = draft.state, draft.state.prompts.find(review.id)
+        state, prompt = draft.state, draft.state.approvals.find(review.id)
         if review.subject:
-            if state.record.hold:
+            if state.lifecycle.hold:
                 abort(draft, review.id, "The session was closed.")
         elif prompt is None:
             abort(draft, review.id, "The agent no longer asks.")
-        elif state.child.phase != "ready" or (state.turns.open and state.turns.open.interrupt):
+        elif state.process.phase != "ready" or (state.turns.open and state.turns.open.interrupt):
             abort(draft, review.id, "The turn was stopped.")
             _cancel(draft, prompt)
     reviewers.react(draft)
@@ -170,19 +181,19 @@ def react(draft: Draft) -> None:
 def _cancel(draft: Draft, prompt: Prompt) -> None:
     # A sub-agent is not stopped with the turn, and would wait for good.
     resolution = Resolution("cancelled", None, None, draft.now_ms)
-    draft.emit(facts.PromptSettled(prompt.item_id, resolution, refused=prompt.turn_id is None))
+    draft.emit(PromptSettled(prompt.item_id, resolution, refused=prompt.turn_id is None))
 
 
 def _work(state: State) -> Iterator[tuple[OpenReview, effects.Effect]]:
     for review in state.guardian.reviews[:MAX_AT_ONCE]:
         step = f"{review.id}:{review.shown.attempts}"
         if assignment := review.assignment:
-            prompt = state.prompts.find(review.id)
+            prompt = state.approvals.find(review.id)
             held = Held(prompt.request, prompt.terms.key) if prompt and prompt.terms else None
-            yield review, effects.Assess(assignment.id, assignment, held, review.subject)
+            yield review, Assess(assignment.id, assignment, held, review.subject)
         elif review.delay_ms is None:
             # Each message makes it another effect, so that no brief predates one.
-            yield review, effects.Prepare(f"prepare:{step}:{review.news}", review.subject)
+            yield review, Prepare(f"prepare:{step}:{review.news}", review.subject)
         else:
             yield review, effects.Timer(f"again:{step}", "millisecond", review.delay_ms)
 
@@ -206,26 +217,26 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
         _fail(draft, late, "timedOut", "The reviewer gave no verdict in time.")
     else:
         (paused,) = (review for review, effect in _work(state) if effect == timer)
-        draft.emit(facts.ReviewResumed(paused.id))
+        draft.emit(ReviewResumed(paused.id))
 
 
-def evolve(guardian: Guardian, event: facts.Event, at: int) -> Guardian:
+def evolve(guardian: Guardian, event: Event, at: int) -> Guardian:
     guardian = reviewers.evolve(guardian, event)
     match event:
-        case facts.ReviewOpened(review_id, subject):
+        case ReviewOpened(review_id, subject):
             opened = OpenReview(review_id, subject, at)
             return replace(guardian, reviews=(*guardian.reviews, opened))
-        case facts.ReviewAttempted(review_id, shown, assignment):
+        case ReviewAttempted(review_id, shown, assignment):
             return _changed(guardian, review_id, shown=shown, assignment=assignment, news=0)
-        case facts.ReviewPaused(review_id, _, delay_ms, usage) if own := guardian.find(review_id):
+        case ReviewPaused(review_id, _, delay_ms, usage) if own := guardian.find(review_id):
             spent = add(own.usage, usage)
             return _changed(guardian, review_id, assignment=None, delay_ms=delay_ms, usage=spent)
-        case facts.ReviewResumed(review_id):
+        case ReviewResumed(review_id):
             return _changed(guardian, review_id, delay_ms=None)
-        case facts.ReviewEnded(review_id):
+        case ReviewEnded(review_id):
             others = tuple(review for review in guardian.reviews if review.id != review_id)
             return replace(guardian, reviews=others)
-        case facts.MessageQueued(origin=None) if guardian.reviews:
+        case MessageQueued(origin=None) if guardian.reviews:
             told = tuple(replace(r, news=r.news + (r.subject is None)) for r in guardian.reviews)
             return replace(guardian, reviews=told)
     return guardian

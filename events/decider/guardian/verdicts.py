@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from moorage.events.model.shapes import Assessment
+from moorage.events.model.items import Assessment
 from moorage.events.text.cutting import clip
 
 MAX_RATIONALE_CHARS = 2000

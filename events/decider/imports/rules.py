@@ -9,94 +9,110 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs
 from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.agent_process.types import AgentReady
+from moorage.events.decider.imports.types import (
+    HandedOff,
+    HandOff,
+    Import,
+    ImportEnded,
+    ImportFile,
+    ImportQueued,
+    Imports,
+    PastImported,
+    ReadTranscript,
+    TranscriptEnded,
+    TranscriptRead,
+)
 from moorage.events.decider.lifecycle import rules as lifecycle
+from moorage.events.decider.lifecycle.types import Close, SessionCreated, TitleSet
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Import, Past, State
+from moorage.events.decider.output.types import NoteWritten
+from moorage.events.decider.schema import Event, State
 from moorage.events.draft import Draft
 from moorage.events.model import effects, refusals
+from moorage.events.model.conversation import ProviderHandle
+from moorage.events.model.items import Status
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import ProviderHandle, Status
 from moorage.events.projections import summary
 
 BUSY = Refusal(refusals.CONFLICT, "The session is at work. Wait for it, or interrupt it first.")
 
 
 def adopt(draft: Draft, handle: ProviderHandle) -> None:
-    draft.emit(facts.ImportQueued(draft.new_id("import"), handle))
+    draft.emit(ImportQueued(draft.new_id("import"), handle))
 
 
-def begin(draft: Draft, command: inputs.ImportFile) -> Refusal | None:
-    if draft.state.record.identity is None:
-        draft.emit(facts.SessionCreated(command.identity))
-    elif draft.state.past.reading:
+def begin(draft: Draft, command: ImportFile) -> Refusal | None:
+    if draft.state.lifecycle.identity is None:
+        draft.emit(SessionCreated(command.identity))
+    elif draft.state.imports.reading:
         return Refusal(refusals.RECONCILING, "Another import is under way.", retryable=True)
     elif draft.state.identity.provider != command.identity.provider or not draft.state.exists:
         return Refusal(refusals.CONFLICT, "That session id is taken.")
     elif summary.is_busy(draft.state):
         return BUSY
-    elif draft.state.child.phase == "unproved":
-        return refusals.ownership_unknown(draft.state.child.error)
+    elif draft.state.process.phase == "unproved":
+        return refusals.ownership_unknown(draft.state.process.error)
     operations.begin(draft, command.operation, "other")
     import_id, operation_id = draft.new_id("import"), command.operation.id
-    draft.emit(facts.ImportQueued(import_id, command.handle, command.path, operation_id))
+    draft.emit(ImportQueued(import_id, command.handle, command.path, operation_id))
     agent_process.stop(draft, "unload")
     return None
 
 
-def hand_off(draft: Draft, command: inputs.HandOff) -> Refusal | None:
-    if summary.is_busy(draft.state) or draft.state.past.reading:
+def hand_off(draft: Draft, command: HandOff) -> Refusal | None:
+    if summary.is_busy(draft.state) or draft.state.imports.reading:
         return BUSY
-    if refusal := lifecycle.close(draft, inputs.Close(command.client_id)):
+    if refusal := lifecycle.close(draft, Close(command.client_id)):
         return refusal
-    draft.emit(facts.HandedOff())
+    draft.emit(HandedOff())
     return None
 
 
 def pick_up(draft: Draft) -> None:
     state = draft.state
-    at_rest = state.child.phase == "none" and not state.past.reading
-    if state.past.handed_off and state.record.handle and at_rest:
-        adopt(draft, state.record.handle)
+    at_rest = state.process.phase == "none" and not state.imports.reading
+    if state.imports.handed_off and state.lifecycle.handle and at_rest:
+        adopt(draft, state.lifecycle.handle)
 
 
-def take(draft: Draft, given: inputs.TranscriptRead | inputs.TranscriptEnded) -> None:
-    reading = draft.state.past.reading
+def take(draft: Draft, given: TranscriptRead | TranscriptEnded) -> None:
+    reading = draft.state.imports.reading
     if reading is None or reading.id != given.import_id:
         return
-    if isinstance(given, inputs.TranscriptRead):
-        draft.emit(facts.PastImported(given.entries, given.added, given.share))
+    if isinstance(given, TranscriptRead):
+        draft.emit(PastImported(given.entries, given.added, given.share))
         return
     report = replace(given.report, added=reading.added)
     is_whole_session = reading.operation_id is not None and given.error is None
-    draft.emit(facts.ImportEnded(report, given.error, given.usage, is_whole_session))
-    if given.title and draft.state.record.title is None and given.error is None:
-        draft.emit(facts.TitleSet(given.title))
+    draft.emit(ImportEnded(report, given.error, given.usage, is_whole_session))
+    if given.title and draft.state.lifecycle.title is None and given.error is None:
+        draft.emit(TitleSet(given.title))
     if reading.operation_id:
         outcome = Refusal(refusals.INVALID, given.error) if given.error else report
         operations.settle(draft, reading.operation_id, outcome)
     elif trouble := given.error or " ".join(report.warnings[:3]):
         note = Status(f"The agent's transcript was not read whole. {trouble}", tone="warning")
-        draft.emit(facts.NoteWritten(draft.new_id("note"), None, note))
+        draft.emit(NoteWritten(draft.new_id("note"), None, note))
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
-    if (reading := state.past.reading) and state.child.phase == "none":
-        yield effects.ReadTranscript(reading.id, reading.handle, reading.path, reading.copy)
+    if (reading := state.imports.reading) and state.process.phase == "none":
+        yield ReadTranscript(reading.id, reading.handle, reading.path, reading.copy)
 
 
-def evolve(past: Past, event: facts.Event, at: int) -> Past:
+def evolve(past: Imports, event: Event, at: int) -> Imports:
     match event:
-        case facts.ImportQueued(import_id, handle, path, operation_id, copy):
+        case ImportQueued(import_id, handle, path, operation_id, copy):
             return replace(past, reading=Import(import_id, handle, path, operation_id, copy=copy))
-        case facts.PastImported(_, added, share) if past.reading:
+        case PastImported(_, added, share) if past.reading:
             reading = replace(past.reading, added=past.reading.added + added, share=share)
             return replace(past, reading=reading)
-        case facts.ImportEnded():
+        case ImportEnded():
             return replace(past, reading=None)
-        case facts.HandedOff():
+        case HandedOff():
             return replace(past, handed_off=True)
-        case facts.ChildReady() if past.handed_off:
+        case AgentReady() if past.handed_off:
             return replace(past, handed_off=False)
     return past

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from moorage.events import facts, inputs
 from moorage.events.decider.guardian import rules as guardian
+from moorage.events.decider.injected_items.types import Inject, ItemsRecorded, Recorded, Trial
+from moorage.events.decider.lifecycle.types import SessionCreated
 from moorage.events.decider.operations import rules as operations
 from moorage.events.draft import Draft
 from moorage.events.model import ids, refusals
+from moorage.events.model.base import Nothing
+from moorage.events.model.items import Message, PastItem, ToolCall
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Message, Nothing, PastItem, ToolCall
 
 
-def inject(draft: Draft, command: inputs.Inject) -> Refusal | None:
+def inject(draft: Draft, command: Inject) -> Refusal | None:
     state = draft.state
-    if state.turns.open or state.delivery.attempt or state.past.reading:
+    if state.turns.open or state.delivery.attempt or state.imports.reading:
         return Refusal(refusals.CONFLICT, "The session is at work. Wait until it is idle.")
     if refusal := _record(draft, command.items, command.known or {}):
         return refusal
@@ -23,16 +25,14 @@ def inject(draft: Draft, command: inputs.Inject) -> Refusal | None:
     return None
 
 
-def trial(draft: Draft, command: inputs.Trial) -> Refusal | None:
-    if draft.state.record.identity is not None:
+def trial(draft: Draft, command: Trial) -> Refusal | None:
+    if draft.state.lifecycle.identity is not None:
         return Refusal(refusals.CONFLICT, "That session id is taken.")
-    draft.emit(facts.SessionCreated(command.identity))
+    draft.emit(SessionCreated(command.identity))
     return _record(draft, command.items, {}) or guardian.ask(draft, command)
 
 
-def _record(
-    draft: Draft, items: tuple[inputs.Recorded, ...], known: Mapping[str, bool]
-) -> Refusal | None:
+def _record(draft: Draft, items: tuple[Recorded, ...], known: Mapping[str, bool]) -> Refusal | None:
     has_output, entries, outputs = dict(known), [], []
     for index, item in enumerate(items):
         if isinstance(item, Message):
@@ -49,5 +49,5 @@ def _record(
             return Refusal(refusals.INVALID, f"No recorded call has the call_id {call_id!r}.")
         has_output[call_id] = not is_call
     if items:
-        draft.emit(facts.ItemsRecorded(tuple(entries), tuple(outputs)))
+        draft.emit(ItemsRecorded(tuple(entries), tuple(outputs)))
     return None

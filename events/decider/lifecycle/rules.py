@@ -4,23 +4,56 @@ from __future__ import annotations
 
 from msgspec.structs import asdict, replace
 
-from moorage.events import facts, inputs
 from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.agent_process.types import (
+    AgentDelayed,
+    AgentEnded,
+    AgentPlaced,
+    AgentReady,
+    CapabilitiesChanged,
+    ConversationMarked,
+)
+from moorage.events.decider.approvals.types import PromptRaised, PromptSettled
+from moorage.events.decider.context.types import ContextWasReset
+from moorage.events.decider.delivery.types import MessageQueued, MessagesMoved
+from moorage.events.decider.goals.types import GoalChanged
+from moorage.events.decider.imports.types import ImportEnded, ImportQueued, PastImported
+from moorage.events.decider.injected_items.types import ItemsRecorded
+from moorage.events.decider.lifecycle.types import (
+    ArchivedSet,
+    BranchChosen,
+    Close,
+    Create,
+    DeletionRequested,
+    Ensure,
+    EpochChanged,
+    HoldSet,
+    HostReturned,
+    Lifecycle,
+    OptionSet,
+    SessionCreated,
+    SessionErased,
+    SetOption,
+    SetTitle,
+    TitleSet,
+)
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Record
+from moorage.events.decider.schema import Event
+from moorage.events.decider.settings.types import DefaultsChanged, SettingsChanged
+from moorage.events.decider.turns.types import TurnEnded, TurnStarted
 from moorage.events.draft import Draft
 from moorage.events.model import refusals
-from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import (
+from moorage.events.model.conversation import (
     Branch,
     ForkPoint,
-    Message,
-    OptionChosen,
     OptionKey,
     ProviderHandle,
     conversation_id,
-    text_of,
 )
+from moorage.events.model.identity import Outage
+from moorage.events.model.items import Message, text_of
+from moorage.events.model.refusals import Refusal
+from moorage.events.model.results import OptionChosen
 from moorage.events.task_tools import delegation
 
 PREVIEW_CHARS = 200
@@ -29,54 +62,54 @@ REVIEWER_TITLE, REVIEWER_PREVIEW = "Guardian review", "Approval review"
 
 # What moves a session up the list. Unloading it or restarting the host does not.
 NEWS = (
-    facts.SessionCreated,
-    facts.TitleSet,
-    facts.ArchivedSet,
-    facts.MessageQueued,
-    facts.TurnStarted,
-    facts.TurnEnded,
-    facts.PromptRaised,
-    facts.PromptSettled,
-    facts.ContextWasReset,
-    facts.PastImported,
-    facts.ItemsRecorded,
-    facts.GoalChanged,
-    facts.SettingsChanged,
+    SessionCreated,
+    TitleSet,
+    ArchivedSet,
+    MessageQueued,
+    TurnStarted,
+    TurnEnded,
+    PromptRaised,
+    PromptSettled,
+    ContextWasReset,
+    PastImported,
+    ItemsRecorded,
+    GoalChanged,
+    SettingsChanged,
 )
 
 
-def create(draft: Draft, command: inputs.Create) -> Refusal | None:
+def create(draft: Draft, command: Create) -> Refusal | None:
     if refusal := release_hold(draft):
         return refusal
-    epoch = (draft.state.record.identity or command.identity).epoch
-    draft.emit(facts.SessionCreated(replace(command.identity, epoch=epoch)))
+    epoch = (draft.state.lifecycle.identity or command.identity).epoch
+    draft.emit(SessionCreated(replace(command.identity, epoch=epoch)))
     operations.begin(draft, command.operation, "create")
     if command.defaults != draft.state.bindings.defaults:
-        draft.emit(facts.DefaultsChanged(command.defaults))
+        draft.emit(DefaultsChanged(command.defaults))
     if command.title:
-        draft.emit(facts.TitleSet(command.title))
+        draft.emit(TitleSet(command.title))
     if command.model:
-        draft.emit(facts.OptionSet("model", command.model))
+        draft.emit(OptionSet("model", command.model))
     if command.effort:
-        draft.emit(facts.OptionSet("effort", command.effort))
+        draft.emit(OptionSet("effort", command.effort))
     if copy := command.copy:
-        draft.emit(facts.BranchChosen(Branch(copy.point)))
-        draft.emit(facts.ImportQueued(draft.new_id("import"), copy.handle, copy=copy))
+        draft.emit(BranchChosen(Branch(copy.point)))
+        draft.emit(ImportQueued(draft.new_id("import"), copy.handle, copy=copy))
     return None
 
 
-def ensure(draft: Draft, command: inputs.Ensure) -> Refusal | None:
+def ensure(draft: Draft, command: Ensure) -> Refusal | None:
     state, identity = draft.state, draft.state.identity
     compared = {
         "provider": command.provider == identity.provider,
         "agent": command.agent == identity.agent,
         "location": command.location == identity.location,
         "accountHome": command.account_home == identity.account_home,
-        "providerHandle": _same_conversation(command.handle, state.record.handle),
+        "providerHandle": _same_conversation(command.handle, state.lifecycle.handle),
     }
     if differing := [name for name, same in compared.items() if not same]:
         return Refusal(refusals.CONFLICT, f"The session has another {' and '.join(differing)}.")
-    if state.child.phase == "stopping":
+    if state.process.phase == "stopping":
         return agent_process.STILL_STOPPING
     if refusal := release_hold(draft):
         return refusal
@@ -95,18 +128,18 @@ def _same_conversation(one: ProviderHandle | None, other: ProviderHandle | None)
 def release_hold(draft: Draft) -> Refusal | None:
     """Lets a command that needs the agent have one."""
     state = draft.state
-    if state.child.phase == "unproved":
-        return refusals.ownership_unknown(state.child.error)
-    if state.record.hold == "closing":
+    if state.process.phase == "unproved":
+        return refusals.ownership_unknown(state.process.error)
+    if state.lifecycle.hold == "closing":
         return agent_process.STILL_STOPPING
-    if state.record.hold == "shutdown":
+    if state.lifecycle.hold == "shutdown":
         return refusals.SHUTTING_DOWN
-    if state.record.hold == "closed":
-        draft.emit(facts.HoldSet(None))
+    if state.lifecycle.hold == "closed":
+        draft.emit(HoldSet(None))
     return None
 
 
-def set_option(draft: Draft, command: inputs.SetOption) -> Refusal | None:
+def set_option(draft: Draft, command: SetOption) -> Refusal | None:
     if refusal := choose(draft, command.key, command.value):
         return refusal
     operations.done(draft, command.operation, OptionChosen(command.key, command.value))
@@ -114,26 +147,26 @@ def set_option(draft: Draft, command: inputs.SetOption) -> Refusal | None:
 
 
 def choose(draft: Draft, key: OptionKey, value: str) -> Refusal | None:
-    record = draft.state.record
+    record = draft.state.lifecycle
     if record.handle is None:  # no agent has said yet what it offers
-        draft.emit(facts.OptionSet(key, value))
+        draft.emit(OptionSet(key, value))
         return None
     if refusal := check_option(record, key, value):
         return refusal
-    draft.emit(facts.OptionSet(key, value))
+    draft.emit(OptionSet(key, value))
     if key == "model" and record.effort not in (None, *efforts_by_model(record)[value]):
-        draft.emit(facts.OptionSet("effort", None))
+        draft.emit(OptionSet("effort", None))
     return None
 
 
-def efforts_by_model(record: Record) -> dict[str, list[str]]:
+def efforts_by_model(record: Lifecycle) -> dict[str, list[str]]:
     efforts = {model.id: [effort.value for effort in model.efforts] for model in record.models}
     # The agent's own settings may name a model that its list lacks.
     efforts.setdefault(record.default.model, [])
     return efforts
 
 
-def check_option(record: Record, key: OptionKey, value: str) -> Refusal | None:
+def check_option(record: Lifecycle, key: OptionKey, value: str) -> Refusal | None:
     efforts = efforts_by_model(record)
     offered = list(efforts) if key == "model" else efforts.get(record.options.current.model, [])
     if value in offered:
@@ -142,134 +175,134 @@ def check_option(record: Record, key: OptionKey, value: str) -> Refusal | None:
     return Refusal(refusals.INVALID, f"The agent does not offer the {key} {value!r}. {choices}")
 
 
-def set_title(draft: Draft, command: inputs.SetTitle) -> None:
+def set_title(draft: Draft, command: SetTitle) -> None:
     title = command.title.strip() or None
-    if title != draft.state.record.title:
-        draft.emit(facts.TitleSet(title))
+    if title != draft.state.lifecycle.title:
+        draft.emit(TitleSet(title))
 
 
-def close(draft: Draft, command: inputs.Close) -> Refusal | None:
+def close(draft: Draft, command: Close) -> Refusal | None:
     state = draft.state
-    if state.child.phase == "unproved":
-        return refusals.ownership_unknown(state.child.error)
-    if command.then == "archive" and not state.record.archived:
-        draft.emit(facts.ArchivedSet(True))
+    if state.process.phase == "unproved":
+        return refusals.ownership_unknown(state.process.error)
+    if command.then == "archive" and not state.lifecycle.archived:
+        draft.emit(ArchivedSet(True))
     if command.then == "delete" or state.identity.settings.ephemeral:
-        draft.emit(facts.DeletionRequested())
-    draft.emit(facts.HoldSet("closing"))
+        draft.emit(DeletionRequested())
+    draft.emit(HoldSet("closing"))
     agent_process.stop(draft, "close")
     return None
 
 
 def unarchive(draft: Draft) -> None:
-    if draft.state.record.archived:
-        draft.emit(facts.ArchivedSet(False))
+    if draft.state.lifecycle.archived:
+        draft.emit(ArchivedSet(False))
 
 
 def host_stopping(draft: Draft) -> None:
-    if draft.state.record.identity is not None and draft.state.record.hold is None:
-        draft.emit(facts.HoldSet("shutdown"))
+    if draft.state.lifecycle.identity is not None and draft.state.lifecycle.hold is None:
+        draft.emit(HoldSet("shutdown"))
         agent_process.stop(draft, "shutdown")
 
 
-def host_started(draft: Draft, after: inputs.Outage) -> None:
-    if draft.state.child.phase != "none":
-        draft.emit(facts.HostReturned(after))
-    if draft.state.record.hold == "shutdown":
-        draft.emit(facts.HoldSet(None))
+def host_started(draft: Draft, after: Outage) -> None:
+    if draft.state.process.phase != "none":
+        draft.emit(HostReturned(after))
+    if draft.state.lifecycle.hold == "shutdown":
+        draft.emit(HoldSet(None))
 
 
 def restored(draft: Draft, epoch: str) -> None:
     """Nothing that was under way goes on: it may all have been done since the backup."""
-    draft.emit(facts.EpochChanged(epoch))
-    draft.emit(facts.HoldSet("closing"))
+    draft.emit(EpochChanged(epoch))
+    draft.emit(HoldSet("closing"))
     if message_ids := tuple(message.id for message in draft.state.undelivered):
-        draft.emit(facts.MessagesMoved(message_ids, "unconfirmed", "unknown"))
-    if draft.state.child.phase != "none":
-        draft.emit(facts.ChildEnded(None, seen=False))
+        draft.emit(MessagesMoved(message_ids, "unconfirmed", "unknown"))
+    if draft.state.process.phase != "none":
+        draft.emit(AgentEnded(None, seen=False))
 
 
 def react(draft: Draft) -> None:
     state = draft.state
-    if state.child.phase != "none" or state.operations or state.record.identity is None:
+    if state.process.phase != "none" or state.operations or state.lifecycle.identity is None:
         return
     if state.guardian.is_engaged:  # nobody else would release its reviewers
         return
-    if state.record.hold == "closing":
-        draft.emit(facts.HoldSet("closed"))
+    if state.lifecycle.hold == "closing":
+        draft.emit(HoldSet("closed"))
     never_started = not state.exists and state.duty is None
-    if (state.record.deleting or never_started) and not state.record.erased:
-        draft.emit(facts.SessionErased())
+    if (state.lifecycle.deleting or never_started) and not state.lifecycle.erased:
+        draft.emit(SessionErased())
 
 
-def evolve(record: Record, event: facts.Event, at: int) -> Record:
+def evolve(record: Lifecycle, event: Event, at: int) -> Lifecycle:
     if isinstance(event, NEWS):
         record = replace(record, updated_at=max(at, record.updated_at))
     match event:
-        case facts.SessionCreated(identity):
+        case SessionCreated(identity):
             if identity.is_reviewer:
                 record = replace(record, title=REVIEWER_TITLE, preview=REVIEWER_PREVIEW)
             return replace(record, identity=identity, created_at=record.created_at or at)
-        case facts.ChildDelayed() if record.identity and record.handle is None:
+        case AgentDelayed() if record.identity and record.handle is None:
             return replace(record, had_to_wait=not record.identity.is_reviewer)
-        case facts.ChildPlaced(workplace) if record.identity:
+        case AgentPlaced(workplace) if record.identity:
             placed = replace(record.identity, **asdict(workplace), unplaced=None)
             return replace(record, identity=placed)
-        case facts.TitleSet(title):
+        case TitleSet(title):
             return replace(record, title=title)
-        case facts.OptionSet(key, value):
+        case OptionSet(key, value):
             return replace(record, **{key: value})
-        case facts.ArchivedSet(archived):
+        case ArchivedSet(archived):
             return replace(record, archived=archived)
-        case facts.HoldSet(hold):
+        case HoldSet(hold):
             return replace(record, hold=hold)
-        case facts.EpochChanged(epoch) if record.identity:
+        case EpochChanged(epoch) if record.identity:
             return replace(record, identity=replace(record.identity, epoch=epoch))
-        case facts.BranchChosen(branch):
+        case BranchChosen(branch):
             return replace(record, branch=branch, point=branch.source)
-        case facts.SettingsChanged(settings) if record.identity:
+        case SettingsChanged(settings) if record.identity:
             return replace(record, identity=replace(record.identity, settings=settings))
-        case facts.TurnEnded(turn=turn) if record.handle and turn.outcome == "success":
+        case TurnEnded(turn=turn) if record.handle and turn.outcome == "success":
             return replace(record, point=ForkPoint(record.handle, turn.turn_id, record.mark))
-        case facts.GoalChanged(goal=goal) if goal and not record.preview:
+        case GoalChanged(goal=goal) if goal and not record.preview:
             return replace(record, preview=goal.objective[:PREVIEW_CHARS])
-        case facts.DeletionRequested():
+        case DeletionRequested():
             return replace(record, deleting=True)
-        case facts.SessionErased():
+        case SessionErased():
             return replace(record, erased=True)
-        case facts.ChildReady(handle, models, default, capabilities):
+        case AgentReady(handle, models, default, capabilities):
             models = record.models if models is None else models
             if record.branch:
                 record = replace(_left(record), branch=None)
             ready = replace(record, handle=handle, adopting=None, capabilities=capabilities)
             return replace(ready, models=models, default=default)
-        case facts.CapabilitiesChanged(capabilities):
+        case CapabilitiesChanged(capabilities):
             return replace(record, capabilities=capabilities)
-        case facts.ConversationMarked(handle, mark):
+        case ConversationMarked(handle, mark):
             return replace(record, handle=handle, mark=mark)
-        case facts.ContextWasReset(handle=fresh) if fresh is not None:
+        case ContextWasReset(handle=fresh) if fresh is not None:
             return replace(_left(record), handle=fresh, point=None)
-        case facts.ContextWasReset(turn_id=None) if record.handle:
+        case ContextWasReset(turn_id=None) if record.handle:
             return replace(record, point=ForkPoint(record.handle, ""))
-        case facts.ImportQueued(handle=handle, copy=None):
+        case ImportQueued(handle=handle, copy=None):
             adopting = handle if record.handle is None else record.adopting
             return replace(record, adopting=adopting, point=ForkPoint(handle, ""))
-        case facts.ImportEnded(adopted=True) if record.adopting:
+        case ImportEnded(adopted=True) if record.adopting:
             return replace(record, handle=record.adopting, adopting=None)
-        case facts.PastImported(entries) if not record.preview:
+        case PastImported(entries) if not record.preview:
             bodies = (entry.body for entry in entries)
             said = (
                 body.text for body in bodies if isinstance(body, Message) and body.role == "user"
             )
             return replace(record, preview=next(said, "").strip()[:PREVIEW_CHARS])
-        case facts.MessageQueued(blocks=blocks) if not record.preview:
+        case MessageQueued(blocks=blocks) if not record.preview:
             sent = delegation.unwrap(text_of(blocks)) if event.delegation else None
             text = sent.input if sent else text_of(blocks)
             return replace(record, preview=text.strip()[:PREVIEW_CHARS])
     return record
 
 
-def _left(record: Record) -> Record:
+def _left(record: Lifecycle) -> Lifecycle:
     """With its conversation among the earlier ones."""
     own = (conversation_id(record.handle),) if record.handle else ()
     return replace(record, mark=None, cleared=(*record.cleared, *own)[-CLEARED_KEPT:])

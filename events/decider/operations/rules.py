@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import msgspec
 
-from moorage.events import facts
-from moorage.events.decider.schema import OpenOperation, State
+from moorage.events.decider.operations.types import OpenOperation
+from moorage.events.decider.schema import Event, State
 from moorage.events.draft import Draft
-from moorage.events.inputs import Operation
 from moorage.events.model import refusals
+from moorage.events.model.base import Shape
+from moorage.events.model.operation import (
+    Operation,
+    OperationKind,
+    OperationOpened,
+    OperationSettled,
+)
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Shape
 
 
-def begin(draft: Draft, operation: Operation, kind: facts.OperationKind) -> None:
-    draft.emit(facts.OperationOpened(operation, kind, draft.state.child.fence))
+def begin(draft: Draft, operation: Operation, kind: OperationKind) -> None:
+    draft.emit(OperationOpened(operation, kind, draft.state.process.fence))
 
 
 def settle(draft: Draft, operation_id: str, outcome: Shape | None) -> None:
     if isinstance(outcome, Refusal):
-        draft.emit(facts.OperationSettled(operation_id, refusal=outcome))
+        draft.emit(OperationSettled(operation_id, refusal=outcome))
     else:
-        draft.emit(facts.OperationSettled(operation_id, value=msgspec.to_builtins(outcome)))
+        draft.emit(OperationSettled(operation_id, value=msgspec.to_builtins(outcome)))
 
 
 def done(draft: Draft, operation: Operation, value: Shape) -> None:
@@ -31,7 +36,7 @@ def done(draft: Draft, operation: Operation, value: Shape) -> None:
 
 def awaits_new_child(state: State) -> bool:
     return any(
-        operation.kind in ("create", "ensure") and operation.fence == state.child.fence
+        operation.kind in ("create", "ensure") and operation.fence == state.process.fence
         for operation in state.operations
     )
 
@@ -42,22 +47,22 @@ def react(draft: Draft) -> None:
         if operation.kind == "send" and _send_has_answer(state, operation.id):
             settle(draft, operation.id, None)
         elif operation.kind in ("create", "ensure"):
-            waits = operation.kind == "create" and state.child.delay is not None
-            if (state.child.phase == "ready" or waits) and state.child.fence > operation.fence:
+            waits = operation.kind == "create" and state.process.delay is not None
+            if (state.process.phase == "ready" or waits) and state.process.fence > operation.fence:
                 settle(draft, operation.id, None)
             elif refusal := _attach_failure(state, operation):
                 settle(draft, operation.id, refusal)
 
 
 def _attach_failure(state: State, operation: OpenOperation) -> Refusal | None:
-    child = state.child
+    child = state.process
     if child.phase == "unproved":
         return refusals.ownership_unknown(child.error)
     if child.phase != "none":
         return None
-    if state.record.hold == "shutdown":
+    if state.lifecycle.hold == "shutdown":
         return refusals.SHUTTING_DOWN
-    if state.record.hold is not None:
+    if state.lifecycle.hold is not None:
         return Refusal(refusals.CONFLICT, "The session was closed meanwhile.")
     if child.fence == operation.fence:
         return None
@@ -72,26 +77,26 @@ def _send_has_answer(state: State, message_id: str) -> bool:
     message = next((m for m in state.delivery.messages if m.id == message_id), None)
     if message is None or message.unknown or message.stage not in ("waiting", "sent"):
         return True
-    if message.tool or state.child.delay:  # an agent is promised no more than that it is stored
+    if message.tool or state.process.delay:  # an agent is promised no more than that it is stored
         return True
     if message.stage == "sent":
         return False
-    if state.record.hold or state.context.command or state.child.phase == "unproved":
+    if state.lifecycle.hold or state.context.command or state.process.phase == "unproved":
         return True
     turn, attempt = state.turns.open, state.delivery.attempt
-    if state.bindings.recovery and not message.queue:
+    if state.bindings.reload and not message.queue:
         return False  # which has a deadline, and may refuse it
     if (attempt and attempt.timed_out) or (turn and (turn.interrupt or not turn.steerable)):
         return True
-    return bool(turn or attempt) and (message.queue or not state.record.can.steer)
+    return bool(turn or attempt) and (message.queue or not state.lifecycle.can.steer)
 
 
 def evolve(
-    operations: tuple[OpenOperation, ...], event: facts.Event, at: int
+    operations: tuple[OpenOperation, ...], event: Event, at: int
 ) -> tuple[OpenOperation, ...]:
     match event:
-        case facts.OperationOpened(operation, kind, fence):
+        case OperationOpened(operation, kind, fence):
             return (*operations, OpenOperation(operation.id, kind, fence))
-        case facts.OperationSettled(operation_id):
+        case OperationSettled(operation_id):
             return tuple(other for other in operations if other.id != operation_id)
     return operations

@@ -7,13 +7,31 @@ import hashlib
 import msgspec
 from msgspec.structs import replace
 
-from moorage.events import facts
-from moorage.events.decider.schema import Binding, Bindings, Recovery, State
-from moorage.events.inputs import HostDefaults
+from moorage.events.decider.agent_process.types import AgentEnded, AgentLaunched, AgentReady
+from moorage.events.decider.context.types import CommandBegan, CommandEnded, ContextWasReset
+from moorage.events.decider.delivery.types import MessagesAccepted, MessagesMoved, MessagesRejected
+from moorage.events.decider.goals.types import GoalChanged
+from moorage.events.decider.imports.types import ImportQueued
+from moorage.events.decider.lifecycle.types import SessionCreated
+from moorage.events.decider.schema import Event, State
+from moorage.events.decider.settings.types import (
+    Binding,
+    Bindings,
+    ConfigureQueued,
+    DefaultsChanged,
+    Reload,
+    ReloadBegan,
+    ReloadEnded,
+    ReloadStepped,
+    SettingsChanged,
+)
+from moorage.events.decider.turns.types import TurnStarted
 from moorage.events.model import envelope
-from moorage.events.model.shapes import Settings
+from moorage.events.model.identity import HostDefaults
+from moorage.events.model.operation import OperationSettled
+from moorage.events.model.settings import Settings
 
-# Instructions that were sent may be in the history, even if their recovery then fails.
+# Instructions that were sent may be in the history, even if their reload then fails.
 _IN_DOUBT = "?"
 
 
@@ -38,13 +56,13 @@ def with_defaults(own: Binding, defaults: HostDefaults) -> Binding:
 
 
 def wanted(bindings: Bindings) -> Binding:
-    return with_defaults((bindings.recovery or bindings).own, bindings.defaults)
+    return with_defaults((bindings.reload or bindings).own, bindings.defaults)
 
 
 def effective(state: State) -> Settings:
     """What the agent is to be given. Its provider adds the host's command environment."""
-    recovery = state.bindings.recovery
-    settings = (recovery and recovery.settings) or state.identity.settings
+    reload = state.bindings.reload
+    settings = (reload and reload.settings) or state.identity.settings
     instructions = settings.instructions or state.bindings.defaults.instructions
     return replace(settings, instructions=instructions)
 
@@ -56,91 +74,98 @@ def owes_instructions(bindings: Bindings) -> bool:
 
 
 def is_under_way(state: State) -> bool:
-    recovery = state.bindings.recovery
-    return recovery is not None and recovery.step != "operate"
+    reload = state.bindings.reload
+    return reload is not None and reload.step != "operate"
 
 
 def is_in_force(state: State) -> bool:
     bindings = state.bindings
-    if bindings.recovery or state.identity.is_reviewer:
+    if bindings.reload or state.identity.is_reviewer:
         return not is_under_way(state)
     return bindings.bound == wanted(bindings) and not owes_instructions(bindings)
 
 
 def lets_input_go(state: State) -> bool:
     """Input that follows a change of settings waits for it."""
-    return is_in_force(state) and bool(state.bindings.recovery or not state.bindings.queue)
+    return is_in_force(state) and bool(state.bindings.reload or not state.bindings.queue)
 
 
-def evolve(bindings: Bindings, event: facts.Event, at: int) -> Bindings:
-    if bindings.recovery:
-        bindings = _in_recovery(bindings, bindings.recovery, event)
+def evolve(bindings: Bindings, event: Event, at: int) -> Bindings:
+    if bindings.reload:
+        bindings = _in_reload(bindings, bindings.reload, event)
     match event:
-        case facts.SessionCreated(identity):
+        case SessionCreated(identity):
             return replace(bindings, own=of(identity.settings))
-        case facts.SettingsChanged(settings):
+        case SettingsChanged(settings):
             return replace(bindings, own=of(settings))
-        case facts.DefaultsChanged(defaults):
+        case DefaultsChanged(defaults):
             return replace(bindings, defaults=defaults)
-        case facts.ConfigureQueued(operation_id, patch):
+        case ConfigureQueued(operation_id, patch):
             return replace(bindings, queue=(*bindings.queue, (operation_id, patch)))
-        case facts.OperationSettled(settled) if bindings.queue:
+        case OperationSettled(settled) if bindings.queue:
             return replace(bindings, queue=tuple(q for q in bindings.queue if q[0] != settled))
-        case facts.RecoveryBegan(recovery_id, step, settings, waits_for):
+        case ReloadBegan(recovery_id, step, settings, waits_for):
             own = of(settings) if settings else bindings.own
             target = with_defaults(own, bindings.defaults)
             return replace(
-                bindings, recovery=Recovery(recovery_id, step, own, target, settings, waits_for)
+                bindings, reload=Reload(recovery_id, step, own, target, settings, waits_for)
             )
-        case facts.ChildLaunched() | facts.CommandBegan():
+        case AgentLaunched() | CommandBegan():
             return replace(bindings, opening=wanted(bindings))
-        case facts.ChildReady(capabilities=can):
+        case AgentReady(capabilities=can):
             return replace(bindings, bound=bindings.opening, rebinds=can.rebinds)
-        case facts.ChildEnded():
+        case AgentEnded():
             return replace(bindings, bound=None)
-        case facts.ContextWasReset(reset=reset) if reset.kind == "clear":
+        case ContextWasReset(reset=reset) if reset.kind == "clear":
             bound = bindings.opening if bindings.rebinds else bindings.bound
             return replace(bindings, bound=bound, is_blank=True)
-        case facts.TurnStarted() if bindings.is_blank:
+        case TurnStarted() if bindings.is_blank:
             first = bindings.bound.instructions if bindings.bound else None
             return replace(bindings, is_blank=False, acknowledged=first)
-        case facts.ImportQueued(copy=copy) if copy is None or copy.point:
+        case ImportQueued(copy=copy) if copy is None or copy.point:
             return replace(bindings, is_blank=False)
     return bindings
 
 
-def _in_recovery(bindings: Bindings, recovery: Recovery, event: facts.Event) -> Bindings:
+def _in_reload(bindings: Bindings, reload: Reload, event: Event) -> Bindings:
     match event:
-        case facts.RecoveryStepped(step, handle):
-            was_active = recovery.was_active or step == "quiesce"
-            recovery = replace(recovery, step=step, steps=recovery.steps + 1, was_active=was_active)
-            recovery = replace(recovery, handle=handle or recovery.handle)
+        case ReloadStepped(step, handle):
+            was_active = reload.was_active or step == "quiesce"
+            reload = replace(reload, step=step, steps=reload.steps + 1, was_active=was_active)
+            reload = replace(reload, handle=handle or reload.handle)
             if step == "operate":
-                target = recovery.target
+                target = reload.target
                 bindings = replace(bindings, bound=target, acknowledged=target.instructions)
             elif step == "detach":
                 bindings = replace(bindings, bound=None)
             elif step == "acknowledge":
                 bindings = replace(bindings, acknowledged=_IN_DOUBT)
-        case facts.RecoveryEnded(refusal):
+        case ReloadEnded(refusal):
             is_lost = refusal is not None and bool(refusal.retryable)
-            return replace(bindings, recovery=None, bound=None if is_lost else bindings.bound)
-        case facts.GoalChanged(goal=goal, by=by):
+            return replace(bindings, reload=None, bound=None if is_lost else bindings.bound)
+        case GoalChanged(goal=goal, by=by):
             is_ours = goal is not None and by == "recovery"
-            recovery = replace(recovery, paused_goal=goal.updated_at if goal and is_ours else None)
-        case _ if recovery.step == "operate" and recovery.succeeded is None:
-            recovery = replace(recovery, succeeded=_outcome(recovery.waits_for, event))
-    return replace(bindings, recovery=recovery)
+            reload = replace(reload, paused_goal=goal.updated_at if goal and is_ours else None)
+        case _ if reload.step == "operate" and reload.succeeded is None:
+            reload = replace(reload, succeeded=_outcome(reload.waits_for, event))
+    return replace(bindings, reload=reload)
 
 
-def _outcome(waits_for: str | None, event: facts.Event) -> bool | None:
+def _outcome(waits_for: str | None, event: Event) -> bool | None:
     match event:
-        case facts.MessagesAccepted(ids) if waits_for in ids:
+        case MessagesAccepted(ids) if waits_for in ids:
             return True
-        case facts.MessagesRejected(ids) | facts.MessagesMoved(ids, "unconfirmed"):
+        case MessagesRejected(ids) | MessagesMoved(ids, "unconfirmed"):
             return False if waits_for in ids else None
-        case facts.ContextWasReset(reset=reset) if reset.trigger == "manual":
+        case ContextWasReset(reset=reset) if reset.trigger == "manual":
             return True
-        case facts.CommandEnded():
+        case CommandEnded():
             return False
     return None
+
+
+def new_instructions(text: str | None) -> str:
+    if text is None:
+        return "The host withdraws its earlier instructions. All other instructions still hold."
+    lead = "These supersede the host's earlier instructions, and no other instructions."
+    return f"{lead}\n\n{text}"

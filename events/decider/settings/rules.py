@@ -12,22 +12,32 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs
 from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.agent_process.types import AgentEnded, ConversationMarked
 from moorage.events.decider.context import rules as context
 from moorage.events.decider.delivery import rules as delivery
 from moorage.events.decider.goals import continuation
 from moorage.events.decider.goals import rules as goals
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Recovery, State
+from moorage.events.decider.schema import State
 from moorage.events.decider.settings import bindings
+from moorage.events.decider.settings.types import (
+    Configure,
+    ConfigureQueued,
+    Reload,
+    ReloadBegan,
+    ReloadEnded,
+    ReloadStep,
+    ReloadStepped,
+    SettingsChanged,
+)
 from moorage.events.decider.turns import rules as turns
 from moorage.events.draft import Draft
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.shapes import Configured, Settings
+from moorage.events.model.settings import Configured, Settings
 
 MAX_QUEUED = 16
 
@@ -60,36 +70,36 @@ def _failure(why: str) -> Refusal:
     return Refusal(refusals.RECOVERY_FAILED, message, retryable=True)
 
 
-def configure(draft: Draft, command: inputs.Configure) -> Refusal | None:
+def configure(draft: Draft, command: Configure) -> Refusal | None:
     if len(draft.state.bindings.queue) >= MAX_QUEUED:
         message = f"{MAX_QUEUED} changes of this session's settings are already waiting."
         return Refusal(refusals.CAPACITY, message, retryable=True)
     if refusal := lifecycle.release_hold(draft):
         return refusal
     operations.begin(draft, command.operation, "other")
-    draft.emit(facts.ConfigureQueued(command.operation.id, command.patch))
+    draft.emit(ConfigureQueued(command.operation.id, command.patch))
     return None
 
 
 def react(draft: Draft) -> None:
-    state, recovery = draft.state, draft.state.bindings.recovery
-    if recovery and recovery.step == "operate":
-        _conclude(draft, recovery)
-    elif recovery:
-        _advance(draft, recovery)
-    elif state.record.hold or state.child.phase == "unproved":
+    state, reload = draft.state, draft.state.bindings.reload
+    if reload and reload.step == "operate":
+        _conclude(draft, reload)
+    elif reload:
+        _advance(draft, reload)
+    elif state.lifecycle.hold or state.process.phase == "unproved":
         for operation_id, _ in state.bindings.queue:
             operations.settle(draft, operation_id, _failure("the agent was stopped meanwhile"))
-    elif state.child.phase == "ready" or (state.child.phase == "none" and state.bindings.queue):
+    elif state.process.phase == "ready" or (state.process.phase == "none" and state.bindings.queue):
         _begin_if_due(draft)
 
 
 def _begin_if_due(draft: Draft) -> None:
     state, command = draft.state, draft.state.context.command
-    if state.bindings.queue and not command and not state.past.reading:
+    if state.bindings.queue and not command and not state.imports.reading:
         operation_id, patch = state.bindings.queue[0]
         _begin_change(draft, operation_id, patch.over(state.identity.settings))
-    elif state.child.phase != "ready" or bindings.is_in_force(state):
+    elif state.process.phase != "ready" or bindings.is_in_force(state):
         return
     elif command:
         if (command.command, command.phase) == ("compact", "queued"):
@@ -116,46 +126,46 @@ def _begin_change(draft: Draft, operation_id: str, settings: Settings) -> None:
 
 def _store(draft: Draft, operation_id: str, settings: Settings, *, reloaded: bool) -> None:
     if settings != draft.state.identity.settings:
-        draft.emit(facts.SettingsChanged(settings))
+        draft.emit(SettingsChanged(settings))
     operations.settle(draft, operation_id, Configured(settings, reloaded))
 
 
 def _begin(draft: Draft, settings: Settings | None, waits_for: str | None) -> None:
     state = draft.state
-    in_place: facts.RecoveryStep = "inspect" if state.record.can.rebinds else "quiesce"
-    step = "launch" if state.child.phase == "none" else in_place
-    draft.emit(facts.RecoveryBegan(draft.new_id("recovery"), step, settings, waits_for))
+    in_place: ReloadStep = "inspect" if state.lifecycle.can.rebinds else "quiesce"
+    step = "launch" if state.process.phase == "none" else in_place
+    draft.emit(ReloadBegan(draft.new_id("recovery"), step, settings, waits_for))
     if state.identity.settings.ephemeral:
         _fail(draft, FIXED)
-    elif not state.record.can.resume:
+    elif not state.lifecycle.can.resume:
         cause = f"{state.identity.agent} cannot resume a conversation"
         _fail(draft, replace(_failure(cause), retryable=False))
 
 
-def _advance(draft: Draft, recovery: Recovery) -> None:
-    state, phase = draft.state, draft.state.child.phase
-    if state.record.hold or phase == "unproved":
+def _advance(draft: Draft, reload: Reload) -> None:
+    state, phase = draft.state, draft.state.process.phase
+    if state.lifecycle.hold or phase == "unproved":
         _fail(draft, _failure("the agent was stopped meanwhile"))
-    elif recovery.target != bindings.wanted(state.bindings):
+    elif reload.target != bindings.wanted(state.bindings):
         _fail(draft, _failure("the host's own settings changed meanwhile"))
-    elif recovery.step == "launch":
-        _launch(draft, recovery)
+    elif reload.step == "launch":
+        _launch(draft, reload)
     elif phase != "ready":
-        _fail(draft, _failure(state.child.error or "the agent was stopped meanwhile"))
-    elif recovery.step == "quiesce":
+        _fail(draft, _failure(state.process.error or "the agent was stopped meanwhile"))
+    elif reload.step == "quiesce":
         _quiesce(draft)
 
 
-def _launch(draft: Draft, recovery: Recovery) -> None:
+def _launch(draft: Draft, reload: Reload) -> None:
     state = draft.state
-    if state.child.phase == "ready":
-        _step(draft, "inspect" if state.record.can.rebinds else "operate")
-    elif state.child.phase == "none" and state.child.error and _ends_child(draft):
-        _fail(draft, _failure(state.child.error))
+    if state.process.phase == "ready":
+        _step(draft, "inspect" if state.lifecycle.can.rebinds else "operate")
+    elif state.process.phase == "none" and state.process.error and _ends_child(draft):
+        _fail(draft, _failure(state.process.error))
 
 
 def _ends_child(draft: Draft) -> bool:
-    return any(isinstance(event, facts.ChildEnded) for event in draft.events)
+    return any(isinstance(event, AgentEnded) for event in draft.events)
 
 
 def _quiesce(draft: Draft) -> None:
@@ -165,51 +175,51 @@ def _quiesce(draft: Draft) -> None:
     if turn and not turn.interrupt:
         turns.interrupt(draft, enforced=False)
     elif not (turn or state.delivery.attempt or state.delivery.lookup or state.turns.refresh_id):
-        if state.record.can.rebinds:
+        if state.lifecycle.can.rebinds:
             _step(draft, "inspect")
         else:
             agent_process.stop(draft, "rebind")
             _step(draft, "launch")
 
 
-def _step(draft: Draft, step: facts.RecoveryStep) -> None:
-    draft.emit(facts.RecoveryStepped(step))
+def _step(draft: Draft, step: ReloadStep) -> None:
+    draft.emit(ReloadStepped(step))
 
 
-def observe(draft: Draft, observation: seen.RecoveryObservation) -> None:
-    recovery = draft.state.bindings.recovery
-    if recovery is None or observation.step_id != _step_id(recovery):
+def observe(draft: Draft, observation: seen.ReloadObservation) -> None:
+    reload = draft.state.bindings.reload
+    if reload is None or observation.step_id != _step_id(reload):
         return
-    if recovery.target != bindings.wanted(draft.state.bindings):
-        _advance(draft, recovery)
+    if reload.target != bindings.wanted(draft.state.bindings):
+        _advance(draft, reload)
     elif isinstance(observation, seen.Inspected):
-        _inspected(draft, recovery, observation)
+        _inspected(draft, reload, observation)
     elif observation.retained:
         code, what = _RETAINED[observation.retained]
         message = f"Another client holds the conversation open, and so has kept {what}. {_INTACT}"
         _fail(draft, Refusal(refusals.RECOVERY_FAILED, message, retryable=True, cause=code))
     elif observation.error:
         _fail(draft, _failure(observation.error))
-    elif recovery.step == "detach":
+    elif reload.step == "detach":
         _step(draft, "resume")
     else:
-        owes = recovery.step == "resume" and bindings.owes_instructions(draft.state.bindings)
-        draft.emit(facts.RecoveryStepped("acknowledge" if owes else "operate", observation.handle))
+        owes = reload.step == "resume" and bindings.owes_instructions(draft.state.bindings)
+        draft.emit(ReloadStepped("acknowledge" if owes else "operate", observation.handle))
 
 
-def _inspected(draft: Draft, recovery: Recovery, found: seen.Inspected) -> None:
+def _inspected(draft: Draft, reload: Reload, found: seen.Inspected) -> None:
     state = draft.state
     is_at_work = state.turns.open or state.delivery.attempt or found.status == "active"
-    switches = recovery.own.model_provider != state.bindings.own.model_provider
+    switches = reload.own.model_provider != state.bindings.own.model_provider
     if not found.can_rebind:
         _fail(draft, OLD_HISTORY)
     elif switches and is_at_work:
         _fail(draft, BUSY)
-    elif state.bindings.bound == recovery.target:  # it has just been opened with them
+    elif state.bindings.bound == reload.target:  # it has just been opened with them
         _step(draft, "acknowledge" if bindings.owes_instructions(state.bindings) else "operate")
     elif found.status == "notLoaded":
         _step(draft, "resume")
-    elif recovery.was_active and found.status == "active" and not state.turns.open:
+    elif reload.was_active and found.status == "active" and not state.turns.open:
         _fail(draft, _failure("the agent is at work, but names no turn to interrupt"))
     elif is_at_work:
         _step(draft, "quiesce")
@@ -221,67 +231,65 @@ def _inspected(draft: Draft, recovery: Recovery, found: seen.Inspected) -> None:
         _step(draft, "detach")
 
 
-def _conclude(draft: Draft, recovery: Recovery) -> None:
-    record_now = draft.state.record
-    if recovery.handle and recovery.handle != record_now.handle:
-        draft.emit(facts.ConversationMarked(recovery.handle, record_now.mark))
-    if recovery.settings:
-        _store(draft, draft.state.bindings.queue[0][0], recovery.settings, reloaded=True)
-    if _is_waiting(draft.state, recovery) and not draft.state.record.hold:
+def _conclude(draft: Draft, reload: Reload) -> None:
+    record_now = draft.state.lifecycle
+    if reload.handle and reload.handle != record_now.handle:
+        draft.emit(ConversationMarked(reload.handle, record_now.mark))
+    if reload.settings:
+        _store(draft, draft.state.bindings.queue[0][0], reload.settings, reloaded=True)
+    if _is_waiting(draft.state, reload) and not draft.state.lifecycle.hold:
         return
-    draft.emit(facts.RecoveryEnded())
-    if recovery.paused_goal is not None and (recovery.waits_for is None or recovery.succeeded):
+    draft.emit(ReloadEnded())
+    if reload.paused_goal is not None and (reload.waits_for is None or reload.succeeded):
         goals.set_status(draft, "active", "recovery")
 
 
-def _is_waiting(state: State, recovery: Recovery) -> bool:
+def _is_waiting(state: State, reload: Reload) -> bool:
     command = state.context.command
     open_ids = [*(message.id for message in state.undelivered), command and command.operation_id]
-    return (
-        bool(recovery.waits_for) and recovery.succeeded is None and recovery.waits_for in open_ids
-    )
+    return bool(reload.waits_for) and reload.succeeded is None and reload.waits_for in open_ids
 
 
 def _fail(draft: Draft, refusal: Refusal) -> None:
     """The operation does not run, and a goal does not go on as if nothing had happened."""
-    state, recovery = draft.state, draft.state.bindings.recovery
-    assert recovery is not None
-    draft.emit(facts.RecoveryEnded(refusal))
+    state, reload = draft.state, draft.state.bindings.reload
+    assert reload is not None
+    draft.emit(ReloadEnded(refusal))
     if (
-        recovery.settings
-        and state.bindings.opening == recovery.target
-        and (recovery.step == "launch" or state.bindings.bound == recovery.target)
+        reload.settings
+        and state.bindings.opening == reload.target
+        and (reload.step == "launch" or state.bindings.bound == reload.target)
     ):
         agent_process.stop(draft, "rebind")  # it was started with settings that are not stored
     command = state.context.command
-    if recovery.settings:
+    if reload.settings:
         operations.settle(draft, state.bindings.queue[0][0], refusal)
         return
-    if command and command.operation_id == recovery.waits_for:
+    if command and command.operation_id == reload.waits_for:
         context.end(draft, refusal)
-    elif recovery.waits_for and state.record.hold != "shutdown":
+    elif reload.waits_for and state.lifecycle.hold != "shutdown":
         for message_id in delivery.withdraw_waiting(draft, refusal.message):
             if any(each.id == message_id and each.kind == "send" for each in state.operations):
                 operations.settle(draft, message_id, refusal)
-    if draft.state.goals.is_active and not state.record.hold:
+    if draft.state.goals.is_active and not state.lifecycle.hold:
         goals.set_status(
             draft, "paused" if refusal.retryable else "blocked", "host", refusal.message
         )
 
 
-def _step_id(recovery: Recovery) -> str:
-    return f"{recovery.id}:{recovery.steps}"
+def _step_id(reload: Reload) -> str:
+    return f"{reload.id}:{reload.steps}"
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
-    recovery = state.bindings.recovery
-    if recovery is None or recovery.step == "operate":
+    reload = state.bindings.reload
+    if reload is None or reload.step == "operate":
         return
-    yield effects.Timer(f"deadline:{recovery.id}", "recovery")
-    if recovery.step not in ("launch", "quiesce") and state.child.phase == "ready":
-        opening = agent_process.open_effect(state, _step_id(recovery), resume=True)
-        opening = replace(opening, handle=recovery.handle or opening.handle)
-        yield effects.Rebind(_step_id(recovery), recovery.step, opening)
+    yield effects.Timer(f"deadline:{reload.id}", "recovery")
+    if reload.step not in ("launch", "quiesce") and state.process.phase == "ready":
+        opening = agent_process.open_effect(state, _step_id(reload), resume=True)
+        opening = replace(opening, handle=reload.handle or opening.handle)
+        yield effects.Rebind(_step_id(reload), reload.step, opening)
 
 
 def on_timer(draft: Draft, timer: effects.Timer) -> None:

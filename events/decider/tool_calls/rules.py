@@ -6,13 +6,30 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs, notices
+from moorage.events.decider.agent_process.types import AgentEnded
 from moorage.events.decider.context import rules as context
+from moorage.events.decider.context.types import CommandQueued
+from moorage.events.decider.delivery.types import MessageQueued
 from moorage.events.decider.goals import rules as goals
-from moorage.events.decider.schema import Calls, OpenCall, OwedReply, State
+from moorage.events.decider.goals import words
+from moorage.events.decider.goals.types import CheckBegan, Checked, CheckEnded
+from moorage.events.decider.output.types import ToolWritten
+from moorage.events.decider.schema import Event, State
+from moorage.events.decider.tool_calls.types import (
+    CallAnswered,
+    CallLeft,
+    CallOpened,
+    Calls,
+    OpenCall,
+    OwedReply,
+    RunTool,
+    ToolReturned,
+)
+from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.draft import Draft
-from moorage.events.model import effects, envelope, shapes
+from moorage.events.model import effects, envelope
 from moorage.events.model import observations as seen
+from moorage.events.model.goal import GoalStatus
 from moorage.events.task_tools import tools
 from moorage.events.task_tools.tools import ToolError
 from moorage.events.text.cutting import as_json, cut, quoted
@@ -34,7 +51,7 @@ def observe(draft: Draft, observation: seen.CallObservation) -> None:
         if not is_known:
             _open(draft, observation)
     elif is_known:
-        draft.emit(facts.CallLeft(request))
+        draft.emit(CallLeft(request))
 
 
 def _open(draft: Draft, called: seen.Called) -> None:
@@ -42,9 +59,9 @@ def _open(draft: Draft, called: seen.Called) -> None:
     can_repeat = called.call_id and called.tool not in _CHANGE_NOTHING
     key = envelope.digest([called.call_id if can_repeat else draft.new_id("call")])[:32]
     is_open, first = state.calls.find(key), dict(state.calls.results).get(key)
-    draft.emit(facts.CallOpened(key, called.request, called.tool, called.arguments))
+    draft.emit(CallOpened(key, called.request, called.tool, called.arguments))
     if first is not None:
-        draft.emit(facts.CallAnswered(key, first))
+        draft.emit(CallAnswered(key, first))
     elif not is_open:
         try:
             arguments = tools.parse(called.tool, called.arguments, tools.offered(state.identity))
@@ -58,7 +75,7 @@ def _open(draft: Draft, called: seen.Called) -> None:
 def _answer(draft: Draft, key: str, result: tools.Result) -> None:
     if call := draft.state.calls.find(key):
         kept = not result.failed and call.tool not in _CHANGE_NOTHING
-        draft.emit(facts.CallAnswered(key, result.text, result.failed, kept))
+        draft.emit(CallAnswered(key, result.text, result.failed, kept))
 
 
 def _run_own(draft: Draft, key: str, arguments: tools.Arguments) -> None:
@@ -81,7 +98,7 @@ def _answer_with_goal(draft: Draft, key: str, check: Mapping[str, object] | None
     _answer(draft, key, tools.Result(as_json(result | ({"check": check} if check else {}))))
 
 
-def _update_goal(draft: Draft, key: str, status: shapes.GoalStatus) -> None:
+def _update_goal(draft: Draft, key: str, status: GoalStatus) -> None:
     if (current := draft.state.goals.current) is None:
         raise ToolError("The session has no goal.")
     if status == "blocked" and current.goal.status not in ("active", "blocked"):
@@ -89,13 +106,13 @@ def _update_goal(draft: Draft, key: str, status: shapes.GoalStatus) -> None:
     if current.check:
         raise ToolError("The goal's check is still running. End your turn, and you will be told.")
     if status == "complete" != current.goal.status and current.goal.check:
-        draft.emit(facts.CheckBegan(draft.new_id("check").removeprefix("host:"), key))
+        draft.emit(CheckBegan(draft.new_id("check").removeprefix("host:"), key))
         return
     goals.set_status(draft, status, "agent")
     _answer_with_goal(draft, key)
 
 
-def checked(draft: Draft, given: inputs.Checked) -> None:
+def checked(draft: Draft, given: Checked) -> None:
     current = draft.state.goals.current
     if current is None or current.check is None or current.check.id != given.check_id:
         return
@@ -105,11 +122,11 @@ def checked(draft: Draft, given: inputs.Checked) -> None:
         room //= 2
     report = {"passed": passed, "exitCode": given.exit_code, "output": "" if passed else output}
     is_heard = passed or (call is not None and bool(call.requests))
-    draft.emit(facts.CheckEnded(given.exit_code, None if is_heard else quoted(report)))
+    draft.emit(CheckEnded(given.exit_code, None if is_heard else quoted(report)))
     if key and passed:
         goals.set_status(draft, "complete", "agent")
     elif not (key or passed or current.is_unchecked):
-        goals.set_status(draft, "blocked", "host", notices.broken_check(given.exit_code, output))
+        goals.set_status(draft, "blocked", "host", words.broken_check(given.exit_code, output))
     _answer_with_goal(draft, key, report)
 
 
@@ -119,10 +136,10 @@ def _compact(draft: Draft, key: str, note: str) -> None:
     if draft.state.calls.just_compacted:
         raise ToolError("Your context has only just been compacted.")
     _answer(draft, key, tools.Result(as_json({"compacting": True})))
-    draft.emit(facts.CommandQueued(draft.new_id("compact"), "compact", note.strip() or "None."))
+    draft.emit(CommandQueued(draft.new_id("compact"), "compact", note.strip() or "None."))
 
 
-def returned(draft: Draft, given: inputs.ToolReturned) -> None:
+def returned(draft: Draft, given: ToolReturned) -> None:
     _answer(draft, given.key, tools.Result(given.text, given.failed))
 
 
@@ -132,7 +149,7 @@ def react(draft: Draft) -> None:
     for call in state.calls.open:
         is_checked = current and current.check and current.check.call_key == call.key
         is_over = state.turns.open is None and any(map(_ends_turn, draft.events))
-        if state.record.hold:
+        if state.lifecycle.hold:
             _answer(draft, call.key, tools.failure("The session was stopped."))
         elif call.tool in tools.READING_TOOLS and (is_over or not call.requests):
             _answer(draft, call.key, tools.failure("Your turn has ended."))
@@ -140,47 +157,47 @@ def react(draft: Draft) -> None:
             _answer(draft, call.key, tools.failure("The user has changed the goal meanwhile."))
         elif is_checked and is_over:
             for request in call.requests:
-                draft.emit(facts.CallLeft(request))
+                draft.emit(CallLeft(request))
 
 
-def _ends_turn(event: facts.Event) -> bool:
-    return isinstance(event, facts.TurnEnded)
+def _ends_turn(event: Event) -> bool:
+    return isinstance(event, TurnEnded)
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
     for call in state.calls.open:
         if call.tool in tools.TASK_TOOLS:
-            yield effects.RunTool(call.key, call.tool, call.arguments, call.opened_at)
-    for reply in state.calls.replies if state.child.phase == "ready" else ():
+            yield RunTool(call.key, call.tool, call.arguments, call.opened_at)
+    for reply in state.calls.replies if state.process.phase == "ready" else ():
         yield effects.Reply(f"reply:{reply.request}", reply.request, reply.text, reply.failed)
 
 
-def evolve(calls: Calls, event: facts.Event, at: int) -> Calls:
+def evolve(calls: Calls, event: Event, at: int) -> Calls:
     match event:
-        case facts.CallOpened(key, request, tool, arguments):
+        case CallOpened(key, request, tool, arguments):
             call = calls.find(key) or OpenCall(key, tool, arguments, at, ())
             others = tuple(each for each in calls.open if each.key != key)
             return replace(calls, open=(*others, replace(call, requests=(*call.requests, request))))
-        case facts.CallAnswered(key, text, failed, kept) if own := calls.find(key):
+        case CallAnswered(key, text, failed, kept) if own := calls.find(key):
             owed = tuple(OwedReply(request, text, failed) for request in own.requests)
             results = _newest((*calls.results, (key, text))) if kept else calls.results
             others = tuple(each for each in calls.open if each.key != key)
             return replace(calls, open=others, replies=calls.replies + owed, results=results)
-        case facts.CallLeft(request):
+        case CallLeft(request):
             left = tuple(
                 replace(call, requests=tuple(r for r in call.requests if r != request))
                 for call in calls.open
             )
             replies = tuple(reply for reply in calls.replies if reply.request != request)
             return replace(calls, open=left, replies=replies)
-        case facts.ChildEnded():
+        case AgentEnded():
             left = tuple(replace(call, requests=()) for call in calls.open)
             return replace(calls, open=left, replies=())
-        case facts.CommandQueued(then=then) if then:
+        case CommandQueued(then=then) if then:
             return replace(calls, just_compacted=True)
-        case facts.MessageQueued(origin=None) if calls.just_compacted:
+        case MessageQueued(origin=None) if calls.just_compacted:
             return replace(calls, just_compacted=False)
-        case facts.ToolWritten(body=body) if calls.just_compacted:
+        case ToolWritten(body=body) if calls.just_compacted:
             return replace(calls, just_compacted=body.name.endswith(tools.COMPACT))
     return calls
 

@@ -6,16 +6,43 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from moorage.events import facts, inputs
 from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.agent_process.types import AgentEnded
+from moorage.events.decider.approvals.types import PromptRaised, PromptSettled
+from moorage.events.decider.context.types import UsageCounted
+from moorage.events.decider.delivery.types import MessagesAccepted
+from moorage.events.decider.imports.types import PastImported
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import OpenTurn, State, Turns
+from moorage.events.decider.output.types import (
+    MessageWritten,
+    NoteWritten,
+    TextAppended,
+    ToolAbandoned,
+    ToolWritten,
+)
+from moorage.events.decider.schema import Event, State
+from moorage.events.decider.turns.types import (
+    Cancel,
+    Certainty,
+    FlagsChanged,
+    InterruptRequested,
+    OpenTurn,
+    RefreshSet,
+    SteeringRefused,
+    TurnConfirmed,
+    TurnEnded,
+    TurnIdentified,
+    Turns,
+    TurnStarted,
+)
 from moorage.events.draft import Draft
 from moorage.events.model import effects
 from moorage.events.model import observations as seen
-from moorage.events.model.shapes import Cancelled, Final, Flag, Resolution, Status, Turn, TurnError
+from moorage.events.model.edits import message_item_id
+from moorage.events.model.items import Final, Resolution, Status, Turn, TurnError
+from moorage.events.model.results import Cancelled
+from moorage.events.model.session import Flag
 from moorage.events.model.usage import add
-from moorage.events.projections.journal import message_item_id
 
 # Far more than a model can say at once. It bounds a message and an answer, which are read whole.
 MAX_UNBROKEN_CHARS = 4 * 2**20
@@ -23,25 +50,25 @@ FLOODED = TurnError("The agent wrote over 4 Mi characters with no tool call.", "
 ENDED_IDS_KEPT = 32
 EARLY_ITEMS_KEPT = 256
 
-_WORK = {facts.MessageWritten, facts.ToolWritten, facts.UsageCounted}
+_WORK = {MessageWritten, ToolWritten, UsageCounted}
 
 
-def cancel(draft: Draft, command: inputs.Cancel) -> None:
+def cancel(draft: Draft, command: Cancel) -> None:
     turn = draft.state.turns.open
     note = Status("Stop requested", presentation="cancel")
     if stops := is_stopped_by(draft.state, command):
         if turn and turn.interrupt != "enforced":
-            draft.emit(facts.NoteWritten(draft.new_id("note"), turn.id, note))
+            draft.emit(NoteWritten(draft.new_id("note"), turn.id, note))
             interrupt(draft, enforced=True)
-        elif turn is None and not draft.state.child.stopping_subagents:
-            draft.emit(facts.NoteWritten(draft.new_id("note"), None, note))
+        elif turn is None and not draft.state.process.stopping_subagents:
+            draft.emit(NoteWritten(draft.new_id("note"), None, note))
         agent_process.stop_subagents(draft)
     operations.done(draft, command.operation, Cancelled(command.turn_id, stops))
 
 
-def is_stopped_by(state: State, command: inputs.Cancel) -> bool:
+def is_stopped_by(state: State, command: Cancel) -> bool:
     turn = state.turns.open
-    return turn.id == command.turn_id if turn else command.subagents and state.child.awaited
+    return turn.id == command.turn_id if turn else command.subagents and state.process.awaited
 
 
 def is_flooded(turn: OpenTurn | None) -> bool:
@@ -55,17 +82,17 @@ def stop_a_flood(draft: Draft) -> None:
 
 def interrupt(draft: Draft, *, enforced: bool) -> None:
     """An enforced interrupt costs the agent its process if the turn does not end in time."""
-    draft.emit(facts.InterruptRequested(enforced))
+    draft.emit(InterruptRequested(enforced))
     if (turn := draft.state.turns.open) and turn.certainty == "unnamed":
         refresh(draft)
 
 
 def refresh(draft: Draft) -> None:
-    draft.emit(facts.RefreshSet(draft.new_id("read")))
+    draft.emit(RefreshSet(draft.new_id("read")))
 
 
 def begin(
-    draft: Draft, turn_id: str, certainty: facts.Certainty, user_item_id: str | None = None
+    draft: Draft, turn_id: str, certainty: Certainty, user_item_id: str | None = None
 ) -> None:
     """Notes that `turn_id` runs: as a new turn, or as the true name of the open one."""
     turn = draft.state.turns.open
@@ -76,15 +103,15 @@ def begin(
         turn = None
     if turn is None:
         started = Turn(turn_id, "running", user_item_id=user_item_id, started_at=draft.now_ms)
-        draft.emit(facts.TurnStarted(draft.new_id("turn"), started, certainty))
+        draft.emit(TurnStarted(draft.new_id("turn"), started, certainty))
         return
     user_item_id = turn.lifecycle.user_item_id or user_item_id
     known = replace(turn.lifecycle, turn_id=turn_id, user_item_id=user_item_id)
     if known != turn.lifecycle:
         relabelled = turn.early_items if turn.id != turn_id else ()
-        draft.emit(facts.TurnIdentified(turn.item_id, known, relabelled))
+        draft.emit(TurnIdentified(turn.item_id, known, relabelled))
     if certainty == "confirmed" and turn.certainty != "confirmed":
-        draft.emit(facts.TurnConfirmed())
+        draft.emit(TurnConfirmed())
 
 
 def owner(draft: Draft, turn_id: str | None, *, in_flight: bool) -> str | None:
@@ -119,13 +146,13 @@ def observe(draft: Draft, observation: seen.TurnObservation) -> None:
 
 def _set_flags(draft: Draft, flags: tuple[Flag, ...]) -> None:
     if flags != draft.state.turns.flags:
-        draft.emit(facts.FlagsChanged(flags))
+        draft.emit(FlagsChanged(flags))
 
 
 def _reconcile(draft: Draft, read: seen.StatusRead) -> None:
     turn, latest = draft.state.turns.open, read.latest
     if read.read_id == draft.state.turns.refresh_id:
-        draft.emit(facts.RefreshSet(None))
+        draft.emit(RefreshSet(None))
     if read.active is None or read.about != (turn.item_id if turn else None):
         return
     if read.active and latest and latest.turn_id and latest.status is None:
@@ -145,7 +172,7 @@ def read_status(state: State, read_id: str) -> effects.ReadStatus:
 def finish(draft: Draft, end: seen.TurnFinished) -> None:
     turn = draft.state.turns.open
     assert turn is not None
-    stopped = turn.interrupt is not None or draft.state.child.phase == "stopping"
+    stopped = turn.interrupt is not None or draft.state.process.phase == "stopping"
     ended = replace(turn.lifecycle, state="interrupted", completed_at=draft.now_ms)
     if draft.state.denials.tripped:
         ended = replace(ended, outcome="cancellation", error=draft.state.denials.error)
@@ -161,29 +188,29 @@ def finish(draft: Draft, end: seen.TurnFinished) -> None:
         ended = replace(ended, state="completed", outcome="success", final=final)
     limit = end.limit if ended.outcome == "failure" else None
     _close(draft, turn, ended, limit)
-    if limit and limit.new_key and draft.state.record.can.resume:
+    if limit and limit.new_key and draft.state.lifecycle.can.resume:
         agent_process.stop(draft, "unload")
 
 
 def _close(draft: Draft, turn: OpenTurn, ended: Turn, limit: seen.Limit | None = None) -> None:
-    prompts = [prompt for prompt in draft.state.prompts.open if prompt.turn_id == turn.id]
+    prompts = [prompt for prompt in draft.state.approvals.open if prompt.turn_id == turn.id]
     unapproved = {getattr(prompt.body, "tool_item_id", None) for prompt in prompts}
     for work in draft.state.work:
         if work.turn_id == turn.id and not work.abandoned:
             runs = work.is_command and work.item_id not in unapproved
-            draft.emit(facts.ToolAbandoned(work.item_id, runs and ended.outcome != "cancellation"))
+            draft.emit(ToolAbandoned(work.item_id, runs and ended.outcome != "cancellation"))
     for prompt in prompts:
         cancel_prompt(draft, prompt.item_id)
-    draft.emit(facts.TurnEnded(turn.item_id, replace(ended, usage=turn.usage), limit))
+    draft.emit(TurnEnded(turn.item_id, replace(ended, usage=turn.usage), limit))
 
 
 def cancel_prompt(draft: Draft, item_id: str) -> None:
-    draft.emit(facts.PromptSettled(item_id, Resolution("cancelled", None, None, draft.now_ms)))
+    draft.emit(PromptSettled(item_id, Resolution("cancelled", None, None, draft.now_ms)))
 
 
 def react(draft: Draft) -> None:
     """Without a child nothing runs, and nobody waits for an answer."""
-    process = draft.state.child
+    process = draft.state.process
     if process.phase != "none":
         return
     if turn := draft.state.turns.open:
@@ -195,15 +222,15 @@ def react(draft: Draft) -> None:
             error = TurnError(process.error, "agentExited")
             finish(draft, seen.TurnFinished(turn.id, "failed", error))
     for work in draft.state.work:
-        draft.emit(facts.ToolAbandoned(work.item_id))
-    prompts = draft.state.prompts
-    is_closed = draft.state.record.hold in ("closing", "closed")
+        draft.emit(ToolAbandoned(work.item_id))
+    prompts = draft.state.approvals
+    is_closed = draft.state.lifecycle.hold in ("closing", "closed")
     for prompt in prompts.open if is_closed else prompts.blocking:
         cancel_prompt(draft, prompt.item_id)
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
-    if state.child.phase != "ready":
+    if state.process.phase != "ready":
         return
     if state.turns.refresh_id:
         yield read_status(state, state.turns.refresh_id)
@@ -221,28 +248,28 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
     if timer.kind == "cancel":
         agent_process.stop(draft, "cancel")
     else:
-        draft.emit(facts.TurnConfirmed())
+        draft.emit(TurnConfirmed())
         refresh(draft)
 
 
-def evolve(turns: Turns, event: facts.Event, at: int) -> Turns:
+def evolve(turns: Turns, event: Event, at: int) -> Turns:
     match event:
         case _ if type(event) in _WORK:  # first, since it is nearly all of a log
             return replace(turns, open=_with_work(turns.open, event)) if turns.open else turns
-        case facts.TurnStarted(item_id, lifecycle, certainty):
+        case TurnStarted(item_id, lifecycle, certainty):
             early = (lifecycle.user_item_id,) if lifecycle.user_item_id else ()
             opened = OpenTurn(item_id, lifecycle, certainty, early_items=early)
             return replace(turns, open=opened, latest_item_id=item_id)
-        case facts.TurnEnded(turn=ended):
+        case TurnEnded(turn=ended):
             ended_ids = (*turns.ended_ids, ended.turn_id)[-ENDED_IDS_KEPT:]
             return replace(turns, open=None, ended_ids=ended_ids, flags=())
-        case facts.FlagsChanged(flags):
+        case FlagsChanged(flags):
             return replace(turns, flags=flags)
-        case facts.RefreshSet(read_id):
+        case RefreshSet(read_id):
             return replace(turns, refresh_id=read_id)
-        case facts.ChildEnded():
+        case AgentEnded():
             return replace(turns, refresh_id=None, flags=())
-        case facts.PastImported(entries):
+        case PastImported(entries):
             ids = [e.item_id for e in entries if getattr(e.body, "turn_lifecycle", None)]
             return replace(turns, latest_item_id=ids[-1]) if ids else turns
     if turns.open is None:
@@ -250,26 +277,26 @@ def evolve(turns: Turns, event: facts.Event, at: int) -> Turns:
     return replace(turns, open=_evolve_open(turns.open, event))
 
 
-def _evolve_open(turn: OpenTurn, event: facts.Event) -> OpenTurn:
+def _evolve_open(turn: OpenTurn, event: Event) -> OpenTurn:
     match event:
-        case facts.TurnConfirmed():
+        case TurnConfirmed():
             return replace(turn, certainty="confirmed", early_items=())
-        case facts.TurnIdentified(turn=known):
+        case TurnIdentified(turn=known):
             certainty = "inferred" if turn.certainty == "unnamed" else turn.certainty
             steerable = turn.steerable or known.turn_id != turn.id
             return replace(turn, lifecycle=known, certainty=certainty, steerable=steerable)
-        case facts.InterruptRequested(enforced):
+        case InterruptRequested(enforced):
             return replace(turn, interrupt="enforced" if enforced else turn.interrupt or "asked")
-        case facts.SteeringRefused():
+        case SteeringRefused():
             return replace(turn, steerable=False)
-        case facts.MessagesAccepted(message_ids, turn_id=turn.id):
+        case MessagesAccepted(message_ids, turn_id=turn.id):
             return _with_items(turn, *map(message_item_id, message_ids))
-        case facts.NoteWritten(item_id, turn.id) | facts.PromptRaised(item_id, turn.id):
+        case NoteWritten(item_id, turn.id) | PromptRaised(item_id, turn.id):
             return _with_items(turn, item_id)
     return turn
 
 
-def with_text(turns: Turns, event: facts.TextAppended) -> Turns:
+def with_text(turns: Turns, event: TextAppended) -> Turns:
     if (turn := turns.open) is None or event.turn_id != turn.lifecycle.turn_id:
         return turns
     if event.item_id not in turn.streaming:
@@ -278,9 +305,9 @@ def with_text(turns: Turns, event: facts.TextAppended) -> Turns:
     return replace(turns, open=replace(turn, unbroken_chars=turn.unbroken_chars + len(event.text)))
 
 
-def _with_work(turn: OpenTurn, event: facts.Event) -> OpenTurn:
+def _with_work(turn: OpenTurn, event: Event) -> OpenTurn:
     match event:
-        case facts.MessageWritten(item_id, turn.id, body, was=was):
+        case MessageWritten(item_id, turn.id, body, was=was):
             if was in turn.streaming:
                 answer = tuple(item_id if each == was else each for each in turn.answer)
                 return replace(turn, streaming=_without(turn.streaming, was), answer=answer)
@@ -289,10 +316,10 @@ def _with_work(turn: OpenTurn, event: facts.Event) -> OpenTurn:
                 return _with_message(turn, item_id, body.role, body.phase)
             answer = _without(turn.answer, item_id) if body.phase == "commentary" else turn.answer
             return replace(turn, streaming=_without(turn.streaming, item_id), answer=answer)
-        case facts.ToolWritten(item_id, turn.id, first=True):
+        case ToolWritten(item_id, turn.id, first=True):
             chars = turn.unbroken_chars if is_flooded(turn) else 0
             return replace(_with_items(turn, item_id), answer=(), unbroken_chars=chars)
-        case facts.UsageCounted(added):
+        case UsageCounted(added):
             return replace(turn, usage=add(turn.usage, added) if turn.usage else added)
     return turn
 

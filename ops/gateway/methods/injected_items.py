@@ -7,28 +7,24 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from moorage.actors.codecs import calls
-from moorage.events import inputs
 from moorage.events.decider.guardian.briefing import RECORDED_COMMAND
-from moorage.events.model.shapes import Message, TextBlock, ToolCall
+from moorage.events.decider.injected_items.types import Recorded, RecordedOutput
+from moorage.events.model.items import Message, TextBlock, ToolCall
 from moorage.events.text.cutting import bounded_output, clip
 from moorage.events.text.lenient import decode_leniently
 from moorage.events.text.redaction import Redactor
 from moorage.ops import protocol
 
 
-def convert(
-    items: Iterable[protocol.RecordedItem], redactor: Redactor
-) -> tuple[inputs.Recorded, ...]:
+def convert(items: Iterable[protocol.RecordedItem], redactor: Redactor) -> tuple[Recorded, ...]:
     return tuple(_convert(item, redactor) for item in items)
 
 
-def _convert(item: protocol.RecordedItem, redactor: Redactor) -> inputs.Recorded:
+def _convert(item: protocol.RecordedItem, redactor: Redactor) -> Recorded:
     if isinstance(item, protocol.RecordedMessage):
         return Message("user", tuple(TextBlock(part.text) for part in item.content), recorded=True)
     if isinstance(item, protocol.RecordedOutput):
-        return inputs.RecordedOutput(
-            item.call_id, bounded_output(redactor.text(item.output), whole=False)
-        )
+        return RecordedOutput(item.call_id, bounded_output(redactor.text(item.output), whole=False))
     return replace(_call(item, redactor), state="completed", recorded=True)
 
 

@@ -1,0 +1,180 @@
+"""The state, events and inputs of a session's life."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from moorage.events.model.base import Value
+from moorage.events.model.conversation import (
+    Branch,
+    Capabilities,
+    Choice,
+    ForkPoint,
+    Model,
+    OptionKey,
+    Options,
+    ProviderHandle,
+)
+from moorage.events.model.identity import Copy, HostDefaults, Identity, Outage
+from moorage.events.model.items import Delegation
+from moorage.events.model.operation import Operation, SpentOperation
+from moorage.events.model.places import AccountHome, Location
+
+
+class Create(Value, frozen=True, tag="create"):
+    """`prompt` is another agent's, for the first turn."""
+
+    operation: Operation
+    identity: Identity
+    resume_from: ProviderHandle | None = None
+    defaults: HostDefaults = HostDefaults()
+    title: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    prompt: tuple[Delegation, str] | None = None
+    copy: Copy | None = None
+
+
+class Ensure(Value, frozen=True, tag="ensure"):
+    operation: Operation
+    provider: str
+    agent: str
+    location: Location
+    account_home: AccountHome
+    handle: ProviderHandle | None
+
+
+class SetOption(Value, frozen=True, tag="set_option"):
+    operation: Operation
+    key: OptionKey
+    value: str
+
+
+class SetTitle(Value, frozen=True, tag="set_title"):
+    client_id: str
+    title: str
+
+
+class Close(Value, frozen=True, tag="close"):
+    client_id: str
+    then: Literal["keep", "archive", "delete"] = "keep"
+
+
+class Unarchive(Value, frozen=True, tag="unarchive"):
+    client_id: str
+
+
+class HostStopping(Value, frozen=True, tag="host_stopping"):
+    pass
+
+
+class HostStarted(Value, frozen=True, tag="host_started"):
+    """The session has a new actor. `after` says how the last one ended."""
+
+    after: Outage = "stop"
+
+
+class Restored(Value, frozen=True, tag="restored"):
+    """The store was put back from a backup, so whatever happened since is unknown."""
+
+    epoch: str
+
+
+Hold = Literal["closing", "closed", "shutdown"]
+
+
+class SessionCreated(Value, frozen=True, tag="session.created"):
+    identity: Identity
+
+
+class TitleSet(Value, frozen=True, tag="session.title_set"):
+    title: str | None
+
+
+class OptionSet(Value, frozen=True, tag="session.option_set"):
+    key: OptionKey
+    value: str | None
+
+
+class ArchivedSet(Value, frozen=True, tag="session.archived_set"):
+    archived: bool
+
+
+class HoldSet(Value, frozen=True, tag="session.hold_set"):
+    """While a session is held, no child is started for it."""
+
+    hold: Hold | None
+
+
+class EpochChanged(Value, frozen=True, tag="session.epoch_changed"):
+    epoch: str
+
+
+class BranchChosen(Value, frozen=True, tag="session.branch_chosen"):
+    """The next child opens this in place of the session's conversation."""
+
+    branch: Branch
+
+
+class HostReturned(Value, frozen=True, tag="session.host_returned"):
+    """A new actor found a child on record."""
+
+    after: Outage
+
+
+class DeletionRequested(Value, frozen=True, tag="session.deletion_requested"):
+    pass
+
+
+class SessionErased(Value, frozen=True, tag="session.erased"):
+    """The tombstone. The store fills in the operations, so that none can be done again."""
+
+    operations: tuple[SpentOperation, ...] = ()
+
+
+LifecycleEvent = (
+    SessionCreated
+    | TitleSet
+    | OptionSet
+    | ArchivedSet
+    | HoldSet
+    | EpochChanged
+    | BranchChosen
+    | HostReturned
+    | DeletionRequested
+    | SessionErased
+)
+
+
+class Lifecycle(Value, frozen=True):
+    identity: Identity | None = None
+    handle: ProviderHandle | None = None
+    adopting: ProviderHandle | None = None  # what a session that is being made is to resume
+    branch: Branch | None = None
+    point: ForkPoint | None = None  # where a fork of it would start
+    mark: str | None = None
+    cleared: tuple[str, ...] = ()  # the ids of its latest earlier conversations
+    capabilities: Capabilities | None = None
+    title: str | None = None
+    preview: str = ""
+    archived: bool = False
+    hold: Hold | None = None
+    deleting: bool = False
+    erased: bool = False
+    created_at: int = 0
+    updated_at: int = 0
+    models: tuple[Model, ...] = ()
+    default: Choice = Choice("")
+    model: str | None = None
+    effort: str | None = None
+    had_to_wait: bool = False  # for its first agent
+
+    @property
+    def can(self) -> Capabilities:
+        return self.capabilities or Capabilities()
+
+    @property
+    def options(self) -> Options:
+        model = self.model or self.default.model
+        inherited = self.default.effort if model == self.default.model else None
+        return Options(self.models, Choice(model, self.effort or inherited))

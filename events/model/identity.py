@@ -1,0 +1,85 @@
+"""What a session is made with."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from moorage.events.model.base import Value
+from moorage.events.model.conversation import ForkPoint, ProviderHandle
+from moorage.events.model.places import AccountHome, Clone, Location, Placement, Worktree
+from moorage.events.model.session import Source
+from moorage.events.model.settings import Sandbox, Settings
+
+# Of the host, in order or not, or of the one session in it.
+Outage = Literal["stop", "crash", "fault"]
+
+OUTSIDE = "outside"  # a program that uses the task tools, and is no session
+
+
+class Unplaced(Value, frozen=True):
+    """What is to be found or made on the machine that takes a session. With no `directory`, its
+    clone. `roots` are the folders that it must be in."""
+
+    directory: str | None
+    roots: tuple[str, ...] | None = None
+    new_worktree: bool = False
+
+
+class Identity(Value, frozen=True):
+    """What is fixed when a session is created, but for its settings.
+
+    `lineage` has its parents, from the root. `depth` counts those that are agents' doing.
+    `held_to` is the sandbox of a caller, for which an agent that has none asks before everything.
+    `baseline` is the git tree that its files were at first. `placement` is set on a cluster.
+    While it is `unplaced`, its directory, location and home are only stand-ins.
+    """
+
+    session_id: str
+    epoch: str
+    agent: str
+    provider: str
+    cwd: str
+    location: Location
+    account_home: AccountHome
+    settings: Settings
+    source: Source = "client"
+    parent_session_id: str | None = None
+    lineage: tuple[str, ...] = ()
+    depth: int = 0
+    held_to: Sandbox | None = None
+    worktree: Worktree | None = None
+    baseline: str | None = None
+    placement: Placement | None = None
+    clone: Clone | None = None
+    unplaced: Unplaced | None = None
+
+    @property
+    def node(self) -> str | None:
+        return self.location.execution_host_id if self.placement and not self.unplaced else None
+
+    @property
+    def root(self) -> str:
+        """The key under which the bounds on delegation count it."""
+        is_from_outside = self.depth > len(self.lineage)
+        return OUTSIDE if is_from_outside else (*self.lineage, self.session_id)[0].lower()
+
+    @property
+    def is_reviewer(self) -> bool:
+        return self.source == "guardian"
+
+
+class HostDefaults(Value, frozen=True, tag="host_defaults"):
+    """What `config.toml` gives a session that has none of its own. `command_env` is a digest."""
+
+    instructions: str | None = None
+    command_env: str | None = None
+
+
+class Copy(Value, frozen=True):
+    """What a fork takes of a journal: all below `below`, but for the turns that are `left_out`."""
+
+    session_id: str
+    handle: ProviderHandle
+    point: ForkPoint | None
+    below: int
+    left_out: tuple[str, ...] = ()

@@ -1,0 +1,130 @@
+"""Values in plain words, for the command line, replay and notifications."""
+
+from __future__ import annotations
+
+import re
+import shlex
+
+from moorage.events.model.goal import Goal
+from moorage.events.model.items import Approval, Assessment, Question, Status, ToolCall, Turn
+from moorage.events.model.session import Session
+from moorage.events.model.usage import ContextUse
+from moorage.events.text.cutting import clip, one_line
+
+
+def turn_status(turn: Turn, if_unverifiable: str) -> Status:
+    by_outcome = {"success": "Completed", "failure": "Failed", "cancellation": "Interrupted"}
+    unfinished = "Working" if turn.state == "running" else if_unverifiable
+    return Status(by_outcome[turn.outcome] if turn.outcome else unfinished, turn_lifecycle=turn)
+
+
+GOAL_WORDS = {"usageLimited": "usage limited", "budgetLimited": "out of budget"}
+
+
+def goal_status(goal: Goal | None) -> Status:
+    if goal is None:
+        return Status("Goal cleared", "goal", goal=None)
+    text = f"Goal {GOAL_WORDS.get(goal.status, goal.status)}: {goal.reason or goal.objective}"
+    is_trouble = goal.status in ("blocked", *GOAL_WORDS)
+    return Status(text, "goal", "warning" if is_trouble else None, goal=goal)
+
+
+SHORT_ID_CHARS = 8
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# Control characters, and those that reorder a line so that a command reads as another.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Drops colours, and spells out whatever else would act on a terminal."""
+    plain = _COLOUR.sub("", text).replace("\r\n", "\n")
+    return _UNSAFE.sub(lambda found: found.group().encode("unicode_escape").decode(), plain)
+
+
+def bare_command(command: str) -> str:
+    """Without the `bash -lc '…'` that agents wrap around it."""
+    if "c " not in command[:32]:  # splitting is slow
+        return command
+    try:
+        shell, flag, script = shlex.split(command)
+    except ValueError:
+        return command
+    is_shell = shell.removeprefix("/usr").removeprefix("/bin/") in ("bash", "sh", "zsh")
+    return script if is_shell and flag in ("-c", "-lc") else command
+
+
+def gist(call: ToolCall, cwd: str) -> str:
+    if call.category == "command":
+        command = call.input.get("command") if isinstance(call.input, dict) else None
+        return bare_command(command) if isinstance(command, str) else call.summary.body
+    if call.summary.paths:
+        return ", ".join(path.removeprefix(f"{cwd}/") for path in call.summary.paths)
+    return call.summary.body
+
+
+def short_id(session_id: str) -> str:
+    """Ids that clients chose often differ only at their end, so only UUIDs are shortened."""
+    is_uuid = re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", session_id)
+    return session_id[:SHORT_ID_CHARS] if is_uuid else session_id
+
+
+def name_of(session: Session) -> str:
+    return clip(one_line(session.title or session.preview), 80)
+
+
+def status_of(session: Session) -> str:
+    flags = session.status.active_flags or ()
+    if delay := session.status.waiting_for:
+        return {"room": "needs room", "node": "node lost", "clone": "cloning"}[delay.kind]
+    if session.status.type == "systemError" and session.provider_handle is None:
+        return "not started"
+    if flags:
+        return "needs approval" if "waitingOnApproval" in flags else "needs answer"
+    return {"notLoaded": "at rest", "active": "working", "systemError": "agent died"}.get(
+        session.status.type, "idle"
+    )
+
+
+def verdict_in_words(verdict: Assessment) -> str:
+    return f"{verdict.risk_level} risk, authorization {verdict.user_authorization}"
+
+
+def spent_on(goal: Goal) -> str:
+    budget = f" of {goal.token_budget:,}" if goal.token_budget else ""
+    return f"{goal.tokens_used:,}{budget} tokens, {duration(goal.time_used_seconds)}"
+
+
+def agent_name(agent: str) -> str:
+    return "demo (scripted)" if agent == "demo" else agent
+
+
+def context_of(use: ContextUse | None) -> str:
+    if use is None:
+        return ""
+    return f"{use.tokens_used / use.tokens_max:.0%}" if use.tokens_max else f"{use.tokens_used:,}"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(max(0, round(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours >= 48:
+        return f"{hours // 24}d"
+    return (
+        f"{hours}h {minutes:02}m"
+        if hours
+        else f"{minutes}m {seconds:02}s"
+        if minutes
+        else f"{seconds}s"
+    )
+
+
+def what_is_asked(body: Approval | Question) -> str:
+    if isinstance(body, Question):
+        return body.question
+    return f"{body.title} {bare_command(body.detail or '')}"
+
+
+ACTION_CHARS = 300
+PLACEMENT = "placement"  # the presentation of a notice about where an agent runs
+FROM_HOST = "[From Moorage, the host of this session, and not from the user.]"
