@@ -21,8 +21,8 @@ class _Effect(msgspec.Struct, frozen=True):
 class Open(_Effect, frozen=True):
     """Resume `handle`, or start a conversation. On a link that has one, the new one replaces it.
 
-    `recall` asks for the conversation's earlier items. With `may_start_over` it is about to be
-    cleared, so it is no loss if it cannot be resumed.
+    `recall` asks for the conversation's earlier items. With `may_start_over` it holds no answer
+    or is about to be cleared, so it is no loss if it cannot be resumed.
 
     The provider fills in `required_tools`, the `bridge` command and the host's command environment.
     `copied_from` is where a fork came from, while it has had no turn of its own.

@@ -175,6 +175,7 @@ class Turns(_Slice, frozen=True):
     latest_item_id: str | None = None
     flags: tuple[Flag, ...] = ()
     refresh_id: str | None = None
+    has_output: bool = False  # the agent has said or done something in this conversation
 
 
 class Work(_Slice, frozen=True):

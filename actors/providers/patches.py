@@ -12,14 +12,14 @@ _MOVE = "*** Move to: "
 
 
 def changes(patch: str) -> list[Json]:
-    first, *lines = patch.strip().replace("\r\n", "\n").split("\n")
+    body = patch.replace("\r\n", "\n").partition(_BEGIN)[2].rpartition(f"\n{_END}")[0]
     files: list[tuple[Json, list[str]]] = []
-    for line in lines if first.startswith(_BEGIN) else ():
+    for line in body.split("\n"):
         if found := _FILE.fullmatch(line):
             files.append(({"path": found[2].strip(), "kind": found[1].lower()}, []))
         elif files and line.startswith(_MOVE):
             files[-1][0]["movePath"] = line.removeprefix(_MOVE).strip()
-        elif files and line not in (_END, "*** End of File"):
+        elif files and line != "*** End of File":
             files[-1][1].append(line)
     return [change | {"diff": _diff(change["kind"], body)} for change, body in files]
 

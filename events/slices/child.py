@@ -126,7 +126,9 @@ def open_effect(state: State, effect_id: str, *, resume: bool) -> effects.Open:
     handle, recall = record.handle or record.adopting, record.handle is None
     point = record.point
     is_copy = point and handle and conversation_id(point.handle) != conversation_id(handle)
-    opening = effects.Open(effect_id, identity, handle, record.mark, recall, clears)
+    # Some agents save no conversation in which the model has only ever refused.
+    is_empty = bool(state.turns.ended_ids) and not (state.turns.has_output or point)
+    opening = effects.Open(effect_id, identity, handle, record.mark, recall, clears or is_empty)
     return replace(opening, copied_from=point if is_copy else None)
 
 

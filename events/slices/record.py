@@ -112,7 +112,7 @@ def set_option(draft: Draft, command: inputs.SetOption) -> Refusal | None:
 
 def choose(draft: Draft, key: OptionKey, value: str) -> Refusal | None:
     record = draft.state.record
-    if record.handle is None:  # no agent has said yet what it offers
+    if record.capabilities is None:  # no agent has said yet what it offers
         draft.emit(facts.OptionSet(key, value))
         return None
     if refusal := check_option(record, key, value):

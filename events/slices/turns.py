@@ -226,7 +226,12 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
 def evolve(turns: Turns, event: facts.Event, at: int) -> Turns:
     match event:
         case _ if type(event) in _WORK:  # first, since it is nearly all of a log
-            return replace(turns, open=_with_work(turns.open, event)) if turns.open else turns
+            if turns.open is None:
+                return turns
+            has_output = turns.has_output or type(event) is not facts.UsageCounted
+            return replace(turns, open=_with_work(turns.open, event), has_output=has_output)
+        case facts.ContextWasReset(handle=fresh) if fresh is not None:
+            return replace(turns, has_output=False)
         case facts.TurnStarted(item_id, lifecycle, certainty):
             early = (lifecycle.user_item_id,) if lifecycle.user_item_id else ()
             opened = OpenTurn(item_id, lifecycle, certainty, early_items=early)
@@ -273,7 +278,8 @@ def with_text(turns: Turns, event: facts.TextAppended) -> Turns:
     if event.item_id not in turn.streaming:
         turn = _with_message(turn, event.item_id, event.role, event.phase)
         turn = replace(turn, streaming=(*turn.streaming, event.item_id)[-EARLY_ITEMS_KEPT:])
-    return replace(turns, open=replace(turn, unbroken_chars=turn.unbroken_chars + len(event.text)))
+    turn = replace(turn, unbroken_chars=turn.unbroken_chars + len(event.text))
+    return replace(turns, open=turn, has_output=True)
 
 
 def _with_work(turn: OpenTurn, event: facts.Event) -> OpenTurn:

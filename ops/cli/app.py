@@ -244,7 +244,8 @@ def show(session: Session, data: Data = None, url: Url = None, json: Json = Fals
 def output(
     session: Session,
     item: Annotated[
-        int, Argument(metavar="ITEM", min=1, max=2**53, help="The number that `show` gives.")
+        int,
+        Argument(metavar="ITEM", callback=between(1, 2**53), help="The number that `show` gives."),
     ],
     data: Data = None,
     url: Url = None,

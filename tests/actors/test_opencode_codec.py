@@ -170,6 +170,7 @@ def test_a_reading_of_nothing_leaves_the_last_and_an_unlisted_model_has_no_windo
 
 def test_a_patch_names_every_file_and_an_mcp_tool_its_server():
     patch = "*** Add File: a\n+1\n*** Update File: b\n*** Move to: c\n-x\n+y"
+    patch = f"cat <<EOF\n*** Begin Patch\n{patch}\n*** End Patch\nEOF"  # which OpenCode takes too
     assert tools.read("apply_patch", {"patchText": patch}, "/r").paths == ("/r/a", "/r/b", "/r/c")
     read = tools.read("my_shop_list_items", {}, "/r", ["my.shop"])
     assert (read.name, read.category) == ("my.shop/list_items", "mcp")

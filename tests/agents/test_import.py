@@ -169,6 +169,8 @@ def test_both_of_codexs_history_modes_and_a_fork_import(any_host, script, mode):
     assert len(set(sessions)) == 2
     for session in sessions:
         check_the_first_turn(host, session)
+        if model := settings.get("model"):  # else Codex compacts, as on any change of model
+            host.client.set_option(session, "model", model)
         host.ask(session, "egret")
         assert script.requests[-1].user_texts == ["heron", "egret"]
 

@@ -4,6 +4,7 @@ There are no threads: each step hands one message to one actor, or moves the age
 subscriber or the clock, or injects a fault. The keeper, its socket and Codex are models.
 """
 
+import math
 import random
 from collections import Counter
 from concurrent.futures import Future
@@ -131,6 +132,7 @@ class Subscriber:
 
 class World:
     current = None
+    failed_at = -math.inf  # as the writer, which it stands in for
 
     def __init__(self, seed, path):
         World.current = self
