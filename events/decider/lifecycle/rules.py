@@ -148,7 +148,7 @@ def set_option(draft: Draft, command: SetOption) -> Refusal | None:
 
 def choose(draft: Draft, key: OptionKey, value: str) -> Refusal | None:
     record = draft.state.lifecycle
-    if record.handle is None:  # no agent has said yet what it offers
+    if record.capabilities is None:  # no agent has said yet what it offers
         draft.emit(OptionSet(key, value))
         return None
     if refusal := check_option(record, key, value):

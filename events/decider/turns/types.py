@@ -100,3 +100,4 @@ class Turns(Value, frozen=True):
     latest_item_id: str | None = None
     flags: tuple[Flag, ...] = ()
     refresh_id: str | None = None
+    has_output: bool = False  # the agent has said or done something in this conversation
