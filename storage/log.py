@@ -9,16 +9,9 @@ from itertools import islice, takewhile
 import msgspec
 from msgspec.structs import replace
 
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Close
-from moorage.events.decider.loop import decide, fold, fold_all
-from moorage.events.decider.schema import (
-    RULES_VERSION,
-    STATE_VERSION,
-    Commit,
-    Input,
-    Mutation,
-    State,
-)
+from moorage.events.decider.schema import Commit, Input, Mutation, State
 from moorage.events.model.refusals import Refusal
 from moorage.events.projections.notifications import occasions
 from moorage.storage import ledger, outbox, views
@@ -53,15 +46,15 @@ class Change(msgspec.Struct, frozen=True):
 def prepare(
     loaded: Loaded, given: Input, now_ms: int, live: bytes | None = None
 ) -> Change | Refusal:
-    events = decide(loaded.state, given, now_ms)
+    events = SESSION.decide(loaded.state, given, now_ms)
     if isinstance(events, Refusal):
         return events
     if not events:
         return Change(loaded, None, loaded.state, live)
-    commit = Commit(loaded.state.position + 1, now_ms, RULES_VERSION, given, events)
+    commit = Commit(loaded.state.position + 1, now_ms, SESSION.rules_version, given, events)
     # Folding what a reader would decode proves that it decodes, before it can spoil a shared batch.
     commit = _COMMIT.decode(msgspec.json.encode(commit))
-    return Change(loaded, commit, fold(loaded.state, commit), live)
+    return Change(loaded, commit, SESSION.fold(loaded.state, commit), live)
 
 
 def append(txn: Transaction, change: Change, capacity: int) -> Loaded | Entered | Refusal:
@@ -132,14 +125,14 @@ def fold_from(txn: Transaction, stream: int, state: State) -> State:
             state.position + len(batch),
         ):
             break
-        state = fold_all(state, batch)
-    return fold_all(state, commits(txn, stream, after=state.position))
+        state = SESSION.fold_all(state, batch)
+    return SESSION.fold_all(state, commits(txn, stream, after=state.position))
 
 
 def _snapshot(txn: Transaction, prefix: bytes) -> State:
     with suppress(DamagedError, msgspec.DecodeError):  # the log can stand in for it
         snapshot = txn.get(SNAPSHOTS, prefix)
-        if snapshot and snapshot.version == STATE_VERSION:
+        if snapshot and snapshot.version == SESSION.state_version:
             return _STATE.decode(snapshot.state)
     return State()
 

@@ -17,9 +17,10 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from moorage.events.decider.lifecycle.types import Restored, SessionErased
-from moorage.events.decider.loop import fold
+from moorage.events.decider.kinds import SESSION
+from moorage.events.decider.lifecycle.types import SessionErased
 from moorage.events.decider.schema import Commit, State
+from moorage.events.model.stream import Restored
 from moorage.storage import images, ledger, log, schema, views
 from moorage.storage.errors import DamagedError, StoreError
 from moorage.storage.schema import LOG, SESSIONS, SessionRow
@@ -155,7 +156,7 @@ def _project_stream(store: Store, stream: int) -> None:
                 for spent in tombstone.operations:
                     ledger.remember(txn, stream, spent)
                 return None
-            before, state = state, fold(state, commit)
+            before, state = state, SESSION.fold(state, commit)
             views.project(txn, stream, commit, before, state)
         return state if len(commits) == ENTRIES_PER_TRANSACTION else None
 

@@ -6,15 +6,15 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.events.decider.agent_process.types import AgentEnded
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import SessionErased
 from moorage.events.decider.output.types import only_append
-from moorage.events.decider.schema import STATE_VERSION, Commit, State
+from moorage.events.decider.schema import Commit, State
 from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.model import refusals
 from moorage.events.model.operation import OperationOpened, OperationSettled, SpentOperation
 from moorage.events.model.results import Attached
-from moorage.events.projections.journal import edits
-from moorage.events.projections.summary import is_at_rest, summarize, waiting
+from moorage.events.projections.summary import summarize, waiting
 from moorage.storage import ledger, schema
 from moorage.storage.journal import JournalWriter
 from moorage.storage.pages import Pages
@@ -39,13 +39,13 @@ def project(txn: Transaction, stream: int, commit: Commit, before: State, after:
     head = txn.need(schema.HEADS, prefix) if before.position else Head(0, 0)
     journal = JournalWriter(txn, stream, head.sequence, commit.position)
     for event in commit.events:
-        for edit in edits(event, commit.at):
+        for edit in SESSION.edits(event, commit.at):
             journal.apply(edit, commit.at)
     txn.put(schema.HEADS, prefix, Head(commit.position, journal.sequence))
     if commit.position % COMMITS_PER_SNAPSHOT == 0 or any(
         isinstance(event, _GOOD_TIME_FOR_SNAPSHOT) for event in commit.events
     ):
-        snapshot = Snapshot(STATE_VERSION, msgspec.Raw(msgspec.json.encode(after)))
+        snapshot = Snapshot(SESSION.state_version, msgspec.Raw(msgspec.json.encode(after)))
         txn.put(schema.SNAPSHOTS, prefix, snapshot)
     if not is_only_streaming(commit):
         _project_summary(txn, stream, before, after)
@@ -63,8 +63,8 @@ def _project_summary(txn: Transaction, stream: int, before: State, after: State)
             txn.put(schema.WAITING, prefix, waiting(after))
         else:
             txn.delete(schema.WAITING, prefix)
-    if is_at_rest(before) != is_at_rest(after):
-        if is_at_rest(after):
+    if SESSION.is_at_rest(before) != SESSION.is_at_rest(after):
+        if SESSION.is_at_rest(after):
             txn.delete(schema.AWAKE, prefix)
         else:
             txn.put(schema.AWAKE, prefix, key)

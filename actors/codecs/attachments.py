@@ -10,7 +10,7 @@ from collections.abc import Callable
 from html import escape
 from typing import NamedTuple
 
-from moorage.events.decider.settings import bindings
+from moorage.events.decider.settings.types import revision
 from moorage.events.model.items import Block, ImageBlock, MentionBlock, SkillBlock, TextBlock
 from moorage.events.text.cutting import MAX_OUTPUT_BYTES
 
@@ -124,4 +124,4 @@ def system_text(instructions: str | None, context: str | None) -> str | None:
 
 def revision_of(instructions: str | None) -> dict[str, str]:
     """For an agent's commands, so that they can tell which instructions are in force."""
-    return {REVISION_VARIABLE: bindings.revision(instructions)} if instructions else {}
+    return {REVISION_VARIABLE: revision(instructions)} if instructions else {}

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 import signal
 from collections.abc import Sequence
+from typing import get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -60,6 +61,7 @@ def begin(
 ) -> Progress:
     """Starts those of the owed effects that are not under way yet."""
     fresh = [effect for effect in owed if effect.id not in checkpoint.begun]
+    fresh.sort(key=lambda effect: get_args(AgentEffect).index(type(effect)))
     return _step(codec, around, replace(checkpoint, begun=tuple(e.id for e in owed)), fresh)
 
 

@@ -12,7 +12,8 @@ from moorage.actors.machine.runs import Reach
 from moorage.actors.machine.site import Machine, Placer, Site, run_name
 from moorage.actors.runtime.monitor import Monitor
 from moorage.actors.tuning import Tuning
-from moorage.events.model.identity import Identity, Outage
+from moorage.events.model.identity import Identity
+from moorage.events.model.stream import Outage
 from moorage.storage.folder import DataFolder
 from moorage.storage.frames import FrameFiles
 from moorage.storage.log import Change

@@ -30,18 +30,18 @@ from moorage.actors.session.helpers import Helpers
 from moorage.actors.session.importer import Feed
 from moorage.actors.session.steps import Reply, Steps
 from moorage.actors.task_tools.toolbox import Toolbox
-from moorage.events.decider import loop
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.agent_process.types import AgentEnded, Observed
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import HostStarted, HostStopping
 from moorage.events.decider.schema import FromHelper, Input, State
 from moorage.events.decider.turns import rules as turns
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import TimerFired
-from moorage.events.model.identity import Outage
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.session import Activity
+from moorage.events.model.stream import Outage
 from moorage.events.projections import summary
 from moorage.storage.errors import DamagedError, WriteError
 from moorage.storage.log import Change, Loaded
@@ -249,11 +249,11 @@ class SessionActor(Actor[SessionMessage]):
         if self._probe:
             delays.append(self._probe.deadline - time.monotonic())
         self.wake_in(min(delays, default=None))
-        if summary.is_at_rest(self._state) and not self._backlog:
+        if SESSION.is_at_rest(self._state) and not self._backlog:
             self._on_idle(self._requests_handled)
 
     def _start_effects(self) -> None:
-        own, pending = self._state.process, loop.pending(self._state)
+        own, pending = self._state.process, SESSION.pending(self._state)
         if self._probe and own.phase != "ready":
             self._answer_probe(agent_answers=True)
         owed = tuple(effect for effect in pending if isinstance(effect, effects.ProviderEffect))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import msgspec
 from msgspec import field
 
 from moorage.events.decider.agent_process.types import (
@@ -48,7 +47,6 @@ from moorage.events.decider.lifecycle.types import (
     HostStopping,
     Lifecycle,
     LifecycleEvent,
-    Restored,
     SetOption,
     SetTitle,
     Unarchive,
@@ -58,19 +56,15 @@ from moorage.events.decider.output.types import OutputEvent, Work
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
-from moorage.events.model.base import Value
+from moorage.events.model import slice as slices
 from moorage.events.model.effects import TimerFired
 from moorage.events.model.identity import HostDefaults, Identity
-
-# Raise this when these structs or their folding change: older snapshots are then ignored.
-STATE_VERSION = 4
+from moorage.events.model.stream import Record, Restored, Stream
 
 
-class State(Value, frozen=True):
+class State(Stream, frozen=True):
     """A session. `replay --state` prints it, so fields keep the names that they had in JSON."""
 
-    position: int = 0
-    active_at: int = 0  # the time of the last commit, restarts of the host aside
     lifecycle: Lifecycle = field(default=Lifecycle(), name="record")
     process: AgentProcess = field(default=AgentProcess(), name="child")
     delivery: Delivery = Delivery()
@@ -102,6 +96,12 @@ class State(Value, frozen=True):
     def has_live_work(self) -> bool:
         return bool(self.work) or self.process.background
 
+    @property
+    def is_at_work(self) -> bool:
+        """Beside that, a slice may keep it from counting as done, at the gate `idle`."""
+        has_input = self.undelivered or self.context.command
+        return bool(self.turns.open or self.process.awaited or has_input)
+
     def outgoing(self, *stages: Stage) -> tuple[Outgoing, ...]:
         return tuple(message for message in self.delivery.messages if message.stage in stages)
 
@@ -131,8 +131,6 @@ NotObserved = Command | FromTranscript | FromHelper | FromParent | FromHost
 Input = NotObserved | Observed
 
 
-# Raise this when a decider would answer a recorded input differently.
-RULES_VERSION = 2
 Event = (
     LifecycleEvent
     | ProcessEvent
@@ -156,11 +154,8 @@ def tag(event: Event) -> str:
     return str(event.__struct_config__.tag)
 
 
-class Commit(msgspec.Struct, frozen=True):
-    """One record of a session's log: an input, and what was decided about it."""
+class Commit(Record[Input, Event], frozen=True):
+    pass
 
-    position: int
-    at: int
-    rules: int
-    input: Input
-    events: tuple[Event, ...]
+
+Draft = slices.Draft[State, Event]

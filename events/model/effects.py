@@ -1,4 +1,4 @@
-"""What a session still owes the outside world.
+"""What a stream still owes the outside world.
 
 An effect's id is the same for as long as it is owed, and never comes back once it is not.
 """
@@ -14,6 +14,7 @@ from moorage.events.model.conversation import Branch, ForkPoint, ProviderHandle
 from moorage.events.model.identity import Identity
 from moorage.events.model.items import Block
 from moorage.events.model.reviews import Held
+from moorage.events.model.stream import Row
 
 
 class Effect(msgspec.Struct, frozen=True):
@@ -139,20 +140,38 @@ class Timer(Effect, frozen=True):
     since_ms: int | None = None
 
 
+class TimerFired(Value, frozen=True, tag="timer_fired"):
+    timer_id: str
+
+
+class Alarm(Effect, frozen=True):
+    """Fires once the wall clock has reached `at_ms`, whether or not its stream is loaded."""
+
+    at_ms: int
+
+    @property
+    def row(self) -> Row:
+        return Row(ALARMS, f"{self.at_ms:020} {self.id}")
+
+
+class Result(Value, frozen=True):
+    """What came of an effect. It goes to the slice that owes that."""
+
+    effect_id: str
+
+
+ALARMS = "alarm"
+# In the order in which an agent is given those that become owed together.
 AgentEffect = (
-    Open
+    StopSubagents
     | Deliver
     | LookUp
     | Answer
-    | Interrupt
-    | StopSubagents
-    | ReadStatus
-    | Compact
-    | Rebind
     | Reply
+    | ReadStatus
+    | Interrupt
+    | Compact
+    | Open
+    | Rebind
 )
 ProviderEffect = AgentEffect | Stop
-
-
-class TimerFired(Value, frozen=True, tag="timer_fired"):
-    timer_id: str

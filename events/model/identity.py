@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 from moorage.events.model.base import Value
 from moorage.events.model.conversation import ForkPoint, ProviderHandle
 from moorage.events.model.places import AccountHome, Clone, Location, Placement, Worktree
 from moorage.events.model.session import Source
 from moorage.events.model.settings import Sandbox, Settings
-
-# Of the host, in order or not, or of the one session in it.
-Outage = Literal["stop", "crash", "fault"]
 
 OUTSIDE = "outside"  # a program that uses the task tools, and is no session
 

@@ -18,12 +18,16 @@ SegmentReason = Literal["start", "compact", "clear", "restart"]
 
 
 class SessionStatus(Shape, frozen=True):
-    """With `subagents`, the agent's own sub-agents are at work, whether or not a turn runs."""
+    """With `subagents`, the agent's own sub-agents are at work, whether or not a turn runs.
+
+    `waiting_on` says what holds back its agent, its next turn or its end.
+    """
 
     type: Literal["notLoaded", "idle", "active", "systemError"]
     active_flags: tuple[Flag, ...] | None = None
     waiting_for: Delay | None = None
     subagents: bool = False
+    waiting_on: str | None = None
 
 
 class Session(Shape, frozen=True):

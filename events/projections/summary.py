@@ -5,6 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from moorage.events.decider.approvals.types import Prompt
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.schema import State
 from moorage.events.model.goal import Goal
 from moorage.events.model.ids import short_id
@@ -96,42 +97,12 @@ def _guarded(state: State) -> tuple[tuple[str, str], ...]:
     return tuple((review.id or "", item_id) for item_id, review in reviews.items())
 
 
-def status(state: State) -> SessionStatus:
-    child = state.process
-    if child.phase == "unproved":
-        return SessionStatus("systemError", waiting_for=child.delay)
-    if child.phase == "none":
-        died = child.error is not None and state.lifecycle.hold != "closed"
-        return SessionStatus("systemError" if died else "notLoaded")
-    if is_busy(state) or state.approvals.blocking:
-        flags = {_flag(prompt) for prompt in _holding_up(state)}
-        return SessionStatus("active", tuple(sorted(flags)), child.delay, child.awaited)
-    return SessionStatus("idle", waiting_for=child.delay)
-
-
-def is_busy(state: State) -> bool:
-    checking = state.goals.current and state.goals.current.check
-    at_work = state.turns.open or state.process.awaited or state.bindings.reload or checking
-    return bool(at_work or state.undelivered or state.context.command)
-
-
 def _holding_up(state: State) -> list[Prompt]:
     return [prompt for prompt in state.approvals.for_people if prompt.blocks]
 
 
 def _flag(prompt: Prompt) -> Flag:
     return "waitingOnApproval" if isinstance(prompt.body, Approval) else "waitingOnUserInput"
-
-
-def is_at_rest(state: State) -> bool:
-    """Whether the session can do without an actor, now and after a restart."""
-    if state.lifecycle.identity is None or state.lifecycle.erased:
-        return True
-    waits = is_busy(state) and state.lifecycle.hold != "closed"
-    owes = state.operations or state.imports.reading or state.guardian.is_engaged
-    goal = state.goals.goal
-    goes_on = state.calls.open or (goal and (goal.status == "active" or goal.resumes_at))
-    return state.process.phase == "none" and not (waits or owes or goes_on)
 
 
 def waiting(state: State) -> tuple[Waiting, ...]:
@@ -184,3 +155,33 @@ def activity(state: State, *, agent_answers: bool, silent_too_long: bool) -> Act
     if is_busy(state):
         return Activity("busy", turn_id, live, may_stall(state) and silent_too_long)
     return Activity("idle", None, live, False)
+
+
+def status(state: State) -> SessionStatus:
+    agent, hold = state.process, state.lifecycle.hold
+    if agent.phase == "unproved":
+        return SessionStatus("systemError", waiting_for=agent.delay)
+    waits_on = None if hold else _waits_on(state)
+    if agent.phase == "none":
+        if agent.error is not None and hold != "closed":
+            return SessionStatus("systemError")
+        if not (waits_on and is_busy(state)):
+            return SessionStatus("notLoaded", waiting_on=waits_on)
+    if is_busy(state) or state.approvals.blocking:
+        flags = tuple(sorted({_flag(prompt) for prompt in _holding_up(state)}))
+        return SessionStatus("active", flags, agent.delay, agent.awaited, waits_on)
+    return SessionStatus("idle", waiting_for=agent.delay)
+
+
+def _waits_on(state: State) -> str | None:
+    phase, has_input = state.process.phase, state.outgoing("waiting") or state.goals.is_active
+    if phase == "none" and (why := SESSION.gate(state, "start")):
+        return why
+    if state.turns.open:
+        return None
+    why = SESSION.gate(state, "turn") if phase == "ready" and has_input else None
+    return why or SESSION.gate(state, "idle")
+
+
+def is_busy(state: State) -> bool:
+    return state.is_at_work or bool(SESSION.gate(state, "idle"))

@@ -6,8 +6,8 @@ from itertools import zip_longest
 
 import msgspec
 
-from moorage.events.decider.loop import decide
-from moorage.events.decider.schema import RULES_VERSION, Commit, State
+from moorage.events.decider.kinds import SESSION
+from moorage.events.decider.schema import Commit, State
 from moorage.events.model.base import Shape
 from moorage.events.model.refusals import Refusal
 
@@ -26,7 +26,7 @@ class Difference(Shape, frozen=True):
 def difference(state: State, commit: Commit) -> Difference | None:
     today: tuple[object, ...]
     try:
-        decided = decide(state, commit.input, commit.at)
+        decided = SESSION.decide(state, commit.input, commit.at)
     except Exception as error:
         today = ({"failure": repr(error)},)
     else:
@@ -37,7 +37,7 @@ def difference(state: State, commit: Commit) -> Difference | None:
     pairs = zip_longest(_as_stored(commit.events), _as_stored(today))
     for index, (recorded, now) in enumerate(pairs):
         if recorded != now:
-            drift = commit.rules != RULES_VERSION
+            drift = commit.rules != SESSION.rules_version
             return Difference(commit.position, index, recorded, now, commit.rules, drift)
     return None
 

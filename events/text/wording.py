@@ -128,3 +128,7 @@ def what_is_asked(body: Approval | Question) -> str:
 ACTION_CHARS = 300
 PLACEMENT = "placement"  # the presentation of a notice about where an agent runs
 FROM_HOST = "[From Moorage, the host of this session, and not from the user.]"
+
+
+def took(ms: int) -> str:
+    return f"{max(0, ms) / 1000:.1f}s" if ms < 10_000 else duration(ms / 1000)

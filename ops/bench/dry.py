@@ -11,8 +11,8 @@ from moorage.actors.codecs.codec import Surroundings
 from moorage.actors.machine.launcher import CODECS
 from moorage.actors.runtime.shared import wall_clock_ms
 from moorage.actors.session.steps import Commit, Steps
-from moorage.events.decider import loop
 from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Close, Create
 from moorage.events.decider.schema import Command
 from moorage.events.model import effects
@@ -68,7 +68,7 @@ class DrySession:
 
     def _do(self, command: Command) -> None:
         self.steps.command(command, wall_clock_ms())
-        pending = loop.pending(self.steps.loaded.state)
+        pending = SESSION.pending(self.steps.loaded.state)
         owed = [each for each in pending if isinstance(each, effects.AgentEffect)]
         self._report(link.begin(_CODEC, _AROUND, self._checkpoint, owed))
         while self._spool:

@@ -11,7 +11,7 @@ from itertools import islice
 
 import msgspec
 
-from moorage.events.decider.schema import RULES_VERSION
+from moorage.events.decider.kinds import SESSION
 from moorage.events.projections.summary import summarize
 from moorage.events.replay.verification import Difference
 from moorage.events.text.cutting import as_json, clip, one_line
@@ -159,5 +159,6 @@ def _difference(found: Difference) -> str:
     )
     return (
         f"SEQ {found.position}.{found.index + 1}:\n"
-        f"  recorded (rules {found.rules}): {recorded}\n  today    (rules {RULES_VERSION}): {today}"
+        f"  recorded (rules {found.rules}): {recorded}\n"
+        f"  today    (rules {SESSION.rules_version}): {today}"
     )

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from moorage.actors.machine import clones
 from moorage.actors.machine.site import run_name
-from moorage.events.decider import loop
 from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.schema import State
 from moorage.events.model import effects
 from moorage.events.model.identity import Identity
@@ -38,7 +38,7 @@ def tenant_of(state: State) -> Tenant | None:
     identity, own = state.lifecycle.identity, state.process
     if identity is None or identity.placement is None:
         return None
-    parts: list[int | str] = [e.id for e in loop.pending(state) if type(e) is effects.RunCheck]
+    parts: list[int | str] = [e.id for e in SESSION.pending(state) if type(e) is effects.RunCheck]
     if own.phase != "none":
         parts.append(clones.RUN if identity.unplaced else own.fence)
     if not parts:

@@ -27,7 +27,7 @@ from moorage.actors.runtime.requests import GiveWay, Wake
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.runtime.supervisor import Route, ShutdownAll, Supervisor
 from moorage.actors.runtime.writer import Writer
-from moorage.events.model.identity import Outage
+from moorage.events.model.stream import Outage
 from moorage.events.text.redaction import secrets_in
 from moorage.ops import config as configuration
 from moorage.ops import logs

@@ -12,10 +12,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.schema import Event
 from moorage.events.model.edits import Grow, Put, Revise
 from moorage.events.model.items import Approval, Item, Message, Question, ToolCall
-from moorage.events.projections.journal import edits
 from moorage.events.text.cutting import as_json, both_ends, clip
 from moorage.events.text.wording import agent_name, bare_command, printable, what_is_asked
 from moorage.ops.errors import UsageError
@@ -93,7 +93,9 @@ def _entries(
 
 
 def _item_ids(event: Event) -> list[str]:
-    return [edit.item_id for edit in edits(event, 0) if isinstance(edit, Put | Grow | Revise)]
+    return [
+        edit.item_id for edit in SESSION.edits(event, 0) if isinstance(edit, Put | Grow | Revise)
+    ]
 
 
 def _step(entry: Entry) -> dict[str, Any]:

@@ -9,14 +9,13 @@ from typing import IO, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from moorage.events.decider.loop import fold
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.output.types import OutputAppended, TextAppended
 from moorage.events.decider.schema import Commit, Event, State
 from moorage.events.model.edits import Grow, SegmentBegan
 from moorage.events.model.items import Item
 from moorage.events.model.pages import Submission
 from moorage.events.projections.editing import ItemRow, JournalEditor
-from moorage.events.projections.journal import edits
 
 MAX_STRETCH = 4096
 ITEMS_IN_MEMORY = 1024
@@ -149,12 +148,12 @@ class Playback:
         self.at = 0
 
     def play(self, step: Step) -> None:
-        self.state, self.at = fold(self.state, step.commit), step.commit.at
+        self.state, self.at = SESSION.fold(self.state, step.commit), step.commit.at
         for event in step.commit.events:
             self._edit(event, step)
 
     def _edit(self, event: Event, step: Step) -> None:
-        for edit in edits(event, step.began_at):
+        for edit in SESSION.edits(event, step.began_at):
             if isinstance(edit, Grow):
                 self.journal.grow(edit, step.began_at, step.joined)
             else:

@@ -10,17 +10,17 @@ from msgspec.structs import replace
 
 from moorage.events.decider.agent_process.types import Observed
 from moorage.events.decider.delivery.types import MessageQueued
-from moorage.events.decider.schema import Commit, tag
+from moorage.events.decider.kinds import SESSION
+from moorage.events.decider.schema import Command, Commit, Input, Mutation, tag
 from moorage.events.model.base import Shape
 from moorage.events.model.effects import TimerFired
+from moorage.events.model.show import Party, Story
 from moorage.events.replay import causes
 from moorage.events.text.cutting import as_json
 from moorage.ops.replay import times
 from moorage.ops.replay.log_source import Recording
-from moorage.ops.replay.narration import Narrator, client_of
 from moorage.ops.replay.playback import Step, steps
 from moorage.ops.replay.selection import Selection, Seq
-from moorage.ops.replay.told import Party
 from moorage.storage.frames import KeptFrame
 from moorage.storage.schema import Unread
 
@@ -55,14 +55,16 @@ class Timeline:
         self._recording = recording
         self._selection = selection
         self._agent = identity.agent
-        self._narrator = Narrator(identity, counts_turns=in_order)
+        self._story = Story(identity.epoch, counts_turns=in_order)
         self._is_narrowed = bool(selection.since or selection.turn)
 
     def entry(self, step: Step, number: int) -> Entry | None:
         """None if it is not asked for. Every event must pass through here, in order."""
         commit, selection = step.commit, self._selection
         event = commit.events[number - step.first_number]
-        party, kind, text, trouble = self._narrator.tell(event, commit)
+        story = self._story
+        story.at, story.by = commit.at, "person" if client_of(commit.input) else "host"
+        party, kind, text, trouble = SESSION.shows[type(event)].words(event, story)
         if (text is None and not selection.everything) or (
             selection.kinds and kind not in selection.kinds
         ):
@@ -157,3 +159,9 @@ def why(recording: Recording, seq: Seq) -> list[Entry]:
     timeline = Timeline(recording, Selection(everything=True), in_order=False)
     told = (timeline.entry(Step(each, each.at), index + 1) for each, index in reversed(links))
     return list(filter(None, told))
+
+
+def client_of(given: Input) -> str | None:
+    if isinstance(given, Mutation):
+        return given.operation.client_id
+    return given.client_id if isinstance(given, Command) else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from moorage.events.decider.loop import fold
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.schema import Commit, State
 from moorage.events.model.base import Shape
 from moorage.events.replay.verification import Difference, difference
@@ -27,5 +27,5 @@ def verify(commits: Iterable[Commit], *, strict: bool) -> Verdict:
             if strict or not found.drift:
                 return Verdict(False, state.position, events, found, drifted, first_drift)
             drifted, first_drift = drifted + 1, first_drift or found
-        state, events = fold(state, commit), events + len(commit.events)
+        state, events = SESSION.fold(state, commit), events + len(commit.events)
     return Verdict(True, state.position, events, None, drifted, first_drift)

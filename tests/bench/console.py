@@ -18,9 +18,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from moorage.events.decider.imports.types import PastImported
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Close, SetTitle
-from moorage.events.decider.loop import fold
-from moorage.events.decider.schema import RULES_VERSION, Commit
+from moorage.events.decider.schema import Commit
 from moorage.events.model.items import Message, PastItem, TextBlock
 from moorage.ops.scripted.model import ScriptedModel
 from moorage.ops.scripted.steps import Say
@@ -86,8 +86,8 @@ def write_session(rig, count, chance):
         entries = tuple(PastItem(f"p{n}", None, 0, body(n)) for n in range(start, start + 200))
         loaded, events = rig.steps.loaded, (PastImported(entries, len(entries)),)
         given = SetTitle("bench", "")  # it is never replayed, so any input will do
-        commit = Commit(rig.state.position + 1, rig.now, RULES_VERSION, given, events)
-        rig.steps._write(log.Change(loaded, commit, fold(rig.state, commit), None))
+        commit = Commit(rig.state.position + 1, rig.now, SESSION.rules_version, given, events)
+        rig.steps._write(log.Change(loaded, commit, SESSION.fold(rig.state, commit), None))
         rig.commits.clear()
 
 

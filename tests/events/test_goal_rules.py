@@ -3,8 +3,8 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.actors.tuning import Tuning
-from moorage.events.decider import loop
 from moorage.events.decider.goals.types import Checked
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Close, HostStarted, HostStopping
 from moorage.events.model import effects, refusals
 from moorage.events.model.goal import ClearGoal, GoalChange, SetGoal, SetGoalBudget, SetGoalStatus
@@ -359,7 +359,7 @@ def test_the_descriptions_say_when_a_goal_may_be_made_or_ended():
 
 
 def running_check(rig):
-    return next((e for e in loop.pending(rig.state) if isinstance(e, effects.RunCheck)), None)
+    return next((e for e in SESSION.pending(rig.state) if isinstance(e, effects.RunCheck)), None)
 
 
 def test_a_check_that_ends_after_its_turn_holds_the_next_and_is_told_in_it(rig):

@@ -4,7 +4,6 @@ import itertools
 
 import pytest
 
-from moorage.events.decider import loop
 from moorage.events.decider.guardian.types import (
     Assess,
     Assessed,
@@ -14,6 +13,7 @@ from moorage.events.decider.guardian.types import (
     OverrideDenial,
     Prepare,
 )
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Close
 from moorage.events.model import refusals
 from moorage.events.model.conversation import CodexHandle, ForkPoint
@@ -33,7 +33,7 @@ def start(rig, **settings):
 
 
 def owed(rig, kind):
-    return [each for each in loop.pending(rig.state) if isinstance(each, kind)]
+    return [each for each in SESSION.pending(rig.state) if isinstance(each, kind)]
 
 
 def ask(rig, command="make", **more):
@@ -366,7 +366,7 @@ def test_a_session_is_not_erased_before_its_reviewers_are_released(rig):
     review(start(rig), "allow")
     rig.do(Close("tester", "delete"))
     rig.exit()
-    assert (rig.state.exists, summary.is_at_rest(rig.state)) == (True, False)
+    assert (rig.state.exists, SESSION.is_at_rest(rig.state)) == (True, False)
     dismiss_all(rig)
     assert not rig.state.exists
 

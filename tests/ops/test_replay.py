@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
+from moorage.events.decider import kinds
 from moorage.events.decider.lifecycle.types import HostStarted, SetTitle
-from moorage.events.decider.schema import RULES_VERSION
 from moorage.events.decider.turns import rules as turns
 from moorage.events.model.settings import Settings
 from moorage.events.replay import verification
@@ -190,7 +190,7 @@ def test_a_changed_decider_is_caught_at_the_first_event_that_differs(rig, moorag
 
     assert f"SEQ {place}:" in said
     assert said.index('"failure"') < said.index("today ") < said.index('"success"')
-    monkeypatch.setattr(verification, "RULES_VERSION", RULES_VERSION + 1)
+    monkeypatch.setattr(kinds.SESSION, "rules_version", kinds.SESSION.rules_version + 1)
     drifted = moorage.json("replay", SESSION, "--verify")
     assert (drifted["ok"], drifted["driftedCommits"], drifted["difference"]) == (True, 1, None)
     assert f"SEQ {place}:" in moorage("replay", SESSION, "--verify", "--strict", code=1).out
@@ -198,7 +198,7 @@ def test_a_changed_decider_is_caught_at_the_first_event_that_differs(rig, moorag
 
 def test_a_decider_that_fails_is_a_difference_too(rig, moorage, monkeypatch):
     incident(rig)
-    monkeypatch.setattr(turns, "cancel", lambda *_: 1 / 0)
+    monkeypatch.setattr(turns, "interrupt", lambda *_, **more: 1 / 0)
     assert "ZeroDivisionError" in moorage("replay", SESSION, "--verify", code=1).out
 
 

@@ -3,10 +3,8 @@
 import json
 from collections import Counter
 
-from moorage.events.decider.delivery import rules as delivery
-from moorage.events.decider.delivery.types import AttemptBegan
+from moorage.events.decider.delivery.types import CONTINUATION_ID, AttemptBegan
 from moorage.events.decider.goals.types import ChangeGoal, GoalChanged
-from moorage.events.decider.settings import bindings
 from moorage.events.decider.settings.types import Configure, ReloadEnded
 from moorage.events.model.goal import ClearGoal, SetGoal, SetGoalBudget, SetGoalStatus
 from moorage.events.model.operation import OperationSettled
@@ -49,14 +47,16 @@ def committed(world, change):
                 if goal.status not in ("active", "paused"):
                     world.faults[f"(goals {goal.status})"] += 1
             case AttemptBegan(message_ids=ids, steer_turn_id=None):
-                books.wanted[ids[0]] = bindings.effective(change.state).instructions
+                books.wanted[ids[0]] = change.state.bindings.effective(
+                    change.state.identity.settings
+                ).instructions
             case ReloadEnded(refusal):
                 world.faults[f"(recoveries {'failed' if refusal else 'done'})"] += 1
 
 
 def turn_starts(agent, message_id):
     world, books = agent.world, agent.world.pursuit
-    if message_id.startswith(delivery.CONTINUATION_ID):
+    if message_id.startswith(CONTINUATION_ID):
         world.check(not books.pause_answered, "no goal turn follows an answered pause")
         world.faults["(goal turns)"] += 1
     if message_id in books.wanted:

@@ -12,8 +12,10 @@ from moorage.events.decider.delivery import rules as delivery
 from moorage.events.decider.goals import rules as goals
 from moorage.events.decider.guardian import as_reviewer
 from moorage.events.decider.guardian import rules as guardian
+from moorage.events.decider.guardian.types import Consult
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.settings import bindings
+from moorage.events.decider.settings.types import Bindings
 from moorage.events.decider.tool_calls import rules as tool_calls
 from moorage.events.model.goal import GoalResult
 from moorage.storage import ledger, pages, views
@@ -78,12 +80,7 @@ def without_writing_again_after_a_crash(patch):
 
 
 def without_passing_on_the_chosen_option(patch):
-    wrap(
-        patch,
-        approvals,
-        "pending",
-        lambda f, state: (replace(e, option_id="accept") for e in f(state)),
-    )
+    wrap(patch, approvals, "OwedAnswer", lambda f, request, _, *more: f(request, "accept", *more))
 
 
 def without_checking_what_a_subscriber_holds(patch):
@@ -111,12 +108,11 @@ def without_heeding_news_during_a_review(patch):
 
 
 def without_taking_a_reviewer_back(patch):
-    wrap(
-        patch,
-        as_reviewer,
-        "consult",
-        lambda f, d, given: f(d, replace(given, after=as_reviewer.point(d.state) or given.after)),
-    )
+    def consult(draft, given):
+        after = as_reviewer.point(draft.state) or given.after
+        return as_reviewer.consult(draft, replace(given, after=after))
+
+    patch.setitem(SESSION._handlers, Consult, [consult])
 
 
 def without_holding_back_the_answer_to_a_pause(patch):
@@ -128,7 +124,7 @@ def without_holding_back_the_answer_to_a_pause(patch):
 
 
 def without_adding_instructions_to_the_history(patch):
-    patch.setattr(bindings, "owes_instructions", lambda _: False)
+    patch.setattr(Bindings, "owes_instructions", False)
 
 
 def without_knowing_a_repeated_call(patch):

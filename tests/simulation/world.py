@@ -28,8 +28,8 @@ from moorage.actors.tuning import GuardianSettings, Tuning
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Close, Create, Ensure
-from moorage.events.decider.loop import fold
 from moorage.events.decider.schema import Mutation
 from moorage.events.decider.turns.types import Cancel
 from moorage.events.model.items import Approval, Message, Status, TextBlock
@@ -524,7 +524,7 @@ class World:
                 for commit in log.commits(txn, row.stream):
                     differs = difference(state, commit)
                     self.check(not differs, "a replay decides the same", differs)
-                    state = fold(state, commit)
+                    state = SESSION.fold(state, commit)
             reviewer.check(self, log.commits(txn, 1))
 
     def check_closing(self):

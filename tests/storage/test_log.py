@@ -3,9 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Close, SetOption
-from moorage.events.decider.loop import decide, fold, fold_all
-from moorage.events.decider.schema import RULES_VERSION, State
+from moorage.events.decider.loop import Kind
+from moorage.events.decider.schema import State
 from moorage.events.model import refusals
 from moorage.events.model.pages import Cursor
 from moorage.storage import ledger, log, schema
@@ -27,11 +28,11 @@ def test_each_commit_holds_the_input_from_which_its_events_follow(rig):
     state = State()
     with rig.store.read() as txn:
         for commit in log.commits(txn, 1):
-            assert (decide(state, commit.input, commit.at), commit.rules) == (
+            assert (SESSION.decide(state, commit.input, commit.at), commit.rules) == (
                 commit.events,
-                RULES_VERSION,
+                SESSION.rules_version,
             )
-            state = fold(state, commit)
+            state = SESSION.fold(state, commit)
     assert state == rig.state
 
 
@@ -43,13 +44,13 @@ def test_loading_reads_no_further_back_than_the_last_snapshot(rig, monkeypatch):
 
     def counting(state, commits):
         folded.extend(commits := list(commits))
-        return fold_all(state, commits)
+        return Kind.fold_all(SESSION, state, commits)
 
-    monkeypatch.setattr(log, "fold_all", counting)
+    monkeypatch.setattr(SESSION, "fold_all", counting)
     rig.restart_host()
     assert (rig.state, 0 < len(folded) < 256) == (before, True)
 
-    monkeypatch.setattr(log, "STATE_VERSION", 0)
+    monkeypatch.setattr(SESSION, "state_version", 0)
     rig.restart_host()
     assert (rig.state, len(folded) > 600) == (before, True)
 

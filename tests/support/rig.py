@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from moorage.actors.codecs import codex, link
 from moorage.actors.codecs.codec import Surroundings
 from moorage.actors.session.steps import Steps
-from moorage.events.decider import loop
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.goals.types import ChangeGoal
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Create, Ensure
 from moorage.events.decider.settings.types import Configure
 from moorage.events.decider.turns.types import Cancel
@@ -178,7 +178,7 @@ class Rig:
     # The host's own doings
 
     def timers(self):
-        return [each for each in loop.pending(self.state) if isinstance(each, effects.Timer)]
+        return [each for each in SESSION.pending(self.state) if isinstance(each, effects.Timer)]
 
     def fire(self, kind):
         (timer,) = [each for each in self.timers() if each.kind == kind]
@@ -194,7 +194,7 @@ class Rig:
     def _start_effects(self):
         if self.state.process.fence != self._fence:
             self._fence, self.checkpoint = self.state.process.fence, link.Checkpoint()
-        pending = loop.pending(self.state)
+        pending = SESSION.pending(self.state)
         owed = [each for each in pending if isinstance(each, effects.AgentEffect)]
         progress = link.begin(self.codec, self.around, self.checkpoint, owed)
         self.checkpoint = progress.checkpoint

@@ -8,7 +8,7 @@ from moorage.actors.codecs import attachments
 from moorage.actors.codecs.acp import dialects, handshake, history, reasons, spending, texts
 from moorage.actors.codecs.acp.wire import Call, Prompt, Wire
 from moorage.actors.codecs.wire import Json, digest, opaque_id
-from moorage.events.decider.delivery.rules import CONTINUATION_ID
+from moorage.events.decider.delivery.types import CONTINUATION_ID
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import Deliver, LookUp
 from moorage.events.model.items import ImageBlock

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from moorage.events.decider.agent_process import show
 from moorage.events.decider.agent_process.types import (
     AgentDelayed,
     AgentEnded,
@@ -20,19 +21,19 @@ from moorage.events.decider.agent_process.types import (
     BackoffElapsed,
     CapabilitiesChanged,
     ConversationMarked,
+    Observed,
     RestartsAbandoned,
     StopReason,
     SubagentsStopRequested,
 )
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Event, State
-from moorage.events.decider.settings import bindings
+from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.turns.types import TurnEnded, TurnStarted
-from moorage.events.draft import Draft
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
 from moorage.events.model.conversation import conversation_id
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.slice import Slice
 
 MAX_FAILURES_IN_A_ROW = 5
 
@@ -53,6 +54,13 @@ def stop_subagents(draft: Draft) -> None:
     child = draft.state.process
     if child.phase == "ready" and child.awaited and not child.stopping_subagents:
         draft.emit(SubagentsStopRequested(draft.new_id("subagents")))
+
+
+def take(draft: Draft, given: Observed) -> None:
+    """What an earlier agent said comes too late."""
+    for observation in given.observations:
+        if given.fence == draft.state.process.fence and draft.state.process.phase != "none":
+            draft.route(observation)
 
 
 def observe(draft: Draft, observation: seen.ProcessObservation) -> None:
@@ -97,7 +105,7 @@ def has_work(state: State) -> bool:
 
 def react(draft: Draft) -> None:
     state = draft.state
-    if state.process.phase != "none" or state.lifecycle.erased or state.imports.reading:
+    if state.process.phase != "none" or state.lifecycle.erased or draft.gate("start"):
         return
     if has_given_up(state.process):
         # The slices before this one have turned away what waited. New input starts a new count.
@@ -139,7 +147,7 @@ def unload_timer(state: State) -> effects.Timer | None:
 
 def open_effect(state: State, effect_id: str, *, resume: bool) -> effects.Open:
     record, command = state.lifecycle, state.context.command
-    identity = replace(state.identity, settings=bindings.effective(state))
+    identity = replace(state.identity, settings=state.bindings.effective(state.identity.settings))
     if not resume or record.branch:
         return effects.Open(effect_id, identity, None, branch=record.branch)
     clears = command is not None and command.command == "clear"
@@ -200,3 +208,20 @@ def evolve(child: AgentProcess, event: Event, at: int) -> AgentProcess:
         case TurnEnded() if child.phase == "ready":
             return replace(child, failures=0)
     return child
+
+
+def keeps_awake(state: State) -> bool:
+    """Work that a stop of the host held up goes on with the next host."""
+    return state.process.phase != "none" or (state.lifecycle.hold == "shutdown" and has_work(state))
+
+
+SLICE = Slice[State](
+    "process",
+    evolve,
+    inputs={Observed: take, seen.ProcessObservation: observe},
+    react=react,
+    pending=pending,
+    on_timer=on_timer,
+    keeps_awake=keeps_awake,
+    show=show.SHOW,
+)

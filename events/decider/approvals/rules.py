@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from moorage.events.decider.agent_process.types import AgentEnded
+from moorage.events.decider.approvals import show
 from moorage.events.decider.approvals.types import (
     AnswerHandedOver,
     OwedAnswer,
@@ -21,15 +22,15 @@ from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.guardian import rules as guardian
 from moorage.events.decider.guardian.types import ReviewAttempted, ReviewEnded
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Event, State
+from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.turns.types import TurnIdentified
-from moorage.events.draft import Draft
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
 from moorage.events.model.items import Approval, Question, Resolution, TextBlock
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import Responded
+from moorage.events.model.slice import Slice
 from moorage.events.text.cutting import clip, quoted
 from moorage.events.text.wording import ACTION_CHARS
 
@@ -78,6 +79,11 @@ def drop_unawaited(draft: Draft, keep: int = 0) -> None:
     unawaited = [prompt for prompt in draft.state.approvals.open if not prompt.blocks]
     for prompt in unawaited[: max(0, len(unawaited) - keep)]:
         turns.cancel_prompt(draft, prompt.item_id)
+
+
+def _drop_on_message(draft: Draft, command: Send) -> None:
+    if command.delegation is None:
+        drop_unawaited(draft)
 
 
 def _check_option(prompt: Prompt, command: Respond) -> Refusal | None:
@@ -180,3 +186,13 @@ def evolve(prompts: Prompts, event: Event, at: int) -> Prompts:
 
 def answer(question: str, text: str) -> str:
     return f"To your question {quoted(clip(question, ACTION_CHARS))}: {text}"
+
+
+SLICE = Slice[State](
+    "approvals",
+    evolve,
+    inputs={Respond: respond, seen.PromptObservation: observe},
+    before={Send: _drop_on_message},
+    pending=pending,
+    show=show.SHOW,
+)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.agent_process.types import AgentEnded, AgentLaunched
+from moorage.events.decider.context import show
 from moorage.events.decider.context.types import (
     CommandBegan,
     CommandEnded,
@@ -23,16 +24,15 @@ from moorage.events.decider.imports.types import ImportEnded
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import BranchChosen
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Event, State
-from moorage.events.decider.settings import bindings
+from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.turns.types import InterruptRequested, TurnEnded
-from moorage.events.draft import Draft
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
 from moorage.events.model.items import ContextCommand, ContextReset
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import CommandOutcome
+from moorage.events.model.slice import Slice
 from moorage.events.model.usage import ContextUse, Usage, add, increase
 from moorage.events.text.cutting import quoted
 from moorage.events.text.wording import FROM_HOST
@@ -140,7 +140,7 @@ def _begin_when_quiet(draft: Draft) -> None:
         turn or state.delivery.attempt or state.outgoing("doubtful")
     ):
         is_clear = state.context.command and state.context.command.command == "clear"
-        if bindings.is_in_force(state) or (is_clear and not bindings.is_under_way(state)):
+        if state.bindings.is_in_force or (is_clear and not state.bindings.is_under_way):
             draft.emit(CommandBegan())
 
 
@@ -211,3 +211,15 @@ def evolve(context: Context, event: Event, at: int) -> Context:
 def after_compaction(note: str, trouble: str | None) -> str:
     how = f"could not be compacted: {quoted(trouble)}" if trouble else "has been compacted."
     return f"{FROM_HOST} Your context {how}\nCarry on. Your own note to yourself: {quoted(note)}"
+
+
+SLICE = Slice[State](
+    "context",
+    evolve,
+    folds_frequent=(UsageCounted,),
+    inputs={ResetContext: reset, seen.ContextObservation: observe},
+    react=react,
+    pending=pending,
+    on_timer=on_timer,
+    show=show.SHOW,
+)

@@ -16,15 +16,14 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from moorage.events.decider.agent_process import rules as agent_process
-from moorage.events.decider.agent_process.types import AgentEnded
-from moorage.events.decider.context.types import ContextWasReset
+from moorage.events.decider.delivery import show
+from moorage.events.decider.delivery.messages import evolve, ids_of
 from moorage.events.decider.delivery.types import (
     LAPSED,
     Attempt,
     AttemptBegan,
     AttemptEnded,
     AttemptTimedOut,
-    Delivery,
     DeliveryResumed,
     Lapse,
     Lookup,
@@ -38,19 +37,14 @@ from moorage.events.decider.delivery.types import (
     Send,
     Stage,
 )
-from moorage.events.decider.goals.types import GoalChanged
 from moorage.events.decider.lifecycle import rules as lifecycle
+from moorage.events.decider.lifecycle.types import Create
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Event, State
-from moorage.events.decider.settings import bindings
+from moorage.events.decider.schema import Draft, State
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.turns.types import (
-    InterruptRequested,
     SteeringRefused,
-    TurnEnded,
-    TurnStarted,
 )
-from moorage.events.draft import Draft
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
 from moorage.events.model.edits import message_item_id
@@ -60,18 +54,15 @@ from moorage.events.model.items import (
     ImageBlock,
     Origin,
     TextBlock,
-    Turn,
     text_of,
 )
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.slice import Slice
 
 MAX_UNDELIVERED = 256
-MAX_UNCONFIRMED_KEPT = 128
 MAX_BUSY_REFUSALS = 8
 # With the launch context this stays below the 2**20 characters that agents take in one input.
 MAX_CHARS_PER_TURN = 700_000
-
-CONTINUATION_ID = "continuation"  # the start of the id of a goal's message
 
 
 def send(draft: Draft, command: Send) -> Refusal | None:
@@ -81,6 +72,11 @@ def send(draft: Draft, command: Send) -> Refusal | None:
         return refusal
     operations.begin(draft, command.operation, "send")
     return None
+
+
+def _send_first_prompt(draft: Draft, command: Create) -> None:
+    if command.prompt:
+        delegate(draft, command.operation.id, *command.prompt)
 
 
 def enqueue(draft: Draft, command: Send) -> Refusal | None:
@@ -155,7 +151,7 @@ def _accept(draft: Draft, lead: str, receipt: seen.Receipt, *, looked_up: bool =
     group = [message for message in draft.state.delivery.messages if message.lead == lead]
     if not group:
         return
-    ids, where = _ids(group), (receipt.provider_item_id, receipt.turn_id)
+    ids, where = ids_of(group), (receipt.provider_item_id, receipt.turn_id)
     if looked_up and group[0].accepted:
         draft.emit(MessagesMoved(ids, "saved"))
     elif not group[0].accepted:
@@ -187,7 +183,7 @@ def _conclude_lookup(
     absent = [m for m in draft.state.outgoing("doubtful") if m.lead in lookup.message_ids]
     if complete:
         _move(draft, (m for m in absent if not m.accepted), "waiting", recovered=True)
-        if forgotten := _ids(m for m in absent if m.accepted):
+        if forgotten := ids_of(m for m in absent if m.accepted):
             draft.emit(MessagesMoved(forgotten, "waiting", "pending", True))
     else:
         _move(draft, absent, "unconfirmed", unknown=True)
@@ -202,25 +198,21 @@ def _move(
     recovered: bool = False,
 ) -> None:
     moved = list(messages)
-    if unchanged := _ids(m for m in moved if m.unknown == unknown):
+    if unchanged := ids_of(m for m in moved if m.unknown == unknown):
         draft.emit(MessagesMoved(unchanged, stage))
-    if changed := _ids(m for m in moved if m.unknown != unknown):
+    if changed := ids_of(m for m in moved if m.unknown != unknown):
         draft.emit(MessagesMoved(changed, stage, "unknown" if unknown else "pending", recovered))
 
 
 def _reject(draft: Draft, messages: Iterable[Outgoing], reason: str) -> None:
-    if ids := _ids(messages):
+    if ids := ids_of(messages):
         draft.emit(MessagesRejected(ids, reason))
-
-
-def _ids(messages: Iterable[Outgoing]) -> tuple[str, ...]:
-    return tuple(message.id for message in messages)
 
 
 def withdraw_waiting(draft: Draft, reason: str) -> tuple[str, ...]:
     waiting = draft.state.outgoing("waiting")
     _reject(draft, waiting, reason)
-    return _ids(waiting)
+    return ids_of(waiting)
 
 
 def withdraw_all(draft: Draft, reason: str) -> None:
@@ -241,7 +233,7 @@ def react(draft: Draft) -> None:
             _reject(
                 draft, state.outgoing("waiting"), state.process.error or "The agent keeps dying."
             )
-    elif state.process.phase == "ready" and is_free(state) and not bindings.is_under_way(state):
+    elif state.process.phase == "ready" and is_free(state) and not state.bindings.is_under_way:
         if state.turns.open:
             _steer(draft)
         else:
@@ -270,7 +262,7 @@ def next_to_go(state: State) -> Outgoing | None:
 def _steer(draft: Draft) -> None:
     state, turn, message = draft.state, draft.state.turns.open, next_to_go(draft.state)
     # A notice about the running turn is no reason to reload the conversation under it.
-    if turn and message and (bindings.lets_input_go(state) or message.lapses):
+    if turn and message and (state.bindings.lets_input_go or message.lapses):
         _begin_attempt(draft, (message.id,), turn.id)
 
 
@@ -286,8 +278,8 @@ def _start(draft: Draft) -> None:
         if chars > MAX_CHARS_PER_TURN or (group and (message.goes_alone or group[0].goes_alone)):
             break
         group.append(message)
-    if group and bindings.lets_input_go(draft.state):
-        _begin_attempt(draft, _ids(group), None)
+    if group and not draft.gate("turn"):
+        _begin_attempt(draft, ids_of(group), None)
 
 
 def _begin_attempt(draft: Draft, message_ids: tuple[str, ...], steer_turn_id: str | None) -> None:
@@ -347,96 +339,13 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
         draft.emit(DeliveryResumed())
 
 
-def evolve(delivery: Delivery, event: Event, at: int) -> Delivery:
-    match event:
-        case MessageQueued(message_id, blocks, queue):
-            tool = event.delegation.tool if event.delegation else None
-            message = Outgoing(message_id, blocks, queue, tool=tool)
-            message = replace(message, lapses=event.lapses, code_review=event.code_review)
-            is_busy = delivery.in_turn or _at(delivery, "waiting") or delivery.attempt
-            failure = delivery.failure if is_busy or event.origin == "host" else None
-            return replace(delivery, messages=(*delivery.messages, message), failure=failure)
-        case AttemptBegan(attempt_id, ids, _, steer_turn_id, with_context):
-            sent = _changed(delivery, ids, stage="sent", lead=ids[0], with_context=with_context)
-            return replace(sent, attempt=Attempt(attempt_id, ids, steer_turn_id))
-        case AttemptTimedOut() if delivery.attempt:
-            return replace(delivery, attempt=replace(delivery.attempt, timed_out=True))
-        case AttemptEnded(busy):
-            refused = delivery.busy_refusals + 1 if busy else 0
-            ended = replace(delivery, attempt=None, paused=busy, busy_refusals=refused)
-            return replace(ended, pauses=delivery.pauses + busy)
-        case DeliveryResumed():
-            return replace(delivery, paused=False)
-        case LookupBegan(lookup_id, ids):
-            return replace(delivery, lookup=Lookup(lookup_id, ids))
-        case LookupEnded():
-            return replace(delivery, lookup=None)
-        case MessagesMoved():
-            return _moved(delivery, event)
-        case MessagesAccepted(ids, unsaved=unsaved):
-            carried = any(m.with_context for m in delivery.messages if m.id in ids)
-            delivered = delivery.context_delivered or carried
-            kept = _changed(delivery, ids, stage="unsaved", accepted=True, unknown=False)
-            return replace(
-                kept if unsaved else _dropped(delivery, ids), context_delivered=delivered
-            )
-        case MessagesRejected(ids, reason):
-            failure = None if reason == LAPSED else reason
-            return replace(_dropped(delivery, ids), failure=delivery.failure or failure)
-        case TurnStarted():
-            return replace(delivery, in_turn=True)
-        case InterruptRequested():
-            return _lapsed(delivery, "turn_end", "cut_short")
-        case GoalChanged():
-            stale = _ids(m for m in delivery.messages if m.id.startswith(CONTINUATION_ID))
-            return _changed(delivery, stale, lapsed=True)
-        case TurnEnded(turn=turn):
-            failure = delivery.failure or _failure(turn)
-            delivery = replace(_lapsed(delivery, "turn_end"), in_turn=False, failure=failure)
-            delivery = delivery if turn.outcome == "success" else _lapsed(delivery, "cut_short")
-            saved = _dropped(delivery, _at(delivery, "unsaved"))
-            return _changed(saved, _at(delivery, "steered"), stage="doubtful")
-        case AgentEnded(error):
-            if error is not None:
-                delivery = _changed(delivery, _at(delivery, "unsaved"), stage="doubtful")
-            return replace(delivery, attempt=None, lookup=None, paused=False, busy_refusals=0)
-        case ContextWasReset(reset=reset) if reset.kind == "clear":
-            return replace(delivery, context_delivered=False)
-    return delivery
-
-
-def _failure(turn: Turn) -> str | None:
-    if turn.state == "unverifiable":
-        return "Its turn was lost with the agent."
-    return turn.error.message if turn.error else None
-
-
-def _lapsed(delivery: Delivery, *why: Lapse) -> Delivery:
-    return _changed(delivery, _ids(m for m in delivery.messages if m.lapses in why), lapsed=True)
-
-
-def _at(delivery: Delivery, stage: Stage) -> tuple[str, ...]:
-    return _ids(message for message in delivery.messages if message.stage == stage)
-
-
-def _moved(delivery: Delivery, event: MessagesMoved) -> Delivery:
-    if event.stage == "saved":
-        return _dropped(delivery, event.message_ids)
-    delivery = _changed(delivery, event.message_ids, stage=event.stage)
-    if event.shown:
-        delivery = _changed(
-            delivery, event.message_ids, unknown=event.shown == "unknown", accepted=False
-        )
-    if event.stage == "unconfirmed":
-        delivery = _changed(delivery, event.message_ids, blocks=())
-        delivery = _dropped(delivery, _at(delivery, "unconfirmed")[:-MAX_UNCONFIRMED_KEPT])
-    return delivery
-
-
-def _changed(delivery: Delivery, ids: tuple[str, ...], **changes: object) -> Delivery:
-    messages = tuple(replace(m, **changes) if m.id in ids else m for m in delivery.messages)
-    return replace(delivery, messages=messages)
-
-
-def _dropped(delivery: Delivery, ids: tuple[str, ...]) -> Delivery:
-    return replace(delivery, messages=tuple(m for m in delivery.messages if m.id not in ids))
+SLICE = Slice[State](
+    "delivery",
+    evolve,
+    inputs={Send: send, seen.DeliveryObservation: observe},
+    after={Create: _send_first_prompt},
+    react=react,
+    pending=pending,
+    on_timer=on_timer,
+    show=show.SHOW,
+)

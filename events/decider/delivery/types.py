@@ -149,3 +149,6 @@ class Delivery(Value, frozen=True):
 
 
 LAPSED = "What it was for is over."
+
+
+CONTINUATION_ID = "continuation"  # the start of the id of a goal's message

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.delivery import rules as delivery
+from moorage.events.decider.delivery.types import CONTINUATION_ID
 from moorage.events.decider.goals import rules as goals
 from moorage.events.decider.goals import words
 from moorage.events.decider.goals.types import CheckBegan, GoalClockSet, GoalRetryDue, TrackedGoal
+from moorage.events.decider.lifecycle.types import HostStarted
 from moorage.events.decider.output.types import NoteWritten
-from moorage.events.decider.schema import State
-from moorage.events.decider.settings import bindings
+from moorage.events.decider.schema import Draft, State
 from moorage.events.decider.turns.types import TurnEnded
-from moorage.events.draft import Draft
 from moorage.events.model import effects
 from moorage.events.model.items import Status
+from moorage.events.model.slice import Point, Slice
 
 MAX_IDLE_TURNS = 3
 # By default after 4 s at first and 256 s in the end, which comes to 8 hours.
@@ -27,7 +28,7 @@ NO_PROGRESS = (
 )
 
 
-def host_started(draft: Draft) -> None:
+def host_started(draft: Draft, _: HostStarted) -> None:
     if draft.state.goals.is_active:
         draft.emit(GoalClockSet(draft.state.active_at))
 
@@ -44,8 +45,8 @@ def react(draft: Draft) -> None:
     _stop_spending(draft)
     _check_again(draft)
     # The message is made only as it can go, so that it always has the goal as it is.
-    if is_due(draft.state) and bindings.lets_input_go(draft.state):
-        message_id = draft.new_id(delivery.CONTINUATION_ID).removeprefix("host:")
+    if is_due(draft.state) and not draft.gate("turn"):
+        message_id = draft.new_id(CONTINUATION_ID).removeprefix("host:")
         text = words.continuation(current.goal, current.untold)
         delivery.tell(draft, message_id, text, "goal", lapses="cut_short", queue=True)
 
@@ -104,11 +105,9 @@ def is_due(state: State) -> bool:
     current = state.goals.current
     if current is None or not state.goals.is_active or current.setback or current.check:
         return False
-    is_busy = (
-        state.turns.open or state.process.awaited or state.undelivered or state.context.command
-    )
     is_held = state.lifecycle.hold or state.bindings.reload or state.turns.refresh_id
-    return state.process.phase == "ready" and delivery.is_free(state) and not (is_busy or is_held)
+    is_free = delivery.is_free(state) and not (state.is_at_work or is_held)
+    return state.process.phase == "ready" and is_free
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
@@ -132,3 +131,18 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
         draft.emit(GoalRetryDue())
     else:
         goals.set_status(draft, "active", "host")
+
+
+def gate(state: State, point: Point) -> str | None:
+    current = state.goals.current
+    return "its goal's check" if point == "idle" and current and current.check else None
+
+
+SLICE = Slice[State](
+    after={HostStarted: host_started},
+    react=react,
+    pending=pending,
+    on_timer=on_timer,
+    keeps_awake=lambda state: state.lifecycle.hold == "shutdown" and gate(state, "idle"),
+    gate=gate,
+)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from moorage.events.decider.delivery import rules as delivery
 from moorage.events.decider.delivery.types import (
+    CONTINUATION_ID,
     LAPSED,
     AttemptBegan,
     MessageQueued,
@@ -34,11 +34,11 @@ def evolve(current: TrackedGoal, event: Event, at: int) -> TrackedGoal:
                 current = replace(current, is_unchecked=True)
             return current if call.state == "running" else _with_call(current, call)
         case AttemptBegan(message_ids=ids, steer_turn_id=None):
-            return replace(current, continuing=ids[0].startswith(delivery.CONTINUATION_ID))
+            return replace(current, continuing=ids[0].startswith(CONTINUATION_ID))
         case MessageQueued(origin=None | "task"):
             return replace(current, idle_turns=0, continuing=False)
         case MessagesRejected(ids, reason) if reason != LAPSED:
-            is_ours = ids[0].startswith(delivery.CONTINUATION_ID)
+            is_ours = ids[0].startswith(CONTINUATION_ID)
             return replace(current, setback=Setback(reason, at)) if is_ours else current
         case BreakerTripped():
             return replace(current, setback=Setback("The Guardian denied too many actions.", at))

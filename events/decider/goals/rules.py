@@ -8,10 +8,11 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from moorage.events.decider.agent_process.types import AgentEnded, BackgroundChanged
+from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import CommandBegan, UsageCounted
 from moorage.events.decider.delivery import rules as delivery
-from moorage.events.decider.delivery.types import MessageQueued
-from moorage.events.decider.goals import progress, words
+from moorage.events.decider.delivery.types import CONTINUATION_ID, MessageQueued
+from moorage.events.decider.goals import progress, show, words
 from moorage.events.decider.goals.types import (
     ChangeGoal,
     Check,
@@ -26,9 +27,10 @@ from moorage.events.decider.goals.types import (
 )
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Event, State
-from moorage.events.decider.turns.types import TurnEnded, TurnStarted
-from moorage.events.draft import Draft
+from moorage.events.decider.output.types import ToolWritten
+from moorage.events.decider.schema import Draft, Event, State
+from moorage.events.decider.turns import rules as turns
+from moorage.events.decider.turns.types import Cancel, TurnEnded, TurnStarted
 from moorage.events.model import refusals
 from moorage.events.model.goal import (
     ClearGoal,
@@ -41,6 +43,7 @@ from moorage.events.model.goal import (
 )
 from moorage.events.model.operation import OperationSettled
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.slice import Slice
 from moorage.events.task_tools.tools import ToolError
 
 By = Literal["client", "agent", "host", "recovery"]
@@ -82,7 +85,7 @@ def change(draft: Draft, command: ChangeGoal) -> Refusal | None:
 def answer_held(draft: Draft) -> None:
     """Not while a continuation is on its way: its turn would start after a pause was answered."""
     state = draft.state
-    sent = (each for each in state.outgoing("sent") if each.id.startswith(delivery.CONTINUATION_ID))
+    sent = (each for each in state.outgoing("sent") if each.id.startswith(CONTINUATION_ID))
     if not any(sent) or state.turns.open:
         for operation_id, kind in state.goals.held:
             operations.settle(draft, operation_id, GoalResult(kind, now(draft)))
@@ -143,6 +146,16 @@ def hold(draft: Draft) -> None:
     would_resume = recovery is not None and recovery.paused_goal is not None
     if goal and (goal.status == "active" or goal.resumes_at or would_resume):
         set_status(draft, "paused", "client")
+
+
+def _hold_on_cancel(draft: Draft, command: Cancel) -> None:
+    if turns.is_stopped_by(draft.state, command):
+        hold(draft)
+
+
+def _hold_on_answer(draft: Draft, command: Respond) -> None:
+    if (command.kind, command.option_id) == ("approval", "cancel"):
+        hold(draft)
 
 
 def _write(draft: Draft, goal: Goal, by: By) -> None:
@@ -227,3 +240,13 @@ def _pursued(current: TrackedGoal, event: Event, at: int) -> TrackedGoal:
         case CheckEnded(untold=untold):
             return replace(current, check=None, untold=untold)
     return current
+
+
+SLICE = Slice[State](
+    "goals",
+    evolve,
+    folds_frequent=(ToolWritten, UsageCounted),
+    inputs={ChangeGoal: change},
+    before={Cancel: _hold_on_cancel, Respond: _hold_on_answer},
+    show=show.SHOW,
+)

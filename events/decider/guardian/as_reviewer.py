@@ -19,12 +19,12 @@ from moorage.events.decider.guardian.types import (
 )
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import BranchChosen, Close, OptionSet, SessionCreated
-from moorage.events.decider.schema import Command, Event, State
+from moorage.events.decider.schema import Command, Draft, Event, Input, State
 from moorage.events.decider.turns.types import TurnEnded
-from moorage.events.draft import Draft
 from moorage.events.model import refusals
 from moorage.events.model.conversation import Branch, ForkPoint
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.slice import Slice
 
 ASSUMED_WINDOW_TOKENS = 128_000
 # The transcript's budgets and the largest action, with room to look around and to answer.
@@ -33,8 +33,8 @@ TOKENS_FOR_ONE_REVIEW = 50_000
 DROPPED = "Its review was called off."
 
 
-def guard(state: State, command: Command) -> Refusal | None:
-    if state.duty is None:
+def guard(state: State, command: Input) -> Refusal | None:
+    if state.duty is None or not isinstance(command, Command):
         return None
     code = refusals.REVIEWER_OWNED if isinstance(command, Close) else refusals.REVIEWER_LIVE
     parent = state.identity.parent_session_id
@@ -144,3 +144,8 @@ def evolve(duty: Duty | None, event: Event, at: int) -> Duty | None:
 
 def _ended(duty: Duty, cause: str) -> Duty:
     return duty if duty.phase == "ended" else replace(duty, phase="ended", cause=cause)
+
+
+SLICE = Slice[State](
+    "duty", evolve, inputs={Consult: consult, Dismiss: dismiss}, admit=guard, react=react
+)

@@ -24,14 +24,14 @@ from moorage.events.decider.guardian.types import (
 )
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output.types import NoteWritten
-from moorage.events.decider.schema import Event
+from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.turns.types import TurnEnded, TurnStarted
-from moorage.events.draft import Draft
 from moorage.events.model import refusals
 from moorage.events.model.items import Assessment, Resolution, Status, TurnError
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import Overridden
+from moorage.events.model.slice import Slice
 
 GUARDIAN = "guardian"
 WARNING = "guardian-warning"
@@ -152,3 +152,6 @@ def evolve(denials: Denials, event: Event, at: int) -> Denials:
         case ContextWasReset(reset=reset) if reset.kind == "clear":
             return Denials()
     return denials
+
+
+SLICE = Slice[State]("denials", evolve, inputs={OverrideDenial: override})

@@ -19,8 +19,7 @@ from moorage.events.decider.guardian.types import (
     ReviewerRetired,
     Standing,
 )
-from moorage.events.decider.schema import Event, State
-from moorage.events.draft import Draft
+from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.model import effects, ids
 from moorage.events.model.reviews import Assignment, Brief
 

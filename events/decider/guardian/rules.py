@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from moorage.events.decider.approvals.types import Prompt, PromptRaised, PromptSettled
 from moorage.events.decider.delivery.types import MessageQueued
-from moorage.events.decider.guardian import denials, reviewers, words
+from moorage.events.decider.guardian import denials, reviewers, show, words
 from moorage.events.decider.guardian.types import (
     AskReview,
     Assess,
@@ -34,13 +34,13 @@ from moorage.events.decider.guardian.types import (
 )
 from moorage.events.decider.injected_items.types import Trial
 from moorage.events.decider.lifecycle import rules as lifecycle
-from moorage.events.decider.schema import Event, State
-from moorage.events.draft import Draft
+from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.model import effects, ids, refusals
 from moorage.events.model import observations as seen
 from moorage.events.model.items import Approval, Assessment, Resolution, Review, ReviewStatus
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.reviews import MAX_ATTEMPTS, Fault, Held
+from moorage.events.model.slice import Slice
 from moorage.events.model.usage import Usage, add
 
 FIRST_RETRY_MS = 200
@@ -245,3 +245,15 @@ def evolve(guardian: Guardian, event: Event, at: int) -> Guardian:
 def _changed(guardian: Guardian, review_id: str, **changes: object) -> Guardian:
     reviews = tuple(replace(r, **changes) if r.id == review_id else r for r in guardian.reviews)
     return replace(guardian, reviews=reviews)
+
+
+SLICE = Slice[State](
+    "guardian",
+    evolve,
+    inputs={AskReview: ask, FromReviewer: take},
+    react=react,
+    pending=pending,
+    on_timer=on_timer,
+    keeps_awake=lambda state: state.guardian.is_engaged,
+    show=show.SHOW,
+)

@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.agent_process.types import AgentReady
+from moorage.events.decider.imports import show
 from moorage.events.decider.imports.types import (
+    FromTranscript,
     HandedOff,
     HandOff,
     Import,
@@ -20,27 +22,32 @@ from moorage.events.decider.imports.types import (
     ImportQueued,
     Imports,
     PastImported,
+    PickUp,
     ReadTranscript,
     TranscriptEnded,
     TranscriptRead,
 )
 from moorage.events.decider.lifecycle import rules as lifecycle
-from moorage.events.decider.lifecycle.types import Close, SessionCreated, TitleSet
+from moorage.events.decider.lifecycle.types import Close, Create, SessionCreated, TitleSet
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output.types import NoteWritten
-from moorage.events.decider.schema import Event, State
-from moorage.events.draft import Draft
+from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.model import effects, refusals
 from moorage.events.model.conversation import ProviderHandle
 from moorage.events.model.items import Status
 from moorage.events.model.refusals import Refusal
-from moorage.events.projections import summary
+from moorage.events.model.slice import Point, Slice
 
 BUSY = Refusal(refusals.CONFLICT, "The session is at work. Wait for it, or interrupt it first.")
 
 
 def adopt(draft: Draft, handle: ProviderHandle) -> None:
     draft.emit(ImportQueued(draft.new_id("import"), handle))
+
+
+def _adopt_if_resumed(draft: Draft, command: Create) -> None:
+    if command.resume_from:
+        adopt(draft, command.resume_from)
 
 
 def begin(draft: Draft, command: ImportFile) -> Refusal | None:
@@ -50,7 +57,7 @@ def begin(draft: Draft, command: ImportFile) -> Refusal | None:
         return Refusal(refusals.RECONCILING, "Another import is under way.", retryable=True)
     elif draft.state.identity.provider != command.identity.provider or not draft.state.exists:
         return Refusal(refusals.CONFLICT, "That session id is taken.")
-    elif summary.is_busy(draft.state):
+    elif _is_busy(draft):
         return BUSY
     elif draft.state.process.phase == "unproved":
         return refusals.ownership_unknown(draft.state.process.error)
@@ -62,7 +69,7 @@ def begin(draft: Draft, command: ImportFile) -> Refusal | None:
 
 
 def hand_off(draft: Draft, command: HandOff) -> Refusal | None:
-    if summary.is_busy(draft.state) or draft.state.imports.reading:
+    if _is_busy(draft) or draft.state.imports.reading:
         return BUSY
     if refusal := lifecycle.close(draft, Close(command.client_id)):
         return refusal
@@ -70,7 +77,11 @@ def hand_off(draft: Draft, command: HandOff) -> Refusal | None:
     return None
 
 
-def pick_up(draft: Draft) -> None:
+def _is_busy(draft: Draft) -> bool:
+    return draft.state.is_at_work or bool(draft.gate("idle"))
+
+
+def pick_up(draft: Draft, _: PickUp) -> None:
     state = draft.state
     at_rest = state.process.phase == "none" and not state.imports.reading
     if state.imports.handed_off and state.lifecycle.handle and at_rest:
@@ -116,3 +127,18 @@ def evolve(past: Imports, event: Event, at: int) -> Imports:
         case AgentReady() if past.handed_off:
             return replace(past, handed_off=False)
     return past
+
+
+def gate(state: State, point: Point) -> str | None:
+    return "its transcript to be read" if point == "start" and state.imports.reading else None
+
+
+SLICE = Slice[State](
+    "imports",
+    evolve,
+    inputs={ImportFile: begin, HandOff: hand_off, PickUp: pick_up, FromTranscript: take},
+    after={Create: _adopt_if_resumed},
+    pending=pending,
+    gate=gate,
+    show=show.SHOW,
+)

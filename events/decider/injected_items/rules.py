@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from moorage.events.decider.guardian import rules as guardian
+from moorage.events.decider.injected_items import show
 from moorage.events.decider.injected_items.types import Inject, ItemsRecorded, Recorded, Trial
 from moorage.events.decider.lifecycle.types import SessionCreated
 from moorage.events.decider.operations import rules as operations
-from moorage.events.draft import Draft
+from moorage.events.decider.schema import Draft, State
 from moorage.events.model import ids, refusals
 from moorage.events.model.base import Nothing
 from moorage.events.model.items import Message, PastItem, ToolCall
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.slice import Slice
 
 
 def inject(draft: Draft, command: Inject) -> Refusal | None:
@@ -51,3 +53,6 @@ def _record(draft: Draft, items: tuple[Recorded, ...], known: Mapping[str, bool]
     if items:
         draft.emit(ItemsRecorded(tuple(entries), tuple(outputs)))
     return None
+
+
+SLICE = Slice[State](inputs={Inject: inject, Trial: trial}, show=show.SHOW)

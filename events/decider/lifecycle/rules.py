@@ -19,6 +19,8 @@ from moorage.events.decider.delivery.types import MessageQueued, MessagesMoved
 from moorage.events.decider.goals.types import GoalChanged
 from moorage.events.decider.imports.types import ImportEnded, ImportQueued, PastImported
 from moorage.events.decider.injected_items.types import ItemsRecorded
+from moorage.events.decider.lifecycle import show
+from moorage.events.decider.lifecycle.admission import admit
 from moorage.events.decider.lifecycle.types import (
     ArchivedSet,
     BranchChosen,
@@ -29,6 +31,8 @@ from moorage.events.decider.lifecycle.types import (
     EpochChanged,
     HoldSet,
     HostReturned,
+    HostStarted,
+    HostStopping,
     Lifecycle,
     OptionSet,
     SessionCreated,
@@ -36,12 +40,12 @@ from moorage.events.decider.lifecycle.types import (
     SetOption,
     SetTitle,
     TitleSet,
+    Unarchive,
 )
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import Event
+from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.settings.types import DefaultsChanged, SettingsChanged
 from moorage.events.decider.turns.types import TurnEnded, TurnStarted
-from moorage.events.draft import Draft
 from moorage.events.model import refusals
 from moorage.events.model.conversation import (
     Branch,
@@ -50,10 +54,11 @@ from moorage.events.model.conversation import (
     ProviderHandle,
     conversation_id,
 )
-from moorage.events.model.identity import Outage
 from moorage.events.model.items import Message, text_of
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import OptionChosen
+from moorage.events.model.slice import Slice
+from moorage.events.model.stream import Restored
 from moorage.events.task_tools import delegation
 
 PREVIEW_CHARS = 200
@@ -194,27 +199,27 @@ def close(draft: Draft, command: Close) -> Refusal | None:
     return None
 
 
-def unarchive(draft: Draft) -> None:
+def unarchive(draft: Draft, _: Unarchive) -> None:
     if draft.state.lifecycle.archived:
         draft.emit(ArchivedSet(False))
 
 
-def host_stopping(draft: Draft) -> None:
+def host_stopping(draft: Draft, _: HostStopping) -> None:
     if draft.state.lifecycle.identity is not None and draft.state.lifecycle.hold is None:
         draft.emit(HoldSet("shutdown"))
         agent_process.stop(draft, "shutdown")
 
 
-def host_started(draft: Draft, after: Outage) -> None:
+def host_started(draft: Draft, given: HostStarted) -> None:
     if draft.state.process.phase != "none":
-        draft.emit(HostReturned(after))
+        draft.emit(HostReturned(given.after))
     if draft.state.lifecycle.hold == "shutdown":
         draft.emit(HoldSet(None))
 
 
-def restored(draft: Draft, epoch: str) -> None:
+def restored(draft: Draft, given: Restored) -> None:
     """Nothing that was under way goes on: it may all have been done since the backup."""
-    draft.emit(EpochChanged(epoch))
+    draft.emit(EpochChanged(given.epoch))
     draft.emit(HoldSet("closing"))
     if message_ids := tuple(message.id for message in draft.state.undelivered):
         draft.emit(MessagesMoved(message_ids, "unconfirmed", "unknown"))
@@ -306,3 +311,23 @@ def _left(record: Lifecycle) -> Lifecycle:
     """With its conversation among the earlier ones."""
     own = (conversation_id(record.handle),) if record.handle else ()
     return replace(record, mark=None, cleared=(*record.cleared, *own)[-CLEARED_KEPT:])
+
+
+SLICE = Slice[State](
+    "lifecycle",
+    evolve,
+    inputs={
+        Create: create,
+        Ensure: ensure,
+        SetOption: set_option,
+        SetTitle: set_title,
+        Close: close,
+        Unarchive: unarchive,
+        HostStopping: host_stopping,
+        HostStarted: host_started,
+        Restored: restored,
+    },
+    admit=admit,
+    react=react,
+    show=show.SHOW,
+)

@@ -15,10 +15,11 @@ from moorage.events.model.conversation import (
     Options,
     ProviderHandle,
 )
-from moorage.events.model.identity import Copy, HostDefaults, Identity, Outage
+from moorage.events.model.identity import Copy, HostDefaults, Identity
 from moorage.events.model.items import Delegation
 from moorage.events.model.operation import Operation, SpentOperation
 from moorage.events.model.places import AccountHome, Location
+from moorage.events.model.stream import Outage
 
 
 class Create(Value, frozen=True, tag="create"):
@@ -72,12 +73,6 @@ class HostStarted(Value, frozen=True, tag="host_started"):
     """The session has a new actor. `after` says how the last one ended."""
 
     after: Outage = "stop"
-
-
-class Restored(Value, frozen=True, tag="restored"):
-    """The store was put back from a backup, so whatever happened since is unknown."""
-
-    epoch: str
 
 
 Hold = Literal["closing", "closed", "shutdown"]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import msgspec
 
+from moorage.events.decider.operations import show
 from moorage.events.decider.operations.types import OpenOperation
-from moorage.events.decider.schema import Event, State
-from moorage.events.draft import Draft
+from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.model import refusals
 from moorage.events.model.base import Shape
 from moorage.events.model.operation import (
@@ -16,6 +16,7 @@ from moorage.events.model.operation import (
     OperationSettled,
 )
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.slice import Slice
 
 
 def begin(draft: Draft, operation: Operation, kind: OperationKind) -> None:
@@ -100,3 +101,8 @@ def evolve(
         case OperationSettled(operation_id):
             return tuple(other for other in operations if other.id != operation_id)
     return operations
+
+
+SLICE = Slice[State](
+    "operations", evolve, react=react, keeps_awake=lambda state: state.operations, show=show.SHOW
+)

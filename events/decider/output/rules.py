@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from moorage.events.decider.imports.types import PastImported
+from moorage.events.decider.output import show
 from moorage.events.decider.output.types import (
     MessageWritten,
     NoteWritten,
@@ -14,11 +15,11 @@ from moorage.events.decider.output.types import (
     ToolWritten,
     Work,
 )
-from moorage.events.decider.schema import Event
+from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.turns.types import TurnIdentified
-from moorage.events.draft import Draft
 from moorage.events.model import observations as seen
+from moorage.events.model.slice import Slice
 
 MAX_OPEN_CALLS = 1024
 
@@ -79,3 +80,12 @@ def evolve(work: tuple[Work, ...], event: Event, at: int) -> tuple[Work, ...]:
                 replace(w, turn_id=turn.turn_id) if w.item_id in relabelled else w for w in work
             )
     return work
+
+
+SLICE = Slice[State](
+    "work",
+    evolve,
+    folds_frequent=(ToolWritten, ToolAbandoned),
+    inputs={seen.OutputObservation: observe},
+    show=show.SHOW,
+)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-
 import msgspec
 from msgspec.structs import replace
 
@@ -13,7 +11,7 @@ from moorage.events.decider.delivery.types import MessagesAccepted, MessagesMove
 from moorage.events.decider.goals.types import GoalChanged
 from moorage.events.decider.imports.types import ImportQueued
 from moorage.events.decider.lifecycle.types import SessionCreated
-from moorage.events.decider.schema import Event, State
+from moorage.events.decider.schema import Event
 from moorage.events.decider.settings.types import (
     Binding,
     Bindings,
@@ -24,19 +22,15 @@ from moorage.events.decider.settings.types import (
     ReloadEnded,
     ReloadStepped,
     SettingsChanged,
+    revision,
 )
 from moorage.events.decider.turns.types import TurnStarted
 from moorage.events.model import envelope
-from moorage.events.model.identity import HostDefaults
 from moorage.events.model.operation import OperationSettled
 from moorage.events.model.settings import Settings
 
 # Instructions that were sent may be in the history, even if their reload then fails.
 _IN_DOUBT = "?"
-
-
-def revision(instructions: str) -> str:
-    return hashlib.sha256(instructions.encode()).hexdigest()
 
 
 def of(settings: Settings) -> Binding:
@@ -49,53 +43,12 @@ def of(settings: Settings) -> Binding:
     )
 
 
-def with_defaults(own: Binding, defaults: HostDefaults) -> Binding:
-    instructions = revision(defaults.instructions) if defaults.instructions else None
-    env = own.command_env or defaults.command_env
-    return replace(own, instructions=own.instructions or instructions, command_env=env)
-
-
-def wanted(bindings: Bindings) -> Binding:
-    return with_defaults((bindings.reload or bindings).own, bindings.defaults)
-
-
-def effective(state: State) -> Settings:
-    """What the agent is to be given. Its provider adds the host's command environment."""
-    reload = state.bindings.reload
-    settings = (reload and reload.settings) or state.identity.settings
-    instructions = settings.instructions or state.bindings.defaults.instructions
-    return replace(settings, instructions=instructions)
-
-
-def owes_instructions(bindings: Bindings) -> bool:
-    """An agent that takes settings in place goes by those in its history, if it has any."""
-    differ = bindings.acknowledged != wanted(bindings).instructions
-    return bindings.rebinds and differ and not bindings.is_blank
-
-
-def is_under_way(state: State) -> bool:
-    reload = state.bindings.reload
-    return reload is not None and reload.step != "operate"
-
-
-def is_in_force(state: State) -> bool:
-    bindings = state.bindings
-    if bindings.reload or state.identity.is_reviewer:
-        return not is_under_way(state)
-    return bindings.bound == wanted(bindings) and not owes_instructions(bindings)
-
-
-def lets_input_go(state: State) -> bool:
-    """Input that follows a change of settings waits for it."""
-    return is_in_force(state) and bool(state.bindings.reload or not state.bindings.queue)
-
-
 def evolve(bindings: Bindings, event: Event, at: int) -> Bindings:
     if bindings.reload:
         bindings = _in_reload(bindings, bindings.reload, event)
     match event:
         case SessionCreated(identity):
-            return replace(bindings, own=of(identity.settings))
+            return replace(bindings, own=of(identity.settings), is_fixed=identity.is_reviewer)
         case SettingsChanged(settings):
             return replace(bindings, own=of(settings))
         case DefaultsChanged(defaults):
@@ -106,12 +59,12 @@ def evolve(bindings: Bindings, event: Event, at: int) -> Bindings:
             return replace(bindings, queue=tuple(q for q in bindings.queue if q[0] != settled))
         case ReloadBegan(recovery_id, step, settings, waits_for):
             own = of(settings) if settings else bindings.own
-            target = with_defaults(own, bindings.defaults)
+            target = own.with_defaults(bindings.defaults)
             return replace(
                 bindings, reload=Reload(recovery_id, step, own, target, settings, waits_for)
             )
         case AgentLaunched() | CommandBegan():
-            return replace(bindings, opening=wanted(bindings))
+            return replace(bindings, opening=bindings.wanted)
         case AgentReady(capabilities=can):
             return replace(bindings, bound=bindings.opening, rebinds=can.rebinds)
         case AgentEnded():

@@ -20,11 +20,12 @@ from moorage.events.decider.goals import continuation
 from moorage.events.decider.goals import rules as goals
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.schema import State
-from moorage.events.decider.settings import bindings
+from moorage.events.decider.schema import Draft, State
+from moorage.events.decider.settings import bindings, show
 from moorage.events.decider.settings.types import (
     Configure,
     ConfigureQueued,
+    DefaultsChanged,
     Reload,
     ReloadBegan,
     ReloadEnded,
@@ -33,11 +34,12 @@ from moorage.events.decider.settings.types import (
     SettingsChanged,
 )
 from moorage.events.decider.turns import rules as turns
-from moorage.events.draft import Draft
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
+from moorage.events.model.identity import HostDefaults
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.settings import Configured, Settings
+from moorage.events.model.slice import Point, Slice
 
 MAX_QUEUED = 16
 
@@ -81,6 +83,11 @@ def configure(draft: Draft, command: Configure) -> Refusal | None:
     return None
 
 
+def take_defaults(draft: Draft, given: HostDefaults) -> None:
+    if given != draft.state.bindings.defaults:
+        draft.emit(DefaultsChanged(given))
+
+
 def react(draft: Draft) -> None:
     state, reload = draft.state, draft.state.bindings.reload
     if reload and reload.step == "operate":
@@ -99,7 +106,7 @@ def _begin_if_due(draft: Draft) -> None:
     if state.bindings.queue and not command and not state.imports.reading:
         operation_id, patch = state.bindings.queue[0]
         _begin_change(draft, operation_id, patch.over(state.identity.settings))
-    elif state.process.phase != "ready" or bindings.is_in_force(state):
+    elif state.process.phase != "ready" or state.bindings.is_in_force:
         return
     elif command:
         if (command.command, command.phase) == ("compact", "queued"):
@@ -113,10 +120,10 @@ def _begin_if_due(draft: Draft) -> None:
 
 def _begin_change(draft: Draft, operation_id: str, settings: Settings) -> None:
     state, goal = draft.state, draft.state.goals.goal
-    target = bindings.with_defaults(bindings.of(settings), state.bindings.defaults)
+    target = bindings.of(settings).with_defaults(state.bindings.defaults)
     switches = settings.model_provider != state.identity.settings.model_provider
     is_at_work = state.turns.open or state.delivery.attempt or (goal and goal.status != "complete")
-    if target == bindings.wanted(state.bindings):
+    if target == state.bindings.wanted:
         _store(draft, operation_id, settings, reloaded=False)
     elif switches and is_at_work and not settings.ephemeral:
         operations.settle(draft, operation_id, BUSY)
@@ -146,7 +153,7 @@ def _advance(draft: Draft, reload: Reload) -> None:
     state, phase = draft.state, draft.state.process.phase
     if state.lifecycle.hold or phase == "unproved":
         _fail(draft, _failure("the agent was stopped meanwhile"))
-    elif reload.target != bindings.wanted(state.bindings):
+    elif reload.target != state.bindings.wanted:
         _fail(draft, _failure("the host's own settings changed meanwhile"))
     elif reload.step == "launch":
         _launch(draft, reload)
@@ -190,7 +197,7 @@ def observe(draft: Draft, observation: seen.ReloadObservation) -> None:
     reload = draft.state.bindings.reload
     if reload is None or observation.step_id != _step_id(reload):
         return
-    if reload.target != bindings.wanted(draft.state.bindings):
+    if reload.target != draft.state.bindings.wanted:
         _advance(draft, reload)
     elif isinstance(observation, seen.Inspected):
         _inspected(draft, reload, observation)
@@ -203,7 +210,7 @@ def observe(draft: Draft, observation: seen.ReloadObservation) -> None:
     elif reload.step == "detach":
         _step(draft, "resume")
     else:
-        owes = reload.step == "resume" and bindings.owes_instructions(draft.state.bindings)
+        owes = reload.step == "resume" and draft.state.bindings.owes_instructions
         draft.emit(ReloadStepped("acknowledge" if owes else "operate", observation.handle))
 
 
@@ -216,7 +223,7 @@ def _inspected(draft: Draft, reload: Reload, found: seen.Inspected) -> None:
     elif switches and is_at_work:
         _fail(draft, BUSY)
     elif state.bindings.bound == reload.target:  # it has just been opened with them
-        _step(draft, "acknowledge" if bindings.owes_instructions(state.bindings) else "operate")
+        _step(draft, "acknowledge" if state.bindings.owes_instructions else "operate")
     elif found.status == "notLoaded":
         _step(draft, "resume")
     elif reload.was_active and found.status == "active" and not state.turns.open:
@@ -294,3 +301,21 @@ def pending(state: State) -> Iterator[effects.Effect]:
 
 def on_timer(draft: Draft, timer: effects.Timer) -> None:
     _fail(draft, _failure("the agent did not take them in time"))
+
+
+def gate(state: State, point: Point) -> str | None:
+    own = state.bindings
+    waits = not own.lets_input_go if point == "turn" else point == "idle" and own.reload
+    return "its settings to be applied" if waits else None
+
+
+SLICE = Slice[State](
+    "bindings",
+    bindings.evolve,
+    inputs={Configure: configure, HostDefaults: take_defaults, seen.ReloadObservation: observe},
+    react=react,
+    pending=pending,
+    on_timer=on_timer,
+    gate=gate,
+    show=show.SHOW,
+)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 from typing import Literal
 
 from msgspec import field
+from msgspec.structs import replace
 
 from moorage.events.model.base import Value
 from moorage.events.model.conversation import ProviderHandle
@@ -66,6 +68,11 @@ class Binding(Value, frozen=True):
     model_provider: str | None = None
     permissions: str = ""
 
+    def with_defaults(self, defaults: HostDefaults) -> Binding:
+        instructions = revision(defaults.instructions) if defaults.instructions else None
+        env = self.command_env or defaults.command_env
+        return replace(self, instructions=self.instructions or instructions, command_env=env)
+
 
 class Reload(Value, frozen=True):
     """`paused_goal` is the `updated_at` of the goal that it has paused."""
@@ -93,3 +100,37 @@ class Bindings(Value, frozen=True):
     rebinds: bool = False
     queue: tuple[tuple[str, SettingsPatch], ...] = ()
     reload: Reload | None = field(default=None, name="recovery")
+    is_fixed: bool = False  # a reviewer keeps the settings that it was made with
+
+    @property
+    def wanted(self) -> Binding:
+        return (self.reload or self).own.with_defaults(self.defaults)
+
+    def effective(self, stored: Settings) -> Settings:
+        """What the agent is to be given. Its provider adds the host's command environment."""
+        settings = (self.reload and self.reload.settings) or stored
+        return replace(settings, instructions=settings.instructions or self.defaults.instructions)
+
+    @property
+    def owes_instructions(self) -> bool:
+        """An agent that takes settings in place goes by those in its history, if it has any."""
+        return self.rebinds and self.acknowledged != self.wanted.instructions and not self.is_blank
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.reload is not None and self.reload.step != "operate"
+
+    @property
+    def is_in_force(self) -> bool:
+        if self.reload or self.is_fixed:
+            return not self.is_under_way
+        return self.bound == self.wanted and not self.owes_instructions
+
+    @property
+    def lets_input_go(self) -> bool:
+        """Input that follows a change of settings waits for it."""
+        return self.is_in_force and bool(self.reload or not self.queue)
+
+
+def revision(instructions: str) -> str:
+    return hashlib.sha256(instructions.encode()).hexdigest()

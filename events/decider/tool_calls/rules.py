@@ -14,7 +14,8 @@ from moorage.events.decider.goals import rules as goals
 from moorage.events.decider.goals import words
 from moorage.events.decider.goals.types import CheckBegan, Checked, CheckEnded
 from moorage.events.decider.output.types import ToolWritten
-from moorage.events.decider.schema import Event, State
+from moorage.events.decider.schema import Draft, Event, State
+from moorage.events.decider.tool_calls import show
 from moorage.events.decider.tool_calls.types import (
     CallAnswered,
     CallLeft,
@@ -26,10 +27,10 @@ from moorage.events.decider.tool_calls.types import (
     ToolReturned,
 )
 from moorage.events.decider.turns.types import TurnEnded
-from moorage.events.draft import Draft
 from moorage.events.model import effects, envelope
 from moorage.events.model import observations as seen
 from moorage.events.model.goal import GoalStatus
+from moorage.events.model.slice import Slice
 from moorage.events.task_tools import tools
 from moorage.events.task_tools.tools import ToolError
 from moorage.events.text.cutting import as_json, cut, quoted
@@ -206,3 +207,14 @@ def _newest(results: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]
     while len(results) > RESULTS_KEPT or sum(len(text) for _, text in results) > MAX_RESULTS_BYTES:
         results = results[1:]
     return results
+
+
+SLICE = Slice[State](
+    "calls",
+    evolve,
+    folds_frequent=(ToolWritten,),
+    inputs={Checked: checked, ToolReturned: returned, seen.CallObservation: observe},
+    react=react,
+    pending=pending,
+    show=show.SHOW,
+)

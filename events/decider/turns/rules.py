@@ -20,7 +20,8 @@ from moorage.events.decider.output.types import (
     ToolAbandoned,
     ToolWritten,
 )
-from moorage.events.decider.schema import Event, State
+from moorage.events.decider.schema import Draft, Event, State
+from moorage.events.decider.turns import show
 from moorage.events.decider.turns.types import (
     Cancel,
     Certainty,
@@ -35,13 +36,13 @@ from moorage.events.decider.turns.types import (
     Turns,
     TurnStarted,
 )
-from moorage.events.draft import Draft
 from moorage.events.model import effects
 from moorage.events.model import observations as seen
 from moorage.events.model.edits import message_item_id
 from moorage.events.model.items import Final, Resolution, Status, Turn, TurnError
 from moorage.events.model.results import Cancelled
 from moorage.events.model.session import Flag
+from moorage.events.model.slice import Slice
 from moorage.events.model.usage import add
 
 # Far more than a model can say at once. It bounds a message and an answer, which are read whole.
@@ -253,8 +254,10 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
 
 
 def evolve(turns: Turns, event: Event, at: int) -> Turns:
+    if type(event) is TextAppended:  # these come first, since they are nearly all of a log
+        return _with_text(turns, event)
     match event:
-        case _ if type(event) in _WORK:  # first, since it is nearly all of a log
+        case _ if type(event) in _WORK:
             if turns.open is None:
                 return turns
             has_output = turns.has_output or type(event) is not UsageCounted
@@ -301,7 +304,7 @@ def _evolve_open(turn: OpenTurn, event: Event) -> OpenTurn:
     return turn
 
 
-def with_text(turns: Turns, event: TextAppended) -> Turns:
+def _with_text(turns: Turns, event: TextAppended) -> Turns:
     if (turn := turns.open) is None or event.turn_id != turn.lifecycle.turn_id:
         return turns
     if event.item_id not in turn.streaming:
@@ -348,3 +351,15 @@ def _with_items(turn: OpenTurn, *item_ids: str) -> OpenTurn:
 
 def _without(ids: tuple[str, ...], item_id: str | None) -> tuple[str, ...]:
     return tuple(other for other in ids if other != item_id)
+
+
+SLICE = Slice[State](
+    "turns",
+    evolve,
+    folds_frequent=(TextAppended, NoteWritten, *_WORK),
+    inputs={Cancel: cancel, seen.TurnObservation: observe},
+    react=react,
+    pending=pending,
+    on_timer=on_timer,
+    show=show.SHOW,
+)

@@ -1,0 +1,62 @@
+"""Each kind of stream, with its slices in the order in which they react."""
+
+from __future__ import annotations
+
+from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.approvals import rules as approvals
+from moorage.events.decider.context import rules as context
+from moorage.events.decider.context.types import UsageCounted
+from moorage.events.decider.delivery import rules as delivery
+from moorage.events.decider.goals import continuation
+from moorage.events.decider.goals import rules as goals
+from moorage.events.decider.guardian import as_reviewer, denials
+from moorage.events.decider.guardian import rules as guardian
+from moorage.events.decider.imports import rules as imports
+from moorage.events.decider.injected_items import rules as injected_items
+from moorage.events.decider.lifecycle import rules as lifecycle
+from moorage.events.decider.lifecycle.types import HostStarted
+from moorage.events.decider.loop import Kind, members
+from moorage.events.decider.operations import rules as operations
+from moorage.events.decider.output import rules as output
+from moorage.events.decider.output.types import OutputEvent, only_append
+from moorage.events.decider.schema import Commit, State
+from moorage.events.decider.settings import rules as settings
+from moorage.events.decider.tool_calls import rules as tool_calls
+from moorage.events.decider.turns import rules as turns
+
+
+def _is_activity(state: State, given: object) -> bool:
+    """A start of the host is none, unless it has set a goal's clock."""
+    return type(given) is not HostStarted or state.goals.is_active
+
+
+SESSION = Kind(
+    "session",
+    state=State,
+    commit=Commit,
+    # What a dead agent left open is settled before `agent_process` may start the next one.
+    slices=(
+        turns.SLICE,
+        output.SLICE,
+        approvals.SLICE,
+        context.SLICE,
+        imports.SLICE,
+        injected_items.SLICE,
+        guardian.SLICE,
+        denials.SLICE,
+        as_reviewer.SLICE,
+        settings.SLICE,
+        goals.SLICE,
+        continuation.SLICE,
+        tool_calls.SLICE,
+        delivery.SLICE,
+        operations.SLICE,
+        agent_process.SLICE,
+        lifecycle.SLICE,
+    ),
+    rules_version=2,
+    state_version=5,
+    frequent=(*members(OutputEvent), UsageCounted),
+    quiet=only_append,
+    is_activity=_is_activity,
+)

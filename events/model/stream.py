@@ -1,0 +1,43 @@
+"""What every kind of stream has: a state, commits, rows in the index, and word from the host."""
+
+from __future__ import annotations
+
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+import msgspec
+
+from moorage.events.model.base import Value
+
+Given = TypeVar("Given")
+Fact = TypeVar("Fact")
+
+# Of the host, in order or not, or of the one stream in it.
+Outage = Literal["stop", "crash", "fault"]
+
+
+class Stream(Value, frozen=True):
+    position: int = 0
+    active_at: int = 0  # the time of the last commit, restarts of the host aside
+
+
+class Record(msgspec.Struct, Generic[Given, Fact], frozen=True):
+    """One commit of a log: an input, and what was decided about it."""
+
+    position: int
+    at: int
+    rules: int
+    input: Given
+    events: tuple[Fact, ...]
+
+
+class Row(NamedTuple):
+    """Lets a stream be found by `text` in the index of that `name`."""
+
+    name: str
+    text: str
+
+
+class Restored(Value, frozen=True, tag="restored"):
+    """The store was put back from a backup, so whatever happened since is unknown."""
+
+    epoch: str
