@@ -53,7 +53,7 @@ def system_program(name):
 
 class Host:
     def __init__(self, root, codex_config, data=None):
-        self.root, self.wrapper = root, []
+        self.root, self.wrapper, self.program = root, [], MOORAGE
         self.data, self.home, self.work = data or root / "data", root / "home", root / "work"
         self.codex_home = self.home / ".codex"
         for folder in (self.data, self.codex_home, self.work):
@@ -86,7 +86,7 @@ class Host:
             self.configure(settings)
         with (self.root / "output").open("ab") as output:
             self.process = subprocess.Popen(
-                [*self.wrapper, MOORAGE, "serve", "--port", str(self.port)],
+                [*self.wrapper, self.program, "serve", "--port", str(self.port)],
                 env=self.env,
                 stdout=output,
                 stderr=output,
@@ -160,7 +160,7 @@ class Host:
 
     def cli(self, *words, code=0, stdin="", env=None):
         done = subprocess.run(
-            [MOORAGE, *map(str, words)],
+            [self.program, *map(str, words)],
             env=self.env | (env or {}),
             cwd=self.work,
             input=stdin,
@@ -179,7 +179,7 @@ class Host:
     def spawn_cli(self, *words, env=None, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE} | options
         process = subprocess.Popen(
-            [MOORAGE, *words], env=self.env | (env or {}), cwd=self.work, text=True, **options
+            [self.program, *words], env=self.env | (env or {}), cwd=self.work, text=True, **options
         )
         self._cleanup.enter_context(process)
         self._cleanup.callback(process.kill)
