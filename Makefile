@@ -16,8 +16,10 @@ PACKAGE.qwen := @qwen-code/qwen-code
 PACKAGE.claude-acp := @agentclientprotocol/claude-agent-acp
 PACKAGE.codex-acp := @agentclientprotocol/codex-acp
 NPM_AGENTS := .tools/opencode-$(OPENCODE) $(ACP_AGENTS:%=.tools/acp/%)
+# The released commit, from which tests/released upgrades.
+RELEASED := 5667df3
 
-.PHONY: run demo test lint schema install agents
+.PHONY: run demo test test-lowest lint schema install constraints agents
 
 run: install
 	$(BIN)/moorage serve
@@ -27,6 +29,16 @@ demo: install
 
 test: install agents
 	$(WRAP) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+# The same tests, on the oldest versions that pyproject.toml allows. One is left out, since it
+# compares the schema as text, and an older msgspec lists a union's members in another order.
+test-lowest: agents
+	$(UV) venv --quiet --clear --python $(PYTHON) .tools/lowest
+	$(UV) pip install --quiet --python .tools/lowest --resolution lowest-direct -r pyproject.toml --all-extras
+	$(UV) pip freeze --quiet --python .tools/lowest > .tools/lowest/versions.txt
+	$(UV) pip install --quiet --python .tools/lowest -c .tools/lowest/versions.txt --group test -e .
+	$(WRAP) .tools/lowest/bin/pytest -n 3 --dist worksteal \
+		--deselect tests/e2e/test_wire.py::test_real_traffic_fits_the_published_schema $(ARGS)
 
 lint: install .tools/console/package.json
 	$(BIN)/ruff check .
@@ -40,14 +52,31 @@ lint: install .tools/console/package.json
 schema: install
 	$(BIN)/python -m moorage.ops.protocol > docs/protocol.schema.json
 
-install: | $(UV)
-	@$(UV) sync --quiet --python $(PYTHON)
+# Named on stdin, the project is built again only when its cache-keys have changed.
+install: .venv/dependencies | $(UV)
+	@echo "-e ." | $(UV) pip install --quiet --python .venv --no-deps -r -
 
+# Run it after a change of dependencies. Versions stay where they can, unless ARGS=--upgrade.
+constraints: | $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command "make constraints" --all-extras --group dev pyproject.toml \
+		-o constraints.txt $(ARGS)
+
+agents: .tools/released-$(RELEASED)
 agents: .tools/claude-$(CLAUDE_SDK) $(if $(shell command -v npm),$(NPM_AGENTS) .tools/console/package.json)
 
 .tools/claude-$(CLAUDE_SDK): | install
 	$(UV) pip install --quiet --no-deps --target .tools/claude claude-agent-sdk==$(CLAUDE_SDK)
 	@touch $@
+
+# A shallow clone or a tarball lacks the commit. Outside CI, the tests that need it are then skipped.
+.tools/released-$(RELEASED): | $(UV)
+	@if git cat-file -e $(RELEASED)^{commit} 2>/dev/null; then \
+		$(UV) venv --quiet --clear --python $(PYTHON) .tools/released && \
+		git archive --prefix=source/ $(RELEASED) | tar -x -C .tools/released && \
+		$(UV) pip install --quiet --python .tools/released .tools/released/source && \
+		mv .tools/released/source/docs .tools/released && rm -r .tools/released/source && touch $@; \
+	else echo "The released commit $(RELEASED) is not in this copy's git history."; fi
 
 .tools/opencode-$(OPENCODE):
 	npm install --silent --no-audit --no-fund --no-package-lock --no-save --prefix .tools/opencode \
@@ -63,6 +92,11 @@ agents: .tools/claude-$(CLAUDE_SDK) $(if $(shell command -v npm),$(NPM_AGENTS) .
 .tools/console/package.json: tests/console/package.json
 	mkdir -p $(@D) && cp $< $@
 	npm install --silent --no-audit --no-fund --no-package-lock --prefix $(@D) || { rm $@; exit 1; }
+
+.venv/dependencies: pyproject.toml constraints.txt | $(UV)
+	@test -x $(BIN)/python || $(UV) venv --quiet --clear --python $(PYTHON) .venv
+	@$(UV) pip install --quiet --python .venv --exact -c constraints.txt -r pyproject.toml --all-extras --group dev
+	@touch $@
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools

@@ -11,12 +11,12 @@ RUN apt-get update \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --create-home --uid 1000 moorage
 
-COPY pyproject.toml README.md LICENSE /src/
+COPY pyproject.toml constraints.txt README.md LICENSE /src/
 COPY actors /src/actors
 COPY events /src/events
 COPY storage /src/storage
 COPY ops /src/ops
-RUN pip install --no-cache-dir /src && rm -rf /src
+RUN pip install --no-cache-dir -c /src/constraints.txt /src && rm -rf /src
 
 USER moorage
 WORKDIR /workspace
