@@ -361,8 +361,8 @@ def test_the_host_stream_follows_sessions_and_approvals(host, script):
 
 def test_real_traffic_fits_the_published_schema(host, script):
     published = (Path(__file__).parents[2] / "docs" / "protocol.schema.json").read_text()
-    assert published.strip() == protocol.json_schema(), "run `make schema`"
     schema = json.loads(published)
+    assert schema == json.loads(protocol.json_schema()), "run `make schema`"
     script.on("go", Shell("echo hi", ask="please"))
     session, wire = host.create(), host.wire((STRUCTURED, APPEND))
     wire.call("subscribe", sessionId=session)

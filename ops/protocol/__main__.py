@@ -1,0 +1,3 @@
+from moorage.ops.protocol import json_schema
+
+print(json_schema())
