@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from itertools import islice
+import sys
 from typing import Self
 
+from moorage.events.model.base import Nothing
 from moorage.events.model.pages import Cursor, Direction
 from moorage.events.model.results import Found
 from moorage.events.model.session import Session, Source, Waiting
+from moorage.ops import protocol
 from moorage.ops.client import RefusedError
 from moorage.ops.errors import MoorageError
-from moorage.ops.gateway import reads
 from moorage.ops.gateway.framing import RpcError
-from moorage.ops.protocol import FindParams, History, HistoryParams, Named, Output, OutputParams
+from moorage.ops.gateway.reads import Read
+from moorage.ops.gateway.table import TABLE
+from moorage.ops.protocol import P, R
 from moorage.storage import queries, search
 from moorage.storage.folder import DataFolder
 from moorage.storage.pages import MAX_PAGE_ITEMS
@@ -31,44 +34,47 @@ class Offline:
         if self.store:
             self.store.close()
 
-    def find(self, name: str) -> Named:
-        return reads.find(self.store, FindParams(name)) if self.store else Named((), 0)
+    def _call(self, method: protocol.Method[P, R], params: P) -> R:
+        """By the same row as a host would."""
+        run = TABLE[method.name].run
+        assert self.store is not None, "only what was found in it is asked for"
+        assert isinstance(run, Read), f"{method.name} needs a host"
+        try:
+            result: R = run.from_store(self.store, params)
+        except queries.NoSessionError as missing:
+            raise RefusedError(missing.refusal) from missing
+        except RpcError as error:
+            raise MoorageError(str(error)) from error
+        return result
+
+    def find(self, name: str) -> protocol.Named:
+        if self.store is None:
+            return protocol.Named((), 0)
+        return self._call(protocol.FIND, protocol.FindParams(name))
 
     def sessions(
         self, *, archived: bool = False, reviewers: bool = False, limit: int | None = None
     ) -> list[Session]:
-        if self.store is None:
-            return []
-        with self.store.read() as txn:
-            sources: tuple[Source, ...] = ("guardian",) if reviewers else ("client", "task")
-            listed = queries.listed(txn, archived=archived, sources=sources)
-            return [each for _, each in islice(listed, limit)]
+        sources: tuple[Source, ...] = ("guardian",) if reviewers else ("client", "task")
+        params = protocol.ListParams(archived, sources, limit or sys.maxsize - 1)
+        return list(self._call(protocol.LIST, params).sessions) if self.store else []
 
     def describe(self, session_id: str) -> Session:
-        if self.store:
-            with self.store.read() as txn:
-                if row := queries.find(txn, session_id):
-                    return row.summary.session
-        raise RefusedError(queries.NoSessionError(session_id).refusal)
+        if self.store is None:
+            raise RefusedError(queries.NoSessionError(session_id).refusal)
+        return self._call(protocol.DESCRIBE, protocol.SessionParams(session_id))
 
-    def history(self, session_id: str, direction: Direction, cursor: Cursor | None) -> History:
-        assert self.store is not None, "a session was found in it"
-        with self.store.read() as txn:
-            return reads.history(txn, HistoryParams(session_id, direction, cursor, MAX_PAGE_ITEMS))
+    def history(
+        self, session_id: str, direction: Direction, cursor: Cursor | None
+    ) -> protocol.History:
+        params = protocol.HistoryParams(session_id, direction, cursor, MAX_PAGE_ITEMS)
+        return self._call(protocol.HISTORY, params)
 
-    def output(self, session_id: str, sequence: int) -> Output:
-        assert self.store is not None, "a session was found in it"
-        with self.store.read() as txn:
-            try:
-                return reads.output(txn, OutputParams(session_id, sequence))
-            except RpcError as error:
-                raise MoorageError(str(error)) from error
+    def output(self, session_id: str, sequence: int) -> protocol.Output:
+        return self._call(protocol.OUTPUT, protocol.OutputParams(session_id, sequence))
 
     def approvals(self) -> tuple[Waiting, ...]:
-        if self.store is None:
-            return ()
-        with self.store.read() as txn:
-            return tuple(queries.waiting(txn))
+        return self._call(protocol.APPROVALS, Nothing()).approvals if self.store else ()
 
     def search(self, text: str, *, session_id: str | None, limit: int, cursor: int | None) -> Found:
         if self.store is None:

@@ -47,14 +47,8 @@ def _nodes(cluster: Cluster) -> protocol.Nodes:
     return protocol.Nodes(cluster.trouble != NO_CLUSTER, tuple(listed), cluster.trouble)
 
 
-def with_nodes(cluster: Cluster, read: object) -> object:
+def with_node(cluster: Cluster, session: Session) -> Session:
     """A session with no agent has no record that its node is away, so reads of it add that."""
-    if isinstance(read, protocol.SessionList):
-        return replace(read, sessions=tuple(_with_node(cluster, each) for each in read.sessions))
-    return _with_node(cluster, read) if isinstance(read, Session) else read
-
-
-def _with_node(cluster: Cluster, session: Session) -> Session:
     if session.node is None or session.status.waiting_for or session.archived:
         return session
     member = cluster.members.get(session.node)

@@ -15,7 +15,8 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
 from moorage.ops.console.files import Files
-from moorage.ops.gateway.connection import Connection, Services, has_token
+from moorage.ops.gateway.connection import Connection, has_token
+from moorage.ops.gateway.services import Services
 
 MAX_CONNECTIONS = 1024
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -83,7 +84,7 @@ class Gateway:
         if len(self._connections) >= MAX_CONNECTIONS:
             await socket.send_denial_response(PlainTextResponse("Too many connections.\n", 503))
             return
-        connection = Connection(socket, self._services, self._connections)
+        connection = Connection(socket, self._services)
         self._connections.add(connection)
         try:
             await connection.serve()
@@ -92,6 +93,6 @@ class Gateway:
 
     async def end_subscriptions(self, timeout_s: float) -> None:
         self._services.hub.end()
-        tasks = [task for each in self._connections for _, task in each.subscriptions.values()]
+        tasks = [task for each in self._connections for task in each.subscriptions.tasks]
         if tasks:
             await asyncio.wait(tasks, timeout=timeout_s)

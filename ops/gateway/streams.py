@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import AsyncGenerator, Iterable, Iterator
+from itertools import islice
 
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.decider.delivery.types import MessagesAccepted
@@ -14,7 +15,6 @@ from moorage.events.model.edits import message_item_id
 from moorage.events.model.pages import Cursor
 from moorage.events.model.session import Session
 from moorage.ops import protocol
-from moorage.ops.gateway import reads
 from moorage.ops.hub import Hub
 from moorage.ops.protocol import EndFrame, Frame
 from moorage.storage import queries
@@ -112,9 +112,8 @@ async def host_frames(runtime: Runtime, hub: Hub, session_id: str | None) -> Asy
             if only:
                 frame = _changes(txn, [only], only, runtime.now_ms())
             else:
-                newest = reads.list_sessions(
-                    txn, protocol.ListParams(limit=MAX_PAGE_ITEMS)
-                ).sessions
+                listed = queries.listed(txn, archived=False)
+                newest = tuple(each for _, each in islice(listed, MAX_PAGE_ITEMS))
                 frame = protocol.HostFrame(
                     runtime.now_ms(), newest, (), tuple(queries.waiting(txn))
                 )

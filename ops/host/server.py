@@ -40,16 +40,17 @@ from moorage.ops.endpoint import Endpoint
 from moorage.ops.errors import MoorageError
 from moorage.ops.gateway import streams
 from moorage.ops.gateway.app import Gateway
-from moorage.ops.gateway.connection import Services
-from moorage.ops.gateway.desk import Desk
+from moorage.ops.gateway.browsers import Browsers
+from moorage.ops.gateway.commands import ask
 from moorage.ops.gateway.framing import MAX_MESSAGE_BYTES
-from moorage.ops.gateway.mutations import Mutations, ask
-from moorage.ops.gateway.reviewing import Reviewing
+from moorage.ops.gateway.indexer import Indexer
+from moorage.ops.gateway.services import Services
 from moorage.ops.hub import Hub
 from moorage.ops.live_config import LiveConfig
 from moorage.ops.metrics import Metrics
 from moorage.ops.notifying.notifier import Notifier
 from moorage.ops.protocol import HostDescription, Trouble
+from moorage.ops.workers import Worker
 from moorage.storage import log, queries
 from moorage.storage.errors import DamagedError
 from moorage.storage.folder import DataFolder, set_aside, write_private
@@ -94,7 +95,10 @@ def serve(
             _allow_more_files()
 
             async def run() -> None:
-                await Host(folder, settings, store, listen, token, after).run(listener, on_ready)
+                url = base_url(config.public_url, listener)
+                await Host(folder, settings, store, listen, url, token, after).run(
+                    listener, on_ready
+                )
 
             try:
                 asyncio.run(run())
@@ -178,6 +182,7 @@ class Host:
         settings: LiveConfig,
         store: Store,
         listen: str,
+        base_url: str,
         token: str,
         after: Outage,
     ) -> None:
@@ -198,13 +203,14 @@ class Host:
             if identity.placement and not is_only_streaming(change.commit):
                 cluster.hear(key, change.state)
             hub.publish(key, change.commit)
-            self._desk.hear(change.commit)
+            indexer.hear(change.commit)
 
         self._runtime = Runtime(
             loop, folder, store, site, cluster, config, token, publish, metrics, after
         )
-        self._listen, self._public_url = listen, config.public_url
-        self._desk = Desk(self._runtime, self._describe)
+        self._listen = listen
+        reader = Worker("moorage.ops.console.reading")
+        indexer = Indexer(reader, folder.path)
         self._notifier = Notifier(store, config, hub, metrics)
         self._writer = Writer(store, config.operations_per_client, metrics)
         self._writer.launch()
@@ -216,18 +222,20 @@ class Host:
             self._surveyor = Surveyor(cluster, config.cluster, folder, self._unload)
         self._stop: asyncio.Future[bool] = loop.create_future()
         self._attached = self._warned = False
-        mutations = Mutations(self._runtime, config, hub, self._supervisor)
-        reviewing = Reviewing(self._runtime, config, hub, mutations)
-        services = Services(
+        self._services = services = Services(
             self._runtime,
             config,
             hub,
-            mutations,
-            reviewing,
+            self._supervisor,
             toolbox,
-            self._desk,
             metrics,
             cluster,
+            Browsers(folder.browsers, token, self._runtime.now_ms),
+            indexer,
+            Worker("moorage.ops.console.rendering"),
+            reader,
+            base_url,
+            self._describe,
             self._request_stop,
         )
         self._gateway = Gateway(services, listen, self._why_not_ready)
@@ -285,8 +293,7 @@ class Host:
             )
         )
         endpoint = self._endpoint(listener)
-        self._desk.base_url = base_url(self._public_url, listener)
-        self._notifier.start(self._desk.base_url)
+        self._notifier.start(self._services.base_url)
         waking = self._wake_sessions()
         serving = asyncio.create_task(server.serve([listener]))
         await asyncio.wait([waking, self._stop], return_when=asyncio.FIRST_COMPLETED)
@@ -302,7 +309,8 @@ class Host:
             await asyncio.wrap_future(leave.done)
         await self._gateway.end_subscriptions(FAREWELL_TIMEOUT_S)
         server.should_exit = True
-        await asyncio.gather(serving, self._notifier.stop(), self._desk.close())
+        async with self._services.renderer, self._services.reader:
+            await asyncio.gather(serving, self._notifier.stop(), self._services.indexer.stop())
         self._supervisor.stop()
         self._writer.ref.stop()
         if not drained:

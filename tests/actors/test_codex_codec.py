@@ -11,7 +11,7 @@ from moorage.events.decider.lifecycle.types import Create
 from moorage.events.decider.turns.types import Cancel
 from moorage.events.model.items import Approval, Message, ToolCall
 from moorage.events.model.settings import Sandbox, Settings
-from moorage.ops.gateway import reads
+from moorage.ops.gateway.methods.output import output as read_output
 from moorage.ops.protocol import OutputParams
 from tests.support.rig import MODELS, SECRET, command_item, identity, opening_reply
 
@@ -373,7 +373,7 @@ def test_an_output_over_the_limit_keeps_both_ends_and_says_what_is_lost(rig):
     rig.work(output=f"start{'é' * 2**22}end")
     (item,) = rig.items(ToolCall)
     with rig.store.read() as txn:
-        kept = reads.output(txn, OutputParams(rig.session_id, item.sequence))
+        kept = read_output(txn, OutputParams(rig.session_id, item.sequence))
     assert (kept.text[:6], kept.text[-4:], kept.complete) == ("starté", "éend", False)
     assert "bytes cut" in kept.text
     assert 2**22 - 8 < len(kept.text.encode()) < 2**22 + 64

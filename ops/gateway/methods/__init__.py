@@ -1,1 +1,1 @@
-"""The protocol's methods, a module to a feature. They hold no rules."""
+"""The protocol's methods, a module to a feature. Each has its rows in `HANDLERS`, and no rules."""

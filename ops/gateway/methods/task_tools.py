@@ -3,34 +3,27 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Collection
 from concurrent.futures import Future
 
 from msgspec.structs import replace
 
-from moorage.actors.runtime.actor import Ref
-from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools.jobs import Caller, Job
-from moorage.actors.task_tools.toolbox import Begin, CallOff, ToolboxMessage
+from moorage.actors.task_tools.toolbox import Begin, CallOff
 from moorage.events.model.identity import OUTSIDE
 from moorage.events.model.refusals import Refusal
 from moorage.events.task_tools import tools
 from moorage.ops import protocol
-from moorage.ops.config import Config
 from moorage.ops.gateway import creation
+from moorage.ops.gateway.handler import Call, Handler
 
 
-async def call(
-    runtime: Runtime,
-    config: Config,
-    toolbox: Ref[ToolboxMessage],
-    params: protocol.ToolParams,
-    named: Collection[str],
-) -> protocol.ToolResult:
+async def call_tool(call: Call, params: protocol.ToolParams) -> protocol.ToolResult:
+    config, toolbox = call.services.config, call.services.toolbox
+    given = call.as_sent.get("settings", ())
     envelope, env = protocol.Envelope(f"{OUTSIDE}-caller", "", None, ""), params.launch_env
     made = protocol.CreateParams(envelope, params.agent, params.worktree, None, params.settings)
     identity = await asyncio.to_thread(
-        creation.identify, replace(made, launch_env=env), config, runtime, named, made_up=True
+        creation.identify, replace(made, launch_env=env), config, call.runtime, given, made_up=True
     )
     if isinstance(identity, Refusal):
         return protocol.ToolResult(*tools.failure(identity.message))
@@ -44,3 +37,6 @@ async def call(
         return protocol.ToolResult(*await asyncio.wrap_future(result))
     finally:
         toolbox.tell(CallOff(name))
+
+
+HANDLERS = (Handler(protocol.CALL_TOOL, "run", call_tool),)

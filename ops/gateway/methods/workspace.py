@@ -1,23 +1,19 @@
-"""A session's files: what it has changed, and deleting it without losing that."""
+"""What a session has changed in its files."""
 
 from __future__ import annotations
 
-import asyncio
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Literal
 
 from moorage.actors.machine import workspaces, worktrees
 from moorage.actors.machine.runs import LaunchError
-from moorage.actors.machine.site import HeldUpError
 from moorage.actors.runtime.shared import Runtime
-from moorage.events.model import refusals
 from moorage.events.model.items import ToolCall
 from moorage.events.text.redaction import REDACTED
 from moorage.ops import protocol
-from moorage.ops.gateway.framing import named
-from moorage.ops.gateway.mutations import Mutations
+from moorage.ops.gateway.handler import Handler
+from moorage.ops.gateway.offloading import in_thread
 from moorage.storage import log, queries
 
 _SIGNS = {"add": "+", "delete": "-"}
@@ -52,25 +48,8 @@ def _edits(runtime: Runtime, session_id: str, cwd: str) -> Iterator[str]:
                 yield from (sign + line for line in str(change["diff"] or "").splitlines())
 
 
-async def delete(
-    runtime: Runtime, mutations: Mutations, params: protocol.DeleteParams, client_id: str
-) -> None:
-    with runtime.store.read() as txn:
-        session = queries.need(txn, params.session_id).summary.session
-        own = queries.own_files(txn, session.session_id, session.worktree, session.clone)
-    machine = runtime.placer.machine(session.node) if session.node else runtime.site
-    if any(own) and not params.discard_changes:
-        try:
-            lost = await asyncio.to_thread(
-                lambda: machine.do(workspaces.unsaved, session.settings, *own)
-            )
-        except HeldUpError:
-            lost = f"Its files are on node {session.node}, which cannot be reached. Wait for it"
-        if lost:
-            raise named(refusals.CONFLICT, f"{lost}, or delete with --force to discard them.")
-    await mutations.close(params.session_id, client_id, "delete")
-    if any(own) and params.discard_changes:
-        with suppress(HeldUpError):
-            await asyncio.to_thread(
-                lambda: machine.do(workspaces.remove, session.settings, *own, discard=True)
-            )
+HANDLERS = (
+    Handler(
+        protocol.DIFF, "read", lambda call, params: in_thread(diff, call.runtime, params.session_id)
+    ),
+)

@@ -1,0 +1,70 @@
+"""Bringing in an agent's own conversations, and handing them back."""
+
+from __future__ import annotations
+
+import asyncio
+
+from moorage.actors.session.steps import Reply
+from moorage.events.decider.imports.types import HandOff, ImportFile
+from moorage.events.model.base import Nothing
+from moorage.events.model.operation import Operation
+from moorage.events.model.refusals import Refusal
+from moorage.ops import protocol
+from moorage.ops.gateway import conversations, creation
+from moorage.ops.gateway.commands import do, until_closed
+from moorage.ops.gateway.handler import Call, Handler
+from moorage.ops.gateway.mutations import catch_up, mutation_by
+from moorage.ops.gateway.offloading import in_thread
+from moorage.ops.gateway.reads import need_session, read
+from moorage.storage import log, queries, schema
+from moorage.storage.tables import Transaction
+
+
+async def import_file(
+    call: Call, key: str, operation: Operation, params: protocol.ImportParams
+) -> Reply:
+    config, given = call.services.config, call.as_sent.get("settings", ())
+    identity = await asyncio.to_thread(creation.identify, params, config, call.runtime, given)
+    if isinstance(identity, Refusal):
+        return identity
+    made = ImportFile(operation, identity, params.provider_handle, params.path)
+    return await do(call, key, made, params.launch_env)
+
+
+def import_progress(txn: Transaction, params: protocol.SessionParams) -> protocol.ImportProgress:
+    """Also of a session that the import is only making."""
+    row = txn.get(schema.SESSIONS, params.session_id.lower().encode())
+    return protocol.ImportProgress(row.summary.import_share if row else None)
+
+
+async def hand_off(call: Call, params: protocol.SessionParams) -> protocol.HandedOff:
+    with call.runtime.store.read() as txn:
+        session = queries.need(txn, params.session_id).summary.session
+        identity = log.load(txn, params.session_id.lower()).state.identity
+    handed = await in_thread(conversations.resume_command, call.runtime.launcher, identity, session)
+    await until_closed(call, params.session_id, HandOff(call.client_id))
+    return handed
+
+
+async def pick_up(call: Call, params: protocol.SessionParams) -> Nothing:
+    need_session(call, params.session_id)
+    await catch_up(call, params.session_id.lower(), None)
+    return Nothing()
+
+
+async def transcripts(call: Call, params: protocol.TranscriptsParams) -> protocol.Transcripts:
+    return await in_thread(conversations.listed, call.runtime, params)
+
+
+async def inspect(call: Call, params: protocol.InspectParams) -> protocol.Transcript:
+    return await in_thread(conversations.inspect, call.runtime, params)
+
+
+HANDLERS = (
+    Handler(protocol.IMPORT, "run", mutation_by(import_file)),
+    Handler(protocol.IMPORT_PROGRESS, "read", read(import_progress)),
+    Handler(protocol.HAND_OFF, "run", hand_off),
+    Handler(protocol.PICK_UP, "run", pick_up),
+    Handler(protocol.TRANSCRIPTS, "run", transcripts),
+    Handler(protocol.INSPECT, "run", inspect),
+)

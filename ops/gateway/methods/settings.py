@@ -1,0 +1,56 @@
+"""A session's settings and options."""
+
+from __future__ import annotations
+
+import asyncio
+
+from moorage.actors.session.steps import Reply
+from moorage.events.decider.lifecycle.types import SetOption
+from moorage.events.decider.settings.types import Configure
+from moorage.events.model.conversation import Options
+from moorage.events.model.operation import Operation
+from moorage.ops import protocol
+from moorage.ops.gateway import creation
+from moorage.ops.gateway.commands import do
+from moorage.ops.gateway.handler import Call, Handler
+from moorage.ops.gateway.mutations import catch_up, earlier, mutation, mutation_by
+from moorage.ops.gateway.reads import read
+from moorage.storage import log, queries
+from moorage.storage.tables import Transaction
+
+
+def set_option(operation: Operation, params: protocol.SetOptionParams) -> SetOption:
+    return SetOption(operation, params.key, params.value)
+
+
+async def configure(
+    call: Call, key: str, operation: Operation, params: protocol.ConfigureParams
+) -> Reply:
+    await catch_up(call, key, params.launch_env)
+    objection = await asyncio.to_thread(_check_change, call, key, params, operation)
+    return objection or await do(
+        call, key, Configure(operation, params.settings), params.launch_env
+    )
+
+
+def _check_change(
+    call: Call, key: str, params: protocol.ConfigureParams, operation: Operation
+) -> Reply:
+    with call.runtime.store.read() as txn:
+        state = log.load(txn, key).state
+    if not state.exists or state.duty:
+        return None  # the session says so itself
+    refusal = creation.check_change(state.identity, params.settings, call.runtime)
+    return refusal and (earlier(call, key, operation) or refusal)
+
+
+def options(txn: Transaction, params: protocol.SessionParams) -> Options:
+    queries.need(txn, params.session_id)
+    return log.load(txn, params.session_id.lower()).state.lifecycle.options
+
+
+HANDLERS = (
+    Handler(protocol.SET_OPTION, "run", mutation(set_option)),
+    Handler(protocol.CONFIGURE, "run", mutation_by(configure)),
+    Handler(protocol.OPTIONS, "read", read(options)),
+)

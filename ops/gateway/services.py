@@ -1,0 +1,44 @@
+"""What the host lends to the methods."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from moorage.actors.runtime.actor import Ref
+from moorage.actors.runtime.shared import Runtime
+from moorage.actors.runtime.supervisor import SupervisorMessage
+from moorage.actors.task_tools.toolbox import ToolboxMessage
+from moorage.ops import protocol
+from moorage.ops.cluster.placer import Cluster
+from moorage.ops.config import Config
+from moorage.ops.gateway.browsers import Browsers
+from moorage.ops.gateway.indexer import Indexer
+from moorage.ops.hub import Hub
+from moorage.ops.metrics import Metrics
+from moorage.ops.workers import Worker
+
+MAX_TRIALS_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Services:
+    runtime: Runtime
+    config: Config
+    hub: Hub
+    supervisor: Ref[SupervisorMessage]
+    toolbox: Ref[ToolboxMessage]
+    metrics: Metrics
+    cluster: Cluster
+    browsers: Browsers
+    indexer: Indexer
+    renderer: Worker
+    reader: Worker
+    base_url: str
+    describe: Callable[[], protocol.HostDescription]
+    request_stop: Callable[[bool], None]  # takes whether to keep the agents
+    on_revoke: set[Callable[[], None]] = field(default_factory=set)  # one for each connection
+    room_for_trials: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(MAX_TRIALS_AT_ONCE)
+    )

@@ -1,0 +1,34 @@
+"""The method table."""
+
+from collections import Counter
+
+from moorage.ops import protocol
+from moorage.ops.discovery import modules_in
+from moorage.ops.gateway.reads import Read
+from moorage.ops.gateway.table import ROWS
+
+
+def test_every_method_has_exactly_one_row():
+    assert Counter(row.method for row in ROWS) == Counter(protocol.METHODS.values())
+
+
+def test_no_two_methods_share_a_name():
+    modules = modules_in(protocol.__name__)
+    found = {each for module in modules for each in vars(module).values() if _is_method(each)}
+    assert sorted(each.name for each in found) == sorted(protocol.METHODS)
+
+
+def _is_method(value):
+    return isinstance(value, protocol.Method)
+
+
+def test_a_browser_may_call_all_but_invite_and_the_hosts_token_everything():
+    assert [row.method for row in ROWS if not row.admits("run")] == [protocol.INVITE]
+    assert all(row.admits("admin") for row in ROWS)
+
+
+def test_the_read_level_admits_every_read_of_the_store_and_no_mutation():
+    reads = [row for row in ROWS if isinstance(row.run, Read)]
+    mutations = [row for row in ROWS if issubclass(row.method.params, protocol.MutationParams)]
+    assert {row.admits("read") for row in reads} == {True}
+    assert {row.admits("read") for row in mutations} == {False}
