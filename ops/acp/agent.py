@@ -17,7 +17,7 @@ from moorage.events.model.places import LOCAL, Placement
 from moorage.ops.acp import offers, prompts
 from moorage.ops.acp.conversation import Conversation
 from moorage.ops.acp.link import Editor, Host
-from moorage.ops.cli.output import tell
+from moorage.ops.cli.display.plain import tell
 from moorage.ops.client import MoorageError, RefusedError, Settings
 from moorage.ops.errors import UsageError
 

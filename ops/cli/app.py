@@ -13,12 +13,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from moorage.ops.cli import completion
-from moorage.ops.cli.console_app import console
-from moorage.ops.cli.fitting import between, fits
-from moorage.ops.cli.goal_app import goal
-from moorage.ops.cli.guardian_app import guardian
-from moorage.ops.cli.options import (
+from moorage.ops.cli.declarations import completion
+from moorage.ops.cli.declarations.checks import between, fits
+from moorage.ops.cli.declarations.console import console
+from moorage.ops.cli.declarations.goal import goal
+from moorage.ops.cli.declarations.guardian import guardian
+from moorage.ops.cli.declarations.options import (
     Approvals,
     Budget,
     Check,
@@ -137,7 +137,7 @@ def run(
     json: Json = False,
 ) -> None:
     """Start a session, and watch the agent work."""
-    from moorage.ops.cli import running
+    from moorage.ops.cli.commands import run as running
 
     request = running.RunRequest(
         text=text,
@@ -179,12 +179,10 @@ def send(
     json: Json = False,
 ) -> None:
     """Start a turn, or steer the running one."""
-    from moorage.ops.cli import acting
+    from moorage.ops.cli.commands.send import send
 
     raise typer.Exit(
-        acting.send(
-            Target(data, url, json), session, text, images or [], key, queue=queue, wait=wait
-        )
+        send(Target(data, url, json), session, text, images or [], key, queue=queue, wait=wait)
     )
 
 
@@ -202,7 +200,7 @@ def wait(
 
     Exits 0 if they completed, 1 if one failed, 3 if one needs a person, and 124 on a timeout.
     """
-    from moorage.ops.cli import waiting
+    from moorage.ops.cli.commands import wait as waiting
 
     raise typer.Exit(waiting.wait(Target(data, url, json), sessions, timeout))
 
@@ -210,9 +208,9 @@ def wait(
 @app.command()
 def attach(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
     """Follow a session and type to it."""
-    from moorage.ops.cli import running
+    from moorage.ops.cli.commands.attach import attach
 
-    raise typer.Exit(running.attach(Target(data, url, json), session))
+    raise typer.Exit(attach(Target(data, url, json), session))
 
 
 @app.command()
@@ -225,7 +223,7 @@ def ls(
     json: Json = False,
 ) -> None:
     """List sessions."""
-    from moorage.ops.cli import listing
+    from moorage.ops.cli.commands import ls as listing
 
     listing.sessions(
         Target(data, url, json), archived=archived, reviewers=reviewers, everything=everything
@@ -235,9 +233,9 @@ def ls(
 @app.command()
 def show(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
     """Print a session's journal."""
-    from moorage.ops.cli import listing
+    from moorage.ops.cli.commands.show import journal
 
-    listing.journal(Target(data, url, json), session)
+    journal(Target(data, url, json), session)
 
 
 @app.command()
@@ -252,23 +250,23 @@ def output(
     json: Json = False,
 ) -> None:
     """Print all of a command's output."""
-    from moorage.ops.cli import listing
+    from moorage.ops.cli.commands.output import whole_output
 
-    listing.whole_output(Target(data, url, json), session, item)
+    whole_output(Target(data, url, json), session, item)
 
 
 @app.command()
 def approvals(data: Data = None, url: Url = None, json: Json = False) -> None:
     """List what waits for a person."""
-    from moorage.ops.cli import listing
+    from moorage.ops.cli.commands.approvals import approvals
 
-    listing.approvals(Target(data, url, json))
+    approvals(Target(data, url, json))
 
 
 @app.command()
 def nodes(data: Data = None, url: Url = None, json: Json = False) -> None:
     """List the cluster's nodes, with their agents."""
-    from moorage.ops.cli import nodes
+    from moorage.ops.cli.commands import nodes
 
     nodes.nodes(Target(data, url, json))
 
@@ -282,9 +280,9 @@ def approve(
     json: Json = False,
 ) -> None:
     """Allow an action, or override the Guardian's denial of one."""
-    from moorage.ops.cli import acting
+    from moorage.ops.cli.commands.approvals import decide
 
-    acting.decide(Target(data, url, json), prompt_id, "acceptForSession" if always else "accept")
+    decide(Target(data, url, json), prompt_id, "acceptForSession" if always else "accept")
 
 
 @app.command()
@@ -296,9 +294,9 @@ def deny(
     json: Json = False,
 ) -> None:
     """Deny an action."""
-    from moorage.ops.cli import acting
+    from moorage.ops.cli.commands.approvals import decide
 
-    acting.decide(Target(data, url, json), prompt_id, "decline", reason)
+    decide(Target(data, url, json), prompt_id, "decline", reason)
 
 
 @app.command()
@@ -306,9 +304,9 @@ def answer(
     prompt_id: PromptId, text: Text, data: Data = None, url: Url = None, json: Json = False
 ) -> None:
     """Answer a question, in words or by an option's number."""
-    from moorage.ops.cli import acting
+    from moorage.ops.cli.commands.approvals import answer
 
-    acting.answer(Target(data, url, json), prompt_id, text)
+    answer(Target(data, url, json), prompt_id, text)
 
 
 @app.command()
@@ -320,17 +318,17 @@ def rename(
     json: Json = False,
 ) -> None:
     """Give a session a title."""
-    from moorage.ops.cli import acting
+    from moorage.ops.cli.commands.rename import rename
 
-    acting.rename(Target(data, url, json), session, title)
+    rename(Target(data, url, json), session, title)
 
 
 @app.command()
 def review(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
     """Have the agent review the uncommitted changes."""
-    from moorage.ops.cli import running
+    from moorage.ops.cli.commands.review import review_code
 
-    raise typer.Exit(running.review_code(Target(data, url, json), session))
+    raise typer.Exit(review_code(Target(data, url, json), session))
 
 
 @app.command()
@@ -342,9 +340,9 @@ def interrupt(
     json: Json = False,
 ) -> None:
     """Stop the running turn, and pause the goal."""
-    from moorage.ops.cli import acting
+    from moorage.ops.cli.commands.interrupt import interrupt
 
-    acting.interrupt(Target(data, url, json), session, descendants=descendants)
+    interrupt(Target(data, url, json), session, descendants=descendants)
 
 
 @app.command()
@@ -377,7 +375,7 @@ def configure(
     json: Json = False,
 ) -> None:
     """Show or change a session's settings. A change may interrupt its turn."""
-    from moorage.ops.cli import configuring
+    from moorage.ops.cli.commands import configure as configuring
 
     request = configuring.ConfigureRequest(
         instructions,
@@ -402,17 +400,17 @@ def fork(
     json: Json = False,
 ) -> None:
     """Copy a session's completed turns into a new one, and print its id."""
-    from moorage.ops.cli import acting
+    from moorage.ops.cli.commands.fork import fork
 
-    acting.fork(Target(data, url, json), session, title)
+    fork(Target(data, url, json), session, title)
 
 
 @app.command()
 def diff(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
     """Show what a session has changed."""
-    from moorage.ops.cli import acting
+    from moorage.ops.cli.commands.diff import diff
 
-    acting.diff(Target(data, url, json), session)
+    diff(Target(data, url, json), session)
 
 
 @app.command()
@@ -424,9 +422,9 @@ def delete(
     json: Json = False,
 ) -> None:
     """Erase a session for good."""
-    from moorage.ops.cli import acting
+    from moorage.ops.cli.commands.delete import delete
 
-    acting.delete(Target(data, url, json), session, force=force)
+    delete(Target(data, url, json), session, force=force)
 
 
 @app.command()
@@ -439,7 +437,7 @@ def mcp(
     url: Url = None,
 ) -> None:
     """Serve the task tools over MCP, on stdin and stdout."""
-    from moorage.ops.cli import mcp_server
+    from moorage.ops.cli.commands import mcp as mcp_server
 
     mcp_server.serve(Target(data, url, False), cwd, agent, approvals, sandbox)
 
@@ -447,9 +445,9 @@ def mcp(
 def _add_session_command(name: str, summary: str) -> None:
     @app.command(name, help=summary)
     def command(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
-        from moorage.ops.cli import acting
+        from moorage.ops.cli.commands.archive import on_session
 
-        acting.on_session(Target(data, url, json), session, name)
+        on_session(Target(data, url, json), session, name)
 
 
 _add_session_command("compact", "Have the agent summarize its context.")
@@ -473,17 +471,17 @@ def import_transcripts(
     json: Json = False,
 ) -> None:
     """Bring in an agent's own conversations."""
-    from moorage.ops.cli import importing
+    from moorage.ops.cli.commands import import_
 
-    raise typer.Exit(importing.run(Target(data, url, json), files or [], agent, cwd))
+    raise typer.Exit(import_.run(Target(data, url, json), files or [], agent, cwd))
 
 
 @app.command()
 def handoff(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
     """Release a session, and print the command that resumes it in the agent's own program."""
-    from moorage.ops.cli import importing
+    from moorage.ops.cli.commands.handoff import hand_off
 
-    importing.hand_off(Target(data, url, json), session)
+    hand_off(Target(data, url, json), session)
 
 
 @app.command()
@@ -514,7 +512,7 @@ def replay(
     json: Json = False,
 ) -> None:
     """Show who did what, when and why. It changes nothing."""
-    from moorage.ops.cli import replaying
+    from moorage.ops.cli.commands import replay as replaying
 
     request = replaying.ReplayRequest(
         since,
@@ -542,7 +540,7 @@ def export(
     json: Json = False,
 ) -> None:
     """Write a session to one redacted file for `replay`."""
-    from moorage.ops.cli import replaying
+    from moorage.ops.cli.commands import replay as replaying
 
     replaying.export(Target(data, None, json), session, output)
 
@@ -560,7 +558,7 @@ def serve(
     json: Json = False,
 ) -> None:
     """Run the host in the foreground."""
-    from moorage.ops.cli import hosting
+    from moorage.ops.cli.commands import host as hosting
 
     target = Target(data, None, json)
     hosting.serve(
@@ -576,7 +574,7 @@ def stop(
     json: Json = False,
 ) -> None:
     """Stop the host and its agents."""
-    from moorage.ops.cli import hosting
+    from moorage.ops.cli.commands import host as hosting
 
     hosting.stop(Target(data, url, json), keep_agents=keep_agents)
 
@@ -584,7 +582,7 @@ def stop(
 @app.command()
 def restart(data: Data = None, json: Json = False) -> None:
     """Start a new host in the background, with the same agents."""
-    from moorage.ops.cli import hosting
+    from moorage.ops.cli.commands import host as hosting
 
     hosting.restart(Target(data, None, json))
 
@@ -592,7 +590,7 @@ def restart(data: Data = None, json: Json = False) -> None:
 @app.command()
 def doctor(data: Data = None, json: Json = False) -> None:
     """Check the set-up, and say what to fix."""
-    from moorage.ops.cli import checkup
+    from moorage.ops.cli.commands import doctor as checkup
 
     raise typer.Exit(checkup.doctor(Target(data, None, json)))
 
@@ -619,7 +617,7 @@ def bench(
     json: Json = False,
 ) -> None:
     """Measure a host of its own with a scripted agent. The data folder is not touched."""
-    from moorage.ops.cli import benching
+    from moorage.ops.cli.commands import bench as benching
 
     peers = {"openhands": openhands, "sandbox-agent": sandbox_agent}
     raise typer.Exit(benching.run(works or [], peers, where, small, json))
@@ -628,7 +626,7 @@ def bench(
 @store.command()
 def check(data: Data = None, json: Json = False) -> None:
     """Look for damage."""
-    from moorage.ops.cli import caring
+    from moorage.ops.cli.commands import store as caring
 
     raise typer.Exit(caring.check(Target(data, None, json)))
 
@@ -636,7 +634,7 @@ def check(data: Data = None, json: Json = False) -> None:
 @store.command()
 def rebuild(data: Data = None, json: Json = False) -> None:
     """Make every view anew from the log."""
-    from moorage.ops.cli import caring
+    from moorage.ops.cli.commands import store as caring
 
     raise typer.Exit(caring.rebuild(Target(data, None, json)))
 
@@ -644,7 +642,7 @@ def rebuild(data: Data = None, json: Json = False) -> None:
 @store.command("compact")
 def compact_store(data: Data = None, json: Json = False) -> None:
     """Wipe what was deleted, and give its space back."""
-    from moorage.ops.cli import caring
+    from moorage.ops.cli.commands import store as caring
 
     caring.compact(Target(data, None, json))
 
@@ -652,7 +650,7 @@ def compact_store(data: Data = None, json: Json = False) -> None:
 @store.command()
 def backup(folder: Folder, data: Data = None, json: Json = False) -> None:
     """Copy the store into a new folder. The host may be running."""
-    from moorage.ops.cli import caring
+    from moorage.ops.cli.commands import store as caring
 
     caring.backup(Target(data, None, json), folder)
 
@@ -660,7 +658,7 @@ def backup(folder: Folder, data: Data = None, json: Json = False) -> None:
 @store.command()
 def restore(folder: Folder, data: Data = None, json: Json = False) -> None:
     """Replace the store with a backup."""
-    from moorage.ops.cli import caring
+    from moorage.ops.cli.commands import store as caring
 
     caring.restore(Target(data, None, json), folder)
 
@@ -677,7 +675,7 @@ def main() -> None:
     try:
         app(prog_name="moorage")
     except (MoorageError, StoreError, OSError) as error:
-        from moorage.ops.cli.output import tell
+        from moorage.ops.cli.display.plain import tell
 
         said = str(error)
         if isinstance(error, OSError) and error.strerror:

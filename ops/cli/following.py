@@ -12,8 +12,8 @@ from moorage.events.model.pages import Cursor
 from moorage.events.model.session import Waiting
 from moorage.events.text.cutting import clip, one_line
 from moorage.events.text.wording import short_id, what_is_asked
-from moorage.ops.cli.finding import option_for
-from moorage.ops.cli.screens import Gesture, Screen, Typed
+from moorage.ops.cli.display.screens import Gesture, Screen, Typed
+from moorage.ops.cli.lookup import option_for
 from moorage.ops.client import Client, RefusedError, Settled
 
 POLL_S = 0.05
@@ -43,7 +43,7 @@ class Follower:
         cursor: Cursor | None = None,
     ) -> None:
         self._client = client
-        self._screen = screen
+        self.screen_for = screen
         self._gestures = gestures
         self._env = env
         self._session_id = screen.session.session_id
@@ -57,7 +57,7 @@ class Follower:
     async def follow(self, *, until_done: bool) -> Settled | Gesture | None:
         """Returns what ended it: the session's rest, a gesture, or None when it was closed."""
         try:
-            self._spawn(self._screen.listen(self._gestures.put_nowait))
+            self._spawn(self.screen_for.listen(self._gestures.put_nowait))
             self._spawn(self._track_prompts())
             updates = self._spawn(self._show_updates())
             endings = [self._spawn(self._obey()), updates]
@@ -79,7 +79,7 @@ class Follower:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
             with suppress(OSError):  # after a hang-up there is no terminal
-                self._screen.finish()
+                self.screen_for.finish()
 
     async def _unless_hurried(self, work: Coroutine[Any, Any, None], timeout_s: float) -> None:
         """A second Ctrl-C does not wait."""
@@ -89,7 +89,7 @@ class Follower:
     async def _show_updates(self) -> None:
         async with aclosing(self._client.follow(self._session_id, self._cursor)) as updates:
             async for update in updates:
-                await self._screen.show(update)
+                await self.screen_for.show(update)
                 self._cursor = update.cursor
 
     async def _track_prompts(self) -> None:
@@ -98,12 +98,12 @@ class Follower:
             async for change in changes:
                 for session in change.sessions:
                     own = tuple(p for p in change.approvals if p.session_id == session.session_id)
-                    self._screen.know(session, own)
+                    self.screen_for.know(session, own)
                     for prompt in (
                         p for p in change.approvals if p not in own and p.id not in told
                     ):
                         told.add(prompt.id)
-                        await self._screen.say(_of_descendant(prompt))
+                        await self.screen_for.say(_of_descendant(prompt))
 
     async def _catch_up(self) -> None:
         live = (await self._client.history(self._session_id, limit=1)).page.live_cursor
@@ -140,14 +140,14 @@ class Follower:
             try:
                 await self._act_on(line)
             except RefusedError as refused:
-                await self._screen.say(str(refused))
+                await self.screen_for.say(str(refused))
             lines.task_done()
 
     async def _act_on(self, line: str) -> None:
-        if not self._screen.waiting:
+        if not self.screen_for.waiting:
             await self._client.send(self._session_id, line, env=self._env)
             return
-        prompt = self._screen.waiting[0]
+        prompt = self.screen_for.waiting[0]
         if isinstance(prompt.body, Question):
             await self._client.respond(prompt, option_for(prompt.body, line))
             return
@@ -155,7 +155,7 @@ class Follower:
         option_id = _REPLIES.get(word.lower().rstrip(",:."))
         # Only a bare word allows: "a thought on this" was meant as a message.
         if option_id is None or (reason and option_id != "decline"):
-            await self._screen.say(
+            await self.screen_for.say(
                 f"Not sent, since an approval is waiting. Answer y, a or n: {line}"
             )
         else:

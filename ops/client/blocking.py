@@ -61,9 +61,9 @@ class BlockingClient:
         started = threading.Event()
 
         async def stay() -> None:
-            self._loop, self._leave = asyncio.get_running_loop(), asyncio.Event()
+            self._loop, self.leave = asyncio.get_running_loop(), asyncio.Event()
             started.set()
-            await self._leave.wait()
+            await self.leave.wait()
 
         self._thread = threading.Thread(target=asyncio.run, args=(stay(),), daemon=True)
         self._thread.start()
@@ -77,7 +77,7 @@ class BlockingClient:
 
     def __exit__(self, *_: object) -> None:
         self._run(self._client.__aexit__())
-        self._loop.call_soon_threadsafe(self._leave.set)
+        self._loop.call_soon_threadsafe(self.leave.set)
         self._thread.join()
 
     def _run(self, work: Awaitable[T]) -> T:

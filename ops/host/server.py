@@ -31,7 +31,6 @@ from moorage.events.model.identity import Outage
 from moorage.events.text.redaction import secrets_in
 from moorage.ops import config as configuration
 from moorage.ops import logs
-from moorage.ops.cli.hosting import has_kept_agents
 from moorage.ops.cluster.census import Gauges
 from moorage.ops.cluster.placer import Cluster
 from moorage.ops.cluster.reconciler import Leave, Surveyor
@@ -45,6 +44,7 @@ from moorage.ops.gateway.commands import ask
 from moorage.ops.gateway.framing import MAX_MESSAGE_BYTES
 from moorage.ops.gateway.indexer import Indexer
 from moorage.ops.gateway.services import Services
+from moorage.ops.host.leftovers import has_kept_agents
 from moorage.ops.hub import Hub
 from moorage.ops.live_config import LiveConfig
 from moorage.ops.metrics import Metrics

@@ -12,7 +12,7 @@ from moorage.actors.session import importer
 from moorage.events.model.conversation import conversation_id
 from moorage.events.model.items import Message, ToolCall
 from moorage.events.text.redaction import Redactor
-from moorage.ops.cli.importing import numbers_in
+from moorage.ops.cli.commands.import_ import numbers_in
 from moorage.ops.errors import UsageError
 from moorage.ops.gateway.conversations import recognise
 from tests.bench import importing as samples

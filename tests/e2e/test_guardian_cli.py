@@ -2,7 +2,7 @@ import json
 import re
 from pathlib import Path
 
-from moorage.ops.cli import cases
+from moorage.ops.cli.commands.guardian import cases
 from moorage.ops.scripted.steps import Refuse, Shell
 from tests.support.guardian import configure, mark, marks, sent
 from tests.support.host import READ_ONLY

@@ -13,7 +13,7 @@ from moorage.events.task_tools import tools
 from moorage.events.text import complaints
 from moorage.ops import protocol, strict
 from moorage.ops.cli.app import app
-from moorage.ops.cli.cases import Case
+from moorage.ops.cli.commands.guardian.cases import Case
 from moorage.ops.config import Config
 from moorage.ops.errors import UsageError
 from moorage.ops.gateway import framing

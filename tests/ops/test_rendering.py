@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from moorage.events.projections.summary import summarize
 from moorage.events.text.wording import bare_command, printable
-from moorage.ops.cli import render
-from moorage.ops.cli.transcript import Transcript, finished_length
+from moorage.ops.cli.display import render
+from moorage.ops.cli.display.append_only import AppendOnly, finished_length
 from moorage.ops.client.channel import rpc_url
 from tests.support.conversation import converse
 from tests.support.rig import command_item
@@ -54,8 +54,8 @@ def test_only_a_system_shell_is_left_out_of_a_command(command, shown):
 
 
 def test_a_stored_journal_reads_in_the_order_in_which_it_happened(rig):
-    transcript = Transcript(summarize(converse(rig).state).session, brief=False)
-    shown = painted(transcript.update(rig.items(), ()) + transcript.flush())
+    printer = AppendOnly(summarize(converse(rig).state).session, brief=False)
+    shown = painted(printer.update(rig.items(), ()) + printer.flush())
     marks = ["› hello", "thinking", "● Bash", "Run a command?", "allowed by tester", "\n  ok\n"]
     marks += ["It says hello", "Worked for", "Context cleared", "› again"]
     assert sorted(marks, key=shown.index) == marks
@@ -81,12 +81,12 @@ def test_a_verdict_that_is_apart_from_its_prompt_names_it(rig):
     rig.create().run()
     rig.ask_approval()
     rig.notify("item/started", item=command_item("c2", "rm -rf x"))
-    transcript = Transcript(summarize(rig.state).session, brief=True)
-    transcript.update(rig.items(), [])
+    printer = AppendOnly(summarize(rig.state).session, brief=True)
+    printer.update(rig.items(), [])
 
     rig.respond("accept")
 
-    assert painted(transcript.update(rig.items(), [])) == "  ✓ allowed by tester: make test\n"
+    assert painted(printer.update(rig.items(), [])) == "  ✓ allowed by tester: make test\n"
 
 
 def test_a_sub_agents_call_does_not_end_the_turn_in_a_finished_journal(rig):
@@ -94,5 +94,5 @@ def test_a_sub_agents_call_does_not_end_the_turn_in_a_finished_journal(rig):
     rig.notify("item/completed", threadId="child", item=command_item())
     rig.say("m1", "The answer.")
     rig.end()
-    shown = painted(Transcript(summarize(rig.state).session, brief=True).update(rig.items(), []))
+    shown = painted(AppendOnly(summarize(rig.state).session, brief=True).update(rig.items(), []))
     assert shown.index("make test") < shown.index("The answer.") < shown.index("Worked for")

@@ -1,0 +1,102 @@
+"""`moorage configure`."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from moorage.events.model.conversation import Options
+from moorage.events.model.session import Session
+from moorage.events.model.settings import Configured, SettingsPatch
+from moorage.events.text.cutting import clip, one_line
+from moorage.ops import config
+from moorage.ops.cli.display.plain import report, tell
+from moorage.ops.cli.lookup import connect, find_session, launch_env, read_text
+from moorage.ops.cli.target import Target
+from moorage.ops.errors import UsageError
+
+# A command environment replaces the whole of one, and few commands work without these.
+SEEDED = ("PATH", "HOME")
+
+
+@dataclass(frozen=True)
+class ConfigureRequest:
+    instructions: str | None
+    env: list[str]
+    unset: list[str]
+    inherit_env: bool
+    model_provider: str | None
+    approvals: str | None
+    sandbox: str | None
+    model: str | None
+    effort: str | None
+
+
+def configure(target: Target, name: str, request: ConfigureRequest) -> None:
+    with connect(target) as client:
+        session = find_session(client, name)
+        session_id, patch = session.session_id, _patch(request, session)
+        done = Configured(session.settings, False)
+        if patch != SettingsPatch():
+            done = client.configure(session_id, patch, env=launch_env(target))
+        if request.model:
+            client.set_option(session_id, "model", request.model)
+        if request.effort:
+            client.set_option(session_id, "effort", request.effort)
+        report(target, done, _in_words(done, client.options(session_id)))
+
+
+def _patch(request: ConfigureRequest, session: Session) -> SettingsPatch:
+    now, changes = session.settings, dict[str, object]()
+    if request.instructions is not None:
+        changes["instructions"] = read_text(request.instructions)
+    if request.inherit_env and (request.env or request.unset):
+        raise UsageError("--inherit-env does not go with --env or --unset.")
+    if request.env or request.unset or request.inherit_env:
+        changes["command_env"] = None if request.inherit_env else _environment(request, session)
+    if request.model_provider:
+        changes["model_provider"] = request.model_provider
+    if request.approvals:
+        chosen = config.session_settings(request.approvals, None)
+        changes["approval_policy"] = chosen.approval_policy
+        changes["approvals_reviewer"] = chosen.approvals_reviewer
+        changes["headless"] = False if request.approvals == "ask" else now.headless
+    if request.sandbox:
+        changes["sandbox"] = replace(now.sandbox, mode=config.SANDBOX_MODES[request.sandbox])
+    return replace(SettingsPatch(), **changes)
+
+
+def _environment(request: ConfigureRequest, session: Session) -> dict[str, str]:
+    given = {}
+    for name, has_value, value in (each.partition("=") for each in request.env):
+        if not name or not (has_value or name in os.environ):
+            advice = "--env takes NAME=VALUE, or the NAME of a variable that is set here."
+            raise UsageError(f"{name[:100]!r} is not set. {advice}")
+        given[name] = value if has_value else os.environ[name]
+    env, needed = session.settings.command_env, " and ".join(SEEDED)
+    if env is None and session.placement and not given.keys() >= set(SEEDED):
+        raise UsageError(f"On a node, the first --env must also give that node's {needed}.")
+    if env is None:
+        env = {name: os.environ[name] for name in SEEDED if name in os.environ}
+        yours = f", and your {needed}" * (not session.placement)
+        tell(f"From now on, commands get only what --env gives{yours}.")
+    return {name: value for name, value in (env | given).items() if name not in request.unset}
+
+
+def _in_words(done: Configured, options: Options) -> str:
+    settings, choice = done.settings, options.current
+    is_guarded = settings.approvals_reviewer == "auto_review"
+    asks = "never" if settings.approval_policy == "never" else "guardian" if is_guarded else "ask"
+    env = settings.command_env
+    rows = {
+        "Model": " ".join(filter(None, (choice.model, choice.effort))),
+        "Model provider": settings.model_provider,
+        "Approvals": asks + ", headless" * settings.headless,
+        "Sandbox": settings.sandbox.mode.removeprefix("danger-"),
+        "Instructions": settings.instructions and clip(one_line(settings.instructions), 80),
+        "Environment": None if env is None else " ".join(env) or "empty",
+    }
+    lines = [f"{name:<15} {value}" for name, value in rows.items() if value]
+    return "\n".join([*lines, *["The conversation was reloaded with these."] * done.reloaded])

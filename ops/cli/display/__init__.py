@@ -1,0 +1,1 @@
+"""How things are shown in a terminal, a log or JSON."""
