@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import Any, cast
 
@@ -14,10 +15,10 @@ from acp import RequestError, schema
 from moorage.events.model import refusals
 from moorage.events.model.conversation import OptionKey
 from moorage.events.model.places import LOCAL, Placement
+from moorage.events.text.wording import printable
 from moorage.ops.acp import offers, prompts
 from moorage.ops.acp.conversation import Conversation
 from moorage.ops.acp.link import Editor, Host
-from moorage.ops.cli.display.plain import tell
 from moorage.ops.client import MoorageError, RefusedError, Settings
 from moorage.ops.errors import UsageError
 
@@ -53,7 +54,9 @@ def _decline_servers(servers: Sequence[Any] | None) -> None:
     if servers:
         names = ", ".join(server.name for server in servers)
         advice = "Set them up in the agent's own settings."
-        tell(f"moorage: The editor's MCP servers are not passed on: {names}. {advice}")
+        said = f"moorage: The editor's MCP servers are not passed on: {names}. {advice}"
+        with suppress(OSError):  # the editor may have closed it
+            print(printable(said), file=sys.stderr, flush=True)
 
 
 class Agent:

@@ -75,6 +75,13 @@ def set_budget(target: Target, name: str, typed: str) -> None:
     _act(target, name, lambda client, session_id: client.set_goal_budget(session_id, budget))
 
 
-def plain(target: Target, name: str, verb: str) -> None:
-    acts = {"show": BlockingClient.goal, "pause": BlockingClient.pause_goal}
-    _act(target, name, acts.get(verb, BlockingClient.clear_goal))
+def show(target: Target, name: str) -> None:
+    _act(target, name, BlockingClient.goal)
+
+
+def pause(target: Target, name: str) -> None:
+    _act(target, name, BlockingClient.pause_goal)
+
+
+def clear(target: Target, name: str) -> None:
+    _act(target, name, BlockingClient.clear_goal)

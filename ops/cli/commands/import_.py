@@ -28,7 +28,7 @@ POLL_S = 0.2
 _CONVERSATION_ID = re.compile(r"[\w-]{8,128}")
 
 
-def run(target: Target, names: list[str], agent: str | None, cwd: Path | None) -> int:
+def import_(target: Target, names: list[str], agent: str | None, cwd: Path | None) -> int:
     if not target.url:
         ensure_running(data_folder(target.data))
     if names:

@@ -29,7 +29,7 @@ MIN_TITLE_CHARS = 24
 NO_HOST = "No host is running; this is what it last recorded."
 
 
-def sessions(target: Target, *, archived: bool, reviewers: bool, everything: bool) -> None:
+def ls(target: Target, *, archived: bool, reviewers: bool, everything: bool) -> None:
     limit = None if everything or target.json else NEWEST_SHOWN + 1
     with reading(target) as source:
         found = source.sessions(archived=archived, reviewers=reviewers, limit=limit)

@@ -7,7 +7,7 @@ from moorage.ops.cli.lookup import find_session, reading
 from moorage.ops.cli.target import Target
 
 
-def whole_output(target: Target, name: str, sequence: int) -> None:
+def output(target: Target, name: str, sequence: int) -> None:
     with reading(target) as source:
         found = source.output(find_session(source, name).session_id, sequence)
     if target.json:

@@ -22,7 +22,7 @@ from moorage.ops.client import Client
 from moorage.ops.errors import MoorageError
 
 
-def review_code(target: Target, name: str) -> int:
+def review(target: Target, name: str) -> int:
     with connect(target) as client:
         session = find_session(client, name)
         cursor = client.history(session.session_id, limit=1).page.live_cursor

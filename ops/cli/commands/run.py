@@ -26,10 +26,7 @@ from moorage.ops.cli.display.screens import Gesture
 from moorage.ops.cli.following import Follower
 from moorage.ops.cli.host_description import settings_in_force
 from moorage.ops.cli.lookup import launch_env, read_message
-from moorage.ops.cli.outcome import (
-    INTERRUPTED,
-    declined,
-)
+from moorage.ops.cli.outcome import INTERRUPTED, declined
 from moorage.ops.cli.target import Target
 from moorage.ops.cli.watching import (
     EXIT_CODES,

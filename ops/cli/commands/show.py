@@ -9,7 +9,7 @@ from moorage.ops.cli.lookup import find_session, pages_backwards, reading
 from moorage.ops.cli.target import Target
 
 
-def journal(target: Target, name: str) -> None:
+def show(target: Target, name: str) -> None:
     with reading(target) as source:
         session = find_session(source, name)
         pages = list(pages_backwards(source, session.session_id))[::-1]

@@ -1,53 +1,50 @@
-"""The options of the commands that go with the console and with editors."""
+"""What goes with the console and with editors."""
 
 from __future__ import annotations
 
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from moorage.ops.cli.declarations import completion
 from moorage.ops.cli.declarations.checks import between
-from moorage.ops.cli.declarations.options import Approvals, Data, Json, Sandbox, Url
+from moorage.ops.cli.declarations.group import Group
+from moorage.ops.cli.declarations.options import Approvals, Sandbox
 from moorage.ops.cli.target import Target
 
-console = typer.Typer(rich_markup_mode=None)
+group = Group()
 
 
-@console.command("open")
+@group.command("open")
 def open_console(
+    target: Target,
     session: Annotated[
         str | None, Argument(metavar="[SESSION]", autocompletion=completion.sessions)
     ] = None,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
-    data: Data = None,
-    url: Url = None,
-    json: Json = False,
 ) -> None:
     """Sign a browser in to the console, with a one-time link and its QR code."""
-    from moorage.ops.cli.commands import browsers as opening
+    from moorage.ops.cli.commands.browsers import open_console
 
-    opening.open_console(Target(data, url, json), session, browser=not no_browser)
+    open_console(target, session, browser=not no_browser)
 
 
-@console.command()
+@group.command()
 def browsers(
+    target: Target,
     revoke: Annotated[
         list[str] | None, Option(metavar="ID", help="Sign that one out, or all.")
     ] = None,
-    data: Data = None,
-    url: Url = None,
-    json: Json = False,
 ) -> None:
     """List the browsers that are signed in."""
-    from moorage.ops.cli.commands import browsers as opening
+    from moorage.ops.cli.commands.browsers import browsers
 
-    opening.browsers(Target(data, url, json), revoke or [])
+    browsers(target, revoke or [])
 
 
-@console.command()
+@group.command()
 def search(
+    target: Target,
     words: Annotated[list[str], Argument(metavar="TEXT...", help='Words, or a "phrase".')],
     session: Annotated[
         str | None,
@@ -56,33 +53,29 @@ def search(
         ),
     ] = None,
     limit: Annotated[int, Option(callback=between(1, 100_000), metavar="N")] = 40,
-    data: Data = None,
-    url: Url = None,
-    json: Json = False,
 ) -> None:
     """Search everything said, newest first."""
-    from moorage.ops.cli.commands import search as searching
+    from moorage.ops.cli.commands.search import search
 
-    searching.search(Target(data, url, json), words, session, limit)
+    search(target, words, session, limit)
 
 
-@console.command()
-def notify(data: Data = None, json: Json = False) -> None:
+@group.command(url=False)
+def notify(target: Target) -> int:
     """Send a test to each notification URL in config.toml."""
     from moorage.ops.cli.commands.notify import notify
 
-    raise typer.Exit(notify(Target(data, None, json)))
+    return notify(target)
 
 
-@console.command()
+@group.command(json=False)
 def acp(
+    target: Target,
     agent: Annotated[str | None, Option(metavar="A", help="For new sessions.")] = None,
     approvals: Approvals | None = None,
     sandbox: Sandbox | None = None,
-    data: Data = None,
-    url: Url = None,
 ) -> None:
     """Be an editor's agent over ACP, on stdin and stdout."""
-    from moorage.ops.cli.commands import acp as acp_server
+    from moorage.ops.cli.commands.acp import serve
 
-    acp_server.serve(Target(data, url, False), agent, approvals, sandbox)
+    serve(target, agent, approvals, sandbox)

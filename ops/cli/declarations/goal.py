@@ -1,68 +1,67 @@
-"""The options of the commands under `moorage goal`."""
+"""The commands under `moorage goal`."""
 
 from __future__ import annotations
 
 from typing import Annotated
 
-import typer
 from typer import Argument
 
-from moorage.ops.cli.declarations.options import Budget, Check, Data, Json, Session, Text, Url
+from moorage.ops.cli.declarations.group import Group
+from moorage.ops.cli.declarations.options import Budget, Check, Session, Text
 from moorage.ops.cli.target import Target
 
-goal = typer.Typer(
-    help="Keep an agent working, turn after turn.", no_args_is_help=True, rich_markup_mode=None
-)
+group = Group("goal", "Keep an agent working, turn after turn.")
 
 
-@goal.command("set")
+@group.command("set")
 def set_goal(
-    session: Session,
-    text: Text,
-    budget: Budget = None,
-    check: Check = None,
-    data: Data = None,
-    url: Url = None,
-    json: Json = False,
+    target: Target, session: Session, text: Text, budget: Budget = None, check: Check = None
 ) -> None:
     """Give a session a goal, or change its objective."""
-    from moorage.ops.cli.commands import goal as pursuing
+    from moorage.ops.cli.commands.goal import set_goal
 
-    pursuing.set_goal(Target(data, url, json), session, text, budget, check)
+    set_goal(target, session, text, budget, check)
 
 
-@goal.command()
-def resume(
-    session: Session, budget: Budget = None, data: Data = None, url: Url = None, json: Json = False
-) -> None:
+@group.command()
+def resume(target: Target, session: Session, budget: Budget = None) -> None:
     """Go on with a goal that has stopped."""
-    from moorage.ops.cli.commands import goal as pursuing
+    from moorage.ops.cli.commands.goal import resume
 
-    pursuing.resume(Target(data, url, json), session, budget)
+    resume(target, session, budget)
 
 
-@goal.command()
+@group.command()
 def budget(
+    target: Target,
     session: Session,
     tokens: Annotated[str, Argument(metavar="TOKENS", help="A number, or none.")],
-    data: Data = None,
-    url: Url = None,
-    json: Json = False,
 ) -> None:
     """Change or remove the budget."""
-    from moorage.ops.cli.commands import goal as pursuing
+    from moorage.ops.cli.commands.goal import set_budget
 
-    pursuing.set_budget(Target(data, url, json), session, tokens)
-
-
-def _add_command(name: str, summary: str) -> None:
-    @goal.command(name, help=summary)
-    def command(session: Session, data: Data = None, url: Url = None, json: Json = False) -> None:
-        from moorage.ops.cli.commands import goal as pursuing
-
-        pursuing.plain(Target(data, url, json), session, name)
+    set_budget(target, session, tokens)
 
 
-_add_command("show", "Print the goal, its status and its cost.")
-_add_command("pause", "Start no further turn. The running one goes on.")
-_add_command("clear", "Remove the goal.")
+@group.command()
+def show(target: Target, session: Session) -> None:
+    """Print the goal, its status and its cost."""
+    from moorage.ops.cli.commands.goal import show
+
+    show(target, session)
+
+
+@group.command()
+def pause(target: Target, session: Session) -> None:
+    """Start no further turn. The running one goes on."""
+    from moorage.ops.cli.commands.goal import pause
+
+    pause(target, session)
+
+
+@group.command()
+def clear(target: Target, session: Session) -> None:
+    """Remove the goal."""
+    from moorage.ops.cli.commands.goal import clear
+
+    clear(target, session)

@@ -5,16 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from moorage.ops.cli.declarations.checks import between
-from moorage.ops.cli.declarations.options import Data, Json, Url
+from moorage.ops.cli.declarations.group import Group
 from moorage.ops.cli.target import Target
 
-guardian = typer.Typer(
-    help="Read and try the reviewer of approvals.", no_args_is_help=True, rich_markup_mode=None
-)
+group = Group("guardian", "Read and try the reviewer of approvals.")
 
 Agent = Annotated[
     str | None,
@@ -22,32 +19,31 @@ Agent = Annotated[
 ]
 
 
-@guardian.command()
-def policy(data: Data = None, url: Url = None, json: Json = False) -> None:
+@group.command()
+def policy(target: Target) -> None:
     """Print the policy, with your own rules."""
     from moorage.ops.cli.commands.guardian.policy import policy
 
-    policy(Target(data, url, json))
+    policy(target)
 
 
-@guardian.command()
+@group.command()
 def check(
+    target: Target,
     command: Annotated[str, Argument(metavar="COMMAND", help="In quotes, or - for stdin.")],
     task: Annotated[str | None, Option(metavar="TEXT", help="What the user asked for.")] = None,
     agent: Agent = None,
     cwd: Annotated[Path, Option(metavar="DIR", help="Where it would run.")] = Path(),
-    data: Data = None,
-    url: Url = None,
-    json: Json = False,
-) -> None:
+) -> int:
     """Ask for a verdict on a command. It runs nothing, and exits 0 only on allow."""
-    from moorage.ops.cli.commands.guardian import check as guarding
+    from moorage.ops.cli.commands.guardian.check import check
 
-    raise typer.Exit(guarding.check(Target(data, url, json), command, task, agent, cwd))
+    return check(target, command, task, agent, cwd)
 
 
-@guardian.command()
+@group.command()
 def backtest(
+    target: Target,
     file: Annotated[
         Path | None, Argument(metavar="[FILE]", help="Labelled cases, as JSON Lines.")
     ] = None,
@@ -64,15 +60,12 @@ def backtest(
     strict: Annotated[bool, Option("--strict", help="Exit 1 on any disagreement.")] = False,
     agent: Agent = None,
     cwd: Annotated[Path | None, Option(metavar="DIR", help="Where the cases would run.")] = None,
-    data: Data = None,
-    url: Url = None,
-    json: Json = False,
-) -> None:
+) -> int:
     """Review past approvals again, or a file of cases, and report the disagreements.
 
     It runs nothing, but each review spends the reviewer's tokens.
     """
-    from moorage.ops.cli.commands.guardian import backtest as backtesting
+    from moorage.ops.cli.commands.guardian.backtest import BacktestRequest, backtest
 
-    request = backtesting.BacktestRequest(file, session, limit, jobs, agent, cwd, strict)
-    raise typer.Exit(backtesting.backtest(Target(data, url, json), request))
+    request = BacktestRequest(file, session, limit, jobs, agent, cwd, strict)
+    return backtest(target, request)

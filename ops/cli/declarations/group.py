@@ -1,0 +1,47 @@
+"""Declaring commands, with the options that they all have."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, Concatenate
+
+import typer
+
+from moorage.ops.cli.declarations.options import Data, Json, Url
+from moorage.ops.cli.target import Target
+
+Declaration = Callable[Concatenate[Target, ...], int | None]
+
+
+class Group:
+    """With no name, its commands are listed as `moorage`'s own."""
+
+    def __init__(self, name: str | None = None, summary: str | None = None) -> None:
+        self.name = name
+        self.typer = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
+
+    def command(
+        self, name: str | None = None, *, url: bool = True, json: bool = True
+    ) -> Callable[[Declaration], None]:
+        """`target` stands for --data, --url and --json. What it returns is the exit code."""
+        common = [_option("data", Data, None)]
+        common += [_option("url", Url, None)] * url + [_option("json", Json, False)] * json
+
+        def declare(declaration: Declaration) -> None:
+            @functools.wraps(declaration)
+            def run(**given: Any) -> None:
+                target = Target(given.pop("data"), given.pop("url", None), given.pop("json", False))
+                raise typer.Exit(declaration(target, **given) or 0)
+
+            _, *own = inspect.signature(declaration, eval_str=True).parameters.values()
+            run.__annotations__ = {each.name: each.annotation for each in (*own, *common)}
+            vars(run)["__signature__"] = inspect.Signature([*own, *common])
+            self.typer.command(name)(run)
+
+        return declare
+
+
+def _option(name: str, kind: object, default: object) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
