@@ -34,14 +34,14 @@ def serve(
     any_port_if_taken: bool,
     only_to_stop: bool,
 ) -> None:
-    from moorage.ops.host import server
+    from moorage.ops.host import start
 
     def announce(endpoint: Endpoint) -> None:
         with suppress(OSError):  # its output may be a file on a full disk
             _report_ready(target, endpoint)
 
     folder = data_folder(target.data)
-    server.serve(
+    start.serve(
         folder,
         listen,
         port,

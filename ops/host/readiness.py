@@ -1,0 +1,67 @@
+"""Whether the host can serve, what troubles it, and telling clients where it is."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+from collections.abc import Callable
+
+import msgspec
+
+from moorage.actors.runtime.writer import Writer
+from moorage.ops import config as configuration
+from moorage.ops.cluster.placer import Cluster
+from moorage.ops.endpoint import Endpoint
+from moorage.ops.live_config import LiveConfig
+from moorage.ops.protocol import HostDescription, Trouble
+from moorage.storage.folder import DataFolder, write_private
+
+WATCH_EVERY_S = 1
+
+
+class Readiness:
+    def __init__(self, settings: LiveConfig, writer: Writer, cluster: Cluster) -> None:
+        self._settings = settings
+        self._writer = writer
+        self._cluster = cluster
+        self.is_attached = False
+        # Its result is whether to keep the agents.
+        self.stop: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+
+    def why_not_ready(self) -> str | None:
+        if self.stop.done():
+            return "shutting down"
+        return self._writer.trouble if self.is_attached else "attaching to agents"
+
+    def describe(self) -> HostDescription:
+        found = {"store": self._writer.trouble, "settings": self._settings.trouble()}
+        for name, member in self._cluster.members.items():
+            if member.state == "up" and member.trouble:
+                found[f"node {name}"] = f"On node {name}: {member.trouble}"
+        troubles = tuple(Trouble(subject, text) for subject, text in found.items() if text)
+        return configuration.described(self._settings.current(), troubles)
+
+    def request_stop(self, keep_agents: bool) -> None:
+        if not self.stop.done():
+            self.stop.set_result(keep_agents)
+
+    async def keep_watch(
+        self, folder: DataFolder, endpoint: Endpoint, on_ready: Callable[[Endpoint], None]
+    ) -> None:
+        """Until the stop. An edit is noticed with nobody asking, and so is room for the address."""
+        is_announced = False
+        while not self.stop.done():
+            await asyncio.to_thread(self._settings.trouble)
+            if not is_announced and (is_announced := _publish(folder, endpoint)):
+                on_ready(endpoint)
+            await asyncio.wait([self.stop], timeout=WATCH_EVERY_S)
+
+
+def _publish(folder: DataFolder, endpoint: Endpoint) -> bool:
+    try:
+        write_private(folder.endpoint, msgspec.json.encode(endpoint))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        return False
+    return True

@@ -1,0 +1,102 @@
+"""The host's parts, and who is told of each commit."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from concurrent.futures import Future
+
+from moorage.actors.runtime.requests import GiveWay
+from moorage.actors.runtime.shared import Runtime
+from moorage.actors.runtime.supervisor import Route, Supervisor
+from moorage.actors.runtime.writer import Writer
+from moorage.events.model.identity import Outage
+from moorage.ops import config as configuration
+from moorage.ops.cluster.census import Gauges
+from moorage.ops.cluster.placer import Cluster
+from moorage.ops.cluster.reconciler import Surveyor
+from moorage.ops.gateway import streams
+from moorage.ops.gateway.app import Gateway
+from moorage.ops.gateway.browsers import Browsers
+from moorage.ops.gateway.indexer import Indexer
+from moorage.ops.gateway.services import Services
+from moorage.ops.host.readiness import Readiness
+from moorage.ops.hub import Hub
+from moorage.ops.live_config import LiveConfig
+from moorage.ops.metrics import Metrics
+from moorage.ops.notifying.notifier import Notifier
+from moorage.ops.workers import Worker
+from moorage.storage.folder import DataFolder
+from moorage.storage.log import Change
+from moorage.storage.store import Store
+from moorage.storage.views import is_only_streaming
+
+
+class Host:
+    def __init__(
+        self,
+        folder: DataFolder,
+        settings: LiveConfig,
+        store: Store,
+        listen: str,
+        base_url: str,
+        token: str,
+        after: Outage,
+    ) -> None:
+        loop, config = asyncio.get_running_loop(), settings.current()
+        hub, cluster = Hub(loop), Cluster(config)
+        site = settings.site(dict(os.environ), folder.runs)
+        metrics = Metrics(store, configuration.agents(config), config.stall_seconds)
+        reader = Worker("moorage.ops.console.reading")
+        indexer = Indexer(reader, folder.path)
+
+        def publish(key: str, change: Change) -> None:
+            assert change.commit is not None
+            metrics.committed(key, change)
+            identity = change.state.identity
+            if config.guardian.recorded_items and identity.is_reviewer and _serves(change):
+                hub.relay(streams.reviewer_frames(runtime, change))
+            if identity.placement and not is_only_streaming(change.commit):
+                cluster.hear(key, change.state)
+            hub.publish(key, change.commit)
+            indexer.hear(change.commit)
+
+        runtime = Runtime(
+            loop, folder, store, site, cluster, config, token, publish, metrics, after
+        )
+        self.notifier = Notifier(store, config, hub, metrics)
+        self.writer = Writer(store, config.operations_per_client, metrics)
+        self.writer.launch()
+        supervisor = Supervisor(runtime, self.writer)
+        self.readiness = Readiness(settings, self.writer, cluster)
+        metrics.is_ready = lambda: self.readiness.why_not_ready() is None
+        self.services = Services(
+            runtime=runtime,
+            config=config,
+            hub=hub,
+            supervisor=supervisor.launch(),
+            toolbox=supervisor.toolbox.ref,
+            metrics=metrics,
+            cluster=cluster,
+            browsers=Browsers(folder.browsers, token, runtime.now_ms),
+            indexer=indexer,
+            renderer=Worker("moorage.ops.console.rendering"),
+            reader=reader,
+            base_url=base_url,
+            describe=self.readiness.describe,
+            request_stop=self.readiness.request_stop,
+        )
+        self.gateway = Gateway(self.services, listen, self.readiness.why_not_ready)
+        self.reconciler = None
+        if config.cluster.address:
+            metrics.registry.register(Gauges(cluster))
+            self.reconciler = Surveyor(cluster, config.cluster, folder, self._unload)
+
+    def _unload(self, key: str) -> None:
+        self.services.supervisor.tell(Route(key, GiveWay(Future())))
+
+
+def _serves(change: Change) -> bool:
+    """A reviewer's last turn ends as it is being released."""
+    before = change.before.state
+    return before.duty is not None or before.process.stop_reason == "cancel"
