@@ -89,7 +89,7 @@ class Metrics(Monitor):
         self.is_ready: Callable[[], bool] = lambda: False
         self._store = store
         self._stall_seconds = stall_seconds
-        self._census = _Census(store)
+        self._statuses = _Statuses(store)
         self._silent_since: dict[str, float] = {}
         self._silent_turns: set[str] = set()
         self._define()
@@ -204,7 +204,7 @@ class Metrics(Monitor):
             self._count_reviewer(key, commit, agent)
             return
         if not is_only_streaming(commit):
-            self._census.note_change(key)
+            self._statuses.note_change(key)
         turn = change.before.state.turns.open
         started_at = turn.lifecycle.started_at if turn else None
         for event in commit.events:
@@ -219,7 +219,7 @@ class Metrics(Monitor):
             elif isinstance(event, ReviewEvent):
                 self._count_review(event, change)
             elif isinstance(event, GoalEvent | SettingsEvent | CallEvent):
-                self._count_pursuit(event, change)
+                self._count_goal_reload_or_call(event, change)
             else:
                 self._count(key, event, agent)
 
@@ -245,7 +245,7 @@ class Metrics(Monitor):
             case DenialOverridden(review=review) if review.overridden_by:
                 self._overrides.inc()
 
-    def _count_pursuit(self, event: Event, change: Change) -> None:
+    def _count_goal_reload_or_call(self, event: Event, change: Change) -> None:
         assert change.commit is not None
         before = change.before.state
         match event:
@@ -300,7 +300,7 @@ class Metrics(Monitor):
     def collect(self) -> Iterator[Metric]:
         """The gauges, read at each scrape."""
         yield _gauge("ready", "1 while /readyz answers 200.", self.is_ready())
-        statuses, goals, undelivered = self._census.count()
+        statuses, goals, undelivered = self._statuses.count()
         by_goal = {label: goals[status] for status, label in GOAL_STATUSES.items()}
         yield _gauges("goals", "Goals of sessions that are not archived.", "status", by_goal)
         by_status = {status: statuses[status] for status in (*STATUSES.values(), "archived")}
@@ -344,7 +344,7 @@ def _gauges(name: str, meaning: str, label: str, values: dict[str, int]) -> Metr
     return family
 
 
-class _Census:
+class _Statuses:
     """Every session's status. Only the first scrape reads them all; later ones, what changed."""
 
     def __init__(self, store: Store) -> None:

@@ -21,7 +21,7 @@ from ray.exceptions import RayError
 
 from moorage.events.model.places import ANY_NODE, LOCAL
 from moorage.ops.cluster.messages import LENGTH, Introduction, Member, Survey, Want, framed
-from moorage.ops.cluster.node_watch import Post
+from moorage.ops.cluster.node_watch import NodeWatch
 from moorage.ops.cluster.relay import CHUNK_BYTES
 from moorage.ops.cluster.reservations import Reservations
 
@@ -47,8 +47,8 @@ class Driver:
     def __init__(self, host: Introduction) -> None:
         self._host = host
         self._reservations = Reservations(host.host_id)
-        self._posts: dict[str, Post] = {}  # by id
-        self._chosen: dict[str, Post] = {}  # by name
+        self._watches: dict[str, NodeWatch] = {}  # by id
+        self._chosen: dict[str, NodeWatch] = {}  # by name
         self._tasks: set[asyncio.Task[None]] = set()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
@@ -76,22 +76,22 @@ class Driver:
         alive = {
             n["NodeID"]: member_of(n) for n in await asyncio.to_thread(ray.nodes) if n["Alive"]
         }
-        for gone in self._posts.keys() - alive.keys():
-            self._spawn(self._posts.pop(gone).close())
-        for new in alive.keys() - self._posts.keys():
-            self._posts[new] = Post(alive[new], self._host)
+        for gone in self._watches.keys() - alive.keys():
+            self._spawn(self._watches.pop(gone).close())
+        for new in alive.keys() - self._watches.keys():
+            self._watches[new] = NodeWatch(alive[new], self._host)
         self._choose()
 
     def _choose(self) -> None:
         """Ray lists a node twice for a while after it has been started again there."""
         kept, self._chosen = self._chosen.values(), {}
-        for post in sorted(
-            self._posts.values(),
+        for watch in sorted(
+            self._watches.values(),
             key=lambda each: (not each.member.cpus, _RANKS[each.member.state], each not in kept),
         ):
-            self._chosen.setdefault(post.member.name, post)
+            self._chosen.setdefault(watch.member.name, watch)
 
-    async def _post(self, node: str) -> Post:
+    async def _watch_of(self, node: str) -> NodeWatch:
         """Once it is known whether a relay answers there."""
         while node in self._chosen and self._chosen[node].member.state != "up":
             self._choose()
@@ -111,13 +111,13 @@ class Driver:
                     writer.write(framed(pickle.dumps(await self._survey(wants))))
                 case ("leave",):
                     await asyncio.to_thread(self._reservations.keep, {}, {})
-                    await asyncio.gather(*(post.close() for post in self._posts.values()))
+                    await asyncio.gather(*(watch.close() for watch in self._watches.values()))
                     writer.write(framed(pickle.dumps(None)))
                 case "do", node, call:
-                    with (await self._post(node)).relay() as relay:
+                    with (await self._watch_of(node)).relay() as relay:
                         writer.write(framed(await relay.do.remote(call)))
                 case "open", node, call:
-                    with (await self._post(node)).relay() as relay:
+                    with (await self._watch_of(node)).relay() as relay:
                         number, reply = await relay.open.remote(call)
                         writer.write(framed(reply))
                         if number is not None:
@@ -129,9 +129,9 @@ class Driver:
 
     async def _survey(self, wants: Mapping[str, Want]) -> Survey:
         await self._look_around()
-        members = {name: post.member for name, post in self._chosen.items()}
-        for post in self._posts.values():
-            own, first = post.member, members[post.member.name]
+        members = {name: watch.member for name, watch in self._chosen.items()}
+        for watch in self._watches.values():
+            own, first = watch.member, members[watch.member.name]
             if own.id != first.id and own.cpus and own.state == "up":
                 trouble = f"{own.address} has the same name, and is not used. See --node-name."
                 members[own.name] = first._replace(trouble=trouble)

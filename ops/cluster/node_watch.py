@@ -27,7 +27,7 @@ _DRIVER = secrets.token_hex(8)
 _RELAY: Any = ray.remote(Relay)
 
 
-class Post:
+class NodeWatch:
     def __init__(self, member: Member, host: Introduction) -> None:
         self.member = member
         self._host = host

@@ -14,11 +14,11 @@ from moorage.actors.machine.site import HeldUpError
 from moorage.events.decider.schema import State
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import ANY_NODE, Delay
-from moorage.ops.cluster import remote, tenants
+from moorage.ops.cluster import demands, remote
+from moorage.ops.cluster.demands import SEE_NODES, Demand
 from moorage.ops.cluster.link import Link
 from moorage.ops.cluster.messages import Member, Survey, Want
 from moorage.ops.cluster.remote import RemoteMachine
-from moorage.ops.cluster.tenants import SEE_NODES, Tenant
 from moorage.ops.config import Config
 
 NO_CLUSTER = "config.toml names no cluster."
@@ -28,12 +28,12 @@ OBJECTIONS_SHOWN = 3
 
 
 class Cluster:
-    """Any thread may call it. The surveyor keeps it up to date."""
+    """Any thread may call it. The reconciler keeps it up to date."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
         self._changed = threading.Condition()
-        self._tenants: dict[str, Tenant] = {}
+        self._demands: dict[str, Demand] = {}
         self._fitting: dict[str, frozenset[str]] = {}
         self._objections: dict[str, dict[str, str | None]] = {}  # by session, then by node's id
         self._seen_at: dict[str, float] = {}
@@ -48,17 +48,17 @@ class Cluster:
         self.nudge: Callable[[], object] = lambda: None
 
     @property
-    def tenants(self) -> dict[str, Tenant]:
+    def demands(self) -> dict[str, Demand]:
         with self._changed:
-            return dict(self._tenants)
+            return dict(self._demands)
 
     def hear(self, key: str, state: State) -> None:
         """Of every state, before anything is started for it."""
-        now = tenants.tenant_of(state)
+        now = demands.demand_of(state)
         with self._changed:
-            before = self._tenants.pop(key, None)
+            before = self._demands.pop(key, None)
             if now:
-                self._tenants[key] = now
+                self._demands[key] = now
             if not (now and now.identity.unplaced):
                 self._objections.pop(key, None)
                 self._fitting.pop(key, None)
@@ -72,12 +72,12 @@ class Cluster:
 
     def wants(self) -> dict[str, Want]:
         with self._changed:
-            return tenants.wants(self._tenants, self._fitting)
+            return demands.wants(self._demands, self._fitting)
 
     def know(self, asked: Mapping[str, Want], survey: Survey, trouble: str | None = None) -> None:
         now = time.monotonic()
         with self._changed:
-            homes = {each.identity.node for each in self._tenants.values()}
+            homes = {each.identity.node for each in self._demands.values()}
             self._seen_at |= dict.fromkeys(survey.members, now)
             never_seen = {name: Member("", name, "", {}, 0, 0) for name in homes if name}
             lost = {
@@ -141,7 +141,7 @@ class Cluster:
         self.await_survey()
         with self._changed:
             known = self._objections.setdefault(key, {})
-        matching = [each for each in self.members.values() if tenants.matches(each, on)]
+        matching = [each for each in self.members.values() if demands.matches(each, on)]
         for member in (m for m in matching if m.id not in known and m.state in ("up", "starting")):
             try:
                 known[member.id] = self.machine(member.name).do(workspaces.objection, identity)
@@ -154,7 +154,7 @@ class Cluster:
         is_usable = {m.name for m in self.members.values() if m.state in ("up", "starting")}
         fitting = frozenset(m.name for m in matching if known.get(m.id, "") is None) & is_usable
         with self._changed:
-            if key in self._tenants:
+            if key in self._demands:
                 self._fitting[key] = fitting
 
     def _granted(self, key: str, identity: Identity) -> str:
@@ -162,7 +162,7 @@ class Cluster:
             want = self.asked.get(key)
             nodes = frozenset([identity.node]) if identity.node else self._fitting.get(key)
             is_current = want is not None and want.nodes == nodes and key in self.answers
-            return bool(self.trouble) or key not in self._tenants or is_current
+            return bool(self.trouble) or key not in self._demands or is_current
 
         with self._changed:
             if not is_answered():
@@ -176,7 +176,7 @@ class Cluster:
         if self.trouble:
             raise HeldUpError(Delay("room", f"the cluster, which cannot be reached{SEE_NODES}"))
         fitting = (want and want.nodes) or frozenset()
-        raise HeldUpError(tenants.lack_of_room(identity, self.members.values(), fitting))
+        raise HeldUpError(demands.lack_of_room(identity, self.members.values(), fitting))
 
     def sweep(self, node: str) -> bool:
         """Ends what no session has any more, such as an agent that was given up.
@@ -187,7 +187,7 @@ class Cluster:
         self.untidy.discard(node)
         try:
             found = machine.do(remote.runs)
-            stale = found.difference(*(each.runs for each in self.tenants.values()))
+            stale = found.difference(*(each.runs for each in self.demands.values()))
             stale = {name for name in stale if name.partition("-")[0] not in self._unread}
             is_tidy = not stale or machine.do(remote.discard, stale)
         finally:

@@ -15,7 +15,7 @@ from moorage.actors.machine.site import HeldUpError
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.shared import wall_clock_ms
 from moorage.events.text.cutting import clip
-from moorage.ops.cluster import remote, tenants
+from moorage.ops.cluster import demands, remote
 from moorage.ops.cluster.link import Link
 from moorage.ops.cluster.messages import Introduction, Member, Survey
 from moorage.ops.cluster.placer import Cluster
@@ -57,7 +57,7 @@ def _knock(address: str) -> None:
         raise _NobodyThereError(getattr(error, "strerror", None) or error) from error
 
 
-class Surveyor(Actor[Leave | None]):
+class Reconciler(Actor[Leave | None]):
     def __init__(
         self,
         cluster: Cluster,
@@ -168,8 +168,8 @@ class Surveyor(Actor[Leave | None]):
     def _make_room(self) -> None:
         cluster = self._cluster
         idle_by_ms = wall_clock_ms() - int(self._settings.give_way_after_seconds * 1000)
-        for key in tenants.to_unload(
-            cluster.tenants, cluster.asked, cluster.answers, cluster.members, idle_by_ms
+        for key in demands.to_unload(
+            cluster.demands, cluster.asked, cluster.answers, cluster.members, idle_by_ms
         ):
             self._unload(key)
 
@@ -185,7 +185,7 @@ class Surveyor(Actor[Leave | None]):
             self._connect().call("leave", timeout_s=SURVEY_TIMEOUT_S)
 
     def _note_what_is_left(self) -> None:
-        nodes = {each.identity.node or "" for each in self._cluster.tenants.values()}
+        nodes = {each.identity.node or "" for each in self._cluster.demands.values()}
         if left := sorted(nodes | self._cluster.untidy):
             logger.warning("Agents may be left on these nodes: %s.", ", ".join(left))
         else:

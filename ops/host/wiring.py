@@ -12,9 +12,9 @@ from moorage.actors.runtime.supervisor import Route, Supervisor
 from moorage.actors.runtime.writer import Writer
 from moorage.events.model.identity import Outage
 from moorage.ops import config as configuration
-from moorage.ops.cluster.census import Gauges
+from moorage.ops.cluster.overview import Gauges
 from moorage.ops.cluster.placer import Cluster
-from moorage.ops.cluster.reconciler import Surveyor
+from moorage.ops.cluster.reconciler import Reconciler
 from moorage.ops.gateway import streams
 from moorage.ops.gateway.app import Gateway
 from moorage.ops.gateway.browsers import Browsers
@@ -90,7 +90,7 @@ class Host:
         self.reconciler = None
         if config.cluster.address:
             metrics.registry.register(Gauges(cluster))
-            self.reconciler = Surveyor(cluster, config.cluster, folder, self._unload)
+            self.reconciler = Reconciler(cluster, config.cluster, folder, self._unload)
 
     def _unload(self, key: str) -> None:
         self.services.supervisor.tell(Route(key, GiveWay(Future())))

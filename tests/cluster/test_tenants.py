@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.events.model.places import Location, Placement
-from moorage.ops.cluster import tenants
+from moorage.ops.cluster import demands
 from moorage.ops.cluster.messages import Member
 from moorage.ops.cluster.relay import without_ray
 from tests.support.rig import identity
@@ -13,42 +13,42 @@ MEMBERS = {name: Member(name, name, "", {"gpu": "a100"}, 2, 4096, "up") for name
 IDLE_BY = 100
 
 
-def tenant(cpus, node=None, idle_since=None, phase="ready", source="client"):
+def demand(cpus, node=None, idle_since=None, phase="ready", source="client"):
     own = identity(placement=Placement((), cpus, 1024), source=source)
     own = replace(own, location=Location(node or "cluster", None, "/repo", "folder"))
     is_running = phase != "starting"
-    return tenants.Tenant(own, frozenset(), phase, is_running, None, idle_since, 0)
+    return demands.Demand(own, frozenset(), phase, is_running, None, idle_since, 0)
 
 
 def unloaded(**known):
-    asked = tenants.wants(known, {})
+    asked = demands.wants(known, {})
     answers = {key: each.identity.node if each.is_running else None for key, each in known.items()}
-    return list(tenants.to_unload(known, asked, answers, MEMBERS, IDLE_BY))
+    return list(demands.to_unload(known, asked, answers, MEMBERS, IDLE_BY))
 
 
 def test_only_as_many_give_way_as_a_waiting_agent_needs_and_the_longest_idle_first():
-    full = {"new": tenant(0.5, "a", 90), "old": tenant(0.5, "a", 10), "busy": tenant(1, "a")}
-    elsewhere = {"idle": tenant(2, "b", 1)}
+    full = {"new": demand(0.5, "a", 90), "old": demand(0.5, "a", 10), "busy": demand(1, "a")}
+    elsewhere = {"idle": demand(2, "b", 1)}
 
     def waiting(cpus):
-        return tenant(cpus, "a", phase="starting")
+        return demand(cpus, "a", phase="starting")
 
     assert unloaded(**full, **elsewhere) == []
     assert unloaded(**full, **elsewhere, one=waiting(0.5)) == ["old"]
     assert unloaded(**full, one=waiting(1)) == ["old", "new"]
     assert unloaded(**full, one=waiting(0.5), two=waiting(0.5)) == ["old", "new"]
     assert unloaded(**full, one=waiting(1.5)) == []
-    assert unloaded(**full | {"old": tenant(0.5, "a", phase="stopping")}, one=waiting(0.5)) == []
-    assert unloaded(just=tenant(2, "a", IDLE_BY + 1), one=waiting(1)) == []
+    assert unloaded(**full | {"old": demand(0.5, "a", phase="stopping")}, one=waiting(0.5)) == []
+    assert unloaded(just=demand(2, "a", IDLE_BY + 1), one=waiting(1)) == []
 
 
 def test_running_agents_ask_first_threads_for_no_cpu_and_reviewers_for_nothing():
     known = {
-        "waiting": tenant(1, "a", phase="starting"),
-        "thread": tenant(1, "a", source="task"),
-        "reviewer": tenant(1, "a", source="guardian"),
+        "waiting": demand(1, "a", phase="starting"),
+        "thread": demand(1, "a", source="task"),
+        "reviewer": demand(1, "a", source="guardian"),
     }
-    asked = [(key, want.cpus, want.memory_mib) for key, want in tenants.wants(known, {}).items()]
+    asked = [(key, want.cpus, want.memory_mib) for key, want in demands.wants(known, {}).items()]
     assert asked == [("thread", 0, 1024), ("waiting", 1, 1024)]
 
 
@@ -57,8 +57,8 @@ def test_running_agents_ask_first_threads_for_no_cpu_and_reviewers_for_nothing()
     [("", 1), ("a", 1), ("gpu", 1), ("a gpu=a100", 1), ("b", 0), ("gpu=t4", 0), ("a tpu", 0)],
 )
 def test_a_node_matches_by_name_label_or_value_unless_it_has_no_cpus(selectors, fits):
-    assert tenants.matches(MEMBERS["a"], selectors.split()) == fits
-    assert not tenants.matches(MEMBERS["a"]._replace(cpus=0), selectors.split())
+    assert demands.matches(MEMBERS["a"], selectors.split()) == fits
+    assert not demands.matches(MEMBERS["a"]._replace(cpus=0), selectors.split())
 
 
 def test_agents_get_the_nodes_environment_without_rays_own():

@@ -6,7 +6,7 @@ import asyncio
 
 from moorage.events.model.base import Nothing
 from moorage.ops import protocol
-from moorage.ops.cluster import census
+from moorage.ops.cluster import overview
 from moorage.ops.gateway.framing import RpcError
 from moorage.ops.gateway.handler import Call, Handler
 from moorage.ops.gateway.offloading import in_thread
@@ -18,7 +18,7 @@ async def initialize(call: Call, params: protocol.InitializeParams) -> protocol.
 
 
 async def nodes(call: Call, params: Nothing) -> protocol.Nodes:
-    return await asyncio.to_thread(census.nodes, call.services.cluster)
+    return await asyncio.to_thread(overview.nodes, call.services.cluster)
 
 
 async def stop(call: Call, params: protocol.StopParams) -> Nothing:

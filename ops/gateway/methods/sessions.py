@@ -10,7 +10,7 @@ from moorage.actors.runtime.requests import AskActivity
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.session import Activity, Session
 from moorage.ops import protocol
-from moorage.ops.cluster import census
+from moorage.ops.cluster import overview
 from moorage.ops.gateway.commands import ask
 from moorage.ops.gateway.framing import from_refusal
 from moorage.ops.gateway.handler import Call, Handler
@@ -34,7 +34,7 @@ def list_sessions(txn: Transaction, params: protocol.ListParams) -> protocol.Ses
 
 
 def _with_node(call: Call, session: Session) -> Session:
-    return census.with_node(call.services.cluster, session)
+    return overview.with_node(call.services.cluster, session)
 
 
 def _with_nodes(call: Call, page: protocol.SessionList) -> protocol.SessionList:

@@ -10,13 +10,13 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from moorage.events.model.session import Session
 from moorage.ops import protocol
+from moorage.ops.cluster.demands import Demand, share_of
 from moorage.ops.cluster.placer import NO_CLUSTER, Cluster, lost
-from moorage.ops.cluster.tenants import Tenant, share_of
 
 
-def _agent(tenant: Tenant) -> protocol.NodeAgent:
-    identity = tenant.identity
-    cpus, memory_mib = share_of(identity) if tenant.holds_room else (0, 0)
+def _agent(demand: Demand) -> protocol.NodeAgent:
+    identity = demand.identity
+    cpus, memory_mib = share_of(identity) if demand.holds_room else (0, 0)
     return protocol.NodeAgent(
         identity.session_id, identity.agent, identity.source, cpus, memory_mib
     )
@@ -30,7 +30,7 @@ def nodes(cluster: Cluster) -> protocol.Nodes:
 
 
 def _nodes(cluster: Cluster) -> protocol.Nodes:
-    running = [each for _, each in sorted(cluster.tenants.items()) if each.is_running]
+    running = [each for _, each in sorted(cluster.demands.items()) if each.is_running]
     listed = (
         protocol.Node(
             name,
@@ -77,7 +77,7 @@ class Gauges:
             for node, value in zip(listed, values, strict=True):
                 family.add_metric([node.name], float(value))
             yield family
-        kinds = Counter(each.delay.kind for each in cluster.tenants.values() if each.delay)
+        kinds = Counter(each.delay.kind for each in cluster.demands.values() if each.delay)
         meaning = "Sessions on a cluster that wait for room, a lost node or a clone."
         waiting = GaugeMetricFamily("moorage_sessions_waiting", meaning, labels=["reason"])
         for kind in ("room", "node", "clone"):

@@ -19,7 +19,7 @@ SLACK_CPUS = 1e-6
 SEE_NODES = " (see `moorage nodes`)"
 
 
-class Tenant(NamedTuple):
+class Demand(NamedTuple):
     identity: Identity
     runs: frozenset[str]
     phase: str
@@ -34,7 +34,7 @@ class Tenant(NamedTuple):
         return self.phase != "none" and not self.identity.is_reviewer
 
 
-def tenant_of(state: State) -> Tenant | None:
+def demand_of(state: State) -> Demand | None:
     identity, own = state.lifecycle.identity, state.process
     if identity is None or identity.placement is None:
         return None
@@ -43,7 +43,7 @@ def tenant_of(state: State) -> Tenant | None:
         parts.append(clones.RUN if identity.unplaced else own.fence)
     if not parts:
         return None
-    return Tenant(
+    return Demand(
         identity,
         frozenset(run_name(identity.epoch, part) for part in parts),
         own.phase,
@@ -66,9 +66,9 @@ def matches(member: Member, selectors: Iterable[str]) -> bool:
     return member.cpus > 0 and own.issuperset(selectors)
 
 
-def wants(tenants: Mapping[str, Tenant], fitting: Mapping[str, frozenset[str]]) -> dict[str, Want]:
+def wants(demands: Mapping[str, Demand], fitting: Mapping[str, frozenset[str]]) -> dict[str, Want]:
     """Agents that run come first, so that they get their room back when a node returns."""
-    ordered = sorted(tenants.items(), key=lambda each: (not each[1].is_running, each[1].asked_at))
+    ordered = sorted(demands.items(), key=lambda each: (not each[1].is_running, each[1].asked_at))
     return {
         key: Want(
             *share_of(each.identity),
@@ -99,7 +99,7 @@ def lack_of_room(
 
 
 def to_unload(
-    tenants: Mapping[str, Tenant],
+    demands: Mapping[str, Demand],
     asked: Mapping[str, Want],
     answers: Mapping[str, str | None],
     members: Mapping[str, Member],
@@ -108,14 +108,14 @@ def to_unload(
     """The agents, longest idle first, that must go for those that wait to fit, and no others."""
     free = {name: [m.cpus, m.memory_mib] for name, m in members.items() if m.state == "up"}
     idle: dict[str, list[str]] = {name: [] for name in free}
-    for key in sorted(asked.keys() & tenants.keys(), key=lambda k: tenants[k].idle_since or 0):
-        tenant, node = tenants[key], answers.get(key)
-        if node in free and tenant.phase != "stopping":
+    for key in sorted(asked.keys() & demands.keys(), key=lambda k: demands[k].idle_since or 0):
+        demand, node = demands[key], answers.get(key)
+        if node in free and demand.phase != "stopping":
             free[node] = _after(free[node], [asked[key]], -1)
-            if tenant.idle_since is not None and tenant.idle_since <= idle_by_ms:
+            if demand.idle_since is not None and demand.idle_since <= idle_by_ms:
                 idle[node].append(key)
     for key, want in asked.items():
-        if key not in tenants or tenants[key].is_running or answers.get(key, "") is not None:
+        if key not in demands or demands[key].is_running or answers.get(key, "") is not None:
             continue
         ways = [
             (count, node)
