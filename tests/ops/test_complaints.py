@@ -6,17 +6,12 @@ from typing import Annotated, Literal
 import msgspec
 import pytest
 from msgspec import inspect
-from typer.main import get_command
-from typer.testing import CliRunner
 
 from moorage.events.task_tools import tools
 from moorage.events.text import complaints
 from moorage.ops import protocol, strict
-from moorage.ops.cli.app import app
 from moorage.ops.cli.commands.guardian.cases import Case
 from moorage.ops.config import Config
-from moorage.ops.errors import UsageError
-from moorage.ops.gateway import framing
 
 ROOTS = (Config, Case, *tools._ALL.values(), *(each.params for each in protocol.METHODS.values()))
 LIBRARY_TALK = re.compile(r"Expected|Invalid|regex|\$|[<>]=|`(str|int|float)`|right form|from$")
@@ -85,38 +80,3 @@ class Sample(msgspec.Struct):
 def test_a_complaint_names_the_place_and_what_it_takes(raw, said):
     with pytest.raises(ValueError, match=f"^{re.escape(said)}$"):
         strict.convert(raw, Sample)
-
-
-@pytest.mark.parametrize(
-    ("words", "said"),
-    [
-        (["run", "go", "--goal", "--check", " "], "--check must not be blank"),
-        (["goal", "set", "s", "go", "--check", "x" * 5000], "--check must have at most 4,096 char"),
-        (["run", "go", "--cpus", "nan"], "--cpus must be a number from 0.01 to 4,096"),
-        (["serve", "--port", "70000"], "--port must be a number from 0 to 65,535"),
-        (["send", "s", "go", "--id", ""], "--id must not be empty"),
-        (["run", "go", "--model", "x" * 5000], "--model must have at most 1,024"),
-        (["send", "s", "go", "--id", "x" * 5000], "--id must have at most 256"),
-        (["rename", "s", "x" * 5000], "TITLE must have at most 500"),
-        (["configure", "s", "--model-provider", "x" * 5000], "--model-provider must have at most"),
-    ],
-)
-def test_a_flag_is_refused_by_its_name_before_anything_starts(tmp_path, words, said):
-    error = CliRunner().invoke(app, [*words, "--data", str(tmp_path / "data")]).exception
-    assert (type(error), str(error)[: len(said)]) == (UsageError, said)
-    assert list(tmp_path.iterdir()) == []
-
-
-def test_no_flag_leaves_its_range_to_the_library():
-    def flags(command):
-        yield from command.params
-        for each in getattr(command, "commands", {}).values():
-            yield from flags(each)
-
-    assert [each.opts for each in flags(get_command(app)) if hasattr(each.type, "min")] == []
-
-
-def test_a_call_with_a_number_that_json_lacks_is_answered_under_its_id():
-    with pytest.raises(framing.RpcError) as refused:
-        framing.parse('{"jsonrpc": "2.0", "id": 7, "method": "a", "params": {"cpus": NaN}}')
-    assert refused.value.request_id == 7

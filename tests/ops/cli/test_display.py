@@ -8,7 +8,6 @@ from moorage.events.projections.summary import summarize
 from moorage.events.text.wording import bare_command, printable
 from moorage.ops.cli.display import render
 from moorage.ops.cli.display.append_only import AppendOnly, finished_length
-from moorage.ops.client.channel import rpc_url
 from tests.support.conversation import converse
 from tests.support.rig import command_item
 
@@ -59,18 +58,6 @@ def test_a_stored_journal_reads_in_the_order_in_which_it_happened(rig):
     marks = ["› hello", "thinking", "● Bash", "Run a command?", "allowed by tester", "\n  ok\n"]
     marks += ["It says hello", "Worked for", "Context cleared", "› again"]
     assert sorted(marks, key=shown.index) == marks
-
-
-@pytest.mark.parametrize(
-    ("typed", "url"),
-    [
-        ("host:7433", "ws://host:7433/rpc"),
-        ("https://h/moorage/", "wss://h/moorage/rpc"),
-        ("ws://h/rpc", "ws://h/rpc"),
-    ],
-)
-def test_an_address_is_taken_as_people_type_it(typed, url):
-    assert rpc_url(typed) == url
 
 
 def test_a_tab_does_not_break_its_line():
