@@ -14,8 +14,9 @@ import msgspec
 import platformdirs
 from msgspec.structs import replace
 
-from moorage.actors.machine.launcher import CODECS, OTHER_AGENTS, Agent
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.codecs.registry import CODECS, OTHER_AGENTS
+from moorage.actors.errors import LaunchError
+from moorage.actors.machine.launcher import Agent
 from moorage.actors.tuning import Seconds, Tuning
 from moorage.events.model.base import Environment, FilePath
 from moorage.events.model.places import Cpus, Mebibytes

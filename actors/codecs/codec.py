@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from moorage.actors.codecs.attachments import file_size, read_image_file
+from moorage.actors.codecs.surroundings import Surroundings
+from moorage.actors.codecs.transcripts.reader import Transcripts
 from moorage.events.model.conversation import ProviderHandle
 from moorage.events.model.effects import AgentEffect, Open
 from moorage.events.model.observations import Observation
 from moorage.events.model.settings import Settings
-from moorage.events.text.redaction import Redactor
-
-if TYPE_CHECKING:
-    from moorage.actors.codecs.transcripts.reader import Transcripts
 
 
 class Oversized(msgspec.Struct, frozen=True):
@@ -27,19 +23,6 @@ class Oversized(msgspec.Struct, frozen=True):
 
 
 CodecInput = AgentEffect | bytes | Oversized
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """The readers are a step's only view of the world. What they gave commits with the step."""
-
-    redactor: Redactor
-    private_folder: str  # which a sandboxed agent must be denied
-    read_image: Callable[[str], bytes] = read_image_file
-    file_size: Callable[[str], int] = file_size
-    waits_out_limits: bool = False  # a goal is to go on when a usage limit is reset
-    saved_rows: Callable[[str], Iterable[dict[str, Any]]] = lambda conversation_id: ()
-    saved_output: Callable[[str], str | None] = lambda path: None
 
 
 @dataclass(frozen=True)

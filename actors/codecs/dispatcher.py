@@ -9,7 +9,8 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from moorage.actors.codecs import hosttools
-from moorage.actors.codecs.codec import CodecInput, Oversized, Step, Surroundings
+from moorage.actors.codecs.codec import CodecInput, Oversized, Step
+from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.wire import MALFORMED, Json, L, Wire, required
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import AgentEffect, Reply

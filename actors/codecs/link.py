@@ -13,12 +13,14 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from moorage.actors.codecs.codec import Codec, CodecInput, Oversized, Surroundings
+from moorage.actors.codecs.codec import Codec, CodecInput, Oversized
+from moorage.actors.codecs.surroundings import Surroundings
 from moorage.events.model.effects import AgentEffect
-from moorage.events.model.observations import Gone, Observation
+from moorage.events.model.observations import Gone, Observation, OutputGrew, TextGrew
 from moorage.events.text.cutting import one_line
 
 STDERR_SHOWN_CHARS = 600
+STREAMED = (TextGrew, OutputGrew)  # the observations that only add to a text
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 

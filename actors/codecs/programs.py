@@ -14,7 +14,7 @@ from typing import IO
 import psutil
 
 from moorage.actors.codecs.codec import Finding
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
 from moorage.events.model.settings import Settings
 
 TIMEOUT_S = 30

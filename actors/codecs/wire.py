@@ -9,7 +9,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec.structs import replace
 
-from moorage.actors.codecs.codec import Surroundings
+from moorage.actors.codecs.surroundings import Surroundings
 from moorage.events.model import observations as seen
 from moorage.events.model.items import ProviderFrame, Status
 from moorage.events.text.cutting import as_json, bounded, clip, one_line

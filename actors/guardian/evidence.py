@@ -7,13 +7,12 @@ from itertools import islice, takewhile
 
 from msgspec.structs import replace
 
-from moorage.actors.codecs import link, proposals
-from moorage.actors.codecs.proposals import Proposal
+from moorage.actors.codecs import proposals
+from moorage.actors.provider.held_actions import proposal_of
 from moorage.events.decider.guardian import briefing, words
 from moorage.events.decider.schema import State
-from moorage.events.model.effects import Deliver
 from moorage.events.model.identity import Identity
-from moorage.events.model.items import PENDING, Approval, Item, Message, TextBlock, ToolCall
+from moorage.events.model.items import PENDING, Approval, Item, Message, ToolCall
 from moorage.events.model.reviews import Action, Held, Seen, Subject
 from moorage.storage import schema
 from moorage.storage.journal import Journal
@@ -35,29 +34,12 @@ def journal_of(txn: Transaction, session_id: str) -> Journal:
     return Journal(txn, row.stream, txn.need(schema.HEADS, number(row.stream)).sequence)
 
 
-def _proposal(txn: Transaction, session_id: str, held: Held) -> Proposal | None:
-    row = txn.get(schema.SESSIONS, session_id.lower().encode())
-    live = txn.get(schema.LIVE, number(row.stream)) if row else None
-    return proposals.find(bytes(link.restore(bytes(live)).link), held) if live else None
-
-
 def held_action(txn: Transaction, session_id: str, held: Held) -> Action:
     """With its secrets hidden, as the reviewer's own journal will have it."""
-    proposal = _proposal(txn, session_id, held)
+    proposal = proposal_of(txn, session_id, held)
     if proposal is None or proposal.whole is None:
         raise NoEvidenceError("The agent no longer asks.")
     return proposal.shown or proposal.whole
-
-
-def unredacted(store: Store, reviewer: Identity, deliver: Deliver) -> Deliver:
-    """If the request has been settled meanwhile, no verdict on it counts anyway."""
-    assert deliver.held is not None
-    with store.read() as txn:
-        proposal = _proposal(txn, reviewer.parent_session_id or "", deliver.held)
-    if proposal is None or proposal.whole is None:
-        return deliver
-    whole = TextBlock(briefing.request(proposal.whole))
-    return replace(deliver, blocks=(*deliver.blocks[:-1], whole))
 
 
 def _subject(txn: Transaction, subject: Subject) -> tuple[Journal, Item]:

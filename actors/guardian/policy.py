@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from moorage.actors.machine.launcher import CODECS, Launcher
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.codecs.registry import CODECS
+from moorage.actors.errors import LaunchError
+from moorage.actors.machine.launcher import Launcher
 from moorage.actors.machine.site import Machine, Site
 from moorage.actors.machine.worktrees import is_repository
 from moorage.actors.tuning import MAX_POLICY_CHARS, GuardianSettings

@@ -13,9 +13,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from moorage.actors.codecs import faults
+from moorage.actors.errors import LaunchError
 from moorage.actors.guardian import evidence, policy
 from moorage.actors.guardian.evidence import NoEvidenceError
-from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.requests import Await, Do, Request, Router

@@ -13,11 +13,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from moorage.actors.codecs import attachments
-from moorage.actors.codecs.codec import Surroundings
+from moorage.actors.codecs.registry import CODECS
+from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.transcripts.reader import Place
 from moorage.actors.codecs.transcripts.rows import Notes, rows
 from moorage.actors.codecs.wire import Json
-from moorage.actors.machine.launcher import CODECS
 from moorage.actors.machine.site import Machine, Site
 from moorage.events.model.effects import Open
 from moorage.events.model.identity import Identity

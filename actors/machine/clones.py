@@ -10,11 +10,12 @@ import time
 import msgspec
 from msgspec.structs import replace
 
+from moorage.actors.errors import LaunchError
 from moorage.actors.machine import git as gits
 from moorage.actors.machine import worktrees
 from moorage.actors.machine.git import Access, GitError
 from moorage.actors.machine.launcher import Agent
-from moorage.actors.machine.runs import LaunchError, Run
+from moorage.actors.machine.runs import Run
 from moorage.actors.machine.site import HeldUpError, Site, run_name
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import Clone, Delay

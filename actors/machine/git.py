@@ -17,8 +17,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from moorage.actors.errors import LaunchError
 from moorage.actors.machine import sandbox
-from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.sandbox import Grants, Sandbox
 from moorage.events.model.settings import Settings
 

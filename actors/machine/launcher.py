@@ -18,12 +18,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from moorage.actors.codecs import acp, attachments, claude, codex, opencode, programs
-from moorage.actors.codecs.codec import Codec, Launch
+from moorage.actors.codecs import attachments, programs
+from moorage.actors.codecs.codec import Launch
+from moorage.actors.codecs.registry import CODECS
 from moorage.actors.codecs.transcripts.reader import Place
+from moorage.actors.errors import LaunchError
 from moorage.actors.machine import worktrees
 from moorage.actors.machine.git import Access
-from moorage.actors.machine.runs import LaunchError, environment_of
+from moorage.actors.machine.runs import environment_of
 from moorage.actors.tuning import Tuning
 from moorage.events.model.effects import Open
 from moorage.events.model.identity import Identity
@@ -32,13 +34,6 @@ from moorage.events.text.redaction import secrets_in
 
 logger = logging.getLogger(__name__)
 
-CODECS: Mapping[str, Codec] = {
-    "codex": codex.CODEC,
-    "claude": claude.CODEC,
-    "opencode": opencode.CODEC,
-    "acp": acp.CODEC,
-}
-OTHER_AGENTS = "acp"  # the codec of every name that is not a codec's own
 
 SHELL_TIMEOUT_S = 5
 # After each failure, before it is asked again. One that always hangs must not slow every launch.

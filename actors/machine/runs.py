@@ -21,6 +21,7 @@ import msgspec
 import psutil
 
 from moorage.actors import bridge, keeper
+from moorage.actors.errors import LaunchError
 from moorage.storage.folder import is_locked
 
 MARKER = "MOORAGE_RUN"
@@ -28,10 +29,6 @@ START_TIMEOUT_S = 20
 GREETING_TIMEOUT_S = 3
 END_TIMEOUT_S = 3
 MAX_SOCKET_PATH_BYTES = 100
-
-
-class LaunchError(Exception):
-    """An agent cannot be started. The message says what to do about it."""
 
 
 class Greeting(msgspec.Struct, frozen=True):

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Literal
 
 from moorage.actors.codecs.codex import program
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
 from moorage.events.text.cutting import one_line
 
 ADVICE = "On Linux, install bubblewrap and allow unprivileged user namespaces."

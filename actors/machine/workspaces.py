@@ -8,10 +8,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from moorage.actors.codecs.registry import CODECS
+from moorage.actors.errors import LaunchError
 from moorage.actors.machine import clones, worktrees
 from moorage.actors.machine.git import Access
-from moorage.actors.machine.launcher import CODECS, program
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.machine.launcher import program
 from moorage.actors.machine.site import Site
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import Clone, Location, Workplace, Worktree

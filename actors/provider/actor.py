@@ -13,22 +13,22 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from moorage.actors.codecs import link
-from moorage.actors.codecs.codec import Surroundings
-from moorage.actors.codecs.link import Frame, Progress
+from moorage.actors.codecs.link import STREAMED, Frame, Progress
+from moorage.actors.codecs.registry import CODECS, OTHER_AGENTS
+from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.tracing import Tracer
-from moorage.actors.guardian import evidence
+from moorage.actors.errors import LaunchError
 from moorage.actors.keeper import Ticks
 from moorage.actors.machine import agent_io, clones, workspaces
-from moorage.actors.machine.launcher import CODECS, OTHER_AGENTS
-from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError, run_name
 from moorage.actors.provider import delays
+from moorage.actors.provider.held_actions import unredacted
+from moorage.actors.provider.messages import Detach, Owed, Report, Taken
 from moorage.actors.provider.pipe import KeeperPipe
 from moorage.actors.provider.streaming import Errand, Express
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.runtime.writer import Written
-from moorage.actors.session.steps import STREAMED
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import AgentEffect, Deliver, Open, ProviderEffect, Rebind, Stop
 from moorage.events.model.items import Status
@@ -42,36 +42,6 @@ RETRY_S = 1
 STOP_PATIENCE_S = 6  # more than the keeper's own delays before it kills
 FIRST_START_PATIENCE_S = 10
 FREE_EVERY_BYTES = 256 * 1024
-
-
-@dataclass(frozen=True)
-class Report:
-    """To the session. `settled` says that no output is known to wait, so timers may run."""
-
-    fence: int
-    progress: Progress
-    has_output: bool
-    connected: bool
-    settled: bool
-    detached: bool = False
-    held_up: bool = False
-
-
-@dataclass(frozen=True)
-class Owed:
-    effects: tuple[ProviderEffect, ...]
-
-
-@dataclass(frozen=True)
-class Taken:
-    """The session is done with a report. With `stored`, its checkpoint is on disk."""
-
-    report: Report
-    stored: bool
-
-
-class Detach:
-    """Report what has been read, and leave the agent running."""
 
 
 @dataclass(frozen=True)
@@ -241,7 +211,7 @@ class Provider(Actor[ProviderMessage]):
         if effect.id in self._checkpoint.begun:
             return effect
         if isinstance(effect, Deliver) and effect.held:
-            return evidence.unredacted(self._runtime.store, self._identity, effect)
+            return unredacted(self._runtime.store, self._identity, effect)
         if isinstance(effect, Deliver) and self._identity.node:
             machine = self._runtime.machine(self._identity)
             name = run_name(self._identity.epoch, self._fence)

@@ -10,8 +10,8 @@ from contextlib import closing, suppress
 
 import msgspec
 
+from moorage.actors.errors import LaunchError
 from moorage.actors.machine import agent_io
-from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError, run_name
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.shared import Runtime

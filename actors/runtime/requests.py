@@ -7,11 +7,13 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
-from moorage.actors.session.steps import Reply
 from moorage.events.decider.guardian.types import FromParent
 from moorage.events.decider.schema import Command, State
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.session import Activity
+from moorage.storage.ledger import Entered
+
+Reply = Entered | Refusal | None
 
 
 @dataclass(frozen=True)

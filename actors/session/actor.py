@@ -9,7 +9,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
-from moorage.actors.provider.actor import Detach, Owed, Provider, ProviderMessage, Report, Taken
+from moorage.actors.provider.actor import Provider, ProviderMessage
+from moorage.actors.provider.messages import Detach, Owed, Report, Taken
 from moorage.actors.provider.streaming import Express
 from moorage.actors.runtime.actor import Actor, Ref
 from moorage.actors.runtime.requests import (
@@ -17,6 +18,7 @@ from moorage.actors.runtime.requests import (
     Await,
     Do,
     GiveWay,
+    Reply,
     Request,
     Router,
     Shutdown,
@@ -28,7 +30,7 @@ from moorage.actors.runtime.writer import Writer, Written
 from moorage.actors.session.announcer import Announcer
 from moorage.actors.session.helpers import Helpers
 from moorage.actors.session.importer import Feed
-from moorage.actors.session.steps import Reply, Steps
+from moorage.actors.session.steps import Steps
 from moorage.actors.task_tools.toolbox import Toolbox
 from moorage.events.decider import loop
 from moorage.events.decider.agent_process import rules as agent_process

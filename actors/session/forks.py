@@ -7,7 +7,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
 from moorage.events.decider.lifecycle.types import Create
 from moorage.events.model import envelope
 from moorage.events.model.conversation import ForkPoint

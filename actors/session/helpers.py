@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from moorage.actors.errors import LaunchError
 from moorage.actors.guardian.reviewer import Reviewer
 from moorage.actors.machine import workspaces
-from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError
 from moorage.actors.runtime.actor import Ref
 from moorage.actors.runtime.checker import Checker

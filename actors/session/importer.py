@@ -12,9 +12,9 @@ from pathlib import Path
 
 import msgspec
 
+from moorage.actors.codecs.registry import CODECS
 from moorage.actors.codecs.transcripts.reader import Place, Reader, Transcripts, short_title
-from moorage.actors.machine.launcher import CODECS
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.session import forks

@@ -10,7 +10,8 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from moorage.actors.codecs.link import Progress
+from moorage.actors.codecs.link import STREAMED, Progress
+from moorage.actors.runtime.requests import Reply
 from moorage.events.decider.agent_process.types import Observed
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
@@ -37,7 +38,6 @@ from moorage.storage.views import is_only_streaming
 # Output that means nothing is stored only this often, so that its spool can be freed.
 MAX_UNSTORED_BYTES = 256 * 1024
 
-STREAMED = (seen.TextGrew, seen.OutputGrew)
 
 _MAY_NEED_THE_AGENT = (
     *(Send, Ensure, ResetContext, ChangeGoal, Configure),
@@ -46,7 +46,6 @@ _MAY_NEED_THE_AGENT = (
 _MAY_FREE_THE_AGENT = (seen.Ready, seen.TurnFinished, seen.ReloadObservation)
 
 Commit = Callable[[Change], Loaded | Entered | Refusal]
-Reply = Entered | Refusal | None
 
 
 class Steps:

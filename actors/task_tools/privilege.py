@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from moorage.actors.codecs.registry import CODECS
 from moorage.actors.machine import workspaces
-from moorage.actors.machine.launcher import CODECS
 from moorage.actors.machine.site import HeldUpError, Machine, Site
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.model.identity import OUTSIDE, Identity

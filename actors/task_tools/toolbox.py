@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
 from moorage.actors.machine.site import HeldUpError
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.requests import Do, Router

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from moorage.actors.codecs import link
-from moorage.actors.codecs.codec import Surroundings
-from moorage.actors.machine.launcher import CODECS
+from moorage.actors.codecs.registry import CODECS
+from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.runtime.shared import wall_clock_ms
 from moorage.actors.session.steps import Commit, Steps
 from moorage.events.decider import loop

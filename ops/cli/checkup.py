@@ -10,9 +10,10 @@ import psutil
 from msgspec.structs import replace
 
 from moorage.actors.codecs.codec import Finding, Launch
+from moorage.actors.codecs.registry import CODECS
+from moorage.actors.errors import LaunchError
 from moorage.actors.guardian import policy
-from moorage.actors.machine.launcher import CODECS, Launcher, program
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.machine.launcher import Launcher, program
 from moorage.actors.tuning import GuardianSettings
 from moorage.ops import config
 from moorage.ops.cli import asking_host

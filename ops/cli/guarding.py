@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
+from moorage.actors.errors import LaunchError
 from moorage.actors.guardian import policy as grounds
-from moorage.actors.machine.runs import LaunchError
 from moorage.ops import config
 from moorage.ops.cli import cases, hosting, render
 from moorage.ops.cli.asking_host import settings_in_force

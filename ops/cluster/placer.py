@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from moorage.actors.errors import LaunchError
 from moorage.actors.machine import workspaces
-from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError
 from moorage.events.decider.schema import State
 from moorage.events.model.identity import Identity

@@ -12,9 +12,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from moorage.actors.codecs.registry import CODECS
 from moorage.actors.codecs.transcripts.reader import Header, Listed, short_title
-from moorage.actors.machine.launcher import CODECS, Agent, Launcher, program
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
+from moorage.actors.machine.launcher import Agent, Launcher, program
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.model.conversation import conversation_id
 from moorage.events.model.identity import Identity

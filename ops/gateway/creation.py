@@ -10,10 +10,10 @@ from pathlib import Path
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from moorage.actors.codecs.registry import CODECS
+from moorage.actors.errors import LaunchError
 from moorage.actors.guardian import policy
 from moorage.actors.machine import agent_io, workspaces
-from moorage.actors.machine.launcher import CODECS
-from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError, Site
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.model import refusals

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
+from moorage.actors.errors import LaunchError
 from moorage.actors.machine import workspaces, worktrees
-from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.model import refusals

@@ -9,15 +9,14 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
+from moorage.actors.errors import LaunchError
 from moorage.actors.machine import agent_io
-from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError
 from moorage.actors.runtime.actor import Ref
-from moorage.actors.runtime.requests import AskActivity, Do, Request
+from moorage.actors.runtime.requests import AskActivity, Do, Reply, Request
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.runtime.supervisor import Route, SupervisorMessage
 from moorage.actors.session import forks
-from moorage.actors.session.steps import Reply
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.delivery.types import Send

@@ -2,8 +2,8 @@
 
 import pytest
 
+from moorage.actors.codecs.registry import CODECS
 from moorage.actors.codecs.transcripts.reader import Place, Reader
-from moorage.actors.machine.launcher import CODECS
 from moorage.actors.session import importer
 from moorage.events.model.items import Message, Status, ToolCall
 from moorage.events.text.redaction import Redactor

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from moorage.actors.codecs.registry import CODECS
 from moorage.actors.codecs.transcripts import rows
 from moorage.actors.codecs.transcripts.reader import Place, Reader
-from moorage.actors.machine.launcher import CODECS
 from moorage.actors.session import importer
 from moorage.events.model.conversation import conversation_id
 from moorage.events.model.items import Message, ToolCall

@@ -9,7 +9,7 @@ import json
 from msgspec.structs import replace
 
 from moorage.actors.codecs import codex, link
-from moorage.actors.codecs.codec import Surroundings
+from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.session.steps import Steps
 from moorage.events.decider import loop
 from moorage.events.decider.approvals.types import Respond

@@ -17,8 +17,9 @@ from moorage.actors.codecs.acp import (
     updates,
 )
 from moorage.actors.codecs.acp.wire import Call, Link, Wire
-from moorage.actors.codecs.codec import CodecInput, Step, Surroundings
+from moorage.actors.codecs.codec import CodecInput, Step
 from moorage.actors.codecs.dispatcher import Dispatcher
+from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.wire import Json, count, optional
 from moorage.events.model import effects
 

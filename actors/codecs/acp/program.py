@@ -14,7 +14,7 @@ from moorage.actors.codecs.codec import Finding, Launch
 from moorage.actors.codecs.codex import hooks
 from moorage.actors.codecs.opencode import program as opencode
 from moorage.actors.codecs.wire import MALFORMED
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
 from moorage.events.model.effects import Open
 
 CODEX_SETTINGS = "CODEX_CONFIG"

@@ -14,7 +14,7 @@ from moorage.actors.codecs import attachments, programs, proposals
 from moorage.actors.codecs.claude import transcript, wire
 from moorage.actors.codecs.codec import Finding, Launch
 from moorage.actors.codecs.wire import MALFORMED, Json
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
 from moorage.events.model.conversation import ClaudeHandle, conversation_id
 from moorage.events.model.effects import Open
 from moorage.events.model.identity import Identity

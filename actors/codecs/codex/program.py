@@ -9,7 +9,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
 
 OLDEST_SUPPORTED = (0, 167, 0)
 VERSION_TIMEOUT_S = 10

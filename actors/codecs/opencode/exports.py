@@ -20,7 +20,7 @@ from moorage.actors.codecs.transcripts import reader as transcripts
 from moorage.actors.codecs.transcripts.reader import Header, Listed, Place, Reader, typed_blocks
 from moorage.actors.codecs.transcripts.rows import Notes, head, objects
 from moorage.actors.codecs.wire import MALFORMED, Json, joined_id, optional, reason, required
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
 from moorage.events.model.conversation import OpaqueHandle
 from moorage.events.model.items import PastItem, TurnError
 from moorage.events.text.cutting import one_line

@@ -13,7 +13,7 @@ from pathlib import PurePath
 from moorage.actors.codecs import programs, proposals
 from moorage.actors.codecs.codec import Launch
 from moorage.actors.codecs.wire import MALFORMED, Json
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
 from moorage.events.model.identity import Identity
 
 AGENT, KEYED_AGENT = "moorage-reviewer", "moorage-reviewer-keyed"
