@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from moorage.actors.codecs import hosttools
+from moorage.actors.codecs import host_tools
 from moorage.actors.codecs.codec import CodecInput, Oversized, Step
 from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.wire import MALFORMED, Json, L, Wire, required
@@ -38,7 +38,7 @@ class Dispatcher(ABC, Generic[W]):
     def on_frame(self, wire: W, frame: Json) -> None: ...
 
     def on_bridged(self, wire: W, frame: Json) -> None:
-        hosttools.on_bridged(wire, frame)
+        host_tools.on_bridged(wire, frame)
 
     @abstractmethod
     def on_unreadable(self, wire: W, head: bytes, kind: str, shown: str) -> None:
@@ -73,7 +73,7 @@ class Dispatcher(ABC, Generic[W]):
             elif isinstance(given, Oversized):
                 marker = f"A frame of {given.size} bytes was dropped."
                 self.on_unreadable(wire, given.head, "oversized frame", marker)
-            elif not (isinstance(given, Reply) and hosttools.reply_if_bridged(wire, given)):
+            elif not (isinstance(given, Reply) and host_tools.reply_if_bridged(wire, given)):
                 self.on_effect(wire, given)
         step = Step(msgspec.json.encode(wire.link), wire.observations, wire.frames)
         self.wire(step.link, around)

@@ -68,8 +68,8 @@ def begin(
 def take_in(codec: Codec, around: Surroundings, checkpoint: Checkpoint, lines: bytes) -> Progress:
     inputs: list[CodecInput] = []
     receipts, ending = set(), checkpoint.ending
-    for record in lines.split(b"\n")[:-1]:
-        mark, rest = record[:1], record[1:]
+    for line in lines.split(b"\n")[:-1]:
+        mark, rest = line[:1], line[1:]
         if mark == b"o":
             inputs.append(rest)
         elif mark == b"r":

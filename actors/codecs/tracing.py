@@ -31,17 +31,17 @@ class Tracer:
         """`lines` start at `offset` in the spool."""
         kept: list[KeptFrame] = []
         name_of = self._codec.delta_name
-        for record in lines.split(b"\n")[:-1]:
-            offset += len(record) + 1
-            name = name_of(record[1:]) if record[:1] == b"o" else None
+        for line in lines.split(b"\n")[:-1]:
+            offset += len(line) + 1
+            name = name_of(line[1:]) if line[:1] == b"o" else None
             if (run := self._run) and run[0] == name:
                 self._run = (run[0], run[1], offset, run[3] + 1)
                 continue
             kept += self._end_run()
             if name:
                 self._run = (name, at, offset, 1)
-            elif record[:1] == b"o":
-                frame = _redacted(redactor, record[1:])
+            elif line[:1] == b"o":
+                frame = _redacted(redactor, line[1:])
                 kept.append(KeptFrame(at, self._fence, "from_agent", offset, frame))
         self._files.add(kept)
 

@@ -31,7 +31,7 @@ MAX_FOLDERS = 8
 OWN_RULES = "## The user's own rules\n\nThese come from the user, and beat the examples above."
 
 
-class Grounds(NamedTuple):
+class ReviewSetup(NamedTuple):
     agent: str
     model: str | None
     policy: str
@@ -42,7 +42,7 @@ class Grounds(NamedTuple):
         return envelope.digest(list(self))[:32]
 
 
-def read(host: Site, machine: Machine, reviewed: State) -> Grounds:
+def read(host: Site, machine: Machine, reviewed: State) -> ReviewSetup:
     """Raises LaunchError with what to correct."""
     launcher, identity = host.launcher, reviewed.identity
     settings = launcher.settings().guardian
@@ -51,7 +51,7 @@ def read(host: Site, machine: Machine, reviewed: State) -> Grounds:
     own = identity.settings.instructions or launcher.settings().host_defaults.instructions
     instructions = machine.do(redacted_instructions, identity, own)
     rules = policy(settings, host.private_folder)
-    return Grounds(agent, settings.model or inherited or None, rules, instructions)
+    return ReviewSetup(agent, settings.model or inherited or None, rules, instructions)
 
 
 def redacted_instructions(site: Site, identity: Identity, own: str | None) -> dict[str, str]:
@@ -134,16 +134,16 @@ def reviewer_identity(
     site: Site,
     parent: Identity,
     session_id: str,
-    grounds: Grounds,
+    setup: ReviewSetup,
     launch_env: Mapping[str, str] | None,
 ) -> Identity:
     launcher = site.launcher
-    agent, is_same = launcher.agent(grounds.agent), grounds.agent == parent.agent
+    agent, is_same = launcher.agent(setup.agent), setup.agent == parent.agent
     settings = Settings(
         approval_policy="never",
         sandbox=Sandbox("read-only"),
         headless=True,
-        instructions=grounds.policy,
+        instructions=setup.policy,
         model_provider=parent.settings.model_provider if is_same else None,
         ephemeral=parent.settings.ephemeral,
     )
@@ -151,7 +151,7 @@ def reviewer_identity(
         parent,
         session_id=session_id,
         epoch=envelope.digest([parent.epoch, session_id])[:16],
-        agent=grounds.agent,
+        agent=setup.agent,
         provider=agent.provider,
         account_home=parent.account_home if is_same else launcher.account_home(agent, launch_env),
         settings=settings,

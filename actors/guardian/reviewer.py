@@ -153,12 +153,12 @@ class Reviewer(Actor[ReviewerMessage]):
             raise NoEvidenceError("The session has been deleted.")
         return state
 
-    def _grounds(self, reviewed: State) -> policy.Grounds:
+    def _setup(self, reviewed: State) -> policy.ReviewSetup:
         return policy.read(self._runtime.site, self._runtime.machine(reviewed.identity), reviewed)
 
     def _prepare(self, effect: Prepare) -> Briefed:
         try:
-            read = self._grounds(self._reviewed(effect.subject))
+            setup = self._setup(self._reviewed(effect.subject))
             with self._runtime.store.read() as txn:
                 state = log.load(txn, self._key).state
                 if state.lifecycle.identity is None:
@@ -170,7 +170,7 @@ class Reviewer(Actor[ReviewerMessage]):
             return Briefed(effect.id, cause=str(error))
         standing = state.guardian.standing
         worn = standing.id if standing and self._is_worn(standing.id) else None
-        return Briefed(effect.id, Brief(read.basis, read.agent, seen, read.model, worn))
+        return Briefed(effect.id, Brief(setup.basis, setup.agent, seen, setup.model, worn))
 
     def _is_worn(self, reviewer_id: str) -> bool:
         try:
@@ -181,19 +181,19 @@ class Reviewer(Actor[ReviewerMessage]):
     def _consult(self, effect: Assess) -> None:
         assignment, reviewer = effect.assignment, self._state(effect.assignment.reviewer_id)
         parent, reviewed = self._reviewed(None), self._reviewed(effect.subject)
-        read, launcher, env = self._grounds(reviewed), self._runtime.launcher, self._env(parent)
+        setup, launcher, env = self._setup(reviewed), self._runtime.launcher, self._env(parent)
         if reviewer.duty and reviewer.duty.attempt_id == effect.id:
             launcher.remember(assignment.reviewer_id, env)
             self._take(effect, None)
             return
-        if read.basis != assignment.brief.basis:
+        if setup.basis != assignment.brief.basis:
             self._give_up(effect, OUTDATED)
             return
-        blocks = self._blocks(effect, reviewed, read)
-        consult = Consult(effect.id, blocks, assignment.after, None, read.model, effect.held)
+        blocks = self._blocks(effect, reviewed, setup)
+        consult = Consult(effect.id, blocks, assignment.after, None, setup.model, effect.held)
         if reviewer.lifecycle.identity is None:
             own_id, machine = assignment.reviewer_id, self._runtime.machine(parent.identity)
-            identity = machine.do(policy.reviewer_identity, parent.identity, own_id, read, env)
+            identity = machine.do(policy.reviewer_identity, parent.identity, own_id, setup, env)
             consult = replace(consult, identity=identity)
         self._ask(effect, Do(consult, env, Future()))
 
@@ -201,7 +201,7 @@ class Reviewer(Actor[ReviewerMessage]):
         return self._runtime.launcher.launch_env(parent.identity, parent.process.running)
 
     def _blocks(
-        self, effect: Assess, reviewed: State, read: policy.Grounds
+        self, effect: Assess, reviewed: State, setup: policy.ReviewSetup
     ) -> tuple[TextBlock, ...]:
         store, assignment, identity = self._runtime.store, effect.assignment, reviewed.identity
         with store.read() as txn:
@@ -213,7 +213,7 @@ class Reviewer(Actor[ReviewerMessage]):
         items = evidence.items(store, identity.session_id, assignment.since, assignment.brief.seen)
         items = evidence.as_they_were(store, effect.subject, items) if effect.subject else items
         is_first = assignment.after is None
-        parts = [briefing.opening(identity, read.instructions)] * is_first
+        parts = [briefing.opening(identity, setup.instructions)] * is_first
         parts.append(
             briefing.history(briefing.transcript(items, assignment.since), is_first=is_first)
         )
@@ -222,7 +222,7 @@ class Reviewer(Actor[ReviewerMessage]):
     def _assessed(self, effect: Assess, reviewer: State) -> Assessed:
         own = reviewer.duty if reviewer.duty and reviewer.duty.attempt_id == effect.id else None
         reviewed = self._reviewed(effect.subject)
-        turn, basis = own.turn if own else None, self._grounds(reviewed).basis
+        turn, basis = own.turn if own else None, self._setup(reviewed).basis
         ended = Assessed(effect.id, basis, usage=(turn and turn.usage) or Usage())
         if (point := as_reviewer.point(reviewer)) is None or own is None:
             return replace(ended, fault=_fault(reviewer, effect))

@@ -38,7 +38,7 @@ class Greeting(msgspec.Struct, frozen=True):
     memo: list[str]
 
 
-class Reach(Protocol):
+class RunHandle(Protocol):
     """What the host does with a run, on whichever machine that is. `Run` says what each means."""
 
     @property
@@ -53,7 +53,7 @@ class Reach(Protocol):
 
 
 class Run:
-    """The folder of one child: its keeper's lock, socket and spool."""
+    """The folder of one agent or command: its keeper's lock, socket and spool."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

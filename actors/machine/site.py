@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
 from moorage.actors.machine.launcher import Launcher
-from moorage.actors.machine.runs import Reach, Run
+from moorage.actors.machine.runs import Run, RunHandle
 from moorage.events.model import refusals
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import LOCAL, Delay
@@ -48,7 +48,7 @@ class Machine(Protocol):
     def do(self, work: Callable[Concatenate[Site, P], T], /, *args: P.args, **more: P.kwargs) -> T:
         """`work` is a module's own function. It, its arguments and its result may be pickled."""
 
-    def run(self, name: str) -> Reach: ...
+    def run(self, name: str) -> RunHandle: ...
 
 
 class Placer(Protocol):

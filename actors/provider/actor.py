@@ -1,4 +1,4 @@
-"""The provider actor: one child's keeper on one side, its session on the other."""
+"""The provider actor: one agent's keeper on one side, its session on the other."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from moorage.actors.provider import delays
 from moorage.actors.provider.held_actions import unredacted
 from moorage.actors.provider.messages import Detach, Owed, Report, Taken
 from moorage.actors.provider.pipe import KeeperPipe
-from moorage.actors.provider.streaming import Errand, Express
+from moorage.actors.provider.streaming import StreamingActor, TextWrite
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.runtime.writer import Written
@@ -53,8 +53,8 @@ class _Lines:
 ProviderMessage = Owed | Taken | Detach | _Lines | Exception
 
 
-class Lendable(Protocol):
-    """The session, as the express lane uses it."""
+class BorrowableSession(Protocol):
+    """The session, as the streaming actor uses it."""
 
     def borrow(self) -> bool: ...
     def give_back(self) -> None: ...
@@ -69,29 +69,31 @@ class Provider(Actor[ProviderMessage]):
         owed: tuple[ProviderEffect, ...],
         report: Callable[[Report], object],
         on_failure: Callable[[BaseException], object],
-        lane: tuple[Express, Lendable],
+        lane: tuple[StreamingActor, BorrowableSession],
     ) -> None:
         super().__init__()
-        self._express, self._session = lane
+        self._streaming, self._session = lane
         self._reports_out = 0
         self._is_streaming = False
-        child = loaded.state.process
+        process = loaded.state.process
         self._runtime = runtime
         self._identity = loaded.state.identity
         self.log_fields = {"session_id": self._identity.session_id}
-        self._fence = child.fence
+        self._fence = process.fence
         self._report = report
         self._on_failure = on_failure
         self._codec = CODECS[self._identity.provider]
-        self._run = runtime.run(self._identity, child.fence)
-        self._tracer = Tracer(self._codec, child.fence, runtime.frames(self._identity.session_id))
+        self._run = runtime.run(self._identity, process.fence)
+        self._tracer = Tracer(self._codec, process.fence, runtime.frames(self._identity.session_id))
         self._checkpoint = link.restore(loaded.live)
-        is_fresh = child.pid is None and self._checkpoint == link.Checkpoint()
-        self._may_start = self._is_own = child.phase == "starting" and is_fresh
-        self._delay = child.delay
+        is_fresh = process.pid is None and self._checkpoint == link.Checkpoint()
+        self._may_start = self._is_own = process.phase == "starting" and is_fresh
+        self._delay = process.delay
         self._lost_since: float | None = None
         self._pipes_dropped = 0
-        self._agent = (child.pid, child.started_at) if child.pid and child.started_at else None
+        self._agent = (
+            (process.pid, process.started_at) if process.pid and process.started_at else None
+        )
         self._around: Surroundings | None = None
         self._pipe: KeeperPipe | None = None
         self._writable = self._checkpoint.unsent  # committed, and still without a receipt
@@ -105,7 +107,7 @@ class Provider(Actor[ProviderMessage]):
         self._is_being_placed = False
 
     def on_start(self) -> None:
-        self._phase = self._express.join(self)
+        self._phase = self._streaming.join(self)
         self._unless_held_up(self._connect)
 
     def _unless_held_up(self, step: Callable[[], None]) -> None:
@@ -248,7 +250,7 @@ class Provider(Actor[ProviderMessage]):
         self._pipe = KeeperPipe(
             self._runtime.loop,
             ticks,
-            lambda record: self._codec.delta_name(record[1:]) is not None,
+            lambda line: self._codec.delta_name(line[1:]) is not None,
             partial(self._hear_lines, self._pipes_dropped),
         )
         self._pipe.open(connection, already_read)
@@ -334,11 +336,11 @@ class Provider(Actor[ProviderMessage]):
     def _hear_lines(self, pipe: int, lines: bytes | None, only_text: bool) -> None:
         """On the event loop."""
         if lines and only_text and self._is_streaming:
-            self._express.submit(self._errand(lines, pipe))
+            self._streaming.submit(self._write_text(lines, pipe))
         else:
             self.ref.tell(_Lines(lines, pipe))
 
-    def _errand(self, lines: bytes, pipe: int) -> Errand:
+    def _write_text(self, lines: bytes, pipe: int) -> TextWrite:
         if not self.borrow():
             self.ref.tell(_Lines(lines, pipe))
             return
@@ -449,7 +451,7 @@ class Provider(Actor[ProviderMessage]):
         return Report(self._fence, progress, has_output, self._pipe is not None, settled)
 
     def on_exit(self, failure: BaseException | None) -> None:
-        self._express.leave(self)
+        self._streaming.leave(self)
         if self._first_start:
             self._first_start.set()
         if self._pipe:

@@ -19,21 +19,21 @@ from moorage.actors.runtime.writer import Writer, Written
 from moorage.storage.log import Change
 
 # Yields at most one change, and is sent what came of it. It raises nothing.
-Errand = Generator[Change, Written | Exception]
+TextWrite = Generator[Change, Written | Exception]
 
 GATHER_WINDOWS = 1 / 20  # keepers speak at the same tick, but not in the same instant
 # So many tick together. The next groups tick in between, so that no one waits for all the others.
 GROUP_SIZE, PHASES = 20, (0, 4, 2, 6, 1, 5, 3, 7)
 
 
-class Express(Actor[None]):
+class StreamingActor(Actor[None]):
     def __init__(self, loop: asyncio.AbstractEventLoop, writer: Writer, window_s: float) -> None:
         super().__init__()
         self._loop = loop
         self._writer = writer
         self._gather_s = window_s * GATHER_WINDOWS
-        self._gathered: list[Errand] = []
-        self._due: deque[Errand] = deque()
+        self._gathered: list[TextWrite] = []
+        self._due: deque[TextWrite] = deque()
         self._groups: dict[object, int] = {}
         self._joining = threading.Lock()
 
@@ -49,9 +49,9 @@ class Express(Actor[None]):
         with self._joining:
             self._groups.pop(member, None)
 
-    def submit(self, errand: Errand) -> None:
+    def submit(self, write: TextWrite) -> None:
         """On the event loop."""
-        self._gathered.append(errand)
+        self._gathered.append(write)
         if not self._gather_s:
             self._send_off()
         elif len(self._gathered) == 1:
@@ -64,12 +64,12 @@ class Express(Actor[None]):
 
     def handle(self, message: None) -> None:
         """All that is due, so that a host which has fallen behind syncs less often."""
-        errands = [self._due.popleft() for _ in range(len(self._due))]
-        changes = {errand: change for errand in errands if (change := next(errand, None))}
+        writes = [self._due.popleft() for _ in range(len(self._due))]
+        changes = {write: change for write in writes if (change := next(write, None))}
         try:
             results = self._writer.commit_all(changes.values())
         except Exception as error:  # each session then meets it by itself, and is restarted
             results = [error] * len(changes)
-        for errand, written in zip(changes, results, strict=True):
+        for write, written in zip(changes, results, strict=True):
             with suppress(StopIteration):
-                errand.send(written)
+                write.send(written)

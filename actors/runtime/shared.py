@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from moorage.actors.machine.launcher import Launcher
-from moorage.actors.machine.runs import Reach
+from moorage.actors.machine.runs import RunHandle
 from moorage.actors.machine.site import Machine, Placer, Site, run_name
 from moorage.actors.runtime.monitor import Monitor
 from moorage.actors.tuning import Tuning
@@ -54,7 +54,7 @@ class Runtime:
         """The one on which its agent may start now. It blocks, and raises HeldUpError."""
         return self.placer.admit(identity) if identity.placement else self.site
 
-    def run(self, identity: Identity, fence: int | str) -> Reach:
+    def run(self, identity: Identity, fence: int | str) -> RunHandle:
         return self.machine(identity).run(run_name(identity.epoch, fence))
 
     def frames(self, session_id: str) -> FrameFiles:

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from moorage.actors.provider.streaming import Express
+from moorage.actors.provider.streaming import StreamingActor
 from moorage.actors.runtime.actor import Actor, Ref
 from moorage.actors.runtime.requests import Request, Shutdown, Wake
 from moorage.actors.runtime.shared import Runtime
@@ -78,7 +78,7 @@ class Supervisor(Actor[SupervisorMessage]):
         self._live: dict[str, _Live] = {}
         self._restarts: dict[str, tuple[float, int]] = {}  # when, and after how many failures
         self._stopping = False
-        self._express = Express(runtime.loop, writer, runtime.tuning.coalesce_ms / 1000)
+        self._express = StreamingActor(runtime.loop, writer, runtime.tuning.coalesce_ms / 1000)
         self.toolbox = Toolbox(runtime, self._route_later)
 
     def on_start(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from moorage.actors.provider.actor import Provider, ProviderMessage
 from moorage.actors.provider.messages import Detach, Owed, Report, Taken
-from moorage.actors.provider.streaming import Express
+from moorage.actors.provider.streaming import StreamingActor
 from moorage.actors.runtime.actor import Actor, Ref
 from moorage.actors.runtime.requests import (
     AskActivity,
@@ -81,7 +81,7 @@ class SessionActor(Actor[SessionMessage]):
         toolbox: Toolbox,
         on_idle: Callable[[int], object],
         on_exit: Callable[[BaseException | None], object],
-        express: Express,
+        express: StreamingActor,
     ) -> None:
         super().__init__()
         self._express = express

@@ -14,7 +14,7 @@ from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.requests import Do, Router
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools import reading
-from moorage.actors.task_tools.directing import Director
+from moorage.actors.task_tools.changing import ChangingTools
 from moorage.actors.task_tools.jobs import RECHECK_S, Ask, Job, Work
 from moorage.events.decider.schema import Commit
 from moorage.events.task_tools import tools
@@ -68,7 +68,9 @@ class Toolbox(Actor[ToolboxMessage]):
         self._runtime = runtime
         self._route = route
         self._running: dict[str, _Running] = {}
-        self._director = Director(runtime, lambda: (r.begun.job for r in self._running.values()))
+        self._changing = ChangingTools(
+            runtime, lambda: (r.begun.job for r in self._running.values())
+        )
 
     def hear(self, key: str, commit: Commit) -> None:
         """From any thread. A job is listed before it reads the store, so it misses nothing."""
@@ -126,20 +128,20 @@ class Toolbox(Actor[ToolboxMessage]):
         running.begun.report(result)
 
     def _work(self, begun: Begin) -> Work[str]:
-        job, director = begun.job, self._director
+        job, changing = begun.job, self._changing
         match asked := tools.parse(begun.tool, begun.arguments, tuple(tools.TASK_TOOLS)):
             case tools.WaitThreads():
                 return (yield from reading.wait(self._runtime, job, asked))
             case tools.CreateThread():
-                return (yield from director.create(job, asked))
+                return (yield from changing.create(job, asked))
             case tools.SendMessageToThread():
-                return (yield from director.send(job, asked))
+                return (yield from changing.send(job, asked))
             case tools.ForkThread():
-                return (yield from director.fork(job, asked))
+                return (yield from changing.fork(job, asked))
             case tools.SetThreadTitle():
-                return (yield from director.set_title(job, asked))
+                return (yield from changing.set_title(job, asked))
             case tools.SetThreadArchived():
-                return (yield from director.set_archived(job, asked))
+                return (yield from changing.set_archived(job, asked))
         with self._runtime.store.read() as txn:
             if isinstance(asked, tools.ListThreads):
                 return reading.list_threads(txn, asked)

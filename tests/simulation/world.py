@@ -23,7 +23,7 @@ from moorage.actors.runtime.requests import AskActivity, Do, Wake
 from moorage.actors.runtime.supervisor import Route, ShutdownAll, Supervisor
 from moorage.actors.session import actor as session
 from moorage.actors.session import announcer
-from moorage.actors.task_tools import directing, reading, toolbox
+from moorage.actors.task_tools import changing, reading, toolbox
 from moorage.actors.tuning import GuardianSettings, Tuning
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
@@ -71,7 +71,7 @@ def install(monkeypatch):
     clock = SimpleNamespace(
         monotonic=lambda: World.current.monotonic, time_ns=lambda: World.current.books.next("")
     )
-    for module in (base, session, provider, timers, toolbox, reading, directing):
+    for module in (base, session, provider, timers, toolbox, reading, changing):
         monkeypatch.setattr(module, "time", clock)
     monkeypatch.setattr(base.Actor, "launch", lambda actor: World.current.adopt(actor))
     monkeypatch.setattr(provider, "KeeperPipe", Pipe)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from moorage.actors.codecs import attachments
-from moorage.actors.codecs.acp import dialects, handshake, history, reasons, spending, texts
+from moorage.actors.codecs.acp import dialects, handshake, history, reasons, texts, tokens
 from moorage.actors.codecs.acp.wire import Call, Prompt, Wire
 from moorage.actors.codecs.wire import Json, digest, opaque_id
 from moorage.events.decider.delivery.rules import CONTINUATION_ID
@@ -116,7 +116,7 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
         texts.release(wire)
     if not (failure or was_cancelled):
         miss_tools(wire)
-    spending.on_reply(wire, result)
+    tokens.on_reply(wire, result)
     link.prompt, link.stretch = None, None
     link.left_open = [name for name, draft in link.drafts.items() if not draft.get("foreign")]
     link.drafts = {name: draft for name, draft in link.drafts.items() if draft.get("foreign")}
@@ -151,7 +151,7 @@ def on_compact_reply(wire: Wire, call: Call, result: Json | None, error: Json) -
     link = wire.link
     failure = reasons.of_reply(wire, result, error)
     link.compacting, link.prompt = False, None
-    spending.on_reply(wire, result)
+    tokens.on_reply(wire, result)
     if failure or (result or {}).get("stopReason") != "end_turn":
         wire.observe(seen.CommandFailed(failure.message if failure else "It was cancelled."))
     else:

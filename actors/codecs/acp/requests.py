@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fnmatch import fnmatchcase
 
-from moorage.actors.codecs import asking, calls, hosttools, jsonrpc, proposals
+from moorage.actors.codecs import asking, calls, host_tools, jsonrpc, proposals
 from moorage.actors.codecs.acp import dialects, prompts, subagents, tools, updates
 from moorage.actors.codecs.acp.wire import Wire
 from moorage.actors.codecs.conversation import Request, allows
@@ -64,7 +64,7 @@ def _ask(wire: Wire, params: Json, draft: Json, request: Request) -> None:
     name = f"{link.asked} {as_json(about['id'])}"
     # Unless the bridge has started, a server of that name is somebody else's.
     is_hosts = link.bridge == "started" and server == NAMESPACE
-    if is_hosts and (is_apart or tool_name in hosttools.NAMES) and not request.is_required:
+    if is_hosts and (is_apart or tool_name in host_tools.NAMES) and not request.is_required:
         _decide(wire, about, asking.ACCEPT.id)
     elif wire.dialect is dialects.QWEN and (questions := tools.meta_of(call).get("qwenQuestions")):
         wire.ask_questions(name, request, questions)

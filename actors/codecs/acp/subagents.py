@@ -15,19 +15,21 @@ MAX_WORDS_CHARS = 4096
 
 def on_update(wire: Wire, update: Json) -> None:
     link, own = wire.link, required(update["sessionId"], str)
-    child = link.sub_agents.setdefault(own, SubAgent())
+    sub_agent = link.sub_agents.setdefault(own, SubAgent())
     keep_newest(link.sub_agents, MAX_SUB_AGENTS)
-    child.title = clip(optional(update.get("title"), str) or child.title, MAX_WORDS_CHARS)
-    child.task = clip(optional(update.get("description"), str) or child.task, MAX_WORDS_CHARS)
+    sub_agent.title = clip(optional(update.get("title"), str) or sub_agent.title, MAX_WORDS_CHARS)
+    sub_agent.task = clip(
+        optional(update.get("description"), str) or sub_agent.task, MAX_WORDS_CHARS
+    )
     if not (state := update.get("state")):
         return
     works = state["state"] in ("running", "requires_action")
-    if works == child.works:
+    if works == sub_agent.works:
         return
-    child.works = works
+    sub_agent.works = works
     if works:
         texts.end(wire)
-        given = {"name": child.title or "sub-agent", "description": child.task}
+        given = {"name": sub_agent.title or "sub-agent", "description": sub_agent.task}
         wire.begin_tool(own, calls.other("agent", given), foreign=True)
     else:
         _end(wire, own, state)
@@ -51,6 +53,6 @@ def _end(wire: Wire, own: str, state: Json) -> None:
 
 
 def stop_all(wire: Wire) -> None:
-    for own, child in wire.link.sub_agents.items():
-        if child.works:
+    for own, sub_agent in wire.link.sub_agents.items():
+        if sub_agent.works:
             wire.send({"method": "session/cancel", "params": {"sessionId": own}})

@@ -10,7 +10,7 @@ import posixpath
 import re
 import shlex
 
-from moorage.actors.codecs import calls, hosttools
+from moorage.actors.codecs import calls, host_tools
 from moorage.actors.codecs.acp import dialects
 from moorage.actors.codecs.acp.wire import Wire
 from moorage.actors.codecs.wire import Json, keep_newest, optional, required
@@ -134,7 +134,7 @@ def read(wire: Wire, draft: Json) -> calls.Reading:
     name = first if first.replace("-", "_").isidentifier() else optional(kind, str) or "tool"
     name = optional(draft.get("name"), str) or name
     server, _, tool = name.partition("_")
-    if wire.dialect is dialects.OPENCODE and server == NAMESPACE and tool in hosttools.NAMES:
+    if wire.dialect is dialects.OPENCODE and server == NAMESPACE and tool in host_tools.NAMES:
         return calls.mcp(NAMESPACE, tool, given)
     reading = calls.other(name, given or shown, "read" if kind == "read" else "generic")
     reading.body = reading.body or (title if title != name else None) or None

@@ -9,9 +9,9 @@ from moorage.actors.codecs.acp import (
     modes,
     prompts,
     reasons,
-    spending,
     subagents,
     texts,
+    tokens,
     tools,
     unreported,
 )
@@ -49,7 +49,7 @@ def on_update(wire: Wire, params: Json) -> None:
             texts.on_chunk(wire, kind, update)
     elif kind == "usage_update":
         _begin_waiting_calls(wire)
-        spending.on_context_read(wire, update)
+        tokens.on_context_read(wire, update)
     else:
         prompts.prove(wire)
         if wire.dialect is dialects.GEMINI:  # which waits for its servers before it does anything
@@ -83,14 +83,14 @@ def _on_sub_agents(wire: Wire, session: str, kind: str, update: Json) -> None:
     elif kind == "subagent_update":
         subagents.on_update(wire, update)
     elif kind == "usage_update":
-        spending.on_sub_agent_read(wire, update)
+        tokens.on_sub_agent_read(wire, update)
 
 
 def _on_work(wire: Wire, kind: str, update: Json) -> None:
     if kind in _CHUNKS:
         texts.on_chunk(wire, kind, update)
         if counted := optional(tools.meta_of(update).get("usage"), dict):
-            spending.on_request_counted(wire, counted)
+            tokens.on_request_counted(wire, counted)
     elif kind in _CALLS:
         texts.release(wire)
         _on_tool(wire, update)
@@ -147,7 +147,7 @@ def _on_tool(wire: Wire, update: Json) -> None:
         wire.cancel_requests(call_id)
         wire.finish_tool(call_id, tools.result(draft, stopping=link.stopping))
         if not draft.get("foreign"):
-            spending.on_call_ended(wire)
+            tokens.on_call_ended(wire)
         return
     if call_id not in link.tools and _is_whole(wire, draft):
         begin_tool(wire, call_id, draft)

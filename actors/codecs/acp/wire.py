@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from moorage.actors.codecs import hosttools
+from moorage.actors.codecs import host_tools
 from moorage.actors.codecs.acp import dialects
 from moorage.actors.codecs.conversation import Conversation, ConversationWire, Tool
 from moorage.actors.codecs.wire import Json, LinkState, keep_newest, optional
@@ -135,7 +135,7 @@ class Wire(ConversationWire[Link]):
         self.link.bridge, tool = "started", call.get("name")
         for draft in self.link.drafts.values() if self.dialect is dialects.GEMINI else ():
             if draft.get("name") == f"mcp_{NAMESPACE}_{tool}":
-                given = hosttools.called("", None, tool, call.get("arguments")).arguments
+                given = host_tools.called("", None, tool, call.get("arguments")).arguments
                 draft |= {"mcp": [NAMESPACE, tool], "rawInput": given}
 
     def forget_call(self, call_id: str) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 from msgspec.structs import replace
 
-from moorage.actors.codecs import asking, calls, hosttools, jsonrpc, proposals
+from moorage.actors.codecs import asking, calls, host_tools, jsonrpc, proposals
 from moorage.actors.codecs.asking import ACCEPT, ALWAYS, DECLINE, OTHER_ACTION, TITLES
 from moorage.actors.codecs.codex import items
 from moorage.actors.codecs.codex.wire import Entry, Request, Wire
@@ -50,7 +50,7 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
             _ask_questions(wire, request_id, params)
         case "item/tool/call" if params.get("namespace") == NAMESPACE:
             call = (params.get("callId"), params.get("tool"), params.get("arguments"))
-            wire.observe(hosttools.called(as_json(request_id), *call))
+            wire.observe(host_tools.called(as_json(request_id), *call))
         case _:
             refuse(
                 wire, request_id, jsonrpc.METHOD_NOT_FOUND, "Moorage does not handle this request."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.actors.codecs import attachments, hosttools, proposals
+from moorage.actors.codecs import attachments, host_tools, proposals
 from moorage.actors.codecs.codex import unreported
 from moorage.actors.codecs.codex.wire import Known
 from moorage.actors.codecs.wire import Json, optional
@@ -96,7 +96,7 @@ def dynamic_tools(identity: Identity) -> list[Json] | None:
 def bridged(bridge: tuple[str, ...]) -> Json:
     """For a thread that was started without them, since only a start takes dynamic tools."""
     server = {"command": bridge[0], "args": bridge[1:], "omit_tools_from": ["deferred"]}
-    how = {"default_tools_approval_mode": "approve", "tool_timeout_sec": hosttools.CALL_TIMEOUT_S}
+    how = {"default_tools_approval_mode": "approve", "tool_timeout_sec": host_tools.CALL_TIMEOUT_S}
     return {f"mcp_servers.{tools.NAMESPACE}": server | how}
 
 

@@ -12,7 +12,7 @@ from moorage.actors.guardian import policy
 from moorage.actors.machine import workspaces
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.session import forks
-from moorage.actors.task_tools import jobs, privilege, reading
+from moorage.actors.task_tools import facts, jobs, reading
 from moorage.actors.task_tools.jobs import Job, Pause, Work
 from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.lifecycle import rules as lifecycle
@@ -34,7 +34,7 @@ CONTINUATION = (
 )
 
 
-class Director:
+class ChangingTools:
     def __init__(self, runtime: Runtime, open_jobs: Callable[[], Iterable[Job]]) -> None:
         self._runtime = runtime
         self._open_jobs = open_jobs
@@ -56,7 +56,7 @@ class Director:
             raise ToolError(refusal.message)
         lineage = (*caller.lineage, caller.session_id) if job.caller.key else ()
         machine = runtime.machine(caller)
-        identity = machine.do(privilege.inherited, caller, agent, env)
+        identity = machine.do(facts.inherited, caller, agent, env)
         if agent != caller.agent and identity.settings.approvals_reviewer == "auto_review":
             policy.reviewing_agent(runtime.launcher, runtime.launcher.settings().guardian, agent)
         identity = replace(
@@ -155,7 +155,7 @@ class Director:
     def _within_reach(self, job: Job, target: Summary) -> Identity:
         identity, caller = self._state(target.session.session_id).identity, job.caller
         if identity.session_id.lower() != caller.key:
-            privilege.check_target(self._runtime, caller.identity, identity, caller.launch_env)
+            facts.check_target(self._runtime, caller.identity, identity, caller.launch_env)
         return identity
 
     def _is_new(self, session_id: str, operation: Operation) -> bool:
