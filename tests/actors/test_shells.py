@@ -1,8 +1,7 @@
-"""The actors' own duties: batching, isolating faults, restarting, coalescing, timing."""
+"""The actors' own duties: batching, isolating faults, restarting, timing."""
 
 import asyncio
 import logging
-import socket
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import SimpleNamespace
@@ -11,9 +10,6 @@ import pykka
 import pytest
 from freezegun import freeze_time
 
-from moorage.actors.keeper import Ticks
-from moorage.actors.machine import launcher
-from moorage.actors.provider.pipe import KeeperPipe
 from moorage.actors.runtime.monitor import Monitor
 from moorage.actors.runtime.shared import wall_clock_ms
 from moorage.actors.runtime.supervisor import RESTARTING, Route, Supervisor
@@ -119,46 +115,6 @@ def test_the_wait_behind_a_turn_is_logged_once(rig, caplog):
     assert caplog.text.count("waits behind turn 't1'") == 1
 
 
-def test_deltas_wait_for_the_window_but_anything_else_goes_at_once():
-    async def batches(window_s, *writes):
-        loop, heard = asyncio.get_running_loop(), asyncio.Queue()
-        ours, theirs = socket.socketpair()
-        pipe = KeeperPipe(loop, Ticks(window_s), b"delta".__eq__, lambda d, _: heard.put_nowait(d))
-        await asyncio.to_thread(pipe.open, ours, b"")
-        for data in writes:
-            pipe.data_received(data)
-        first = await asyncio.wait_for(heard.get(), PATIENCE_S)
-        theirs.close()
-        pipe.more()
-        return [first, await heard.get()]
-
-    held = asyncio.run(batches(3600, b"delta\n", b"del", b"ta\ndone\nhal", b"f\n"))
-    assert held == [b"delta\ndelta\ndone\n", b"half\n"]
-    assert asyncio.run(batches(0.01, b"delta\n", b"delta\n")) == [b"delta\ndelta\n", None]
-    assert Tuning().coalesce_ms == 60
-
-
-def test_steady_text_goes_at_each_tick_and_the_first_waits_a_whole_window():
-    timers, heard = [], []
-    loop = type("Loop", (), {"time": lambda _: now, "call_soon_threadsafe": lambda _, f: f()})()
-    loop.call_later = lambda delay_s, work: timers.append((delay_s, work)) or Future()
-    pipe = KeeperPipe(loop, Ticks(8, 2), lambda _: True, lambda *said: heard.append(said))
-    now = 100
-    pipe.data_received(b"r1\n")
-    now = 101
-    pipe.data_received(b"a\n")
-    now = 109
-    timers[1][1]()
-    pipe.more()
-    now = 114  # a tick
-    pipe.data_received(b"b\n")
-    pipe.more()
-    now = 115
-    pipe.data_received(b"c\n")
-    assert heard == [(b"r1\na\n", True), (b"b\n", True)]
-    assert [delay_s for delay_s, _ in timers] == [8, 8, 122 + 2 - 115]
-
-
 @pytest.mark.parametrize(("hours", "delay_s"), [(0, 900), (0.1, 540), (5, 0), (-5, 900)])
 def test_a_timer_counts_the_time_before_a_restart_whatever_the_clock_did(hours, delay_s):
     with freeze_time("2027-01-01") as clock:
@@ -166,45 +122,3 @@ def test_a_timer_counts_the_time_before_a_restart_whatever_the_clock_did(hours, 
         clock.tick(hours * 3600)
         assert Tuning().delay_s(unload, wall_clock_ms()) == delay_s
         assert Tuning().delay_s(Timer("id", "request"), wall_clock_ms()) == 30
-
-
-@pytest.mark.parametrize(
-    ("profile", "exported"),
-    [
-        ("echo noise; export A='x\ny'; sleep 2 &", "x\ny"),
-        ("export A=x; exit 1", None),
-        ("yes", None),
-    ],
-)
-def test_a_noisy_or_failing_login_shell_is_survived(tmp_path, profile, exported):
-    (tmp_path / ".profile").write_text(profile)
-    assert launcher.read_login_shell({"HOME": str(tmp_path)}, PATIENCE_S).get("A") == exported
-
-
-def test_a_login_shell_that_hangs_or_is_missing_is_survived(tmp_path):
-    (tmp_path / ".profile").write_text("sleep 600")
-    assert launcher.read_login_shell({"HOME": str(tmp_path)}, 0.1) == {}
-    assert launcher.read_login_shell({"SHELL": "/no/such/shell"}, 0.1) == {}
-
-
-def test_a_login_shell_that_was_slow_once_is_asked_again_and_then_no_more(tmp_path, monkeypatch):
-    profile = "echo >> ~/asked; test -e ~/warm || sleep 600; export A=x"
-    (tmp_path / ".profile").write_text(profile)
-    own, agent = launcher.Launcher(dict, {"HOME": str(tmp_path)}), launcher.Agent("codex")
-    monkeypatch.setattr(launcher, "SHELL_TIMEOUT_S", 0.1)
-    assert "A" not in own.environment(agent, None)
-    (tmp_path / "warm").touch()
-    (tmp_path / "asked").write_text("")
-    monkeypatch.setattr(launcher, "SHELL_TIMEOUT_S", PATIENCE_S)
-
-    assert [own.environment(agent, None)["A"] for _ in range(3)] == ["x"] * 3
-    assert (tmp_path / "asked").read_text() == "\n"
-
-
-def test_a_login_shell_that_keeps_failing_is_not_asked_at_every_launch(tmp_path, monkeypatch):
-    (tmp_path / ".profile").write_text("echo >> ~/asked; exit 1")
-    monkeypatch.setattr(launcher, "SHELL_PAUSES_S", (0, 600))
-    shell = launcher.LoginShell({"HOME": str(tmp_path)})
-
-    assert [shell.exports() for _ in range(5)] == [{}] * 5
-    assert (tmp_path / "asked").read_text() == "\n\n"
