@@ -106,7 +106,7 @@ class Provider(Actor[ProviderMessage]):
         self._was_attached = self._draining = self._detaching = self._finished = False
         self._is_being_placed = False
 
-    def on_start(self) -> None:
+    def on_launch(self) -> None:
         self._phase = self._streaming.join(self)
         self._unless_held_up(self._connect)
 

@@ -6,7 +6,8 @@ import logging
 import queue
 import threading
 import time
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar, final
 
 import pykka
 from pykka._envelope import Envelope
@@ -76,14 +77,14 @@ class Actor(pykka.ThreadingActor, Generic[M]):
     """An error in any hook ends the actor, and `on_exit` hears of it."""
 
     use_daemon_thread = True
-    actor_inbox: Any
+    actor_inbox: _Inbox
 
     def __init__(self) -> None:
         super().__init__()
         self.ref: Ref[M] = Ref(self.actor_ref)
         self.log_fields: dict[str, str] = {}
-        self._failure: BaseException | None = None
-        self._turn = threading.Lock()  # held by whichever thread runs this actor's code
+        # Held by whichever thread runs this actor's code, and before its start and after its end.
+        self._turn = threading.Lock()
         self._turn.acquire()
 
     def launch(self) -> Ref[M]:
@@ -97,14 +98,13 @@ class Actor(pykka.ThreadingActor, Generic[M]):
 
         A borrower may overtake a message that is just arriving, and must not call `wake_in`.
         """
-        if not (self.actor_inbox.empty() and self._turn.acquire(blocking=False)):
-            return False
-        if self._failure:
-            self._turn.release()
-        return not self._failure
+        return self.actor_inbox.empty() and self._turn.acquire(blocking=False)
 
     def give_back(self) -> None:
         self._turn.release()
+
+    def on_launch(self) -> None:
+        pass
 
     def handle(self, message: M) -> None:
         raise NotImplementedError
@@ -118,41 +118,36 @@ class Actor(pykka.ThreadingActor, Generic[M]):
     def wake_in(self, delay_s: float | None) -> None:
         self.actor_inbox.wake_at = None if delay_s is None else time.monotonic() + delay_s
 
+    # pykka's hooks let no error out. It would tell nobody of one in `on_start`, and would stop
+    # every actor in the process for one that is no Exception, such as CancelledError.
+
+    @final
+    def on_start(self) -> None:
+        self._use_turn(self.on_launch)
+
+    @final
     def on_receive(self, message: Any) -> None:
-        with self._turn:
-            try:
-                if message is _WAKE:
-                    self.on_wake()
-                else:
-                    self.handle(message)
-            except BaseException as error:
-                self._failure = error
-                if isinstance(error, Exception):
-                    raise
-                # Or pykka would stop every actor in the process.
-                raise RuntimeError(f"{error!r} in {self}") from error
+        self._turn.acquire()
+        self._use_turn(self.on_wake if message is _WAKE else lambda: self.handle(message))
 
-    @staticmethod
-    def _create_actor_inbox() -> Any:
-        return _Inbox()
+    @final
+    def on_stop(self) -> None:
+        self._turn.acquire()
+        self.on_exit(None)
 
-    def _handle_failure(self, exception_type: Any, exception_value: Any, traceback: Any) -> None:
-        self._failure = exception_value
-        trace = None if isinstance(exception_value, DamagedError) else exception_value  # no bug
-        name = type(self).__name__
-        logger.error("%s failed: %s", name, exception_value, exc_info=trace, extra=self.log_fields)
-        pykka.ActorRegistry.unregister(self.actor_ref)
-        self.actor_stopped.set()
-
-    def _actor_loop_setup(self) -> None:
+    def _use_turn(self, work: Callable[[], None]) -> None:
         try:
-            super()._actor_loop_setup()
-        finally:
+            work()
+        except BaseException as error:
+            trace = None if isinstance(error, DamagedError) else error  # no bug
+            name = type(self).__name__
+            logger.error("%s failed: %s", name, error, exc_info=trace, extra=self.log_fields)
+            pykka.ActorRegistry.unregister(self.actor_ref)
+            self.actor_stopped.set()
+            self.on_exit(error)
+        else:
             self._turn.release()
 
-    def _actor_loop(self) -> None:
-        try:
-            super()._actor_loop()
-        finally:
-            self._turn.acquire()
-            self.on_exit(self._failure)
+    @staticmethod
+    def _create_actor_inbox() -> _Inbox:
+        return _Inbox()

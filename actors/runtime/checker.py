@@ -61,7 +61,7 @@ class Checker(Actor[None]):
             self._run.end(None)
             self._run.remove()
 
-    def on_start(self) -> None:
+    def on_launch(self) -> None:
         self.ref.stop()
         try:
             exit_code = self._ride_out_outages()

@@ -81,7 +81,7 @@ class Supervisor(Actor[SupervisorMessage]):
         self._express = StreamingActor(runtime.loop, writer, runtime.tuning.coalesce_ms / 1000)
         self.toolbox = Toolbox(runtime, self._route_later)
 
-    def on_start(self) -> None:
+    def on_launch(self) -> None:
         self.toolbox.launch()
         self._express.launch()
 

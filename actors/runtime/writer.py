@@ -72,7 +72,7 @@ class Writer(Actor[list[_Append] | _Flush]):
         self.failed_at = -math.inf  # when that was last so, on the monotonic clock
         self.takes_last_room = False  # to record that the agents were stopped
 
-    def on_start(self) -> None:
+    def on_launch(self) -> None:
         self._note(self._why_full())
         self.wake_in(PROBE_INTERVAL_S)
 

@@ -112,7 +112,7 @@ class SessionActor(Actor[SessionMessage]):
     def _state(self) -> State:
         return self._steps.loaded.state
 
-    def on_start(self) -> None:
+    def on_launch(self) -> None:
         capacity = self._runtime.tuning.operations_per_client
         self._steps = Steps(
             self._runtime.store,

@@ -107,7 +107,7 @@ class Importer(Actor[None]):
         self.called_off = threading.Event()
         self.log_fields = {"session_id": self._identity.session_id}
 
-    def on_start(self) -> None:
+    def on_launch(self) -> None:
         self.ref.stop()
         identity = self._identity
         redactor = Redactor([self._runtime.token, *self._runtime.launcher.likely_secrets(identity)])

@@ -81,7 +81,7 @@ class Surveyor(Actor[Leave | None]):
             self._cluster.link = Link(address, self._host, self._folder.cluster_log)
         return self._cluster.link
 
-    def on_start(self) -> None:
+    def on_launch(self) -> None:
         self.wake_in(0)
 
     def handle(self, message: Leave | None) -> None:

@@ -257,7 +257,7 @@ class World:
     def deliver(self, actor):
         if actor in self.unstarted:
             self.unstarted.remove(actor)
-            actor.on_start()
+            actor.on_launch()
             actor.give_back()
         else:
             message = actor.actor_inbox._queue.get().message
