@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 
@@ -66,10 +67,11 @@ class Codec:
     nesting_markers: tuple[str, ...] = ()  # patterns of the variables that its commands get
     why_no_sandbox: Callable[[Mapping[str, str]], str | None] = lambda env: None
     unhonoured: Callable[[Settings], str | None] = lambda settings: None
-    with_home: Callable[[Mapping[str, str], str], dict[str, str]] | None = (
-        None  # if not plainly set
-    )
+    # Where setting `home_variable` is not enough.
+    with_home: Callable[[Mapping[str, str], str], dict[str, str]] | None = None
     transcripts: Transcripts | None = None
+    instruction_folders: Callable[[Path], Sequence[Path]] = lambda home: (home,)  # the user's own
     sandbox_needs_programs: bool = False  # so one machine may have it, and another not
     asks_for_all: bool = False  # with no sandbox, it can be made to ask before commands and edits
+    has_modes: bool = False  # of which config.toml may name the one that asks
     reviews: bool = True  # it can be held to what a reviewer may do

@@ -67,9 +67,10 @@ def secrets_of(site: Site, identity: Identity) -> list[str]:
 def reviewing_agent(launcher: Launcher, settings: GuardianSettings, reviewed: str) -> str:
     name = settings.agent or reviewed
     if not CODECS[launcher.agent(name).provider].reviews:
+        *others, last = (f'"{each}"' for each, codec in CODECS.items() if codec.reviews)
         raise LaunchError(
             f"{name} cannot be the Guardian's reviewer, since nothing holds it to reading. "
-            'In config.toml, set `agent` under [guardian] to "codex", "claude" or "opencode".'
+            f"In config.toml, set `agent` under [guardian] to {', '.join(others)} or {last}."
         )
     return name
 
@@ -104,10 +105,9 @@ def _instructions(
 ) -> Iterator[tuple[str, str]]:
     if own:
         yield "the session's instructions", cut(own, MAX_INSTRUCTIONS_BYTES)
-    home, seen = Path(identity.account_home.path), set()
-    config = [home.parent.parent / ".config/opencode"] if identity.provider == "opencode" else []
-    project = _project_folders(Path(identity.cwd))
-    for folder in (home, *config, *project):
+    users = CODECS[identity.provider].instruction_folders(Path(identity.account_home.path))
+    project, seen = _project_folders(Path(identity.cwd)), set()
+    for folder in (*users, *project):
         for path in (folder / name for name in INSTRUCTION_FILES):
             try:
                 real = path.resolve()

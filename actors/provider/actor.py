@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs import link
 from moorage.actors.codecs.link import STREAMED, Frame, Progress
-from moorage.actors.codecs.registry import CODECS, OTHER_AGENTS
+from moorage.actors.codecs.registry import CODECS
 from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.tracing import Tracer
 from moorage.actors.errors import LaunchError
@@ -201,7 +201,7 @@ class Provider(Actor[ProviderMessage]):
         host, own = self._runtime.settings(), opening.identity.settings
         own = replace(own, command_env=host.command_env) if own.command_env is None else own
         opening = replace(opening, identity=replace(opening.identity, settings=own))
-        if opening.identity.provider == OTHER_AGENTS:
+        if self._codec.has_modes:
             machine = self._runtime.machine(self._identity)
             opening = replace(opening, asking_mode=machine.do(agent_io.asking_mode, self._identity))
         return replace(

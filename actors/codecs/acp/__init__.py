@@ -18,5 +18,6 @@ CODEC = Codec(
     step=dispatch.step,
     why_no_sandbox=lambda env: "the protocol has none, and the agent decides what to ask about",
     unhonoured=programs.only_codex_has,
+    has_modes=True,
     reviews=False,
 )

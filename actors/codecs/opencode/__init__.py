@@ -21,4 +21,5 @@ CODEC = Codec(
     unhonoured=programs.only_codex_has,
     asks_for_all=True,
     transcripts=exports.TRANSCRIPTS,
+    instruction_folders=lambda home: (home, home.parent.parent / ".config/opencode"),
 )
