@@ -16,12 +16,13 @@ from moorage.actors.guardian import policy
 from moorage.actors.machine import agent_io, workspaces
 from moorage.actors.machine.site import HeldUpError, Site
 from moorage.actors.runtime.shared import Runtime
+from moorage.events.decider.settings.honouring import honoured
 from moorage.events.model import refusals
 from moorage.events.model.conversation import OpaqueHandle, ProviderHandle, conversation_id
 from moorage.events.model.identity import Identity, Unplaced
 from moorage.events.model.places import ANY_NODE, LOCAL, AccountHome, Clone, Location, Placement
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.settings import Sandbox, Settings, SettingsPatch
+from moorage.events.model.settings import Settings, SettingsPatch
 from moorage.ops.config import Config
 from moorage.ops.gateway import conversations
 from moorage.ops.protocol import HOST_ID, CreateParams, ImportParams, ResumeFrom
@@ -116,7 +117,8 @@ def _settings(
     # Then only a node that has those programs takes it.
     if not (identity.placement and codec.sandbox_needs_programs):
         why = codec.why_no_sandbox(launcher.environment(launcher.agent(identity.agent), launch_env))
-    settings = _honoured(identity, identity.settings, why, wants_sandbox="sandbox" in named)
+    given, wants = identity.settings, "sandbox" in named
+    settings = honoured(identity.agent, given, codec.unhonoured(given), why, wants_sandbox=wants)
     guardian = launcher.settings().guardian
     if settings.approvals_reviewer == "auto_review":
         policy.reviewing_agent(launcher, guardian, identity.agent)
@@ -131,7 +133,8 @@ def check_change(identity: Identity, patch: SettingsPatch, runtime: Runtime) -> 
     settings, launcher = patch.over(identity.settings), runtime.launcher
     try:
         why = runtime.machine(identity).do(agent_io.why_no_sandbox, identity)
-        _honoured(identity, settings, why, wants_sandbox=patch.sandbox is not UNSET)
+        unfit = CODECS[identity.provider].unhonoured(settings)
+        honoured(identity.agent, settings, unfit, why, wants_sandbox=patch.sandbox is not UNSET)
         if patch.approvals_reviewer == "auto_review":
             policy.reviewing_agent(launcher, launcher.settings().guardian, identity.agent)
     except HeldUpError as held:
@@ -157,21 +160,6 @@ def _check_import(params: ImportParams, runtime: Runtime) -> None:
         _, header = conversations.recognise(Path(params.path), agents, params.agent)
         if conversation_id(header.handle) != wanted:
             raise ValueError(f"{params.path} holds another conversation than {wanted}.")
-
-
-def _honoured(
-    identity: Identity, settings: Settings, why_no_sandbox: str | None, *, wants_sandbox: bool
-) -> Settings:
-    """The settings as they will be. One that was asked for is never silently changed."""
-    agent, mode = identity.agent, settings.sandbox.mode
-    if name := CODECS[identity.provider].unhonoured(settings):
-        raise ValueError(f"{agent} cannot honour the setting {name}.")
-    if mode == "danger-full-access" or why_no_sandbox is None:
-        return settings
-    if wants_sandbox:
-        advice = "Name no sandbox, or full access."
-        raise ValueError(f"{agent} cannot honour the sandbox {mode}: {why_no_sandbox}. {advice}")
-    return replace(settings, sandbox=Sandbox("danger-full-access"))
 
 
 def _check_request(params: CreateParams, provider: str) -> None:

@@ -1,0 +1,26 @@
+"""What becomes of settings that an agent cannot keep to."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from moorage.events.model.settings import Sandbox, Settings
+
+
+def honoured(
+    agent: str,
+    settings: Settings,
+    unhonoured: str | None,
+    why_no_sandbox: str | None,
+    *,
+    wants_sandbox: bool,
+) -> Settings:
+    """As they will be. A setting that was asked for is never changed: it raises ValueError."""
+    if unhonoured:
+        raise ValueError(f"{agent} cannot honour the setting {unhonoured}.")
+    if (mode := settings.sandbox.mode) == "danger-full-access" or why_no_sandbox is None:
+        return settings
+    if wants_sandbox:
+        advice = "Name no sandbox, or full access."
+        raise ValueError(f"{agent} cannot honour the sandbox {mode}: {why_no_sandbox}. {advice}")
+    return replace(settings, sandbox=Sandbox("danger-full-access"))
