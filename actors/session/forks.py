@@ -1,4 +1,4 @@
-"""What a fork takes of a session: its settings, and its turns up to the last that completed."""
+"""Reading from the store what a fork takes of its original."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from itertools import islice
 from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
+from moorage.events.decider.imports import forking
 from moorage.events.decider.lifecycle.types import Create
 from moorage.events.model import envelope
-from moorage.events.model.conversation import ForkPoint
 from moorage.events.model.identity import Copy
 from moorage.events.model.items import Approval, Item, Message, PastItem, Question, Status, ToolCall
 from moorage.events.model.operation import Operation
+from moorage.events.model.refusals import Refusal
 from moorage.events.model.session import Source
 from moorage.events.projections.editing import ItemRow
 from moorage.storage import log, queries
@@ -28,48 +29,13 @@ def plan(
     txn: Transaction, original_id: str, session_id: str, source: Source, operation: Operation
 ) -> Create:
     """Raises LaunchError if it cannot be forked now."""
-    journal, state = (
-        queries.pages(txn, original_id).journal,
-        log.load(txn, original_id.lower()).state,
-    )
-    own, record, point = state.identity, state.lifecycle, state.lifecycle.point
-    if record.handle is None:
-        raise LaunchError("This session has no conversation to fork yet.")
-    if own.is_reviewer or record.can.fork == "no":
-        raise LaunchError(f"{'A reviewer' if own.is_reviewer else own.agent} cannot be forked.")
-    if point and record.can.fork == "whole":
-        point = ForkPoint(record.handle, "", record.mark)
-    if point and not point.turn_id and state.turns.open:
-        raise LaunchError("This session can be forked only between its turns.")
-    point = point and replace(point, reported=state.context.reported_at_point)
-    identity = replace(
-        own,
-        session_id=session_id,
-        epoch=envelope.digest([own.epoch, operation.id])[:16],
-        source=source,
-        parent_session_id=own.session_id,
-        lineage=(*own.lineage, own.session_id),
-        depth=own.depth + (source == "task"),
-    )
-    is_whole = point is not None and not point.turn_id
-    below, left_out = (journal.sequence + 1, ()) if is_whole else _after(journal, point)
-    copy = Copy(own.session_id, record.handle, point, below, left_out)
-    return Create(operation, identity, model=record.model, effort=record.effort, copy=copy)
-
-
-def _after(journal: Journal, point: ForkPoint | None) -> tuple[int, tuple[str, ...]]:
-    """Where the turns after `point` begin, and their ids."""
-    below, later = journal.sequence + 1, list[str]()
-    for row in journal.rows_below(below):
-        if isinstance(body := row.item.body, Status):
-            turn, reset = body.turn_lifecycle, body.context_reset
-            if (reset and reset.kind == "clear") or (
-                turn and point and turn.turn_id == point.turn_id
-            ):
-                break
-            if turn:
-                below, later = row.item.sequence, [*later, turn.turn_id]
-    return below, tuple(later)
+    journal = queries.pages(txn, original_id).journal
+    state, end = log.load(txn, original_id.lower()).state, journal.sequence + 1
+    items = (row.item for row in journal.rows_below(end))
+    create = forking.plan(state, end, items, session_id, source, operation)
+    if isinstance(create, Refusal):
+        raise LaunchError(create.message)
+    return create
 
 
 def entries(store: Store, copy: Copy) -> Iterator[PastItem]:

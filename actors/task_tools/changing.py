@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from moorage.actors.guardian import policy
 from moorage.actors.machine import workspaces
 from moorage.actors.runtime.shared import Runtime
-from moorage.actors.session import forks
 from moorage.actors.task_tools import facts, jobs, reading
 from moorage.actors.task_tools.jobs import Job, Pause, Work
 from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.imports import forking
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import Close, Create, SetTitle, Unarchive
 from moorage.events.decider.schema import State
@@ -22,6 +22,7 @@ from moorage.events.model import envelope, ids
 from moorage.events.model.identity import OUTSIDE, Identity
 from moorage.events.model.items import Delegation, TextBlock
 from moorage.events.model.operation import Operation
+from moorage.events.model.refusals import Refusal
 from moorage.events.projections.summary import Summary
 from moorage.events.task_tools import delegation, tools
 from moorage.events.task_tools.tools import ToolError
@@ -102,8 +103,7 @@ class ChangingTools:
         original_id = original.session.session_id
         if self._is_new(thread_id, operation):
             own = self._within_reach(job, original)
-            with runtime.store.read() as txn:
-                create = forks.plan(txn, original_id, thread_id, "task", operation)
+            create = self._plan_fork(original_id, thread_id, operation)
             self._admit(job, create.identity, create.identity.root, starts=False)
             env = runtime.launcher.launch_env(own, self._state(original_id).process.running)
         else:  # the ledger answers
@@ -112,6 +112,16 @@ class ChangingTools:
         result = {"threadId": thread_id, "sourceThreadId": original_id}
         same = {"environment": {"type": "same-directory"}, "continuation": CONTINUATION}
         return as_json(result | same)
+
+    def _plan_fork(self, original_id: str, thread_id: str, operation: Operation) -> Create:
+        with self._runtime.store.read() as txn:
+            journal = queries.pages(txn, original_id).journal
+            state, end = log.load(txn, original_id.lower()).state, journal.sequence + 1
+            items = (row.item for row in journal.rows_below(end))
+            create = forking.plan(state, end, items, thread_id, "task", operation)
+        if isinstance(create, Refusal):
+            raise ToolError(create.message)
+        return create
 
     def set_title(self, job: Job, asked: tools.SetThreadTitle) -> Work[str]:
         thread_id = self._thread(_named(job, asked.thread_id)).session.session_id
