@@ -13,7 +13,7 @@ from moorage.actors.machine.site import HeldUpError, Machine, Site
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.model.identity import OUTSIDE, Identity
 from moorage.events.model.settings import Sandbox
-from moorage.events.task_tools import delegation
+from moorage.events.task_tools import privilege
 from moorage.events.task_tools.tools import ToolError
 
 FULL_ACCESS = Sandbox("danger-full-access")
@@ -62,13 +62,13 @@ def check_target(runtime: Runtime, caller: Identity, target: Identity, env: Env)
     except HeldUpError as held:
         raise ToolError(f"That thread is waiting for {held.delay.text}.") from held
     sandbox, reach = target.held_to or target.settings.sandbox, here.do(_reach, caller, env)
-    if not (is_alike or delegation.is_within(sandbox, reach)):
+    if not (is_alike or privilege.is_within(sandbox, reach)):
         raise ToolError("That thread's sandbox is wider than yours.")
     own_cwd = caller.cwd if caller.node == target.node else None
-    is_elsewhere = not is_alike and delegation.writes_elsewhere(sandbox, cwd, reach, own_cwd)
+    is_elsewhere = not is_alike and privilege.writes_elsewhere(sandbox, cwd, reach, own_cwd)
     if is_elsewhere and not (cwd == target.cwd and _has_started(here, caller, target)):
         raise ToolError("That thread's sandbox is wider than yours: it writes in another folder.")
-    if not delegation.asks_as_much(target.settings, caller.settings):
+    if not privilege.asks_as_much(target.settings, caller.settings):
         raise ToolError("That thread's approval settings are wider than yours.")
 
 

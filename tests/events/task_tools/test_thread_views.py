@@ -12,7 +12,7 @@ from moorage.actors.task_tools.jobs import Caller, Job
 from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.lifecycle.types import Close
 from moorage.events.model.items import Delegation, TextBlock
-from moorage.events.model.settings import Sandbox, Settings
+from moorage.events.model.settings import Settings
 from moorage.events.task_tools import delegation, tools
 from moorage.events.task_tools.tools import ToolError
 from moorage.events.task_tools.truncation import fitted
@@ -361,20 +361,3 @@ def test_the_end_of_the_callers_turn_ends_its_wait(rig):
     assert rig.call_tool("wait_threads", targets=[{"threadId": "other"}]) is None
     rig.end(status="interrupted")
     assert rig.state.calls.open == ()
-
-
-@pytest.mark.parametrize(
-    ("sandbox", "is_within"),
-    [
-        (Sandbox("read-only", writable_roots=("/any",)), True),
-        (Sandbox(writable_roots=("/a/b",), exclude_slash_tmp=True), True),
-        (Sandbox(writable_roots=("/ab",), exclude_slash_tmp=True), False),
-        (Sandbox(writable_roots=("/a/../b",), exclude_slash_tmp=True), False),
-        (Sandbox(), False),
-        (Sandbox("read-only", network_access=True), False),
-        (Sandbox("danger-full-access"), False),
-    ],
-)
-def test_a_sandbox_is_within_another_only_in_every_respect(sandbox, is_within):
-    limit = Sandbox(writable_roots=("/a",), exclude_slash_tmp=True)
-    assert delegation.is_within(sandbox, limit) == is_within
