@@ -14,12 +14,14 @@ from typing import get_args
 import msgspec
 from msgspec.structs import replace
 
-from moorage.actors.codecs.codec import Codec, CodecInput, Oversized, Surroundings
+from moorage.actors.codecs.codec import Codec, CodecInput, Oversized
+from moorage.actors.codecs.surroundings import Surroundings
 from moorage.events.model.effects import AgentEffect
-from moorage.events.model.observations import Gone, Observation
+from moorage.events.model.observations import Gone, Observation, OutputGrew, TextGrew
 from moorage.events.text.cutting import one_line
 
 STDERR_SHOWN_CHARS = 600
+STREAMED = (TextGrew, OutputGrew)  # the observations that only add to a text
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -68,8 +70,8 @@ def begin(
 def take_in(codec: Codec, around: Surroundings, checkpoint: Checkpoint, lines: bytes) -> Progress:
     inputs: list[CodecInput] = []
     receipts, ending = set(), checkpoint.ending
-    for record in lines.split(b"\n")[:-1]:
-        mark, rest = record[:1], record[1:]
+    for line in lines.split(b"\n")[:-1]:
+        mark, rest = line[:1], line[1:]
         if mark == b"o":
             inputs.append(rest)
         elif mark == b"r":

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from moorage.actors.machine.launcher import CODECS, Launcher
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.codecs.registry import CODECS
+from moorage.actors.errors import LaunchError
+from moorage.actors.machine.launcher import Launcher
 from moorage.actors.machine.site import Machine, Site
 from moorage.actors.machine.worktrees import is_repository
 from moorage.actors.tuning import MAX_POLICY_CHARS, GuardianSettings
@@ -30,7 +31,7 @@ MAX_FOLDERS = 8
 OWN_RULES = "## The user's own rules\n\nThese come from the user, and beat the examples above."
 
 
-class Grounds(NamedTuple):
+class ReviewSetup(NamedTuple):
     agent: str
     model: str | None
     policy: str
@@ -41,7 +42,7 @@ class Grounds(NamedTuple):
         return envelope.digest(list(self))[:32]
 
 
-def read(host: Site, machine: Machine, reviewed: State) -> Grounds:
+def read(host: Site, machine: Machine, reviewed: State) -> ReviewSetup:
     """Raises LaunchError with what to correct."""
     launcher, identity = host.launcher, reviewed.identity
     settings = launcher.settings().guardian
@@ -50,7 +51,7 @@ def read(host: Site, machine: Machine, reviewed: State) -> Grounds:
     own = identity.settings.instructions or launcher.settings().host_defaults.instructions
     instructions = machine.do(redacted_instructions, identity, own)
     rules = policy(settings, host.private_folder)
-    return Grounds(agent, settings.model or inherited or None, rules, instructions)
+    return ReviewSetup(agent, settings.model or inherited or None, rules, instructions)
 
 
 def redacted_instructions(site: Site, identity: Identity, own: str | None) -> dict[str, str]:
@@ -66,9 +67,10 @@ def secrets_of(site: Site, identity: Identity) -> list[str]:
 def reviewing_agent(launcher: Launcher, settings: GuardianSettings, reviewed: str) -> str:
     name = settings.agent or reviewed
     if not CODECS[launcher.agent(name).provider].reviews:
+        *others, last = (f'"{each}"' for each, codec in CODECS.items() if codec.reviews)
         raise LaunchError(
             f"{name} cannot be the Guardian's reviewer, since nothing holds it to reading. "
-            'In config.toml, set `agent` under [guardian] to "codex", "claude" or "opencode".'
+            f"In config.toml, set `agent` under [guardian] to {', '.join(others)} or {last}."
         )
     return name
 
@@ -103,10 +105,9 @@ def _instructions(
 ) -> Iterator[tuple[str, str]]:
     if own:
         yield "the session's instructions", cut(own, MAX_INSTRUCTIONS_BYTES)
-    home, seen = Path(identity.account_home.path), set()
-    config = [home.parent.parent / ".config/opencode"] if identity.provider == "opencode" else []
-    project = _project_folders(Path(identity.cwd))
-    for folder in (home, *config, *project):
+    users = CODECS[identity.provider].instruction_folders(Path(identity.account_home.path))
+    project, seen = _project_folders(Path(identity.cwd)), set()
+    for folder in (*users, *project):
         for path in (folder / name for name in INSTRUCTION_FILES):
             try:
                 real = path.resolve()
@@ -133,16 +134,16 @@ def reviewer_identity(
     site: Site,
     parent: Identity,
     session_id: str,
-    grounds: Grounds,
+    setup: ReviewSetup,
     launch_env: Mapping[str, str] | None,
 ) -> Identity:
     launcher = site.launcher
-    agent, is_same = launcher.agent(grounds.agent), grounds.agent == parent.agent
+    agent, is_same = launcher.agent(setup.agent), setup.agent == parent.agent
     settings = Settings(
         approval_policy="never",
         sandbox=Sandbox("read-only"),
         headless=True,
-        instructions=grounds.policy,
+        instructions=setup.policy,
         model_provider=parent.settings.model_provider if is_same else None,
         ephemeral=parent.settings.ephemeral,
     )
@@ -150,7 +151,7 @@ def reviewer_identity(
         parent,
         session_id=session_id,
         epoch=envelope.digest([parent.epoch, session_id])[:16],
-        agent=grounds.agent,
+        agent=setup.agent,
         provider=agent.provider,
         account_home=parent.account_home if is_same else launcher.account_home(agent, launch_env),
         settings=settings,

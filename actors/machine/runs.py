@@ -21,6 +21,7 @@ import msgspec
 import psutil
 
 from moorage.actors import bridge, keeper
+from moorage.actors.errors import LaunchError
 from moorage.storage.folder import is_locked
 
 MARKER = "MOORAGE_RUN"
@@ -30,10 +31,6 @@ END_TIMEOUT_S = 3
 MAX_SOCKET_PATH_BYTES = 100
 
 
-class LaunchError(Exception):
-    """An agent cannot be started. The message says what to do about it."""
-
-
 class Greeting(msgspec.Struct, frozen=True):
     protocol: int
     pid: int
@@ -41,7 +38,7 @@ class Greeting(msgspec.Struct, frozen=True):
     memo: list[str]
 
 
-class Reach(Protocol):
+class RunHandle(Protocol):
     """What the host does with a run, on whichever machine that is. `Run` says what each means."""
 
     @property
@@ -56,7 +53,7 @@ class Reach(Protocol):
 
 
 class Run:
-    """The folder of one child: its keeper's lock, socket and spool."""
+    """The folder of one agent or command: its keeper's lock, socket and spool."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

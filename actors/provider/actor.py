@@ -1,4 +1,4 @@
-"""The provider actor: one child's keeper on one side, its session on the other."""
+"""The provider actor: one agent's keeper on one side, its session on the other."""
 
 from __future__ import annotations
 
@@ -13,22 +13,22 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from moorage.actors.codecs import link
-from moorage.actors.codecs.codec import Surroundings
-from moorage.actors.codecs.link import Frame, Progress
+from moorage.actors.codecs.link import STREAMED, Frame, Progress
+from moorage.actors.codecs.registry import CODECS
+from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.tracing import Tracer
-from moorage.actors.guardian import evidence
+from moorage.actors.errors import LaunchError
 from moorage.actors.keeper import Ticks
 from moorage.actors.machine import agent_io, clones, workspaces
-from moorage.actors.machine.launcher import CODECS, OTHER_AGENTS
-from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError, run_name
 from moorage.actors.provider import delays
+from moorage.actors.provider.held_actions import unredacted
+from moorage.actors.provider.messages import Detach, Owed, Report, Taken
 from moorage.actors.provider.pipe import KeeperPipe
-from moorage.actors.provider.streaming import Errand, Express
+from moorage.actors.provider.streaming import StreamingActor, TextWrite
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.runtime.writer import Written
-from moorage.actors.session.steps import STREAMED
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import AgentEffect, Deliver, Open, ProviderEffect, Rebind, Stop
 from moorage.events.model.items import Status
@@ -45,36 +45,6 @@ FREE_EVERY_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
-class Report:
-    """To the session. `settled` says that no output is known to wait, so timers may run."""
-
-    fence: int
-    progress: Progress
-    has_output: bool
-    connected: bool
-    settled: bool
-    detached: bool = False
-    held_up: bool = False
-
-
-@dataclass(frozen=True)
-class Owed:
-    effects: tuple[ProviderEffect, ...]
-
-
-@dataclass(frozen=True)
-class Taken:
-    """The session is done with a report. With `stored`, its checkpoint is on disk."""
-
-    report: Report
-    stored: bool
-
-
-class Detach:
-    """Report what has been read, and leave the agent running."""
-
-
-@dataclass(frozen=True)
 class _Lines:
     data: bytes | None
     pipe: int  # which of this provider's pipes they came by
@@ -83,8 +53,8 @@ class _Lines:
 ProviderMessage = Owed | Taken | Detach | _Lines | Exception
 
 
-class Lendable(Protocol):
-    """The session, as the express lane uses it."""
+class BorrowableSession(Protocol):
+    """The session, as the streaming actor uses it."""
 
     def borrow(self) -> bool: ...
     def give_back(self) -> None: ...
@@ -99,29 +69,31 @@ class Provider(Actor[ProviderMessage]):
         owed: tuple[ProviderEffect, ...],
         report: Callable[[Report], object],
         on_failure: Callable[[BaseException], object],
-        lane: tuple[Express, Lendable],
+        lane: tuple[StreamingActor, BorrowableSession],
     ) -> None:
         super().__init__()
-        self._express, self._session = lane
+        self._streaming, self._session = lane
         self._reports_out = 0
         self._is_streaming = False
-        child = loaded.state.process
+        process = loaded.state.process
         self._runtime = runtime
         self._identity = loaded.state.identity
         self.log_fields = {"session_id": self._identity.session_id}
-        self._fence = child.fence
+        self._fence = process.fence
         self._report = report
         self._on_failure = on_failure
         self._codec = CODECS[self._identity.provider]
-        self._run = runtime.run(self._identity, child.fence)
-        self._tracer = Tracer(self._codec, child.fence, runtime.frames(self._identity.session_id))
+        self._run = runtime.run(self._identity, process.fence)
+        self._tracer = Tracer(self._codec, process.fence, runtime.frames(self._identity.session_id))
         self._checkpoint = link.restore(loaded.live)
-        is_fresh = child.pid is None and self._checkpoint == link.Checkpoint()
-        self._may_start = self._is_own = child.phase == "starting" and is_fresh
-        self._delay = child.delay
+        is_fresh = process.pid is None and self._checkpoint == link.Checkpoint()
+        self._may_start = self._is_own = process.phase == "starting" and is_fresh
+        self._delay = process.delay
         self._lost_since: float | None = None
         self._pipes_dropped = 0
-        self._agent = (child.pid, child.started_at) if child.pid and child.started_at else None
+        self._agent = (
+            (process.pid, process.started_at) if process.pid and process.started_at else None
+        )
         self._around: Surroundings | None = None
         self._pipe: KeeperPipe | None = None
         self._writable = self._checkpoint.unsent  # committed, and still without a receipt
@@ -134,8 +106,8 @@ class Provider(Actor[ProviderMessage]):
         self._was_attached = self._draining = self._detaching = self._finished = False
         self._is_being_placed = False
 
-    def on_start(self) -> None:
-        self._phase = self._express.join(self)
+    def on_launch(self) -> None:
+        self._phase = self._streaming.join(self)
         self._unless_held_up(self._connect)
 
     def _unless_held_up(self, step: Callable[[], None]) -> None:
@@ -229,7 +201,7 @@ class Provider(Actor[ProviderMessage]):
         host, own = self._runtime.settings(), opening.identity.settings
         own = replace(own, command_env=host.command_env) if own.command_env is None else own
         opening = replace(opening, identity=replace(opening.identity, settings=own))
-        if opening.identity.provider == OTHER_AGENTS:
+        if self._codec.has_modes:
             machine = self._runtime.machine(self._identity)
             opening = replace(opening, asking_mode=machine.do(agent_io.asking_mode, self._identity))
         return replace(
@@ -241,7 +213,7 @@ class Provider(Actor[ProviderMessage]):
         if effect.id in self._checkpoint.begun:
             return effect
         if isinstance(effect, Deliver) and effect.held:
-            return evidence.unredacted(self._runtime.store, self._identity, effect)
+            return unredacted(self._runtime.store, self._identity, effect)
         if isinstance(effect, Deliver) and self._identity.node:
             machine = self._runtime.machine(self._identity)
             name = run_name(self._identity.epoch, self._fence)
@@ -278,7 +250,7 @@ class Provider(Actor[ProviderMessage]):
         self._pipe = KeeperPipe(
             self._runtime.loop,
             ticks,
-            lambda record: self._codec.delta_name(record[1:]) is not None,
+            lambda line: self._codec.delta_name(line[1:]) is not None,
             partial(self._hear_lines, self._pipes_dropped),
         )
         self._pipe.open(connection, already_read)
@@ -364,11 +336,11 @@ class Provider(Actor[ProviderMessage]):
     def _hear_lines(self, pipe: int, lines: bytes | None, only_text: bool) -> None:
         """On the event loop."""
         if lines and only_text and self._is_streaming:
-            self._express.submit(self._errand(lines, pipe))
+            self._streaming.submit(self._write_text(lines, pipe))
         else:
             self.ref.tell(_Lines(lines, pipe))
 
-    def _errand(self, lines: bytes, pipe: int) -> Errand:
+    def _write_text(self, lines: bytes, pipe: int) -> TextWrite:
         if not self.borrow():
             self.ref.tell(_Lines(lines, pipe))
             return
@@ -479,7 +451,7 @@ class Provider(Actor[ProviderMessage]):
         return Report(self._fence, progress, has_output, self._pipe is not None, settled)
 
     def on_exit(self, failure: BaseException | None) -> None:
-        self._express.leave(self)
+        self._streaming.leave(self)
         if self._first_start:
             self._first_start.set()
         if self._pipe:

@@ -9,14 +9,16 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
-from moorage.actors.provider.actor import Detach, Owed, Provider, ProviderMessage, Report, Taken
-from moorage.actors.provider.streaming import Express
+from moorage.actors.provider.actor import Provider, ProviderMessage
+from moorage.actors.provider.messages import Detach, Owed, Report, Taken
+from moorage.actors.provider.streaming import StreamingActor
 from moorage.actors.runtime.actor import Actor, Ref
 from moorage.actors.runtime.requests import (
     AskActivity,
     Await,
     Do,
     GiveWay,
+    Reply,
     Request,
     Router,
     Shutdown,
@@ -28,7 +30,7 @@ from moorage.actors.runtime.writer import Writer, Written
 from moorage.actors.session.announcer import Announcer
 from moorage.actors.session.helpers import Helpers
 from moorage.actors.session.importer import Feed
-from moorage.actors.session.steps import Reply, Steps
+from moorage.actors.session.steps import Steps
 from moorage.actors.task_tools.toolbox import Toolbox
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.agent_process.types import AgentEnded, Observed
@@ -79,7 +81,7 @@ class SessionActor(Actor[SessionMessage]):
         toolbox: Toolbox,
         on_idle: Callable[[int], object],
         on_exit: Callable[[BaseException | None], object],
-        express: Express,
+        express: StreamingActor,
     ) -> None:
         super().__init__()
         self._express = express
@@ -110,7 +112,7 @@ class SessionActor(Actor[SessionMessage]):
     def _state(self) -> State:
         return self._steps.loaded.state
 
-    def on_start(self) -> None:
+    def on_launch(self) -> None:
         capacity = self._runtime.tuning.operations_per_client
         self._steps = Steps(
             self._runtime.store,

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import msgspec
 
+from moorage.actors.codecs.registry import CODECS
 from moorage.actors.codecs.transcripts.reader import Place, Reader, Transcripts, short_title
-from moorage.actors.machine.launcher import CODECS
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.session import forks
@@ -107,7 +107,7 @@ class Importer(Actor[None]):
         self.called_off = threading.Event()
         self.log_fields = {"session_id": self._identity.session_id}
 
-    def on_start(self) -> None:
+    def on_launch(self) -> None:
         self.ref.stop()
         identity = self._identity
         redactor = Redactor([self._runtime.token, *self._runtime.launcher.likely_secrets(identity)])

@@ -8,9 +8,8 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 from moorage.actors.runtime.actor import Ref
-from moorage.actors.runtime.requests import Do, Request
+from moorage.actors.runtime.requests import Do, Reply, Request
 from moorage.actors.runtime.supervisor import Route, SupervisorMessage
-from moorage.actors.session.steps import Reply
 from moorage.events.decider.schema import Command
 from moorage.events.model import refusals
 from moorage.events.model.base import Nothing

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
-from moorage.actors.session.steps import Reply
+from moorage.actors.runtime.requests import Reply
 from moorage.events.decider.imports.types import PickUp
 from moorage.events.decider.schema import Mutation
 from moorage.events.model import envelope, refusals

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from moorage.actors.machine.runs import LaunchError
+from moorage.actors.errors import LaunchError
 from moorage.actors.machine.site import HeldUpError
 from moorage.events.model import refusals
 from moorage.events.model.refusals import Refusal

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 
-from moorage.actors.session.steps import Reply
+from moorage.actors.runtime.requests import Reply
 from moorage.events.decider.imports.types import HandOff, ImportFile
 from moorage.events.model.base import Nothing
 from moorage.events.model.operation import Operation

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from moorage.actors.codecs import calls
 from moorage.actors.machine import agent_io
 from moorage.actors.machine.site import HeldUpError
-from moorage.actors.session.steps import Reply
+from moorage.actors.runtime.requests import Reply
 from moorage.events.decider.guardian.briefing import RECORDED_COMMAND
 from moorage.events.decider.injected_items.types import Inject, Recorded, RecordedOutput
 from moorage.events.model.items import Message, TextBlock, ToolCall

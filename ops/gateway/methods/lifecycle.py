@@ -6,11 +6,11 @@ import asyncio
 from contextlib import suppress
 from typing import Literal
 
+from moorage.actors.errors import LaunchError
 from moorage.actors.machine import workspaces
-from moorage.actors.machine.runs import LaunchError
 from moorage.actors.machine.site import HeldUpError
+from moorage.actors.runtime.requests import Reply
 from moorage.actors.session import forks
-from moorage.actors.session.steps import Reply
 from moorage.events.decider.lifecycle.types import Close, Create, Ensure, SetTitle, Unarchive
 from moorage.events.model import refusals
 from moorage.events.model.base import Nothing

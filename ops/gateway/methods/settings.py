@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 
-from moorage.actors.session.steps import Reply
+from moorage.actors.runtime.requests import Reply
 from moorage.events.decider.lifecycle.types import SetOption
 from moorage.events.decider.settings.types import Configure
 from moorage.events.model.conversation import Options

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator
 from typing import Literal
 
+from moorage.actors.errors import LaunchError
 from moorage.actors.machine import workspaces, worktrees
-from moorage.actors.machine.runs import LaunchError
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.model.items import ToolCall
 from moorage.events.text.redaction import REDACTED

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from moorage.actors.errors import LaunchError
 from moorage.actors.guardian import policy as policies
-from moorage.actors.machine.runs import LaunchError
 from moorage.ops import config
 from moorage.ops.cli.display.plain import report
 from moorage.ops.cli.lookup import connect
