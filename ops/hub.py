@@ -64,8 +64,7 @@ class Watch:
             elif isinstance(event, SessionErased) or event == HoldSet("closed"):
                 self.closed = True
             elif isinstance(event, AgentUnproved):
-                message = f"That is on record, but the agent may still be running: {event.cause}"
-                self.doubt = Refusal(refusals.OWNERSHIP_UNKNOWN, message, retryable=True)
+                self.doubt = refusals.unproved_but_recorded(event.cause)
         self.wake()
 
 

@@ -9,13 +9,13 @@ import msgspec
 from moorage.events.model import envelope, refusals
 from moorage.events.model.operation import Operation, SpentOperation
 from moorage.events.model.refusals import Refusal
+from moorage.storage import streams
 from moorage.storage.schema import (
     CLIENTS,
     EXPIRY,
     KEYS,
     LEDGER,
     OPERATIONS,
-    SESSIONS,
     KeyRow,
     LedgerRow,
     OperationRow,
@@ -29,24 +29,26 @@ PRUNED_PER_COMMIT = 64
 class Entered(msgspec.Struct, frozen=True):
     """Where to find an operation's result once it has one."""
 
-    session_key: str
+    address: str
     stream: int
     operation_id: str
     replayed: bool
 
 
 def admit(
-    txn: Transaction, session_key: str, operation: Operation, now_ms: int, capacity: int
+    txn: Transaction, address: str, operation: Operation, now_ms: int, capacity: int
 ) -> Entered | Refusal | None:
     """None for an operation that is new and may go ahead."""
     if refusal := envelope.check_form(operation.id):
         return refusal
-    if known := _known(txn, session_key, operation.id):
+    if known := _known(txn, address, operation.id):
         stream, fingerprint = known
         if fingerprint != operation.fingerprint:
             message = "That clientOperationId was used for another request."
             return Refusal(refusals.OPERATION_CONFLICT, message)
-        return Entered(session_key, stream, operation.id, replayed=True)
+        return Entered(address, stream, operation.id, replayed=True)
+    if operation.is_hosts:
+        return None
     if refusal := envelope.check_new(operation.id, now_ms):
         return refusal
     if operation.key and (keyed := txn.get(KEYS, hashed(operation.key.key))):
@@ -60,17 +62,17 @@ def admit(
     return None
 
 
-def knows(txn: Transaction, session_key: str, operation_id: str) -> bool:
-    return _known(txn, session_key, operation_id) is not None
+def knows(txn: Transaction, address: str, operation_id: str) -> bool:
+    return _known(txn, address, operation_id) is not None
 
 
-def _known(txn: Transaction, session_key: str, operation_id: str) -> tuple[int, str] | None:
+def _known(txn: Transaction, address: str, operation_id: str) -> tuple[int, str] | None:
     if entry := txn.get(LEDGER, operation_id.encode()):
         return entry.stream, entry.fingerprint
-    # A clock that jumped ahead and back may have expired the entry early. The session remembers.
-    session = txn.get(SESSIONS, session_key.encode())
-    if session and (own := txn.get(OPERATIONS, operation_key(session.stream, operation_id))):
-        return session.stream, own.operation.fingerprint
+    # A clock that jumped ahead and back may have expired the entry early. The stream remembers.
+    stream = streams.number_of(txn, address)
+    if stream and (own := txn.get(OPERATIONS, operation_key(stream, operation_id))):
+        return stream, own.operation.fingerprint
     return None
 
 
@@ -85,13 +87,13 @@ def operation_key(stream: int, operation_id: str) -> bytes:
     return number(stream) + operation_id.encode()
 
 
-def enter(txn: Transaction, session_key: str, stream: int, row: OperationRow) -> None:
+def enter(txn: Transaction, address: str, stream: int, row: OperationRow) -> None:
     operation = row.operation
     txn.put(OPERATIONS, operation_key(stream, operation.id), row)
     remember(txn, stream, SpentOperation(operation, row.arrived_at))
     # A rebuild goes stream by stream, so it can meet a refused use after the one that counts.
     if operation.key and txn.get(KEYS, hashed(operation.key.key)) is None:
-        keyed = KeyRow(session_key, stream, operation.id, operation.key.content)
+        keyed = KeyRow(address, stream, operation.id, operation.key.content)
         txn.put(KEYS, hashed(operation.key.key), keyed)
 
 

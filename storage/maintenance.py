@@ -17,11 +17,11 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from moorage.events.decider.kinds import SESSION
-from moorage.events.decider.lifecycle.types import SessionErased
-from moorage.events.decider.schema import Commit, State
-from moorage.events.model.stream import Restored
-from moorage.storage import images, ledger, log, schema, views
+from moorage.events.decider.kinds import kind_of
+from moorage.events.decider.lifecycle.types import Close, SessionErased
+from moorage.events.decider.schema import Commit
+from moorage.events.model.stream import ALARMS, Restored
+from moorage.storage import images, index, ledger, log, migrations, schema, views
 from moorage.storage.errors import DamagedError, StoreError
 from moorage.storage.schema import LOG, SESSIONS, SessionRow
 from moorage.storage.store import DATA_FILE, Store, sync_path
@@ -34,7 +34,7 @@ Progress = Callable[[str, int, int], None]  # what is being done, how much of it
 ENTRIES_PER_TRANSACTION = 500
 DRAFT = "draft"
 UNFINISHED = b"unfinished"  # in the meta table of a backup, until it is whole
-BACKED_UP = (LOG, *schema.VIEWS)
+BACKED_UP = (LOG, schema.STREAMS, *schema.VIEWS)
 DAMAGED_COPY = f"{DATA_FILE}.damaged"
 REPLACED_COPY = f"{DATA_FILE}.before-restore"
 
@@ -58,13 +58,24 @@ def check(path: Path, progress: Progress, *, at_rest: bool) -> list[str]:
 def _intact(
     txn: Transaction, table: Table[Any], progress: Progress, faults: list[str]
 ) -> Iterator[tuple[bytes, bytes]]:
+    logs = _logs(txn) if table is LOG else {}
     for key, value in _counted(txn, table, progress):
         try:
-            table.unpack(key, value)
+            logs.get(key[:8], table).unpack(key, value)
         except DamagedError as damage:
             faults.append(str(damage))
         else:
             yield key, value
+
+
+def _host_wide(txn: Transaction) -> dict[int, str]:
+    """A stream whose row is damaged is taken for a session, and so counts as damaged too."""
+    entries = _intact(txn, schema.STREAMS, _quietly, []) if txn.has(schema.STREAMS) else ()
+    return {schema.STREAMS.unpack(key, value): key.decode() for key, value in entries}
+
+
+def _logs(txn: Transaction) -> dict[bytes, Table[Any]]:
+    return {number(n): schema.log_of(kind_of(address)) for n, address in _host_wide(txn).items()}
 
 
 def _counted(
@@ -80,10 +91,12 @@ def _counted(
 def _damaged_streams(txn: Transaction, intact: Iterable[tuple[bytes, bytes]]) -> dict[int, str]:
     """Each stream that lacks a record, with words that name the first such position."""
     reached: dict[int, int] = {}
+    addresses = _host_wide(txn)
     for key, value in intact:
         stream, position = int.from_bytes(key[:8]), int.from_bytes(key[8:])
         follows = position == reached.setdefault(stream, 0) + 1
-        if follows or (not reached[stream] and _tombstone(LOG.unpack(key, value))):
+        may_be_erased = not reached[stream] and stream not in addresses
+        if follows or (may_be_erased and _tombstone(LOG.unpack(key, value))):
             reached[stream] = position
     rows = _readable_rows(txn)
     lasts = dict.fromkeys((*reached, *rows), 1)
@@ -96,7 +109,8 @@ def _damaged_streams(txn: Transaction, intact: Iterable[tuple[bytes, bytes]]) ->
             stream = int.from_bytes(key[:8])
             lasts[stream] = max(lasts.get(stream, 1), int.from_bytes(key[8:]))
     return {
-        stream: f"The log of {_name(rows, stream)} has no sound record at position {got + 1}."
+        stream: f"The log of {addresses.get(stream) or _name(rows, stream)} has no sound record "
+        f"at position {got + 1}."
         for stream, last in lasts.items()
         if (got := reached.get(stream, 0)) < last
     }
@@ -132,13 +146,17 @@ def rebuild(path: Path, progress: Progress, now_ms: int) -> list[str]:
         old.read() as txn,
     ):
         damaged = _damaged_streams(txn, _copied(new, LOG, _intact(txn, LOG, progress, [])))
-        for table in (each for each in old.tables if each in (schema.LIVE, *schema.OPTIONAL)):
+        addresses = _host_wide(txn)
+        kept = (schema.STREAMS, schema.LIVE, schema.OUTBOX, schema.NOTIFIED)
+        for table in (each for each in old.tables if each in kept):
             _copy(new, table, _intact(txn, table, progress, []))
         with new.read() as reading:
             last_stream = int.from_bytes((reading.last_key(LOG) or b"")[:8])
         for stream in range(1, last_stream + 1):
             if stream not in damaged:
-                _project_stream(new, stream)
+                _project_stream(new, stream, addresses.get(stream))
+            elif stream in addresses:  # it has no reader, so it starts afresh
+                new.write(partial(_forget, address=addresses[stream]))
             progress("views", stream, last_stream)
         _carry_over(txn, new, damaged)
         new.write(partial(ledger.prune, now_ms=now_ms, limit=None))
@@ -147,20 +165,29 @@ def rebuild(path: Path, progress: Progress, now_ms: int) -> list[str]:
     return list(damaged.values())
 
 
-def _project_stream(store: Store, stream: int) -> None:
-    def project_more(txn: Transaction, state: State) -> State | None:
-        entries = txn.scan(LOG, number(stream), number(state.position + 1))
+def _forget(txn: Transaction, address: str) -> None:
+    stream = txn.need(schema.STREAMS, address.encode())
+    txn.delete(schema.STREAMS, address.encode())
+    txn.delete_under(LOG, number(stream))
+    txn.put(LOG, number(stream, 1), Commit(1, 0, 0, Close("host", "delete"), (SessionErased(),)))
+
+
+def _project_stream(store: Store, stream: int, address: str | None) -> None:
+    kind = kind_of(address or "")
+
+    def project_more(txn: Transaction, state: Any) -> Any:
+        entries = txn.scan(schema.log_of(kind), number(stream), number(state.position + 1))
         commits = [commit for _, commit in islice(entries, ENTRIES_PER_TRANSACTION)]
         for commit in commits:
             if tombstone := _tombstone(commit):
                 for spent in tombstone.operations:
                     ledger.remember(txn, stream, spent)
                 return None
-            before, state = state, SESSION.fold(state, commit)
-            views.project(txn, stream, commit, before, state)
+            before, state = state, kind.fold(state, commit)
+            views.project(txn, stream, address or views.session_key(state), commit, before, state)
         return state if len(commits) == ENTRIES_PER_TRANSACTION else None
 
-    state: State | None = State()
+    state = kind.state()
     while state is not None:
         state = store.write(partial(project_more, state=state))
 
@@ -178,6 +205,8 @@ def _carry_over(old: Transaction, new: Store, damaged: dict[int, str]) -> None:
             key = session.session_id.lower()
             txn.put(SESSIONS, key.encode(), replace(row, damage=damaged[stream]))
             txn.put(schema.RECENT, number(session.updated_at, stream), key)
+            rest = {each for each in index.rows_of(row.summary) if each.name != ALARMS}
+            index.update(txn, stream, key, set(), rest)
             with suppress(DamagedError):
                 for _, operation in list(txn.scan(schema.OPERATIONS, number(stream))):
                     ledger.enter(txn, key, stream, operation)
@@ -232,7 +261,7 @@ def _is_draft(folder: Path) -> bool:
 
 def _lacks_sessions(txn: Transaction) -> bool:
     """Earlier releases put no mark in a draft, which may have been moved since."""
-    rows, stream = _readable_rows(txn), 0
+    rows, stream = {*_readable_rows(txn), *_host_wide(txn)}, 0
     while first := next(txn.raw(LOG, number(stream + 1)), None):
         stream = int.from_bytes(first[0][:8])
         if stream not in rows and not _tombstone(LOG.unpack(*first)):
@@ -248,8 +277,9 @@ def restore(
     with _replacement(path) as (new, keep_old_as), Store(source, readonly=True) as old:
         _copy_tables(old, new, BACKED_UP, progress)
         images.copy(source / images.FOLDER, path.with_name(images.FOLDER), progress)
+        new.write(migrations.migrate)
         with new.read() as txn:
-            keys = [key.decode() for key, _ in txn.scan(SESSIONS)]
+            keys = [*(key.decode() for key, _ in txn.scan(SESSIONS)), *_host_wide(txn).values()]
         for done, key in enumerate(keys, 1):
             new.write(partial(_mark_restored, key=key, given=Restored(epoch()), now_ms=now_ms))
             progress("sessions", done, len(keys))
@@ -257,14 +287,16 @@ def restore(
 
 
 def _mark_restored(txn: Transaction, key: str, given: Restored, now_ms: int) -> None:
-    change = log.prepare(log.load(txn, key), given, now_ms)
-    assert isinstance(change, log.Change), "only commands are refused"
-    log.append(txn, change, ledger.DEFAULT_CAPACITY)
+    change = log.prepare(log.load_any(txn, key), given, now_ms)
+    if isinstance(change, log.Change):  # a kind that does not care refuses it
+        log.append(txn, change, ledger.DEFAULT_CAPACITY)
 
 
 def _copy_tables(old: Store, new: Store, tables: Iterable[Table[Any]], progress: Progress) -> None:
+    """The copy keeps its format, so that the release that wrote the store can restore it."""
+    new.write(lambda txn: txn.put(schema.META, b"format", old.format))
     with old.read() as txn:
-        for table in tables:
+        for table in filter(txn.has, tables):
             faults: list[str] = []
             _copy(new, table, _intact(txn, table, progress, faults))
             if faults:

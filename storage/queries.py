@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 import msgspec
 
+from moorage.events.decider.kinds import SESSION, kind_of
 from moorage.events.model import refusals
 from moorage.events.model.items import Approval, Item, Status, Turn
 from moorage.events.model.pages import Cursor
@@ -14,8 +15,10 @@ from moorage.events.model.places import Clone, Worktree
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import Sent
 from moorage.events.model.session import Segment, Session, Source, Waiting
+from moorage.events.model.stream import DIRECTORY, GUARDED, PARENT, TITLE
 from moorage.events.projections import insights
-from moorage.storage import ledger, schema
+from moorage.events.projections.summary import Summary
+from moorage.storage import index, ledger, schema, streams
 from moorage.storage.journal import Journal
 from moorage.storage.ledger import Entered
 from moorage.storage.pages import MAX_PAGE_ITEMS, Pages
@@ -84,51 +87,50 @@ def named(txn: Transaction, name: str) -> list[Session]:
     wanted = name.strip().casefold()
     start = wanted.encode()[:MAX_ID_BYTES]
     rows = {key: row for key, row in txn.scan(schema.SESSIONS, start) if row.summary.exists}
-    for key, value in () if rows and len(wanted) >= TELLING_CHARS else txn.raw(schema.SESSIONS):
-        row = None if b'"title":null' in value else schema.SESSIONS.unpack(key, value)
-        if row and row.summary.exists and (row.summary.session.title or "").casefold() == wanted:
-            rows[key] = row
+    for key in () if rows and len(wanted) >= TELLING_CHARS else index.find(txn, TITLE, wanted):
+        if (row := find(txn, key)) and (row.summary.session.title or "").casefold() == wanted:
+            rows[key.encode()] = row
     found = [row.summary.session for row in rows.values()]
     found = [session for session in found if not session.settings.ephemeral]
     found = [session for session in found if session.source != "guardian"] or found
     return sorted(found, key=lambda session: (session.archived, -session.updated_at))
 
 
+def _rows(txn: Transaction, keys: Iterable[str]) -> list[SessionRow]:
+    return [txn.need(schema.SESSIONS, key.encode()) for key in keys]
+
+
+def children(txn: Transaction, session_id: str) -> list[Summary]:
+    """Oldest first, with those that are only being made."""
+    return [row.summary for row in _rows(txn, index.find(txn, PARENT, session_id.lower()))]
+
+
 def descendants(txn: Transaction, session_id: str) -> list[str]:
-    children: dict[str, list[str]] = {}
-    for _, session in newest_first(txn):
-        if session.parent_session_id:
-            children.setdefault(session.parent_session_id.lower(), []).append(session.session_id)
-    found = [session_id]
-    for parent in found:
-        found += children.pop(parent.lower(), [])
-    return found[1:]
-
-
-def own_files(
-    txn: Transaction, session_id: str, worktree: Worktree | None, clone: Clone | None
-) -> tuple[Worktree | None, Clone | None]:
-    """Those of the two that no other session works in, not even one that is only being made."""
-    if not (worktree or clone):
-        return None, None
-    sessions = (row.summary.session for _, row in txn.scan(schema.SESSIONS))
-    others = [s for s in sessions if s.source != "guardian" and s.session_id != session_id]
-    if worktree and any(f"{each.cwd}/".startswith(f"{worktree.path}/") for each in others):
-        worktree = None
-    if clone and (clone.path is None or any(each.clone == clone for each in others)):
-        clone = None
-    return worktree, clone
+    found = {session_id.lower(): session_id}
+    for parent in (queue := [session_id]):
+        for own in (each.session.session_id for each in children(txn, parent) if each.exists):
+            queue += [] if own.lower() in found else [found.setdefault(own.lower(), own)]
+    return queue[1:]
 
 
 def reviewers(txn: Transaction, session_id: str) -> list[str]:
-    """Oldest first."""
-    found = [
-        session
-        for _, session in newest_first(txn)
-        if session.source == "guardian"
-        and (session.parent_session_id or "").lower() == session_id.lower()
-    ]
-    return [session.session_id for session in sorted(found, key=lambda each: each.created_at)]
+    sessions = (each.session for each in children(txn, session_id) if each.exists)
+    return [each.session_id for each in sessions if each.source == "guardian"]
+
+
+def own_files(
+    txn: Transaction, session_id: str | None, worktree: Worktree | None, clone: Clone | None
+) -> tuple[Worktree | None, Clone | None]:
+    """Those of the two that no other session works in, not even one that is only being made."""
+
+    def is_own(path: str | None) -> bool:
+        users = index.starting_with(txn, DIRECTORY, f"{path}/")
+        return path is not None and all(each == (session_id or "").lower() for each in users)
+
+    return (
+        worktree if worktree and is_own(worktree.path) else None,
+        clone if clone and is_own(clone.path) else None,
+    )
 
 
 def guarded(txn: Transaction, short_id: str | None) -> Iterator[Waiting]:
@@ -136,7 +138,7 @@ def guarded(txn: Transaction, short_id: str | None) -> Iterator[Waiting]:
 
     Those of that id, or with None, all of the sessions that have an agent.
     """
-    for row in (row for _, row in txn.scan(schema.SESSIONS)) if short_id else awake(txn):
+    for row in _rows(txn, index.find(txn, GUARDED, short_id)) if short_id else awake(txn):
         session_id = row.summary.session.session_id
         for name, item_id in (each for each in row.summary.guarded if short_id in (None, each[0])):
             item = pages(txn, session_id).journal.item(item_id)
@@ -150,7 +152,7 @@ def waiting(txn: Transaction) -> list[Waiting]:
 
 
 def awake(txn: Transaction) -> list[SessionRow]:
-    return [txn.need(schema.SESSIONS, key.encode()) for _, key in txn.scan(schema.AWAKE)]
+    return _rows(txn, (each for each in streams.awake(txn) if kind_of(each) is SESSION))
 
 
 def latest_turn(txn: Transaction, session_id: str) -> Turn | None:
@@ -162,8 +164,7 @@ def latest_turn(txn: Transaction, session_id: str) -> Turn | None:
 
 def outcome(txn: Transaction, entered: Entered) -> Outcome | Refusal | None:
     """None while the operation is open."""
-    session = txn.get(schema.SESSIONS, entered.session_key.encode())
-    if session is None or session.stream != entered.stream:
+    if streams.number_of(txn, entered.address) != entered.stream:
         return Refusal(refusals.NOT_FOUND, "The session of that operation has been deleted.")
     row = txn.get(schema.OPERATIONS, ledger.operation_key(entered.stream, entered.operation_id))
     if row is None:
@@ -177,7 +178,8 @@ def outcome(txn: Transaction, entered: Entered) -> Outcome | Refusal | None:
         submission = Journal(txn, entered.stream, 0).submission(entered.operation_id)
         assert submission is not None, "a send stores its submission in its first commit"
         value = Sent(entered.operation_id, submission)
-    return Outcome(session.summary.session.fence, row.cursor, value)
+    session = txn.get(schema.SESSIONS, entered.address.encode())
+    return Outcome(session.summary.session.fence if session else 0, row.cursor, value)
 
 
 def segments(store: Store, session_id: str) -> list[Segment]:

@@ -1,14 +1,18 @@
 """The stored format: every table, with its key and its row.
 
-A session's log is a *stream*, numbered from 1 and never reused. Its *key* is its id in lower case.
+Each log is a *stream*, numbered from 1 and never reused. A session's *address*, or *key*, is its
+id in lower case. Any other stream has its address in `streams`.
 """
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import msgspec
 
+from moorage.events.decider.kinds import SESSION
+from moorage.events.decider.loop import Kind
 from moorage.events.decider.schema import Commit, NotObserved
 from moorage.events.model.edits import SegmentBegan
 from moorage.events.model.operation import Operation, OperationKind
@@ -21,7 +25,7 @@ from moorage.events.projections.summary import Summary
 from moorage.storage.errors import DamagedError
 from moorage.storage.tables import Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class _Row(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -90,11 +94,12 @@ META = Table[int]("meta", int)  # name
 # An input and its events mostly repeat each other's text, which compression stores once.
 LOG = _Log("log", Commit, compress=True)  # stream, position
 SKIMMED_LOG = _Log(LOG.name, _SkimmedCommit)
+STREAMS = Table[int]("streams", int)  # address -> stream, for all that are no session
 LIVE = Table[msgspec.Raw]("live", msgspec.Raw)  # stream; raw, never exported
 OUTBOX = Table[Occasion]("outbox", Occasion)  # number
 NOTIFIED = Table[int]("notified", int)  # hashed destination -> the last number that it has had
 
-# Views of one session. Each key starts with the stream.
+# Views of one stream. Each key starts with the stream.
 HEADS = Table[Head]("heads", Head)
 SNAPSHOTS = Table[Snapshot]("snapshots", Snapshot)
 ITEMS = Table[ItemRow]("items", ItemRow)  # sequence
@@ -106,10 +111,11 @@ SEGMENTS = Table[tuple[int, SegmentBegan]]("segments", tuple[int, SegmentBegan])
 WAITING = Table[tuple[Waiting, ...]]("waiting", tuple[Waiting, ...])
 OPERATIONS = Table[OperationRow]("operations", OperationRow)  # operation id
 
-# Views across sessions.
+# Views across streams.
 SESSIONS = Table[SessionRow]("sessions", SessionRow)  # session key
 RECENT = Table[str]("recent", str)  # updated at, stream -> session key
-AWAKE = Table[str]("awake", str)  # stream -> session key, for those that need an actor
+AWAKE = Table[str]("awake", str)  # stream -> address, for those that need an actor
+INDEX = Table[str]("index", str)  # name, text, stream -> address
 LEDGER = Table[LedgerRow]("ledger", LedgerRow)  # operation id
 EXPIRY = Table[str]("expiry", str)  # kept until, operation id -> client id
 CLIENTS = Table[int]("clients", int)  # hashed client id -> its entries in the ledger
@@ -128,7 +134,22 @@ STREAM_VIEWS: tuple[Table[Any], ...] = (
     OPERATIONS,
     AWAKE,
 )
-VIEWS: tuple[Table[Any], ...] = (*STREAM_VIEWS, SESSIONS, RECENT, LEDGER, EXPIRY, CLIENTS, KEYS)
-# A store may lack these, until it is first opened for writing.
-OPTIONAL: tuple[Table[Any], ...] = (OUTBOX, NOTIFIED)
-TABLES: tuple[Table[Any], ...] = (META, LOG, LIVE, *OPTIONAL, *VIEWS)
+VIEWS: tuple[Table[Any], ...] = (
+    *STREAM_VIEWS,
+    SESSIONS,
+    RECENT,
+    INDEX,
+    LEDGER,
+    EXPIRY,
+    CLIENTS,
+    KEYS,
+)
+TABLES: tuple[Table[Any], ...] = (META, LOG, STREAMS, LIVE, OUTBOX, NOTIFIED, *VIEWS)
+# A store of format 1 may lack these. Until it is migrated, it can still be read.
+ADDED: tuple[Table[Any], ...] = (OUTBOX, NOTIFIED, STREAMS, INDEX)
+
+
+@functools.cache
+def log_of(kind: Kind[Any]) -> Table[Any]:
+    """The one log, as the streams of that kind read it."""
+    return LOG if kind is SESSION else _Log(LOG.name, kind.commit, compress=True)

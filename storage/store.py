@@ -11,8 +11,9 @@ from typing import Any, Self, TypeVar
 
 import lmdb
 
+from moorage.storage import migrations
 from moorage.storage.errors import DamagedError, StoreError, WriteError
-from moorage.storage.schema import FORMAT_VERSION, META, OPTIONAL, TABLES
+from moorage.storage.schema import ADDED, FORMAT_VERSION, META, TABLES
 from moorage.storage.tables import Table, Transaction
 
 T = TypeVar("T")
@@ -77,33 +78,43 @@ class Store:
     def _open_tables(self, readonly: bool) -> None:
         try:
             if not readonly and self._env.stat()["entries"] == 0:
-                with self._env.begin(write=True) as txn:
-                    for table in TABLES:
-                        self._handles[table.name] = self._env.open_db(table.name.encode(), txn)
-                    Transaction(txn, self._handles).put(META, b"format", FORMAT_VERSION)
+                self._add_tables(lambda txn: txn.put(META, b"format", FORMAT_VERSION))
             self._handles[META.name] = self._env.open_db(META.name.encode(), create=False)
             with self.read() as reading:
-                version = reading.need(META, b"format")
-            if version > FORMAT_VERSION:
+                self.format = reading.need(META, b"format")
+            if self.format > FORMAT_VERSION:
                 raise StoreError(
-                    f"The store {self.path} has format {version}, and this Moorage reads up to "
+                    f"The store {self.path} has format {self.format}, and this Moorage reads up to "
                     f"{FORMAT_VERSION}. Upgrade Moorage; the store was left untouched."
                 )
             for table in TABLES:
-                self._open_table(table, readonly)
+                with suppress(*[lmdb.NotFoundError] * (self.format == 1 and table in ADDED)):
+                    self._handles[table.name] = self._env.open_db(table.name.encode(), create=False)
         except (lmdb.Error, DamagedError) as error:
             message = f"The store {self.path} is damaged or not Moorage's. {RESTORE_ADVICE}"
             raise DamagedError(message) from error
+        if not readonly and self.format < FORMAT_VERSION:
+            self._migrate()
 
-    def _open_table(self, table: Table[Any], readonly: bool) -> None:
-        name = table.name.encode()
+    def _add_tables(self, then: Callable[[Transaction], None]) -> None:
+        with self._env.begin(write=True) as txn:
+            for table in TABLES:
+                self._handles[table.name] = self._env.open_db(table.name.encode(), txn)
+            then(Transaction(txn, self._handles))
+
+    def _migrate(self) -> None:
+        # Its tables cannot be opened again for a second try, so the map has room beforehand.
+        info = self._env.info()
+        self._resize(max(info["map_size"], 2 * info["last_pgno"] * self._env.stat()["psize"]))
         try:
-            self._handles[table.name] = self._env.open_db(name, create=False)
-        except lmdb.NotFoundError:
-            if table not in OPTIONAL:
-                raise
-            if not readonly:
-                self._handles[table.name] = self._env.open_db(name)
+            self._add_tables(migrations.migrate)
+        except (lmdb.Error, DamagedError) as error:
+            raise StoreError(
+                f"The store {self.path} cannot be brought from format {self.format} to "
+                f"{FORMAT_VERSION}: {str(error).removesuffix('.')}. It was left untouched, so the "
+                "release that wrote it can still open it."
+            ) from error
+        self.format = FORMAT_VERSION
 
     @property
     def tables(self) -> tuple[Table[Any], ...]:
@@ -163,8 +174,13 @@ class Store:
             self._env.set_mapsize(map_bytes)
 
     def release_pages(self) -> None:
-        """Unmaps what has been read, which otherwise counts as this process's memory."""
-        self._resize(0)
+        """Unmaps what has been read, which otherwise counts as this process's memory.
+
+        It skips its turn while a reader is open, since every commit would wait for that reader.
+        """
+        with self._writing, self._no_readers:
+            if self._readers == 0:
+                self._env.set_mapsize(0)
 
     def forget_dead_readers(self) -> None:
         with suppress(lmdb.Error):

@@ -98,6 +98,9 @@ class Transaction:
         self._txn = txn
         self._handles = handles
 
+    def has(self, table: Table[Any]) -> bool:
+        return table.name in self._handles
+
     def get(self, table: Table[T], key: bytes) -> T | None:
         value = self._txn.get(key, db=self._handles[table.name])
         if value is None:

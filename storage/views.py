@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import msgspec
 from msgspec.structs import replace
 
 from moorage.events.decider.agent_process.types import AgentEnded
-from moorage.events.decider.kinds import SESSION
+from moorage.events.decider.kinds import SESSION, kind_of
 from moorage.events.decider.lifecycle.types import SessionErased
 from moorage.events.decider.output.types import only_append
-from moorage.events.decider.schema import Commit, State
+from moorage.events.decider.schema import State
 from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.model import refusals
 from moorage.events.model.operation import OperationOpened, OperationSettled, SpentOperation
+from moorage.events.model.pages import Cursor
 from moorage.events.model.results import Attached
+from moorage.events.model.stream import Record
 from moorage.events.projections.summary import summarize, waiting
-from moorage.storage import ledger, schema
+from moorage.storage import index, ledger, schema
 from moorage.storage.journal import JournalWriter
 from moorage.storage.pages import Pages
 from moorage.storage.schema import Head, OperationRow, SessionRow, Snapshot
@@ -30,26 +34,39 @@ def session_key(state: State) -> str:
     return state.identity.session_id.lower()
 
 
-def is_only_streaming(commit: Commit) -> bool:
+def is_only_streaming(commit: Record[Any, Any]) -> bool:
     return only_append(commit.events)
 
 
-def project(txn: Transaction, stream: int, commit: Commit, before: State, after: State) -> None:
-    prefix = number(stream)
+def project(
+    txn: Transaction, stream: int, address: str, commit: Record[Any, Any], before: Any, after: Any
+) -> None:
+    prefix, kind = number(stream), kind_of(address)
     head = txn.need(schema.HEADS, prefix) if before.position else Head(0, 0)
     journal = JournalWriter(txn, stream, head.sequence, commit.position)
     for event in commit.events:
-        for edit in SESSION.edits(event, commit.at):
+        for edit in kind.edits(event, commit.at):
             journal.apply(edit, commit.at)
     txn.put(schema.HEADS, prefix, Head(commit.position, journal.sequence))
     if commit.position % COMMITS_PER_SNAPSHOT == 0 or any(
         isinstance(event, _GOOD_TIME_FOR_SNAPSHOT) for event in commit.events
     ):
-        snapshot = Snapshot(SESSION.state_version, msgspec.Raw(msgspec.json.encode(after)))
+        snapshot = Snapshot(kind.state_version, msgspec.Raw(msgspec.json.encode(after)))
         txn.put(schema.SNAPSHOTS, prefix, snapshot)
-    if not is_only_streaming(commit):
+    if is_only_streaming(commit):
+        return
+    index.update(txn, stream, address, kind.index(before), kind.index(after))
+    if kind.is_at_rest(after):
+        txn.delete(schema.AWAKE, prefix)
+    elif kind.is_at_rest(before):
+        txn.put(schema.AWAKE, prefix, address)
+    if kind is SESSION:
         _project_summary(txn, stream, before, after)
-        _project_operations(journal, stream, commit, after)
+    for event in commit.events:
+        if isinstance(event, OperationOpened):
+            ledger.enter(txn, address, stream, OperationRow(event.operation, event.kind, commit.at))
+        elif isinstance(event, OperationSettled):
+            _settle(journal, stream, event, after)
 
 
 def _project_summary(txn: Transaction, stream: int, before: State, after: State) -> None:
@@ -63,34 +80,18 @@ def _project_summary(txn: Transaction, stream: int, before: State, after: State)
             txn.put(schema.WAITING, prefix, waiting(after))
         else:
             txn.delete(schema.WAITING, prefix)
-    if SESSION.is_at_rest(before) != SESSION.is_at_rest(after):
-        if SESSION.is_at_rest(after):
-            txn.delete(schema.AWAKE, prefix)
-        else:
-            txn.put(schema.AWAKE, prefix, key)
 
 
-def _project_operations(journal: JournalWriter, stream: int, commit: Commit, after: State) -> None:
-    txn = journal.txn
-    for event in commit.events:
-        if isinstance(event, OperationOpened):
-            opened = OperationRow(event.operation, event.kind, commit.at)
-            ledger.enter(txn, session_key(after), stream, opened)
-        elif isinstance(event, OperationSettled):
-            key = ledger.operation_key(stream, event.operation_id)
-            row = txn.need(schema.OPERATIONS, key)
-            if event.refusal and event.refusal.code != refusals.OPERATION_UNKNOWN:
-                ledger.withdraw(txn, stream, row.operation)
-                continue
-            pages = Pages(journal, summarize(after))
-            attached = row.kind in ("create", "ensure") and not event.refusal
-            value = msgspec.to_builtins(_attached(pages, after)) if attached else event.value
-            cursor = pages.cursor(journal.sequence)
-            txn.put(
-                schema.OPERATIONS,
-                key,
-                replace(row, cursor=cursor, value=value, refusal=event.refusal),
-            )
+def _settle(journal: JournalWriter, stream: int, event: OperationSettled, after: object) -> None:
+    txn, key = journal.txn, ledger.operation_key(stream, event.operation_id)
+    row, value = txn.need(schema.OPERATIONS, key), event.value
+    if event.refusal and event.refusal.code != refusals.OPERATION_UNKNOWN:
+        ledger.withdraw(txn, stream, row.operation)
+        return
+    if isinstance(after, State) and row.kind in ("create", "ensure") and not event.refusal:
+        value = msgspec.to_builtins(_attached(Pages(journal, summarize(after)), after))
+    cursor = Cursor(after.identity.epoch if isinstance(after, State) else "", journal.sequence)
+    txn.put(schema.OPERATIONS, key, replace(row, cursor=cursor, value=value, refusal=event.refusal))
 
 
 def _attached(pages: Pages, state: State) -> Attached:
@@ -107,6 +108,7 @@ def erase(txn: Transaction, stream: int, state: State) -> SessionErased:
         ledger.release_key(txn, stream, row.operation)
     for table in schema.STREAM_VIEWS:
         txn.delete_under(table, prefix)
+    index.update(txn, stream, session_key(state), SESSION.index(state), set())
     txn.delete(schema.RECENT, number(state.lifecycle.updated_at, stream))
     txn.delete(schema.SESSIONS, session_key(state).encode())
     return SessionErased(spent)

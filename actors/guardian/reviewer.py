@@ -5,7 +5,7 @@ It keeps nothing. Every step has an id from the log, so a new one can take up al
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
@@ -17,8 +17,9 @@ from moorage.actors.errors import LaunchError
 from moorage.actors.guardian import evidence, policy
 from moorage.actors.guardian.evidence import NoEvidenceError
 from moorage.actors.machine.site import HeldUpError
-from moorage.actors.runtime.actor import Actor
-from moorage.actors.runtime.requests import Await, Do, Request, Router
+from moorage.actors.runtime.actor import Actor, Ref
+from moorage.actors.runtime.requests import Await, Do, Request, Router, is_passing
+from moorage.actors.runtime.runners import RETRY_S, Runner
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.decider.guardian import as_reviewer, briefing, verdicts
 from moorage.events.decider.guardian.rules import OUTDATED
@@ -35,7 +36,6 @@ from moorage.events.decider.guardian.types import (
     ReviewerEffect,
 )
 from moorage.events.decider.schema import State
-from moorage.events.model import refusals
 from moorage.events.model.items import TextBlock, TurnError
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.reviews import Brief, Fault, Subject
@@ -43,8 +43,7 @@ from moorage.events.model.usage import Usage
 from moorage.events.text.redaction import Redactor
 from moorage.storage import log
 from moorage.storage.errors import DamagedError
-
-RETRY_S = 0.25
+from moorage.storage.log import Loaded
 
 _UNREVIEWABLE = (LaunchError, NoEvidenceError, DamagedError)
 
@@ -117,10 +116,7 @@ class Reviewer(Actor[ReviewerMessage]):
         self._route(to.reviewer_id.lower(), request)
 
     def _take(self, effect: Assess | DismissReviewer, reply: object) -> None:
-        if isinstance(reply, Refusal) and reply.code in (
-            refusals.RECONCILING,
-            refusals.UNAVAILABLE,
-        ):
+        if is_passing(reply):
             self._try_later(effect)
         elif isinstance(effect, DismissReviewer):
             if effect.attempt_id is None:
@@ -253,3 +249,27 @@ def _fault(reviewer: State, effect: Assess) -> Fault:
         # The conversation that it was to go on from may be gone, which a fresh one gets over.
         return Fault(own.cause, passing=effect.assignment.after is not None, spoils=True)
     return Fault(own.cause, True) if own.worn else faults.of(TurnError(own.cause))
+
+
+class ReviewRunner(Runner[ReviewerEffect]):
+    """One reviewer actor serves all of them."""
+
+    _reviewer: Ref[ReviewerMessage] | None = None
+
+    def keep(self, loaded: Loaded, owed: Sequence[ReviewerEffect]) -> None:
+        scene, is_same = self.scene, list(self.owed.values()) == list(owed)
+        self.owed = {effect.id: effect for effect in owed}
+        if not owed:
+            self.leave()
+        elif not is_same:
+            self._reviewer = self._reviewer or (
+                Reviewer(
+                    scene.runtime, scene.address, scene.route, scene.report, scene.fail
+                ).launch()
+            )
+            self._reviewer.tell(tuple(owed))
+
+    def leave(self) -> None:
+        if self._reviewer:
+            self._reviewer.stop()
+            self._reviewer = None

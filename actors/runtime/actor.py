@@ -19,6 +19,8 @@ M_contra = TypeVar("M_contra", contravariant=True)
 
 logger = logging.getLogger(__name__)
 
+RESTART_DELAY_S = 1
+
 _WAKE = object()
 
 
@@ -74,8 +76,12 @@ def deepest_mailboxes() -> dict[str, int]:
 
 
 class Actor(pykka.ThreadingActor, Generic[M]):
-    """An error in any hook ends the actor, and `on_exit` hears of it."""
+    """An error in any hook ends the actor, and `on_exit` hears of it.
 
+    One that `restarts` is down for a moment instead. It keeps its mail, and `on_launch` runs again.
+    """
+
+    restarts = False
     use_daemon_thread = True
     actor_inbox: _Inbox
 
@@ -83,6 +89,7 @@ class Actor(pykka.ThreadingActor, Generic[M]):
         super().__init__()
         self.ref: Ref[M] = Ref(self.actor_ref)
         self.log_fields: dict[str, str] = {}
+        self.is_down = False
         # Held by whichever thread runs this actor's code, and before its start and after its end.
         self._turn = threading.Lock()
         self._turn.acquire()
@@ -128,7 +135,15 @@ class Actor(pykka.ThreadingActor, Generic[M]):
     @final
     def on_receive(self, message: Any) -> None:
         self._turn.acquire()
-        self._use_turn(self.on_wake if message is _WAKE else lambda: self.handle(message))
+        self._use_turn(lambda: self._receive(message))
+
+    def _receive(self, message: Any) -> None:
+        if self.is_down:
+            self._restart()
+        elif message is _WAKE:
+            self.on_wake()
+        if message is not _WAKE:
+            self.handle(message)
 
     @final
     def on_stop(self) -> None:
@@ -142,11 +157,20 @@ class Actor(pykka.ThreadingActor, Generic[M]):
             trace = None if isinstance(error, DamagedError) else error  # no bug
             name = type(self).__name__
             logger.error("%s failed: %s", name, error, exc_info=trace, extra=self.log_fields)
-            pykka.ActorRegistry.unregister(self.actor_ref)
-            self.actor_stopped.set()
-            self.on_exit(error)
-        else:
-            self._turn.release()
+            if not self.restarts:
+                pykka.ActorRegistry.unregister(self.actor_ref)
+                self.actor_stopped.set()
+                self.on_exit(error)
+                return
+            self.is_down = True
+            self.wake_in(0)
+        self._turn.release()
+
+    def _restart(self) -> None:
+        time.sleep(RESTART_DELAY_S)
+        self.wake_in(None)
+        self.on_launch()
+        self.is_down = False
 
     @staticmethod
     def _create_actor_inbox() -> _Inbox:

@@ -1,4 +1,4 @@
-"""What can be asked of a session, through the supervisor."""
+"""What can be asked of a stream, through the supervisor."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
-from moorage.events.decider.guardian.types import FromParent
-from moorage.events.decider.schema import Command, State
+from moorage.events.model import refusals
+from moorage.events.model.base import Value
+from moorage.events.model.operation import Once
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.session import Activity
 from moorage.storage.ledger import Entered
@@ -18,9 +19,17 @@ Reply = Entered | Refusal | None
 
 @dataclass(frozen=True)
 class Do:
-    command: Command | FromParent
+    command: Value
     launch_env: Mapping[str, str] | None
     reply: Future[Reply]
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Like `Do`, but answered only with the operation's result: a refusal, or its value as JSON."""
+
+    command: Once
+    reply: Future[object]
 
 
 @dataclass(frozen=True)
@@ -30,15 +39,15 @@ class AskActivity:
 
 @dataclass(frozen=True)
 class Await:
-    """Answered with the session's state, once that meets `condition`."""
+    """Answered with the stream's state, once that meets `condition`."""
 
-    condition: Callable[[State], bool]
-    reply: Future[State | Refusal]
+    condition: Callable[[Any], bool]
+    reply: Future[Any]
 
 
 @dataclass(frozen=True)
 class Wake:
-    """Answered once a living child has been attached, and its waiting output taken in."""
+    """Answered once a living agent has been attached, and its waiting output taken in."""
 
     reply: Future[Any]
 
@@ -56,5 +65,10 @@ class Shutdown:
     reply: Future[Any]
 
 
-Request = Do | AskActivity | Await | Wake | GiveWay | Shutdown
-Router = Callable[[str, Request], object]  # takes a session's key
+Request = Do | Finish | AskActivity | Await | Wake | GiveWay | Shutdown
+Router = Callable[[str, Request], object]  # takes a stream's address
+
+
+def is_passing(reply: object) -> bool:
+    """Whether the same request should simply be made again."""
+    return isinstance(reply, Refusal) and reply.code in (refusals.RECONCILING, refusals.UNAVAILABLE)

@@ -1,20 +1,18 @@
-"""Routes requests to session actors, which it starts on demand, retires, and restarts."""
+"""Routes requests to the streams' actors, which it starts on demand, retires, and restarts."""
 
 from __future__ import annotations
 
 import logging
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from moorage.actors.provider.streaming import StreamingActor
 from moorage.actors.runtime.actor import Actor, Ref
 from moorage.actors.runtime.requests import Request, Shutdown, Wake
 from moorage.actors.runtime.shared import Runtime
-from moorage.actors.runtime.writer import Writer
-from moorage.actors.session.actor import SessionActor, SessionMessage
-from moorage.actors.task_tools.toolbox import Toolbox
+from moorage.actors.runtime.stream import Post
 from moorage.events.model import refusals
 from moorage.events.model.refusals import Refusal
 from moorage.storage.errors import DamagedError
@@ -46,7 +44,7 @@ class ShutdownAll:
 
 @dataclass
 class _Live:
-    ref: Ref[SessionMessage] | None = None
+    ref: Ref[object] | None = None
     routed: int = 0
     unanswered: list[Future[Any]] = field(default_factory=list)
     started_at: float = field(default_factory=time.monotonic)
@@ -71,21 +69,16 @@ SupervisorMessage = Route | ShutdownAll | _Idle | _Exited
 
 
 class Supervisor(Actor[SupervisorMessage]):
-    def __init__(self, runtime: Runtime, writer: Writer) -> None:
+    def __init__(self, runtime: Runtime, actor_for: Callable[[Post], Actor[object]]) -> None:
         super().__init__()
         self._runtime = runtime
-        self._writer = writer
+        self._actor_for = actor_for
         self._live: dict[str, _Live] = {}
         self._restarts: dict[str, tuple[float, int]] = {}  # when, and after how many failures
         self._stopping = False
-        self._express = StreamingActor(runtime.loop, writer, runtime.tuning.coalesce_ms / 1000)
-        self.toolbox = Toolbox(runtime, self._route_later)
 
-    def on_launch(self) -> None:
-        self.toolbox.launch()
-        self._express.launch()
-
-    def _route_later(self, key: str, request: Request) -> None:
+    def route(self, key: str, request: Request) -> None:
+        """From any thread."""
         self.ref.tell(Route(key, request))
 
     def handle(self, message: SupervisorMessage) -> None:
@@ -124,17 +117,14 @@ class Supervisor(Actor[SupervisorMessage]):
 
     def _start(self, key: str, failures: int) -> _Live:
         live = _Live(failures=failures)
-        live.ref = SessionActor(
-            self._runtime,
-            self._writer,
+        post = Post(
             key,
             "fault" if failures else self._runtime.started_after,
-            route=self._route_later,
-            toolbox=self.toolbox,
+            self.route,
             on_idle=lambda handled: self.ref.tell(_Idle(key, live, handled)),
             on_exit=lambda failure: self.ref.tell(_Exited(key, live, failure)),
-            express=self._express,
-        ).launch()
+        )
+        live.ref = self._actor_for(post).launch()
         return live
 
     def _after_failure(self, key: str, failure: BaseException | None) -> None:
@@ -163,8 +153,6 @@ class Supervisor(Actor[SupervisorMessage]):
         )
 
     def on_exit(self, failure: BaseException | None) -> None:
-        self.toolbox.ref.stop()
-        self._express.ref.stop()
         for live in self._live.values():
             if live.ref:
                 live.ref.stop()

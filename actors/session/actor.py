@@ -1,64 +1,51 @@
-"""The session actor. It has no rules: it commits each input, then starts what is owed."""
+"""The session actor: a stream's, with a provider for its agent."""
 
 from __future__ import annotations
 
+import shutil
 import time
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
 
 from moorage.actors.provider.actor import Provider, ProviderMessage
 from moorage.actors.provider.messages import Detach, Owed, Report, Taken
 from moorage.actors.provider.streaming import StreamingActor
-from moorage.actors.runtime.actor import Actor, Ref
+from moorage.actors.runtime.actor import Ref
 from moorage.actors.runtime.requests import (
     AskActivity,
-    Await,
     Do,
     GiveWay,
     Reply,
-    Request,
-    Router,
     Shutdown,
-    Wake,
 )
+from moorage.actors.runtime.runners import RunnerTable
 from moorage.actors.runtime.shared import Runtime
-from moorage.actors.runtime.timers import Timers
+from moorage.actors.runtime.stream import Post, StreamActor
 from moorage.actors.runtime.writer import Writer, Written
 from moorage.actors.session.announcer import Announcer
-from moorage.actors.session.helpers import Helpers
 from moorage.actors.session.importer import Feed
-from moorage.actors.session.steps import Steps
-from moorage.actors.task_tools.toolbox import Toolbox
+from moorage.actors.session.steps import SessionSteps
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.agent_process.types import AgentEnded, Observed
+from moorage.events.decider.imports import rules as imports
+from moorage.events.decider.imports.types import PickUp
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import HostStarted, HostStopping
-from moorage.events.decider.schema import FromHelper, Input, State
+from moorage.events.decider.schema import Commit, State
 from moorage.events.decider.turns import rules as turns
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
+from moorage.events.model.base import Value
 from moorage.events.model.effects import TimerFired
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.session import Activity
-from moorage.events.model.stream import Outage
 from moorage.events.projections import summary
-from moorage.storage.errors import DamagedError, WriteError
 from moorage.storage.log import Change, Loaded
 from moorage.storage.views import is_only_streaming
 
-STORE_RETRY_S = 0.5
 PROBE_TIMEOUT_S = 3
-
-
-@dataclass(frozen=True)
-class _HelperFailed:
-    error: BaseException
-
-
-SessionMessage = Request | Report | Feed | FromHelper | _HelperFailed
 
 
 @dataclass
@@ -70,120 +57,95 @@ class _Probe:
     replies: list[Future[Activity | Refusal]]
 
 
-class SessionActor(Actor[SessionMessage]):
+class SessionActor(StreamActor[State]):
+    _steps: SessionSteps
+
     def __init__(
         self,
         runtime: Runtime,
         writer: Writer,
-        key: str,
-        after: Outage,
-        route: Router,
-        toolbox: Toolbox,
-        on_idle: Callable[[int], object],
-        on_exit: Callable[[BaseException | None], object],
-        express: StreamingActor,
+        table: RunnerTable,
+        post: Post,
+        streaming: StreamingActor,
+        hear: Callable[[str, Commit], object],
     ) -> None:
-        super().__init__()
-        self._express = express
-        self._runtime = runtime
-        self._writer = writer
-        self._key = key
-        self.log_fields = {"session_id": key}
-        self._toolbox = toolbox
-        self._helpers = Helpers(runtime, key, route, toolbox, self.ref.tell, self._tell_failure)
-        self._on_idle = on_idle
-        self._on_exit = on_exit
-        self._requests_handled = 0
-        self._timers = Timers(runtime.tuning, lambda: writer.failed_at)
-        # What a store that fails is holding up.
-        self._backlog: deque[Report | Feed | Input] = deque([HostStarted(after)])
+        """`hear` is told of every commit that is more than streamed text."""
+        super().__init__(runtime, writer, table, post)
+        self._streaming = streaming
+        self._hear = hear
+        self._key = post.address
+        self._backlog.append(HostStarted(post.after))
+        self._held: deque[Do] = deque()  # until a transcript has been read
         self._provider: Ref[ProviderMessage] | None = None
         self._provider_fence = 0
-        self._awaiting: list[Await] = []
         self._owed: tuple[effects.ProviderEffect, ...] = ()
         self._connected = self._settled = self._detached = self._held_up = self._doubted = False
         self._heard_at = time.monotonic()
         self._probe: _Probe | None = None
-        self._waking: list[Future[Any]] = []
-        self._shutdown: Shutdown | None = None
         self._announcer = Announcer()
 
-    @property
-    def _state(self) -> State:
-        return self._steps.loaded.state
-
     def on_launch(self) -> None:
-        capacity = self._runtime.tuning.operations_per_client
-        self._steps = Steps(
+        self._steps = SessionSteps(
             self._runtime.store,
             self._key,
-            capacity,
+            self._runtime.tuning.operations_per_client,
             self._writer.commit,
             self._committed,
             lambda: self._runtime.settings().host_defaults,
         )
 
-    def handle(self, message: SessionMessage) -> None:
-        self._requests_handled += isinstance(message, Request)
+    def _take_message(self, message: object) -> None:
         match message:
             case Do():
-                message.reply.set_result(self._do(message))
+                self._pick_up_and_do(message)
             case AskActivity(reply):
                 self._ask_activity(reply)
-            case Await():
-                self._awaiting.append(message)
-            case Wake(reply):
-                self._waking.append(reply)
             case GiveWay():
                 if (timer := agent_process.unload_timer(self._state)) and self._timers_may_run():
                     self._backlog.append(TimerFired(timer.id))
                 message.reply.set_result(None)
             case Shutdown(keep_agent):
                 self._shutdown = message
+                while self._held:
+                    self._held.popleft().reply.set_result(refusals.SHUTTING_DOWN)
                 if not keep_agent:
                     self._backlog.append(HostStopping())
                 elif self._provider:
                     self._provider.tell(Detach())
-            case _HelperFailed(error):
-                raise RuntimeError("the session's provider or reviewer failed") from error
             case _:
-                self._backlog.append(message)
-        self._advance()
+                super()._take_message(message)
 
-    def on_wake(self) -> None:
-        if self._timers_may_run():
-            self._backlog.extend(map(TimerFired, self._timers.due()))
-        if self._probe and time.monotonic() >= self._probe.deadline:
-            self._answer_probe(agent_answers=False)
-        self._advance()
+    def _pick_up_and_do(self, request: Do) -> None:
+        """What was said elsewhere goes into the journal ahead of what anyone says now."""
+        if imports.waits_for_transcript(self._state, request.command):
+            if self._state.imports.handed_off:
+                self._do_with(PickUp("host"), request.launch_env)
+            if self._state.imports.reading:
+                self._held.append(request)
+                return
+        request.reply.set_result(self._do_with(request.command, request.launch_env))
 
-    def _do(self, request: Do) -> Reply:
-        try:
-            self._work_off_backlog()
-            position = self._state.position
-            reply = self._steps.command(request.command, self._runtime.now_ms())
-        except WriteError as error:
-            message = f"Nothing was done, because the host cannot store it. {error}"
-            return Refusal(refusals.UNAVAILABLE, message, retryable=True, cause=str(error))
-        except DamagedError as damage:
-            return Refusal(refusals.UNREADABLE, str(damage))
-        if request.launch_env is not None and self._state.position > position:
-            identity = self._state.identity
-            env = None if identity.placement else request.launch_env
+    def _do_with(self, command: Value, launch_env: Mapping[str, str] | None) -> Reply:
+        position, reply = self._state.position, self._do(command)
+        identity, is_new = self._state.lifecycle.identity, self._state.position > position
+        if identity and launch_env is not None and is_new and not isinstance(reply, Refusal):
+            env = None if identity.placement else launch_env
             self._runtime.launcher.remember(identity.session_id, env)
         return reply
 
-    def _work_off_backlog(self) -> None:
-        while self._backlog:
-            given = self._backlog[0]
-            if isinstance(given, Report):
-                self._take(given)
-            elif isinstance(given, Feed):
-                self._steps.apply(given.given, self._runtime.now_ms())
-                given.stored.set_result(None)
-            else:
-                self._steps.apply(given, self._runtime.now_ms())
-            self._backlog.popleft()
+    def on_wake(self) -> None:
+        if self._probe and time.monotonic() >= self._probe.deadline:
+            self._answer_probe(agent_answers=False)
+        super().on_wake()
+
+    def _apply(self, given: object) -> None:
+        if isinstance(given, Report):
+            self._take(given)
+        elif isinstance(given, Feed):
+            super()._apply(given.given)
+            given.stored.set_result(None)
+        else:
+            super()._apply(given)
 
     def _take(self, report: Report) -> None:
         if self._provider is None or report.fence != self._state.process.fence:
@@ -227,39 +189,38 @@ class SessionActor(Actor[SessionMessage]):
             return
         if any(isinstance(event, AgentEnded) for event in change.commit.events):
             self._runtime.run(identity, before.process.fence).remove()
-        if change.state.lifecycle.erased:
-            self._helpers.clear_away(identity)
-        self._toolbox.hear(self._key, change.commit)
+        if change.state.lifecycle.erased:  # what a crash leaves of these goes at the next start
+            self._runtime.launcher.remember(identity.session_id, None)
+            self._runtime.frames(self._key).remove()
+            shutil.rmtree(self._runtime.folder.images / self._key, ignore_errors=True)
+        self._hear(self._key, change.commit)
         self._announcer.announce(change.commit, before, change.state)
         self._runtime.publish(self._key, change)
+        super()._committed(change)
 
     def _advance(self) -> None:
-        try:
-            self._work_off_backlog()
-        except WriteError:
-            if self._shutdown and not self._shutdown.keep_agent and self._provider:
-                self._provider.tell(Owed((effects.Stop("unrecorded"),)))
-            elif self._provider is None and self._state.process.phase == "ready":
-                self._start_effects()  # attached, the agent is not given up as an orphan
-        else:
-            self._start_effects()
-        self._answer_waiters()
+        super()._advance()
         self._note_silence()
-        delays = [STORE_RETRY_S] if self._backlog else []
-        if not self._backlog and self._timers_may_run():
-            delays += self._timers.delays_s()
-        if self._probe:
-            delays.append(self._probe.deadline - time.monotonic())
-        self.wake_in(min(delays, default=None))
-        if SESSION.is_at_rest(self._state) and not self._backlog:
-            self._on_idle(self._requests_handled)
 
-    def _start_effects(self) -> None:
-        own, pending = self._state.process, SESSION.pending(self._state)
+    def _catch_up(self) -> None:
+        super()._catch_up()
+        while self._held and not self._state.imports.reading:
+            held = self._held.popleft()
+            is_done = isinstance(held.command, PickUp)
+            held.reply.set_result(None if is_done else self._do_with(held.command, held.launch_env))
+
+    def _while_the_store_fails(self) -> None:
+        if self._shutdown and not self._shutdown.keep_agent and self._provider:
+            self._provider.tell(Owed((effects.Stop("unrecorded"),)))
+        elif self._provider is None and self._state.process.phase == "ready":
+            # Attached, the agent is not given up as an orphan.
+            self._start_effects(SESSION.pending(self._state))
+
+    def _start_effects(self, pending: Sequence[effects.Effect]) -> None:
+        own = self._state.process
         if self._probe and own.phase != "ready":
             self._answer_probe(agent_answers=True)
         owed = tuple(effect for effect in pending if isinstance(effect, effects.ProviderEffect))
-        self._helpers.keep(self._steps.loaded, pending)
         owed += (self._probe.effect,) if self._probe else ()
         if self._provider and (own.phase == "none" or own.fence != self._provider_fence):
             self._provider.stop()
@@ -268,34 +229,30 @@ class SessionActor(Actor[SessionMessage]):
             self._provider.tell(Owed(owed))
         leaving = self._shutdown is not None and self._shutdown.keep_agent
         if self._provider is None and own.phase != "none" and not leaving:
-            loaded, report, lane = self._steps.loaded, self.ref.tell, (self._express, self)
+            loaded, report, lane = self._steps.loaded, self.ref.tell, (self._streaming, self)
             self._provider = Provider(
-                self._runtime, loaded, owed, report, self._tell_failure, lane
+                self._runtime, loaded, owed, report, self._scene.fail, lane
             ).launch()
             self._provider_fence = own.fence
             self._connected = self._settled = self._held_up = self._doubted = False
         self._owed = owed
-        timers = [effect for effect in pending if isinstance(effect, effects.Timer)]
-        self._timers.keep(timers if self._timers_may_run() else [], self._runtime.now_ms())
-
-    def _tell_failure(self, error: BaseException) -> None:
-        self.ref.tell(_HelperFailed(error))
+        super()._start_effects(pending)
 
     def _timers_may_run(self) -> bool:
         """Not while output waits: it may hold the very answer that a deadline is for."""
         return self._provider is None or self._settled
 
-    def _answer_waiters(self) -> None:
-        for met in [each for each in self._awaiting if each.condition(self._state)]:
-            self._awaiting.remove(met)
-            met.reply.set_result(self._state)
-        if self._timers_may_run() or self._backlog or self._held_up:
-            while self._waking:
-                self._waking.pop().set_result(None)
-        if self._shutdown and not self._shutdown.reply.done():
-            gone = self._provider is None or self._doubted
-            if gone or self._detached or (self._backlog and self._shutdown.keep_agent):
-                self._shutdown.reply.set_result(None)
+    def _delays_s(self) -> Iterator[float]:
+        yield from super()._delays_s()
+        if self._probe:
+            yield self._probe.deadline - time.monotonic()
+
+    def _is_awake(self) -> bool:
+        return self._timers_may_run() or bool(self._backlog) or self._held_up
+
+    def _may_end(self, shutdown: Shutdown) -> bool:
+        is_gone = self._provider is None or self._doubted
+        return is_gone or self._detached or bool(self._backlog and shutdown.keep_agent)
 
     def _ask_activity(self, reply: Future[Activity | Refusal]) -> None:
         if not self._state.exists:
@@ -321,6 +278,5 @@ class SessionActor(Actor[SessionMessage]):
     def on_exit(self, failure: BaseException | None) -> None:
         if self._provider:
             self._provider.stop()
-        self._helpers.leave()
         self._runtime.monitor.may_stall(self._key, None)
-        self._on_exit(failure)
+        super().on_exit(failure)

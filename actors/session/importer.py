@@ -16,6 +16,7 @@ from moorage.actors.codecs.registry import CODECS
 from moorage.actors.codecs.transcripts.reader import Place, Reader, Transcripts, short_title
 from moorage.actors.errors import LaunchError
 from moorage.actors.runtime.actor import Actor
+from moorage.actors.runtime.runners import Runner
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.session import forks
 from moorage.events.decider.imports.types import (
@@ -208,3 +209,18 @@ def _entries(
     yield from transcripts.read(path, reader, place)
     reader.end_turn()
     yield from reader.taken()
+
+
+class ImportRunner(Runner[ReadTranscript]):
+    _importer: Importer | None = None
+
+    def start(self, loaded: Loaded, effect: ReadTranscript) -> None:
+        self._importer = Importer(self.scene.runtime, loaded, effect, self.scene.report)
+        self._importer.launch()
+
+    def call_off(self, effect: ReadTranscript) -> None:
+        self.leave()
+
+    def leave(self) -> None:
+        if self._importer:
+            self._importer.called_off.set()

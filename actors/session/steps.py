@@ -1,7 +1,4 @@
-"""One pass of a session's loop, for each kind of input: look up, decide, commit.
-
-It holds no thread or clock, so the simulation drives the very code that the actor does.
-"""
+"""What a session adds to a stream's steps: its agent's reports, and facts for its rules."""
 
 from __future__ import annotations
 
@@ -12,24 +9,25 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs.link import STREAMED, Progress
 from moorage.actors.runtime.requests import Reply
+from moorage.actors.runtime.steps import Steps, Write
 from moorage.events.decider.agent_process.types import Observed
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.delivery.types import Send
-from moorage.events.decider.goals.types import ChangeGoal, Checked
-from moorage.events.decider.guardian.types import FromParent, OverrideDenial
+from moorage.events.decider.goals.types import ChangeGoal
+from moorage.events.decider.guardian.types import OverrideDenial
 from moorage.events.decider.injected_items.types import Inject
 from moorage.events.decider.lifecycle.types import Create, Ensure, HostStarted
-from moorage.events.decider.schema import Command, Input, Mutation
+from moorage.events.decider.schema import State
 from moorage.events.decider.settings.types import Configure
-from moorage.events.model import ids, refusals
+from moorage.events.model import effects, ids, refusals
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import TimerFired
 from moorage.events.model.identity import HostDefaults
 from moorage.events.model.items import Approval, Message, Question, ToolCall
+from moorage.events.model.operation import Once
 from moorage.events.model.refusals import Refusal
-from moorage.storage import ledger, log, queries
-from moorage.storage.ledger import Entered
+from moorage.storage import log, queries
 from moorage.storage.log import Change, Loaded
 from moorage.storage.store import Store
 from moorage.storage.tables import Transaction
@@ -41,58 +39,47 @@ MAX_UNSTORED_BYTES = 256 * 1024
 
 _MAY_NEED_THE_AGENT = (
     *(Send, Ensure, ResetContext, ChangeGoal, Configure),
-    *(OverrideDenial, TimerFired, Checked),
+    *(OverrideDenial, TimerFired, effects.Ran),
 )
 _MAY_FREE_THE_AGENT = (seen.Ready, seen.TurnFinished, seen.ReloadObservation)
 
-Commit = Callable[[Change], Loaded | Entered | Refusal]
 
-
-class Steps:
+class SessionSteps(Steps[State]):
     def __init__(
         self,
         store: Store,
         key: str,
         capacity: int,
-        commit: Commit,
+        commit: Write,
         committed: Callable[[Change], None],
         defaults: Callable[[], HostDefaults] = HostDefaults,
     ) -> None:
-        self._store = store
-        self._key = key
-        self._capacity = capacity
-        self._commit = commit
-        self._committed = committed
+        super().__init__(store, key, capacity, commit, committed)
         self._defaults = defaults
         self._stored_offset = 0
-        with store.read() as txn:
-            self.loaded = log.load(txn, key)
 
-    def command(self, command: Command | FromParent, now_ms: int) -> Reply:
-        """For a mutation, where its result will be; None for another command that was done."""
-        if isinstance(command, Mutation):
-            with self._store.read() as txn:
-                if earlier := ledger.admit(
-                    txn, self._key, command.operation, now_ms, self._capacity
-                ):
-                    return earlier
-                if isinstance(command, Respond):
-                    command = self._with_earlier_answer(txn, command)
-                elif isinstance(command, Inject) and self.loaded.state.exists:
-                    command = self._with_known_calls(txn, command)
+    def apply(self, given: object, now_ms: int) -> Reply:
+        state = self.loaded.state
+        is_back = isinstance(given, HostStarted) and state.process.phase == "none"
+        if isinstance(given, _MAY_NEED_THE_AGENT) or (
+            is_back and state.lifecycle.hold == "shutdown"
+        ):
+            self._refresh_defaults(now_ms)
+        reply = super().apply(given, now_ms)
+        is_missing = isinstance(reply, Refusal) and reply.code == refusals.NOT_FOUND
+        return refusals.no_such_session(self._address) if is_missing else reply
+
+    def _with_facts(self, txn: Transaction, command: Once) -> Once:
         if isinstance(command, Create):
-            command = replace(command, defaults=self._defaults())
-        objection = self.apply(command, now_ms)
-        if isinstance(objection, Refusal) and objection.code == refusals.NOT_FOUND:
-            return refusals.no_such_session(self._key)
-        if objection is None and isinstance(command, Mutation):
-            return Entered(self._key, self.loaded.stream or 0, command.operation.id, replayed=False)
-        return objection
+            return replace(command, defaults=self._defaults())
+        if isinstance(command, Respond) and self.loaded.state.exists:
+            return self._with_earlier_answer(txn, command)
+        if isinstance(command, Inject) and self.loaded.state.exists:
+            return self._with_known_calls(txn, command)
+        return command
 
     def _with_earlier_answer(self, txn: Transaction, command: Respond) -> Respond:
-        if not self.loaded.state.exists:
-            return command
-        row = queries.pages(txn, self._key).journal.find(command.item_id)
+        row = queries.pages(txn, self._address).journal.find(command.item_id)
         body = row.item.body if row else None
         if isinstance(body, Approval | Question) and body.resolution.state != "pending":
             same_kind = isinstance(body, Approval) == (command.kind == "approval")
@@ -100,7 +87,7 @@ class Steps:
         return command
 
     def _with_known_calls(self, txn: Transaction, command: Inject) -> Inject:
-        journal, known = queries.pages(txn, self._key).journal, {}
+        journal, known = queries.pages(txn, self._address).journal, {}
         for call_id in (item.call_id for item in command.items if not isinstance(item, Message)):
             row = journal.find(ids.recorded_call_id(call_id))
             if row and isinstance(row.item.body, ToolCall):
@@ -148,22 +135,3 @@ class Steps:
             return
         if (defaults := self._defaults()) != state.bindings.defaults:
             self.apply(defaults, now_ms)
-
-    def apply(self, given: Input, now_ms: int) -> Reply:
-        is_back = isinstance(given, HostStarted) and self.loaded.state.process.phase == "none"
-        if isinstance(given, _MAY_NEED_THE_AGENT) or (
-            is_back and self.loaded.state.lifecycle.hold == "shutdown"
-        ):
-            self._refresh_defaults(now_ms)
-        change = log.prepare(self.loaded, given, now_ms)
-        if isinstance(change, Refusal):
-            return change
-        return self._write(change) if change.commit else None
-
-    def _write(self, change: Change) -> Reply:
-        written = self._commit(change)
-        if not isinstance(written, Loaded):
-            return written
-        self.loaded = written
-        self._committed(change)
-        return None

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.approvals import rules as approvals
+from moorage.events.decider.children import rules as children
+from moorage.events.decider.cleanup import removals
+from moorage.events.decider.cleanup import rules as cleanup
 from moorage.events.decider.context import rules as context
 from moorage.events.decider.context.types import UsageCounted
 from moorage.events.decider.delivery import rules as delivery
@@ -19,7 +24,7 @@ from moorage.events.decider.loop import Kind, members
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output import rules as output
 from moorage.events.decider.output.types import OutputEvent, only_append
-from moorage.events.decider.schema import Commit, State
+from moorage.events.decider.schema import CleanupCommit, CleanupState, Commit, State
 from moorage.events.decider.settings import rules as settings
 from moorage.events.decider.tool_calls import rules as tool_calls
 from moorage.events.decider.turns import rules as turns
@@ -53,6 +58,8 @@ SESSION = Kind(
         operations.SLICE,
         agent_process.SLICE,
         lifecycle.SLICE,
+        children.SLICE,
+        cleanup.SLICE,
     ),
     rules_version=2,
     state_version=5,
@@ -60,3 +67,21 @@ SESSION = Kind(
     quiet=only_append,
     is_activity=_is_activity,
 )
+
+
+CLEANUP = Kind(
+    "cleanup",
+    state=CleanupState,
+    commit=CleanupCommit,
+    slices=(removals.SLICE, operations.SHOWN),
+    rules_version=1,
+    state_version=1,
+)
+
+KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (SESSION, CLEANUP)}
+
+
+def kind_of(address: str) -> Kind[Any]:
+    """An address is a kind and a key, such as `cleanup:host`. A session's is its id."""
+    name, colon, _ = address.partition(":")
+    return KINDS[name] if colon else SESSION

@@ -1,4 +1,4 @@
-"""A session's state, slice by slice. It holds only what is open; the rest is in the journal."""
+"""Each kind's state, inputs and events. The unions are written out, for msgspec and mypy."""
 
 from __future__ import annotations
 
@@ -10,6 +10,21 @@ from moorage.events.decider.agent_process.types import (
     ProcessEvent,
 )
 from moorage.events.decider.approvals.types import ApprovalEvent, Prompts, Respond
+from moorage.events.decider.children.types import (
+    Cascade,
+    ChildrenEvent,
+    ChildrenListed,
+    Delete,
+    SetArchived,
+)
+from moorage.events.decider.cleanup.types import (
+    Erasure,
+    ErasureStepped,
+    FilesRemoved,
+    Removal,
+    RemovalEvent,
+    Remove,
+)
 from moorage.events.decider.context.types import Context, ContextEvent, ResetContext
 from moorage.events.decider.delivery.types import (
     Delivery,
@@ -57,13 +72,16 @@ from moorage.events.decider.settings.types import Bindings, Configure, SettingsE
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
 from moorage.events.model import slice as slices
-from moorage.events.model.effects import TimerFired
+from moorage.events.model.effects import Ran, Replied, TimerFired
 from moorage.events.model.identity import HostDefaults, Identity
 from moorage.events.model.stream import Record, Restored, Stream
 
 
 class State(Stream, frozen=True):
-    """A session. `replay --state` prints it, so fields keep the names that they had in JSON."""
+    """A session: only what is open, since the rest is in the journal.
+
+    `replay --state` prints it, so fields keep the names that they had in JSON.
+    """
 
     lifecycle: Lifecycle = field(default=Lifecycle(), name="record")
     process: AgentProcess = field(default=AgentProcess(), name="child")
@@ -80,6 +98,8 @@ class State(Stream, frozen=True):
     calls: Calls = Calls()
     duty: Duty | None = None  # while it is a reviewer that its parent holds
     operations: tuple[OpenOperation, ...] = ()
+    cascade: Cascade | None = None
+    erasure: Erasure | None = None
 
     @property
     def identity(self) -> Identity:
@@ -110,6 +130,7 @@ class State(Stream, frozen=True):
         return self.outgoing("waiting", "sent", "steered", "doubtful")
 
 
+# What a client sends in an envelope. It names the fence, and an archived session refuses it.
 Mutation = (
     Create
     | ImportFile
@@ -124,10 +145,21 @@ Mutation = (
     | ChangeGoal
     | Configure
 )
-Command = Mutation | SetTitle | Close | Unarchive | HandOff | PickUp | AskReview | Trial
-FromHelper = FromReviewer | Checked | ToolReturned
+Command = (
+    Mutation
+    | SetTitle
+    | Close
+    | SetArchived
+    | Unarchive
+    | Delete
+    | HandOff
+    | PickUp
+    | AskReview
+    | Trial
+)
+FromRunner = FromTranscript | FromReviewer | ToolReturned | ChildrenListed | Replied | Ran | Checked
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
-NotObserved = Command | FromTranscript | FromHelper | FromParent | FromHost
+NotObserved = Command | FromRunner | FromParent | FromHost
 Input = NotObserved | Observed
 
 
@@ -147,6 +179,8 @@ Event = (
     | SettingsEvent
     | CallEvent
     | OperationEvent
+    | ChildrenEvent
+    | ErasureStepped
 )
 
 
@@ -159,3 +193,17 @@ class Commit(Record[Input, Event], frozen=True):
 
 
 Draft = slices.Draft[State, Event]
+
+
+class CleanupState(Stream, frozen=True):
+    removals: tuple[Removal, ...] = ()
+
+
+class CleanupCommit(
+    Record[Remove | FilesRemoved | TimerFired | Restored, RemovalEvent | OperationEvent],
+    frozen=True,
+):
+    pass
+
+
+CleanupDraft = slices.Draft[CleanupState, RemovalEvent | OperationEvent]

@@ -5,7 +5,7 @@ An effect's id is the same for as long as it is owed, and never comes back once 
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -13,8 +13,10 @@ from moorage.events.model.base import Value
 from moorage.events.model.conversation import Branch, ForkPoint, ProviderHandle
 from moorage.events.model.identity import Identity
 from moorage.events.model.items import Block
+from moorage.events.model.operation import Once
+from moorage.events.model.refusals import Refusal
 from moorage.events.model.reviews import Held
-from moorage.events.model.stream import Row
+from moorage.events.model.stream import ALARMS, Row
 
 
 class Effect(msgspec.Struct, frozen=True):
@@ -54,11 +56,6 @@ class Reply(Effect, frozen=True):
     request: str
     text: str
     failed: bool
-
-
-class RunCheck(Effect, frozen=True):
-    command: str
-    began_at: int
 
 
 class Stop(Effect, frozen=True):
@@ -160,7 +157,37 @@ class Result(Value, frozen=True):
     effect_id: str
 
 
-ALARMS = "alarm"
+class Tell(Effect, frozen=True):
+    """Sends a command to another stream, until the sender has committed its `Replied`."""
+
+    address: str
+    command: Once
+
+
+class Replied(Result, frozen=True, tag="replied"):
+    """`value` is the result of the command's operation, as JSON."""
+
+    refusal: Refusal | None = None
+    value: Any = None
+
+
+class Run(Effect, frozen=True):
+    """Runs a shell command once, under a keeper, with the machine, directory and environment of
+    `identity`. With no `timeout_s` it has as long as a goal's check."""
+
+    identity: Identity
+    command: str
+    began_at: int
+    timeout_s: float | None = None
+
+
+class Ran(Result, frozen=True, tag="ran"):
+    """The end of its output, redacted. `exit_code` is None if it did not run to its end."""
+
+    exit_code: int | None
+    output: str
+
+
 # In the order in which an agent is given those that become owed together.
 AgentEffect = (
     StopSubagents

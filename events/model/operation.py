@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+from moorage.events.model import envelope
 from moorage.events.model.base import Value
 from moorage.events.model.refusals import Refusal
 
@@ -16,14 +17,30 @@ class IdempotencyKey(Value, frozen=True):
 
 
 class Operation(Value, frozen=True):
+    """One that `is_hosts` is tried until it is done, so the ledger holds it to no age or count."""
+
     id: str
     client_id: str
     fingerprint: str
     expected_fence: int | None
     key: IdempotencyKey | None = None
+    is_hosts: bool = False
 
 
-OperationKind = Literal["create", "ensure", "send", "other"]
+def hosts_operation(client_id: str, at_ms: int, *cause: str) -> Operation:
+    """The same for the same cause, so that a repeat after a crash acts once."""
+    own = envelope.digest(cause)[:32]
+    return Operation(f"{at_ms:013}-{own}", client_id, own, None, is_hosts=True)
+
+
+class Once(Value, frozen=True):
+    """A command that the ledger lets act only once. Its result is recorded."""
+
+    operation: Operation
+
+
+# A workflow has steps of its own, which go on while the session closes.
+OperationKind = Literal["create", "ensure", "send", "other", "workflow"]
 
 
 class SpentOperation(Value, frozen=True):

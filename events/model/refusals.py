@@ -60,3 +60,8 @@ def delayed(delay: Delay) -> Refusal:
 def ownership_unknown(cause: str | None) -> Refusal:
     message = f"The previous agent may still be running, so no other is started: {cause}"
     return Refusal(OWNERSHIP_UNKNOWN, message, retryable=True)
+
+
+def unproved_but_recorded(cause: str | None) -> Refusal:
+    message = f"That is on record, but the agent may still be running: {cause}"
+    return Refusal(OWNERSHIP_UNKNOWN, message, retryable=True)

@@ -32,6 +32,13 @@ class Overridden(Shape, frozen=True):
     item_id: str
 
 
+class Archived(Shape, frozen=True):
+    """The other sessions that `changed` with it, and its forks that were left at their work."""
+
+    changed: tuple[str, ...] = ()
+    left_running: tuple[str, ...] = ()
+
+
 class Cancelled(Shape, frozen=True):
     turn_id: str
     cancelled: bool

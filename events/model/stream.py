@@ -15,6 +15,11 @@ Fact = TypeVar("Fact")
 Outage = Literal["stop", "crash", "fault"]
 
 
+# The names in the index. A session is found by its parent's id, by a directory that it needs,
+# by its title, and by the short ids of the approvals that the Guardian has to do with.
+PARENT, DIRECTORY, TITLE, GUARDED, ALARMS = "parent", "directory", "title", "guarded", "alarm"
+
+
 class Stream(Value, frozen=True):
     position: int = 0
     active_at: int = 0  # the time of the last commit, restarts of the host aside

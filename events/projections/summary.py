@@ -5,6 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from moorage.events.decider.approvals.types import Prompt
+from moorage.events.decider.guardian import rules as guardian
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.schema import State
 from moorage.events.model.goal import Goal
@@ -73,7 +74,7 @@ def summarize(state: State) -> Summary:
         state.imports.handed_off,
         state.imports.reading.share if state.imports.reading else None,
         record.cleared,
-        _guarded(state),
+        guardian.guarded(state),
         identity.lineage,
         identity.root,
         (pursuit.active_ms, pursuit.counted_at) if pursuit else (0, 0),
@@ -87,14 +88,6 @@ def goal_at(summary: Summary, now_ms: int) -> Goal | None:
         return goal
     seconds = (active_ms + max(0, now_ms - counted_at)) // 1000
     return msgspec.structs.replace(goal, time_used_seconds=seconds)
-
-
-def _guarded(state: State) -> tuple[tuple[str, str], ...]:
-    reviews = {each.item_id: each.review for each in state.denials.kept}
-    reviews |= {
-        p.item_id: p.review for p in state.approvals.open if p.review and not p.needs_person
-    }
-    return tuple((review.id or "", item_id) for item_id, review in reviews.items())
 
 
 def _holding_up(state: State) -> list[Prompt]:

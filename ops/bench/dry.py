@@ -10,7 +10,8 @@ from moorage.actors.codecs import link
 from moorage.actors.codecs.registry import CODECS
 from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.runtime.shared import wall_clock_ms
-from moorage.actors.session.steps import Commit, Steps
+from moorage.actors.runtime.steps import Write
+from moorage.actors.session.steps import SessionSteps
 from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Close, Create
@@ -42,13 +43,13 @@ class DrySession:
         store: Store,
         session_id: str,
         cwd: Path,
-        commit: Commit | None = None,
+        commit: Write | None = None,
         committed: Callable[[log.Change], None] = lambda change: None,
     ) -> None:
         commit = commit or (
             lambda change: store.write(lambda txn: log.append(txn, change, CAPACITY))
         )
-        self.steps = Steps(store, session_id, CAPACITY, commit, committed)
+        self.steps = SessionSteps(store, session_id, CAPACITY, commit, committed)
         self._checkpoint = link.Checkpoint()
         self._spool: list[bytes] = []
         self._agent = Agent(lambda line: self._spool.append(b"o" + line), lambda _: None)

@@ -38,7 +38,7 @@ def demand_of(state: State) -> Demand | None:
     identity, own = state.lifecycle.identity, state.process
     if identity is None or identity.placement is None:
         return None
-    parts: list[int | str] = [e.id for e in SESSION.pending(state) if type(e) is effects.RunCheck]
+    parts: list[int | str] = [e.id for e in SESSION.pending(state) if type(e) is effects.Run]
     if own.phase != "none":
         parts.append(clones.RUN if identity.unplaced else own.fence)
     if not parts:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from moorage.actors.runtime.requests import Reply
-from moorage.events.decider.imports.types import PickUp
 from moorage.events.decider.schema import Mutation
 from moorage.events.model import envelope, refusals
 from moorage.events.model.operation import IdempotencyKey, Operation
 from moorage.events.model.refusals import Refusal
-from moorage.events.projections.summary import Summary
 from moorage.ops import protocol
 from moorage.ops.gateway.commands import do
 from moorage.ops.gateway.framing import INVALID_REQUESTS, from_refusal
@@ -33,7 +31,6 @@ def mutation(make: Callable[[Operation, M], Mutation]) -> Run[M, MutationResult[
 
     async def submit(call: Call, key: str, operation: Operation, params: M) -> Reply:
         env = getattr(params, "launch_env", None)  # only those that may start an agent have one
-        await catch_up(call, key, env)
         return await do(call, key, make(operation, params), env)
 
     return mutation_by(submit)
@@ -57,7 +54,7 @@ def mutation_by(
                 assert reply is not None, "a mutation is entered or refused"
                 if not reply.replayed:
                     return await _result(call, reply, watch)
-            with hub.watch(reply.session_key, reply.operation_id) as watch:
+            with hub.watch(reply.address, reply.operation_id) as watch:
                 return await _result(call, reply, watch)
         except DamagedError as damage:
             return _refused(Refusal(refusals.UNREADABLE, str(damage)))
@@ -71,23 +68,6 @@ def earlier(call: Call, key: str, operation: Operation) -> Reply:
     with runtime.store.read() as txn:
         capacity = runtime.tuning.operations_per_client
         return ledger.admit(txn, key, operation, runtime.now_ms(), capacity)
-
-
-async def catch_up(call: Call, key: str, env: Mapping[str, str] | None) -> None:
-    """What was said elsewhere goes into the journal ahead of what is said now."""
-
-    def summary() -> Summary | None:
-        with call.runtime.store.read() as txn:
-            row = queries.find(txn, key)
-        return row.summary if row else None
-
-    with call.services.hub.watch(key) as watch:
-        if (found := summary()) and found.handed_off:
-            await do(call, key, PickUp(call.client_id), env)
-            found = summary()
-        while found and found.import_share is not None and not call.services.hub.ending:
-            await watch.next_change(RECHECK_S)
-            found = summary()
 
 
 async def _result(call: Call, entered: Entered, watch: Watch) -> MutationResult[object]:

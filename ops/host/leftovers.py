@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Collection
 from contextlib import suppress
 
 from moorage.actors.machine.runs import Run
 from moorage.actors.machine.site import run_name
-from moorage.events.projections.summary import Summary
+from moorage.actors.runtime.commands import owed_runs
+from moorage.events.decider.kinds import kind_of
+from moorage.events.decider.schema import State
+from moorage.storage import log, streams
 from moorage.storage.errors import DamagedError
 from moorage.storage.folder import DataFolder
 from moorage.storage.schema import SESSIONS
@@ -20,17 +22,31 @@ def has_kept_agents(folder: DataFolder) -> bool:
     return folder.on_cluster.exists() or any(Run(run).is_kept() for run in folder.runs.glob("*"))
 
 
-def remove_ended_runs(folder: DataFolder, awake: Collection[Summary]) -> None:
-    """A host that died just after recording an agent's end left its folder behind."""
-    current = {folder.runs / run_name(each.epoch, each.session.fence) for each in awake}
-    epochs = {each.epoch for each in awake}
-    for leftover in set(folder.runs.glob("*")) - current:
-        is_check = "-check-" in leftover.name and leftover.name.partition("-")[0] in epochs
-        if not (is_check or Run(leftover).is_kept()):
-            Run(leftover).remove()
+def remove(folder: DataFolder, store: Store) -> None:
+    _remove_stray_files(folder, store)
+    with suppress(DamagedError):
+        _remove_ended_runs(folder, store)
 
 
-def remove_stray_files(folder: DataFolder, store: Store) -> None:
+def _remove_ended_runs(folder: DataFolder, store: Store) -> None:
+    """A host that died just after recording an end left that run's folder behind.
+
+    They are listed first: a run is owed before its folder is made, and never again once it is not.
+    """
+    ended = {path.name for path in folder.runs.glob("*") if not Run(path).is_kept()}
+    with store.read() as txn:
+        addresses = streams.awake(txn) if ended else []
+    for address in addresses:
+        with store.read() as txn:
+            state = log.load_any(txn, address).state
+        ended -= owed_runs(kind_of(address), state)
+        if isinstance(state, State) and state.lifecycle.identity:
+            ended.discard(run_name(state.identity.epoch, state.process.fence))
+    for name in ended:
+        Run(folder.runs / name).remove()
+
+
+def _remove_stray_files(folder: DataFolder, store: Store) -> None:
     """Those of sessions that a restore removed, or that were deleted just before a crash."""
     for path in (*folder.frames.glob("*"), *folder.images.glob("*")):
         with suppress(DamagedError), store.read() as txn:

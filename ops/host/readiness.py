@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import errno
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import msgspec
 
+from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.writer import Writer
 from moorage.ops import config as configuration
 from moorage.ops.cluster.placer import Cluster
@@ -20,7 +22,14 @@ WATCH_EVERY_S = 1
 
 
 class Readiness:
-    def __init__(self, settings: LiveConfig, writer: Writer, cluster: Cluster) -> None:
+    def __init__(
+        self,
+        settings: LiveConfig,
+        writer: Writer,
+        cluster: Cluster,
+        actors: Mapping[str, Actor[Any]],
+    ) -> None:
+        self._actors = actors
         self._settings = settings
         self._writer = writer
         self._cluster = cluster
@@ -31,7 +40,14 @@ class Readiness:
     def why_not_ready(self) -> str | None:
         if self.stop.done():
             return "shutting down"
+        if down := self.lost or [name for name, each in self._actors.items() if each.is_down]:
+            return f"the {down[0]} actor is down"
         return self._writer.trouble if self.is_attached else "attaching to agents"
+
+    @property
+    def lost(self) -> list[str]:
+        """The actors that have ended. Only a new host can take their place."""
+        return [name for name, each in self._actors.items() if not each.ref.is_alive()]
 
     def describe(self) -> HostDescription:
         found = {"store": self._writer.trouble, "settings": self._settings.trouble()}
@@ -54,7 +70,14 @@ class Readiness:
             await asyncio.to_thread(self._settings.trouble)
             if not is_announced and (is_announced := _publish(folder, endpoint)):
                 on_ready(endpoint)
-            await asyncio.wait([self.stop], timeout=WATCH_EVERY_S)
+            await self.wait()
+
+    async def wait(self, *others: asyncio.Future[Any]) -> None:
+        """For a moment. A host that has lost an actor stops, and leaves its agents running."""
+        awaited = [self.stop, *others]
+        await asyncio.wait(awaited, timeout=WATCH_EVERY_S, return_when=asyncio.FIRST_COMPLETED)
+        if self.lost:
+            self.request_stop(True)
 
 
 def _publish(folder: DataFolder, endpoint: Endpoint) -> bool:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 from moorage.actors.runtime.requests import Wake
-from moorage.events.model.identity import Outage
+from moorage.events.model.stream import Outage
 from moorage.events.text.redaction import secrets_in
 from moorage.ops import config as configuration
 from moorage.ops import logs
@@ -25,7 +25,7 @@ from moorage.ops.host import leftovers, listening
 from moorage.ops.host.stop import shut_down, stop_on_signals
 from moorage.ops.host.wiring import Host
 from moorage.ops.live_config import LiveConfig
-from moorage.storage import log, queries
+from moorage.storage import log, queries, streams
 from moorage.storage.errors import DamagedError
 from moorage.storage.folder import DataFolder, set_aside, write_private
 from moorage.storage.store import Store
@@ -79,13 +79,12 @@ async def _run(
     host.notifier.start(host.services.base_url)
     waking = _wake_sessions(host)
     serving = asyncio.create_task(server.serve([listener]))
-    await asyncio.wait([waking, readiness.stop], return_when=asyncio.FIRST_COMPLETED)
+    while not (waking.done() or readiness.stop.done()):
+        await readiness.wait(waking)
     if not readiness.stop.done():
         readiness.is_attached = True
         gc.freeze()  # what is loaded by now stays, and need not be searched again
-        runtime.loop.run_in_executor(
-            None, leftovers.remove_stray_files, runtime.folder, runtime.store
-        )
+        runtime.loop.run_in_executor(None, leftovers.remove, runtime.folder, runtime.store)
     await readiness.keep_watch(runtime.folder, endpoint, on_ready)
     await shut_down(host, server, serving)
 
@@ -93,7 +92,7 @@ async def _run(
 def _wake_sessions(host: Host) -> asyncio.Future[Any]:
     runtime, cluster = host.services.runtime, host.services.cluster
     with runtime.store.read() as txn:
-        awake = [row.summary for row in queries.awake(txn)]
+        awake, addresses = [row.summary for row in queries.awake(txn)], streams.awake(txn)
         for each in (each for each in awake if each.session.placement):
             key = each.session.session_id.lower()
             try:
@@ -102,9 +101,7 @@ def _wake_sessions(host: Host) -> asyncio.Future[Any]:
                 cluster.spare(each.epoch)
     if host.reconciler:  # only now, or it would take every agent for one that is over
         host.reconciler.launch()
-    leftovers.remove_ended_runs(runtime.folder, awake)
-    keys = (each.session.session_id.lower() for each in awake)
-    return asyncio.gather(*(ask(host.services.supervisor, key, Wake) for key in keys))
+    return asyncio.gather(*(ask(host.services.supervisor, key, Wake) for key in addresses))
 
 
 def _secrets(config: Config) -> list[str]:

@@ -47,7 +47,8 @@ def stop_on_signals(host: Host) -> None:
 
 async def shut_down(host: Host, server: uvicorn.Server, serving: asyncio.Task[None]) -> None:
     services, keep_agents = host.services, await host.readiness.stop
-    drained = await _stop_sessions(host, keep_agents=keep_agents)
+    lost = host.readiness.lost
+    drained = bool(lost) or await _stop_sessions(host, keep_agents=keep_agents)
     if host.reconciler:
         leave = Leave(keep_agents, Future())
         host.reconciler.ref.tell(leave)
@@ -56,8 +57,13 @@ async def shut_down(host: Host, server: uvicorn.Server, serving: asyncio.Task[No
     server.should_exit = True
     async with services.renderer, services.reader:
         await asyncio.gather(serving, host.notifier.stop(), services.indexer.stop())
-    services.supervisor.stop()
-    host.writer.ref.stop()
+    for actor in reversed(host.actors.values()):
+        actor.ref.stop()
+    if lost:
+        raise MoorageError(
+            f"The {lost[0]} actor failed; see the log above. The agents keep running, and the "
+            "next host takes them over."
+        )
     if not drained:
         cause = host.writer.trouble or "Some did not stop in time."
         raise MoorageError(f"Not every session's end was recorded. {cause}")

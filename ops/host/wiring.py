@@ -5,12 +5,15 @@ from __future__ import annotations
 import asyncio
 import os
 from concurrent.futures import Future
+from typing import Any
 
+from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.requests import GiveWay
 from moorage.actors.runtime.shared import Runtime
-from moorage.actors.runtime.supervisor import Route, Supervisor
+from moorage.actors.runtime.supervisor import Route
 from moorage.actors.runtime.writer import Writer
-from moorage.events.model.identity import Outage
+from moorage.actors.wiring import Actors
+from moorage.events.model.stream import Outage
 from moorage.ops import config as configuration
 from moorage.ops.cluster.overview import Gauges
 from moorage.ops.cluster.placer import Cluster
@@ -66,16 +69,18 @@ class Host:
         )
         self.notifier = Notifier(store, config, hub, metrics)
         self.writer = Writer(store, config.operations_per_client, metrics)
-        self.writer.launch()
-        supervisor = Supervisor(runtime, self.writer)
-        self.readiness = Readiness(settings, self.writer, cluster)
+        actors = Actors(runtime, self.writer)
+        self.actors: dict[str, Actor[Any]] = {"writer": self.writer, **actors.by_name}
+        for actor in self.actors.values():
+            actor.launch()
+        self.readiness = Readiness(settings, self.writer, cluster, self.actors)
         metrics.is_ready = lambda: self.readiness.why_not_ready() is None
         self.services = Services(
             runtime=runtime,
             config=config,
             hub=hub,
-            supervisor=supervisor.launch(),
-            toolbox=supervisor.toolbox.ref,
+            supervisor=actors.supervisor.ref,
+            toolbox=actors.toolbox.ref,
             metrics=metrics,
             cluster=cluster,
             browsers=Browsers(folder.browsers, token, runtime.now_ms),

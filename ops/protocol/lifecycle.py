@@ -10,7 +10,7 @@ import msgspec
 from moorage.events.model.base import Environment, Name, Nothing, Shape
 from moorage.events.model.conversation import ProviderHandle
 from moorage.events.model.places import AccountHome, Location, Placement
-from moorage.events.model.results import Attached
+from moorage.events.model.results import Archived, Attached
 from moorage.events.model.settings import Settings
 from moorage.ops.protocol.base import (
     MutationParams,
@@ -99,6 +99,6 @@ ENSURE = session_method("ensure", EnsureParams, MutationResult[Attached])
 FORK = session_method("fork", ForkParams, MutationResult[Attached])
 SET_TITLE = session_method("setTitle", SetTitleParams, Nothing)
 CLOSE = session_method("close", SessionParams, Nothing)
-ARCHIVE = session_method("archive", SessionParams, Nothing)
-UNARCHIVE = session_method("unarchive", SessionParams, Nothing)
+ARCHIVE = session_method("archive", SessionParams, Archived)
+UNARCHIVE = session_method("unarchive", SessionParams, Archived)
 DELETE = session_method("delete", DeleteParams, Nothing)

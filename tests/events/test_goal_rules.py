@@ -359,7 +359,7 @@ def test_the_descriptions_say_when_a_goal_may_be_made_or_ended():
 
 
 def running_check(rig):
-    return next((e for e in SESSION.pending(rig.state) if isinstance(e, effects.RunCheck)), None)
+    return next((e for e in SESSION.pending(rig.state) if isinstance(e, effects.Run)), None)
 
 
 def test_a_check_that_ends_after_its_turn_holds_the_next_and_is_told_in_it(rig):

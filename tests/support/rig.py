@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs import codex, link
 from moorage.actors.codecs.surroundings import Surroundings
-from moorage.actors.session.steps import Steps
+from moorage.actors.session.steps import SessionSteps
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.delivery.types import Send
@@ -106,7 +106,7 @@ class Rig:
             return self.store.write(lambda txn: log.append(txn, change, self.capacity))
 
         key = self.session_id.lower()
-        self.steps = Steps(
+        self.steps = SessionSteps(
             self.store, key, self.capacity, commit, self.commits.append, lambda: self.defaults
         )
         self.checkpoint = link.restore(self.steps.loaded.live)

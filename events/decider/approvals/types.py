@@ -6,14 +6,13 @@ from typing import Literal
 
 from moorage.events.model.base import Value
 from moorage.events.model.items import Approval, Question, Resolution, Review
-from moorage.events.model.operation import Operation
+from moorage.events.model.operation import Once
 from moorage.events.model.reviews import Terms
 
 
-class Respond(Value, frozen=True, tag="respond"):
+class Respond(Once, frozen=True, tag="respond"):
     """`settled` is the journal's word on a prompt that is no longer open."""
 
-    operation: Operation
     kind: Literal["approval", "question"]
     item_id: str
     expected_revision: int

@@ -7,12 +7,11 @@ from typing import Literal
 from moorage.events.model.base import Value
 from moorage.events.model.conversation import ProviderHandle
 from moorage.events.model.items import ContextCommand, ContextReset
-from moorage.events.model.operation import Operation
+from moorage.events.model.operation import Once
 from moorage.events.model.usage import ContextUse, Usage
 
 
-class ResetContext(Value, frozen=True, tag="reset_context"):
-    operation: Operation
+class ResetContext(Once, frozen=True, tag="reset_context"):
     command: ContextCommand
 
 

@@ -6,11 +6,10 @@ from typing import Literal
 
 from moorage.events.model.base import Value
 from moorage.events.model.items import Block, Delegation, Origin
-from moorage.events.model.operation import Operation
+from moorage.events.model.operation import Once
 
 
-class Send(Value, frozen=True, tag="send"):
-    operation: Operation
+class Send(Once, frozen=True, tag="send"):
     blocks: tuple[Block, ...]
     queue: bool = False
     code_review: bool = False  # the agent's own, in place of the words in `blocks`

@@ -113,21 +113,25 @@ def is_due(state: State) -> bool:
 def pending(state: State) -> Iterator[effects.Effect]:
     if (current := state.goals.current) is None or state.lifecycle.hold:
         return
-    goal, setback, check = current.goal, current.setback, current.check
-    if check and goal.check:
-        yield effects.RunCheck(check.id, goal.check, check.began_at)
-    if goal.resumes_at:
-        wait_ms = max(MIN_WAIT_MS, goal.resumes_at - goal.updated_at)
-        yield effects.Timer(f"limit:{goal.updated_at}", "millisecond", wait_ms, goal.updated_at)
-    elif setback and goal.status == "active" and setback.limit and setback.limit.kind == "passing":
+    setback = current.setback if state.goals.is_active else None
+    if setback and setback.limit and setback.limit.kind == "passing":
         factor = min(FIRST_RETRY_FACTOR * 2 ** (current.faults - 1), LAST_RETRY_FACTOR)
         yield effects.Timer(f"fault:{setback.at}", "retry", factor, setback.at)
-    elif setback and goal.status == "active":
+    elif setback:
         yield effects.Timer(f"overload:{setback.at}", "overload", 1, setback.at)
 
 
-def on_timer(draft: Draft, timer: effects.Timer) -> None:
-    if timer.kind in ("overload", "retry"):
+def alarms(state: State) -> Iterator[effects.Alarm]:
+    if (goal := state.goals.goal) and goal.resumes_at:
+        yield limit_alarm(goal.updated_at, goal.resumes_at)
+
+
+def limit_alarm(since_ms: int, resumes_at: int) -> effects.Alarm:
+    return effects.Alarm(f"limit:{since_ms}", max(resumes_at, since_ms + MIN_WAIT_MS))
+
+
+def on_timer(draft: Draft, timer: effects.Timer | effects.Alarm) -> None:
+    if isinstance(timer, effects.Timer):
         draft.emit(GoalRetryDue())
     else:
         goals.set_status(draft, "active", "host")
@@ -142,6 +146,7 @@ SLICE = Slice[State](
     after={HostStarted: host_started},
     react=react,
     pending=pending,
+    alarms=alarms,
     on_timer=on_timer,
     keeps_awake=lambda state: state.lifecycle.hold == "shutdown" and gate(state, "idle"),
     gate=gate,

@@ -19,6 +19,7 @@ from moorage.events.decider.schema import Commit
 from moorage.events.decider.settings.types import ReloadBegan, ReloadEnded
 from moorage.events.decider.tool_calls.types import CallOpened
 from moorage.events.decider.turns.types import TurnEnded
+from moorage.events.model import effects
 from moorage.events.model.edits import Edit, Put
 from moorage.events.model.show import Cause, Party, Show, Story, Told, latest
 from moorage.events.text.wording import GOAL_WORDS, goal_status, spent_on
@@ -49,7 +50,7 @@ def words(event: GoalEvent, story: Story) -> Told:
 
 def cause(event: GoalEvent, commit: Commit) -> Cause | None:
     match event:
-        case GoalChanged() if isinstance(commit.input, Checked):
+        case GoalChanged() if isinstance(commit.input, Checked | effects.Ran):
             return latest(CheckEnded)
         case CheckBegan(call_key=""):
             return latest(ToolWritten)

@@ -7,16 +7,15 @@ from typing import Literal
 from moorage.events.model.base import Value
 from moorage.events.model.goal import Goal, GoalChange
 from moorage.events.model.observations import Limit
-from moorage.events.model.operation import Operation
+from moorage.events.model.operation import Once
 
 
-class ChangeGoal(Value, frozen=True, tag="change_goal"):
-    operation: Operation
+class ChangeGoal(Once, frozen=True, tag="change_goal"):
     change: GoalChange
 
 
 class Checked(Value, frozen=True, tag="checked"):
-    """`exit_code` is None if the command did not run to its end."""
+    """What the logs of format 1 have in place of `Ran`."""
 
     check_id: str
     exit_code: int | None

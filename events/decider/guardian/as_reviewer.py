@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.agent_process.types import AgentEnded, AgentUnproved
+from moorage.events.decider.children.types import Delete, SetArchived
 from moorage.events.decider.context.types import ContextWasReset
 from moorage.events.decider.delivery import rules as delivery
 from moorage.events.decider.delivery.types import AttemptBegan, MessageQueued, MessagesRejected
@@ -36,7 +37,8 @@ DROPPED = "Its review was called off."
 def guard(state: State, command: Input) -> Refusal | None:
     if state.duty is None or not isinstance(command, Command):
         return None
-    code = refusals.REVIEWER_OWNED if isinstance(command, Close) else refusals.REVIEWER_LIVE
+    ends_it = isinstance(command, Close | Delete | SetArchived)
+    code = refusals.REVIEWER_OWNED if ends_it else refusals.REVIEWER_LIVE
     parent = state.identity.parent_session_id
     return Refusal(
         code, f"This is a reviewer of session {parent}, until that is unloaded or archived."

@@ -92,7 +92,7 @@ def evolve(guardian: Guardian, event: Event) -> Guardian:
             if stands:  # a new attempt puts an end to one that was abandoned
                 new = Standing(assignment.reviewer_id, assignment.brief.basis)
                 standing = replace(standing or new, abandoned=None)
-            return replace(guardian, held=held, standing=standing)
+            return replace(guardian, held=held, standing=standing, had_reviewers=True)
         case ReviewEnded(review_id, shown, point=point) if standing:
             review = guardian.find(review_id)
             own = review.assignment if review else None

@@ -41,6 +41,7 @@ from moorage.events.model.items import Approval, Assessment, Resolution, Review,
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.reviews import MAX_ATTEMPTS, Fault, Held
 from moorage.events.model.slice import Slice
+from moorage.events.model.stream import GUARDED, Row
 from moorage.events.model.usage import Usage, add
 
 FIRST_RETRY_MS = 200
@@ -220,6 +221,15 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
         draft.emit(ReviewResumed(paused.id))
 
 
+def guarded(state: State) -> tuple[tuple[str, str], ...]:
+    """The short and item ids of the approvals that are under review, or were lately denied."""
+    reviews = {each.item_id: each.review for each in state.denials.kept}
+    reviews |= {
+        p.item_id: p.review for p in state.approvals.open if p.review and not p.needs_person
+    }
+    return tuple((review.id or "", item_id) for item_id, review in reviews.items())
+
+
 def evolve(guardian: Guardian, event: Event, at: int) -> Guardian:
     guardian = reviewers.evolve(guardian, event)
     match event:
@@ -255,5 +265,6 @@ SLICE = Slice[State](
     pending=pending,
     on_timer=on_timer,
     keeps_awake=lambda state: state.guardian.is_engaged,
+    index=lambda state: (Row(GUARDED, short_id) for short_id, _ in guarded(state)),
     show=show.SHOW,
 )

@@ -9,13 +9,12 @@ from moorage.events.model.conversation import ForkPoint
 from moorage.events.model.effects import Effect
 from moorage.events.model.identity import Identity
 from moorage.events.model.items import Assessment, Block, Review, Turn, TurnError
-from moorage.events.model.operation import Operation
+from moorage.events.model.operation import Once
 from moorage.events.model.reviews import Assignment, Brief, Fault, Held, Seen, Subject
 from moorage.events.model.usage import Usage
 
 
-class OverrideDenial(Value, frozen=True, tag="override_denial"):
-    operation: Operation
+class OverrideDenial(Once, frozen=True, tag="override_denial"):
     item_id: str
     revoke: bool = False
 
@@ -203,6 +202,7 @@ class Guardian(Value, frozen=True):
     reviews: tuple[OpenReview, ...] = ()
     standing: Standing | None = None
     held: tuple[str, ...] = ()
+    had_reviewers: bool = False
 
     def find(self, review_id: str) -> OpenReview | None:
         return next((review for review in self.reviews if review.id == review_id), None)

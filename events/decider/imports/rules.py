@@ -31,7 +31,7 @@ from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import Close, Create, SessionCreated, TitleSet
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output.types import NoteWritten
-from moorage.events.decider.schema import Draft, Event, State
+from moorage.events.decider.schema import Draft, Event, Mutation, State
 from moorage.events.model import effects, refusals
 from moorage.events.model.conversation import ProviderHandle
 from moorage.events.model.items import Status
@@ -88,6 +88,12 @@ def pick_up(draft: Draft, _: PickUp) -> None:
         adopt(draft, state.lifecycle.handle)
 
 
+def waits_for_transcript(state: State, command: object) -> bool:
+    """Whether the command is held while what was said elsewhere is picked up or imported."""
+    makes_it = isinstance(command, Create | ImportFile)
+    return state.exists and isinstance(command, Mutation | PickUp) and not makes_it
+
+
 def take(draft: Draft, given: TranscriptRead | TranscriptEnded) -> None:
     reading = draft.state.imports.reading
     if reading is None or reading.id != given.import_id:
@@ -113,20 +119,21 @@ def pending(state: State) -> Iterator[effects.Effect]:
         yield ReadTranscript(reading.id, reading.handle, reading.path, reading.copy)
 
 
-def evolve(past: Imports, event: Event, at: int) -> Imports:
+def evolve(imports: Imports, event: Event, at: int) -> Imports:
     match event:
         case ImportQueued(import_id, handle, path, operation_id, copy):
-            return replace(past, reading=Import(import_id, handle, path, operation_id, copy=copy))
-        case PastImported(_, added, share) if past.reading:
-            reading = replace(past.reading, added=past.reading.added + added, share=share)
-            return replace(past, reading=reading)
+            reading = Import(import_id, handle, path, operation_id, copy=copy)
+            return replace(imports, reading=reading, is_fork=imports.is_fork or copy is not None)
+        case PastImported(_, added, share) if imports.reading:
+            reading = replace(imports.reading, added=imports.reading.added + added, share=share)
+            return replace(imports, reading=reading)
         case ImportEnded():
-            return replace(past, reading=None)
+            return replace(imports, reading=None)
         case HandedOff():
-            return replace(past, handed_off=True)
-        case AgentReady() if past.handed_off:
-            return replace(past, handed_off=False)
-    return past
+            return replace(imports, handed_off=True)
+        case AgentReady() if imports.handed_off:
+            return replace(imports, handed_off=False)
+    return imports
 
 
 def gate(state: State, point: Point) -> str | None:

@@ -7,15 +7,14 @@ from moorage.events.model.conversation import ProviderHandle
 from moorage.events.model.effects import Effect
 from moorage.events.model.identity import Copy, Identity
 from moorage.events.model.items import PastItem
-from moorage.events.model.operation import Operation
+from moorage.events.model.operation import Once
 from moorage.events.model.results import ImportReport
 from moorage.events.model.usage import Usage
 
 
-class ImportFile(Value, frozen=True, tag="import_file"):
+class ImportFile(Once, frozen=True, tag="import_file"):
     """Makes the session, as `identity`, unless it exists. It starts no child."""
 
-    operation: Operation
     identity: Identity
     handle: ProviderHandle
     path: str | None
@@ -96,6 +95,7 @@ class Import(Value, frozen=True):
 class Imports(Value, frozen=True):
     reading: Import | None = None
     handed_off: bool = False
+    is_fork: bool = False
 
 
 class ReadTranscript(Effect, frozen=True):

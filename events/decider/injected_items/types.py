@@ -5,7 +5,7 @@ from __future__ import annotations
 from moorage.events.model.base import Value
 from moorage.events.model.identity import Identity
 from moorage.events.model.items import Bounded, Message, PastItem, ToolCall
-from moorage.events.model.operation import Operation
+from moorage.events.model.operation import Once
 from moorage.events.model.reviews import Subject
 
 
@@ -17,10 +17,9 @@ class RecordedOutput(Value, frozen=True, tag_field="kind", tag="output"):
 Recorded = Message | ToolCall | RecordedOutput
 
 
-class Inject(Value, frozen=True, tag="inject"):
+class Inject(Once, frozen=True, tag="inject"):
     """`known` is the journal's word on the call ids: whether each that it holds has an output."""
 
-    operation: Operation
     items: tuple[Recorded, ...]
     known: dict[str, bool] | None = None
 

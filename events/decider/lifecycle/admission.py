@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from moorage.events.decider.children.types import Delete
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.imports.types import ImportFile
@@ -10,6 +11,7 @@ from moorage.events.decider.lifecycle.types import Close, Create, Ensure
 from moorage.events.decider.schema import Command, Input, Mutation, State
 from moorage.events.model import refusals
 from moorage.events.model.conversation import conversation_id
+from moorage.events.model.operation import Once
 from moorage.events.model.refusals import Refusal
 
 
@@ -20,13 +22,16 @@ def admit(state: State, given: Input) -> Refusal | None:
         return _admit_creation(state, given)
     if isinstance(given, ImportFile) and not state.lifecycle.deleting:
         return None  # it names no agent, so no fence can be stale
-    if not state.exists or (state.lifecycle.deleting and not isinstance(given, Close)):
+    is_told = isinstance(given, Once) and given.operation.is_hosts
+    if is_told and state.lifecycle.identity and not state.exists:
+        return Refusal(refusals.RECONCILING, "The session is still being made.", retryable=True)
+    if not state.exists or (state.lifecycle.deleting and not isinstance(given, Close | Delete)):
         return Refusal(refusals.NOT_FOUND, "There is no such session.")
     if not isinstance(given, Mutation):
         return None
     fence = state.process.fence
-    is_an_agents = isinstance(given, Send) and given.delegation  # which knows of no fence
-    if given.operation.expected_fence != fence and not is_an_agents:
+    knows_no_fence = is_told or (isinstance(given, Send) and given.delegation)
+    if given.operation.expected_fence != fence and not knows_no_fence:
         return Refusal(refusals.STALE_FENCE, f"The fence is now {fence}.", current_fence=fence)
     if state.lifecycle.archived:
         return Refusal(refusals.INVALID, "The session is archived. Unarchive it first.")
@@ -36,6 +41,8 @@ def admit(state: State, given: Input) -> Refusal | None:
 
 
 def _admit_creation(state: State, command: Create) -> Refusal | None:
+    if state.erasure:
+        return Refusal(refusals.RECONCILING, "That id will be free in a moment.", retryable=True)
     if state.lifecycle.identity is not None and not _resumes_import(state, command):
         return Refusal(refusals.CONFLICT, f"Session {state.identity.session_id} already exists.")
     if command.operation.expected_fence is not None:

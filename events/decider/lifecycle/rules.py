@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from msgspec.structs import asdict, replace
 
 from moorage.events.decider.agent_process import rules as agent_process
@@ -58,7 +60,7 @@ from moorage.events.model.items import Message, text_of
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import OptionChosen
 from moorage.events.model.slice import Slice
-from moorage.events.model.stream import Restored
+from moorage.events.model.stream import PARENT, TITLE, Restored, Row
 from moorage.events.task_tools import delegation
 
 PREVIEW_CHARS = 200
@@ -152,28 +154,28 @@ def set_option(draft: Draft, command: SetOption) -> Refusal | None:
 
 
 def choose(draft: Draft, key: OptionKey, value: str) -> Refusal | None:
-    record = draft.state.lifecycle
-    if record.capabilities is None:  # no agent has said yet what it offers
+    own = draft.state.lifecycle
+    if own.capabilities is None:  # no agent has said yet what it offers
         draft.emit(OptionSet(key, value))
         return None
-    if refusal := check_option(record, key, value):
+    if refusal := check_option(own, key, value):
         return refusal
     draft.emit(OptionSet(key, value))
-    if key == "model" and record.effort not in (None, *efforts_by_model(record)[value]):
+    if key == "model" and own.effort not in (None, *efforts_by_model(own)[value]):
         draft.emit(OptionSet("effort", None))
     return None
 
 
-def efforts_by_model(record: Lifecycle) -> dict[str, list[str]]:
-    efforts = {model.id: [effort.value for effort in model.efforts] for model in record.models}
+def efforts_by_model(own: Lifecycle) -> dict[str, list[str]]:
+    efforts = {model.id: [effort.value for effort in model.efforts] for model in own.models}
     # The agent's own settings may name a model that its list lacks.
-    efforts.setdefault(record.default.model, [])
+    efforts.setdefault(own.default.model, [])
     return efforts
 
 
-def check_option(record: Lifecycle, key: OptionKey, value: str) -> Refusal | None:
-    efforts = efforts_by_model(record)
-    offered = list(efforts) if key == "model" else efforts.get(record.options.current.model, [])
+def check_option(own: Lifecycle, key: OptionKey, value: str) -> Refusal | None:
+    efforts = efforts_by_model(own)
+    offered = list(efforts) if key == "model" else efforts.get(own.options.current.model, [])
     if value in offered:
         return None
     choices = f"Choose from: {', '.join(offered)}." if offered else "It offers none."
@@ -192,11 +194,15 @@ def close(draft: Draft, command: Close) -> Refusal | None:
         return refusals.ownership_unknown(state.process.error)
     if command.then == "archive" and not state.lifecycle.archived:
         draft.emit(ArchivedSet(True))
-    if command.then == "delete" or state.identity.settings.ephemeral:
-        draft.emit(DeletionRequested())
+    begin_closing(draft, deletes=command.then == "delete")
+    return None
+
+
+def begin_closing(draft: Draft, *, deletes: bool = False, discard: bool = False) -> None:
+    if deletes or draft.state.identity.settings.ephemeral:
+        draft.emit(DeletionRequested(discard))
     draft.emit(HoldSet("closing"))
     agent_process.stop(draft, "close")
-    return None
 
 
 def unarchive(draft: Draft, _: Unarchive) -> None:
@@ -227,90 +233,98 @@ def restored(draft: Draft, given: Restored) -> None:
         draft.emit(AgentEnded(None, seen=False))
 
 
+def has_wound_down(state: State) -> bool:
+    """It has no agent, no operation that needs one, and no reviewer that only it can release."""
+    is_asked = any(operation.kind != "workflow" for operation in state.operations)
+    is_used = state.process.phase != "none" or is_asked or state.guardian.is_engaged
+    return state.lifecycle.identity is not None and not is_used
+
+
 def react(draft: Draft) -> None:
-    state = draft.state
-    if state.process.phase != "none" or state.operations or state.lifecycle.identity is None:
-        return
-    if state.guardian.is_engaged:  # nobody else would release its reviewers
-        return
-    if state.lifecycle.hold == "closing":
+    if draft.state.lifecycle.hold == "closing" and has_wound_down(draft.state):
         draft.emit(HoldSet("closed"))
-    never_started = not state.exists and state.duty is None
-    if (state.lifecycle.deleting or never_started) and not state.lifecycle.erased:
-        draft.emit(SessionErased())
 
 
-def evolve(record: Lifecycle, event: Event, at: int) -> Lifecycle:
+def index(state: State) -> Iterator[Row]:
+    identity, title = state.lifecycle.identity, state.lifecycle.title
+    if identity and identity.parent_session_id:
+        yield Row(PARENT, identity.parent_session_id.lower())
+    if title:
+        yield Row(TITLE, title.casefold())
+
+
+def evolve(own: Lifecycle, event: Event, at: int) -> Lifecycle:
     if isinstance(event, NEWS):
-        record = replace(record, updated_at=max(at, record.updated_at))
+        own = replace(own, updated_at=max(at, own.updated_at))
     match event:
         case SessionCreated(identity):
             if identity.is_reviewer:
-                record = replace(record, title=REVIEWER_TITLE, preview=REVIEWER_PREVIEW)
-            return replace(record, identity=identity, created_at=record.created_at or at)
-        case AgentDelayed() if record.identity and record.handle is None:
-            return replace(record, had_to_wait=not record.identity.is_reviewer)
-        case AgentPlaced(workplace) if record.identity:
-            placed = replace(record.identity, **asdict(workplace), unplaced=None)
-            return replace(record, identity=placed)
+                own = replace(own, title=REVIEWER_TITLE, preview=REVIEWER_PREVIEW)
+            return replace(own, identity=identity, created_at=own.created_at or at)
+        case AgentDelayed() if own.identity and own.handle is None:
+            return replace(own, had_to_wait=not own.identity.is_reviewer)
+        case AgentPlaced(workplace) if own.identity:
+            placed = replace(own.identity, **asdict(workplace), unplaced=None)
+            return replace(own, identity=placed)
         case TitleSet(title):
-            return replace(record, title=title)
+            return replace(own, title=title)
         case OptionSet(key, value):
-            return replace(record, **{key: value})
-        case ArchivedSet(archived):
-            return replace(record, archived=archived)
+            return replace(own, **{key: value})
+        case ArchivedSet(archived, along_with):
+            return replace(own, archived=archived, archived_with=along_with)
         case HoldSet(hold):
-            return replace(record, hold=hold)
-        case EpochChanged(epoch) if record.identity:
-            return replace(record, identity=replace(record.identity, epoch=epoch))
+            return replace(own, hold=hold)
+        case EpochChanged(epoch) if own.identity:
+            # The files may have changed since the backup, so none are discarded unseen.
+            return replace(own, identity=replace(own.identity, epoch=epoch), discards=False)
         case BranchChosen(branch):
-            return replace(record, branch=branch, point=branch.source)
-        case SettingsChanged(settings) if record.identity:
-            return replace(record, identity=replace(record.identity, settings=settings))
-        case TurnEnded(turn=turn) if record.handle and turn.outcome == "success":
-            return replace(record, point=ForkPoint(record.handle, turn.turn_id, record.mark))
-        case GoalChanged(goal=goal) if goal and not record.preview:
-            return replace(record, preview=goal.objective[:PREVIEW_CHARS])
-        case DeletionRequested():
-            return replace(record, deleting=True)
+            return replace(own, branch=branch, point=branch.source)
+        case SettingsChanged(settings) if own.identity:
+            return replace(own, identity=replace(own.identity, settings=settings))
+        case TurnEnded(turn=turn) if own.handle and turn.outcome == "success":
+            return replace(own, point=ForkPoint(own.handle, turn.turn_id, own.mark))
+        case GoalChanged(goal=goal) if goal and not own.preview:
+            return replace(own, preview=goal.objective[:PREVIEW_CHARS])
+        case DeletionRequested(discard):
+            return replace(own, deleting=True, discards=own.discards or discard)
         case SessionErased():
-            return replace(record, erased=True)
+            return replace(own, erased=True)
         case AgentReady(handle, models, default, capabilities):
-            models = record.models if models is None else models
-            if record.branch:
-                record = replace(_left(record), branch=None)
-            ready = replace(record, handle=handle, adopting=None, capabilities=capabilities)
+            models = own.models if models is None else models
+            if own.branch:
+                own = replace(_left(own), branch=None)
+            ready = replace(own, handle=handle, adopting=None, capabilities=capabilities)
             return replace(ready, models=models, default=default)
         case CapabilitiesChanged(capabilities):
-            return replace(record, capabilities=capabilities)
+            return replace(own, capabilities=capabilities)
         case ConversationMarked(handle, mark):
-            return replace(record, handle=handle, mark=mark)
+            return replace(own, handle=handle, mark=mark)
         case ContextWasReset(handle=fresh) if fresh is not None:
-            return replace(_left(record), handle=fresh, point=None)
-        case ContextWasReset(turn_id=None) if record.handle:
-            return replace(record, point=ForkPoint(record.handle, ""))
+            return replace(_left(own), handle=fresh, point=None)
+        case ContextWasReset(turn_id=None) if own.handle:
+            return replace(own, point=ForkPoint(own.handle, ""))
         case ImportQueued(handle=handle, copy=None):
-            adopting = handle if record.handle is None else record.adopting
-            return replace(record, adopting=adopting, point=ForkPoint(handle, ""))
-        case ImportEnded(adopted=True) if record.adopting:
-            return replace(record, handle=record.adopting, adopting=None)
-        case PastImported(entries) if not record.preview:
+            adopting = handle if own.handle is None else own.adopting
+            return replace(own, adopting=adopting, point=ForkPoint(handle, ""))
+        case ImportEnded(adopted=True) if own.adopting:
+            return replace(own, handle=own.adopting, adopting=None)
+        case PastImported(entries) if not own.preview:
             bodies = (entry.body for entry in entries)
             said = (
                 body.text for body in bodies if isinstance(body, Message) and body.role == "user"
             )
-            return replace(record, preview=next(said, "").strip()[:PREVIEW_CHARS])
-        case MessageQueued(blocks=blocks) if not record.preview:
+            return replace(own, preview=next(said, "").strip()[:PREVIEW_CHARS])
+        case MessageQueued(blocks=blocks) if not own.preview:
             sent = delegation.unwrap(text_of(blocks)) if event.delegation else None
             text = sent.input if sent else text_of(blocks)
-            return replace(record, preview=text.strip()[:PREVIEW_CHARS])
-    return record
+            return replace(own, preview=text.strip()[:PREVIEW_CHARS])
+    return own
 
 
-def _left(record: Lifecycle) -> Lifecycle:
+def _left(own: Lifecycle) -> Lifecycle:
     """With its conversation among the earlier ones."""
-    own = (conversation_id(record.handle),) if record.handle else ()
-    return replace(record, mark=None, cleared=(*record.cleared, *own)[-CLEARED_KEPT:])
+    own = (conversation_id(own.handle),) if own.handle else ()
+    return replace(own, mark=None, cleared=(*own.cleared, *own)[-CLEARED_KEPT:])
 
 
 SLICE = Slice[State](
@@ -329,5 +343,6 @@ SLICE = Slice[State](
     },
     admit=admit,
     react=react,
+    index=index,
     show=show.SHOW,
 )

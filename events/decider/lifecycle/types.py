@@ -17,15 +17,14 @@ from moorage.events.model.conversation import (
 )
 from moorage.events.model.identity import Copy, HostDefaults, Identity
 from moorage.events.model.items import Delegation
-from moorage.events.model.operation import Operation, SpentOperation
+from moorage.events.model.operation import Once, SpentOperation
 from moorage.events.model.places import AccountHome, Location
 from moorage.events.model.stream import Outage
 
 
-class Create(Value, frozen=True, tag="create"):
+class Create(Once, frozen=True, tag="create"):
     """`prompt` is another agent's, for the first turn."""
 
-    operation: Operation
     identity: Identity
     resume_from: ProviderHandle | None = None
     defaults: HostDefaults = HostDefaults()
@@ -36,8 +35,7 @@ class Create(Value, frozen=True, tag="create"):
     copy: Copy | None = None
 
 
-class Ensure(Value, frozen=True, tag="ensure"):
-    operation: Operation
+class Ensure(Once, frozen=True, tag="ensure"):
     provider: str
     agent: str
     location: Location
@@ -45,8 +43,7 @@ class Ensure(Value, frozen=True, tag="ensure"):
     handle: ProviderHandle | None
 
 
-class SetOption(Value, frozen=True, tag="set_option"):
-    operation: Operation
+class SetOption(Once, frozen=True, tag="set_option"):
     key: OptionKey
     value: str
 
@@ -57,6 +54,8 @@ class SetTitle(Value, frozen=True, tag="set_title"):
 
 
 class Close(Value, frozen=True, tag="close"):
+    """Only the logs of format 1 have another `then` than keep, or an `Unarchive`."""
+
     client_id: str
     then: Literal["keep", "archive", "delete"] = "keep"
 
@@ -92,7 +91,10 @@ class OptionSet(Value, frozen=True, tag="session.option_set"):
 
 
 class ArchivedSet(Value, frozen=True, tag="session.archived_set"):
+    """`along_with` is the session further up that was named, if this one was not."""
+
     archived: bool
+    along_with: str | None = None
 
 
 class HoldSet(Value, frozen=True, tag="session.hold_set"):
@@ -118,7 +120,9 @@ class HostReturned(Value, frozen=True, tag="session.host_returned"):
 
 
 class DeletionRequested(Value, frozen=True, tag="session.deletion_requested"):
-    pass
+    """With `discard`, its worktree or clone goes even if that holds unsaved work."""
+
+    discard: bool = False
 
 
 class SessionErased(Value, frozen=True, tag="session.erased"):
@@ -153,8 +157,10 @@ class Lifecycle(Value, frozen=True):
     title: str | None = None
     preview: str = ""
     archived: bool = False
+    archived_with: str | None = None
     hold: Hold | None = None
     deleting: bool = False
+    discards: bool = False
     erased: bool = False
     created_at: int = 0
     updated_at: int = 0

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import msgspec
 
 from moorage.events.decider.operations import show
 from moorage.events.decider.operations.types import OpenOperation
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.model import refusals
+from moorage.events.model import slice as slices
 from moorage.events.model.base import Shape
 from moorage.events.model.operation import (
     Operation,
@@ -23,7 +26,7 @@ def begin(draft: Draft, operation: Operation, kind: OperationKind) -> None:
     draft.emit(OperationOpened(operation, kind, draft.state.process.fence))
 
 
-def settle(draft: Draft, operation_id: str, outcome: Shape | None) -> None:
+def settle(draft: slices.Draft[Any, Any], operation_id: str, outcome: Shape | None) -> None:
     if isinstance(outcome, Refusal):
         draft.emit(OperationSettled(operation_id, refusal=outcome))
     else:
@@ -33,6 +36,16 @@ def settle(draft: Draft, operation_id: str, outcome: Shape | None) -> None:
 def done(draft: Draft, operation: Operation, value: Shape) -> None:
     begin(draft, operation, "other")
     settle(draft, operation.id, value)
+
+
+def acknowledge(draft: slices.Draft[Any, Any], operation: Operation) -> None:
+    """For a kind of stream that has no fence, and is done with a command at once."""
+    draft.emit(OperationOpened(operation, "other", 0))
+    settle(draft, operation.id, None)
+
+
+def workflows(state: State) -> list[str]:
+    return [operation.id for operation in state.operations if operation.kind == "workflow"]
 
 
 def awaits_new_child(state: State) -> bool:
@@ -47,6 +60,8 @@ def react(draft: Draft) -> None:
         state = draft.state
         if operation.kind == "send" and _send_has_answer(state, operation.id):
             settle(draft, operation.id, None)
+        elif operation.kind == "workflow" and state.process.phase == "unproved":
+            settle(draft, operation.id, refusals.unproved_but_recorded(state.process.error))
         elif operation.kind in ("create", "ensure"):
             waits = operation.kind == "create" and state.process.delay is not None
             if (state.process.phase == "ready" or waits) and state.process.fence > operation.fence:
@@ -106,3 +121,7 @@ def evolve(
 SLICE = Slice[State](
     "operations", evolve, react=react, keeps_awake=lambda state: state.operations, show=show.SHOW
 )
+
+
+# For every other kind, so that it can be told things.
+SHOWN = Slice[Any](show=show.SHOW)

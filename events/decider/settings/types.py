@@ -11,13 +11,12 @@ from msgspec.structs import replace
 from moorage.events.model.base import Value
 from moorage.events.model.conversation import ProviderHandle
 from moorage.events.model.identity import HostDefaults
-from moorage.events.model.operation import Operation
+from moorage.events.model.operation import Once
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.settings import Settings, SettingsPatch
 
 
-class Configure(Value, frozen=True, tag="configure"):
-    operation: Operation
+class Configure(Once, frozen=True, tag="configure"):
     patch: SettingsPatch
 
 

@@ -113,9 +113,10 @@ def _update_goal(draft: Draft, key: str, status: GoalStatus) -> None:
     _answer_with_goal(draft, key)
 
 
-def checked(draft: Draft, given: Checked) -> None:
+def checked(draft: Draft, given: Checked | effects.Ran) -> None:
     current = draft.state.goals.current
-    if current is None or current.check is None or current.check.id != given.check_id:
+    check_id = given.check_id if isinstance(given, Checked) else given.effect_id
+    if current is None or current.check is None or current.check.id != check_id:
         return
     key, passed = current.check.call_key, given.exit_code == 0
     call, room = draft.state.calls.find(key), CHECK_OUTPUT_BYTES
@@ -166,6 +167,10 @@ def _ends_turn(event: Event) -> bool:
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
+    current = state.goals.current
+    if current and current.check and current.goal.check and not state.lifecycle.hold:
+        check = current.check
+        yield effects.Run(check.id, state.identity, current.goal.check, check.began_at)
     for call in state.calls.open:
         if call.tool in tools.TASK_TOOLS:
             yield RunTool(call.key, call.tool, call.arguments, call.opened_at)
@@ -216,5 +221,6 @@ SLICE = Slice[State](
     inputs={Checked: checked, ToolReturned: returned, seen.CallObservation: observe},
     react=react,
     pending=pending,
+    on_reply=lambda draft, run, ran: checked(draft, ran),
     show=show.SHOW,
 )

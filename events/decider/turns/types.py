@@ -7,13 +7,12 @@ from typing import Literal
 from moorage.events.model.base import Value
 from moorage.events.model.items import Turn
 from moorage.events.model.observations import Limit
-from moorage.events.model.operation import Operation
+from moorage.events.model.operation import Once
 from moorage.events.model.session import Flag
 from moorage.events.model.usage import Usage
 
 
-class Cancel(Value, frozen=True, tag="cancel"):
-    operation: Operation
+class Cancel(Once, frozen=True, tag="cancel"):
     turn_id: str
     subagents: bool = False
 

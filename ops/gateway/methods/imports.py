@@ -5,17 +5,16 @@ from __future__ import annotations
 import asyncio
 
 from moorage.actors.runtime.requests import Reply
-from moorage.events.decider.imports.types import HandOff, ImportFile
-from moorage.events.model.base import Nothing
+from moorage.events.decider.imports.types import HandOff, ImportFile, PickUp
 from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
 from moorage.ops import protocol
 from moorage.ops.gateway import conversations, creation
-from moorage.ops.gateway.commands import do, until_closed
+from moorage.ops.gateway.commands import command, do, until_closed
 from moorage.ops.gateway.handler import Call, Handler
-from moorage.ops.gateway.mutations import catch_up, mutation_by
+from moorage.ops.gateway.mutations import mutation_by
 from moorage.ops.gateway.offloading import in_thread
-from moorage.ops.gateway.reads import need_session, read
+from moorage.ops.gateway.reads import read
 from moorage.storage import log, queries, schema
 from moorage.storage.tables import Transaction
 
@@ -46,12 +45,6 @@ async def hand_off(call: Call, params: protocol.SessionParams) -> protocol.Hande
     return handed
 
 
-async def pick_up(call: Call, params: protocol.SessionParams) -> Nothing:
-    need_session(call, params.session_id)
-    await catch_up(call, params.session_id.lower(), None)
-    return Nothing()
-
-
 async def transcripts(call: Call, params: protocol.TranscriptsParams) -> protocol.Transcripts:
     return await in_thread(conversations.listed, call.runtime, params)
 
@@ -64,7 +57,7 @@ HANDLERS = (
     Handler(protocol.IMPORT, "run", mutation_by(import_file)),
     Handler(protocol.IMPORT_PROGRESS, "read", read(import_progress)),
     Handler(protocol.HAND_OFF, "run", hand_off),
-    Handler(protocol.PICK_UP, "run", pick_up),
+    Handler(protocol.PICK_UP, "run", command(lambda call, _: PickUp(call.client_id))),
     Handler(protocol.TRANSCRIPTS, "run", transcripts),
     Handler(protocol.INSPECT, "run", inspect),
 )

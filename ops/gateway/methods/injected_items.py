@@ -23,14 +23,13 @@ from moorage.events.text.redaction import Redactor, secrets_in
 from moorage.ops import protocol
 from moorage.ops.gateway.commands import do
 from moorage.ops.gateway.handler import Call, Handler
-from moorage.ops.gateway.mutations import catch_up, mutation_by
+from moorage.ops.gateway.mutations import mutation_by
 from moorage.storage import log
 
 
 async def inject(
     call: Call, key: str, operation: Operation, params: protocol.InjectParams
 ) -> Reply:
-    await catch_up(call, key, None)
     items = await asyncio.to_thread(_recorded, call, key, params)
     return await do(call, key, Inject(operation, items))
 

@@ -13,7 +13,7 @@ from moorage.ops import protocol
 from moorage.ops.gateway import creation
 from moorage.ops.gateway.commands import do
 from moorage.ops.gateway.handler import Call, Handler
-from moorage.ops.gateway.mutations import catch_up, earlier, mutation, mutation_by
+from moorage.ops.gateway.mutations import earlier, mutation, mutation_by
 from moorage.ops.gateway.reads import read
 from moorage.storage import log, queries
 from moorage.storage.tables import Transaction
@@ -26,7 +26,6 @@ def set_option(operation: Operation, params: protocol.SetOptionParams) -> SetOpt
 async def configure(
     call: Call, key: str, operation: Operation, params: protocol.ConfigureParams
 ) -> Reply:
-    await catch_up(call, key, params.launch_env)
     objection = await asyncio.to_thread(_check_change, call, key, params, operation)
     return objection or await do(
         call, key, Configure(operation, params.settings), params.launch_env

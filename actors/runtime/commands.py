@@ -1,4 +1,4 @@
-"""Runs a goal's check under a keeper, so that it runs once and outlives the host."""
+"""Runs a command under a keeper, so that it runs once and outlives the host."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
+from typing import Any
 
 import msgspec
 
@@ -14,11 +15,12 @@ from moorage.actors.errors import LaunchError
 from moorage.actors.machine import agent_io
 from moorage.actors.machine.site import HeldUpError, run_name
 from moorage.actors.runtime.actor import Actor
+from moorage.actors.runtime.runners import Runner, Scene
 from moorage.actors.runtime.shared import Runtime
-from moorage.events.decider.goals.types import Checked
-from moorage.events.model.effects import RunCheck
-from moorage.events.model.identity import Identity
+from moorage.events.decider.loop import Kind
+from moorage.events.model import effects
 from moorage.events.text.redaction import Redactor
+from moorage.storage.log import Loaded
 
 LINES_KEPT, LINE_CHARS = 200, 2000
 POLL_S, RETRY_S = 0.2, 1
@@ -34,17 +36,17 @@ class _CutOffError(Exception):
     """The way to the keeper broke, and not the keeper."""
 
 
-class Checker(Actor[None]):
+class _Follower(Actor[None]):
     def __init__(
         self,
         runtime: Runtime,
-        identity: Identity,
-        effect: RunCheck,
-        report: Callable[[Checked], object],
+        effect: effects.Run,
+        report: Callable[[effects.Ran], object],
     ) -> None:
         super().__init__()
         self._runtime = runtime
-        self._identity = identity
+        self._identity = identity = effect.identity
+        self._timeout_s = effect.timeout_s or runtime.tuning.check_timeout_seconds
         self._report = report
         self._run = runtime.run(identity, effect.id)
         self._starting = threading.Lock()
@@ -55,7 +57,7 @@ class Checker(Actor[None]):
         self.log_fields = {"session_id": identity.session_id}
 
     def end(self) -> None:
-        """From the session's thread, once the check is no longer owed."""
+        """From the stream's thread, once it is no longer owed."""
         self.called_off.set()
         with self._starting, suppress(HeldUpError):  # then it is ended when its node is back
             self._run.end(None)
@@ -67,9 +69,9 @@ class Checker(Actor[None]):
             exit_code = self._ride_out_outages()
         except (LaunchError, OSError, HeldUpError) as error:
             exit_code = None
-            self._tail.append(f"The check could not be run to its end: {error}")
+            self._tail.append(f"The command could not be run to its end: {error}")
         if not self.called_off.is_set():
-            self._report(Checked(self.effect.id, exit_code, "\n".join(self._tail)))
+            self._report(effects.Ran(self.effect.id, exit_code, "\n".join(self._tail)))
 
     def _ride_out_outages(self) -> int | None:
         while True:
@@ -84,7 +86,7 @@ class Checker(Actor[None]):
 
     @property
     def _deadline_ms(self) -> float:
-        return self.effect.began_at + self._runtime.tuning.check_timeout_seconds * 1000
+        return self.effect.began_at + self._timeout_s * 1000
 
     def _start(self) -> None:
         runtime, identity = self._runtime, self._identity
@@ -105,7 +107,6 @@ class Checker(Actor[None]):
         connection, greeting, data = self._run.attach(0)
         self._redactor, self._held = Redactor([runtime.token, *greeting.memo]), ""
         self._tail.clear()
-        timeout_s = runtime.tuning.check_timeout_seconds
         deadline = max(self._deadline_ms, runtime.now_ms() + MIN_PATIENCE_MS)
         with closing(connection):
             while not self.called_off.is_set() and runtime.now_ms() < deadline:
@@ -122,16 +123,37 @@ class Checker(Actor[None]):
                             raise _CutOffError
                         raise ConnectionResetError("its keeper was lost")
                     data += more
-        self._tail.append(f"The check was stopped after {timeout_s:g} s.")
+        self._tail.append(f"The command was stopped after {self._timeout_s:g} s.")
         return None
 
     def _keep(self, line: str) -> None:
         released, self._held = self._redactor.release(f"{self._held[:65536]}{line}\n")
         self._tail.extend(each[:LINE_CHARS] for each in released.splitlines() if each)
 
-    def handle(self, message: None) -> None:
-        pass
-
     def on_exit(self, failure: BaseException | None) -> None:
         if failure:
-            self._report(Checked(self.effect.id, None, "The host failed on the check."))
+            self._report(effects.Ran(self.effect.id, None, "The host failed on the command."))
+
+
+class CommandRunner(Runner[effects.Run]):
+    def __init__(self, scene: Scene) -> None:
+        super().__init__(scene)
+        self._followers: dict[str, _Follower] = {}
+
+    def start(self, loaded: Loaded[Any], effect: effects.Run) -> None:
+        self._followers[effect.id] = _Follower(self.scene.runtime, effect, self.scene.report)
+        self._followers[effect.id].launch()
+
+    def call_off(self, effect: effects.Run) -> None:
+        self._followers.pop(effect.id).end()
+
+    def leave(self) -> None:
+        """They go on under their keepers."""
+        for follower in self._followers.values():
+            follower.called_off.set()
+
+
+def owed_runs(kind: Kind[Any], state: object) -> set[str]:
+    """Their names, which the sweeps spare."""
+    runs = (effect for effect in kind.pending(state) if isinstance(effect, effects.Run))
+    return {run_name(run.identity.epoch, run.id) for run in runs}

@@ -1,0 +1,35 @@
+"""The effect table: the runner of each sort of effect.
+
+Timers are the actor's own, alarms the alarm actor's, and what goes to the agent the provider's.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from moorage.actors.guardian.reviewer import ReviewRunner
+from moorage.actors.runtime.actor import Ref
+from moorage.actors.runtime.commands import CommandRunner
+from moorage.actors.runtime.runners import RunnerTable, TellRunner
+from moorage.actors.session.deleting import ChildrenRunner, RemovalRunner
+from moorage.actors.session.importer import ImportRunner
+from moorage.actors.task_tools.runner import ToolRunner
+from moorage.actors.task_tools.toolbox import ToolboxMessage
+from moorage.events.decider.children.types import ListChildren
+from moorage.events.decider.cleanup.types import RemoveFiles
+from moorage.events.decider.guardian.types import ReviewerEffect
+from moorage.events.decider.imports.types import ReadTranscript
+from moorage.events.decider.tool_calls.types import RunTool
+from moorage.events.model import effects
+
+
+def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
+    return {
+        effects.Tell: TellRunner,
+        effects.Run: CommandRunner,
+        ReadTranscript: ImportRunner,
+        ReviewerEffect: ReviewRunner,
+        RunTool: partial(ToolRunner, toolbox),
+        ListChildren: ChildrenRunner,
+        RemoveFiles: RemovalRunner,
+    }

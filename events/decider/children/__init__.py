@@ -1,0 +1,1 @@
+"""What a session passes on to its children: archiving, unarchiving and deleting."""

@@ -1,0 +1,1 @@
+"""Deleting a session, and removing its worktree or clone afterwards."""
