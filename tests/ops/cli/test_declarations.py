@@ -1,5 +1,8 @@
 """The commands and their options, before any of them runs."""
 
+import subprocess
+import sys
+
 import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
@@ -35,3 +38,12 @@ def test_no_flag_leaves_its_range_to_the_library():
             yield from flags(each)
 
     assert [each.opts for each in flags(get_command(app)) if hasattr(each.type, "min")] == []
+
+
+def test_help_loads_no_command_and_nothing_that_one_needs():
+    code = "import sys, moorage.ops.cli.app as a; a.app(['-h'], standalone_mode=False)\n"
+    code += "print(*sys.modules, file=sys.stderr)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    slow = ("moorage.ops.cli.commands", "moorage.ops.protocol", "moorage.actors", "rich")
+    assert "Usage:" in done.stdout
+    assert [name for name in done.stderr.split() if name.startswith(slow)] == []
