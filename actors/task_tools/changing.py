@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
@@ -24,7 +23,7 @@ from moorage.events.model.items import Delegation, TextBlock
 from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
 from moorage.events.projections.summary import Summary
-from moorage.events.task_tools import delegation, tools
+from moorage.events.task_tools import bounds, delegation, privilege, tools
 from moorage.events.task_tools.tools import ToolError
 from moorage.events.text.cutting import as_json
 from moorage.storage import ledger, log, queries
@@ -39,7 +38,7 @@ class ChangingTools:
     def __init__(self, runtime: Runtime, open_jobs: Callable[[], Iterable[Job]]) -> None:
         self._runtime = runtime
         self._open_jobs = open_jobs
-        self._sent: deque[tuple[float, str]] = deque()  # in the last minute, each with its root
+        self._sent: bounds.Sent = ()
 
     def create(self, job: Job, asked: tools.CreateThread) -> Work[str]:
         runtime, caller = self._runtime, job.caller.identity
@@ -70,7 +69,7 @@ class ChangingTools:
             depth=caller.depth + 1,
         )
         if self._is_new(thread_id, operation):
-            self._admit(job, identity, identity.root, starts=True)
+            self._admit(job, identity.root, depth=identity.depth, starts=thread_id)
             identity = machine.do(workspaces.with_files, identity, env, new_worktree=asked.worktree)
         model = asked.model or (own.model if is_same else None)
         efforts = lifecycle.efforts_by_model(own).get(asked.model or "", [own.effort])
@@ -90,8 +89,9 @@ class ChangingTools:
         session, prompt = target.session, self._envelope(job, asked.prompt)
         if self._is_new(session.session_id, operation):
             identity = self._within_reach(job, target)
-            starts = bool(target.lineage or session.source == "task") and not _is_running(target)
-            self._admit(job, None, identity.root, starts=starts)
+            counts = bool(target.lineage or session.source == "task")
+            starts = session.session_id if counts and not bounds.is_running(session) else None
+            self._admit(job, identity.root, starts=starts)
         source = Delegation("send_message_to_thread", _source(job))
         send = Send(operation, (TextBlock(prompt),), delegation=source, model=asked.model)
         yield from jobs.mutate(self._runtime.store, job, session.session_id, send, None)
@@ -104,7 +104,7 @@ class ChangingTools:
         if self._is_new(thread_id, operation):
             own = self._within_reach(job, original)
             create = self._plan_fork(original_id, thread_id, operation)
-            self._admit(job, create.identity, create.identity.root, starts=False)
+            self._admit(job, create.identity.root, depth=create.identity.depth)
             env = runtime.launcher.launch_env(own, self._state(original_id).process.running)
         else:  # the ledger answers
             create, env = Create(operation, job.caller.identity), None
@@ -165,7 +165,8 @@ class ChangingTools:
     def _within_reach(self, job: Job, target: Summary) -> Identity:
         identity, caller = self._state(target.session.session_id).identity, job.caller
         if identity.session_id.lower() != caller.key:
-            facts.check_target(self._runtime, caller.identity, identity, caller.launch_env)
+            found = facts.about(self._runtime, caller.identity, identity, caller.launch_env)
+            privilege.check_target(caller.identity, identity, found)
         return identity
 
     def _is_new(self, session_id: str, operation: Operation) -> bool:
@@ -174,52 +175,25 @@ class ChangingTools:
             return not ledger.knows(txn, session_id.lower(), operation.id)
 
     def _envelope(self, job: Job, prompt: str) -> str:
-        limit, wrapped = (
-            self._runtime.tuning.max_prompt_bytes,
-            delegation.wrap(_source(job), prompt),
+        return delegation.wrap_within(self._runtime.tuning.max_prompt_bytes, _source(job), prompt)
+
+    def _admit(self, job: Job, root: str, *, depth: int = 0, starts: str | None = None) -> None:
+        """The thread that it `starts` counts from now on, however long that takes."""
+        own, key = self._runtime.tuning, starts and starts.lower()
+        limits = bounds.Limits(
+            own.max_thread_depth, own.max_running_threads, own.thread_messages_per_minute
         )
-        is_too_long = len(wrapped.encode()) > limit + delegation.ENVELOPE_ALLOWANCE_BYTES
-        if len(prompt.encode()) > limit or is_too_long:
-            raise ToolError(
-                f"A prompt may have {limit} bytes (max_prompt_bytes); & < > count more."
-            )
-        return wrapped
+        beside = len(self._running_under(root) - {key}) if key else None
+        now_s = time.monotonic()
+        self._sent = bounds.admit(limits, self._sent, now_s, root, depth=depth, beside=beside)
+        if key:
+            job.starts_under, job.watched = root, {key}
 
-    def _admit(self, job: Job, new: Identity | None, root: str, *, starts: bool) -> None:
-        limits, now = self._runtime.tuning, time.monotonic()
-        if new and new.depth > limits.max_thread_depth:
-            raise ToolError(
-                f"Threads nest at most {limits.max_thread_depth} deep (max_thread_depth)."
-            )
-        if starts and self._running_under(root) >= (most := limits.max_running_threads):
-            raise ToolError(
-                f"{most} threads are running already (max_running_threads). Wait for one."
-            )
-        while self._sent and self._sent[0][0] <= now - 60:
-            self._sent.popleft()
-        if sum(each == root for _, each in self._sent) >= (
-            most := limits.thread_messages_per_minute
-        ):
-            raise ToolError(f"That is over {most} messages a minute (thread_messages_per_minute).")
-        self._sent.append((now, root))
-        job.starts_under = root if starts else None
-
-    def _running_under(self, root: str) -> int:
+    def _running_under(self, root: str) -> set[str]:
         with self._runtime.store.read() as txn:
-            awake = [row.summary for row in queries.awake(txn)]
-        running = {
-            each.session.session_id.lower()
-            for each in awake
-            if each.root == root != each.session.session_id.lower() and _is_running(each)
-        }
+            awake = [row.summary.session for row in queries.awake(txn) if row.summary.root == root]
         starting = (job.watched for job in self._open_jobs() if job.starts_under == root)
-        return len(running.union(*starting))
-
-
-def _is_running(summary: Summary) -> bool:
-    session, goal = summary.session, summary.session.goal
-    is_at_work = session.status.type == "active" or bool(goal and goal.status == "active")
-    return session.source != "guardian" and (is_at_work or session.pending_input > 0)
+        return bounds.running(root, awake).union(*starting)
 
 
 def _named(job: Job, thread_id: str | None) -> str:

@@ -6,6 +6,7 @@ import re
 from html import escape
 
 from moorage.events.model.base import Shape
+from moorage.events.task_tools.tools import ToolError
 
 ENVELOPE_ALLOWANCE_BYTES = 256
 
@@ -26,6 +27,13 @@ def wrap(source_thread_id: str, prompt: str) -> str:
         f"<codex_delegation>\n  <source_thread_id>{source}</source_thread_id>\n"
         f"  <input>{text}</input>\n</codex_delegation>"
     )
+
+
+def wrap_within(limit: int, source_thread_id: str, prompt: str) -> str:
+    wrapped = wrap(source_thread_id, prompt)
+    if len(prompt.encode()) > limit or len(wrapped.encode()) > limit + ENVELOPE_ALLOWANCE_BYTES:
+        raise ToolError(f"A prompt may have {limit} bytes (max_prompt_bytes); & < > count more.")
+    return wrapped
 
 
 def unwrap(text: str) -> Delegated | None:

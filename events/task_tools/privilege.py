@@ -2,9 +2,101 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from moorage.events.model.identity import OUTSIDE, Identity
+from moorage.events.model.places import AccountHome
 from moorage.events.model.settings import Sandbox, Settings
+from moorage.events.task_tools.tools import ToolError
 
 _MODES = ("read-only", "workspace-write", "danger-full-access")
+
+
+class Facts(NamedTuple):
+    """What their machines say of a caller and its target.
+
+    One is `unconfined` if it `may_be_unconfined` and its agent has no sandbox.
+    """
+
+    caller_unconfined: bool
+    both_unconfined: bool
+    target_directory: str  # with links followed
+    caller_repository: str | None = None  # needed only if it `goes_by_repository`
+
+
+class OtherAgent(NamedTuple):
+    """An agent that is not the caller's own, as it is on the caller's machine."""
+
+    name: str
+    provider: str
+    home: AccountHome
+    has_sandbox: bool
+    asks_for_all: bool
+    unhonoured: Callable[[Settings], str | None]
+
+
+def may_be_unconfined(identity: Identity) -> bool:
+    """Such a session asks for want of a sandbox, if its agent has none."""
+    return identity.settings.approval_policy == "on-request" and identity.held_to is None
+
+
+def goes_by_repository(caller: Identity, target: Identity) -> bool:
+    """A program outside has no id to tell the threads that it started by."""
+    is_an_outsiders = caller.epoch == target.root == OUTSIDE and caller.node == target.node
+    return is_an_outsiders and target.worktree is not None
+
+
+def check_target(caller: Identity, target: Identity, facts: Facts) -> None:
+    """Raises ToolError if the target may do what the caller may not."""
+    sandbox, limit = _sandbox(target), _limit(caller, facts.caller_unconfined)
+    if not facts.both_unconfined:
+        if not is_within(sandbox, limit):
+            raise ToolError("That thread's sandbox is wider than yours.")
+        cwd, own_cwd = facts.target_directory, caller.cwd if caller.node == target.node else None
+        is_own = cwd == target.cwd and _has_started(caller, target, facts.caller_repository)
+        if _writes_elsewhere(sandbox, cwd, limit, own_cwd) and not is_own:
+            raise ToolError(
+                "That thread's sandbox is wider than yours: it writes in another folder."
+            )
+    if not _asks_as_much(target.settings, caller.settings):
+        raise ToolError("That thread's approval settings are wider than yours.")
+
+
+def inherited(caller: Identity) -> Identity:
+    return replace(caller, settings=replace(caller.settings, launch_context=None))
+
+
+def inherited_on(agent: OtherAgent, caller: Identity, *, caller_unconfined: bool) -> Identity:
+    """The caller's identity on that agent, held to no more than the caller may do."""
+    limit, held_to = _limit(caller, caller_unconfined), None
+    settings = replace(inherited(caller).settings, sandbox=limit, model_provider=None)
+    if limit.mode != "danger-full-access" and not agent.has_sandbox:
+        if not agent.asks_for_all or settings.approval_policy == "never":
+            raise ToolError(f"{agent.name} has no sandbox, and cannot be held to yours by asking.")
+        settings, held_to = replace(settings, sandbox=Sandbox("danger-full-access")), limit
+    if name := agent.unhonoured(settings):
+        raise ToolError(f"{agent.name} cannot honour your setting {name}.")
+    other = replace(caller, agent=agent.name, provider=agent.provider, account_home=agent.home)
+    return replace(other, settings=settings, held_to=held_to)
+
+
+def _sandbox(identity: Identity) -> Sandbox:
+    return identity.held_to or identity.settings.sandbox
+
+
+def _limit(caller: Identity, is_unconfined: bool) -> Sandbox:
+    """An agent that asks for want of a sandbox has full access on record, but not to give away."""
+    return Sandbox() if is_unconfined else _sandbox(caller)
+
+
+def _has_started(caller: Identity, target: Identity, repository: str | None) -> bool:
+    if caller.epoch != OUTSIDE:
+        return caller.session_id.lower() in map(str.lower, target.lineage)
+    worktree = target.worktree if goes_by_repository(caller, target) else None
+    return worktree is not None and worktree.repository == repository
 
 
 def is_within(sandbox: Sandbox, limit: Sandbox) -> bool:
@@ -21,7 +113,7 @@ def is_within(sandbox: Sandbox, limit: Sandbox) -> bool:
     return sandbox.network_access <= limit.network_access and (reads_only or not writes_more)
 
 
-def writes_elsewhere(sandbox: Sandbox, cwd: str, limit: Sandbox, limit_cwd: str | None) -> bool:
+def _writes_elsewhere(sandbox: Sandbox, cwd: str, limit: Sandbox, limit_cwd: str | None) -> bool:
     """Whether a session in `cwd` writes a folder that one in `limit_cwd` cannot.
 
     `limit_cwd` is None if that one is on another machine.
@@ -36,7 +128,7 @@ def _is_under(path: str, roots: tuple[str, ...]) -> bool:
     return is_plain and any(f"{path}/".startswith(f"{root.rstrip('/')}/") for root in roots)
 
 
-def asks_as_much(settings: Settings, limit: Settings) -> bool:
+def _asks_as_much(settings: Settings, limit: Settings) -> bool:
     """A person may always be asked. The Guardian or nobody may decide only as for the caller."""
     if settings.approval_policy == "never":
         return limit.approval_policy == "never"
