@@ -56,7 +56,7 @@ class ChangingTools:
             raise ToolError(refusal.message)
         lineage = (*caller.lineage, caller.session_id) if job.caller.key else ()
         machine = runtime.machine(caller)
-        identity = machine.do(facts.inherited, caller, agent, env)
+        identity = yield from jobs.offload(lambda: machine.do(facts.inherited, caller, agent, env))
         if agent != caller.agent and identity.settings.approvals_reviewer == "auto_review":
             policy.reviewing_agent(runtime.launcher, runtime.launcher.settings().guardian, agent)
         identity = replace(
@@ -70,7 +70,11 @@ class ChangingTools:
         )
         if self._is_new(thread_id, operation):
             self._admit(job, identity.root, depth=identity.depth, starts=thread_id)
-            identity = machine.do(workspaces.with_files, identity, env, new_worktree=asked.worktree)
+            identity = yield from jobs.offload(
+                lambda: machine.do(
+                    workspaces.with_files, identity, env, new_worktree=asked.worktree
+                )
+            )
         model = asked.model or (own.model if is_same else None)
         efforts = lifecycle.efforts_by_model(own).get(asked.model or "", [own.effort])
         create = Create(
@@ -85,24 +89,24 @@ class ChangingTools:
         return as_json({"threadId": thread_id})
 
     def send(self, job: Job, asked: tools.SendMessageToThread) -> Work[str]:
-        target, operation = self._thread(asked.thread_id), _operation(job)
-        session, prompt = target.session, self._envelope(job, asked.prompt)
-        if self._is_new(session.session_id, operation):
-            identity = self._within_reach(job, target)
-            counts = bool(target.lineage or session.source == "task")
-            starts = session.session_id if counts and not bounds.is_running(session) else None
-            self._admit(job, identity.root, starts=starts)
+        thread_id, operation = self._thread(asked.thread_id).session.session_id, _operation(job)
+        prompt = self._envelope(job, asked.prompt)
+        if self._is_new(thread_id, operation):
+            target = yield from self._within_reach(job, thread_id)
+            is_idle = not bounds.is_running(self._thread(thread_id).session)  # as it is by now
+            counts = bool(target.lineage or target.source == "task")
+            self._admit(job, target.root, starts=thread_id if counts and is_idle else None)
         source = Delegation("send_message_to_thread", _source(job))
         send = Send(operation, (TextBlock(prompt),), delegation=source, model=asked.model)
-        yield from jobs.mutate(self._runtime.store, job, session.session_id, send, None)
-        return as_json({"threadId": session.session_id})
+        yield from jobs.mutate(self._runtime.store, job, thread_id, send, None)
+        return as_json({"threadId": thread_id})
 
     def fork(self, job: Job, asked: tools.ForkThread) -> Work[str]:
         runtime, original = self._runtime, self._thread(_named(job, asked.thread_id))
         thread_id, operation = ids.session_id(job.caller.identity.epoch, job.key), _operation(job)
         original_id = original.session.session_id
         if self._is_new(thread_id, operation):
-            own = self._within_reach(job, original)
+            own = yield from self._within_reach(job, original_id)
             create = self._plan_fork(original_id, thread_id, operation)
             self._admit(job, create.identity.root, depth=create.identity.depth)
             env = runtime.launcher.launch_env(own, self._state(original_id).process.running)
@@ -162,12 +166,13 @@ class ChangingTools:
         with self._runtime.store.read() as txn:
             return reading.thread(txn, thread_id).summary
 
-    def _within_reach(self, job: Job, target: Summary) -> Identity:
-        identity, caller = self._state(target.session.session_id).identity, job.caller
-        if identity.session_id.lower() != caller.key:
-            found = facts.about(self._runtime, caller.identity, identity, caller.launch_env)
-            privilege.check_target(caller.identity, identity, found)
-        return identity
+    def _within_reach(self, job: Job, thread_id: str) -> Work[Identity]:
+        caller, env = job.caller.identity, job.caller.launch_env
+        target = self._state(thread_id).identity
+        if thread_id.lower() != job.caller.key:
+            found = yield from jobs.offload(lambda: facts.about(self._runtime, caller, target, env))
+            privilege.check_target(caller, target, found)
+        return target
 
     def _is_new(self, session_id: str, operation: Operation) -> bool:
         """The bounds are not for a change that was made just before a crash."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,7 +24,7 @@ RECHECK_S = 2
 
 
 class Ask(NamedTuple):
-    """Is sent the session's reply."""
+    """Of a session."""
 
     key: str
     command: Command
@@ -36,7 +37,14 @@ class Pause(NamedTuple):
     seconds: float
 
 
-Work = Generator[Ask | Pause, Any, T]
+class Offload(NamedTuple):
+    """To a thread of its own."""
+
+    work: Callable[[], object]
+
+
+# After an Ask or an Offload, it is sent a future that is done.
+Work = Generator[Ask | Pause | Offload, Any, T]
 
 
 @dataclass(frozen=True)
@@ -65,9 +73,15 @@ class Job:
                 self.refused[event.operation_id] = event.refusal
 
 
+def offload(work: Callable[[], T]) -> Work[T]:
+    """For what may block. Other jobs go on meanwhile, so what was read before may be stale."""
+    done: Future[T] = yield Offload(work)
+    return done.result()
+
+
 def ask(key: str, command: Command, env: Mapping[str, str] | None = None) -> Work[object]:
     while True:
-        reply = yield Ask(key.lower(), command, env)
+        reply = (yield Ask(key.lower(), command, env)).result()
         if not isinstance(reply, Refusal):
             return reply
         if reply.code not in (refusals.RECONCILING, refusals.UNAVAILABLE):

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from typing import Any
 
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine.site import HeldUpError
@@ -15,7 +16,7 @@ from moorage.actors.runtime.requests import Do, Router
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools import reading
 from moorage.actors.task_tools.changing import ChangingTools
-from moorage.actors.task_tools.jobs import RECHECK_S, Ask, Job, Work
+from moorage.actors.task_tools.jobs import RECHECK_S, Ask, Job, Offload, Pause, Work
 from moorage.events.decider.schema import Commit
 from moorage.events.task_tools import tools
 from moorage.events.task_tools.tools import Result, ToolError
@@ -50,7 +51,7 @@ class _Running:
 @dataclass(frozen=True)
 class _Replied:
     running: _Running
-    reply: object
+    reply: Future[Any]
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,22 @@ class _Committed:
 
 
 ToolboxMessage = Begin | CallOff | _Replied | _Committed
+
+
+class _Worker(Actor[None]):
+    """One for each blocking call, so that none waits behind another."""
+
+    def __init__(self, work: Callable[[], object], reply: Future[object]) -> None:
+        super().__init__()
+        self._work = work
+        self._reply = reply
+
+    def on_launch(self) -> None:
+        self.ref.stop()
+        try:
+            self._reply.set_result(self._work())
+        except Exception as error:
+            self._reply.set_exception(error)
 
 
 class Toolbox(Actor[ToolboxMessage]):
@@ -100,7 +117,7 @@ class Toolbox(Actor[ToolboxMessage]):
         due = [each.wake_at for each in self._running.values() if each.wake_at is not None]
         self.wake_in(min(due) - time.monotonic() if due else None)
 
-    def _resume(self, running: _Running, reply: object) -> None:
+    def _resume(self, running: _Running, reply: Future[Any] | None) -> None:
         running.wake_at = None
         try:
             step = running.work.send(reply)
@@ -115,17 +132,21 @@ class Toolbox(Actor[ToolboxMessage]):
             logger.exception("%s failed", running.begun.tool)
             result = tools.failure("The host failed on this call.")
         else:
-            if isinstance(step, Ask):
-                request = Do(step.command, step.launch_env, Future())
-                request.reply.add_done_callback(
-                    lambda f: self.ref.tell(_Replied(running, f.result()))
-                )
-                self._route(step.key, request)
-            else:
-                running.wake_at = time.monotonic() + step.seconds
+            self._take(running, step)
             return
         del self._running[running.begun.name]
         running.begun.report(result)
+
+    def _take(self, running: _Running, step: Ask | Pause | Offload) -> None:
+        if isinstance(step, Pause):
+            running.wake_at = time.monotonic() + step.seconds
+            return
+        reply = Future[Any]()
+        reply.add_done_callback(lambda done: self.ref.tell(_Replied(running, done)))
+        if isinstance(step, Ask):
+            self._route(step.key, Do(step.command, step.launch_env, reply))
+        else:
+            _Worker(step.work, reply).launch()
 
     def _work(self, begun: Begin) -> Work[str]:
         job, changing = begun.job, self._changing
