@@ -144,7 +144,7 @@ def _load(txn: Transaction, kind: Kind[S], address: str, stream: int | None) -> 
     return Loaded(address, state, stream, None if live is None else bytes(live))
 
 
-def fold_from(txn: Transaction, stream: int, state: S, kind: Kind[Any] = SESSION) -> S:
+def fold_from(txn: Transaction, stream: int, state: S, kind: Kind[S]) -> S:
     """In batches. At any doubt it goes on one by one, which can say what is wrong."""
     prefix, table = number(stream), SKIMMED_LOG if kind is SESSION else schema.log_of(kind)
     entries = txn.raw(LOG, number(stream, state.position + 1))
@@ -154,8 +154,7 @@ def fold_from(txn: Transaction, stream: int, state: S, kind: Kind[Any] = SESSION
         if (first, last) != (state.position + 1, state.position + len(batch)):
             break
         state = kind.fold_all(state, batch)
-    state = kind.fold_all(state, commits(txn, stream, state.position, kind))
-    return state
+    return kind.fold_all(state, commits(txn, stream, state.position, kind))
 
 
 def _snapshot(txn: Transaction, kind: Kind[S], prefix: bytes) -> S:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import time
 
 import msgspec
@@ -120,4 +119,4 @@ def unsaved(clone: Clone, access: Access) -> str | None:
 
 def remove(clone: Clone, access: Access, *, discard: bool) -> None:
     if clone.path and (discard or unsaved(clone, access) is None):
-        shutil.rmtree(clone.path, ignore_errors=True)
+        worktrees.remove_tree(clone.path)

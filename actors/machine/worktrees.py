@@ -172,9 +172,17 @@ def remove(worktree: Worktree, access: Access, *, discard: bool = False) -> None
         if discard or unsaved(worktree, access) is None:
             with gits.opened(worktree.repository, access) as git:
                 if not _is_locked(git, worktree):
-                    shutil.rmtree(worktree.path, ignore_errors=True)
+                    remove_tree(worktree.path)
                     named = (worktree.path, worktree.branch, worktree.start)
                     git(_FORGET, *named, grants=gits.writing(worktree.repository))
+
+
+def remove_tree(path: str) -> None:
+    """Set aside first: what a crash left half removed would pass for unsaved work."""
+    aside = Path(path).with_name(f".gone-{Path(path).name}")
+    with suppress(OSError):
+        os.rename(path, aside)
+    shutil.rmtree(aside, ignore_errors=True)
 
 
 def _is_locked(git: Git, worktree: Worktree) -> bool:

@@ -8,6 +8,7 @@ code. Whatever is more than appended text goes the usual way.
 from __future__ import annotations
 
 import asyncio
+import inspect
 import itertools
 import threading
 from collections import Counter, deque
@@ -27,6 +28,8 @@ GROUP_SIZE, PHASES = 20, (0, 4, 2, 6, 1, 5, 3, 7)
 
 
 class StreamingActor(Actor[None]):
+    restarts = True
+
     def __init__(self, loop: asyncio.AbstractEventLoop, writer: Writer, window_s: float) -> None:
         super().__init__()
         self._loop = loop
@@ -34,6 +37,7 @@ class StreamingActor(Actor[None]):
         self._gather_s = window_s * GATHER_WINDOWS
         self._gathered: list[TextWrite] = []
         self._due: deque[TextWrite] = deque()
+        self._begun: list[TextWrite] = []
         self._groups: dict[object, int] = {}
         self._joining = threading.Lock()
 
@@ -62,9 +66,18 @@ class StreamingActor(Actor[None]):
         self._gathered.clear()
         self.ref.tell(None)
 
+    def on_launch(self) -> None:
+        """After a failure, the sessions that it had borrowed are given back and restarted."""
+        for write in self._begun:
+            with suppress(StopIteration):
+                if inspect.getgeneratorstate(write) == inspect.GEN_CREATED:
+                    next(write)
+                write.send(RuntimeError("the streaming actor failed"))
+        self._begun = []
+
     def handle(self, message: None) -> None:
         """All that is due, so that a host which has fallen behind syncs less often."""
-        writes = [self._due.popleft() for _ in range(len(self._due))]
+        writes = self._begun = [self._due.popleft() for _ in range(len(self._due))]
         changes = {write: change for write in writes if (change := next(write, None))}
         try:
             results = self._writer.commit_all(changes.values())

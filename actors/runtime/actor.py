@@ -7,6 +7,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any, Generic, TypeVar, final
 
 import pykka
@@ -175,3 +176,19 @@ class Actor(pykka.ThreadingActor, Generic[M]):
     @staticmethod
     def _create_actor_inbox() -> _Inbox:
         return _Inbox()
+
+
+class Errand(Actor[None]):
+    """One blocking call on a thread of its own, so that none waits behind another."""
+
+    def __init__(self, work: Callable[[], object], reply: Future[object]) -> None:
+        super().__init__()
+        self._work = work
+        self._reply = reply
+
+    def on_launch(self) -> None:
+        self.ref.stop()
+        try:
+            self._reply.set_result(self._work())
+        except Exception as error:
+            self._reply.set_exception(error)

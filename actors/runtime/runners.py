@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from moorage.actors.runtime.actor import Actor
+from moorage.actors.runtime.actor import Errand
 from moorage.actors.runtime.requests import Finish, Router, is_passing
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.model import effects
@@ -54,22 +54,15 @@ class Runner(Generic[E]):
     def leave(self) -> None:
         """The actor ends. What is still owed is started again by the next one."""
 
-
-class Errand(Actor[None]):
-    """Blocking work on a thread of its own. It returns the input that answers its effect."""
-
-    def __init__(self, scene: Scene, work: Callable[[], object]) -> None:
-        super().__init__()
-        self._scene = scene
-        self._work = work
-
-    def on_launch(self) -> None:
-        self.ref.stop()
-        self._scene.report(self._work())
-
-    def on_exit(self, failure: BaseException | None) -> None:
-        if failure:
-            self._scene.fail(failure)
+    def in_background(self, work: Callable[[], object]) -> None:
+        """`work` may block. It returns the input that answers its effect."""
+        scene, done = self.scene, Future[object]()
+        done.add_done_callback(
+            lambda _: (
+                scene.fail(error) if (error := done.exception()) else scene.report(done.result())
+            )
+        )
+        Errand(work, done).launch()
 
 
 class TellRunner(Runner[effects.Tell]):

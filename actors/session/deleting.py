@@ -7,7 +7,7 @@ from typing import Any
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import workspaces
 from moorage.actors.machine.site import HeldUpError
-from moorage.actors.runtime.runners import Errand, Runner
+from moorage.actors.runtime.runners import Runner
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.decider.children.types import ChildrenListed, ListChildren
 from moorage.events.decider.cleanup.types import FilesRemoved, RemoveFiles
@@ -26,7 +26,7 @@ class ChildrenRunner(Runner[ListChildren]):
 
 class RemovalRunner(Runner[RemoveFiles]):
     def start(self, loaded: Loaded[Any], effect: RemoveFiles) -> None:
-        Errand(self.scene, lambda: _remove(self.scene.runtime, effect)).launch()
+        self.in_background(lambda: _remove(self.scene.runtime, effect))
 
 
 def _remove(runtime: Runtime, effect: RemoveFiles) -> FilesRemoved:

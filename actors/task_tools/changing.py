@@ -5,23 +5,27 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable
 
+import msgspec
 from msgspec.structs import replace
 
 from moorage.actors.guardian import policy
 from moorage.actors.machine import workspaces
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools import facts, jobs, reading
-from moorage.actors.task_tools.jobs import Job, Pause, Work
+from moorage.actors.task_tools.jobs import Job, Work
+from moorage.events.decider.children.types import SetArchived
 from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.imports import forking
+from moorage.events.decider.imports.types import PickUp
 from moorage.events.decider.lifecycle import rules as lifecycle
-from moorage.events.decider.lifecycle.types import Close, Create, SetTitle, Unarchive
+from moorage.events.decider.lifecycle.types import Create, SetTitle
 from moorage.events.decider.schema import State
 from moorage.events.model import envelope, ids
 from moorage.events.model.identity import OUTSIDE, Identity
 from moorage.events.model.items import Delegation, TextBlock
 from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.results import Archived
 from moorage.events.projections.summary import Summary
 from moorage.events.task_tools import bounds, delegation, privilege, tools
 from moorage.events.task_tools.tools import ToolError
@@ -107,9 +111,10 @@ class ChangingTools:
         original_id = original.session.session_id
         if self._is_new(thread_id, operation):
             own = yield from self._within_reach(job, original_id)
+            env = runtime.launcher.launch_env(own, self._state(original_id).process.running)
+            yield from jobs.ask(original_id, PickUp(_client(job)), env)
             create = self._plan_fork(original_id, thread_id, operation)
             self._admit(job, create.identity.root, depth=create.identity.depth)
-            env = runtime.launcher.launch_env(own, self._state(original_id).process.running)
         else:  # the ledger answers
             create, env = Create(operation, job.caller.identity), None
         yield from jobs.mutate(runtime.store, job, thread_id, create, env)
@@ -138,25 +143,13 @@ class ChangingTools:
             job.caller,
         )
         own_line = [each.lower() for each in caller.identity.lineage] + [caller.key]
-        if not asked.archived:
-            yield from jobs.ask(thread_id, Unarchive(_client(job)))
-        elif thread_id.lower() in own_line:
+        if asked.archived and thread_id.lower() in own_line:
             raise ToolError("You cannot archive your own thread, or one that it descends from.")
-        else:
-            with self._runtime.store.read() as txn:
-                descendants = queries.descendants(txn, thread_id)
-            for each in (thread_id, *descendants):
-                yield from self._archive(job, each)
-        return as_json({"threadId": thread_id, "archived": asked.archived})
-
-    def _archive(self, job: Job, session_id: str) -> Work[None]:
-        job.watched.add(session_id.lower())
-        if self._state(session_id).exists:
-            yield from jobs.ask(session_id, Close(_client(job), "archive"))
-        while (state := self._state(session_id)).lifecycle.hold == "closing":
-            if state.process.phase == "unproved":
-                raise ToolError(f"The agent of {session_id} could not be stopped.")
-            yield Pause(jobs.RECHECK_S)
+        command = SetArchived(_operation(job), asked.archived)
+        done = yield from jobs.ask(thread_id, command, to_the_end=True)
+        result: dict[str, object] = {"threadId": thread_id, "archived": asked.archived}
+        left = msgspec.convert(done, Archived).left_running
+        return as_json(result | ({"leftRunning": left} if left else {}))
 
     def _state(self, session_id: str | None) -> State:
         with self._runtime.store.read() as txn:

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from moorage.actors.runtime.requests import is_passing
 from moorage.events.decider.schema import Command, Commit, Mutation
 from moorage.events.model import refusals
 from moorage.events.model.identity import Identity
@@ -29,6 +30,7 @@ class Ask(NamedTuple):
     key: str
     command: Command
     launch_env: Mapping[str, str] | None = None
+    to_the_end: bool = False  # of its operation
 
 
 class Pause(NamedTuple):
@@ -79,12 +81,14 @@ def offload(work: Callable[[], T]) -> Work[T]:
     return done.result()
 
 
-def ask(key: str, command: Command, env: Mapping[str, str] | None = None) -> Work[object]:
+def ask(
+    key: str, command: Command, env: Mapping[str, str] | None = None, *, to_the_end: bool = False
+) -> Work[object]:
     while True:
-        reply = (yield Ask(key.lower(), command, env)).result()
+        reply = (yield Ask(key.lower(), command, env, to_the_end)).result()
         if not isinstance(reply, Refusal):
             return reply
-        if reply.code not in (refusals.RECONCILING, refusals.UNAVAILABLE):
+        if not is_passing(reply):
             raise ToolError(reply.message)
         yield Pause(RETRY_S)
 

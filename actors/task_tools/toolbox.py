@@ -11,13 +11,14 @@ from typing import Any
 
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine.site import HeldUpError
-from moorage.actors.runtime.actor import Actor
-from moorage.actors.runtime.requests import Do, Router
+from moorage.actors.runtime.actor import Actor, Errand
+from moorage.actors.runtime.requests import Do, Finish, Router
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools import reading
 from moorage.actors.task_tools.changing import ChangingTools
 from moorage.actors.task_tools.jobs import RECHECK_S, Ask, Job, Offload, Pause, Work
 from moorage.events.decider.schema import Commit
+from moorage.events.model.operation import Once
 from moorage.events.task_tools import tools
 from moorage.events.task_tools.tools import Result, ToolError
 from moorage.storage.errors import DamagedError
@@ -63,23 +64,9 @@ class _Committed:
 ToolboxMessage = Begin | CallOff | _Replied | _Committed
 
 
-class _Worker(Actor[None]):
-    """One for each blocking call, so that none waits behind another."""
-
-    def __init__(self, work: Callable[[], object], reply: Future[object]) -> None:
-        super().__init__()
-        self._work = work
-        self._reply = reply
-
-    def on_launch(self) -> None:
-        self.ref.stop()
-        try:
-            self._reply.set_result(self._work())
-        except Exception as error:
-            self._reply.set_exception(error)
-
-
 class Toolbox(Actor[ToolboxMessage]):
+    restarts = True
+
     def __init__(self, runtime: Runtime, route: Router) -> None:
         super().__init__()
         self._runtime = runtime
@@ -88,6 +75,11 @@ class Toolbox(Actor[ToolboxMessage]):
         self._changing = ChangingTools(
             runtime, lambda: (r.begun.job for r in self._running.values())
         )
+
+    def on_launch(self) -> None:
+        """After a failure every open call starts again, which does no harm."""
+        for running in list(self._running.values()):
+            self.handle(running.begun)
 
     def hear(self, key: str, commit: Commit) -> None:
         """From any thread. A job is listed before it reads the store, so it misses nothing."""
@@ -143,10 +135,12 @@ class Toolbox(Actor[ToolboxMessage]):
             return
         reply = Future[Any]()
         reply.add_done_callback(lambda done: self.ref.tell(_Replied(running, done)))
-        if isinstance(step, Ask):
+        if isinstance(step, Ask) and step.to_the_end and isinstance(step.command, Once):
+            self._route(step.key, Finish(step.command, reply))
+        elif isinstance(step, Ask):
             self._route(step.key, Do(step.command, step.launch_env, reply))
         else:
-            _Worker(step.work, reply).launch()
+            Errand(step.work, reply).launch()
 
     def _work(self, begun: Begin) -> Work[str]:
         job, changing = begun.job, self._changing

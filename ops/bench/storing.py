@@ -19,6 +19,7 @@ import msgspec
 
 from moorage.actors.runtime.monitor import Monitor
 from moorage.actors.runtime.writer import Writer
+from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.schema import State
 from moorage.ops.bench import dry
 from moorage.ops.bench.figures import OURS, Bench, Figure, Target, figure
@@ -144,7 +145,7 @@ async def folding(bench: Bench) -> list[Figure]:
 
         def ours() -> int:
             with store.read() as txn:
-                log.fold_from(txn, 1, State())
+                log.fold_from(txn, 1, State(), SESSION)
             return events
 
         ways: dict[str, Callable[[], int]] = {OURS: ours}

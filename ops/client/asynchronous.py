@@ -30,7 +30,14 @@ from moorage.events.model.goal import (
 from moorage.events.model.items import Block, ImageBlock, Item, Message, Question, TextBlock, Turn
 from moorage.events.model.pages import Append, Cursor, Direction, Submission
 from moorage.events.model.places import Placement
-from moorage.events.model.results import Attached, CommandOutcome, Found, ImportReport, Responded
+from moorage.events.model.results import (
+    Archived,
+    Attached,
+    CommandOutcome,
+    Found,
+    ImportReport,
+    Responded,
+)
 from moorage.events.model.session import Activity, Segment, Session, Waiting
 from moorage.events.model.settings import Configured, Settings, SettingsPatch
 from moorage.events.text.wording import PLACEMENT
@@ -432,11 +439,13 @@ class Client:
     async def close(self, session_id: str) -> None:
         await self._call(protocol.CLOSE, SessionParams(session_id))
 
-    async def archive(self, session_id: str) -> None:
-        await self._call(protocol.ARCHIVE, SessionParams(session_id))
+    async def archive(self, session_id: str) -> Archived:
+        """With all below it, but for forks that are at work."""
+        return await self._call(protocol.ARCHIVE, SessionParams(session_id))
 
-    async def unarchive(self, session_id: str) -> None:
-        await self._call(protocol.UNARCHIVE, SessionParams(session_id))
+    async def unarchive(self, session_id: str) -> Archived:
+        """With those that were archived along with it."""
+        return await self._call(protocol.UNARCHIVE, SessionParams(session_id))
 
     async def delete(self, session_id: str, *, discard_changes: bool = False) -> None:
         await self._call(protocol.DELETE, protocol.DeleteParams(session_id, discard_changes))

@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from moorage.events.decider.agent_process.types import Observed
 from moorage.events.decider.delivery.types import MessageQueued
 from moorage.events.decider.kinds import SESSION
-from moorage.events.decider.schema import Command, Commit, Input, Mutation, tag
+from moorage.events.decider.schema import Command, Commit, Input, tag
 from moorage.events.model.base import Shape
 from moorage.events.model.effects import TimerFired
+from moorage.events.model.operation import Once
 from moorage.events.model.show import Party, Story
 from moorage.events.replay import causes
 from moorage.events.text.cutting import as_json
@@ -162,6 +163,6 @@ def why(recording: Recording, seq: Seq) -> list[Entry]:
 
 
 def client_of(given: Input) -> str | None:
-    if isinstance(given, Mutation):
+    if isinstance(given, Once):
         return given.operation.client_id
     return given.client_id if isinstance(given, Command) else None

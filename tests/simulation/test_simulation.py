@@ -92,8 +92,8 @@ def without_projecting_from_the_log_alone(patch):
         patch,
         views,
         "project",
-        lambda f, txn, stream, c, *states: f(
-            txn, stream, replace(c, at=World.current.now_ms), *states
+        lambda f, txn, stream, address, c, *states: f(
+            txn, stream, address, replace(c, at=World.current.now_ms), *states
         ),
     )
 

@@ -17,20 +17,21 @@ from moorage.actors.codecs.codec import Launch
 from moorage.actors.machine.launcher import Agent
 from moorage.actors.provider import actor as provider
 from moorage.actors.runtime import actor as base
-from moorage.actors.runtime import timers
+from moorage.actors.runtime import stream, timers
 from moorage.actors.runtime.monitor import Monitor
 from moorage.actors.runtime.requests import AskActivity, Do, Wake
-from moorage.actors.runtime.supervisor import Route, ShutdownAll, Supervisor
+from moorage.actors.runtime.supervisor import Route, ShutdownAll
 from moorage.actors.session import actor as session
 from moorage.actors.session import announcer
 from moorage.actors.task_tools import changing, reading, toolbox
 from moorage.actors.tuning import GuardianSettings, Tuning
+from moorage.actors.wiring import Actors
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Close, Create, Ensure
-from moorage.events.decider.schema import Mutation
+from moorage.events.decider.schema import Mutation, State
 from moorage.events.decider.turns.types import Cancel
 from moorage.events.model.items import Approval, Message, Status, TextBlock
 from moorage.events.model.operation import Operation
@@ -38,7 +39,7 @@ from moorage.events.model.pages import Cursor
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.settings import Settings
 from moorage.events.replay.verification import difference
-from moorage.storage import ledger, log, maintenance, queries, schema
+from moorage.storage import ledger, log, maintenance, queries, schema, streams
 from moorage.storage.errors import WriteError
 from moorage.storage.folder import DataFolder
 from moorage.storage.frames import FrameFiles
@@ -71,7 +72,7 @@ def install(monkeypatch):
     clock = SimpleNamespace(
         monotonic=lambda: World.current.monotonic, time_ns=lambda: World.current.books.next("")
     )
-    for module in (base, session, provider, timers, toolbox, reading, changing):
+    for module in (base, stream, session, provider, timers, toolbox, reading, changing):
         monkeypatch.setattr(module, "time", clock)
     monkeypatch.setattr(base.Actor, "launch", lambda actor: World.current.adopt(actor))
     monkeypatch.setattr(provider, "KeeperPipe", Pipe)
@@ -158,7 +159,7 @@ class World:
         self.calm = True
         self.disk_full = False
         self.farewell = None
-        self.state = log.Loaded().state  # as last committed
+        self.state = State()  # as last committed
         # Some runs are nearly smooth and get far; others stumble at every turn.
         self.roughness = self.chance.choice([0.3, 1, 3])
         self.pursues, self.is_guarded = seed % 3 == 1, seed % 3 == 2
@@ -216,7 +217,10 @@ class World:
 
     def start_host(self):
         self.actors, self.unstarted, self.pipes, self.farewell = [], [], [], None
-        self.supervisor = Supervisor(self.runtime, self).launch()
+        actors = Actors(self.runtime, self)
+        for actor in (actors.supervisor, actors.toolbox, actors.streaming):
+            actor.launch()
+        self.supervisor = actors.supervisor.ref
         for key in self.awake():
             self.tell(Wake(Future()), key)
         for subscriber in self.subscribers:
@@ -226,7 +230,7 @@ class World:
 
     def awake(self):
         with self.store.read() as txn:
-            return [row.summary.session.session_id.lower() for row in queries.awake(txn)]
+            return streams.awake(txn)
 
     def tell(self, request, key=KEY):
         self.supervisor.tell(Route(key, request))
@@ -520,7 +524,7 @@ class World:
     def check_replay(self):
         with self.store.read() as txn:
             for _, row in txn.scan(schema.SESSIONS):
-                state = log.Loaded().state
+                state = State()
                 for commit in log.commits(txn, row.stream):
                     differs = difference(state, commit)
                     self.check(not differs, "a replay decides the same", differs)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Literal
 
 from moorage.events.model.base import Value
-from moorage.events.model.effects import Effect
+from moorage.events.model.effects import Effect, Result
 from moorage.events.model.operation import Once
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import Archived
-from moorage.events.task_tools.tools import Result
 
 Action = Literal["archive", "unarchive", "delete"]
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Literal
 
 from moorage.events.model.base import Value
-from moorage.events.model.effects import Effect
+from moorage.events.model.effects import Effect, Result
 from moorage.events.model.operation import Once
 from moorage.events.model.places import Clone, Worktree
 from moorage.events.model.settings import Sandbox
-from moorage.events.task_tools.tools import Result
 
 CLEANUP_ADDRESS = "cleanup:host"
 

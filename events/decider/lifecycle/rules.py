@@ -323,8 +323,8 @@ def evolve(own: Lifecycle, event: Event, at: int) -> Lifecycle:
 
 def _left(own: Lifecycle) -> Lifecycle:
     """With its conversation among the earlier ones."""
-    own = (conversation_id(own.handle),) if own.handle else ()
-    return replace(own, mark=None, cleared=(*own.cleared, *own)[-CLEARED_KEPT:])
+    left = (conversation_id(own.handle),) if own.handle else ()
+    return replace(own, mark=None, cleared=(*own.cleared, *left)[-CLEARED_KEPT:])
 
 
 SLICE = Slice[State](

@@ -155,7 +155,7 @@ def clear(target: Target, session: Session) -> None:
 
 @group.command()
 def archive(target: Target, session: Session) -> None:
-    """Close a session and hide it."""
+    """Close and hide a session, with its threads."""
     from moorage.ops.cli.commands.archive import archive
 
     archive(target, session)

@@ -7,9 +7,9 @@ from functools import partial
 import msgspec
 
 from moorage.events.decider.children.types import SetArchived
-from moorage.events.decider.turns.rules import finish
 from moorage.events.model.results import Archived
 from moorage.ops import protocol
+from moorage.ops.gateway.commands import finish
 from moorage.ops.gateway.handler import Call, Handler
 
 

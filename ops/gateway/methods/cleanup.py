@@ -12,13 +12,12 @@ from moorage.actors.runtime.shared import Runtime
 from moorage.events.decider.children.types import Delete
 from moorage.events.decider.cleanup import removals
 from moorage.events.decider.cleanup.types import CLEANUP_ADDRESS
-from moorage.events.decider.turns.rules import finish
 from moorage.events.model import refusals
 from moorage.events.model.base import Nothing
 from moorage.events.model.places import Clone, Worktree
 from moorage.events.model.session import Session
 from moorage.ops import protocol
-from moorage.ops.gateway.commands import ask
+from moorage.ops.gateway.commands import ask, finish
 from moorage.ops.gateway.framing import named
 from moorage.ops.gateway.handler import Call, Handler
 from moorage.storage import queries
