@@ -23,8 +23,6 @@ from moorage.actors.codecs.codec import Launch
 from moorage.actors.codecs.registry import CODECS
 from moorage.actors.codecs.transcripts.reader import Place
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine import worktrees
-from moorage.actors.machine.git import Access
 from moorage.actors.machine.runs import environment_of
 from moorage.actors.tuning import Tuning
 from moorage.events.model.effects import Open
@@ -205,9 +203,6 @@ class Launcher:
         place = self.place(identity)
         if name := CODECS[identity.provider].unhonoured(identity.settings):
             raise LaunchError(f"{identity.agent} cannot honour {name}, which config.toml sets.")
-        if identity.worktree and opening.handle is None:
-            access = Access(Path(private_folder), place.env, identity.settings)
-            worktrees.make(identity.worktree, identity.cwd, access)
         if not os.path.isdir(identity.cwd):
             raise LaunchError(f"The session's directory {identity.cwd} is gone. Create it again.")
         try:

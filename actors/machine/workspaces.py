@@ -54,6 +54,13 @@ def with_files(
     return worktrees.with_baseline(identity, access)
 
 
+def make_worktree(site: Site, identity: Identity) -> None:
+    assert identity.worktree is not None
+    env = site.launcher.session_environment(identity)
+    access = Access(site.private_folder, env, identity.settings)
+    worktrees.make(identity.worktree, identity.cwd, access)
+
+
 def objection(site: Site, identity: Identity) -> str | None:
     """Why this machine cannot take an unplaced session."""
     assert identity.unplaced is not None

@@ -19,10 +19,9 @@ from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.tracing import Tracer
 from moorage.actors.errors import LaunchError
 from moorage.actors.keeper import Ticks
-from moorage.actors.machine import agent_io, clones, workspaces
+from moorage.actors.machine import agent_io
 from moorage.actors.machine.site import HeldUpError, run_name
-from moorage.actors.provider import delays
-from moorage.actors.provider.held_actions import unredacted
+from moorage.actors.provider import completion, delays, workspace
 from moorage.actors.provider.messages import Detach, Owed, Report, Taken
 from moorage.actors.provider.pipe import KeeperPipe
 from moorage.actors.provider.streaming import StreamingActor, TextWrite
@@ -30,7 +29,7 @@ from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.runtime.writer import Written
 from moorage.events.model import observations as seen
-from moorage.events.model.effects import AgentEffect, Deliver, Open, ProviderEffect, Rebind, Stop
+from moorage.events.model.effects import AgentEffect, Open, ProviderEffect, Rebind, Stop
 from moorage.events.model.items import Status
 from moorage.events.model.places import Delay
 from moorage.events.text.redaction import Redactor, secrets_in
@@ -157,20 +156,15 @@ class Provider(Actor[ProviderMessage]):
 
     def _place(self) -> None:
         """Where it goes is stored before anything starts there."""
-        runtime, identity = self._runtime, self._identity
         if self._is_stopping:
-            if not identity.placement:
-                clones.abandon(runtime.site, identity)
+            workspace.abandon(self._runtime, self._identity)
             self._finish(delays.NOT_STARTED)
         elif not self._is_being_placed:
-            try:
-                machine = runtime.admit(identity)
-                workplace = machine.do(workspaces.place, identity, machine.name)
-            except LaunchError as error:
-                self._finish(seen.Gone(str(error), lasting=True))
+            if isinstance(placed := workspace.place(self._runtime, self._identity), seen.Gone):
+                self._finish(placed)
             else:
                 self._is_being_placed = True
-                self._send_unsettled((seen.Placed(workplace),), held_up=False)
+                self._send_unsettled((placed,), held_up=False)
 
     def _take_owed(self, effects: tuple[ProviderEffect, ...]) -> None:
         self._owed = effects
@@ -191,38 +185,19 @@ class Provider(Actor[ProviderMessage]):
             if not is_first:
                 self._first_start.wait(FIRST_START_PATIENCE_S)
         name, orphan_s = run_name(identity.epoch, self._fence), runtime.tuning.orphan_seconds
-        if text := machine.do(agent_io.start_agent, name, self._filled_in(opening), orphan_s):
+        opening = completion.filled_in(runtime, self._fence, opening)
+        workspace.make_worktree(machine, opening)
+        if text := machine.do(agent_io.start_agent, name, opening, orphan_s):
             notice = Status(text, "provider-warning", "warning")
             self._notices = (seen.Noted("host:launch-notice", None, notice),)
 
-    def _filled_in(self, opening: Open) -> Open:
-        if opening.identity.is_reviewer:
-            return opening
-        host, own = self._runtime.settings(), opening.identity.settings
-        own = replace(own, command_env=host.command_env) if own.command_env is None else own
-        opening = replace(opening, identity=replace(opening.identity, settings=own))
-        if self._codec.has_modes:
-            machine = self._runtime.machine(self._identity)
-            opening = replace(opening, asking_mode=machine.do(agent_io.asking_mode, self._identity))
-        return replace(
-            opening, required_tools=host.guardian.required_tools, bridge=self._run.bridge
-        )
-
     def _completed(self, effect: AgentEffect) -> AgentEffect:
-        """With what the log does not hold."""
         if effect.id in self._checkpoint.begun:
             return effect
-        if isinstance(effect, Deliver) and effect.held:
-            return unredacted(self._runtime.store, self._identity, effect)
-        if isinstance(effect, Deliver) and self._identity.node:
-            machine = self._runtime.machine(self._identity)
-            name = run_name(self._identity.epoch, self._fence)
-            return replace(effect, blocks=agent_io.with_images_sent(machine, name, effect.blocks))
+        effect = completion.completed(self._runtime, self._identity, self._fence, effect)
         if isinstance(effect, Rebind):
-            opening = self._filled_in(effect.opening)
-            self._know_secrets(secrets_in(opening.identity.settings.command_env or {}))
-            return replace(effect, opening=opening)
-        return self._filled_in(effect) if isinstance(effect, Open) else effect
+            self._know_secrets(secrets_in(effect.opening.identity.settings.command_env or {}))
+        return effect
 
     def _connect(self) -> None:
         if self._identity.unplaced:
