@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec.structs import replace
 
@@ -42,6 +42,19 @@ STOP_PATIENCE_S = 6  # more than the keeper's own delays before it kills
 FIRST_START_PATIENCE_S = 10
 FREE_EVERY_BYTES = 256 * 1024
 
+Phase = Literal[
+    "placing",  # the session has no machine or directory yet
+    "placed",  # it has been told them, and is to store them
+    "starting",
+    "started",  # by this actor, which has not reached the keeper yet
+    "reattaching",  # to a keeper that an earlier actor started, or whose pipe was lost
+    "attached",
+    "streaming",  # attached, and the last that it heard was text: more may go the short way
+    "draining",  # the spool of a keeper that has ended
+    "detaching",  # the pipe is closed, and its last lines are still to come
+    "finished",
+]
+
 
 @dataclass(frozen=True)
 class _Lines:
@@ -68,45 +81,40 @@ class Provider(Actor[ProviderMessage]):
         owed: tuple[ProviderEffect, ...],
         report: Callable[[Report], object],
         on_failure: Callable[[BaseException], object],
-        lane: tuple[StreamingActor, BorrowableSession],
+        streaming: tuple[StreamingActor, BorrowableSession],
     ) -> None:
         super().__init__()
-        self._streaming, self._session = lane
-        self._reports_out = 0
-        self._is_streaming = False
-        process = loaded.state.process
+        identity, process = loaded.state.identity, loaded.state.process
         self._runtime = runtime
-        self._identity = loaded.state.identity
-        self.log_fields = {"session_id": self._identity.session_id}
+        self._identity = identity
         self._fence = process.fence
+        self._owed = owed
         self._report = report
         self._on_failure = on_failure
-        self._codec = CODECS[self._identity.provider]
-        self._run = runtime.run(self._identity, process.fence)
-        self._tracer = Tracer(self._codec, process.fence, runtime.frames(self._identity.session_id))
+        self._streaming, self._session = streaming
+        self.log_fields = {"session_id": identity.session_id}
+        self._codec = CODECS[identity.provider]
+        self._run = runtime.run(identity, process.fence)
+        self._tracer = Tracer(self._codec, process.fence, runtime.frames(identity.session_id))
         self._checkpoint = link.restore(loaded.live)
+        self._writable = self._checkpoint.unsent  # committed, and still without a receipt
         is_fresh = process.pid is None and self._checkpoint == link.Checkpoint()
-        self._may_start = self._is_own = process.phase == "starting" and is_fresh
+        if_placed: Phase = "starting" if is_fresh and process.phase == "starting" else "reattaching"
+        self._phase: Phase = "placing" if identity.unplaced else if_placed
+        pid, started_at = process.pid, process.started_at
+        self._agent = (pid, started_at) if pid and started_at else None
         self._delay = process.delay
         self._lost_since: float | None = None
-        self._pipes_dropped = 0
-        self._agent = (
-            (process.pid, process.started_at) if process.pid and process.started_at else None
-        )
-        self._around: Surroundings | None = None
-        self._pipe: KeeperPipe | None = None
-        self._writable = self._checkpoint.unsent  # committed, and still without a receipt
-        self._owed = owed
-        self._secrets: list[str] = []
-        self._spool_end = self._freed = 0
-        self._notices: tuple[seen.Noted, ...] = ()
         self._stop_by: float | None = None
         self._first_start: threading.Event | None = None
-        self._was_attached = self._draining = self._detaching = self._finished = False
-        self._is_being_placed = False
+        self._notices: tuple[seen.Noted, ...] = ()
+        self._secrets: list[str] = []
+        self._around: Surroundings | None = None
+        self._pipe: KeeperPipe | None = None
+        self._pipes_opened = self._reports_out = self._spool_end = self._freed = 0
 
     def on_launch(self) -> None:
-        self._phase = self._streaming.join(self)
+        self._tick_shift = self._streaming.join(self)
         self._unless_held_up(self._connect)
 
     def _unless_held_up(self, step: Callable[[], None]) -> None:
@@ -119,15 +127,15 @@ class Provider(Actor[ProviderMessage]):
     def _wait_for(self, held: HeldUpError) -> None:
         if self._pipe:
             self._pipe.close()
-            self._pipe, self._pipes_dropped = None, self._pipes_dropped + 1
-        self._draining, now = False, time.monotonic()
+        self._lose_pipe()
+        if self._phase == "finished":
+            return
+        now = time.monotonic()
         self._lost_since = (self._lost_since or now) if held.delay.kind == "node" else None
         # One that has been told nothing does nothing, and is cleared away when its node is back.
         was_told = self._checkpoint.frames_made > 0
         node = self._identity.node
-        if self._detaching:
-            self._carry_on()
-        elif self._is_stopping and not was_told:
+        if self._is_stopping and not was_told:
             self._finish(delays.NOT_STARTED)
         elif was_told and now - (self._lost_since or now) >= held.patience_s:
             self._finish(*delays.given_up(node, self._checkpoint.ending))
@@ -135,6 +143,16 @@ class Provider(Actor[ProviderMessage]):
             told = (*self._delayed_by(held.delay), *[delays.unproved(node)] * self._is_stopping)
             self._send_unsettled(told, held_up=True)
             self.wake_in(RETRY_S)
+
+    def _lose_pipe(self) -> None:
+        """A provider that was detaching has waited only for this."""
+        self._pipe = None
+        if self._phase == "detaching":
+            self._phase = "finished"
+            self._tracer.flush()
+            self._report(Report(self._fence, Progress(self._checkpoint), False, False, True, True))
+        elif self._phase in ("attached", "streaming", "draining"):
+            self._phase = "reattaching"
 
     def _send_unsettled(self, told: delays.Told, *, held_up: bool) -> None:
         """No deadline on the agent is to run meanwhile."""
@@ -147,7 +165,7 @@ class Provider(Actor[ProviderMessage]):
         return delays.changed(before, delay, self._identity.node)
 
     def _finish(self, *last: seen.Observation) -> None:
-        self._finished = True
+        self._phase = "finished"
         self._send(Progress(self._checkpoint, last))
 
     @property
@@ -159,11 +177,11 @@ class Provider(Actor[ProviderMessage]):
         if self._is_stopping:
             workspace.abandon(self._runtime, self._identity)
             self._finish(delays.NOT_STARTED)
-        elif not self._is_being_placed:
+        elif self._phase == "placing":
             if isinstance(placed := workspace.place(self._runtime, self._identity), seen.Gone):
                 self._finish(placed)
             else:
-                self._is_being_placed = True
+                self._phase = "placed"
                 self._send_unsettled((placed,), held_up=False)
 
     def _take_owed(self, effects: tuple[ProviderEffect, ...]) -> None:
@@ -171,7 +189,7 @@ class Provider(Actor[ProviderMessage]):
         opened = next((effect.identity for effect in effects if isinstance(effect, Open)), None)
         if self._identity.unplaced and opened and not opened.unplaced:
             self._identity = replace(opened, settings=self._identity.settings)
-            self._run = self._runtime.run(self._identity, self._fence)
+            self._run, self._phase = self._runtime.run(self._identity, self._fence), "starting"
             self._connect()
         else:
             self._begin_owed()
@@ -200,33 +218,37 @@ class Provider(Actor[ProviderMessage]):
         return effect
 
     def _connect(self) -> None:
-        if self._identity.unplaced:
+        if self._phase == "starting":
+            try:
+                if not (self._is_stopping or self._run.was_started()):
+                    self._start_keeper()
+            except LaunchError as error:
+                self._checkpoint = link.Checkpoint(ending=seen.Gone(str(error), lasting=True))
+            self._phase = "started"
+        if self._phase in ("placing", "placed"):
             self._place()
-            return
-        try:
-            if self._may_start and not (self._is_stopping or self._run.was_started()):
-                self._start_keeper()
-        except LaunchError as error:
-            self._checkpoint = link.Checkpoint(ending=seen.Gone(str(error), lasting=True))
-        self._may_start = False
-        if self._checkpoint.ending:
+        elif self._checkpoint.ending:
             self._conclude(Progress(self._checkpoint))
-            return
+        else:
+            self._attach()
+
+    def _attach(self) -> None:
         try:
             connection, greeting, already_read = self._run.attach(self._checkpoint.offset)
         except OSError as error:
             self._unreachable(error)
             return
-        if self._was_attached or not self._is_own:
+        if self._phase == "reattaching":
             self._runtime.monitor.agent_reattached(self._identity.agent)
-        self._spool_end, self._was_attached = greeting.end, True
+        self._phase, self._spool_end = "attached", greeting.end
+        self._pipes_opened += 1
         window_s = self._runtime.tuning.coalesce_ms / 1000
-        ticks = Ticks(window_s, self._phase * window_s)
+        ticks = Ticks(window_s, self._tick_shift * window_s)
         self._pipe = KeeperPipe(
             self._runtime.loop,
             ticks,
             lambda line: self._codec.delta_name(line[1:]) is not None,
-            partial(self._hear_lines, self._pipes_dropped),
+            partial(self._hear_lines, self._pipes_opened),
         )
         self._pipe.open(connection, already_read)
         self._know_secrets(greeting.memo)
@@ -247,7 +269,7 @@ class Provider(Actor[ProviderMessage]):
             self._send(Progress(self._checkpoint, (seen.Unproved(doubt),)))
             self.wake_in(RETRY_S)
         else:
-            self._draining = True
+            self._phase = "draining"
             self._drain()
 
     def _drain(self) -> None:
@@ -258,7 +280,7 @@ class Provider(Actor[ProviderMessage]):
                 self._know_secrets(machine.do(agent_io.likely_secrets, self._identity))
             self._take_in(lines)
         else:
-            was_seen = self._was_attached and self._delay is None
+            was_seen = self._pipes_opened > 0 and self._delay is None
             gone = seen.Gone("The agent was lost along with its keeper.", seen=was_seen)
             self._checkpoint = replace(self._checkpoint, ending=gone)
             self._conclude(Progress(self._checkpoint))
@@ -275,16 +297,17 @@ class Provider(Actor[ProviderMessage]):
         )
 
     def handle(self, message: ProviderMessage) -> None:
-        if not self._finished:
+        if self._phase != "finished":
             self._unless_held_up(lambda: self._handle(message))
 
     def _handle(self, message: ProviderMessage) -> None:
         match message:
-            case _Lines(_, pipe) if pipe != self._pipes_dropped:
+            case _Lines(_, pipe) if not self._is_open(pipe):
                 pass  # the next pipe reads them again
             case _Lines(None):
-                self._pipe = None
-                self._carry_on()
+                self._lose_pipe()
+                if self._phase != "finished":
+                    self._connect()
             case _Lines(data):
                 self._take_in(data or b"")
             case Owed(effects):
@@ -294,23 +317,18 @@ class Provider(Actor[ProviderMessage]):
             case Taken(report, stored):
                 self._after_commit(report, stored)
             case Detach():
-                self._detaching = True
+                self._phase = "detaching"
                 if self._pipe:
                     self._pipe.close()
                 else:
-                    self._carry_on()
+                    self._lose_pipe()
 
-    def _carry_on(self) -> None:
-        if self._detaching:
-            self._finished = True
-            self._tracer.flush()
-            self._report(Report(self._fence, Progress(self._checkpoint), False, False, True, True))
-        else:
-            self._connect()
+    def _is_open(self, pipe: int) -> bool:
+        return self._pipe is not None and pipe == self._pipes_opened
 
     def _hear_lines(self, pipe: int, lines: bytes | None, only_text: bool) -> None:
         """On the event loop."""
-        if lines and only_text and self._is_streaming:
+        if lines and only_text and self._phase == "streaming":
             self._streaming.submit(self._write_text(lines, pipe))
         else:
             self.ref.tell(_Lines(lines, pipe))
@@ -320,7 +338,7 @@ class Provider(Actor[ProviderMessage]):
             self.ref.tell(_Lines(lines, pipe))
             return
         try:
-            is_free = not (self._finished or self._reports_out) and pipe == self._pipes_dropped
+            is_free = self._phase == "streaming" and self._is_open(pipe) and not self._reports_out
             if not (is_free and self._session.borrow()):
                 self.ref.tell(_Lines(lines, pipe))
                 return
@@ -343,7 +361,9 @@ class Provider(Actor[ProviderMessage]):
         self._tracer.from_agent(self._around.redactor, lines, offset, now_ms)
         progress = link.take_in(self._codec, self._around, self._checkpoint, lines)
         self._checkpoint = progress.checkpoint
-        self._is_streaming = any(isinstance(each, STREAMED) for each in progress.observations[-1:])
+        if self._phase in ("attached", "streaming"):
+            is_text = any(isinstance(each, STREAMED) for each in progress.observations[-1:])
+            self._phase = "streaming" if is_text else "attached"
         return progress
 
     def _take_in(self, lines: bytes) -> None:
@@ -378,7 +398,7 @@ class Provider(Actor[ProviderMessage]):
         if self._pipe and stored and offset - self._freed >= FREE_EVERY_BYTES:
             self._freed = offset
             self._pipe.send(b"free %d" % offset)
-        if report.has_output and self._draining:
+        if report.has_output and self._phase == "draining":
             self._drain()
         elif report.has_output and self._pipe:
             self._pipe.more()
@@ -391,7 +411,7 @@ class Provider(Actor[ProviderMessage]):
             self._tracer.to_agent(self._around.redactor, frames, now_ms)
 
     def on_wake(self) -> None:
-        if self._finished or (self._draining and not self._checkpoint.ending):
+        if self._phase == "finished" or (self._phase == "draining" and not self._checkpoint.ending):
             return
         self._unless_held_up(self._try_again)
 
@@ -411,7 +431,8 @@ class Provider(Actor[ProviderMessage]):
             self._send(progress)
             raise
         last: seen.Observation = seen.Unproved(doubt) if doubt else ending
-        self._finished = doubt is None
+        if doubt is None:
+            self._phase = "finished"
         told = (*progress.observations, *self._delayed_by(None), last)
         self._send(Progress(self._checkpoint, told))
         self.wake_in(RETRY_S if doubt else None)
@@ -421,7 +442,8 @@ class Provider(Actor[ProviderMessage]):
 
     def _as_report(self, progress: Progress, *, has_output: bool) -> Report:
         self._reports_out += 1
-        behind = self._draining or (self._pipe and self._checkpoint.offset < self._spool_end)
+        is_unread = self._pipe is not None and self._checkpoint.offset < self._spool_end
+        behind = is_unread or self._phase == "draining"
         settled = self._checkpoint.ending is not None or not behind
         return Report(self._fence, progress, has_output, self._pipe is not None, settled)
 
