@@ -21,7 +21,7 @@ from moorage.actors.errors import LaunchError
 from moorage.actors.keeper import Ticks
 from moorage.actors.machine import agent_io
 from moorage.actors.machine.site import HeldUpError, run_name
-from moorage.actors.provider import completion, delays, workspace
+from moorage.actors.provider import completion, delays
 from moorage.actors.provider.messages import Detach, Owed, Report, Taken
 from moorage.actors.provider.pipe import KeeperPipe
 from moorage.actors.provider.streaming import StreamingActor, TextWrite
@@ -43,8 +43,6 @@ FIRST_START_PATIENCE_S = 10
 FREE_EVERY_BYTES = 256 * 1024
 
 Phase = Literal[
-    "placing",  # the session has no machine or directory yet
-    "placed",  # it has been told them, and is to store them
     "starting",
     "started",  # by this actor, which has not reached the keeper yet
     "reattaching",  # to a keeper that an earlier actor started, or whose pipe was lost
@@ -99,8 +97,9 @@ class Provider(Actor[ProviderMessage]):
         self._checkpoint = link.restore(loaded.live)
         self._writable = self._checkpoint.unsent  # committed, and still without a receipt
         is_fresh = process.pid is None and self._checkpoint == link.Checkpoint()
-        if_placed: Phase = "starting" if is_fresh and process.phase == "starting" else "reattaching"
-        self._phase: Phase = "placing" if identity.unplaced else if_placed
+        self._phase: Phase = (
+            "starting" if is_fresh and process.phase == "starting" else "reattaching"
+        )
         pid, started_at = process.pid, process.started_at
         self._agent = (pid, started_at) if pid and started_at else None
         self._delay = process.delay
@@ -141,7 +140,9 @@ class Provider(Actor[ProviderMessage]):
             self._finish(*delays.given_up(node, self._checkpoint.ending))
         else:
             told = (*self._delayed_by(held.delay), *[delays.unproved(node)] * self._is_stopping)
-            self._send_unsettled(told, held_up=True)
+            self._reports_out += 1  # not settled, so that no deadline on the agent runs meanwhile
+            progress = Progress(self._checkpoint, told)
+            self._report(Report(self._fence, progress, False, False, False, held_up=True))
             self.wake_in(RETRY_S)
 
     def _lose_pipe(self) -> None:
@@ -153,12 +154,6 @@ class Provider(Actor[ProviderMessage]):
             self._report(Report(self._fence, Progress(self._checkpoint), False, False, True, True))
         elif self._phase in ("attached", "streaming", "draining"):
             self._phase = "reattaching"
-
-    def _send_unsettled(self, told: delays.Told, *, held_up: bool) -> None:
-        """No deadline on the agent is to run meanwhile."""
-        self._reports_out += 1
-        progress = Progress(self._checkpoint, told)
-        self._report(Report(self._fence, progress, False, False, False, held_up=held_up))
 
     def _delayed_by(self, delay: Delay | None) -> delays.Told:
         before, self._delay = self._delay, delay
@@ -172,28 +167,6 @@ class Provider(Actor[ProviderMessage]):
     def _is_stopping(self) -> bool:
         return any(isinstance(effect, Stop) for effect in self._owed)
 
-    def _place(self) -> None:
-        """Where it goes is stored before anything starts there."""
-        if self._is_stopping:
-            workspace.abandon(self._runtime, self._identity)
-            self._finish(delays.NOT_STARTED)
-        elif self._phase == "placing":
-            if isinstance(placed := workspace.place(self._runtime, self._identity), seen.Gone):
-                self._finish(placed)
-            else:
-                self._phase = "placed"
-                self._send_unsettled((placed,), held_up=False)
-
-    def _take_owed(self, effects: tuple[ProviderEffect, ...]) -> None:
-        self._owed = effects
-        opened = next((effect.identity for effect in effects if isinstance(effect, Open)), None)
-        if self._identity.unplaced and opened and not opened.unplaced:
-            self._identity = replace(opened, settings=self._identity.settings)
-            self._run, self._phase = self._runtime.run(self._identity, self._fence), "starting"
-            self._connect()
-        else:
-            self._begin_owed()
-
     def _start_keeper(self) -> None:
         runtime, identity = self._runtime, self._identity
         machine = runtime.admit(identity)
@@ -204,7 +177,6 @@ class Provider(Actor[ProviderMessage]):
                 self._first_start.wait(FIRST_START_PATIENCE_S)
         name, orphan_s = run_name(identity.epoch, self._fence), runtime.tuning.orphan_seconds
         opening = completion.filled_in(runtime, self._fence, opening)
-        workspace.make_worktree(machine, opening)
         if text := machine.do(agent_io.start_agent, name, opening, orphan_s):
             notice = Status(text, "provider-warning", "warning")
             self._notices = (seen.Noted("host:launch-notice", None, notice),)
@@ -225,9 +197,7 @@ class Provider(Actor[ProviderMessage]):
             except LaunchError as error:
                 self._checkpoint = link.Checkpoint(ending=seen.Gone(str(error), lasting=True))
             self._phase = "started"
-        if self._phase in ("placing", "placed"):
-            self._place()
-        elif self._checkpoint.ending:
+        if self._checkpoint.ending:
             self._conclude(Progress(self._checkpoint))
         else:
             self._attach()
@@ -311,7 +281,8 @@ class Provider(Actor[ProviderMessage]):
             case _Lines(data):
                 self._take_in(data or b"")
             case Owed(effects):
-                self._take_owed(effects)
+                self._owed = effects
+                self._begin_owed()
             case Exception():
                 raise message
             case Taken(report, stored):

@@ -228,7 +228,7 @@ class SessionActor(StreamActor[State]):
         if self._provider and owed != self._owed:
             self._provider.tell(Owed(owed))
         leaving = self._shutdown is not None and self._shutdown.keep_agent
-        if self._provider is None and own.phase != "none" and not leaving:
+        if self._provider is None and own.phase != "none" and not (leaving or self._is_gated):
             loaded, report, lane = self._steps.loaded, self.ref.tell, (self._streaming, self)
             self._provider = Provider(
                 self._runtime, loaded, owed, report, self._scene.fail, lane
@@ -237,6 +237,10 @@ class SessionActor(StreamActor[State]):
             self._connected = self._settled = self._held_up = self._doubted = False
         self._owed = owed
         super()._start_effects(pending)
+
+    @property
+    def _is_gated(self) -> bool:
+        return bool(SESSION.gate(self._state, "start"))
 
     def _timers_may_run(self) -> bool:
         """Not while output waits: it may hold the very answer that a deadline is for."""
@@ -251,8 +255,13 @@ class SessionActor(StreamActor[State]):
         return self._timers_may_run() or bool(self._backlog) or self._held_up
 
     def _may_end(self, shutdown: Shutdown) -> bool:
-        is_gone = self._provider is None or self._doubted
-        return is_gone or self._detached or bool(self._backlog and shutdown.keep_agent)
+        is_gone = self._provider is None and (shutdown.keep_agent or not self._is_gated)
+        return (
+            is_gone
+            or self._doubted
+            or self._detached
+            or bool(self._backlog and shutdown.keep_agent)
+        )
 
     def _ask_activity(self, reply: Future[Activity | Refusal]) -> None:
         if not self._state.exists:

@@ -28,6 +28,7 @@ from moorage.events.decider.schema import CleanupCommit, CleanupState, Commit, S
 from moorage.events.decider.settings import rules as settings
 from moorage.events.decider.tool_calls import rules as tool_calls
 from moorage.events.decider.turns import rules as turns
+from moorage.events.decider.workspace import rules as workspace
 
 
 def _is_activity(state: State, given: object) -> bool:
@@ -57,6 +58,7 @@ SESSION = Kind(
         delivery.SLICE,
         operations.SLICE,
         agent_process.SLICE,
+        workspace.SLICE,
         lifecycle.SLICE,
         children.SLICE,
         cleanup.SLICE,

@@ -92,7 +92,7 @@ class Kind(Generic[S]):
     def _answer(self, draft: Draft[S, Any], given: effects.TimerFired | effects.Result) -> None:
         """It goes to the slice that owes its effect. If none does any more, it is dropped."""
         for each in self.slices:
-            for effect in (*each.pending(draft.state), *each.alarms(draft.state)):
+            for effect in (*self._owed_by(each, draft.state), *each.alarms(draft.state)):
                 if isinstance(given, effects.Result):
                     if effect.id == given.effect_id:
                         return each.on_reply(draft, effect, given)
@@ -126,7 +126,13 @@ class Kind(Generic[S]):
 
     def pending(self, state: S) -> tuple[effects.Effect, ...]:
         """Every effect still owed. Recovery is nothing more than starting these."""
-        return tuple(effect for each in self.slices for effect in each.pending(state))
+        return tuple(effect for each in self.slices for effect in self._owed_by(each, state))
+
+    def _owed_by(self, own: Slice[S], state: S) -> Iterator[effects.Effect]:
+        yield from own.pending(state)
+        for point, pending in own.pending_behind.items():
+            if not self.gate(state, point):
+                yield from pending(state)
 
     def alarms(self, state: S) -> Iterator[effects.Alarm]:
         return (alarm for each in self.slices for alarm in each.alarms(state))

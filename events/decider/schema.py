@@ -71,6 +71,7 @@ from moorage.events.decider.output.types import OutputEvent, Work
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
+from moorage.events.decider.workspace.types import WorkspaceEvent
 from moorage.events.model import slice as slices
 from moorage.events.model.effects import Ran, Replied, TimerFired
 from moorage.events.model.identity import HostDefaults, Identity
@@ -98,6 +99,7 @@ class State(Stream, frozen=True):
     calls: Calls = Calls()
     duty: Duty | None = None  # while it is a reviewer that its parent holds
     operations: tuple[OpenOperation, ...] = ()
+    has_files: bool = False
     cascade: Cascade | None = None
     erasure: Erasure | None = None
 
@@ -166,6 +168,7 @@ Input = NotObserved | Observed
 Event = (
     LifecycleEvent
     | ProcessEvent
+    | WorkspaceEvent
     | DeliveryEvent
     | TurnEvent
     | OutputEvent

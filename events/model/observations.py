@@ -91,6 +91,10 @@ class Placed(_Observation, frozen=True, tag="placed"):
     workplace: Workplace
 
 
+class WorktreeReady(_Observation, frozen=True, tag="worktree_ready"):
+    pass
+
+
 class Receipt(_Observation, frozen=True):
     """Where a message stands in the agent's own conversation."""
 
@@ -305,17 +309,9 @@ class Stepped(_Observation, frozen=True, tag="stepped"):
 CallObservation = Called | CallWithdrawn | ReplySent
 ReloadObservation = Inspected | Stepped
 ProcessObservation = (
-    Spawned
-    | Ready
-    | Declared
-    | Marked
-    | Background
-    | LaunchFailed
-    | Gone
-    | Unproved
-    | Delayed
-    | Placed
+    Spawned | Ready | Declared | Marked | Background | LaunchFailed | Gone | Unproved | Delayed
 )
+WorkspaceObservation = Placed | WorktreeReady
 DeliveryObservation = StartAccepted | SteerTaken | AttemptRefused | Echoed | LookedUp
 TurnObservation = TurnBegan | TurnFinished | StatusChanged | StatusRead
 OutputObservation = ItemBegan | TextGrew | MessageDone | ToolSeen | OutputGrew | Noted | Recalled
@@ -323,6 +319,7 @@ PromptObservation = Asked | Withdrawn | AnswerSent
 ContextObservation = UsageReported | UsageAdded | Compacted | Cleared | CommandFailed
 Observation = (
     ProcessObservation
+    | WorkspaceObservation
     | DeliveryObservation
     | TurnObservation
     | OutputObservation

@@ -14,8 +14,9 @@ from moorage.events.model.stream import Row, Stream
 S = TypeVar("S", bound=Stream)
 E = TypeVar("E")
 
-# Before the agent starts, before a turn opens, and before the session counts as done.
-Point = Literal["start", "turn", "idle"]
+# Before the session asks for a machine; before its agent starts there; before a turn opens; and
+# before the session counts as done.
+Point = Literal["launch", "start", "turn", "idle"]
 
 
 class Rules(Protocol[S]):
@@ -84,6 +85,7 @@ class Slice(Generic[S]):
 
     # What it owes. `on_timer` takes a timer or alarm that is due, `on_reply` an effect's result.
     pending: Callable[[S], Iterable[Effect]] = _nothing
+    pending_behind: Mapping[Point, Callable[[S], Iterable[Effect]]] = field(default_factory=dict)
     alarms: Callable[[S], Iterable[Alarm]] = _nothing
     on_timer: Callable[[Draft[S, Any], Any], None] = _none
     on_reply: Callable[[Draft[S, Any], Any, Any], None] = _none

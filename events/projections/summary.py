@@ -168,7 +168,7 @@ def status(state: State) -> SessionStatus:
 
 def _waits_on(state: State) -> str | None:
     phase, has_input = state.process.phase, state.outgoing("waiting") or state.goals.is_active
-    if phase == "none" and (why := SESSION.gate(state, "start")):
+    if phase != "ready" and (why := SESSION.gate(state, "launch" if phase == "none" else "start")):
         return why
     if state.turns.open:
         return None

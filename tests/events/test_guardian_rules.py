@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from moorage.events.decider.children.types import ChildrenListed
 from moorage.events.decider.guardian.types import (
     Assess,
     Assessed,
@@ -368,6 +369,8 @@ def test_a_session_is_not_erased_before_its_reviewers_are_released(rig):
     rig.exit()
     assert (rig.state.exists, SESSION.is_at_rest(rig.state)) == (True, False)
     dismiss_all(rig)
+    (listing,) = SESSION.pending(rig.state)
+    rig.apply(ChildrenListed(listing.id, ()))
     assert not rig.state.exists
 
 

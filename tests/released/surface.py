@@ -3,7 +3,7 @@
 The released commit runs this file too, so it imports nothing from the tests.
 """
 
-import importlib
+import importlib.util
 import inspect
 import json
 from importlib.metadata import distribution
@@ -11,14 +11,18 @@ from importlib.metadata import distribution
 import msgspec
 import typer
 
-from moorage.events.facts import Commit  # the type of a record in a session's log
 from moorage.ops import client
 
 _SAYS_THE_SHAPE = {"$ref", "type", "enum", "anyOf", "required", "default"}
 
 
 def records():
-    (record,), definitions = msgspec.json.schema_components([Commit])
+    """Of a session's log. The release has their type in another module."""
+    is_released = importlib.util.find_spec("moorage.events.facts") is not None
+    module = "moorage.events.facts" if is_released else "moorage.events.decider.schema"
+    (record,), definitions = msgspec.json.schema_components(
+        [importlib.import_module(module).Commit]
+    )
     return outline(json.loads(json.dumps({"record": record} | definitions)))
 
 

@@ -11,7 +11,6 @@ from moorage.events.decider.agent_process.types import (
     AgentDelayed,
     AgentEnded,
     AgentLaunched,
-    AgentPlaced,
     AgentProcess,
     AgentReady,
     AgentSpawned,
@@ -51,8 +50,8 @@ def stop(
 
 def stop_subagents(draft: Draft) -> None:
     """If they do not stop in time, that costs the agent its process."""
-    child = draft.state.process
-    if child.phase == "ready" and child.awaited and not child.stopping_subagents:
+    own = draft.state.process
+    if own.phase == "ready" and own.awaited and not own.stopping_subagents:
         draft.emit(SubagentsStopRequested(draft.new_id("subagents")))
 
 
@@ -64,38 +63,36 @@ def take(draft: Draft, given: Observed) -> None:
 
 
 def observe(draft: Draft, observation: seen.ProcessObservation) -> None:
-    child, record = draft.state.process, draft.state.lifecycle
+    own, life = draft.state.process, draft.state.lifecycle
     match observation:
-        case seen.Delayed(delay) if delay != child.delay:
+        case seen.Delayed(delay) if delay != own.delay:
             draft.emit(AgentDelayed(delay))
-        case seen.Placed(workplace) if draft.state.identity.unplaced:
-            draft.emit(AgentPlaced(workplace))
-        case seen.Spawned(pid, started_at) if child.pid is None:
+        case seen.Spawned(pid, started_at) if own.pid is None:
             draft.emit(AgentSpawned(pid, started_at))
-        case seen.Ready(handle, models, default, capabilities) if child.phase == "starting":
-            changed = models if models != record.models else None
+        case seen.Ready(handle, models, default, capabilities) if own.phase == "starting":
+            changed = models if models != life.models else None
             draft.emit(AgentReady(handle, changed, default, capabilities))
-        case seen.Declared(capabilities) if capabilities != record.capabilities:
+        case seen.Declared(capabilities) if capabilities != life.capabilities:
             draft.emit(CapabilitiesChanged(capabilities))
-        case seen.Marked(handle, mark) if (handle, mark) != (record.handle, record.mark):
+        case seen.Marked(handle, mark) if (handle, mark) != (life.handle, life.mark):
             draft.emit(ConversationMarked(handle, mark))
-        case seen.Background(live, awaited) if (live, awaited) != (child.background, child.awaited):
+        case seen.Background(live, awaited) if (live, awaited) != (own.background, own.awaited):
             draft.emit(BackgroundChanged(live, awaited))
         case seen.LaunchFailed(cause, lasting):
             stop(draft, "fault", cause, lasting=lasting)
-        case seen.Unproved(cause) if child.phase != "unproved":
+        case seen.Unproved(cause) if own.phase != "unproved":
             draft.emit(AgentUnproved(cause))
         case seen.Gone(cause, was_seen, lasting):
-            if child.stop_reason is None:
+            if own.stop_reason is None:
                 draft.emit(AgentEnded(cause, was_seen, lasting))
-            elif child.stop_reason == "fault":
-                draft.emit(AgentEnded(child.error, lasting=child.lasting))
+            elif own.stop_reason == "fault":
+                draft.emit(AgentEnded(own.error, lasting=own.lasting))
             else:
                 draft.emit(AgentEnded(None))
 
 
-def has_given_up(child: AgentProcess) -> bool:
-    return child.phase == "none" and (child.lasting or child.failures >= MAX_FAILURES_IN_A_ROW)
+def has_given_up(own: AgentProcess) -> bool:
+    return own.phase == "none" and (own.lasting or own.failures >= MAX_FAILURES_IN_A_ROW)
 
 
 def has_work(state: State) -> bool:
@@ -105,35 +102,39 @@ def has_work(state: State) -> bool:
 
 def react(draft: Draft) -> None:
     state = draft.state
-    if state.process.phase != "none" or state.lifecycle.erased or draft.gate("start"):
+    if state.process.phase != "none" or state.lifecycle.erased or draft.gate("launch"):
         return
     if has_given_up(state.process):
         # The slices before this one have turned away what waited. New input starts a new count.
         draft.emit(RestartsAbandoned())
     elif state.lifecycle.hold is None and (
-        operations.awaits_new_child(state)
+        operations.awaits_new_agent(state)
         or (has_work(state) and state.process.backoff_since is None)
     ):
         draft.emit(AgentLaunched(state.process.fence + 1))
 
 
+def _start_or_stop(state: State) -> Iterator[effects.Effect]:
+    own = state.process
+    if own.phase == "starting":
+        yield open_effect(state, f"open:{own.fence}", resume=True)
+        yield effects.Timer(f"launch:{own.fence}", "launch")
+    elif own.phase in ("stopping", "unproved"):
+        yield effects.Stop(f"stop:{own.fence}")
+
+
 def pending(state: State) -> Iterator[effects.Effect]:
-    child = state.process
-    match child.phase:
-        case "starting":
-            yield open_effect(state, f"open:{child.fence}", resume=True)
-            yield effects.Timer(f"launch:{child.fence}", "launch")
-        case "stopping" | "unproved":
-            yield effects.Stop(f"stop:{child.fence}")
+    own = state.process
+    match own.phase:
         case "ready":
             yield from filter(None, [unload_timer(state)])
-            if child.stopping_subagents:
-                yield effects.StopSubagents(child.stopping_subagents)
-                yield effects.Timer(f"cancel:{child.stopping_subagents}", "cancel")
+            if own.stopping_subagents:
+                yield effects.StopSubagents(own.stopping_subagents)
+                yield effects.Timer(f"cancel:{own.stopping_subagents}", "cancel")
         case "none":
-            if child.backoff_since is not None and has_work(state) and not state.lifecycle.hold:
-                factor = 2 ** (child.failures - 1)
-                yield effects.Timer(f"backoff:{child.fence}", "retry", factor, child.backoff_since)
+            if own.backoff_since is not None and has_work(state) and not state.lifecycle.hold:
+                factor = 2 ** (own.failures - 1)
+                yield effects.Timer(f"backoff:{own.fence}", "retry", factor, own.backoff_since)
 
 
 def unload_timer(state: State) -> effects.Timer | None:
@@ -146,17 +147,17 @@ def unload_timer(state: State) -> effects.Timer | None:
 
 
 def open_effect(state: State, effect_id: str, *, resume: bool) -> effects.Open:
-    record, command = state.lifecycle, state.context.command
+    life, command = state.lifecycle, state.context.command
     identity = replace(state.identity, settings=state.bindings.effective(state.identity.settings))
-    if not resume or record.branch:
-        return effects.Open(effect_id, identity, None, branch=record.branch)
+    if not resume or life.branch:
+        return effects.Open(effect_id, identity, None, branch=life.branch)
     clears = command is not None and command.command == "clear"
-    handle, recall = record.handle or record.adopting, record.handle is None
-    point = record.point
+    handle, recall = life.handle or life.adopting, life.handle is None
+    point = life.point
     is_copy = point and handle and conversation_id(point.handle) != conversation_id(handle)
     # Some agents save no conversation in which the model has only ever refused.
     is_empty = bool(state.turns.ended_ids) and not (state.turns.has_output or point)
-    opening = effects.Open(effect_id, identity, handle, record.mark, recall, clears or is_empty)
+    opening = effects.Open(effect_id, identity, handle, life.mark, recall, clears or is_empty)
     return replace(opening, copied_from=point if is_copy else None)
 
 
@@ -171,43 +172,41 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
         draft.emit(BackoffElapsed())
 
 
-def evolve(child: AgentProcess, event: Event, at: int) -> AgentProcess:
+def evolve(own: AgentProcess, event: Event, at: int) -> AgentProcess:
     match event:
         case AgentLaunched(fence):
-            return AgentProcess(fence, "starting", failures=child.failures)
+            return AgentProcess(fence, "starting", failures=own.failures)
         case AgentDelayed(delay):
-            return replace(child, delay=delay)
+            return replace(own, delay=delay)
         case AgentSpawned(pid, started_at):
-            return replace(child, pid=pid, started_at=started_at)
+            return replace(own, pid=pid, started_at=started_at)
         case AgentReady():
-            return replace(child, phase="ready")
+            return replace(own, phase="ready")
         case BackgroundChanged(live, awaited):
-            stopping = child.stopping_subagents if awaited else None
-            return replace(child, background=live, awaited=awaited, stopping_subagents=stopping)
+            stopping = own.stopping_subagents if awaited else None
+            return replace(own, background=live, awaited=awaited, stopping_subagents=stopping)
         case SubagentsStopRequested(request_id):
-            return replace(child, stopping_subagents=request_id)
-        case TurnStarted() if child.stopping_subagents:
-            return replace(child, stopping_subagents=None)
+            return replace(own, stopping_subagents=request_id)
+        case TurnStarted() if own.stopping_subagents:
+            return replace(own, stopping_subagents=None)
         case AgentStopRequested(reason, cause, lasting):
-            return replace(
-                child, phase="stopping", stop_reason=reason, error=cause, lasting=lasting
-            )
+            return replace(own, phase="stopping", stop_reason=reason, error=cause, lasting=lasting)
         case AgentUnproved(cause):
-            return replace(child, phase="unproved", error=cause)
+            return replace(own, phase="unproved", error=cause)
         case AgentEnded(error, was_seen, lasting):
             failed = error is not None
-            ended = replace(child, phase="none", error=error, end_seen=was_seen, lasting=lasting)
+            ended = replace(own, phase="none", error=error, end_seen=was_seen, lasting=lasting)
             ended = replace(ended, background=False, awaited=False, delay=None)
             return replace(
-                ended, failures=child.failures + failed, backoff_since=at if failed else None
+                ended, failures=own.failures + failed, backoff_since=at if failed else None
             )
         case BackoffElapsed():
-            return replace(child, backoff_since=None)
+            return replace(own, backoff_since=None)
         case RestartsAbandoned():
-            return replace(child, failures=0, lasting=False, backoff_since=None)
-        case TurnEnded() if child.phase == "ready":
-            return replace(child, failures=0)
-    return child
+            return replace(own, failures=0, lasting=False, backoff_since=None)
+        case TurnEnded() if own.phase == "ready":
+            return replace(own, failures=0)
+    return own
 
 
 def keeps_awake(state: State) -> bool:
@@ -221,6 +220,7 @@ SLICE = Slice[State](
     inputs={Observed: take, seen.ProcessObservation: observe},
     react=react,
     pending=pending,
+    pending_behind={"start": _start_or_stop},
     on_timer=on_timer,
     keeps_awake=keeps_awake,
     show=show.SHOW,

@@ -8,7 +8,6 @@ from moorage.events.decider.agent_process.types import (
     AgentDelayed,
     AgentEnded,
     AgentLaunched,
-    AgentPlaced,
     AgentReady,
     AgentSpawned,
     AgentStopRequested,
@@ -47,9 +46,6 @@ def words(event: ProcessEvent, story: Story) -> Told:
         case AgentDelayed(delay):
             text = f"waits for {delay.text}" if delay else "waits no longer"
             return Told("host", "agent", text, bool(delay and delay.kind == "node"))
-        case AgentPlaced(workplace):
-            where = f"{workplace.cwd} on {workplace.location.execution_host_id}"
-            return Told("host", "agent", f"places the session in {where}")
         case AgentUnproved(cause):
             return Told("host", "agent", f"cannot prove the agent gone: {cause}", True)
         case AgentEnded(error):

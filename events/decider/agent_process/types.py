@@ -7,7 +7,7 @@ from typing import Literal
 from moorage.events.model.base import Value
 from moorage.events.model.conversation import Capabilities, Choice, Model, ProviderHandle
 from moorage.events.model.observations import Observation
-from moorage.events.model.places import Delay, Workplace
+from moorage.events.model.places import Delay
 
 
 class Observed(Value, frozen=True, tag="observed"):
@@ -27,10 +27,6 @@ class AgentLaunched(Value, frozen=True, tag="child.launched"):
 
 class AgentDelayed(Value, frozen=True, tag="child.delayed"):
     delay: Delay | None
-
-
-class AgentPlaced(Value, frozen=True, tag="child.placed"):
-    workplace: Workplace
 
 
 class AgentSpawned(Value, frozen=True, tag="child.spawned"):
@@ -90,7 +86,6 @@ class RestartsAbandoned(Value, frozen=True, tag="child.restarts_abandoned"):
 ProcessEvent = (
     AgentLaunched
     | AgentDelayed
-    | AgentPlaced
     | AgentSpawned
     | AgentReady
     | CapabilitiesChanged

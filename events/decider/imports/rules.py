@@ -137,7 +137,7 @@ def evolve(imports: Imports, event: Event, at: int) -> Imports:
 
 
 def gate(state: State, point: Point) -> str | None:
-    return "its transcript to be read" if point == "start" and state.imports.reading else None
+    return "its transcript to be read" if point == "launch" and state.imports.reading else None
 
 
 SLICE = Slice[State](

@@ -10,7 +10,6 @@ from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.agent_process.types import (
     AgentDelayed,
     AgentEnded,
-    AgentPlaced,
     AgentReady,
     CapabilitiesChanged,
     ConversationMarked,
@@ -48,6 +47,7 @@ from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.settings.types import DefaultsChanged, SettingsChanged
 from moorage.events.decider.turns.types import TurnEnded, TurnStarted
+from moorage.events.decider.workspace.types import AgentPlaced
 from moorage.events.model import refusals
 from moorage.events.model.conversation import (
     Branch,

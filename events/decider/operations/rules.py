@@ -48,7 +48,7 @@ def workflows(state: State) -> list[str]:
     return [operation.id for operation in state.operations if operation.kind == "workflow"]
 
 
-def awaits_new_child(state: State) -> bool:
+def awaits_new_agent(state: State) -> bool:
     return any(
         operation.kind in ("create", "ensure") and operation.fence == state.process.fence
         for operation in state.operations

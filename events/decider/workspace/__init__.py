@@ -1,0 +1,1 @@
+"""What a session needs before its first agent starts: a machine, and its clone or worktree."""

@@ -1,0 +1,50 @@
+"""Where a session goes is stored before anything is made or started there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from moorage.events.decider.agent_process.types import AgentReady, AgentSpawned
+from moorage.events.decider.schema import Draft, Event, State
+from moorage.events.decider.workspace import show
+from moorage.events.decider.workspace.types import AgentPlaced, PrepareWorkspace, WorktreeMade
+from moorage.events.model import effects
+from moorage.events.model import observations as seen
+from moorage.events.model.slice import Point, Slice
+
+
+def observe(draft: Draft, observation: seen.WorkspaceObservation) -> None:
+    if isinstance(observation, seen.WorktreeReady):
+        draft.emit(WorktreeMade())
+    elif draft.state.identity.unplaced:
+        draft.emit(AgentPlaced(observation.workplace))
+
+
+def gate(state: State, point: Point) -> str | None:
+    if point != "start" or state.process.phase == "none":
+        return None
+    if state.identity.unplaced:
+        return "its workspace"
+    return "its worktree" if state.identity.worktree and not state.has_files else None
+
+
+def pending(state: State) -> Iterator[effects.Effect]:
+    if gate(state, "start"):
+        own, identity = state.process, state.identity
+        name = f"{'place' if identity.unplaced else 'worktree'}:{own.fence}"
+        yield PrepareWorkspace(name, identity, own.fence, own.delay, own.phase != "starting")
+
+
+def evolve(has_files: bool, event: Event, at: int) -> bool:
+    """The logs of format 1 do not say so, but an agent that has run proves it."""
+    return has_files or isinstance(event, WorktreeMade | AgentSpawned | AgentReady)
+
+
+SLICE = Slice[State](
+    "has_files",
+    evolve,
+    inputs={seen.WorkspaceObservation: observe},
+    pending=pending,
+    gate=gate,
+    show=show.SHOW,
+)
