@@ -16,3 +16,8 @@ def number_of(txn: Transaction, address: str) -> int | None:
 
 def awake(txn: Transaction) -> list[str]:
     return [address for _, address in txn.scan(schema.AWAKE)]
+
+
+def host_wide(txn: Transaction) -> dict[str, int]:
+    rows = txn.scan(schema.STREAMS) if txn.has(schema.STREAMS) else ()
+    return {address.decode(): stream for address, stream in rows}

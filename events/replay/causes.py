@@ -7,13 +7,16 @@ so it is worked out here and not stored again.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
-from moorage.events.decider.kinds import SESSION
+from moorage.events.decider.loop import Kind
 from moorage.events.decider.schema import Commit
 from moorage.events.model.show import Cause
 
 
-def chain(latest_first: Iterable[Commit], index: int) -> Iterator[tuple[Commit, int]]:
+def chain(
+    kind: Kind[Any], latest_first: Iterable[Commit], index: int
+) -> Iterator[tuple[Commit, int]]:
     """The event at `index` of the first commit, its cause, the cause of that, and so on."""
     test: Cause | None = None
     for commit in latest_first:
@@ -24,5 +27,5 @@ def chain(latest_first: Iterable[Commit], index: int) -> Iterator[tuple[Commit, 
             if found:
                 yield commit, at
                 event = commit.events[at]
-                if (test := SESSION.shows[type(event)].cause(event, commit)) is None:
+                if (test := kind.shows[type(event)].cause(event, commit)) is None:
                     return

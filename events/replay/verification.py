@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from itertools import zip_longest
+from typing import Any
 
 import msgspec
 
 from moorage.events.decider.kinds import SESSION
-from moorage.events.decider.schema import Commit, State
+from moorage.events.decider.loop import Kind
 from moorage.events.model.base import Shape
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.stream import Record, Stream
 
 
 class Difference(Shape, frozen=True):
@@ -23,10 +25,12 @@ class Difference(Shape, frozen=True):
     drift: bool
 
 
-def difference(state: State, commit: Commit) -> Difference | None:
+def difference(
+    state: Stream, commit: Record[Any, Any], kind: Kind[Any] = SESSION
+) -> Difference | None:
     today: tuple[object, ...]
     try:
-        decided = SESSION.decide(state, commit.input, commit.at)
+        decided = kind.decide(state, commit.input, commit.at)
     except Exception as error:
         today = ({"failure": repr(error)},)
     else:
@@ -37,7 +41,7 @@ def difference(state: State, commit: Commit) -> Difference | None:
     pairs = zip_longest(_as_stored(commit.events), _as_stored(today))
     for index, (recorded, now) in enumerate(pairs):
         if recorded != now:
-            drift = commit.rules != SESSION.rules_version
+            drift = commit.rules != kind.rules_version
             return Difference(commit.position, index, recorded, now, commit.rules, drift)
     return None
 

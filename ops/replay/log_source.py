@@ -1,18 +1,21 @@
-"""A session's commits and frames, wherever they are kept."""
+"""A stream's commits and frames, wherever they are kept."""
 
 from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import Any
 
+from moorage.events.decider.kinds import SESSION, kind_of
 from moorage.events.decider.lifecycle.types import SessionCreated
+from moorage.events.decider.loop import Kind
 from moorage.events.decider.schema import Commit
 from moorage.events.model.identity import Identity
 from moorage.events.replay.scrubbing import Scrubber, masked_texts
 from moorage.events.text.redaction import Redactor
 from moorage.ops.errors import MoorageError
-from moorage.storage import queries, schema
+from moorage.storage import queries, schema, streams
 from moorage.storage.errors import DamagedError
 from moorage.storage.frames import FrameFiles, KeptFrame
 from moorage.storage.store import Store
@@ -25,6 +28,8 @@ READS_PER_RELEASE = 64
 
 class Recording(ABC):
     length: int  # the last position
+    kind: Kind[Any] = SESSION
+    address: str | None = None  # unless it is a session
 
     @abstractmethod
     def commits(self, first: int = 1, last: int | None = None) -> Iterator[Commit]: ...
@@ -62,14 +67,16 @@ class Stored(Recording):
         self._frames = frames
         self._reads = itertools.count(1)
         with store.read() as txn:
-            self._stream = queries.need(txn, session_id).stream
+            if stream := ":" in session_id and streams.host_wide(txn).get(session_id):
+                self.kind, self.address = kind_of(session_id), session_id
+            self._stream = stream or queries.need(txn, session_id).stream
             self.length = txn.need(schema.HEADS, number(self._stream)).position
 
     def commits(self, first: int = 1, last: int | None = None) -> Iterator[Commit]:
-        return self._commits(schema.LOG, first, last or self.length)
+        return self._commits(schema.log_of(self.kind), first, last or self.length)
 
     def skimmed(self, last: int) -> Iterator[Commit]:
-        return self._commits(schema.SKIMMED_LOG, 1, last)
+        return self.commits(1, last) if self.address else self._commits(schema.SKIMMED_LOG, 1, last)
 
     def related(self, *, reviewers: bool, threads: bool) -> list[Stored]:
         with self._store.read() as txn:
@@ -84,7 +91,7 @@ class Stored(Recording):
             entries = self._read(position, last)
             if not entries:
                 raise self._missing(position)
-            one_by_one = (schema.LOG.unpack(key, value) for key, value in entries)
+            one_by_one = (schema.log_of(self.kind).unpack(key, value) for key, value in entries)
             for commit in table.unpack_all(entries) or one_by_one:
                 if commit.position != position:
                     raise self._missing(position)
@@ -106,7 +113,7 @@ class Stored(Recording):
     def _missing(self, position: int) -> Exception:
         with self._store.read() as txn:
             row = queries.find(txn, self._session_id)
-        if row is None or row.stream != self._stream:
+        if not self.address and (row is None or row.stream != self._stream):
             return MoorageError(f"Session {self._session_id} was deleted meanwhile.")
         return DamagedError(f"The log has no sound record at position {position}.")
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from moorage.events.decider.agent_process.types import Observed
 from moorage.events.decider.delivery.types import MessageQueued
-from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.schema import Command, Commit, Input, tag
 from moorage.events.model.base import Shape
 from moorage.events.model.effects import TimerFired
@@ -52,11 +51,11 @@ class Timeline:
     def __init__(
         self, recording: Recording, selection: Selection, *, in_order: bool = True
     ) -> None:
-        identity = recording.identity
+        identity = None if recording.address else recording.identity
         self._recording = recording
         self._selection = selection
-        self._agent = identity.agent
-        self._story = Story(identity.epoch, counts_turns=in_order)
+        self._agent = identity.agent if identity else "agent"
+        self._story = Story(identity.epoch if identity else "", counts_turns=in_order)
         self._is_narrowed = bool(selection.since or selection.turn)
 
     def entry(self, step: Step, number: int) -> Entry | None:
@@ -65,7 +64,7 @@ class Timeline:
         event = commit.events[number - step.first_number]
         story = self._story
         story.at, story.by = commit.at, "person" if client_of(commit.input) else "host"
-        party, kind, text, trouble = SESSION.shows[type(event)].words(event, story)
+        party, kind, text, trouble = self._recording.kind.shows[type(event)].words(event, story)
         if (text is None and not selection.everything) or (
             selection.kinds and kind not in selection.kinds
         ):
@@ -156,7 +155,7 @@ def why(recording: Recording, seq: Seq) -> list[Entry]:
         plain = Timeline(recording, Selection(), in_order=False)
         numbers = range(1, len(commit.events) + 1)
         number = next((n for n in numbers if plain.entry(Step(commit, commit.at), n)), 1)
-    links = list(causes.chain(recording.backwards(seq.position), number - 1))
+    links = list(causes.chain(recording.kind, recording.backwards(seq.position), number - 1))
     timeline = Timeline(recording, Selection(everything=True), in_order=False)
     told = (timeline.entry(Step(each, each.at), index + 1) for each, index in reversed(links))
     return list(filter(None, told))

@@ -13,9 +13,10 @@ import pytest
 from moorage.actors.codecs import jsonrpc
 from moorage.events.model.conversation import conversation_id
 from moorage.ops.client import Message, RefusedError
-from moorage.ops.scripted.steps import Say, Shell, Think
+from moorage.ops.scripted.steps import HostTool, Say, Shell, Think
 from tests.support import agents
 from tests.support.host import CODEX, MOORAGE
+from tests.support.model import result_in
 from tests.support.waits import PATIENCE_S, until
 
 THREE = agents.only("codex", "claude", "opencode")
@@ -145,6 +146,22 @@ def test_a_spoiled_file_gives_all_that_is_readable_and_still_goes_on(any_host, a
     assert host.said(session) == ["done: \ufffd egret"]
     host.ask(session, "crane")
     assert script.requests[-1].user_texts == ["heron", "egret", "crane"]
+
+
+@agents.only("codex")
+@pytest.mark.parametrize("tool", ["send_message_to_thread", "fork_thread"])
+def test_another_agents_message_or_fork_follows_what_was_said_elsewhere(any_host, script, tool):
+    host, session = any_host, any_host.create()
+    host.ask(session, "heron")
+    say_alone(host, "stork", host.client.hand_off(session).command[-1])
+    more = {"prompt": "crane"} if tool == "send_message_to_thread" else {}
+    script.on("call", HostTool(tool, {"threadId": session} | more))
+
+    host.ask(host.create(), "call")
+
+    host.settle(thread := result_in(script.asked("call")[-1])["threadId"])
+    said = host.said(thread, "user")
+    assert (said[:2], len(said)) == (["heron", "stork"], 2 + len(more))
 
 
 @agents.only("codex")

@@ -1,13 +1,10 @@
 """The test plays both the agent under review and the reviewer actor."""
 
-import itertools
-
 import pytest
 
 from moorage.events.decider.children.types import ChildrenListed
 from moorage.events.decider.guardian.types import (
     Assess,
-    Assessed,
     Briefed,
     Dismissed,
     DismissReviewer,
@@ -17,52 +14,13 @@ from moorage.events.decider.guardian.types import (
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Close
 from moorage.events.model import refusals
-from moorage.events.model.conversation import CodexHandle, ForkPoint
-from moorage.events.model.items import Approval, Assessment, Message
+from moorage.events.model.items import Approval, Message
 from moorage.events.model.reviews import MAX_ACTION_BYTES, Brief, Fault, Seen
-from moorage.events.model.settings import Settings
 from moorage.events.projections import summary
+from tests.support.guardian_rig import ask, assign, conclude, owed, review, start
 from tests.support.rig import command_item
 
-REQUESTS = itertools.count()
 PASSING = Fault("Overloaded.", passing=True)
-
-
-def start(rig, **settings):
-    rig.create(Settings(approvals_reviewer="auto_review", **settings)).run()
-    return rig
-
-
-def owed(rig, kind):
-    return [each for each in SESSION.pending(rig.state) if isinstance(each, kind)]
-
-
-def ask(rig, command="make", **more):
-    request = next(REQUESTS)
-    rig.ask_approval(request, f"c{request}", command=command, **more)
-
-
-def assign(rig, basis="policy", worn=None):
-    (prepare,) = owed(rig, Prepare)
-    rig.apply(Briefed(prepare.id, Brief(basis, "codex", Seen(), worn=worn)))
-    return owed(rig, Assess)[-1].assignment
-
-
-def conclude(rig, assignment, result, basis=None):
-    basis, point = basis or assignment.brief.basis, ForkPoint(CodexHandle("r"), assignment.id)
-    if isinstance(result, Fault):
-        rig.apply(Assessed(assignment.id, basis, fault=result))
-        return
-    verdict = Assessment(result, "high", "low", "Because.")
-    rig.apply(Assessed(assignment.id, basis, verdict, point=point))
-    if (attempt := rig.state.delivery.attempt) and attempt.steer_turn_id:
-        rig.reply("turn/steer", {"turnId": attempt.steer_turn_id})
-
-
-def review(rig, result, command="make", **options):
-    ask(rig, command)
-    conclude(rig, assignment := assign(rig, **options), result)
-    return assignment
 
 
 def last(rig):

@@ -14,12 +14,14 @@ import pytest
 from lmdb import verify
 
 from moorage.events.decider.approvals.types import Respond
+from moorage.events.decider.cleanup.types import CLEANUP_ADDRESS
 from moorage.events.decider.lifecycle.types import Close
 from moorage.events.decider.schema import Mutation
-from moorage.storage import ledger, log, maintenance, queries, schema
+from moorage.storage import index, ledger, log, maintenance, queries, schema
 from moorage.storage.errors import DamagedError, StoreError
 from moorage.storage.pages import UnusableCursorError
 from moorage.storage.store import DATA_FILE, Store
+from tests.support.cleanup import Cleanup
 from tests.support.conversation import converse
 from tests.support.rig import START_MS, Rig
 
@@ -32,12 +34,14 @@ def quietly(*_):
 
 
 def fill(path):
-    """Three sessions and a tombstone. Returns the operations that were done."""
+    """Three sessions, a tombstone and the cleanup. Returns the operations that were done."""
     with Rig(path) as first:
         rigs = [converse(first), converse(first.beside("session-2"))]
         deleted = converse(first.beside("deleted-session"), "a-deleted-marker")
         deleted.do(Close("tester", "delete"))
         deleted.exit()
+        (cleanup := Cleanup(first.store)).remove()
+        cleanup.answer("The node is away.")
         rigs += [deleted, converse(first.beside("session-3"))]
     done = [(rig, change.commit.input) for rig in rigs for change in rig.commits if change.commit]
     return [(rig.session_id, given.operation) for rig, given in done if isinstance(given, Mutation)]
@@ -48,6 +52,9 @@ def questions(operations=()):
     asked = {
         "list": lambda txn: [session for _, session in queries.listed(txn, archived=False)],
         "waiting": queries.waiting,
+        "titled": lambda txn: queries.named(txn, "about hello"),
+        "alarms": lambda txn: list(index.alarms(txn)),
+        "removals": lambda txn: log.load_any(txn, CLEANUP_ADDRESS).state.removals,
         "awake": lambda txn: [row.summary.session.session_id for row in queries.awake(txn)],
     }
     for key in SESSIONS:

@@ -1,5 +1,7 @@
 """The log, the ledger and the pages."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from msgspec.structs import replace
 
@@ -15,6 +17,7 @@ from moorage.storage.store import Store
 from moorage.storage.tables import number
 from tests.support.conversation import converse
 from tests.support.rig import Rig
+from tests.support.waits import PATIENCE_S
 
 KEPT_MS = (24 * 60 + 5) * 60_000
 
@@ -157,3 +160,11 @@ def test_a_rewritten_text_is_sent_whole_even_to_a_client_that_takes_appends(rig)
     rig.say("m1", "Final.")
     batch = rig.pages(feed.next_batch)
     assert (batch.appends, batch.items[0].body.text) == ((), "Final.")
+
+
+def test_releasing_pages_waits_for_no_reader_and_so_blocks_no_commit(rig):
+    rig.create()
+    with ThreadPoolExecutor(1) as other, rig.store.read():
+        other.submit(rig.store.release_pages).result(PATIENCE_S)
+        other.submit(rig.send, "meanwhile").result(PATIENCE_S)
+    assert rig.said("user") == ["meanwhile"]

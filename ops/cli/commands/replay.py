@@ -15,7 +15,7 @@ from moorage.actors.runtime.shared import wall_clock_ms
 from moorage.events.text.redaction import Redactor, secrets_in
 from moorage.ops import config
 from moorage.ops.cli.display import replay_output
-from moorage.ops.cli.display.plain import report, tell
+from moorage.ops.cli.display.plain import report, show_json, tell
 from moorage.ops.cli.lookup import find_session
 from moorage.ops.cli.offline import Offline
 from moorage.ops.cli.target import Target
@@ -26,6 +26,7 @@ from moorage.ops.replay.log_source import Recording, Redacted, Stored
 from moorage.ops.replay.playback import Playback, steps
 from moorage.ops.replay.selection import Selection
 from moorage.ops.replay.verifying import verify
+from moorage.storage import streams
 from moorage.storage.folder import DataFolder
 from moorage.storage.frames import FrameFiles
 
@@ -63,7 +64,11 @@ class ReplayRequest:
 @contextmanager
 def _stored(folder: DataFolder, name: str) -> Iterator[Stored]:
     with Offline(folder) as offline:
-        session_id = find_session(offline, name).session_id
+        is_host_wide = False
+        if offline.store and ":" in name:
+            with offline.store.read() as txn:
+                is_host_wide = name in streams.host_wide(txn)
+        session_id = name if is_host_wide else find_session(offline, name).session_id
         assert offline.store is not None, "a session was found in it"
         yield Stored(offline.store, session_id, FrameFiles(folder.frames / session_id.lower()))
 
@@ -82,6 +87,10 @@ def _opened(folder: DataFolder, name: str) -> Iterator[Recording]:
 
 
 def _redacted(folder: DataFolder, recording: Stored) -> Redacted:
+    if recording.address:
+        raise UsageError(
+            f"Only a session can be written to a file, and {recording.address} is none."
+        )
     identity, settings = recording.identity, config.load(folder.config)
     launcher = Launcher(lambda: config.agents(settings), os.environ)
     secrets = [*secrets_in(os.environ), *launcher.likely_secrets(identity)]
@@ -117,7 +126,7 @@ def replay(target: Target, name: str, request: ReplayRequest) -> int:
     folder = data_folder(target.data)
     with _opened(folder, name) as recording, tempfile.TemporaryFile() as shelf:
         if request.verify:
-            verdict = verify(recording.commits(), strict=request.strict)
+            verdict = verify(recording.commits(), recording.kind, strict=request.strict)
             report(target, verdict, replay_output.verdict_in_words(verdict))
             return 0 if verdict.ok else 1
         if request.why is not None:
@@ -129,7 +138,10 @@ def replay(target: Target, name: str, request: ReplayRequest) -> int:
             return 0
         chosen = _selection(recording, request)
         with_frames = request.frames or "frame" in chosen.kinds
-        if request.state:
+        if request.state and recording.address:
+            state = recording.kind.fold_all(recording.kind.state(), chosen.commits(recording))
+            show_json(state)
+        elif request.state:
             playback = Playback(shelf)
             for step in steps(chosen.commits(recording)):
                 playback.play(step)

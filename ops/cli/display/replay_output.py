@@ -6,7 +6,7 @@ import functools
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 import msgspec
@@ -43,7 +43,7 @@ def _safe_json(value: object) -> str:
     return text
 
 
-def _write_object(fields: dict[str, object], name: str, values: Iterable[object]) -> None:
+def _write_object(fields: Mapping[str, object], name: str, values: Iterable[object]) -> None:
     """One JSON object on one line, whose last field is the list of `values`."""
     sys.stdout.write("{")
     for key, value in fields.items():
@@ -63,6 +63,8 @@ def _batches(values: Iterable[object]) -> Iterator[list[object]]:
 
 
 def _heading(recording: Recording) -> str:
+    if recording.address:
+        return f"Stream {recording.address}"
     identity = recording.identity
     return f"Session {identity.session_id} · {agent_name(identity.agent)} · {identity.cwd}"
 
@@ -87,7 +89,9 @@ def entries(
     target: Target, recording: Recording, name: str, found: Iterable[Entry], *, whole: bool
 ) -> None:
     if target.json:
-        _write_object({"sessionId": recording.identity.session_id}, name, found)
+        address = recording.address
+        named = {"address": address} if address else {"sessionId": recording.identity.session_id}
+        _write_object(named, name, found)
         return
     show(one_line(_heading(recording)))
     width = 2 * len(str(recording.length)) + 1 if recording.length > 9 else 3
