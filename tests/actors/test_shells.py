@@ -10,14 +10,15 @@ import pykka
 import pytest
 from freezegun import freeze_time
 
+from moorage.actors.runtime import steps
 from moorage.actors.runtime.monitor import Monitor
+from moorage.actors.runtime.requests import Do
 from moorage.actors.runtime.shared import wall_clock_ms
-from moorage.actors.runtime.supervisor import RESTARTING, Route, Supervisor
+from moorage.actors.runtime.supervisor import RESTARTING, Route
 from moorage.actors.runtime.writer import Writer
-from moorage.actors.session import steps
-from moorage.actors.session.actor import Do
 from moorage.actors.session.announcer import Announcer
 from moorage.actors.tuning import Tuning
+from moorage.actors.wiring import Actors
 from moorage.events.decider.lifecycle.types import Close, SetTitle
 from moorage.events.model.effects import Timer
 from moorage.ops.metrics import Metrics
@@ -87,7 +88,7 @@ def test_a_session_that_fails_is_restarted_and_takes_no_other_with_it(
         loop=None,
     )
     writer.launch()
-    supervisor = Supervisor(runtime, writer).launch()
+    supervisor = Actors(runtime, writer).supervisor.launch()
     request.addfinalizer(supervisor.stop)
 
     def rename(key, title):

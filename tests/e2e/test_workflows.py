@@ -43,7 +43,7 @@ def cut_off(host, how, method, is_recorded, **params):
 @pytest.mark.parametrize("how", ["kill", "disconnect"])
 def test_a_forced_delete_that_is_cut_off_still_removes_the_worktree_and_branch(host, how):
     host.make_repository()
-    session = host.create(new_worktree=True)
+    session = host.create(worktree=True)
     path = host.client.describe(session).worktree.path
     with open(f"{path}/notes.txt", "a") as notes:
         notes.write("unsaved\n")
@@ -82,7 +82,7 @@ def test_unarchiving_brings_back_what_was_archived_along_and_a_working_fork_goes
     host.client.send(working, "hold")
     until(lambda: host.said(working)[-1:] == ["first "])
 
-    said = host.cli("archive", root).stderr
+    said = host.cli("archive", root).stdout
 
     assert f"with 2 sessions below it.\nIts fork {working[:8]} is at work, and goes on." in said
     gate.set()
@@ -97,10 +97,11 @@ from moorage.ops.cli.app import main
 
 def fail(*_):
     (ref,) = pykka.ActorRegistry.get_by_class_name({name!r})
-    def once(message):
-        del ref._actor.handle
+    sound = ref.actor_class.handle
+    def once(*_):
+        ref.actor_class.handle = sound
         raise SystemError("a planted fault")
-    ref._actor.handle = once
+    ref.actor_class.handle = once
     ref.tell(None)
 
 signal.signal(signal.SIGUSR1, fail)
@@ -111,6 +112,7 @@ main()
 def start_with_a_fault_in(host, name):
     (program := host.root / "faulty").write_text(FAULTY.format(python=sys.executable, name=name))
     program.chmod(0o700)
+    host.expects_a_fault = True
     sound, host.program = host.program, str(program)
     host.start().program = sound
 

@@ -33,7 +33,8 @@ class _Schemas:
                 yield f"{path} has lost {label}"
                 continue
             new_name, successor = news[label]
-            if self._is_wire and old_name != new_name:
+            # An empty result can gain fields only by getting a name of its own.
+            if self._is_wire and old_name not in (new_name, "Nothing"):
                 yield f"{path} is now a {new_name}, not a {old_name}"
             if old_name is None or (key := (old_name, new_name, is_sent)) not in self._seen:
                 self._seen |= {key} if old_name else set()

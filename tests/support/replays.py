@@ -9,7 +9,7 @@ from moorage.ops.replay.log_source import Redacted, Stored
 from moorage.ops.replay.playback import Playback, steps
 from moorage.ops.replay.selection import Selection
 from moorage.ops.replay.verifying import verify
-from moorage.storage import queries
+from moorage.storage import queries, streams
 from moorage.storage.frames import FrameFiles
 from moorage.storage.store import DATA_FILE, Store
 
@@ -26,6 +26,10 @@ def check_every_session(path):
                 items = list(map(journal.whole, journal.rows_from(0)))
             frames = FrameFiles(path.parent / "frames" / session_id.lower())
             check_replay(Stored(store, session_id, frames), items)
+        with store.read() as txn:
+            addresses = streams.host_wide(txn)
+        for own in (Stored(store, each, FrameFiles(path.parent / "none")) for each in addresses):
+            assert verify(own.commits(), own.kind, strict=True).difference is None
 
 
 def check_replay(recording, items):
