@@ -1,102 +1,10 @@
-"""A model of Codex under its keeper, which also keeps the books that the invariants read."""
+"""A model of Codex."""
 
 import json
-from collections import Counter
-from types import SimpleNamespace
 
 from moorage.events.text.wording import FROM_HOST
-from tests.simulation import pursuit, reviewer
+from tests.simulation import goals, reviewer
 from tests.support.rig import command_item, opening_reply
-
-
-class Books:
-    """What really happened, across all processes."""
-
-    def __init__(self):
-        self.histories = {}  # by thread: what Codex has saved
-        self.turns = {}  # by thread: the latest
-        self.heard = Counter()  # how often the model saw each text
-        self.taken = set()  # the texts of which Codex gave proof
-        self.answers = Counter()  # by process and request
-        self.ran = []
-        self.spoken = {}  # by tag: the text that reached a spool
-        self.overlapping_starts = 0
-        self.reviews = {}  # by a reviewer's thread: its turns, each with what it heard and said
-        self.verdicts = {}  # by tag: that turn, and those which its reviewer could see
-        self.serial = 0
-
-    def next(self, prefix):
-        self.serial += 1
-        return f"{prefix}{self.serial}"
-
-
-class Keeper:
-    """Stands in for a `Run`: the folder, the keeper and, once started, the agent."""
-
-    bridge = ("bridge",)
-
-    def __init__(self, world, epoch):
-        self.world, self.epoch = world, epoch
-        self.spool = bytearray()
-        self.written = set()
-        self.agent = None
-        self.alive = False
-        self.stopping = self.is_over = False
-
-    def was_started(self):
-        self.world.node.reach()
-        return self.agent is not None
-
-    def is_kept(self):
-        self.world.node.reach()
-        return self.alive
-
-    def identify(self, pid):
-        self.world.node.reach()
-
-    def start(self, *_, **__):
-        others = [each for each in self.world.living() if each.epoch == self.epoch]
-        self.world.check(not others, "one child at a time")
-        self.agent, self.alive = Agent(self), True
-
-    def attach(self, offset):
-        self.world.node.reach()
-        if not self.alive:
-            raise ConnectionRefusedError
-        greeting = SimpleNamespace(pid=0, end=len(self.spool), memo=[])
-        return (self, offset), greeting, b""
-
-    def obey(self, line):
-        verb, _, rest = line.partition(b" ")
-        write_id, _, frame = rest.partition(b" ")
-        if verb == b"write" and self.agent.alive and write_id not in self.written:
-            self.written.add(write_id)
-            in_order = int(write_id) == len(self.written)
-            self.world.check(in_order, "no committed frame is skipped")
-            self.spool += b"r" + write_id + b"\n"
-            self.agent.inbox += [] if self.stopping else [json.loads(frame)]
-        self.stopping |= verb == b"stop"
-
-    def agent_exits(self, status):
-        self.agent.alive = False
-        self.spool += b'x{"status":%d,"stderr":""}\n' % status
-
-    def read_left_behind(self, offset):
-        self.world.node.reach()
-        return bytes(self.spool[offset:])
-
-    def end(self, _):
-        self.world.node.reach()
-        self.kill()
-
-    def kill(self):
-        self.alive = False
-        if self.agent:
-            self.agent.alive = False
-
-    def remove(self):
-        self.is_over = True
-        self.world.check(self.world.node.is_remote or not self.alive, "one child at a time")
 
 
 class Agent:
@@ -110,7 +18,6 @@ class Agent:
         self.thread = self.turn = self.plan = None
         self.decisions = {}  # by request; None while it waits for one
         self.is_reviewer = False
-        self.is_root = keeper.epoch == "e-session-1"
         self.instructions = None
         self.is_loaded = False
         self.input = []
@@ -188,7 +95,7 @@ class Agent:
                     self.is_loaded = False
                     self.notify("thread/status/changed", False, status={"type": "notLoaded"})
             case "thread/inject_items":
-                pursuit.injected(self, params)
+                goals.injected(self, params)
             case "thread/turns/list":
                 return {"data": [dict(latest)] if latest else []}
             case "thread/backgroundTerminals/list":
@@ -211,7 +118,7 @@ class Agent:
             return {"turnId": self.turn}
         if "toolOutput" not in params:  # which joins any turn
             self.books.overlapping_starts += self.turn is not None
-            pursuit.turn_starts(self, params["clientUserMessageId"])
+            goals.turn_starts(self, params["clientUserMessageId"])
         self.books.taken |= {part["text"] for part in params["input"]}
         if self.turn is None:
             self.begin_turn(self.reviewing if self.is_reviewer else self.working)
@@ -253,12 +160,7 @@ class Agent:
         while self.input:
             self.hear(self.input.pop(0))
             yield
-            while self.is_root and self.chance.random() < (0.2 if self.world.pursues else 0.45):
-                yield from self.run_command()
-            while self.is_root and self.world.pursues and self.chance.random() < 0.45:
-                yield from pursuit.use_tools(self)
-            if self.is_root:
-                yield from self.speak()
+            yield from self.world.story.work(self)
             total = {"inputTokens": self.books.serial * 5}
             self.notify("thread/tokenUsage/updated", tokenUsage={"total": total})
 

@@ -9,7 +9,7 @@ from moorage.actors.machine.site import HeldUpError
 from moorage.events.model.identity import Unplaced
 from moorage.events.model.places import Delay, Placement, Workplace
 from moorage.storage import log
-from tests.simulation.agent import Keeper
+from tests.simulation.keeper import Keeper
 from tests.support.rig import identity
 
 
@@ -19,6 +19,14 @@ class Node:
     def __init__(self, world, launcher, is_remote):
         self.world, self.launcher, self.is_remote = world, launcher, is_remote
         self.is_away = self.is_full = False
+        self.keepers = {}
+
+    def living(self):
+        return [each for each in self.keepers.values() if each.alive and each.agent.alive]
+
+    def actions(self):
+        agents = [keeper.agent for keeper in self.keepers.values() if keeper.alive]
+        return [action for agent in agents for action in agent.actions()] * 3
 
     def identity(self, key, settings):
         more = {"placement": Placement(), "unplaced": Unplaced("/repo")} if self.is_remote else {}
@@ -43,7 +51,7 @@ class Node:
 
     def _leave(self):
         self.is_away = True
-        for pipe in self.world.pipes:
+        for pipe in self.world.host.pipes:
             pipe.close()
 
     def reach(self):
@@ -62,12 +70,12 @@ class Node:
     def _sweep(self, own):
         with self.world.store.read() as txn:
             current = f"{own.epoch}-{log.load(txn, own.session_id.lower()).state.process.fence}"
-        for name, keeper in self.world.keepers.items() if self.is_remote else ():
+        for name, keeper in self.keepers.items() if self.is_remote else ():
             if keeper.epoch == own.epoch and name != current:
                 keeper.kill()
 
     def sweep_all(self):
-        for keeper in self.world.keepers.values() if self.is_remote else ():
+        for keeper in self.keepers.values() if self.is_remote else ():
             if keeper.is_over:
                 keeper.kill()
 
@@ -82,4 +90,4 @@ class Node:
         return result
 
     def run(self, name):
-        return self.world.keepers.setdefault(name, Keeper(self.world, name.rpartition("-")[0]))
+        return self.keepers.setdefault(name, Keeper(self.world, name.rpartition("-")[0]))

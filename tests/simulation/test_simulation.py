@@ -20,6 +20,7 @@ from moorage.events.decider.tool_calls import rules as tool_calls
 from moorage.events.model.goal import GoalResult
 from moorage.storage import ledger, pages, views
 from tests.simulation import world
+from tests.simulation.conversation import Conversation
 from tests.simulation.world import BrokenInvariantError, World
 
 
@@ -31,7 +32,7 @@ def simulate(monkeypatch, tmp_path):
         faults = Counter()
         for seed in seeds:
             try:
-                faults.update(World(seed, tmp_path / "log").run())
+                faults.update(World(Conversation, seed, tmp_path / "log").run())
             except Exception as error:
                 error.add_note(f"Repeat it with --seeds {seed}:{seed + 1}")
                 raise

@@ -30,13 +30,13 @@ def act(world, operation):
         ClearGoal(),
     ]
     if chance.random() < 0.25:
-        world.call(Configure(operation, SettingsPatch(instructions=text)))
+        world.clients.call(Configure(operation, SettingsPatch(instructions=text)))
     else:
-        world.call(ChangeGoal(operation, chance.choice(changes)))
+        world.clients.call(ChangeGoal(operation, chance.choice(changes)))
 
 
 def committed(world, change):
-    books = world.pursuit
+    books = world.goals
     for event in change.commit.events:
         match event:
             case OperationSettled(value={"change": "status" | "clear", "goal": goal}):
@@ -55,7 +55,7 @@ def committed(world, change):
 
 
 def turn_starts(agent, message_id):
-    world, books = agent.world, agent.world.pursuit
+    world, books = agent.world, agent.world.goals
     if message_id.startswith(CONTINUATION_ID):
         world.check(not books.pause_answered, "no goal turn follows an answered pause")
         world.faults["(goal turns)"] += 1
@@ -67,11 +67,11 @@ def turn_starts(agent, message_id):
 
 def injected(agent, params):
     _, _, text = params["items"][0]["content"][0]["text"].partition("\n\n")
-    agent.world.pursuit.told[agent.thread] = text or None
+    agent.world.goals.told[agent.thread] = text or None
 
 
 def use_tools(agent):
-    chance, books = agent.chance, agent.world.pursuit
+    chance, books = agent.chance, agent.world.goals
     roll, thread = chance.random(), chance.choice([None, *books.made.values()])
     if roll < 0.25:
         yield from _call(agent, "update_goal", status="complete")
@@ -107,7 +107,7 @@ def threads(world):
 
 def is_under_way(world):
     with world.store.read() as txn:
-        states = [log.load(txn, key).state for key in world.awake()]
+        states = [log.load(txn, key).state for key in world.host.awake()]
     return any(
         each.turns.open
         or each.undelivered
@@ -122,6 +122,6 @@ def check(world):
     made = {each.session_id: each.preview for each in threads(world)}
     twice = [prompt for prompt, count in Counter(made.values()).items() if count > 1]
     world.check(not twice, "a call makes one thread", twice)
-    kept = all(made.get(thread) == prompt for prompt, thread in world.pursuit.made.items())
+    kept = all(made.get(thread) == prompt for prompt, thread in world.goals.made.items())
     world.check(kept, "nothing acknowledged is lost")
     world.faults["(threads)"] += len(made)

@@ -1,0 +1,24 @@
+"""The books that the agents keep, and the invariants read."""
+
+from collections import Counter
+
+
+class Books:
+    """What really happened, across all processes."""
+
+    def __init__(self):
+        self.histories = {}  # by thread: what Codex has saved
+        self.turns = {}  # by thread: the latest
+        self.heard = Counter()  # how often the model saw each text
+        self.taken = set()  # the texts of which Codex gave proof
+        self.answers = Counter()  # by process and request
+        self.ran = []
+        self.spoken = {}  # by tag: the text that reached a spool
+        self.overlapping_starts = 0
+        self.reviews = {}  # by a reviewer's thread: its turns, each with what it heard and said
+        self.verdicts = {}  # by tag: that turn, and those which its reviewer could see
+        self.serial = 0
+
+    def next(self, prefix):
+        self.serial += 1
+        return f"{prefix}{self.serial}"
