@@ -28,7 +28,7 @@ from moorage.events.model.base import Nothing
 from moorage.events.model.identity import Identity
 from moorage.events.model.operation import hosts_operation
 from moorage.events.model.places import Clone
-from moorage.events.model.slice import Slice
+from moorage.events.model.slice import Point, Slice
 from moorage.events.model.stream import DIRECTORY, Row
 
 
@@ -71,6 +71,11 @@ def pending(state: State) -> Iterator[effects.Effect]:
         yield effects.Tell("cleanup", CLEANUP_ADDRESS, remove)
 
 
+def gate(state: State, point: Point) -> str | None:
+    """One that never started is under no hold, and its first prompt may still be waiting."""
+    return "its erasure" if point == "launch" and state.erasure else None
+
+
 def index(state: State) -> Iterator[Row]:
     """Of two that share files and are deleted at once, the later must not find the earlier."""
     identity = state.lifecycle.identity
@@ -91,6 +96,7 @@ SLICE = Slice[State](
     react=react,
     pending=pending,
     on_reply=lambda draft, effect, reply: draft.emit(ErasureStepped("done")),
+    gate=gate,
     index=index,
     show=show.SHOW,
 )
