@@ -1,16 +1,27 @@
 """Archiving and deleting, where they meet other work that is under way."""
 
+from moorage.events.decider.children.types import ChildrenListed, ListChildren, SetArchived
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Create, HostStarted, HostStopping
-from moorage.events.model import effects
+from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
 from moorage.events.model.items import Delegation
+from moorage.events.model.operation import hosts_operation
 from tests.support.cleanup import WORKTREE
 from tests.support.rig import identity
 
 
 def owed(rig, sort):
     return [each for each in SESSION.pending(rig.state) if isinstance(each, sort)]
+
+
+def told(rig, archived, root="root"):
+    return SetArchived(hosts_operation("host", rig.now, str(archived)), archived, root)
+
+
+def list_children(rig, *children):
+    (listing,) = owed(rig, ListChildren)
+    rig.apply(ChildrenListed(listing.id, children))
 
 
 def test_a_thread_that_is_being_erased_starts_no_agent_for_its_prompt(rig):
@@ -23,3 +34,21 @@ def test_a_thread_that_is_being_erased_starts_no_agent_for_its_prompt(rig):
     (tell,) = owed(rig, effects.Tell)
     rig.apply(effects.Replied(tell.id))
     assert rig.state.lifecycle.identity is None
+
+
+def test_an_unarchiving_that_leaves_a_session_archived_does_not_cut_its_archiving_short(rig):
+    rig.create().do(SetArchived(rig.operation(None), True))
+    assert rig.do(told(rig, False)).code == refusals.RECONCILING
+    rig.exit()
+    list_children(rig, "a")
+    assert [each.command.archived for each in owed(rig, effects.Tell)] == [True]
+
+
+def test_a_second_unarchiving_does_not_lose_what_the_first_brings_back(rig):
+    rig.create().do(told(rig, True))
+    rig.exit()
+    list_children(rig)
+    rig.do(SetArchived(rig.operation(None), False))
+    assert rig.do(SetArchived(rig.operation(None), False)).code == refusals.RECONCILING
+    list_children(rig, "a")
+    assert [each.command.along_with for each in owed(rig, effects.Tell)] == ["root"]

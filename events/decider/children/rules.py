@@ -48,16 +48,17 @@ def set_archived(draft: Draft, command: SetArchived) -> Refusal | None:
     if command.archived and root and _is_a_working_fork(draft):
         operations.done(draft, operation, Archived(left_running=(own_id,)))
         return None
-    if earlier and (command.archived or earlier.waiting is not None):
-        return UNDER_WAY
-    if earlier:  # no child has heard of it, and its agent may never be proved gone
-        _end(draft, earlier, OVERTAKEN)
-    operations.begin(draft, operation, "workflow")
-    action: Action = "archive" if command.archived else "unarchive"
     # What was archived by itself, or with another, is not brought back with this one.
     archived_with = state.lifecycle.archived_with
     changes = command.archived != state.lifecycle.archived
     changes = changes and (command.archived or root in (None, archived_with))
+    if earlier:
+        if not (changes and earlier.action == "archive" and earlier.waiting is None):
+            return UNDER_WAY
+        # It is undone before any child has heard of it, and its agent may never be proved gone.
+        _end(draft, earlier, OVERTAKEN)
+    operations.begin(draft, operation, "workflow")
+    action: Action = "archive" if command.archived else "unarchive"
     if changes:
         draft.emit(ArchivedSet(command.archived, root if command.archived else None))
     if command.archived:
