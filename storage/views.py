@@ -85,7 +85,12 @@ def _project_summary(txn: Transaction, stream: int, before: State, after: State)
 def _settle(journal: JournalWriter, stream: int, event: OperationSettled, after: object) -> None:
     txn, key = journal.txn, ledger.operation_key(stream, event.operation_id)
     row, value = txn.need(schema.OPERATIONS, key), event.value
-    if event.refusal and event.refusal.code != refusals.OPERATION_UNKNOWN:
+    # A workflow has acted by the time that it fails, so a repeat gets its refusal too.
+    if (
+        event.refusal
+        and event.refusal.code != refusals.OPERATION_UNKNOWN
+        and row.kind != "workflow"
+    ):
         ledger.withdraw(txn, stream, row.operation)
         return
     if isinstance(after, State) and row.kind in ("create", "ensure") and not event.refusal:

@@ -52,3 +52,13 @@ def test_a_second_unarchiving_does_not_lose_what_the_first_brings_back(rig):
     assert rig.do(SetArchived(rig.operation(None), False)).code == refusals.RECONCILING
     list_children(rig, "a")
     assert [each.command.along_with for each in owed(rig, effects.Tell)] == ["root"]
+
+
+def test_an_archiving_that_was_overtaken_does_not_act_again_when_it_is_told_again(rig):
+    command = told(rig.create(), True)
+    rig.do(command)
+    rig.do(SetArchived(rig.operation(None), False))
+    list_children(rig)
+    rig.commits.clear()  # its parent has lost the reply
+    assert rig.result(rig.do(command)).code == refusals.CONFLICT
+    assert not rig.state.lifecycle.archived
