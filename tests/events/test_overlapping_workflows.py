@@ -1,11 +1,12 @@
 """Archiving and deleting, where they meet other work that is under way."""
 
 from moorage.events.decider.children.types import ChildrenListed, ListChildren, SetArchived
+from moorage.events.decider.guardian.types import Consult
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Create, HostStarted, HostStopping
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
-from moorage.events.model.items import Delegation
+from moorage.events.model.items import Delegation, TextBlock
 from moorage.events.model.operation import hosts_operation
 from tests.support.cleanup import WORKTREE
 from tests.support.rig import identity
@@ -62,3 +63,12 @@ def test_an_archiving_that_was_overtaken_does_not_act_again_when_it_is_told_agai
     rig.commits.clear()  # its parent has lost the reply
     assert rig.result(rig.do(command)).code == refusals.CONFLICT
     assert not rig.state.lifecycle.archived
+
+
+def test_a_reviewer_at_work_does_not_fail_the_unarchiving_of_its_tree(rig):
+    rig.apply(Consult("review-1", (TextBlock("Judge"),), None, identity(source="guardian")))
+    rig.open()
+    assert rig.do(told(rig, True)).code == refusals.REVIEWER_OWNED
+    asked = rig.do(told(rig, False))
+    list_children(rig)
+    assert (rig.result(asked), rig.state.process.phase) == ({}, "ready")

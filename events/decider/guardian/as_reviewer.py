@@ -37,6 +37,8 @@ DROPPED = "Its review was called off."
 def guard(state: State, command: Input) -> Refusal | None:
     if state.duty is None or not isinstance(command, Command):
         return None
+    if isinstance(command, SetArchived) and command.along_with and not command.archived:
+        return None  # which passes through all of a tree, also where nothing is archived
     ends_it = isinstance(command, Close | Delete | SetArchived)
     code = refusals.REVIEWER_OWNED if ends_it else refusals.REVIEWER_LIVE
     parent = state.identity.parent_session_id
