@@ -2,13 +2,13 @@
 
 from moorage.events.decider.children.types import ChildrenListed, ListChildren, SetArchived
 from moorage.events.decider.guardian.types import Consult
-from moorage.events.decider.kinds import SESSION
+from moorage.events.decider.kinds import CLEANUP, SESSION
 from moorage.events.decider.lifecycle.types import Create, HostStarted, HostStopping
 from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
 from moorage.events.model.items import Delegation, TextBlock
 from moorage.events.model.operation import hosts_operation
-from tests.support.cleanup import WORKTREE
+from tests.support.cleanup import WORKTREE, Cleanup
 from tests.support.rig import identity
 
 
@@ -72,3 +72,14 @@ def test_a_reviewer_at_work_does_not_fail_the_unarchiving_of_its_tree(rig):
     asked = rig.do(told(rig, False))
     list_children(rig)
     assert (rig.result(asked), rig.state.process.phase) == ({}, "ready")
+
+
+def test_a_removal_that_is_due_again_does_not_call_off_the_one_under_way(rig):
+    cleanup = Cleanup(rig.store)
+    cleanup.remove("away"), cleanup.remove("here")
+    cleanup.answer("The node is away.")
+    under_way, (alarm,) = CLEANUP.pending(cleanup.state), CLEANUP.alarms(cleanup.state)
+    cleanup.steps.apply(effects.TimerFired(alarm.id), cleanup.now)
+    assert CLEANUP.pending(cleanup.state) == under_way
+    cleanup.answer()
+    assert [(each.session_id, each.again_at) for each in cleanup.state.removals] == [("away", None)]

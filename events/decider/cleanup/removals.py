@@ -84,8 +84,9 @@ def evolve(removals: tuple[Removal, ...], event: object, at: int) -> tuple[Remov
                 replace(r, tries=r.tries + 1, again_at=until) if r.id == own else r
                 for r in removals
             )
-        case RemovalDue(own):
-            return tuple(replace(r, again_at=None) if r.id == own else r for r in removals)
+        case RemovalDue(own):  # it goes last, since another may be under way
+            due = (replace(r, again_at=None) for r in removals if r.id == own)
+            return (*(r for r in removals if r.id != own), *due)
         case RemovalEnded(own):
             return tuple(r for r in removals if r.id != own)
         case DiscardsRevoked():
