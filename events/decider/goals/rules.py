@@ -26,6 +26,7 @@ from moorage.events.decider.goals.types import (
     TrackedGoal,
 )
 from moorage.events.decider.lifecycle import rules as lifecycle
+from moorage.events.decider.lifecycle.types import HoldSet
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output.types import ToolWritten
 from moorage.events.decider.schema import Draft, Event, State
@@ -237,6 +238,8 @@ def _pursued(current: TrackedGoal, event: Event, at: int) -> TrackedGoal:
             return replace(current, owes_wrap_up=False)
         case CheckBegan(check_id, call_key):
             return replace(current, check=Check(check_id, call_key, at), is_unchecked=False)
+        case HoldSet(None) if check := current.check:
+            return replace(current, check=replace(check, began_at=at, reruns=check.reruns + 1))
         case CheckEnded(untold=untold):
             return replace(current, check=None, untold=untold)
     return current

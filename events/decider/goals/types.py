@@ -65,9 +65,16 @@ GoalEvent = GoalChanged | GoalClockSet | GoalRetryDue | GoalAnswerHeld | CheckBe
 
 
 class Check(Value, frozen=True):
+    """A hold on the session ends its run, and it then has another once the hold is lifted."""
+
     id: str
     call_key: str
     began_at: int
+    reruns: int = 0
+
+    @property
+    def run_id(self) -> str:
+        return f"{self.id}-{self.reruns}" if self.reruns else self.id
 
 
 class Setback(Value, frozen=True):

@@ -115,8 +115,9 @@ def _update_goal(draft: Draft, key: str, status: GoalStatus) -> None:
 
 def checked(draft: Draft, given: Checked | effects.Ran) -> None:
     current = draft.state.goals.current
-    check_id = given.check_id if isinstance(given, Checked) else given.effect_id
-    if current is None or current.check is None or current.check.id != check_id:
+    if current is None or current.check is None:
+        return
+    if isinstance(given, Checked) and given.check_id != current.check.id:
         return
     key, passed = current.check.call_key, given.exit_code == 0
     call, room = draft.state.calls.find(key), CHECK_OUTPUT_BYTES
@@ -170,7 +171,7 @@ def pending(state: State) -> Iterator[effects.Effect]:
     current = state.goals.current
     if current and current.check and current.goal.check and not state.lifecycle.hold:
         check = current.check
-        yield effects.Run(check.id, state.identity, current.goal.check, check.began_at)
+        yield effects.Run(check.run_id, state.identity, current.goal.check, check.began_at)
     for call in state.calls.open:
         if call.tool in tools.TASK_TOOLS:
             yield RunTool(call.key, call.tool, call.arguments, call.opened_at)
