@@ -83,3 +83,9 @@ def test_a_removal_that_is_due_again_does_not_call_off_the_one_under_way(rig):
     assert CLEANUP.pending(cleanup.state) == under_way
     cleanup.answer()
     assert [(each.session_id, each.again_at) for each in cleanup.state.removals] == [("away", None)]
+
+
+def test_an_unarchiving_does_not_wait_for_a_reviewer_whose_agent_never_started(rig):
+    rig.apply(Consult("review-1", (TextBlock("Judge"),), None, identity(source="guardian")))
+    rig.exit(1)
+    assert rig.do(told(rig, False)).code == refusals.NOT_FOUND

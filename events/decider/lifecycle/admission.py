@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.events.decider.children.types import Delete
+from moorage.events.decider.children.types import Delete, SetArchived
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.imports.types import ImportFile
@@ -23,7 +23,8 @@ def admit(state: State, given: Input) -> Refusal | None:
     if isinstance(given, ImportFile) and not state.lifecycle.deleting:
         return None  # it names no agent, so no fence can be stale
     is_told = isinstance(given, Once) and given.operation.is_hosts
-    if is_told and state.lifecycle.identity and not state.exists:
+    is_unarchiving = isinstance(given, SetArchived) and not given.archived  # nothing to wait for
+    if is_told and state.lifecycle.identity and not (state.exists or is_unarchiving):
         return Refusal(refusals.RECONCILING, "The session is still being made.", retryable=True)
     if not state.exists or (state.lifecycle.deleting and not isinstance(given, Close | Delete)):
         return Refusal(refusals.NOT_FOUND, "There is no such session.")
