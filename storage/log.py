@@ -12,8 +12,9 @@ import msgspec
 from msgspec.structs import replace
 from typing_extensions import TypeVar
 
+from moorage.events.decider.children.rules import admit_child
 from moorage.events.decider.kinds import SESSION, kind_of
-from moorage.events.decider.lifecycle.types import Close
+from moorage.events.decider.lifecycle.types import Close, Create
 from moorage.events.decider.loop import Kind
 from moorage.events.decider.schema import Commit, State
 from moorage.events.model.operation import Once
@@ -70,7 +71,7 @@ def prepare(
 def append(
     txn: Transaction, change: Change[Any, Any], capacity: int
 ) -> Loaded[Any] | Entered | Refusal:
-    """The stream after the change, or the ledger's objection to it."""
+    """The stream after the change, or the objection of the ledger or of its parent."""
     before, commit, state, address = (
         change.before,
         change.commit,
@@ -80,6 +81,8 @@ def append(
     if commit and isinstance(commit.input, Once):
         if objection := ledger.admit(txn, address, commit.input.operation, commit.at, capacity):
             return objection
+        if isinstance(commit.input, Create) and (refusal := _ask_parent(txn, commit.input)):
+            return refusal
         ledger.prune(txn, commit.at)
     stream = before.stream or _next_stream(txn)
     if commit:
@@ -91,6 +94,12 @@ def append(
     if before.stream is None:
         txn.put(schema.STREAMS, address.encode(), stream)
     return Loaded(address, state, stream)
+
+
+def _ask_parent(txn: Transaction, command: Create) -> Refusal | None:
+    """In the child's own transaction, so that the parent either finds it or refuses it."""
+    parent = command.identity.parent_session_id
+    return admit_child(load(txn, parent.lower()).state, command) if parent else None
 
 
 def _append_to_session(txn: Transaction, stream: int, change: Change) -> Loaded:

@@ -1,6 +1,9 @@
 """Archiving and deleting, where they meet other work that is under way."""
 
-from moorage.events.decider.children.types import ChildrenListed, ListChildren, SetArchived
+import pytest
+
+from moorage.actors.session import forks
+from moorage.events.decider.children.types import ChildrenListed, Delete, ListChildren, SetArchived
 from moorage.events.decider.guardian.types import Consult
 from moorage.events.decider.kinds import CLEANUP, SESSION
 from moorage.events.decider.lifecycle.types import Create, HostStarted, HostStopping
@@ -8,6 +11,8 @@ from moorage.events.model import effects, refusals
 from moorage.events.model import observations as seen
 from moorage.events.model.items import Delegation, TextBlock
 from moorage.events.model.operation import hosts_operation
+from moorage.events.model.refusals import Refusal
+from moorage.storage import queries
 from tests.support.cleanup import WORKTREE, Cleanup
 from tests.support.rig import identity
 
@@ -89,3 +94,21 @@ def test_an_unarchiving_does_not_wait_for_a_reviewer_whose_agent_never_started(r
     rig.apply(Consult("review-1", (TextBlock("Judge"),), None, identity(source="guardian")))
     rig.exit(1)
     assert rig.do(told(rig, False)).code == refusals.NOT_FOUND
+
+
+@pytest.mark.parametrize(
+    ("is_deleted", "is_fork", "is_made"),
+    [(False, False, False), (False, True, True), (True, False, False), (True, True, False)],
+)
+def test_a_child_that_comes_too_late_for_its_parent_is_not_made(rig, is_deleted, is_fork, is_made):
+    rig.create()
+    own = identity("child", parent_session_id=rig.session_id)
+    create = Create(rig.operation(None), own)
+    if is_fork:
+        with rig.store.read() as txn:
+            create = forks.plan(txn, rig.session_id, "child", "client", create.operation)
+    rig.do(Delete(rig.operation(None)) if is_deleted else SetArchived(rig.operation(None), True))
+    reply = rig.beside("child").do(create)
+    with rig.store.read() as txn:
+        children = queries.children(txn, rig.session_id)
+    assert (len(children), isinstance(reply, Refusal)) == (is_made, not is_made)

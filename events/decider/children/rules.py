@@ -2,7 +2,7 @@
 
     close ──▶ list the children ──▶ tell each, which does the same ──▶ answer
 
-A session closes first, so that it makes no new child after the list is read.
+A session closes first, and a child that is still on its way is refused, so the list is whole.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ from moorage.events.decider.children.types import (
     SetArchived,
 )
 from moorage.events.decider.lifecycle import rules as lifecycle
-from moorage.events.decider.lifecycle.types import ArchivedSet
+from moorage.events.decider.lifecycle.types import ArchivedSet, Create
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.model import effects, refusals
@@ -76,6 +76,16 @@ def _is_a_working_fork(draft: Draft) -> bool:
     is_at_work = state.is_at_work or state.goals.is_active or draft.gate("idle")
     is_a_persons = state.imports.is_fork and state.identity.source == "client"
     return is_a_persons and bool(is_at_work) and not state.lifecycle.hold
+
+
+def admit_child(parent: State, command: Create) -> Refusal | None:
+    """A thread would escape its parent's archiving, and any child might lose their shared files."""
+    name = command.identity.parent_session_id
+    if parent.lifecycle.deleting or not parent.exists:
+        return Refusal(refusals.CONFLICT, f"Session {name} has been deleted.")
+    if parent.lifecycle.archived and command.copy is None:
+        return Refusal(refusals.CONFLICT, f"Session {name} has been archived.")
+    return None
 
 
 def delete_reviewers(draft: Draft) -> None:
