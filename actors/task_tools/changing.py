@@ -66,7 +66,8 @@ class ChangingTools:
         identity = replace(
             identity,
             session_id=thread_id,
-            epoch=envelope.digest([caller.epoch, job.key])[:16],
+            # A first try that never started may have left files that are still being removed.
+            epoch=envelope.digest([caller.epoch, job.key, time.time_ns()])[:16],
             source="task",
             parent_session_id=lineage[-1] if lineage else None,
             lineage=lineage,
