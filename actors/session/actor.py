@@ -118,8 +118,10 @@ class SessionActor(StreamActor[State]):
     def _pick_up_and_do(self, request: Do) -> None:
         """What was said elsewhere goes into the journal ahead of what anyone says now."""
         if imports.waits_for_transcript(self._state, request.command):
-            if self._state.imports.handed_off:
-                self._do_with(PickUp("host"), request.launch_env)
+            is_away = self._state.imports.handed_off
+            if is_away and (refusal := self._do_with(PickUp("host"), request.launch_env)):
+                request.reply.set_result(refusal)
+                return
             if self._state.imports.reading:
                 self._held.append(request)
                 return
