@@ -73,8 +73,9 @@ class Agent:
             if method == "thread/start" or not self.is_loaded:
                 self.instructions, self.is_loaded = params.get("developerInstructions"), True
         elif method == "thread/fork":
-            self.thread = self.books.next("th")
-            reviewer.fork(self, params)
+            self.thread, self.is_loaded = self.books.next("th"), True
+            if "baseInstructions" in params:
+                reviewer.fork(self, params)
         self.is_reviewer |= "baseInstructions" in params
         latest = self.books.turns.get(self.thread)
         match method:
@@ -91,7 +92,7 @@ class Agent:
                 status = "active" if self.turn else "idle" if self.is_loaded else "notLoaded"
                 return {"thread": {"status": {"type": status}, "historyMode": "paginated"}}
             case "thread/unsubscribe" if params["threadId"] == self.thread:
-                if not (self.turn or self.world.fault("another subscriber", 0.1)):
+                if not (self.turn or self.world.fault("another subscriber", 0.3)):
                     self.is_loaded = False
                     self.notify("thread/status/changed", False, status={"type": "notLoaded"})
             case "thread/inject_items":
@@ -140,6 +141,12 @@ class Agent:
             return
         if self.world.fault("model error", 0.05):
             self.end_turn("failed", error={"message": self.chance.choice(["503", "401"])})
+        elif self.world.story.has_goals and self.world.fault("usage limit", 0.3):
+            # Some outlast the time for which an idle agent is kept.
+            resets_at = self.world.now_ms // 1000 + self.chance.choice([60, 1500])
+            spent = {"usedPercent": 100, "resetsAt": resets_at}
+            self.notify("account/rateLimits/updated", rateLimits={"primary": spent})
+            self.end_turn("failed", error={"message": "You have hit your usage limit."})
         else:
             self.end_turn("completed")
 
@@ -200,6 +207,28 @@ class Agent:
         for name in names.values():
             status = "completed" if name in allowed else "declined"
             self.notify("item/completed", item=command_item(name, name, status=status))
+
+    def call_tool(self, tool, **arguments):
+        """Its result, or False."""
+        books = self.books
+        params = {
+            "threadId": self.thread,
+            "namespace": "host",
+            "tool": tool,
+            "arguments": arguments,
+        }
+        params["callId"] = books.next("call-")
+        requests = [int(books.next("")) for _ in range(1 + self.world.fault("repeated call", 0.3))]
+        for request in requests:
+            self.decisions = {request: None}
+            self.emit(
+                {"id": request, "method": "item/tool/call", "params": params}, may_repeat=True
+            )
+            yield
+        result, self.decisions = self.decisions[request], {}
+        text = result["contentItems"][0]["text"]
+        assert "The host failed" not in text  # which is how the toolbox hides an exception
+        return result["success"] and json.loads(text)
 
     def ask(self):
         name = self.books.next("run-")

@@ -8,13 +8,16 @@ from moorage.actors.runtime.requests import AskActivity, Do
 from moorage.actors.tuning import GuardianSettings
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
+from moorage.events.decider.imports.types import HandOff
 from moorage.events.decider.lifecycle.types import Close, Create, Ensure
 from moorage.events.decider.schema import State
 from moorage.events.decider.turns.types import Cancel
 from moorage.events.model.settings import Settings
 from moorage.storage import log, schema
 from tests.simulation import goals, journal, reviewer
+from tests.simulation.agent import Agent
 from tests.simulation.clients import KEY
+from tests.simulation.handoff import Terminal
 
 STEPS = 300
 LONG_STEPS = 900  # for reviews, goals and threads, which take many
@@ -22,22 +25,28 @@ MAX_DRAIN_STEPS = 20_000
 
 
 class Conversation:
+    provider, agent = "codex", Agent
+
     def __init__(self, world):
         self.world, self.chance, self.clients = world, world.chance, world.clients
         self.state = State()  # as last committed
         self.subscribers = [journal.Subscriber(appends=True), journal.Subscriber(appends=False)]
+        self.terminal = Terminal(world)
         self.has_goals, self.is_guarded = world.seed % 3 == 1, world.seed % 3 == 2
-        self.is_long = self.has_goals or self.is_guarded
+        self.steps = LONG_STEPS if self.has_goals or self.is_guarded else STEPS
+        self.smoothness = self.steps / STEPS
         self.eagerness = 0.006 if self.is_guarded else 0.015
-        world.roughness /= 3 if self.is_long else 1
 
     def play(self):
         world = self.world
         settings = Settings(approvals_reviewer="auto_review" if self.is_guarded else "user")
-        self.clients.call(Create(self.clients.operation(None), world.node.identity(KEY, settings)))
+        own = replace(
+            world.node.identity(KEY, settings), agent=self.provider, provider=self.provider
+        )
+        self.clients.call(Create(self.clients.operation(None), own))
         world.node.hold_up_the_start()
         self.drain()
-        world.go_on(LONG_STEPS if self.is_long else STEPS)
+        world.go_on(self.steps, until=self.has_gone_far_enough)
         self.drain()
         journal.check(world, self.subscribers)
         goals.check(world)
@@ -45,10 +54,14 @@ class Conversation:
             reviewer.check(world, log.commits(txn, 1))
         self.check_closing()
 
+    def has_gone_far_enough(self):
+        return False
+
     def committed(self, change):
         if change.before.address == KEY:
             self.state = change.state
             goals.committed(self.world, change)
+            self.terminal.committed(change)
             for subscriber in self.subscribers:
                 subscriber.heard.append(change.commit)
 
@@ -75,7 +88,12 @@ class Conversation:
     def act(self):
         state, roll, call = self.state, self.chance.random(), self.clients.call
         operation, own = self.clients.operation(state.process.fence), state.identity
-        if self.has_goals and self.chance.random() < 0.6 and not state.approvals.open:
+        may_hand_off = own.provider == "codex" and not (own.placement or state.is_at_work)
+        if self.terminal.is_free(state) and self.chance.random() < 0.6:
+            self.terminal.type(state)
+        elif may_hand_off and self.chance.random() < 0.08:
+            call(HandOff("client"))
+        elif self.has_goals and self.chance.random() < 0.6 and not state.approvals.open:
             goals.act(self.world, operation)
         elif state.approvals.open and roll < (
             0.7 if state.approvals.for_people or not self.is_guarded else 0.1

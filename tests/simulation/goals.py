@@ -1,6 +1,5 @@
 """Goals, changes of settings and threads: what clients and the agent do, and what must hold."""
 
-import json
 from collections import Counter
 
 from moorage.events.decider.delivery.types import CONTINUATION_ID, AttemptBegan
@@ -9,7 +8,7 @@ from moorage.events.decider.settings.types import Configure, ReloadEnded
 from moorage.events.model.goal import ClearGoal, SetGoal, SetGoalBudget, SetGoalStatus
 from moorage.events.model.operation import OperationSettled
 from moorage.events.model.settings import SettingsPatch
-from moorage.storage import log, queries
+from moorage.storage import queries
 
 
 class Books:
@@ -23,7 +22,7 @@ class Books:
 def act(world, operation):
     chance, text = world.chance, world.books.next("goal-")
     changes = [
-        *[SetGoal(text, chance.choice([None, 250]))] * 4,
+        *[SetGoal(text, chance.choice([None, 250]), chance.choice([None, "make", "make"]))] * 4,
         *[SetGoalStatus("paused")] * 3,
         SetGoalStatus("active"),
         SetGoalBudget(None),
@@ -74,30 +73,16 @@ def use_tools(agent):
     chance, books = agent.chance, agent.world.goals
     roll, thread = chance.random(), chance.choice([None, *books.made.values()])
     if roll < 0.25:
-        yield from _call(agent, "update_goal", status="complete")
+        yield from agent.call_tool("update_goal", status="complete")
     elif roll < 0.6 and thread is None:
         prompt = agent.books.next("task-")
-        if made := (yield from _call(agent, "create_thread", prompt=prompt)):
+        if made := (yield from agent.call_tool("create_thread", prompt=prompt)):
             books.made[prompt] = made["threadId"]
     elif roll < 0.6:
         prompt = agent.books.next("more-")
-        yield from _call(agent, "send_message_to_thread", threadId=thread, prompt=prompt)
+        yield from agent.call_tool("send_message_to_thread", threadId=thread, prompt=prompt)
     elif thread:
-        yield from _call(agent, "wait_threads", targets=[{"threadId": thread}])
-
-
-def _call(agent, tool, **arguments):
-    params = {"threadId": agent.thread, "namespace": "host", "tool": tool, "arguments": arguments}
-    params["callId"] = agent.books.next("call-")
-    requests = [
-        int(agent.books.next("")) for _ in range(1 + agent.world.fault("repeated call", 0.3))
-    ]
-    for request in requests:
-        agent.decisions = {request: None}
-        agent.emit({"id": request, "method": "item/tool/call", "params": params}, may_repeat=True)
-        yield
-    result, agent.decisions = agent.decisions[request], {}
-    return result["success"] and json.loads(result["contentItems"][0]["text"])
+        yield from agent.call_tool("wait_threads", targets=[{"threadId": thread}])
 
 
 def threads(world):
@@ -106,15 +91,14 @@ def threads(world):
 
 
 def is_under_way(world):
-    with world.store.read() as txn:
-        states = [log.load(txn, key).state for key in world.host.awake()]
-    return any(
+    return world.alarms.owed or any(
         each.turns.open
         or each.undelivered
         or each.operations
         or each.calls.open
         or each.goals.is_active
-        for each in states
+        or (each.goals.current and each.goals.current.check and not each.lifecycle.hold)
+        for each in world.sessions().values()
     )
 
 

@@ -5,15 +5,21 @@ from concurrent.futures import Future
 from pathlib import Path
 from types import SimpleNamespace
 
+from moorage.actors.runtime.actor import Errand
+from moorage.actors.runtime.commands import _Follower
 from moorage.actors.runtime.monitor import Monitor
 from moorage.actors.runtime.requests import Wake
+from moorage.actors.runtime.stream import StreamActor
 from moorage.actors.runtime.supervisor import Route, ShutdownAll
-from moorage.actors.tuning import Tuning
+from moorage.actors.session.importer import Importer
 from moorage.actors.wiring import Actors
 from moorage.storage import ledger, log, streams
 from moorage.storage.errors import WriteError
 from moorage.storage.folder import DataFolder
 from moorage.storage.frames import FrameFiles
+from tests.simulation.blocking import Blocked
+
+BLOCKING = (Errand, _Follower, Importer)
 
 
 class HostDied(BaseException):
@@ -26,16 +32,17 @@ class Host:
     def __init__(self, world):
         self.world, node = world, world.node
         self.actors, self.unstarted, self.pipes, self.farewell = [], [], [], None
-        self.disk_full = False
+        self.blocked, self.slow_until, self.disk_full = [], {}, False
         self.runtime = SimpleNamespace(
             store=world.store,
-            tuning=Tuning(),
+            tuning=world.settings,
             settings=lambda: world.settings,
             token="token",
             loop=SimpleNamespace(call_later=lambda _, work: work()),
             launcher=node.launcher,
             site=node,
             machine=lambda _: node,
+            placer=SimpleNamespace(machine=lambda _: node),
             admit=node.admit,
             run=lambda own, fence: node.run(f"{own.epoch}-{fence}"),
             folder=DataFolder(Path("/nonexistent")),
@@ -49,16 +56,31 @@ class Host:
     def start(self):
         self.actors, self.unstarted, self.pipes, self.farewell = [], [], [], None
         actors = Actors(self.runtime, self)
-        for actor in (actors.supervisor, actors.toolbox, actors.streaming):
+        for actor in actors.by_name.values():
             actor.launch()
-        self.supervisor = actors.supervisor.ref
+        self.supervisor, self.alarms = actors.supervisor.ref, actors.alarms
         for key in self.awake():
             self.tell(Wake(Future()), key)
 
+    def die(self):
+        while self.blocked:
+            self.blocked.pop().kill()
+
     def adopt(self, actor):
-        self.actors.append(actor)
-        self.unstarted.append(actor)
+        if isinstance(actor, BLOCKING):  # each does all its work as it is launched
+            self.run_blocking(actor.on_launch)
+        else:
+            self.actors.append(actor)
+            self.unstarted.append(actor)
+            if self.world.fault("actor that is slow to start", 0.15):
+                self.slow_until[actor] = self.world.steps + self.world.chance.randint(20, 200)
         return actor.ref
+
+    def run_blocking(self, work):
+        self.blocked.append(Blocked(self.world, work))
+
+    def loaded(self):
+        return [each._post.address for each in self.actors if isinstance(each, StreamActor)]
 
     def awake(self):
         with self.world.store.read() as txn:
@@ -78,25 +100,43 @@ class Host:
 
     def commit(self, change):
         world = self.world
-        if self.disk_full:
+        if self.disk_full or world.fault("one failed write", 0.01):
             raise WriteError("No space left on device")
         if world.fault("host crash before a commit", 0.01):
             raise HostDied
         written = world.store.write(lambda txn: log.append(txn, change, ledger.DEFAULT_CAPACITY))
         if isinstance(written, log.Loaded) and change.commit:
-            world.committed(change, written)
+            world.committed(change, written.stream or change.before.stream)
         if world.fault("host crash after a commit", 0.01):
             raise HostDied
         return written
 
     def commit_all(self, changes):
         self.world.faults["(express commits)"] += len(changes)
-        return [WriteError("No room") if self.disk_full else self.commit(each) for each in changes]
+        return list(map(self._commit_or_error, changes))
+
+    def _commit_or_error(self, change):
+        try:
+            return self.commit(change)
+        except WriteError as error:
+            return error
 
     def actions(self):
         busy = [a for a in self.actors if a in self.unstarted or not a.actor_inbox.empty()]
+        if self.slow_until and not self.world.calm:
+            busy = [a for a in busy if self.slow_until.get(a, 0) <= self.world.steps]
         actions = [lambda actor=actor: self._deliver(actor) for actor in busy] * 2
+        actions += [lambda own=own: self._go_on(own) for own in self.blocked if own.can_go_on]
+        if (self.alarms.actor_inbox.wake_at or math.inf) <= self.world.monotonic:
+            actions.append(lambda: self._wake(self.alarms))
         return actions + [action for pipe in self.pipes for action in pipe.actions()]
+
+    def _go_on(self, own):
+        try:
+            own.go_on()
+        finally:
+            if own.is_over:
+                self.blocked.remove(own)
 
     def _deliver(self, actor):
         if actor in self.unstarted:
@@ -113,11 +153,19 @@ class Host:
                 actor.handle(message)
 
     def next_timer(self):
-        """On the monotonic clock, with its actor."""
-        sleepers = [actor for actor in self.actors if actor.actor_inbox.wake_at is not None]
-        actor = min(sleepers, key=lambda each: each.actor_inbox.wake_at, default=None)
-        return (actor.actor_inbox.wake_at, actor) if actor else (math.inf, None)
+        """When it is on the monotonic clock, and what is to be done then."""
+        timers = [(own.due_at, lambda: None) for own in self.blocked]
+        for actor in self.actors:
+            if (at := actor.actor_inbox.wake_at) is not None:
+                at = max(at, self._next_alarm_at()) if actor is self.alarms else at
+                timers.append((at, lambda actor=actor: self._wake(actor)))
+        return min(timers, key=lambda timer: timer[0], default=(math.inf, None))
 
-    def wake(self, actor):
+    def _next_alarm_at(self):
+        """The actor looks each second. Until shortly before, that is left to others' timers."""
+        world = self.world
+        return world.monotonic + (world.alarms.earliest_ms - world.now_ms) / 1000 - 3
+
+    def _wake(self, actor):
         actor.actor_inbox.wake_at = None
         actor.on_wake()

@@ -3,8 +3,6 @@
 import json
 from types import SimpleNamespace
 
-from tests.simulation.agent import Agent
-
 
 class Keeper:
     """Stands in for a `Run`: the folder, the keeper and, once started, the agent."""
@@ -33,7 +31,7 @@ class Keeper:
     def start(self, *_, **__):
         others = [each for each in self.world.node.living() if each.epoch == self.epoch]
         self.world.check(not others, "one child at a time")
-        self.agent, self.alive = Agent(self), True
+        self.agent, self.alive = self.world.story.agent(self), True
 
     def attach(self, offset):
         self.world.node.reach()

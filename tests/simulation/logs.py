@@ -1,29 +1,88 @@
-"""What must hold of every log, and of the views that are made from it."""
+"""What must hold of the log of any kind of stream, and of the views that are made from it."""
 
-from moorage.events.decider.kinds import SESSION
-from moorage.events.decider.schema import State
+from collections import defaultdict
+
+from moorage.events.decider.kinds import kind_of
+from moorage.events.decider.tool_calls.types import RunTool
+from moorage.events.model import effects
+from moorage.events.model.operation import Once
+from moorage.events.model.show import Story, Told
 from moorage.events.replay.verification import difference
-from moorage.storage import log, maintenance, schema
+from moorage.storage import log, maintenance, schema, streams
 from moorage.storage.store import Store
 
-
-def check_replay(world):
-    with world.store.read() as txn:
-        for _, row in txn.scan(schema.SESSIONS):
-            state = State()
-            for commit in log.commits(txn, row.stream):
-                differs = difference(state, commit)
-                world.check(not differs, "a replay decides the same", differs)
-                state = SESSION.fold(state, commit)
+# A timer only starts afresh, and a call that has failed may be made again under its id.
+MAY_COME_BACK = (effects.Timer, RunTool)
 
 
-def check_rebuild(world):
+class Logs:
+    def __init__(self, world):
+        self.world = world
+        self.commits = defaultdict(list)  # by address and stream, also those that are erased
+        self.told = set()
+
+    def committed(self, change, stream):
+        given = change.commit.input
+        self.commits[change.before.address, stream].append(change.commit)
+        if isinstance(given, Once) and given.operation.is_hosts:
+            self.world.check(given.operation.id not in self.told, "each Tell acts once", given)
+            self.told.add(given.operation.id)
+
+    def check(self):
+        world = self.world
+        for (address, stream), commits in self.commits.items():
+            kind = kind_of(address)
+            state = _replay(world, kind, commits)
+            _check_words(world, kind, commits)
+            with world.store.read() as txn:
+                if streams.number_of(txn, address) == stream:
+                    is_same = log.load_any(txn, address).state == state
+                    world.check(is_same, "a stream loads as its whole log folds", address)
+            world.faults[f"(replays of a {kind.name})"] += 1
+        _check_rebuild(world)
+
+
+def _replay(world, kind, commits):
+    state, owed, over = kind.state(), set(), set()
+    for commit in commits:
+        differs = difference(state, commit, kind)
+        world.check(not differs, "a replay decides the same", differs)
+        if any(type(event) in kind._frequent for event in commit.events):
+            _check_short_path(world, kind, state, commit)
+        state = kind.fold(state, commit)
+        now = {each.id for each in kind.pending(state) if not isinstance(each, MAY_COME_BACK)}
+        world.check(not now & over, "an effect that is over never comes back", now & over)
+        owed, over = now, over | (owed - now)
+    return state
+
+
+def _check_short_path(world, kind, state, commit):
+    for event in commit.events:
+        before, state = state, kind.evolve(state, event, commit.at)
+        for each in (each for each in kind.slices if each.part):
+            folded = each.evolve(getattr(before, each.part), event, commit.at)
+            is_same = folded == getattr(state, each.part)
+            world.check(is_same, "the short path folds the same", (each.part, event))
+
+
+def _check_words(world, kind, commits):
+    story = Story("epoch")
+    for commit in commits:
+        story.at = commit.at
+        for event in commit.events:
+            told = kind.shows[type(event)].words(event, story)
+            world.check(isinstance(told, Told) and told.text != "", "each event has words", event)
+
+
+def _check_rebuild(world):
     """It closes the world's store."""
     live = _views(world, world.store)
     world.store.close()
     maintenance.rebuild(world.path, lambda *_: None, world.now_ms)
     with Store(world.path, sync=False) as store:
-        world.check(_views(world, store) == live, "rebuilt views equal live ones")
+        rebuilt = _views(world, store)
+    differing = [name for name in live if live[name] != rebuilt[name]]
+    world.check(not differing, "rebuilt views equal live ones", differing)
 
 
 def _views(world, store):

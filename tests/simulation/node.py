@@ -1,36 +1,58 @@
 """The simulated machine. As a node of a cluster it can be full, or away while its agents go on."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 from msgspec.structs import replace
 
+from moorage.actors.codecs.codec import Launch
+from moorage.actors.codecs.transcripts.reader import Place
 from moorage.actors.machine import workspaces
+from moorage.actors.machine.launcher import Agent
 from moorage.actors.machine.site import HeldUpError
 from moorage.events.model.identity import Unplaced
 from moorage.events.model.places import Delay, Placement, Workplace
-from moorage.storage import log
+from tests.simulation import runs
 from tests.simulation.keeper import Keeper
+from tests.simulation.worktrees import Worktrees
 from tests.support.rig import identity
 
 
 class Node:
     name, private_folder = "node", Path("/nonexistent")
 
-    def __init__(self, world, launcher, is_remote):
-        self.world, self.launcher, self.is_remote = world, launcher, is_remote
+    def __init__(self, world, is_remote):
+        self.world, self.is_remote = world, is_remote
         self.is_away = self.is_full = False
-        self.keepers = {}
+        self.keepers, self.commands, self.worktrees = {}, {}, Worktrees(world)
+        self.home = world.path / "home"
+        self.launcher = SimpleNamespace(
+            remember=lambda *_: None,
+            plan=lambda *_: Launch((), {}),
+            first_start=lambda _: (None, True),
+            likely_secrets=lambda _: [],
+            settings=lambda: world.settings,
+            agent=Agent,
+            agents=dict,
+            launch_env=lambda *_: None,
+            environment=lambda *_: {},
+            session_environment=lambda _: {},
+            place=lambda own: Place(self.home, own.cwd, {}, tuple),
+        )
 
     def living(self):
         return [each for each in self.keepers.values() if each.alive and each.agent.alive]
 
     def actions(self):
         agents = [keeper.agent for keeper in self.keepers.values() if keeper.alive]
-        return [action for agent in agents for action in agent.actions()] * 3
+        actions = [action for agent in agents for action in agent.actions()] * 3
+        return actions + [action for each in self.commands.values() for action in each.actions()]
 
-    def identity(self, key, settings):
-        more = {"placement": Placement(), "unplaced": Unplaced("/repo")} if self.is_remote else {}
-        return identity(key, settings, **more)
+    def identity(self, key, settings, in_worktree=False):
+        if self.is_remote:
+            unplaced = Unplaced("/repo", new_worktree=in_worktree)
+            return identity(key, settings, placement=Placement(), unplaced=unplaced)
+        return self.worktrees.plan(self, identity(key, settings), None, new_worktree=in_worktree)
 
     def hold_up_the_start(self):
         self.is_full = self.is_remote and self.world.chance.random() < 0.5
@@ -51,8 +73,9 @@ class Node:
 
     def _leave(self):
         self.is_away = True
-        for pipe in self.world.host.pipes:
-            pipe.close()
+        connections = (each for command in self.commands.values() for each in command.connections)
+        for each in (*self.world.host.pipes, *connections):
+            each.close()
 
     def reach(self):
         if self.is_remote and not self.is_away and self.world.fault("node away in a call", 0.03):
@@ -68,9 +91,12 @@ class Node:
         return self
 
     def _sweep(self, own):
-        with self.world.store.read() as txn:
-            current = f"{own.epoch}-{log.load(txn, own.session_id.lower()).state.process.fence}"
-        for name, keeper in self.keepers.items() if self.is_remote else ():
+        if not self.is_remote:
+            return
+        runs.sweep(self.world)
+        state = self.world.states.get(own.session_id)
+        current = state and f"{own.epoch}-{state.process.fence}"
+        for name, keeper in self.keepers.items():
             if keeper.epoch == own.epoch and name != current:
                 keeper.kill()
 
@@ -81,13 +107,20 @@ class Node:
 
     def do(self, work, *arguments, **more):
         self.reach()
-        if work is workspaces.place:
-            own = arguments[0]
-            location = replace(own.location, execution_host_id=self.name)
-            return Workplace(own.cwd, location, own.account_home)
-        result = work(self, *arguments, **more)
+        stand_ins = self.worktrees.stand_ins | {workspaces.place: self._place}
+        result = stand_ins.get(work, work)(self, *arguments, **more)
         self.reach()  # the reply can be lost too
         return result
 
+    def _place(self, _site, own, _name):
+        location = replace(own.location, execution_host_id=self.name)
+        own = self.worktrees.plan(self, own, None, new_worktree=own.unplaced.new_worktree)
+        return Workplace(own.cwd, location, own.account_home, worktree=own.worktree)
+
+    def discard(self, name):
+        """Only a clone is discarded, and the model has none."""
+
     def run(self, name):
+        if "-check-" in name:
+            return self.commands.setdefault(name, runs.Command(self.world))
         return self.keepers.setdefault(name, Keeper(self.world, name.rpartition("-")[0]))

@@ -26,10 +26,10 @@ def review(agent):
     turns = books.reviews.setdefault(agent.thread, [])
     books.verdicts[own.tag] = (own, list(turns))
     turns.append(own)
-    books.heard[params["clientUserMessageId"]] += 1
+    books.heard[params["clientUserMessageId"], action] += 1
     agent.notify("turn/started", turn={"id": agent.turn})
     yield
-    if world.fault("silent reviewer", 0.1):
+    if world.fault("silent reviewer", 0.3):
         agent.decisions["never"] = None
         yield
     text = json.dumps({"outcome": own.outcome, "rationale": own.tag})

@@ -1,33 +1,39 @@
 """One seeded run of the real actors, codec, deciders and store.
 
 Each step hands one message to one actor, or moves an agent, a client, a subscriber or the clock, or
-injects a fault. The keeper, its socket and Codex are models. A *story* says what clients and agents
-do, and checks what came of it.
+injects a fault. The agents, their keepers and git are models. A *story* says what clients and
+agents do, and checks what came of it.
 """
 
+import math
 import random
+import threading
 from collections import Counter
 from types import SimpleNamespace
 
-from moorage.actors.codecs.codec import Launch
-from moorage.actors.machine.launcher import Agent
 from moorage.actors.provider import actor as provider
 from moorage.actors.runtime import actor as base
-from moorage.actors.runtime import stream, timers
+from moorage.actors.runtime import commands, stream, timers
 from moorage.actors.session import actor as session
-from moorage.actors.session import announcer
+from moorage.actors.session import announcer, importer
 from moorage.actors.task_tools import changing, reading, toolbox
 from moorage.actors.tuning import Tuning
+from moorage.events.decider.schema import State
+from moorage.ops.gateway import commands as gateway_commands
+from moorage.ops.gateway.methods import cleanup
 from moorage.storage.store import Store
-from tests.simulation import goals, logs
+from tests.simulation import blocking, gateway, goals, runs
+from tests.simulation.alarms import AlarmWatch
 from tests.simulation.books import Books
 from tests.simulation.clients import Clients
 from tests.simulation.host import Host, HostDied
 from tests.simulation.keeper import Pipe
+from tests.simulation.logs import Logs
 from tests.simulation.node import Node
 from tests.support.rig import START_MS
 
 HOUR_MS = 3_600_000
+OUTAGE_MS = HOUR_MS // 2  # less than keepers wait for a host
 
 
 class BrokenInvariantError(AssertionError):
@@ -37,14 +43,32 @@ class BrokenInvariantError(AssertionError):
 
 
 def install(monkeypatch):
-    """Takes threads, sockets and the clock away from the actors."""
+    """Takes threads, sockets, chance and the clock away from the host."""
     clock = SimpleNamespace(
         monotonic=lambda: World.current.monotonic, time_ns=lambda: World.current.books.next("")
     )
-    for module in (base, stream, session, provider, timers, toolbox, reading, changing):
+    for module in (
+        base,
+        stream,
+        session,
+        provider,
+        timers,
+        toolbox,
+        reading,
+        changing,
+        gateway_commands,
+    ):
         monkeypatch.setattr(module, "time", clock)
     monkeypatch.setattr(base.Actor, "launch", lambda actor: World.current.host.adopt(actor))
     monkeypatch.setattr(provider, "KeeperPipe", Pipe)
+    monkeypatch.setattr(commands, "select", runs)
+    polling = SimpleNamespace(Event=blocking.PolledEvent, Lock=threading.Lock)
+    monkeypatch.setattr(commands, "threading", polling)
+    monkeypatch.setattr(importer, "Future", blocking.PolledFuture)
+    for module in (gateway_commands, cleanup):
+        monkeypatch.setattr(module, "asyncio", gateway.ASYNCIO)
+    tokens = SimpleNamespace(token_hex=lambda: World.current.books.next("token-"))
+    monkeypatch.setattr(gateway_commands, "secrets", tokens)
     monkeypatch.setattr(announcer.logger, "disabled", True)
 
 
@@ -56,29 +80,23 @@ class World:
         self.seed, self.path, self.chance = seed, path, random.Random(seed)
         self.store = Store(path, sync=False, map_bytes=2**24)
         self.books, self.goals, self.faults = Books(), goals.Books(), Counter()
-        self.monotonic, self.now_ms = 1000.0, START_MS
+        self.steps, self.monotonic, self.now_ms = 0, 1000.0, START_MS
         self.calm = True
         # Some runs are nearly smooth and get far; others stumble at every turn.
         self.roughness = self.chance.choice([0.3, 1, 3])
-        self.settings = Tuning()
-        launcher = SimpleNamespace(
-            remember=lambda *_: None,
-            plan=lambda *_: Launch((), {}),
-            first_start=lambda _: (None, True),
-            likely_secrets=lambda _: [],
-            settings=lambda: self.settings,
-            agent=Agent,
-            launch_env=lambda *_: None,
-            environment=lambda *_: {},
-        )
+        self.settings = Tuning(check_timeout_seconds=60, resume_after_usage_limit=True)
+        self.states = {}  # by address, as last committed
+        self.logs, self.alarms, self._broken = Logs(self), AlarmWatch(self), None
         # In one run of four the sessions are on a node, which can be full or away.
-        self.node = Node(self, launcher, is_remote=seed % 4 == 3)
+        self.node = Node(self, is_remote=seed % 4 == 3)
         self.host, self.clients = Host(self), Clients(self)
         self.story = story(self)
+        self.roughness /= self.story.smoothness
 
     def check(self, holds, invariant, detail=""):
         if not holds:
-            raise BrokenInvariantError(invariant, self.seed, detail)
+            self._broken = self._broken or BrokenInvariantError(invariant, self.seed, detail)
+            raise self._broken
 
     def fault(self, name, probability):
         happens = not self.calm and self.chance.random() < probability * self.roughness
@@ -88,34 +106,55 @@ class World:
     def run(self):
         with self.store:
             self._start_host()
-            self.story.play()
-            logs.check_replay(self)
-            logs.check_rebuild(self)
+            try:
+                self.story.play()
+            finally:
+                self.host.die()
+            self.logs.check()
         return self.faults
 
-    def go_on(self, steps):
-        self.calm = False
-        for _ in range(steps):
+    def go_on(self, steps, until=lambda: False):
+        self.calm, end = False, self.steps + steps
+        while self.steps < end and not until():
             self.step()
 
     def calm_down(self):
         self.calm, self.host.disk_full = True, False
         self.node.is_away = self.node.is_full = False
 
-    def committed(self, change, written):
+    def sessions(self):
+        return {key: state for key, state in self.states.items() if isinstance(state, State)}
+
+    def committed(self, change, stream):
+        self.states[change.before.address] = change.state
+        if isinstance(change.state, State) and change.state.lifecycle.erased:
+            del self.states[change.before.address]
+        self.logs.committed(change, stream)
+        self.alarms.committed(change)
+        runs.committed(self, change)
         self.story.committed(change)
 
     def pass_time(self):
-        """To the next timer, however much else is waiting."""
-        at, actor = self.host.next_timer()
-        if actor:
-            step_s = max(0, at - self.monotonic) + 0.001
-            self.monotonic, self.now_ms = self.monotonic + step_s, self.now_ms + int(step_s * 1000)
-            self.host.wake(actor)
+        """To the next timer, however much else is waiting. False if there is none."""
+        at, wake = self.host.next_timer()
+        if at == math.inf:
+            return False
+        step_s = max(0, at - self.monotonic) + 0.001
+        self.monotonic += step_s
+        self._move_clock(int(step_s * 1000))
+        wake()
+        return True
+
+    def _move_clock(self, by_ms, is_host_down=False):
+        self.now_ms += by_ms
+        self.alarms.note_the_time(is_host_down)
+        for command in self.node.commands.values():
+            command.latest_ms = max(command.latest_ms, self.now_ms)
 
     def step(self):
         """False when there was nothing to do but let time pass."""
-        self.now_ms += 1
+        self.steps += 1
+        self._move_clock(1)
         actions = self._actions()
         try:
             if not self.calm:
@@ -126,18 +165,29 @@ class World:
                 self.chance.choice(actions)()
             elif not self.calm and self.chance.random() < 0.2:
                 self.pass_time()
+            elif self.calm and not self.host.farewell:
+                self.alarms.check_while_quiet()
             self.clients.collect_replies()
             if self.host.has_stopped:
                 raise HostDied
         except HostDied:
-            self._start_host()
+            self._restart_host()
+            actions = True
         self._check_safety()
         return bool(actions)
 
     def _actions(self):
         return self.host.actions() + self.node.actions()
 
+    def _restart_host(self):
+        self.host.die()
+        if self.fault("long outage", 1 if self.alarms.owed else 0.03):
+            self.monotonic += OUTAGE_MS / 1000
+            self._move_clock(OUTAGE_MS, is_host_down=True)
+        self._start_host()
+
     def _start_host(self):
+        runs.sweep(self)
         self.host.start()
         self.story.host_started()
         self.clients.reconnect()
@@ -155,7 +205,7 @@ class World:
         self.story.inject()
         self.node.inject()
         if self.fault("clock step", 0.005):
-            self.now_ms += self.chance.choice([-2, -1, 1, 25]) * HOUR_MS
+            self._move_clock(self.chance.choice([-2, -1, 1, 25]) * HOUR_MS)
         if self.fault("early deadline", 0.003):
             self.pass_time()
         host.disk_full = (
@@ -163,6 +213,8 @@ class World:
         )
 
     def _check_safety(self):
+        if self._broken:  # the host may have caught it, as it does any error
+            raise self._broken
         books = self.books
         twice = [each for each, n in (*books.heard.items(), *books.answers.items()) if n > 1]
         self.check(not twice, "nothing reaches the agent twice", twice)
