@@ -25,8 +25,9 @@ def check_timeout(timeout_s: float | None) -> None:
 
 def _still(target: Target, session_id: str) -> str:
     with suppress(MoorageError), connect(target) as client:
-        if delay := client.describe(session_id).status.waiting_for:
-            return f"It is still waiting for {delay.text}."
+        status = client.describe(session_id).status
+        if what := status.waiting_for.text if status.waiting_for else status.waiting_on:
+            return f"It is still waiting for {what}."
     return "It is still at work."
 
 

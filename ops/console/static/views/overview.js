@@ -32,8 +32,8 @@ export function inBrief({ body }, cwd) {
 /** @param {Session} session */
 async function latestOf(session) {
   const { sessionId, cwd } = session;
-  const delay = session.status.waitingFor;
-  if (delay && isAtWork(session)) return { text: `Waiting for ${delay.text}.`, tone: "" };
+  const awaited = session.status.waitingFor?.text ?? session.status.waitingOn;
+  if (awaited && isAtWork(session)) return { text: `Waiting for ${awaited}.`, tone: "" };
   if (isAtWork(session)) {
     const { page } = await call("agentSession.history", { sessionId, direction: "tail", limit: 4 });
     return { text: page.items.map((item) => inBrief(item, cwd)).findLast(Boolean) ?? "", tone: "" };
