@@ -42,11 +42,12 @@ def _check(field: str, name: str, value: object) -> None:
 
     from moorage.events.model import goal, settings
     from moorage.events.text.complaints import in_words
-    from moorage.ops import protocol
+    from moorage.ops.discovery import modules_in
     from moorage.ops.gateway.framing import repaired
 
     struct, attribute = field.split(".")
-    owner = (vars(goal) | vars(settings) | vars(protocol))[struct]
+    modules = (*modules_in("moorage.ops.protocol"), goal, settings)
+    owner = next(vars(each)[struct] for each in modules if struct in vars(each))
     kind = get_type_hints(owner, include_extras=True)[attribute]
     try:
         msgspec.convert(repaired(value), kind)
