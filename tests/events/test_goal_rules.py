@@ -7,12 +7,13 @@ from moorage.events.decider.goals.types import Checked
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Close, HostStarted, HostStopping
 from moorage.events.model import effects, refusals
+from moorage.events.model import observations as seen
 from moorage.events.model.goal import ClearGoal, GoalChange, SetGoal, SetGoalBudget, SetGoalStatus
-from moorage.events.model.items import Message
+from moorage.events.model.items import Message, TurnError
 from moorage.events.model.settings import Settings
 from moorage.events.projections.summary import goal_at
 from moorage.events.task_tools import tools
-from moorage.storage import queries
+from moorage.storage import index, queries
 from tests.support.rig import identity
 
 PAUSE, RESUME = SetGoalStatus("paused"), SetGoalStatus("active")
@@ -406,3 +407,15 @@ def test_an_agent_cannot_compact_in_a_loop_and_a_cancel_stops_it_carrying_on(rig
     rig.end("t2", status="interrupted")
     rig.notify("item/completed", item={"type": "contextCompaction", "id": "k2"})
     assert starts(rig) == 2
+
+
+def test_a_goal_that_waits_out_a_limit_needs_an_alarm_and_no_actor(rig):
+    limit = seen.Limit("usage", rig.now + 3_600_000)
+    pursue(rig).observe(seen.TurnFinished("t1", "failed", TurnError("Spent"), limit))
+    rig.fire("unload")
+    rig.exit()
+    with rig.store.read() as txn:
+        ((alarm, address),), awake = index.alarms(txn), queries.awake(txn)
+    assert (alarm.at_ms, address, awake) == (limit.resume_at, rig.session_id, [])
+    rig.apply(effects.TimerFired(alarm.id))
+    assert (rig.goal.status, rig.state.process.phase) == ("active", "starting")

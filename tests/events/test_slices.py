@@ -13,6 +13,8 @@ from moorage.events.model.observations import Observation
 from moorage.events.model.operation import Once
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.show import Story
+from moorage.events.model.slice import Slice
+from moorage.events.projections import summary
 from tests.support.conversation import converse
 
 each_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
@@ -77,3 +79,15 @@ def test_the_short_path_of_frequent_events_folds_the_same(rig):
             slow = whole.evolve(before, event, commit.at)
             assert all(getattr(slow, s.part) == getattr(state, s.part) for s in slices if s.part)
             assert SESSION.shows[type(event)].words(event, story).kind
+
+
+def test_any_slice_can_hold_back_a_turn_and_the_sender_learns_why(rig, monkeypatch):
+    rig.create()
+    pause = Slice(gate=lambda state, point: "its pause" if point == "turn" else None)
+    monkeypatch.setattr(SESSION, "slices", (*SESSION.slices, pause))
+
+    sent = rig.result(rig.send("hello"))
+
+    assert (sent.submission.dispatch_state, rig.calls("turn/start")) == ("pending", [])
+    status = summary.status(rig.state)
+    assert (status.type, status.waiting_on) == ("active", "its pause")

@@ -58,7 +58,7 @@ def awaits_new_agent(state: State) -> bool:
 def react(draft: Draft) -> None:
     for operation in draft.state.operations:
         state = draft.state
-        if operation.kind == "send" and _send_has_answer(state, operation.id):
+        if operation.kind == "send" and _send_has_answer(draft, operation.id):
             settle(draft, operation.id, None)
         elif operation.kind == "workflow" and state.process.phase == "unproved":
             settle(draft, operation.id, refusals.unproved_but_recorded(state.process.error))
@@ -71,25 +71,26 @@ def react(draft: Draft) -> None:
 
 
 def _attach_failure(state: State, operation: OpenOperation) -> Refusal | None:
-    child = state.process
-    if child.phase == "unproved":
-        return refusals.ownership_unknown(child.error)
-    if child.phase != "none":
+    agent = state.process
+    if agent.phase == "unproved":
+        return refusals.ownership_unknown(agent.error)
+    if agent.phase != "none":
         return None
     if state.lifecycle.hold == "shutdown":
         return refusals.SHUTTING_DOWN
     if state.lifecycle.hold is not None:
         return Refusal(refusals.CONFLICT, "The session was closed meanwhile.")
-    if child.fence == operation.fence:
+    if agent.fence == operation.fence:
         return None
-    if operation.kind == "ensure" and not child.end_seen:
+    if operation.kind == "ensure" and not agent.end_seen:
         message = "The host and the new agent were both lost during the takeover."
         return Refusal(refusals.OPERATION_UNKNOWN, message)
-    return Refusal(refusals.PROVIDER_UNAVAILABLE, child.error or "The agent did not start.")
+    return Refusal(refusals.PROVIDER_UNAVAILABLE, agent.error or "The agent did not start.")
 
 
-def _send_has_answer(state: State, message_id: str) -> bool:
+def _send_has_answer(draft: Draft, message_id: str) -> bool:
     """A send is answered once the agent has spoken, or the wait has no deadline."""
+    state = draft.state
     message = next((m for m in state.delivery.messages if m.id == message_id), None)
     if message is None or message.unknown or message.stage not in ("waiting", "sent"):
         return True
@@ -102,6 +103,8 @@ def _send_has_answer(state: State, message_id: str) -> bool:
     turn, attempt = state.turns.open, state.delivery.attempt
     if state.bindings.reload and not message.queue:
         return False  # which has a deadline, and may refuse it
+    if turn is None and state.bindings.lets_input_go and draft.gate("turn"):
+        return True
     if (attempt and attempt.timed_out) or (turn and (turn.interrupt or not turn.steerable)):
         return True
     return bool(turn or attempt) and (message.queue or not state.lifecycle.can.steer)
