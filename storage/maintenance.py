@@ -34,7 +34,7 @@ Progress = Callable[[str, int, int], None]  # what is being done, how much of it
 ENTRIES_PER_TRANSACTION = 500
 DRAFT = "draft"
 UNFINISHED = b"unfinished"  # in the meta table of a backup, until it is whole
-BACKED_UP: tuple[Table[Any], ...] = (LOG, schema.STREAMS, *schema.VIEWS)
+BACKED_UP: tuple[Table[Any], ...] = (schema.STREAMS, LOG, *schema.VIEWS)
 DAMAGED_COPY = f"{DATA_FILE}.damaged"
 REPLACED_COPY = f"{DATA_FILE}.before-restore"
 

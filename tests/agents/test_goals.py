@@ -129,5 +129,7 @@ def test_a_check_that_hangs_is_ended_and_fails(cold_host, script):
     script.on("the hang…", COMPLETE, HostTool("update_goal", {"status": "blocked"}))
     goal, _ = pursue(host, host.create(), "Find the hang", check="echo begun; exec sleep 987")
     assert goal.status == "blocked"
-    assert result_in(script.requests[1])["check"]["output"].startswith("begun\nThe check was stop")
+    assert result_in(script.requests[1])["check"]["output"].startswith(
+        "begun\nThe command was stop"
+    )
     assert not host.processes("sleep 987")

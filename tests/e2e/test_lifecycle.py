@@ -217,7 +217,7 @@ def test_an_idle_session_gives_up_child_and_threads_but_no_subscriber(cold_host,
     assert "end" not in [frame["type"] for frame in wire.frames]
 
 
-def test_archive_hides_a_family_and_unarchive_restores_only_one(cold_host):
+def test_archive_hides_a_family_and_unarchive_brings_it_back(cold_host):
     with Rig(cold_host.data / "log", "the-parent") as parent:
         child, grandchild = parent.beside("the-child"), parent.beside("the-grandchild")
         parent.create()
@@ -234,7 +234,7 @@ def test_archive_hides_a_family_and_unarchive_restores_only_one(cold_host):
     assert listed(sourceKinds=["client", "task", "guardian"]) == set()
     assert wire.refusal("send", "the-child", message("go")) == INVALID
     wire.call("unarchive", sessionId="the-parent")
-    assert (listed(), listed(archived=True)) == ({"the-parent"}, {"the-child"})
+    assert (listed(), listed(archived=True)) == ({"the-parent", "the-child"}, set())
 
 
 def test_delete_erases_a_session_but_its_operations_stay_spent(host):

@@ -36,7 +36,7 @@ function outputBlock(text) {
   // Of a line that a progress bar has redrawn, only the last state matters.
   const lines = text.trimEnd().split(/\r?\n/);
   const last = lines.map((line) => line.replace(/\r+$/, "").split("\r").pop());
-  return h("pre", "output", last.join("\n"));
+  return h("pre", { class: "output", tabindex: "0" }, last.join("\n"));
 }
 
 /**

@@ -60,7 +60,10 @@ function actionsOf({ sessionId, archived, capabilities }) {
       ? button("Unarchive", () => call("agentSession.unarchive", { sessionId }))
       : button(
           "Archive",
-          ifIdle("Archive", () => call("agentSession.archive", { sessionId })),
+          ifIdle("Archive", async () => {
+            const { leftRunning } = await call("agentSession.archive", { sessionId });
+            if (leftRunning?.length) toast("Its forks that are at work go on, and stay listed.");
+          }),
         ),
   ];
 }
