@@ -96,8 +96,8 @@ class SessionSteps(Steps[State]):
 
     def report(self, fence: int, progress: Progress, now_ms: int) -> bool:
         """Whether the checkpoint was stored. It always is if it has frames to write."""
-        child, offset = self.loaded.state.process, progress.checkpoint.offset
-        if fence != child.fence or child.phase == "none":
+        agent, offset = self.loaded.state.process, progress.checkpoint.offset
+        if fence != agent.fence or agent.phase == "none":
             return False
         if any(isinstance(each, _MAY_FREE_THE_AGENT) for each in progress.observations):
             self._refresh_defaults(now_ms)

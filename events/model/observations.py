@@ -298,7 +298,7 @@ class Inspected(_Observation, frozen=True, tag="inspected"):
 
 
 class Stepped(_Observation, frozen=True, tag="stepped"):
-    """A step of a recovery has ended. `retained` says which old setting is still in force."""
+    """A step of a reload has ended. `retained` says which old setting is still in force."""
 
     step_id: str
     error: str | None = None

@@ -39,14 +39,14 @@ def occasions(commit: Commit, before: State, after: State) -> list[Occasion]:
 
 
 def _endings(commit: Commit, before: State, after: State) -> Iterator[tuple[Kind, str]]:
-    pursuit = before.goals.current
-    was = pursuit.goal.status if pursuit else None
+    tracked = before.goals.current
+    was = tracked.goal.status if tracked else None
     for event in commit.events:
         match event:
             case GoalChanged(item_id, goal, "agent" | "host") if item_id and goal:
                 if goal.status not in ("active", was):
                     yield "goal_ended", item_id
-            case TurnEnded() if pursuit and pursuit.charging:
+            case TurnEnded() if tracked and tracked.charging:
                 pass  # its goal speaks for it
             case TurnEnded(item_id, turn) if turn.outcome in ("failure", None):
                 yield "failed", item_id

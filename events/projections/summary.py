@@ -64,7 +64,7 @@ def summarize(state: State) -> Summary:
         placement=identity.placement,
         clone=identity.clone,
     )
-    pursuit = state.goals.current
+    tracked = state.goals.current
     return Summary(
         session,
         identity.epoch,
@@ -77,7 +77,7 @@ def summarize(state: State) -> Summary:
         guardian.guarded(state),
         identity.lineage,
         identity.root,
-        (pursuit.active_ms, pursuit.counted_at) if pursuit else (0, 0),
+        (tracked.active_ms, tracked.counted_at) if tracked else (0, 0),
         state.delivery.failure,
     )
 

@@ -11,7 +11,7 @@ from moorage.events.model.places import Delay
 
 
 class Observed(Value, frozen=True, tag="observed"):
-    """What the child of `fence` produced, up to `offset` in its keeper's spool."""
+    """What the agent of `fence` produced, up to `offset` in its keeper's spool."""
 
     fence: int
     offset: int

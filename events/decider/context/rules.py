@@ -79,7 +79,7 @@ def observe(draft: Draft, observation: seen.ContextObservation) -> None:
 def _count(draft: Draft, report: seen.UsageReported) -> None:
     context = draft.state.context
     added = increase(context.reported, report.total)
-    # A new child counts on from what the last one saved, which may be less than it reported.
+    # A new agent counts on from what the last one saved, which may be less than it reported.
     reported = add(context.reported, added) if context.reported_by_this_child else report.total
     use = context.use
     if report.context_tokens:

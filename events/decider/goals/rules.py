@@ -143,8 +143,8 @@ def set_status(
 
 def hold(draft: Draft) -> None:
     """A client has stopped the session, so nothing may start it again unasked."""
-    goal, recovery = draft.state.goals.goal, draft.state.bindings.reload
-    would_resume = recovery is not None and recovery.paused_goal is not None
+    goal, reload = draft.state.goals.goal, draft.state.bindings.reload
+    would_resume = reload is not None and reload.paused_goal is not None
     if goal and (goal.status == "active" or goal.resumes_at or would_resume):
         set_status(draft, "paused", "client")
 

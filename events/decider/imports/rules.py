@@ -1,6 +1,6 @@
 """What was said outside Moorage: importing a transcript, and handing a conversation off.
 
-A transcript is read only while no child runs, so the next child starts with all that it holds.
+A transcript is read only while no agent runs, so the next agent starts with all that it holds.
 """
 
 from __future__ import annotations

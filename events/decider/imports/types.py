@@ -13,7 +13,7 @@ from moorage.events.model.usage import Usage
 
 
 class ImportFile(Once, frozen=True, tag="import_file"):
-    """Makes the session, as `identity`, unless it exists. It starts no child."""
+    """Makes the session, as `identity`, unless it exists. It starts no agent."""
 
     identity: Identity
     handle: ProviderHandle
@@ -67,7 +67,7 @@ class PastImported(Value, frozen=True, tag="past.imported"):
 
 
 class ImportEnded(Value, frozen=True, tag="past.import_ended"):
-    """With `adopted`, a new session now stands for the conversation, with no child yet."""
+    """With `adopted`, a new session now stands for the conversation, with no agent yet."""
 
     report: ImportReport
     error: str | None = None

@@ -98,7 +98,7 @@ class ArchivedSet(Value, frozen=True, tag="session.archived_set"):
 
 
 class HoldSet(Value, frozen=True, tag="session.hold_set"):
-    """While a session is held, no child is started for it."""
+    """While a session is held, no agent is started for it."""
 
     hold: Hold | None
 
@@ -108,13 +108,13 @@ class EpochChanged(Value, frozen=True, tag="session.epoch_changed"):
 
 
 class BranchChosen(Value, frozen=True, tag="session.branch_chosen"):
-    """The next child opens this in place of the session's conversation."""
+    """The next agent opens this in place of the session's conversation."""
 
     branch: Branch
 
 
 class HostReturned(Value, frozen=True, tag="session.host_returned"):
-    """A new actor found a child on record."""
+    """A new actor found an agent on record."""
 
     after: Outage
 

@@ -39,7 +39,7 @@ class OutputAppended(Value, frozen=True, tag="tool.output_appended"):
 
 
 class ToolAbandoned(Value, frozen=True, tag="tool.abandoned"):
-    """Its turn or child ended first. With `lives_on`, its process may still be at work."""
+    """Its turn or agent ended first. With `lives_on`, its process may still be at work."""
 
     item_id: str
     lives_on: bool = False

@@ -210,7 +210,7 @@ def cancel_prompt(draft: Draft, item_id: str) -> None:
 
 
 def react(draft: Draft) -> None:
-    """Without a child nothing runs, and nobody waits for an answer."""
+    """Without an agent nothing runs, and nobody waits for an answer."""
     process = draft.state.process
     if process.phase != "none":
         return
