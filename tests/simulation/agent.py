@@ -162,6 +162,7 @@ class Agent:
         yield
 
     def working(self):
+        goals.turn_began(self)
         self.notify("turn/started", turn={"id": self.turn})
         yield
         while self.input:

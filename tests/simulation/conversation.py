@@ -161,7 +161,7 @@ class Conversation:
             if world.host.next_timer()[0] > world.monotonic + 1:
                 break
             world.pass_time()
-        world.node.sweep_all()
+        world.node.sweep()
         with world.store.read() as txn:
             keys = [key.decode() for key, _ in txn.scan(schema.SESSIONS)]
             held = [key for key in keys if log.load(txn, key).state.duty]

@@ -59,9 +59,14 @@ def turn_starts(agent, message_id):
         world.check(not books.pause_answered, "no goal turn follows an answered pause")
         world.faults["(goal turns)"] += 1
     if message_id in books.wanted:
-        told = books.told.setdefault(agent.thread, agent.instructions)
+        told = books.told.get(agent.thread, agent.instructions)
         holds = agent.instructions == told == books.wanted[message_id]
         world.check(holds, "a turn has the instructions in force", (agent.instructions, told))
+
+
+def turn_began(agent):
+    """A thread's first turn puts the instructions into its history."""
+    agent.world.goals.told.setdefault(agent.thread, agent.instructions)
 
 
 def injected(agent, params):

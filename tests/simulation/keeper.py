@@ -15,7 +15,7 @@ class Keeper:
         self.written = set()
         self.agent = None
         self.alive = False
-        self.stopping = self.is_over = False
+        self.stopping = False
 
     def was_started(self):
         self.world.node.reach()
@@ -69,7 +69,6 @@ class Keeper:
             self.agent.alive = False
 
     def remove(self):
-        self.is_over = True
         self.world.check(self.world.node.is_remote or not self.alive, "one child at a time")
 
 

@@ -87,22 +87,18 @@ class Node:
         self.reach()
         if self.is_full:
             raise HeldUpError(Delay("room", "room"))
-        self._sweep(own)
+        self.sweep()
         return self
 
-    def _sweep(self, own):
+    def sweep(self):
+        """A node ends the agents that are on no session's record."""
         if not self.is_remote:
             return
         runs.sweep(self.world)
-        state = self.world.states.get(own.session_id)
-        current = state and f"{own.epoch}-{state.process.fence}"
+        states = (each for each in self.world.sessions().values() if each.process.phase != "none")
+        current = {f"{each.identity.epoch}-{each.process.fence}" for each in states}
         for name, keeper in self.keepers.items():
-            if keeper.epoch == own.epoch and name != current:
-                keeper.kill()
-
-    def sweep_all(self):
-        for keeper in self.keepers.values() if self.is_remote else ():
-            if keeper.is_over:
+            if name not in current:
                 keeper.kill()
 
     def do(self, work, *arguments, **more):

@@ -43,7 +43,7 @@ class Tree:
         self.worktrees.check()
         unanswered = self.gateway.open or self.clients.calls
         world.check(not unanswered, "every request is answered", unanswered)
-        world.node.sweep_all()
+        world.node.sweep()
         left = world.host.awake() or world.host.loaded() or world.node.living()
         world.check(not left, "nothing stays awake", left)
 

@@ -18,7 +18,7 @@ class Worktrees:
         self.is_saved = {}  # by the path of each that is there
         self.removed, self.given_up = set(), set()
         self.may_discard = set()  # the paths of sessions that a client has deleted with force
-        self.forced = set()  # the sessions for which that is on record
+        self.forced = set()  # the sessions for which that was on record in time
         self.last_to_leave = {}  # by path
         self.stand_ins = {
             workspaces.with_files: self.plan,
@@ -67,7 +67,8 @@ class Worktrees:
 
     def committed(self, change):
         world, key, given = self.world, change.before.address, change.commit.input
-        if isinstance(given, Delete) and given.discard:
+        is_in_time = isinstance(given, Delete) and _has_its_files(change.before.state)
+        if is_in_time and given.discard:
             self.forced.add(key)
         for event in change.commit.events:
             match event:
@@ -91,6 +92,11 @@ class Worktrees:
                 is_spared = not is_saved and self.last_to_leave.get(path) not in self.forced
                 world.check(is_spared, "files are removed in the end", path)
                 world.faults["(worktrees spared)"] += 1
+
+
+def _has_its_files(state):
+    """A force that comes once they are with the cleanup may be too late, and they are spared."""
+    return state.erasure is None or state.erasure.step == "reviewers"
 
 
 def _has_left(state):
