@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from moorage.events.model import envelope
+from moorage.events.model import envelope, hosts
 from moorage.events.model.base import Environment, FilePath, Name, Prose
 from moorage.events.model.effects import Timer
 from moorage.events.model.identity import HostDefaults
+from moorage.events.model.settings import MAX_FOLDERS, Hosts
 from moorage.storage.ledger import DEFAULT_CAPACITY
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=365 * 24 * 3600)]
@@ -41,6 +42,25 @@ class GuardianSettings(msgspec.Struct, frozen=True):
                 )
 
 
+class SandboxSettings(msgspec.Struct, frozen=True):
+    network: bool = False
+    allow_hosts: Hosts = ()
+    writable: Annotated[tuple[FilePath, ...], msgspec.Meta(max_length=MAX_FOLDERS)] = ()
+    hide: Annotated[tuple[FilePath, ...], msgspec.Meta(max_length=256)] | None = None
+    confine_checks: bool = False
+    inherit: bool = False
+
+    def __post_init__(self) -> None:
+        hosts.check_allowed(self.allow_hosts)
+        check_paths((*self.writable, *(self.hide or ())))
+
+
+def check_paths(paths: tuple[str, ...]) -> None:
+    for path in paths:
+        if not re.fullmatch(r"~|~?/[^*?[\]]*", path):
+            raise ValueError(f'{path[:100]!r} must be a whole path with no pattern, like "~/.npm"')
+
+
 class Tuning(msgspec.Struct, frozen=True):
     coalesce_ms: Annotated[float, msgspec.Meta(ge=0, le=10_000)] = 60
     launch_timeout_seconds: Seconds = 60
@@ -65,6 +85,7 @@ class Tuning(msgspec.Struct, frozen=True):
     instructions: Prose | None = None
     command_env: Environment | None = None
     guardian: GuardianSettings = GuardianSettings()
+    sandbox: SandboxSettings = SandboxSettings()
 
     @property
     def host_defaults(self) -> HostDefaults:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import re
 import sys
 import tomllib
@@ -17,10 +18,11 @@ from msgspec.structs import replace
 from moorage.actors.codecs.registry import CODECS, OTHER_AGENTS
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine.launcher import Agent
-from moorage.actors.tuning import Seconds, Tuning
+from moorage.actors.tuning import Seconds, Tuning, check_paths
+from moorage.events.model import hosts
 from moorage.events.model.base import Environment, FilePath
 from moorage.events.model.places import Cpus, Mebibytes
-from moorage.events.model.settings import Sandbox, SandboxMode, Settings
+from moorage.events.model.settings import Hosts, Sandbox, SandboxMode, Settings
 from moorage.events.projections import notifications
 from moorage.ops import strict
 from moorage.ops.errors import MoorageError
@@ -71,6 +73,12 @@ class AgentSettings(msgspec.Struct, frozen=True):
     command: tuple[Annotated[str, msgspec.Meta(pattern=r"^[^\x00]*$")], ...] = ()
     env: Environment = {}
     asking_mode: Annotated[str, msgspec.Meta(min_length=1, max_length=256)] | None = None
+    allow_hosts: Hosts = ()
+    state_folders: Annotated[tuple[FilePath, ...], msgspec.Meta(max_length=64)] = ()
+
+    def __post_init__(self) -> None:
+        hosts.check_allowed(self.allow_hosts)
+        check_paths(self.state_folders)
 
 
 class Notifications(msgspec.Struct, frozen=True):
@@ -120,6 +128,12 @@ class Config(Tuning, frozen=True):
         for name, agent in self.agents.items():
             if agent.asking_mode and name in {*CODECS, DEMO_AGENT} - {OTHER_AGENTS}:
                 raise ValueError(f"`asking_mode` is for ACP agents, so remove it from {name}")
+            if (
+                (agent.allow_hosts or agent.state_folders)
+                and name in CODECS
+                and not CODECS[name].needs
+            ):
+                raise ValueError(f"{name} has a sandbox of its own, so widen that under [sandbox]")
         root = [self.worktree_root] if self.worktree_root else []
         for folder in (*(self.allowed_roots or ()), *self.workspaces.values(), *root):
             if not folder.startswith(("/", "~")):
@@ -128,6 +142,13 @@ class Config(Tuning, frozen=True):
             url = urlsplit(self.public_url)
             if url.scheme not in ("http", "https") or not url.hostname:
                 raise ValueError("`public_url` must be like https://moorage.example.com")
+
+
+def default_grants(config: Config) -> Sandbox:
+    """What every new session's sandbox is widened by."""
+    own = config.sandbox
+    roots = tuple(os.path.expanduser(each) for each in own.writable)
+    return Sandbox(writable_roots=roots, network_access=own.network, allowed_hosts=own.allow_hosts)
 
 
 def has_ray() -> bool:
@@ -184,7 +205,12 @@ def agents(config: Config) -> dict[str, Agent]:
     built_in = {name: AgentSettings() for name in CODECS if name != OTHER_AGENTS}
     named = {
         name: Agent(
-            name if name in built_in else OTHER_AGENTS, own.command, own.env, own.asking_mode
+            name if name in built_in else OTHER_AGENTS,
+            own.command,
+            own.env,
+            own.asking_mode,
+            own.allow_hosts,
+            own.state_folders,
         )
         for name, own in (built_in | config.agents).items()
     }
@@ -208,4 +234,5 @@ def described(config: Config, troubles: tuple[Trouble, ...] = ()) -> HostDescrip
         str(Path.home()),
         config.cluster.address is not None,
         troubles,
+        config.sandbox.confine_checks,
     )

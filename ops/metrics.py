@@ -36,12 +36,17 @@ from moorage.events.decider.guardian.types import (
     ReviewEvent,
     ReviewPaused,
 )
-from moorage.events.decider.output.types import MessageWritten, TextAppended, ToolWritten
+from moorage.events.decider.output.types import (
+    MessageWritten,
+    NoteWritten,
+    TextAppended,
+    ToolWritten,
+)
 from moorage.events.decider.schema import Commit, Event
 from moorage.events.decider.settings.types import ReloadEnded, SettingsEvent
 from moorage.events.decider.tool_calls.types import CallAnswered, CallEvent, CallOpened
 from moorage.events.decider.turns.types import TurnEnded, TurnStarted
-from moorage.events.model.items import Approval
+from moorage.events.model.items import BLOCKED_CONNECTION, BLOCKED_WRITE, Approval, Status
 from moorage.events.task_tools import tools
 from moorage.storage import queries, schema
 from moorage.storage.errors import DamagedError
@@ -55,6 +60,7 @@ COMMIT_BUCKETS_S = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 
 BATCH_BUCKETS = (1, 2, 4, 8, 16, 32, 64, 256, 1024)
 OUTCOMES = ("success", "failure", "cancellation", "unverifiable")
 TOKEN_KINDS = ("input", "cached_input", "output", "reasoning")
+BLOCKS = {BLOCKED_WRITE: "write", BLOCKED_CONNECTION: "connection"}
 RESULTS = ("ok", "failed")
 EXIT_REASONS = ("stopped", "died", "lost")
 SUBMISSION_STATES = ("pending", "accepted", "rejected", "unknown")
@@ -99,6 +105,8 @@ class Metrics(Monitor):
             self._submissions.labels(state)
         for status in REVIEW_ENDS.values():
             self._reviews.labels(status)
+        for kind in BLOCKS.values():
+            self._blocks.labels(kind)
         for status in GOAL_STATUSES.values():
             self._goal_changes.labels(status)
         for counter, result in product(
@@ -148,6 +156,7 @@ class Metrics(Monitor):
         self._goal_changes = counter("goal_changes", "Goals that entered a status.", "status")
         self._continuations = counter("goal_continuations", "Turns that a goal asked for.")
         self._checks = counter("goal_checks", "Checks of a claim of completion.", "result")
+        self._blocks = counter("sandbox_blocks", "Notes on what a sandbox blocked.", "kind")
         self._recoveries = counter("recoveries", "Reloads of a conversation's settings.", "result")
         self.notifications = counter("notifications", "Tries to send a notification.", "result")
         self._calls = counter(
@@ -265,6 +274,8 @@ class Metrics(Monitor):
 
     def _count(self, key: str, event: Event, agent: str) -> None:
         match event:
+            case NoteWritten(body=Status(presentation=kind)) if kind in BLOCKS:
+                self._blocks.labels(BLOCKS[kind]).inc()
             case TurnEnded(turn=turn):
                 self._silent_turns.discard(key)
                 self._turns.labels(agent, turn.outcome or "unverifiable").inc()

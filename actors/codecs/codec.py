@@ -8,12 +8,13 @@ from pathlib import Path
 
 import msgspec
 
+from moorage.actors.codecs.needs import Needs
 from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.transcripts.reader import Transcripts
 from moorage.events.model.conversation import ProviderHandle
 from moorage.events.model.effects import AgentEffect, Open
 from moorage.events.model.observations import Observation
-from moorage.events.model.settings import Settings
+from moorage.events.model.settings import Sandbox, Settings
 
 
 class Oversized(msgspec.Struct, frozen=True):
@@ -66,6 +67,8 @@ class Codec:
     step: Callable[[bytes | None, Sequence[CodecInput], Surroundings], Step]
     nesting_markers: tuple[str, ...] = ()  # patterns of the variables that its commands get
     why_no_sandbox: Callable[[Mapping[str, str]], str | None] = lambda env: None
+    needs: Callable[[Launch], Needs] | None = None  # if the host's sandbox can stand in for its own
+    own_grants: Callable[[Path], Sandbox] = lambda home: Sandbox()  # in the user's settings for it
     unhonoured: Callable[[Settings], str | None] = lambda settings: None
     # Where setting `home_variable` is not enough.
     with_home: Callable[[Mapping[str, str], str], dict[str, str]] | None = None

@@ -88,6 +88,7 @@ C = TypeVar("C", bound=Conversation)
 
 class ConversationWire(Wire[C]):
     denial_takes_reason = True
+    has_own_sandbox = False  # the host's holds whatever is allowed inside it
 
     def begin_opening(self, effect: Open) -> None:
         link, settings = self.link, effect.identity.settings
@@ -95,7 +96,9 @@ class ConversationWire(Wire[C]):
         if not link.run_id:
             link.run_id, link.required_tools = effect.id, effect.required_tools
         if settings.approval_policy == "never":
-            link.unasked = "accept" if settings.sandbox.mode == "danger-full-access" else "decline"
+            link.unasked = (
+                "decline" if self.has_own_sandbox and not settings.sandbox.is_open else "accept"
+            )
 
     def on_bridge_heard(self, call: Json) -> None:
         """The server of the host's tools has started, or passes on a call."""

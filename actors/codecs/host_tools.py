@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from moorage.actors import bridge
+from moorage.actors import bridge, proxy
+from moorage.actors.codecs import blocked
 from moorage.actors.codecs.conversation import ConversationWire
 from moorage.actors.codecs.wire import Json, Wire, digest, optional
 from moorage.events.model import observations as seen
@@ -36,6 +37,9 @@ def on_bridged(wire: Wire[Any], frame: Json) -> None:
     request = f"{_BRIDGED}{int(frame['bridge'])}"
     if (call := optional(frame.get("call"), dict)) is None:
         wire.observe(seen.CallWithdrawn(request))
+        return
+    if proxy.BLOCKED in call:
+        wire.observe(blocked.connection(call[proxy.BLOCKED]))
         return
     if isinstance(wire, ConversationWire):
         wire.on_bridge_heard(call)

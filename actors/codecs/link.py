@@ -8,16 +8,17 @@ from __future__ import annotations
 
 import re
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 import msgspec
 from msgspec.structs import replace
 
+from moorage.actors.codecs import blocked
 from moorage.actors.codecs.codec import Codec, CodecInput, Oversized
 from moorage.actors.codecs.surroundings import Surroundings
 from moorage.events.model.effects import AgentEffect
-from moorage.events.model.observations import Gone, Observation, OutputGrew, TextGrew
+from moorage.events.model.observations import Gone, Observation, OutputGrew, TextGrew, ToolSeen
 from moorage.events.text.cutting import one_line
 
 STDERR_SHOWN_CHARS = 600
@@ -101,7 +102,14 @@ def _step(
         unsent=checkpoint.unsent + frames,
         frames_made=checkpoint.frames_made + len(frames),
     )
-    return Progress(checkpoint, tuple(step.observations), frames)
+    return Progress(checkpoint, tuple(_with_blocks(step.observations, around)), frames)
+
+
+def _with_blocks(observations: list[Observation], around: Surroundings) -> Iterator[Observation]:
+    for each in observations:
+        yield each
+        if around.confined_to and isinstance(each, ToolSeen):
+            yield from blocked.in_output(each, *around.confined_to)
 
 
 def _describe(ended: _Exit, around: Surroundings) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from moorage.actors.codecs.attachments import file_size, read_image_file
+from moorage.events.model.settings import Sandbox
 from moorage.events.text.redaction import Redactor
 
 
@@ -21,3 +22,4 @@ class Surroundings:
     waits_out_limits: bool = False  # a goal is to go on when a usage limit is reset
     saved_rows: Callable[[str], Iterable[dict[str, Any]]] = lambda conversation_id: ()
     saved_output: Callable[[str], str | None] = lambda path: None
+    confined_to: tuple[Sandbox, str] | None = None  # the sandbox, and the workspace

@@ -13,15 +13,18 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from moorage.actors.codecs import attachments
+from moorage.actors.codecs.codec import Launch
 from moorage.actors.codecs.registry import CODECS
 from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.transcripts.reader import Place
 from moorage.actors.codecs.transcripts.rows import Notes, rows
 from moorage.actors.codecs.wire import Json
+from moorage.actors.machine.sandbox import bubblewrap, confining, fitting
 from moorage.actors.machine.site import Machine, Site
 from moorage.events.model.effects import Open
 from moorage.events.model.identity import Identity
 from moorage.events.model.items import Block, ImageBlock
+from moorage.events.model.settings import Sandbox
 from moorage.events.task_tools import tools
 from moorage.events.text.redaction import Redactor, secrets_in
 
@@ -31,16 +34,24 @@ PART_BYTES = 4 * 2**20
 def start_agent(site: Site, name: str, opening: Open, orphan_s: float) -> str | None:
     """Returns a notice for the journal, if there is one."""
     identity, launch = opening.identity, site.launcher.plan(opening, str(site.private_folder))
+    secrets = secrets_in(launch.env) + secrets_in(identity.settings.command_env or {})
+    if fitting.is_confined_by_host(identity):
+        place = site.launcher.place(identity)
+        needs = fitting.needs_of(
+            site.launcher.agent(identity.agent), Launch(place.program(), place.env)
+        )
+        walls = confining.walls_of(site, identity, identity.settings.sandbox, opening.hidden)
+        launch = confining.confined(launch, walls, site.run(name).folder, needs)
     site.run(name).start(
         launch.command,
         launch.cwd or identity.cwd,
         launch.env,
-        secrets_in(launch.env) + secrets_in(identity.settings.command_env or {}),
+        secrets,
         orphan_s,
         stops_at_end_of_input=launch.stops_at_end_of_input,
         tools=list(map(tools.definition, tools.offered(identity))),
     )
-    return launch.notice
+    return " ".join(filter(None, (launch.notice, fitting.left_out(identity)))) or None
 
 
 def start_command(
@@ -50,9 +61,16 @@ def start_command(
     command: Sequence[str],
     fixed_env: Mapping[str, str] | None,
     orphan_s: float,
+    sandbox: Sandbox | None,
+    hide: fitting.Hide,
 ) -> None:
     env = site.launcher.session_environment(identity) if fixed_env is None else fixed_env
-    site.run(name).start(command, identity.cwd, env, secrets_in(env), orphan_s)
+    launch = Launch(tuple(command), env)
+    if sandbox:
+        hidden = list(map(str, fitting.hidden(site, identity, hide, by_host=True)))
+        walls = confining.walls_of(site, identity, sandbox, hidden)
+        launch = confining.confined(launch, walls, site.run(name).folder, None)
+    site.run(name).start(launch.command, identity.cwd, launch.env, secrets_in(env), orphan_s)
 
 
 def likely_secrets(site: Site, identity: Identity) -> list[str]:
@@ -65,11 +83,20 @@ def asking_mode(site: Site, identity: Identity) -> str | None:
 
 
 def why_no_sandbox(site: Site, identity: Identity) -> str | None:
-    return CODECS[identity.provider].why_no_sandbox(site.launcher.session_environment(identity))
+    return fitting.why_no_sandbox(identity.provider, site.launcher.session_environment(identity))
+
+
+def require_sandbox(site: Site) -> None:
+    bubblewrap.program()
 
 
 def surroundings(
-    machine: Machine, identity: Identity, redactor: Redactor, *, waits_out_limits: bool
+    machine: Machine,
+    identity: Identity,
+    redactor: Redactor,
+    sandbox: Sandbox,
+    *,
+    waits_out_limits: bool,
 ) -> Surroundings:
     return Surroundings(
         redactor,
@@ -79,6 +106,7 @@ def surroundings(
         waits_out_limits,
         partial(_saved_rows, machine, identity),
         lambda path: machine.do(_saved_output, path),
+        None if sandbox.is_open or identity.is_reviewer else (sandbox, identity.cwd),
     )
 
 

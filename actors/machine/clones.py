@@ -77,7 +77,7 @@ def make(site: Site, identity: Identity, clone: Clone, *, only_remote: bool) -> 
     if not path.exists():
         said = one_line(Redactor(secrets_in(env)).text(cause or ""))[-SHOWN_CHARS:]
         raise GitError(f"{clone.url} cannot be cloned: {said}")
-    with gits.opened(str(path), Access(site.private_folder, env, identity.settings)) as git:
+    with gits.opened(str(path), gits.access_for(site, env, identity.settings)) as git:
         start = git("git rev-parse -q --verify HEAD || true")
     return replace(clone, path=str(path), start=start or None)
 

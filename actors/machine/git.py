@@ -18,8 +18,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine import sandbox
-from moorage.actors.machine.sandbox import Grants, Sandbox
+from moorage.actors.machine.sandbox import for_git, paths
+from moorage.actors.machine.sandbox.bubblewrap import ADVICE, SYSTEM_PATH
+from moorage.actors.machine.sandbox.for_git import Grants, Sandbox
+from moorage.actors.machine.site import Site
 from moorage.events.model.settings import Settings
 
 QUICK_S, CHECKOUT_S = 10, 55
@@ -39,8 +41,6 @@ _VARIABLES = {
     "LC_ALL": "C",
 }
 _INHERITED = ("HOME", "XDG_CONFIG_HOME")
-# These come before a session's own, which may name a folder that its agent writes.
-_SYSTEM_PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/run/current-system/sw/bin"
 
 
 class GitError(LaunchError):
@@ -54,6 +54,15 @@ class Access:
     private_folder: Path
     env: Mapping[str, str]
     settings: Settings
+    hidden: tuple[Path, ...] = ()
+
+
+def access_for(site: Site, env: Mapping[str, str], settings: Settings) -> Access:
+    """A filter that the agent wrote must not read for it what its own commands cannot."""
+    named, sandbox = site.launcher.settings().sandbox.hide, settings.sandbox
+    usual = paths.usual_keys(env, None) if named is None and sandbox.hide_keys else ()
+    hidden = () if sandbox.is_open else paths.existing(named or usual, env)
+    return Access(site.private_folder, env, settings, tuple(hidden))
 
 
 class Git:
@@ -71,7 +80,7 @@ class Git:
     def _look_up(self, *words: str) -> str | None:
         """Only for what reads settings and starts no program, and so needs no sandbox."""
         with suppress(GitError):
-            if trusted := shutil.which("git", path=_SYSTEM_PATH):
+            if trusted := shutil.which("git", path=SYSTEM_PATH):
                 return self._run([trusted, "-C", self._cwd, *words], self._environment())
             return self('git "$@"', *words)
         return None
@@ -102,13 +111,13 @@ class Git:
             command, env = self._box.wrap(command, env, grants or {})
         elif self._access.settings.sandbox.mode != "danger-full-access":
             cause = f"git must run in a sandbox, and none starts here: {trouble}"
-            raise GitError(f"{cause.removesuffix('.')}. {sandbox.ADVICE}")
+            raise GitError(f"{cause.removesuffix('.')}. {ADVICE}")
         return self._run(command, env, timeout_s, given)
 
     def _environment(self) -> dict[str, str]:
         env = {name: self._access.env[name] for name in _INHERITED if name in self._access.env}
         env |= _VARIABLES | {"TMPDIR": str(self._box.scratch)}
-        env["PATH"] = f"{_SYSTEM_PATH}:{self._access.env.get('PATH', os.defpath)}"
+        env["PATH"] = f"{SYSTEM_PATH}:{self._access.env.get('PATH', os.defpath)}"
         env["GIT_CONFIG_COUNT"] = str(len(self._settings))
         for at, (name, value) in enumerate(self._settings.items()):
             env |= {f"GIT_CONFIG_KEY_{at}": name, f"GIT_CONFIG_VALUE_{at}": value}
@@ -136,14 +145,14 @@ class Git:
                 raise GitError(f"git cannot be run: {error.strerror}.") from error
             if done.returncode:
                 errors.seek(max(0, errors.tell() - 4096))
-                raise GitError(f"git failed: {sandbox.said(errors.read())}")
+                raise GitError(f"git failed: {for_git.said(errors.read())}")
             output.seek(0)
             return os.fsdecode(output.read(MAX_OUTPUT_BYTES + 1)).removesuffix("\n")
 
 
 @contextmanager
 def opened(cwd: str, access: Access) -> Iterator[Git]:
-    with sandbox.opened(access.private_folder) as box:
+    with for_git.opened(access.private_folder, access.hidden) as box:
         yield Git(cwd, access, box)
 
 

@@ -58,6 +58,8 @@ class Agent:
     command: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     asking_mode: str | None = None
+    allow_hosts: tuple[str, ...] = ()
+    state_folders: tuple[str, ...] = ()
 
 
 def merge_environment(

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from moorage.actors.codecs.registry import CODECS
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import clones, worktrees
-from moorage.actors.machine.git import Access
+from moorage.actors.machine.git import Access, access_for
 from moorage.actors.machine.launcher import program
+from moorage.actors.machine.sandbox import bubblewrap, fitting
 from moorage.actors.machine.site import Site
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import Clone, Location, Workplace, Worktree
@@ -48,7 +48,7 @@ def with_files(
     site: Site, identity: Identity, launch_env: Mapping[str, str] | None, *, new_worktree: bool
 ) -> Identity:
     env = site.launcher.environment(site.launcher.agent(identity.agent), launch_env)
-    access = Access(site.private_folder, env, identity.settings)
+    access = access_for(site, env, identity.settings)
     if new_worktree:
         return worktrees.with_worktree(identity, site.worktree_root, access)
     return worktrees.with_baseline(identity, access)
@@ -57,7 +57,7 @@ def with_files(
 def make_worktree(site: Site, identity: Identity) -> None:
     assert identity.worktree is not None
     env = site.launcher.session_environment(identity)
-    access = Access(site.private_folder, env, identity.settings)
+    access = access_for(site, env, identity.settings)
     worktrees.make(identity.worktree, identity.cwd, access)
 
 
@@ -68,11 +68,13 @@ def objection(site: Site, identity: Identity) -> str | None:
         agent = site.launcher.agent(identity.agent)
         env, mode = site.launcher.environment(agent, None), identity.settings.sandbox.mode
         program(identity.agent, agent, env)
+        if identity.settings.confine_checks:
+            bubblewrap.program()
         if identity.unplaced.directory:
             _find(site, identity.unplaced.directory, identity.unplaced.roots)
     except LaunchError as error:
         return str(error)
-    if mode != "danger-full-access" and (why := CODECS[agent.provider].why_no_sandbox(env)):
+    if mode != "danger-full-access" and (why := fitting.why_no_sandbox(agent.provider, env)):
         return f"{identity.agent} cannot honour the sandbox {mode}: {why}."
     return None
 
@@ -107,7 +109,7 @@ def repository(site: Site, identity: Identity) -> str | None:
 
 
 def _access(site: Site, settings: Settings) -> Access:
-    return Access(site.private_folder, os.environ, settings)
+    return access_for(site, os.environ, settings)
 
 
 def unsaved(

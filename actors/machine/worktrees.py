@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import git as gits
 from moorage.actors.machine.git import CHECKOUT_S, Access, Git, GitError
-from moorage.actors.machine.sandbox import Grants
+from moorage.actors.machine.sandbox.for_git import Grants
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import Worktree
 

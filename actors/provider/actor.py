@@ -85,6 +85,7 @@ class Provider(Actor[ProviderMessage]):
         identity, process = loaded.state.identity, loaded.state.process
         self._runtime = runtime
         self._identity = identity
+        self._sandbox = identity.settings.sandbox  # which a rebinding can change
         self._fence = process.fence
         self._owed = owed
         self._report = report
@@ -186,6 +187,7 @@ class Provider(Actor[ProviderMessage]):
             return effect
         effect = completion.completed(self._runtime, self._identity, self._fence, effect)
         if isinstance(effect, Rebind):
+            self._sandbox = effect.opening.identity.settings.sandbox
             self._know_secrets(secrets_in(effect.opening.identity.settings.command_env or {}))
         return effect
 
@@ -263,6 +265,7 @@ class Provider(Actor[ProviderMessage]):
             runtime.machine(self._identity),
             self._identity,
             Redactor(self._secrets),
+            self._sandbox,
             waits_out_limits=runtime.tuning.resume_after_usage_limit,
         )
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs.registry import CODECS
 from moorage.actors.machine import agent_io
+from moorage.actors.machine.sandbox import fitting
 from moorage.actors.machine.site import run_name
 from moorage.actors.provider import held_actions
 from moorage.actors.runtime.shared import Runtime
@@ -25,12 +26,15 @@ def completed(runtime: Runtime, identity: Identity, fence: int, effect: AgentEff
 
 
 def filled_in(runtime: Runtime, fence: int, opening: Open) -> Open:
-    identity, host = opening.identity, runtime.settings()
+    host, machine = runtime.settings(), runtime.machine(opening.identity)
+    if not opening.identity.settings.sandbox.is_open:
+        opening = machine.do(fitting.fitted, opening, host.sandbox.hide)
+    identity = opening.identity
     if identity.is_reviewer:
         return opening
     if (own := identity.settings).command_env is None:
         identity = replace(identity, settings=replace(own, command_env=host.command_env))
-    has_modes, machine = CODECS[identity.provider].has_modes, runtime.machine(identity)
+    has_modes = CODECS[identity.provider].has_modes
     return replace(
         opening,
         identity=identity,

@@ -18,6 +18,7 @@ from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.runners import Runner, Scene
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.decider.loop import Kind
+from moorage.events.decider.settings.honouring import sandbox_for_checks
 from moorage.events.model import effects
 from moorage.events.text.redaction import Redactor
 from moorage.storage.log import Loaded
@@ -92,14 +93,16 @@ class _Follower(Actor[None]):
         runtime, identity = self._runtime, self._identity
         with self._starting:
             if not (self._run.was_started() or self.called_off.is_set()):
-                own, host = identity.settings.command_env, runtime.settings().command_env
+                own, host = identity.settings.command_env, runtime.settings()
                 runtime.machine(identity).do(
                     agent_io.start_command,
                     run_name(identity.epoch, self.effect.id),
                     identity,
                     ("/bin/sh", "-c", f"exec </dev/null 2>&1\n{self.effect.command}"),
-                    host if own is None else own,
+                    host.command_env if own is None else own,
                     runtime.tuning.orphan_seconds,
+                    sandbox_for_checks(identity, by_default=host.sandbox.confine_checks),
+                    host.sandbox.hide,
                 )
 
     def _follow(self) -> int | None:

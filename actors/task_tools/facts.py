@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from moorage.actors.codecs.registry import CODECS
 from moorage.actors.machine import workspaces
+from moorage.actors.machine.sandbox import fitting
 from moorage.actors.machine.site import HeldUpError, Site
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.model.identity import Identity
@@ -48,8 +49,9 @@ def inherited(site: Site, caller: Identity, agent: str, env: Env) -> Identity:
         return privilege.inherited(caller)
     own, has_sandbox = site.launcher.agent(agent), _has_sandbox(site, agent, env)
     codec, home = CODECS[own.provider], site.launcher.account_home(own, env)
+    why = fitting.why_no_sandbox(own.provider, site.launcher.environment(own, env))
     other = privilege.OtherAgent(
-        agent, own.provider, home, has_sandbox, codec.asks_for_all, codec.unhonoured
+        agent, own.provider, home, has_sandbox, codec.asks_for_all, why, codec.unhonoured
     )
     unconfined = _is_unconfined(site, caller, env)
     return privilege.inherited_on(other, caller, caller_unconfined=unconfined)

@@ -29,7 +29,7 @@ class Open(Effect, frozen=True):
     `recall` asks for the conversation's earlier items. With `may_start_over` it holds no answer
     or is about to be cleared, so it is no loss if it cannot be resumed.
 
-    The provider fills in `required_tools`, the `bridge` command and the host's command environment.
+    The provider fills in `required_tools`, `bridge`, `hidden` and the host's command environment.
     `copied_from` is where a fork came from, while it has had no turn of its own.
     """
 
@@ -43,6 +43,7 @@ class Open(Effect, frozen=True):
     bridge: tuple[str, ...] = ()
     copied_from: ForkPoint | None = None
     asking_mode: str | None = None  # of an ACP agent, if config.toml names one
+    hidden: tuple[str, ...] = ()  # paths that its sandbox must hide, beside the data folder
 
 
 class Rebind(Effect, frozen=True):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 EXAMPLE = "registry.example.com, *.example.com or localhost:8080"
 _LABEL = r"[a-z0-9_](?:[a-z0-9_-]{0,61}[a-z0-9_])?"
@@ -24,6 +25,14 @@ def parts(pattern: str) -> tuple[str, int | None]:
 def checked(pattern: str) -> str:
     parts(pattern)
     return pattern
+
+
+def check_allowed(patterns: Iterable[str]) -> None:
+    """For a sandbox, to which all of loopback would open the host's own port."""
+    for pattern in patterns:
+        host, port = parts(pattern)
+        if port is None and host in ("localhost", "127.0.0.1", "::1"):
+            raise ValueError(f"{pattern!r} is this machine, so name the port, as in {pattern}:8080")
 
 
 def matches(pattern: str, host: str, port: int | None = None) -> bool:

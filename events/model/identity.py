@@ -25,6 +25,7 @@ class Identity(Value, frozen=True):
 
     `lineage` has its parents, from the root. `depth` counts those that are agents' doing.
     `held_to` is the sandbox of a caller, for which an agent that has none asks before everything.
+    `own_grants` is what its sandbox took from the agent's own settings, which no thread gets.
     `baseline` is the git tree that its files were at first. `placement` is set on a cluster.
     While it is `unplaced`, its directory, location and home are only stand-ins.
     """
@@ -47,6 +48,7 @@ class Identity(Value, frozen=True):
     placement: Placement | None = None
     clone: Clone | None = None
     unplaced: Unplaced | None = None
+    own_grants: Sandbox | None = None
 
     @property
     def node(self) -> str | None:

@@ -192,6 +192,10 @@ class ContextReset(Shape, frozen=True):
     trigger: Literal["manual", "auto"]
 
 
+# The `presentation` of a note on what a sandbox blocked.
+BLOCKED_WRITE, BLOCKED_CONNECTION = "blocked-write", "blocked-connection"
+
+
 class Status(Shape, frozen=True, tag_field="kind", tag="status"):
     text: str
     presentation: str | None = None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from moorage.events.model import hosts
 from moorage.events.model.identity import OUTSIDE, Identity
 from moorage.events.model.places import AccountHome
 from moorage.events.model.settings import Sandbox, Settings
@@ -35,12 +36,14 @@ class OtherAgent(NamedTuple):
     home: AccountHome
     has_sandbox: bool
     asks_for_all: bool
+    why_not_confined: str | None  # in the host's sandbox, if it has none
     unhonoured: Callable[[Settings], str | None]
 
 
 def may_be_unconfined(identity: Identity) -> bool:
     """Such a session asks for want of a sandbox, if its agent has none."""
-    return identity.settings.approval_policy == "on-request" and identity.held_to is None
+    asks = identity.settings.approval_policy == "on-request"
+    return asks and identity.settings.sandbox.is_open and identity.held_to is None
 
 
 def goes_by_repository(caller: Identity, target: Identity) -> bool:
@@ -66,17 +69,25 @@ def check_target(caller: Identity, target: Identity, facts: Facts) -> None:
 
 
 def inherited(caller: Identity) -> Identity:
-    return replace(caller, settings=replace(caller.settings, launch_context=None))
+    sandbox = caller.settings.sandbox.without(caller.own_grants or Sandbox())
+    settings = replace(caller.settings, launch_context=None, sandbox=sandbox)
+    return replace(caller, settings=settings, own_grants=None)
 
 
 def inherited_on(agent: OtherAgent, caller: Identity, *, caller_unconfined: bool) -> Identity:
     """The caller's identity on that agent, held to no more than the caller may do."""
+    caller = inherited(caller)
     limit, held_to = _limit(caller, caller_unconfined), None
-    settings = replace(inherited(caller).settings, sandbox=limit, model_provider=None)
-    if limit.mode != "danger-full-access" and not agent.has_sandbox:
-        if not agent.asks_for_all or settings.approval_policy == "never":
-            raise ToolError(f"{agent.name} has no sandbox, and cannot be held to yours by asking.")
-        settings, held_to = replace(settings, sandbox=Sandbox("danger-full-access")), limit
+    settings = replace(caller.settings, sandbox=limit, model_provider=None)
+    if not (limit.is_open or agent.has_sandbox):
+        if agent.asks_for_all and settings.approval_policy != "never" and not limit.hide_keys:
+            settings, held_to = replace(settings, sandbox=Sandbox("danger-full-access")), limit
+        elif agent.why_not_confined:
+            raise ToolError(
+                f"{agent.name} cannot be held to your sandbox: {agent.why_not_confined}."
+            )
+        else:
+            settings = replace(settings, sandbox=replace(limit, hide_keys=True))
     if name := agent.unhonoured(settings):
         raise ToolError(f"{agent.name} cannot honour your setting {name}.")
     other = replace(caller, agent=agent.name, provider=agent.provider, account_home=agent.home)
@@ -110,7 +121,15 @@ def is_within(sandbox: Sandbox, limit: Sandbox) -> bool:
         or limit.exclude_tmpdir_env_var > sandbox.exclude_tmpdir_env_var
     )
     reads_only = sandbox.mode == "read-only"
-    return sandbox.network_access <= limit.network_access and (reads_only or not writes_more)
+    reaches_more = not limit.network_access and (
+        sandbox.network_access
+        or not all(
+            any(hosts.covers(wider, each) for wider in limit.allowed_hosts)
+            for each in sandbox.allowed_hosts
+        )
+    )
+    reads_more = limit.hide_keys > sandbox.hide_keys
+    return not (reaches_more or reads_more) and (reads_only or not writes_more)
 
 
 def _writes_elsewhere(sandbox: Sandbox, cwd: str, limit: Sandbox, limit_cwd: str | None) -> bool:

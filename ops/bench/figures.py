@@ -48,6 +48,7 @@ class Bench:
     scratch: Path
     small: bool
     peers: Sequence[Callable[[], Driver]] = ()
+    opencode: Path | None = None
     chunks: dict[str, int] = field(default_factory=dict)
     faults: dict[str, int] = field(default_factory=dict)
 

@@ -629,6 +629,8 @@ def _as_sent(settings: Settings) -> dict[str, object]:
     fields: dict[str, object] = msgspec.to_builtins(settings)
     if settings.circuit_break_action == "default":
         del fields["circuitBreakAction"]
+    if settings.confine_checks is None:
+        del fields["confineChecks"]
     if settings.sandbox is Settings().sandbox:
         del fields["sandbox"]
     return fields

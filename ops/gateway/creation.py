@@ -14,6 +14,7 @@ from moorage.actors.codecs.registry import CODECS
 from moorage.actors.errors import LaunchError
 from moorage.actors.guardian import policy
 from moorage.actors.machine import agent_io, workspaces
+from moorage.actors.machine.sandbox import bubblewrap, fitting
 from moorage.actors.machine.site import HeldUpError, Site
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.decider.settings.honouring import honoured
@@ -23,7 +24,7 @@ from moorage.events.model.identity import Identity, Unplaced
 from moorage.events.model.places import ANY_NODE, LOCAL, AccountHome, Clone, Location, Placement
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.settings import Settings, SettingsPatch
-from moorage.ops.config import Config
+from moorage.ops.config import Config, default_grants
 from moorage.ops.gateway import conversations
 from moorage.ops.protocol import HOST_ID, CreateParams, ImportParams, ResumeFrom
 
@@ -56,6 +57,7 @@ def identify(
         placement = None if made_up else _placement(params, config)
         identity = _unplaced(params, agent.provider, config, placement)
         identity = replace(identity, settings=_settings(site, identity, params.launch_env, named))
+        identity = _widened(site, identity, config, params.launch_env)
         if identity.placement or identity.clone:
             return identity
         identity = _here(site, identity, params)
@@ -114,10 +116,18 @@ def _settings(
     site: Site, identity: Identity, launch_env: Mapping[str, str] | None, named: Collection[str]
 ) -> Settings:
     launcher, codec, why = site.launcher, CODECS[identity.provider], None
-    # Then only a node that has those programs takes it.
-    if not (identity.placement and codec.sandbox_needs_programs):
-        why = codec.why_no_sandbox(launcher.environment(launcher.agent(identity.agent), launch_env))
     given, wants = identity.settings, "sandbox" in named
+    by_host = wants and fitting.is_confined_by_host(identity)
+    if by_host:
+        given = replace(given, sandbox=replace(given.sandbox, hide_keys=True))
+    # On a cluster, only a node that can give that sandbox takes it.
+    if not (identity.placement and (codec.sandbox_needs_programs or by_host)):
+        env = launcher.environment(launcher.agent(identity.agent), launch_env)
+        why = (
+            fitting.why_no_sandbox(identity.provider, env) if by_host else codec.why_no_sandbox(env)
+        )
+    if given.confine_checks and not identity.placement:
+        bubblewrap.program()
     settings = honoured(identity.agent, given, codec.unhonoured(given), why, wants_sandbox=wants)
     guardian = launcher.settings().guardian
     if settings.approvals_reviewer == "auto_review":
@@ -128,10 +138,30 @@ def _settings(
     return replace(settings, circuit_break_action=guardian.circuit_break_action)
 
 
-def check_change(identity: Identity, patch: SettingsPatch, runtime: Runtime) -> Refusal | None:
-    """Whether the session's agent can honour it. It may block."""
+def _widened(
+    site: Site, identity: Identity, config: Config, launch_env: Mapping[str, str] | None
+) -> Identity:
+    """A node's settings for an agent are not known until the session is there."""
+    if identity.settings.sandbox.is_open:
+        return identity
+    sandbox, own = identity.settings.sandbox.widened(default_grants(config)), None
+    if config.sandbox.inherit and sandbox.mode == "workspace-write" and not identity.placement:
+        home = site.launcher.account_home(site.launcher.agent(identity.agent), launch_env)
+        own = CODECS[identity.provider].own_grants(Path(home.path)).without(sandbox)
+        sandbox = sandbox.widened(own)
+    return replace(fitting.with_sandbox(identity, sandbox), own_grants=own)
+
+
+def checked_change(
+    identity: Identity, patch: SettingsPatch, runtime: Runtime
+) -> SettingsPatch | Refusal:
+    """As it will be applied, if the session's agent can honour it. It may block."""
     settings, launcher = patch.over(identity.settings), runtime.launcher
+    if patch.sandbox and fitting.is_confined_by_host(replace(identity, settings=settings)):
+        patch = replace(patch, sandbox=replace(patch.sandbox, hide_keys=True))
     try:
+        if patch.confine_checks:
+            runtime.machine(identity).do(agent_io.require_sandbox)
         why = runtime.machine(identity).do(agent_io.why_no_sandbox, identity)
         unfit = CODECS[identity.provider].unhonoured(settings)
         honoured(identity.agent, settings, unfit, why, wants_sandbox=patch.sandbox is not UNSET)
@@ -141,7 +171,7 @@ def check_change(identity: Identity, patch: SettingsPatch, runtime: Runtime) -> 
         return held.refusal
     except (LaunchError, ValueError) as error:
         return Refusal(refusals.INVALID, str(error))
-    return None
+    return patch
 
 
 def _as_creation(given: CreateParams | ImportParams) -> CreateParams:

@@ -83,6 +83,7 @@ class HostDescription(Shape, frozen=True):
     home: str
     has_cluster: bool = False
     troubles: tuple[Trouble, ...] = ()
+    confines_checks: bool = False
 
 
 INITIALIZE = Method("initialize", InitializeParams, Initialized)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from moorage.actors.codecs import programs
-from moorage.actors.codecs.acp import dispatch, program
+from moorage.actors.codecs.acp import dispatch, needs, program
 from moorage.actors.codecs.codec import Codec
 from moorage.events.model.conversation import OpaqueHandle
 
@@ -18,6 +18,7 @@ CODEC = Codec(
     step=dispatch.step,
     why_no_sandbox=lambda env: "the protocol has none, and the agent decides what to ask about",
     unhonoured=programs.only_codex_has,
+    needs=needs.of,
     has_modes=True,
     reviews=False,
 )

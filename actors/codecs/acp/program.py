@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import re
 import shlex
 from collections.abc import Iterator, Mapping
 
 from moorage.actors import bridge
 from moorage.actors.codecs import jsonrpc
-from moorage.actors.codecs.acp import handshake
+from moorage.actors.codecs.acp import handshake, needs
 from moorage.actors.codecs.codec import Finding, Launch
 from moorage.actors.codecs.codex import hooks
 from moorage.actors.codecs.opencode import program as opencode
@@ -19,7 +18,6 @@ from moorage.events.model.effects import Open
 
 CODEX_SETTINGS = "CODEX_CONFIG"
 _WITHOUT_QWENS_GOALS = ("--exclude-tools", "get_goal,update_goal")
-_QWEN = re.compile(r"(^|/)@qwen-code/qwen-code\b|^/.*/qwen$")
 
 
 def locate(env: Mapping[str, str]) -> str:
@@ -35,7 +33,7 @@ def launch(bare: Launch, effect: Open, private_folder: str) -> Launch:
     env = opencode.guarded(bare.env, effect, private_folder, denied=("task",))
     env[CODEX_SETTINGS] = _for_codex(env.get(CODEX_SETTINGS) or "{}", effect.bridge)
     env.setdefault("QWEN_CODE_LEGACY_MCP_BLOCKING", "1")  # or its first request has no MCP tools
-    is_qwen = any(_QWEN.search(word) for word in bare.command)
+    is_qwen = any(needs.QWEN.search(word) for word in bare.command)
     return Launch((*bare.command, *_WITHOUT_QWENS_GOALS * is_qwen), env)
 
 
@@ -61,4 +59,3 @@ def examine(name: str, bare: Launch) -> Iterator[Finding]:
     named = " ".join(str(info[each]) for each in ("name", "version") if info.get(each))
     lacks = "" if offer.loads or offer.resumes else "; it cannot resume a conversation"
     yield Finding(name, True, f"{named or 'an ACP agent'} at {bare.command[0]}{lacks}")
-    yield Finding(f"{name} sandbox", True, "none: the agent decides what to ask about")

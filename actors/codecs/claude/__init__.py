@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.actors.codecs import programs
+from moorage.actors.codecs import own_grants, programs
 from moorage.actors.codecs.claude import dispatch, program, transcript
 from moorage.actors.codecs.codec import Codec
 from moorage.events.model.conversation import ClaudeHandle
@@ -27,5 +27,6 @@ CODEC = Codec(
     unhonoured=programs.only_codex_has,
     asks_for_all=True,
     with_home=program.with_home,
+    own_grants=own_grants.of_claude,
     transcripts=transcript.TRANSCRIPTS,
 )

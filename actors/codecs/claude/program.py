@@ -57,7 +57,7 @@ def why_no_sandbox(env: Mapping[str, str]) -> str | None:
 
 def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
     identity = opening.identity
-    confined = _confinement(identity, private_folder)
+    confined = _confinement(identity, private_folder, opening.hidden)
     command = (*bare.command, *_ARGUMENTS, "--settings", json.dumps(confined))
     command += ("--permission-mode", wire.permission_mode(identity), *_conversation(opening))
     env = {**bare.env, "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
@@ -96,20 +96,24 @@ def _untrusted_file(cwd: Path, env: Mapping[str, str]) -> Path | None:
     return next(filter(os.path.exists, files), None)
 
 
-def _confinement(identity: Identity, private_folder: str) -> Json:
+def _confinement(identity: Identity, private_folder: str, hidden: tuple[str, ...]) -> Json:
     """Rules hold back its file tools, and the sandbox its commands. A reviewer runs none."""
     settings, cwd, sandbox = identity.settings, identity.cwd, identity.settings.sandbox
-    permissions: Json = {"deny": [f"{tool}(/{private_folder}/**)" for tool in ("Read", "Edit")]}
+    unread = [f"{private_folder}/**", *hidden, *(f"{path}/**" for path in hidden)]
+    permissions: Json = {"deny": [f"{tool}(/{at})" for at in unread for tool in ("Read", "Edit")]}
     permissions["allow"] = [f"mcp__{NAMESPACE}"]
     permissions["disableAutoMode"] = "disable"  # or in plan mode it would approve itself
     permissions |= {"ask": ["Bash", *_FILE_TOOLS]} if identity.held_to else {}
     if sandbox.mode == "danger-full-access" or identity.is_reviewer:
         return {"permissions": permissions}
     writes = sandbox.mode == "workspace-write"
-    denied, roots = [private_folder, *(() if writes else [cwd])], sandbox.writable_roots * writes
+    denied, roots = (
+        [private_folder, *hidden, *(() if writes else [cwd])],
+        sandbox.writable_roots * writes,
+    )
     if pattern := next((path for path in (*denied, *roots) if set(path) & set("*?[]")), None):
         raise LaunchError(f"Claude Code's sandbox would take {pattern} for a pattern. Rename it.")
-    files = {"denyRead": [private_folder], "denyWrite": denied, "allowWrite": roots}
+    files = {"denyRead": [private_folder, *hidden], "denyWrite": denied, "allowWrite": roots}
     # Both beat an allow rule of the user's or the project's, which the permission mode does not.
     permissions |= (
         {"blockWritesOutsideWorkingDirectories": True} if writes else {"ask": _FILE_TOOLS}

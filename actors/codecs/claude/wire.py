@@ -45,6 +45,7 @@ class Link(Conversation):
     models: list[tuple[str | None, Model]] = []  # each with the name that the API knows it by
     is_sandboxed: bool = False
     allows_network: bool = False
+    allowed_hosts: tuple[str, ...] = ()
     model: str | None = None
     effort: str | None = None
     held: Deliver | None = None  # until the model and the effort are set
@@ -68,6 +69,7 @@ class Link(Conversation):
 
 class Wire(ConversationWire[Link]):
     provider = "claude"
+    has_own_sandbox = True
 
     def control(self, subtype: str, fields: Json, expecting: Control | None = None) -> None:
         link = self.link

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.actors.codecs import programs
+from moorage.actors.codecs import own_grants, programs
 from moorage.actors.codecs.codec import Codec, Launch
 from moorage.actors.codecs.codex import checkup, dispatch, program, rollouts
 from moorage.events.model.conversation import CodexHandle, conversation_id
@@ -35,5 +35,6 @@ CODEC = Codec(
         "CODEX_TOOL_CALL_ID",
         "CODEX_VERSION",
     ),
+    own_grants=own_grants.of_codex,
     transcripts=rollouts.TRANSCRIPTS,
 )

@@ -95,9 +95,9 @@ def needs_fork(effect: Open, error: Json) -> bool:
 
 
 def _params(wire: Wire, effect: Open) -> Json:
-    link, folder = wire.link, wire.around.private_folder
+    link, denied = wire.link, (wire.around.private_folder, *effect.hidden)
     user = link.known or Known()
-    params = settings.thread_params(effect.identity, folder, user, link.required_tools)
+    params = settings.thread_params(effect.identity, denied, user, link.required_tools)
     if effect.bridge and not link.mark.tools:
         params["config"] |= settings.bridged(effect.bridge)
     return params

@@ -6,6 +6,7 @@ from moorage.actors.codecs import attachments, host_tools, proposals
 from moorage.actors.codecs.codex import unreported
 from moorage.actors.codecs.codex.wire import Known
 from moorage.actors.codecs.wire import Json, optional
+from moorage.events.model import hosts
 from moorage.events.model.identity import Identity
 from moorage.events.model.settings import Sandbox, Settings
 from moorage.events.task_tools import tools
@@ -48,7 +49,7 @@ def of_known_servers(required_tools: tuple[str, ...], user: Known) -> tuple[str,
 
 
 def thread_params(
-    identity: Identity, private_folder: str, user: Known, required_tools: tuple[str, ...]
+    identity: Identity, denied: tuple[str, ...], user: Known, required_tools: tuple[str, ...]
 ) -> Json:
     """Every setting, every time: a resume forgets what it is not told."""
     settings = identity.settings
@@ -69,7 +70,9 @@ def thread_params(
         params["sandbox"] = "danger-full-access"
     else:
         config["default_permissions"] = PROFILE
-        config[f"permissions.{PROFILE}"] = _profile(settings.sandbox, private_folder)
+        config[f"permissions.{PROFILE}"] = _profile(settings.sandbox, denied)
+    if is_proxied(settings.sandbox):
+        config["features.network_proxy"] = True
     if offers_network(settings):
         config["features.request_permissions_tool"] = True
     revision = {} if identity.is_reviewer else attachments.revision_of(settings.instructions)
@@ -140,7 +143,7 @@ def offers_network(settings: Settings) -> bool:
     return shut and settings.approval_policy == "on-request"
 
 
-def _profile(sandbox: Sandbox, private_folder: str) -> Json:
+def _profile(sandbox: Sandbox, denied: tuple[str, ...]) -> Json:
     writes = sandbox.mode == "workspace-write"
     filesystem = dict.fromkeys(sandbox.writable_roots if writes else (), "write")
     if sandbox.exclude_slash_tmp:
@@ -149,9 +152,20 @@ def _profile(sandbox: Sandbox, private_folder: str) -> Json:
         filesystem[":tmpdir"] = "read"
     return {
         "extends": ":workspace" if writes else ":read-only",
-        "filesystem": filesystem | {private_folder: "deny"},
-        "network": {"enabled": sandbox.network_access},
+        "filesystem": filesystem | dict.fromkeys(denied, "deny"),
+        "network": _network(sandbox),
     }
+
+
+def is_proxied(sandbox: Sandbox) -> bool:
+    return bool(sandbox.allowed_hosts) and not (sandbox.network_access or sandbox.is_open)
+
+
+def _network(sandbox: Sandbox) -> Json:
+    if not is_proxied(sandbox):
+        return {"enabled": sandbox.network_access}
+    names = (hosts.parts(each)[0] for each in sandbox.allowed_hosts)
+    return {"enabled": True, "domains": dict.fromkeys(names, "allow")}
 
 
 def ignored(settings: Settings, required_tools: tuple[str, ...], result: Json) -> str | None:
@@ -166,6 +180,7 @@ def ignored(settings: Settings, required_tools: tuple[str, ...], result: Json) -
         "permissions": not sandboxed or profile == PROFILE,
         "network setting": not sandboxed
         or wanted.network_access
+        or is_proxied(wanted)
         or not sandbox.get("networkAccess"),
         "model provider": settings.model_provider in (None, result.get("modelProvider")),
     }

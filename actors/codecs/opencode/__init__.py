@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from moorage.actors.codecs import programs
 from moorage.actors.codecs.codec import Codec
-from moorage.actors.codecs.opencode import dispatch, exports, program
+from moorage.actors.codecs.opencode import dispatch, exports, needs, program
 from moorage.events.model.conversation import OpaqueHandle
 
 CODEC = Codec(
@@ -19,6 +19,7 @@ CODEC = Codec(
     nesting_markers=("OPENCODE", "OPENCODE_PID", "OPENCODE_CLIENT", "OPENCODE_SERVER_*"),
     why_no_sandbox=lambda env: "OpenCode has none",
     unhonoured=programs.only_codex_has,
+    needs=needs.of,
     asks_for_all=True,
     transcripts=exports.TRANSCRIPTS,
     instruction_folders=lambda home: (home, home.parent.parent / ".config/opencode"),

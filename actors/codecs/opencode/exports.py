@@ -135,9 +135,10 @@ def listed(home: Path) -> Iterator[Listed]:
         yield Listed(updated_at, None, Header(OpaqueHandle("opencode", own_id), directory, title))
 
 
-def _run(place: Place, *words: str, into: Any = None) -> None:
-    command = [*place.program(), *words]
-    done = programs.ask(command, place.env, cwd=place.cwd, into=into, timeout_s=TIMEOUT_S)
+def _run(place: Place, *words: str, cwd: str | None = None, into: Any = None) -> None:
+    """With no plugins, since the agent may have written the workspace's."""
+    command, env = [*place.program(), *words], {**place.env, "OPENCODE_PURE": "1"}
+    done = programs.ask(command, env, cwd=cwd, into=into, timeout_s=TIMEOUT_S)
     if done.returncode:
         said = one_line(done.stderr.decode(errors="replace"))[-300:]
         raise LaunchError(f"`opencode {words[0]}` failed: {said}")
@@ -180,7 +181,9 @@ def install(path: Path, session_id: str, place: Place, notes: Notes) -> None:
             with tempfile.NamedTemporaryFile(suffix=".json") as file:
                 file.write(msgspec.json.encode({"info": info, "messages": batch}))
                 file.flush()
-                _run(place, "import", file.name)  # which also moves it to this directory
+                _run(
+                    place, "import", file.name, cwd=place.cwd
+                )  # which also moves it to this directory
 
 
 TRANSCRIPTS = transcripts.Transcripts(

@@ -79,4 +79,3 @@ def examine(name: str, bare: Launch) -> Iterator[Finding]:
         said = one_line(listed.stderr.decode(errors="replace"))[-300:]
         advice = f"Run: {bare.command[0]} auth login"
         yield Finding(f"{name} login", False, said or "no model is on offer", advice)
-    yield Finding(f"{name} sandbox", True, "none: an allowed command runs with your full rights")

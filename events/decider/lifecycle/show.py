@@ -29,6 +29,7 @@ def words(event: LifecycleEvent, story: Story) -> Told:
         case SessionCreated(identity):
             settings = identity.settings
             how = f"{settings.sandbox.mode}, approvals {settings.approval_policy}"
+            how += "".join(f", with {each}" for each in settings.sandbox.grants)
             how += ", by the Guardian" if settings.approvals_reviewer == "auto_review" else ""
             how += ", headless" if settings.headless else ""
             return Told("person", "session", f"creates the session in {identity.cwd} ({how})")

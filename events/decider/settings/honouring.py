@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
+from moorage.events.model.identity import Identity
 from moorage.events.model.settings import Sandbox, Settings
 
 
@@ -21,6 +22,21 @@ def honoured(
     if (mode := settings.sandbox.mode) == "danger-full-access" or why_no_sandbox is None:
         return settings
     if wants_sandbox:
-        advice = "Name no sandbox, or full access."
+        advice = "Otherwise name no sandbox, or full access."
         raise ValueError(f"{agent} cannot honour the sandbox {mode}: {why_no_sandbox}. {advice}")
     return replace(settings, sandbox=Sandbox("danger-full-access"))
+
+
+def sandbox_for_checks(identity: Identity, *, by_default: bool) -> Sandbox | None:
+    """Of a session that has no sandbox, a confined check gets the usual one and the network."""
+    wanted, sandbox = (
+        identity.settings.confine_checks,
+        identity.held_to or identity.settings.sandbox,
+    )
+    if not (by_default if wanted is None else wanted):
+        return None
+    return (
+        replace(sandbox, mode="workspace-write", network_access=True)
+        if sandbox.is_open
+        else sandbox
+    )

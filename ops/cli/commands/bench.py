@@ -17,7 +17,7 @@ import psutil
 from rich.table import Table
 
 from moorage.ops import config
-from moorage.ops.bench import clustered, overload, real_codex, storing, streaming
+from moorage.ops.bench import clustered, confinement, overload, real_codex, storing, streaming
 from moorage.ops.bench.driving import Driver
 from moorage.ops.bench.figures import OURS, Bench, Figure, as_row
 from moorage.ops.cli.display import render
@@ -33,6 +33,7 @@ WORKS: dict[str, Callable[[Bench], Awaitable[list[Figure]]]] = {
     "delay": streaming.delay,
     "codex": real_codex.codex,
     "launch": storing.launch,
+    "confinement": confinement.confinement,
     "commits": storing.commits,
     "fold": storing.folding,
     "overload": overload.overload,
@@ -71,18 +72,26 @@ async def _measure(bench: Bench, names: list[str]) -> list[Figure]:
 
 
 def run(
-    names: list[str], programs: dict[str, Path | None], where: Path | None, small: bool, json: bool
+    names: list[str],
+    programs: dict[str, Path | None],
+    where: Path | None,
+    small: bool,
+    json: bool,
+    opencode: Path | None = None,
 ) -> int:
     if unknown := next((name for name in names if name not in WORKS), None):
         raise UsageError(f"There is no work {unknown!r}. Choose from: {', '.join(WORKS)}.")
     if "cluster" in names and not config.has_ray():
         raise MoorageError(config.NO_RAY)
-    names = names or [name for name in WORKS if config.has_ray() or name != "cluster"]
+    if opencode and not os.access(opencode, os.X_OK):
+        raise UsageError(f"{opencode} is not a program.")
+    lacking = {"cluster": not config.has_ray(), "confinement": sys.platform != "linux"}
+    names = names or [name for name in WORKS if not lacking.get(name)]
     # Not the temporary folder, which is often in memory, where a sync costs nothing.
     where = where or platformdirs.user_cache_path("moorage", ensure_exists=True)
     with tempfile.TemporaryDirectory(prefix="bench-", dir=where) as folder:
         scratch = Path(folder).resolve()
-        bench = Bench(scratch, small, _peers(scratch, programs))
+        bench = Bench(scratch, small, _peers(scratch, programs), opencode)
         try:
             figures = asyncio.run(_measure(bench, names))
         except asyncio.CancelledError:

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from moorage.events.model.conversation import Options
 from moorage.events.model.session import Session
-from moorage.events.model.settings import Configured, SettingsPatch
+from moorage.events.model.settings import Configured, Sandbox, SettingsPatch
 from moorage.events.text.cutting import clip, one_line
 from moorage.ops import config
 from moorage.ops.cli.display.plain import report, tell
 from moorage.ops.cli.lookup import connect, find_session, launch_env, read_text
 from moorage.ops.cli.target import Target
+from moorage.ops.cli.widening import Widening
 from moorage.ops.errors import UsageError
 
 # A command environment replaces the whole of one, and few commands work without these.
@@ -32,12 +33,16 @@ class ConfigureRequest:
     sandbox: str | None
     model: str | None
     effort: str | None
+    widening: Widening
+    no_network: bool
+    no_writable: bool
+    confine_check: bool | None
 
 
 def configure(target: Target, name: str, request: ConfigureRequest) -> None:
     with connect(target) as client:
         session = find_session(client, name)
-        session_id, patch = session.session_id, _patch(request, session)
+        session_id, patch = session.session_id, _patch(request, session, target)
         done = Configured(session.settings, False)
         if patch != SettingsPatch():
             done = client.configure(session_id, patch, env=launch_env(target))
@@ -48,7 +53,7 @@ def configure(target: Target, name: str, request: ConfigureRequest) -> None:
         report(target, done, _in_words(done, client.options(session_id)))
 
 
-def _patch(request: ConfigureRequest, session: Session) -> SettingsPatch:
+def _patch(request: ConfigureRequest, session: Session, target: Target) -> SettingsPatch:
     now, changes = session.settings, dict[str, object]()
     if request.instructions is not None:
         changes["instructions"] = read_text(request.instructions)
@@ -63,9 +68,22 @@ def _patch(request: ConfigureRequest, session: Session) -> SettingsPatch:
         changes["approval_policy"] = chosen.approval_policy
         changes["approvals_reviewer"] = chosen.approvals_reviewer
         changes["headless"] = False if request.approvals == "ask" else now.headless
-    if request.sandbox:
-        changes["sandbox"] = replace(now.sandbox, mode=config.SANDBOX_MODES[request.sandbox])
+    if request.sandbox or request.widening or request.no_network or request.no_writable:
+        narrowed = _narrowed(request, now.sandbox)
+        changes["sandbox"] = request.widening.of(narrowed, target, is_here=not session.placement)
+    if request.confine_check is not None:
+        changes["confine_checks"] = request.confine_check
     return replace(SettingsPatch(), **changes)
+
+
+def _narrowed(request: ConfigureRequest, sandbox: Sandbox) -> Sandbox:
+    if request.sandbox:
+        sandbox = replace(sandbox, mode=config.SANDBOX_MODES[request.sandbox])
+    if request.no_network and sandbox.is_open:
+        raise UsageError("With full access it has the network. Add --sandbox workspace-write.")
+    if request.no_network:
+        sandbox = replace(sandbox, network_access=False, allowed_hosts=())
+    return replace(sandbox, writable_roots=()) if request.no_writable else sandbox
 
 
 def _environment(request: ConfigureRequest, session: Session) -> dict[str, str]:
@@ -94,7 +112,8 @@ def _in_words(done: Configured, options: Options) -> str:
         "Model": " ".join(filter(None, (choice.model, choice.effort))),
         "Model provider": settings.model_provider,
         "Approvals": asks + ", headless" * settings.headless,
-        "Sandbox": settings.sandbox.mode.removeprefix("danger-"),
+        "Sandbox": settings.sandbox.in_words,
+        "Checks": {True: "confined", False: "not confined", None: None}[settings.confine_checks],
         "Instructions": settings.instructions and clip(one_line(settings.instructions), 80),
         "Environment": None if env is None else " ".join(env) or "empty",
     }

@@ -14,6 +14,7 @@ from moorage.actors.codecs.registry import CODECS
 from moorage.actors.errors import LaunchError
 from moorage.actors.guardian import policy
 from moorage.actors.machine.launcher import Launcher, program
+from moorage.actors.machine.sandbox import checkup
 from moorage.actors.tuning import GuardianSettings
 from moorage.ops import config
 from moorage.ops.cli import host_description
@@ -74,7 +75,8 @@ def _examine(folder: DataFolder) -> Iterator[Finding]:
     if settings.defaults.agent not in agents:
         advice = f"Use one of: {', '.join(agents)}."
         yield Finding(settings.defaults.agent, False, "is the default, but is no agent", advice)
-    launcher = Launcher(lambda: agents, os.environ)
+    launcher = Launcher(lambda: agents, os.environ, lambda: settings)
+    yield from checkup.examine(settings.sandbox)
     for name in agents:
         is_wanted = name == settings.defaults.agent or name in settings.agents
         is_wanted = (is_wanted or name == settings.guardian.agent) and not settings.cluster.address
@@ -124,9 +126,11 @@ def _agent(launcher: Launcher, name: str, *, is_wanted: bool) -> Iterator[Findin
     agent = launcher.agent(name)
     env = launcher.environment(agent, None)
     try:
-        findings = list(
-            CODECS[agent.provider].examine(name, Launch(program(name, agent, env), env))
-        )
+        bare = Launch(program(name, agent, env), env)
+        findings = [
+            *CODECS[agent.provider].examine(name, bare),
+            *checkup.of_agent(launcher, name, bare),
+        ]
     except LaunchError as error:
         findings = [Finding(name, False, str(error))]
     for each in findings:

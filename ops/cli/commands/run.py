@@ -36,11 +36,15 @@ from moorage.ops.cli.watching import (
     screen_for,
     signals_as_gestures,
 )
+from moorage.ops.cli.widening import Widening
 from moorage.ops.client import Client, RefusedError, Settled
 from moorage.ops.endpoint import data_folder
 from moorage.ops.errors import MoorageError, UsageError
 
 PROOF_PATIENCE_S = 1
+# Who approves, and what the sandbox leaves out, which nobody is there to read later.
+TOLD_AT_ONCE = ("provider-mode", "provider-warning")
+OPEN_CHECK = "The check runs outside the sandbox, with your rights. To confine it: --confine-check"
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,8 @@ class RunRequest:
     on: tuple[str, ...] = ()
     cpus: float | None = None
     memory_mib: int | None = None
+    widening: Widening = dataclasses.field(default_factory=Widening)
+    confine_check: bool | None = None
 
 
 def run(target: Target, request: RunRequest) -> int:
@@ -84,18 +90,26 @@ def run(target: Target, request: RunRequest) -> int:
     request, folder = _with_source_checked(request), data_folder(target.data)
     own = settings_in_force(folder)
     is_here = not own.has_cluster or LOCAL in request.on
+    mode = (
+        request.sandbox or own.default_sandbox or ("workspace-write" if request.widening else None)
+    )
+    settings = replace(
+        config.session_settings(request.approvals or own.default_approvals, mode),
+        headless=not (has_terminal() or request.detach or request.wait_for_person),
+        confine_checks=request.confine_check,
+    )
+    if request.widening:
+        settings = replace(
+            settings, sandbox=request.widening.of(settings.sandbox, target, is_here=is_here)
+        )
     if not target.url:
         if is_here and request.cwd and not request.cwd.expanduser().is_dir():
             raise MoorageError(
                 f"There is no directory {request.cwd}. Create it, or choose another --cwd."
             )
         ensure_running(folder)
-    settings = replace(
-        config.session_settings(
-            request.approvals or own.default_approvals, request.sandbox or own.default_sandbox
-        ),
-        headless=not (has_terminal() or request.detach or request.wait_for_person),
-    )
+    if request.check and request.confine_check is None and not own.confines_checks:
+        tell(OPEN_CHECK)
     return asyncio.run(_run(target, request, message, request.agent or own.default_agent, settings))
 
 
@@ -138,8 +152,8 @@ async def _run(
             return session
         if request.detach:
             for item in await client.items(session.session_id):
-                if isinstance(item.body, Status) and item.body.presentation == "provider-mode":
-                    tell(item.body.text)  # who approves, which nobody is there to read later
+                if isinstance(item.body, Status) and item.body.presentation in TOLD_AT_ONCE:
+                    tell(item.body.text)
             report(target, {"sessionId": session.session_id}, session.session_id)
             return 0
         screen = screen_for(target, client, session, sys.stderr)
@@ -199,7 +213,7 @@ async def _start(
     if not session.preview and (where := _whereabouts(session, is_followed=not request.detach)):
         tell(where)
     session_id, is_new = session.session_id, not session.preview
-    if session.settings.sandbox != settings.sandbox:
+    if session.settings.sandbox.mode != settings.sandbox.mode:
         tell(unconfined(session))
     elif settings.approvals_reviewer != "user" and settings.sandbox.mode == "danger-full-access":
         tell(
@@ -252,6 +266,5 @@ def _whereabouts(session: Session, *, is_followed: bool) -> str | None:
 def unconfined(session: Session) -> str:
     asks = session.settings.approval_policy != "never"
     how = "what it is allowed, or does not ask about, runs" if asks else "its commands run unasked,"
-    return (
-        f"{session.agent} has no sandbox here: {how} with your full rights. See `moorage doctor`."
-    )
+    way = "To confine it: --sandbox workspace-write"
+    return f"{session.agent} has no sandbox here: {how} with your full rights. {way}"

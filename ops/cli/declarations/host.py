@@ -66,6 +66,9 @@ def bench(
         Path | None, Option(metavar="PROGRAM", help="Its agent-server, to run beside.")
     ] = None,
     sandbox_agent: Annotated[Path | None, Option(metavar="PROGRAM", help="Likewise.")] = None,
+    opencode: Annotated[
+        Path | None, Option(metavar="PROGRAM", help="To time its start in the sandbox.")
+    ] = None,
     where: Annotated[
         Path | None,
         Option("--dir", metavar="DIR", help="On the disk to measure. Default: the user's cache."),
@@ -76,4 +79,4 @@ def bench(
     from moorage.ops.cli.commands.bench import run
 
     peers = {"openhands": openhands, "sandbox-agent": sandbox_agent}
-    return run(works or [], peers, where, small, target.json)
+    return run(works or [], peers, where, small, target.json, opencode)

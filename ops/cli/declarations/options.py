@@ -75,3 +75,15 @@ Check = Annotated[
         help="The goal is complete only if this exits 0.",
     ),
 ]
+
+AllowHosts = Annotated[
+    list[str] | None,
+    Option("--allow-host", metavar="HOST", help="Let the sandbox reach it; repeatable."),
+]
+Writable = Annotated[
+    list[Path] | None, Option(metavar="DIR", help="Let the sandbox write there too; repeatable.")
+]
+ConfineCheck = Annotated[
+    bool | None,
+    Option("--confine-check/--no-confine-check", help="Run the goal's check in the sandbox."),
+]

@@ -11,15 +11,18 @@ from moorage.ops.cli.declarations import completion
 from moorage.ops.cli.declarations.checks import between, fits
 from moorage.ops.cli.declarations.group import Group
 from moorage.ops.cli.declarations.options import (
+    AllowHosts,
     Approvals,
     Budget,
     Check,
+    ConfineCheck,
     Images,
     Key,
     Sandbox,
     Session,
     Text,
     Timeout,
+    Writable,
 )
 from moorage.ops.cli.target import Target
 
@@ -59,11 +62,15 @@ def run(
         Option(help="Default: ask. guardian has a model decide. With never, only a sandbox holds."),
     ] = None,
     sandbox: Annotated[
-        Sandbox | None, Option(help="Default: workspace-write, if it has one.")
+        Sandbox | None, Option(help="Default: workspace-write, if the agent has one of its own.")
     ] = None,
+    network: Annotated[bool, Option("--network", help="Give the sandbox the network.")] = False,
+    allow_hosts: AllowHosts = None,
+    writable: Writable = None,
     as_goal: Annotated[bool, Option("--goal", help="Keep it at TEXT, turn after turn.")] = False,
     budget: Budget = None,
     check: Check = None,
+    confine_check: ConfineCheck = None,
     worktree: Annotated[
         bool, Option("--worktree", help="Give it a git worktree and branch.")
     ] = False,
@@ -94,6 +101,7 @@ def run(
 ) -> int:
     """Start a session, and watch the agent work."""
     from moorage.ops.cli.commands.run import RunRequest, run
+    from moorage.ops.cli.widening import Widening
 
     request = RunRequest(
         text=text,
@@ -118,6 +126,8 @@ def run(
         on=tuple(on or ()),
         cpus=cpus,
         memory_mib=memory,
+        widening=Widening(network, tuple(allow_hosts or ()), tuple(writable or ())),
+        confine_check=confine_check,
     )
     return run(target, request)
 

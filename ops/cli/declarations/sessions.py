@@ -9,7 +9,14 @@ from typer import Argument, Option
 
 from moorage.ops.cli.declarations.checks import fits
 from moorage.ops.cli.declarations.group import Group
-from moorage.ops.cli.declarations.options import Approvals, Sandbox, Session
+from moorage.ops.cli.declarations.options import (
+    AllowHosts,
+    Approvals,
+    ConfineCheck,
+    Sandbox,
+    Session,
+    Writable,
+)
 from moorage.ops.cli.target import Target
 
 group = Group()
@@ -67,6 +74,14 @@ def configure(
     ] = None,
     approvals: Approvals | None = None,
     sandbox: Sandbox | None = None,
+    network: Annotated[
+        bool | None,
+        Option("--network/--no-network", help="Give the sandbox the network, or no host at all."),
+    ] = None,
+    allow_hosts: AllowHosts = None,
+    writable: Writable = None,
+    no_writable: Annotated[bool, Option("--no-writable", help="Undo every --writable.")] = False,
+    confine_check: ConfineCheck = None,
     model: Annotated[
         str | None, Option(metavar="M", callback=fits("SetOptionParams.value"))
     ] = None,
@@ -76,6 +91,7 @@ def configure(
 ) -> None:
     """Show or change a session's settings. A change may interrupt its turn."""
     from moorage.ops.cli.commands.configure import ConfigureRequest, configure
+    from moorage.ops.cli.widening import Widening
 
     request = ConfigureRequest(
         instructions,
@@ -87,6 +103,10 @@ def configure(
         sandbox,
         model,
         effort,
+        Widening(bool(network), tuple(allow_hosts or ()), tuple(writable or ())),
+        network is False,
+        no_writable,
+        confine_check,
     )
     configure(target, session, request)
 

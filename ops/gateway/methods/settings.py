@@ -9,6 +9,7 @@ from moorage.events.decider.lifecycle.types import SetOption
 from moorage.events.decider.settings.types import Configure
 from moorage.events.model.conversation import Options
 from moorage.events.model.operation import Operation
+from moorage.events.model.settings import SettingsPatch
 from moorage.ops import protocol
 from moorage.ops.gateway import creation
 from moorage.ops.gateway.commands import do
@@ -26,21 +27,23 @@ def set_option(operation: Operation, params: protocol.SetOptionParams) -> SetOpt
 async def configure(
     call: Call, key: str, operation: Operation, params: protocol.ConfigureParams
 ) -> Reply:
-    objection = await asyncio.to_thread(_check_change, call, key, params, operation)
-    return objection or await do(
-        call, key, Configure(operation, params.settings), params.launch_env
-    )
+    checked = await asyncio.to_thread(_checked_change, call, key, params, operation)
+    if not isinstance(checked, SettingsPatch):
+        return checked
+    return await do(call, key, Configure(operation, checked), params.launch_env)
 
 
-def _check_change(
+def _checked_change(
     call: Call, key: str, params: protocol.ConfigureParams, operation: Operation
-) -> Reply:
+) -> SettingsPatch | Reply:
     with call.runtime.store.read() as txn:
         state = log.load(txn, key).state
     if not state.exists or state.duty:
-        return None  # the session says so itself
-    refusal = creation.check_change(state.identity, params.settings, call.runtime)
-    return refusal and (earlier(call, key, operation) or refusal)
+        return params.settings  # the session says so itself
+    checked = creation.checked_change(state.identity, params.settings, call.runtime)
+    return (
+        checked if isinstance(checked, SettingsPatch) else earlier(call, key, operation) or checked
+    )
 
 
 def options(txn: Transaction, params: protocol.SessionParams) -> Options:

@@ -8,6 +8,7 @@ import { keep, recall } from "../lib/kept.js";
 import { mutate, newSessionId } from "../lib/mutations.js";
 import { send } from "../lib/unsent.js";
 import { changeGoal, goalLimits } from "./goal.js";
+import { checkChoice, grantFields, MODES } from "./sandbox.js";
 import { addressOf, choice, field, form } from "./widgets.js";
 import { Writing } from "./writing.js";
 
@@ -22,24 +23,20 @@ const APPROVALS = [
   ["never", "Never ask"],
 ];
 /** @type {[string, string][]} */
-const SANDBOXES = [
-  ["", "The agent's default"],
-  ["read-only", "Read only"],
-  ["workspace-write", "Write in the folder"],
-  ["full-access", "Full access"],
-];
+const SANDBOXES = [["", "The agent's default"], ...MODES];
 
 /**
  * @param {string} approvals
- * @param {string} sandbox
+ * @param {Sandbox | undefined} sandbox
+ * @param {boolean | null} confineChecks
  * @returns {Settings}
  */
-function settingsOf(approvals, sandbox) {
-  const mode = /** @type {Sandbox["mode"]} */ (sandbox.replace("full", "danger-full"));
+function settingsOf(approvals, sandbox, confineChecks) {
   return {
     approvalPolicy: approvals === "never" ? "never" : "on-request",
     approvalsReviewer: approvals === "guardian" ? "auto_review" : "user",
-    sandbox: sandbox ? { mode } : undefined,
+    sandbox,
+    confineChecks,
   };
 }
 
@@ -82,6 +79,7 @@ function formFor(about) {
     h("input", { type: "checkbox" }),
     h("input", { type: "checkbox" }),
   ];
+  const [grants, checks] = [grantFields(), checkChoice()];
   const limits = goalLimits();
   limits.element.hidden = true;
   isGoal.addEventListener("change", () => {
@@ -101,7 +99,7 @@ function formFor(about) {
       agent: agent.value,
       ...source,
       placement: on.length ? { on } : undefined,
-      settings: settingsOf(approvals.value, sandbox.value),
+      settings: settingsOf(approvals.value, grants.read(sandbox.value), checks.read()),
       newWorktree: ownWorktree.checked && !source.repository,
     };
     if (made.from !== JSON.stringify(fields)) {
@@ -142,6 +140,7 @@ function formFor(about) {
         field("Approvals", approvals),
         field("Sandbox", sandbox),
       ),
+      h("details", "", h("summary", "", "More for the sandbox"), h("div", "fields", grants.element, checks.element)),
       h("label", "tick", ownWorktree, "Work in a git worktree and branch of its own"),
       h("label", "tick", isGoal, "Make it a goal: keep working until it is done"),
       limits.element,

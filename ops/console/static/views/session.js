@@ -10,6 +10,7 @@ import { isAtWork } from "../lib/tree.js";
 import { changes } from "./changes.js";
 import { conversation } from "./conversation.js";
 import { editGoal, goalBar } from "./goal.js";
+import { editSandbox, sandboxFact } from "./sandbox.js";
 import { timeline } from "./timeline.js";
 import { addressOf, ask, button, facts, field, spending, statusLabel, toast } from "./widgets.js";
 
@@ -54,6 +55,7 @@ function actionsOf({ sessionId, archived, capabilities }) {
   return [
     button("Set a goal", () => editGoal(sessionId)),
     button("Rename", rename),
+    button("Change the sandbox", () => editSandbox(sessionId)),
     capabilities?.fork !== "no" && button("Fork", fork),
     capabilities?.compact !== false && button("Compact the context", ifIdle("Compact", compact)),
     archived
@@ -107,7 +109,7 @@ function factsOf(session) {
     nodeOf(session),
     spending(session),
     approvalPolicy === "never" ? "never asks" : approvalsReviewer === "auto_review" && "Guardian",
-    sandbox?.mode === "danger-full-access" && "full access",
+    sandboxFact(sandbox),
     parent,
     h("code", { class: "where", title: session.cwd }, session.worktree?.branch ?? session.cwd),
   );

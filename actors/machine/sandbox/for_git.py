@@ -1,4 +1,4 @@
-"""Running one of the host's own commands with no more rights than a sandboxed agent has.
+"""Running the host's own git with no more rights than a sandboxed agent has.
 
 The sandbox is that of the Codex that Moorage depends on: bubblewrap and seccomp on Linux, Seatbelt
 on macOS. A command in it has no network and no sockets, and sees no other process.
@@ -22,7 +22,6 @@ from moorage.actors.codecs.codex import program
 from moorage.actors.errors import LaunchError
 from moorage.events.text.cutting import one_line
 
-ADVICE = "On Linux, install bubblewrap and allow unprivileged user namespaces."
 TRIAL_TIMEOUT_S = 20
 STALE_AFTER_S = 24 * 3600
 
@@ -36,6 +35,7 @@ class Sandbox:
 
     private_folder: Path
     folder: Path
+    hidden: Sequence[Path]
 
     @property
     def scratch(self) -> Path:
@@ -46,7 +46,8 @@ class Sandbox:
         self, command: Sequence[str], env: Mapping[str, str], grants: Grants
     ) -> tuple[list[str], dict[str, str]]:
         """The command line and the environment that run it."""
-        paths = {str(self.private_folder): "deny", str(self.scratch): "write", **grants}
+        denied = dict.fromkeys(map(str, (self.private_folder, *self.hidden)), "deny")
+        paths = {**denied, str(self.scratch): "write", **grants}
         state = {
             "permissionProfile": {
                 "type": "managed",
@@ -98,12 +99,12 @@ def said(stderr: bytes) -> str:
 
 
 @contextmanager
-def opened(private_folder: Path) -> Iterator[Sandbox]:
+def opened(private_folder: Path, hidden: Sequence[Path]) -> Iterator[Sandbox]:
     """Its files are in the data folder, since agents can write the machine's temporary one."""
     root = private_folder / "scratch"
     try:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        sandbox = Sandbox(private_folder, Path(tempfile.mkdtemp(dir=root)))
+        sandbox = Sandbox(private_folder, Path(tempfile.mkdtemp(dir=root)), hidden)
         sandbox.scratch.mkdir()
     except OSError as error:
         raise LaunchError(f"{root} cannot be written: {error.strerror}.") from error
