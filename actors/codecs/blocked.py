@@ -31,6 +31,8 @@ _UNREACHED = [
         rf"Could not resolve host(?:name)?:? {_HOST}",
         rf"getaddrinfo (?:EAI_AGAIN|ENOTFOUND) {_HOST}",
         rf"Failed to connect to {_HOST} port (?P<port>\d{{1,5}})",
+        rf"deny network-outbound {_HOST}:(?P<port>\d{{1,5}})",
+        rf'Network access to "{_HOST}" was blocked',
         rf"Failed to resolve '{_HOST}'",
         r"Network is unreachable|Temporary failure in name resolution",
     )
@@ -42,18 +44,21 @@ def connection(host: object) -> seen.Noted:
     return _noted(proxy.REFUSAL.format(hosts.checked(str(host))), BLOCKED_CONNECTION, None)
 
 
-def in_output(tool: seen.ToolSeen, sandbox: Sandbox, cwd: str) -> list[seen.Noted]:
-    if (output := tool.body.output) is None or tool.body.category not in ("command", "edit"):
-        return []
-    found: dict[str, str] = {}
-    for whole in (*output.head.splitlines(), *output.tail.splitlines()):
-        line = whole[:MAX_LINE_CHARS]
-        if _READ_ONLY.search(line) and (text := _write(line, sandbox, cwd)):
-            found[text] = BLOCKED_WRITE
-        elif not sandbox.network_access and (text := _connection(line, sandbox)):
-            found[text] = BLOCKED_CONNECTION
-    notes = (_noted(text, kind, tool.turn_id) for text, kind in found.items())
-    return list(notes)[:MAX_NOTES_PER_CALL]
+def in_call(tool: seen.ToolSeen, sandbox: Sandbox, cwd: str) -> list[seen.Noted]:
+    call, found = tool.body, dict[str, str]()
+    if call.category == "edit" and call.state == "failed":
+        for path in (posixpath.join(cwd, each) for each in call.summary.paths or ()):
+            found[_write(path, sandbox, cwd, is_proved=False)] = BLOCKED_WRITE
+    elif call.category == "command" and call.output:
+        for whole in (*call.output.head.splitlines(), *call.output.tail.splitlines()):
+            line = whole[:MAX_LINE_CHARS]
+            if _READ_ONLY.search(line) and (named := _QUOTED.findall(line) or _BARE.findall(line)):
+                path = posixpath.join(cwd, named[-1])
+                found[_write(path, sandbox, cwd, is_proved=True)] = BLOCKED_WRITE
+            elif not sandbox.network_access:
+                found[_connection(line, sandbox)] = BLOCKED_CONNECTION
+    notes = [_noted(text, kind, tool.turn_id) for text, kind in found.items() if text]
+    return notes[:MAX_NOTES_PER_CALL]
 
 
 def _noted(text: str, kind: str, turn_id: str | None) -> seen.Noted:
@@ -63,25 +68,24 @@ def _noted(text: str, kind: str, turn_id: str | None) -> seen.Noted:
     )
 
 
-def _write(line: str, sandbox: Sandbox, cwd: str) -> str | None:
-    named = _QUOTED.findall(line) or _BARE.findall(line)
-    if not named:
-        return None
-    path = posixpath.normpath(posixpath.join(cwd, named[-1]))
-    base = cwd if path.startswith(f"{cwd}/") else ""
+def _write(given: str, sandbox: Sandbox, cwd: str, *, is_proved: bool) -> str:
+    """Unless it `is_proved`, a write that the sandbox allows has failed for another cause."""
+    path, writes = posixpath.normpath(given), sandbox.mode == "workspace-write"
+    opened = (cwd, *sandbox.writable_roots)
+    base = next((each for each in opened if path.startswith(f"{each}/")), "")
+    if writes and not is_proved and (base or path.startswith("/tmp/")):
+        return ""
     own = _OWN_FOLDER.match(path, len(base))
-    folder = base + own[0] if own else posixpath.dirname(path)
-    flags = ["--sandbox workspace-write"] * (sandbox.mode == "read-only")
-    flags += (
-        [] if base and flags else [f"--writable {shlex.quote(folder if folder != '/' else path)}"]
-    )
-    return f"A write to {path} was refused as read-only. To allow it: {' '.join(flags)}"
+    folder = base + own[0] if own else posixpath.dirname(path).rstrip("/") or path
+    flags = [] if writes else ["--sandbox workspace-write"]
+    flags += [] if base and not writes else [f"--writable {shlex.quote(folder)}"]
+    return f"The sandbox does not let {path} be written. To allow it: {' '.join(flags)}"
 
 
-def _connection(line: str, sandbox: Sandbox) -> str | None:
+def _connection(line: str, sandbox: Sandbox) -> str:
     found = next(filter(None, (each.search(line) for each in _UNREACHED)), None)
     if found is None:
-        return None
+        return ""
     host, port = found.groupdict().get("host"), int(found.groupdict().get("port") or 443)
     if host is None or any(hosts.matches(each, host, port) for each in sandbox.allowed_hosts):
         return "A command could not reach the network from the sandbox. To allow it: --network"

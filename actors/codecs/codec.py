@@ -69,6 +69,8 @@ class Codec:
     why_no_sandbox: Callable[[Mapping[str, str]], str | None] = lambda env: None
     needs: Callable[[Launch], Needs] | None = None  # if the host's sandbox can stand in for its own
     own_grants: Callable[[Path], Sandbox] = lambda home: Sandbox()  # in the user's settings for it
+    applies_own_grants: bool = False  # whatever the host tells it, unless they are denied by name
+    knows_ports: bool = True  # else an allowed host is open on every port
     unhonoured: Callable[[Settings], str | None] = lambda settings: None
     # Where setting `home_variable` is not enough.
     with_home: Callable[[Mapping[str, str], str], dict[str, str]] | None = None

@@ -109,7 +109,7 @@ def _with_blocks(observations: list[Observation], around: Surroundings) -> Itera
     for each in observations:
         yield each
         if around.confined_to and isinstance(each, ToolSeen):
-            yield from blocked.in_output(each, *around.confined_to)
+            yield from blocked.in_call(each, *around.confined_to)
 
 
 def _describe(ended: _Exit, around: Surroundings) -> str:

@@ -33,6 +33,7 @@ class Needs:
     reads: tuple[str, ...] = ()  # files outside its homes that are hidden from other agents
     fixed: tuple[str, ...] = ()  # folders of programs, inside its state
     scratch: tuple[str, ...] = ()  # folders that start empty and are thrown away
+    nests_a_sandbox: bool = False
     env: Mapping[str, str] = field(default_factory=dict)  # variables that name a path
 
 

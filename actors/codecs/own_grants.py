@@ -10,7 +10,14 @@ from pathlib import Path
 
 from moorage.actors.codecs.wire import MALFORMED
 from moorage.events.model import hosts
+from moorage.events.model.identity import Identity
 from moorage.events.model.settings import MAX_FOLDERS, MAX_HOSTS, Sandbox
+
+
+def are_kept_from(identity: Identity) -> bool:
+    """For an agent that applies them unasked. Where they are not on record, it goes on doing so."""
+    is_read_only = identity.settings.sandbox.mode == "read-only"
+    return is_read_only or identity.depth > 0 or identity.own_grants is not None
 
 
 def of_codex(home: Path) -> Sandbox:

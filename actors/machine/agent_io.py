@@ -51,7 +51,7 @@ def start_agent(site: Site, name: str, opening: Open, orphan_s: float) -> str | 
         stops_at_end_of_input=launch.stops_at_end_of_input,
         tools=list(map(tools.definition, tools.offered(identity))),
     )
-    return " ".join(filter(None, (launch.notice, fitting.left_out(identity)))) or None
+    return " ".join(filter(None, (launch.notice, *fitting.notices(identity)))) or None
 
 
 def start_command(

@@ -112,11 +112,12 @@ class Kind(Generic[S]):
 
     def fold_all(self, state: S, commits: Iterable[Record[Any, Any]]) -> S:
         position, active_at = state.position, state.active_at
+        evolve, is_activity = self.evolve, self._is_activity
         for commit in commits:
             position, at = commit.position, commit.at
             for event in commit.events:
-                state = self.evolve(state, event, at)
-            if self._is_activity(state, commit.input):
+                state = evolve(state, event, at)
+            if is_activity(state, commit.input):
                 active_at = at
         return replace(state, position=position, active_at=active_at)
 

@@ -145,7 +145,8 @@ def _widened(
     if identity.settings.sandbox.is_open:
         return identity
     sandbox, own = identity.settings.sandbox.widened(default_grants(config)), None
-    if config.sandbox.inherit and sandbox.mode == "workspace-write" and not identity.placement:
+    inherits = config.sandbox.inherit or CODECS[identity.provider].applies_own_grants
+    if inherits and sandbox.mode == "workspace-write" and not identity.placement:
         home = site.launcher.account_home(site.launcher.agent(identity.agent), launch_env)
         own = CODECS[identity.provider].own_grants(Path(home.path)).without(sandbox)
         sandbox = sandbox.widened(own)

@@ -61,6 +61,7 @@ def _codex(env: Mapping[str, str]) -> Needs:
         state=_in(home, "sessions", "confined"),
         logins=_in(home, "auth.json"),
         scratch=_in(home, "shell_snapshots", "tmp", ".tmp", "log"),
+        nests_a_sandbox=True,
         env={"CODEX_SQLITE_HOME": f"{home}/confined"},
     )
 

@@ -28,5 +28,6 @@ CODEC = Codec(
     asks_for_all=True,
     with_home=program.with_home,
     own_grants=own_grants.of_claude,
+    applies_own_grants=True,
     transcripts=transcript.TRANSCRIPTS,
 )

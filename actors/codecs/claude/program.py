@@ -10,14 +10,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from moorage.actors.codecs import attachments, programs, proposals
+from moorage.actors.codecs import attachments, own_grants, programs, proposals
 from moorage.actors.codecs.claude import transcript, wire
 from moorage.actors.codecs.codec import Finding, Launch
 from moorage.actors.codecs.wire import MALFORMED, Json
 from moorage.actors.errors import LaunchError
+from moorage.events.model import hosts
 from moorage.events.model.conversation import ClaudeHandle, conversation_id
 from moorage.events.model.effects import Open
 from moorage.events.model.identity import Identity
+from moorage.events.model.settings import Sandbox
 from moorage.events.task_tools.tools import NAMESPACE
 
 HOME_VARIABLE, DEFAULT_HOME = "CLAUDE_CONFIG_DIR", ".claude"
@@ -107,13 +109,13 @@ def _confinement(identity: Identity, private_folder: str, hidden: tuple[str, ...
     if sandbox.mode == "danger-full-access" or identity.is_reviewer:
         return {"permissions": permissions}
     writes = sandbox.mode == "workspace-write"
-    denied, roots = (
-        [private_folder, *hidden, *(() if writes else [cwd])],
-        sandbox.writable_roots * writes,
-    )
+    roots, unwanted = sandbox.writable_roots * writes, _unwanted(identity)
+    denied = [private_folder, *hidden, *(() if writes else [cwd])]
     if pattern := next((path for path in (*denied, *roots) if set(path) & set("*?[]")), None):
         raise LaunchError(f"Claude Code's sandbox would take {pattern} for a pattern. Rename it.")
+    denied += unwanted.writable_roots
     files = {"denyRead": [private_folder, *hidden], "denyWrite": denied, "allowWrite": roots}
+    permissions["deny"] += [f"Edit(/{path}/**)" for path in unwanted.writable_roots]
     # Both beat an allow rule of the user's or the project's, which the permission mode does not.
     permissions |= (
         {"blockWritesOutsideWorkingDirectories": True} if writes else {"ask": _FILE_TOOLS}
@@ -126,8 +128,34 @@ def _confinement(identity: Identity, private_folder: str, hidden: tuple[str, ...
             "autoAllowBashIfSandboxed": True,
             "allowUnsandboxedCommands": settings.approval_policy != "never",
             "filesystem": files,
+            "network": {
+                "allowedDomains": sandbox.allowed_hosts,
+                "deniedDomains": unwanted.allowed_hosts,
+            },
         },
     }
+
+
+def _unwanted(identity: Identity) -> Sandbox:
+    """What the user's settings would add. To deny a folder is to deny the workspace in it."""
+    if not own_grants.are_kept_from(identity):
+        return Sandbox()
+    sandbox = identity.settings.sandbox
+    own = own_grants.of_claude(Path(identity.account_home.path))
+    opened = (identity.cwd, *sandbox.writable_roots) if sandbox.mode == "workspace-write" else ()
+    folders = tuple(
+        each
+        for each in own.writable_roots
+        if not any(Path(each).is_relative_to(at) or Path(at).is_relative_to(each) for at in opened)
+    )
+    named = tuple(
+        each
+        for each in own.allowed_hosts
+        if not (
+            sandbox.network_access or any(hosts.covers(at, each) for at in sandbox.allowed_hosts)
+        )
+    )
+    return Sandbox(writable_roots=folders, allowed_hosts=named)
 
 
 def _conversation(opening: Open) -> tuple[str, ...]:

@@ -45,7 +45,6 @@ class Link(Conversation):
     models: list[tuple[str | None, Model]] = []  # each with the name that the API knows it by
     is_sandboxed: bool = False
     allows_network: bool = False
-    allowed_hosts: tuple[str, ...] = ()
     model: str | None = None
     effort: str | None = None
     held: Deliver | None = None  # until the model and the effort are set

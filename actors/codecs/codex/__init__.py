@@ -36,5 +36,6 @@ CODEC = Codec(
         "CODEX_VERSION",
     ),
     own_grants=own_grants.of_codex,
+    knows_ports=False,
     transcripts=rollouts.TRANSCRIPTS,
 )

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from moorage.actors.codecs import jsonrpc
 from moorage.actors.codecs.codec import Finding, Launch
@@ -12,11 +15,13 @@ from moorage.actors.codecs.wire import Json
 from moorage.events.text.cutting import one_line
 
 SANDBOX_ADVICE = "On Linux, install bubblewrap and allow unprivileged user namespaces."
+_ALLOWS = re.compile(r"""decision\s*=\s*["']allow["']""")
 
 
 def examine(name: str, bare: Launch) -> Iterator[Finding]:
     command, env = bare.command, bare.env
     yield _version(command[0], env)
+    yield from _own_rules(Path(env.get("CODEX_HOME") or f"{env.get('HOME')}/.codex"))
     try:
         with jsonrpc.trial([*command, "app-server"], env) as call:
             call("initialize", {"clientInfo": {"name": "moorage", "version": "1"}})
@@ -33,6 +38,15 @@ def examine(name: str, bare: Launch) -> Iterator[Finding]:
             yield _sandbox(call)
     except (OSError, ValueError) as error:
         yield Finding("codex", False, f"does not start: {error}", "Check its config.toml.")
+
+
+def _own_rules(home: Path) -> Iterator[Finding]:
+    with suppress(OSError):
+        texts = (file.read_text(errors="replace") for file in home.glob("rules/*.rules"))
+        if count := sum(len(_ALLOWS.findall(text)) for text in texts):
+            detail = f"{count} of your own allow a command, which here still stays in the sandbox"
+            advice = "Give it what it needs with --network, --allow-host or --writable."
+            yield Finding("codex rules", True, detail, advice, optional=True)
 
 
 def _version(path: str, env: Mapping[str, str]) -> Finding:

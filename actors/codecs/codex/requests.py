@@ -39,7 +39,11 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
         case "item/permissions/requestApproval":
             wanted = {name: value for name, value in params["permissions"].items() if value}
             body = _approval(
-                wire, params, OTHER_ACTION, _permissions(wanted), (ACCEPT, ALWAYS, DECLINE)
+                wire,
+                params,
+                OTHER_ACTION,
+                f"Let commands {_permissions(wanted)}",
+                (ACCEPT, ALWAYS, DECLINE),
             )
             lasting = {"for_all_commands_of_this_turn": wanted}
             action = replace(_action(wire, params, "request_permissions", {}), permissions=lasting)
@@ -109,7 +113,9 @@ def _approval(
 ) -> Approval:
     tool, reasons = _tool(wire, params), [optional(params.get("reason"), str)]
     for name in _EXTRAS:
-        if params.get(name):
+        if name == "additionalPermissions" and params.get(name):
+            reasons.append(f"It also asks to {_permissions(params[name])}.")
+        elif params.get(name):
             reasons.append(f"It also asks for {name}: {as_json(params[name])}")
     reason = asking.shown(wire.redactor, " ".join(filter(None, reasons)))
     shown = (
@@ -126,8 +132,9 @@ def _permissions(wanted: Json) -> str:
         if (name, value) == ("network", {"enabled": True})
         else f"{name} {as_json(value)}"
         for name, value in wanted.items()
+        if value
     ]
-    return f"Let commands {', '.join(named)}"
+    return ", ".join(named)
 
 
 def _ask(

@@ -75,6 +75,7 @@ def thread_params(
         config["features.network_proxy"] = True
     if offers_network(settings):
         config["features.request_permissions_tool"] = True
+        config["features.exec_permission_approvals"] = True
     revision = {} if identity.is_reviewer else attachments.revision_of(settings.instructions)
     if settings.command_env is not None:
         own = settings.command_env | revision
@@ -136,11 +137,12 @@ def _isolation(identity: Identity, user: Known) -> Json:
 def offers_network(settings: Settings) -> bool:
     """Under a profile with a denied path, even an approved command stays off the network.
 
-    So the model needs a way to ask for the network by itself.
+    So the model needs ways to ask for it: with one command, or for the rest of a turn. Its proxy
+    lets nothing past the allowed hosts, so there an approval would be in vain.
     """
     sandbox = settings.sandbox
     shut = sandbox.mode != "danger-full-access" and not sandbox.network_access
-    return shut and settings.approval_policy == "on-request"
+    return shut and not is_proxied(sandbox) and settings.approval_policy == "on-request"
 
 
 def _profile(sandbox: Sandbox, denied: tuple[str, ...]) -> Json:

@@ -25,8 +25,9 @@ HISTORY_PAGE_ITEMS = 100
 UNECHOED_OUTPUTS_KEPT = 256
 
 NETWORK_NOTE = (
-    "In this session commands have no network, even with escalated permissions. "
-    "When you need it, first ask for it with the request_permissions tool."
+    "In this session `require_escalated` gives a command no network. For one that needs it, set "
+    '`sandbox_permissions` to "with_additional_permissions", and `additional_permissions` to '
+    '{"network": {"enabled": true}}. To have it for a whole turn, call request_permissions.'
 )
 
 

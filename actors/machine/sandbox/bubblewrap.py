@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import subprocess
 import sys
@@ -71,6 +72,8 @@ def arguments(
 ) -> list[str]:
     """A deeper mount lies over a shallower one."""
     words, last = [*_ALWAYS, *["--share-net"] * shares_network], []
+    # Without this one, root cannot make a sandbox inside, as codex-acp does for each command.
+    words += ["--cap-add", "CAP_SETFCAP"] * (os.getuid() == 0)
     for path, (kind, source) in sorted(mounts.items(), key=lambda each: each[0].parts):
         if kind == "empty":
             words += ["--tmpfs", str(path)]

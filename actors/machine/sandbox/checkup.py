@@ -62,7 +62,7 @@ def of_agent(launcher: Launcher, name: str, bare: Launch) -> Iterator[Finding]:
         )
     home = Path(launcher.account_home(agent, None).path)
     if grants := ", ".join(codec.own_grants(home).grants):
-        if launcher.settings().sandbox.inherit:
+        if launcher.settings().sandbox.inherit or codec.applies_own_grants:
             yield Finding(subject, True, f"takes from your own settings: {grants}")
         else:
             advice = "To apply them, set `inherit = true` under [sandbox] in config.toml."

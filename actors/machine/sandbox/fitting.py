@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace as changed
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from moorage.actors.codecs import own_grants
 from moorage.actors.codecs.codec import Launch
 from moorage.actors.codecs.needs import Needs
 from moorage.actors.codecs.registry import CODECS
@@ -17,6 +18,7 @@ from moorage.actors.errors import LaunchError
 from moorage.actors.machine.launcher import Agent
 from moorage.actors.machine.sandbox import bubblewrap, paths
 from moorage.actors.machine.site import Site
+from moorage.events.model import hosts
 from moorage.events.model.effects import Open
 from moorage.events.model.identity import Identity
 from moorage.events.model.settings import Sandbox
@@ -90,18 +92,31 @@ def needs_of(agent: Agent, bare: Launch) -> Needs:
     )
 
 
-def left_out(identity: Identity) -> str | None:
-    """A notice of what the user's settings for the agent allow, and its sandbox does not."""
-    sandbox = identity.settings.sandbox
-    if sandbox.mode != "workspace-write" or identity.depth or identity.is_reviewer:
-        return None
-    own = CODECS[identity.provider].own_grants(Path(identity.account_home.path))
-    if sandbox.network_access:
-        own = replace(own, allowed_hosts=())
-    if not (missing := own.without(sandbox).grants):
-        return None
-    how = "" if identity.node else "set `inherit = true` under [sandbox] in config.toml, or "
-    return (
-        f"Your own settings for {identity.agent} allow {', '.join(missing)}, and this session's "
-        f"sandbox does not. To allow that, {how}use --network, --allow-host or --writable."
-    )
+def notices(identity: Identity) -> Iterator[str]:
+    """Where the agent's sandbox is not what the user would think."""
+    sandbox, codec = identity.settings.sandbox, CODECS[identity.provider]
+    if sandbox.is_open or identity.is_reviewer:
+        return
+    named = (hosts.parts(each) for each in sandbox.allowed_hosts if not sandbox.network_access)
+    if not codec.knows_ports and (whole := dict.fromkeys(host for host, port in named if port)):
+        yield f"{identity.agent} cannot tell ports apart, so it reaches all of {', '.join(whole)}."
+    if sandbox.mode == "read-only":
+        return
+    own = codec.own_grants(Path(identity.account_home.path)).without(sandbox)
+    own = replace(own, allowed_hosts=()) if sandbox.network_access else own
+    if codec.applies_own_grants and own_grants.are_kept_from(identity):
+        opened = [Path(each) for each in (identity.cwd, *sandbox.writable_roots)]
+        around = (
+            root for root in own.writable_roots if any(Path(root) in at.parents for at in opened)
+        )
+        own = Sandbox(writable_roots=tuple(around))
+    if not (grants := ", ".join(own.grants)):
+        return
+    if codec.applies_own_grants:
+        yield f"Your own settings for {identity.agent} also open {grants} to this session."
+    elif not identity.depth:
+        how = "" if identity.node else "set `inherit = true` under [sandbox] in config.toml, or "
+        yield (
+            f"Your own settings for {identity.agent} allow {grants}, and this session's sandbox "
+            f"does not. To allow that, {how}use --network, --allow-host or --writable."
+        )

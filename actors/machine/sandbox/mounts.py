@@ -46,7 +46,11 @@ def planned(files: Files, needs: Needs, env: Mapping[str, str]) -> dict[Path, Mo
     for path in (*hidden, *sockets):
         mounts[path] = EMPTY if path.is_dir() else Mount("read", blank)
     outside = {at: how for at, how in mounts.items() if not _is_in(at, files.private)}
-    return outside | dict.fromkeys(files.private, EMPTY) | dict.fromkeys(files.of_run, READ)
+    mounts = outside | dict.fromkeys(files.private, EMPTY) | dict.fromkeys(files.of_run, READ)
+    # Codex's sandbox looks up where its /tmp really is, and fails if that is not there.
+    if needs.nests_a_sandbox and (source := mounts[TMP].source):
+        mounts[source] = WRITE
+    return mounts
 
 
 def _is_in(path: Path, folders: Iterable[Path]) -> bool:
