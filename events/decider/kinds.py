@@ -30,12 +30,6 @@ from moorage.events.decider.tool_calls import rules as tool_calls
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.workspace import rules as workspace
 
-
-def _is_activity(state: State, given: object) -> bool:
-    """A start of the host is none, unless it has set a goal's clock."""
-    return type(given) is not HostStarted or state.goals.is_active
-
-
 SESSION = Kind(
     "session",
     state=State,
@@ -64,10 +58,10 @@ SESSION = Kind(
         cleanup.SLICE,
     ),
     rules_version=2,
-    state_version=5,
+    state_version=6,
     frequent=(*members(OutputEvent), UsageCounted),
     quiet=only_append,
-    is_activity=_is_activity,
+    passive={HostStarted: lambda state: state.goals.is_active},  # then it has set a goal's clock
 )
 
 

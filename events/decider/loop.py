@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, get_args
 
 from msgspec.structs import replace
@@ -27,7 +27,7 @@ class Kind(Generic[S]):
     `state_version` when the state or its folding changes: older snapshots are then ignored.
 
     No slice reacts to a commit of `quiet` events alone, and the `frequent` ones are folded only
-    by the slices that name them.
+    by the slices that name them. A `passive` input counts as activity only if its function says so.
     """
 
     def __init__(
@@ -41,11 +41,11 @@ class Kind(Generic[S]):
         state_version: int,
         frequent: tuple[type, ...] = (),
         quiet: Callable[[Sequence[Any]], bool] = lambda events: not events,
-        is_activity: Callable[[S, Any], bool] = lambda state, given: True,
+        passive: Mapping[type, Callable[[S], bool]] | None = None,
     ) -> None:
         self.name, self.state, self.commit, self.slices = name, state, commit, slices
         self.rules_version, self.state_version = rules_version, state_version
-        self._quiet, self._is_activity = quiet, is_activity
+        self._quiet, self._passive = quiet, passive or {}
         self._reactions = [each.react for each in slices if each.react]
         self._admissions = [each.admit for each in slices if each.admit]
         self._folds = [(each.part, each.evolve) for each in slices if each.part and each.evolve]
@@ -111,15 +111,18 @@ class Kind(Generic[S]):
         return self.fold_all(state, commits)
 
     def fold_all(self, state: S, commits: Iterable[Record[Any, Any]]) -> S:
-        position, active_at = state.position, state.active_at
-        evolve, is_activity = self.evolve, self._is_activity
+        """The state is put together once at the end, since that costs more than most events."""
+        position, active_at, changed = state.position, state.active_at, dict[str, Any]()
         for commit in commits:
             position, at = commit.position, commit.at
             for event in commit.events:
-                state = evolve(state, event, at)
-            if is_activity(state, commit.input):
+                for part, evolve in self._frequent.get(type(event), self._folds):
+                    before = changed[part] if part in changed else getattr(state, part)
+                    changed[part] = evolve(before, event, at)
+            counts = self._passive.get(type(commit.input))
+            if counts is None or counts(replace(state, **changed)):
                 active_at = at
-        return replace(state, position=position, active_at=active_at)
+        return replace(state, **changed, position=position, active_at=active_at)
 
     def edits(self, event: object, at: int) -> Iterable[Edit]:
         """What it does to the items and submissions that clients see."""
