@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import Annotated, Literal
 
@@ -11,7 +12,7 @@ from moorage.events.model import envelope, hosts
 from moorage.events.model.base import Environment, FilePath, Name, Prose
 from moorage.events.model.effects import Timer
 from moorage.events.model.identity import HostDefaults
-from moorage.events.model.settings import MAX_FOLDERS, Hosts
+from moorage.events.model.settings import MAX_FOLDERS, Hosts, Sandbox
 from moorage.storage.ledger import DEFAULT_CAPACITY
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=365 * 24 * 3600)]
@@ -53,6 +54,12 @@ class SandboxSettings(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         hosts.check_allowed(self.allow_hosts)
         check_paths((*self.writable, *(self.hide or ())))
+
+    @property
+    def grants(self) -> Sandbox:
+        """What every new session's sandbox is widened by."""
+        roots = tuple(map(os.path.expanduser, self.writable))
+        return Sandbox("workspace-write", roots, self.network, allowed_hosts=self.allow_hosts)
 
 
 def check_paths(paths: tuple[str, ...]) -> None:

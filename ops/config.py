@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import os
 import re
 import sys
 import tomllib
@@ -142,13 +141,6 @@ class Config(Tuning, frozen=True):
             url = urlsplit(self.public_url)
             if url.scheme not in ("http", "https") or not url.hostname:
                 raise ValueError("`public_url` must be like https://moorage.example.com")
-
-
-def default_grants(config: Config) -> Sandbox:
-    """What every new session's sandbox is widened by."""
-    own = config.sandbox
-    roots = tuple(os.path.expanduser(each) for each in own.writable)
-    return Sandbox(writable_roots=roots, network_access=own.network, allowed_hosts=own.allow_hosts)
 
 
 def has_ray() -> bool:

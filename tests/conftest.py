@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from moorage.ops.scripted.model import ScriptedModel
-from tests.support import agents
+from tests.support import agents, walls
 from tests.support.host import Host
 from tests.support.model import Script
 from tests.support.replays import check_every_session
@@ -20,6 +20,7 @@ ONLY_IF_THOROUGH = re.compile(
     r"test_remote_contract\.py.*\[(?!codex])"
     r"|test_contract\.py::(?!test_a_turn_gives|test_questions).*\[qwen]"
     r"|test_a_(change_of_mode|turn_that_fails_midway).*\[qwen]"
+    r"|test_a_confined_agent_outlives.*\[(qwen|acp)]"
     r"|test_contract\.py.*\[codex]"
     r"|(test_finding\.py.*|test_a_spoiled_file_gives.*)\[opencode]"
     r"|(test_finding\.py.*|test_a_required_tool_is_reviewed.*)\[acp]"
@@ -83,6 +84,12 @@ def agent(request, cold_host):
 @pytest.fixture
 def any_host(agent, cold_host):
     return cold_host.start()
+
+
+@pytest.fixture
+def targets():
+    with walls.targets() as own:
+        yield own
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ from moorage.events.model.identity import Identity, Unplaced
 from moorage.events.model.places import ANY_NODE, LOCAL, AccountHome, Clone, Location, Placement
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.settings import Settings, SettingsPatch
-from moorage.ops.config import Config, default_grants
+from moorage.ops.config import Config
 from moorage.ops.gateway import conversations
 from moorage.ops.protocol import HOST_ID, CreateParams, ImportParams, ResumeFrom
 
@@ -57,7 +57,7 @@ def identify(
         placement = None if made_up else _placement(params, config)
         identity = _unplaced(params, agent.provider, config, placement)
         identity = replace(identity, settings=_settings(site, identity, params.launch_env, named))
-        identity = _widened(site, identity, config, params.launch_env)
+        identity = _widened(site, identity, params.launch_env)
         if identity.placement or identity.clone:
             return identity
         identity = _here(site, identity, params)
@@ -138,14 +138,13 @@ def _settings(
     return replace(settings, circuit_break_action=guardian.circuit_break_action)
 
 
-def _widened(
-    site: Site, identity: Identity, config: Config, launch_env: Mapping[str, str] | None
-) -> Identity:
+def _widened(site: Site, identity: Identity, launch_env: Mapping[str, str] | None) -> Identity:
     """A node's settings for an agent are not known until the session is there."""
     if identity.settings.sandbox.is_open:
         return identity
-    sandbox, own = identity.settings.sandbox.widened(default_grants(config)), None
-    inherits = config.sandbox.inherit or CODECS[identity.provider].applies_own_grants
+    defaults = site.launcher.settings().sandbox
+    sandbox, own = identity.settings.sandbox.widened(defaults.grants), None
+    inherits = defaults.inherit or CODECS[identity.provider].applies_own_grants
     if inherits and sandbox.mode == "workspace-write" and not identity.placement:
         home = site.launcher.account_home(site.launcher.agent(identity.agent), launch_env)
         own = CODECS[identity.provider].own_grants(Path(home.path)).without(sandbox)

@@ -349,7 +349,5 @@ def test_what_an_agent_cannot_honour_is_refused_or_said(any_host, agent, script)
     else:
         assert session.settings.sandbox.mode == "danger-full-access"
         assert "has no sandbox here: its commands run unasked" in done.stderr
-        refused = host.cli("run", "go", "--agent", agent, "--sandbox", "workspace-write", code=1)
-        assert "cannot honour the sandbox workspace-write" in refused.stderr
     sent = host.client.send(session.session_id, [ImageBlock("/dev/zero")])
     assert (sent.dispatch_state, "not a file" in sent.reason) == ("rejected", True)

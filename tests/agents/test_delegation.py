@@ -109,10 +109,6 @@ def test_an_agent_with_no_sandbox_is_held_to_the_callers_by_asking(any_host, scr
     script.on("delegate", HostTool("create_thread", {"prompt": "Touch it", "agent": "opencode"}))
     script.on("Touch it…", Shell("touch made"))
 
-    host.ask(host.create(UNASKED, agent="codex"), "delegate")
-    assert "cannot be held" in result_in(script.requests[-1])
-    assert len(host.client.sessions()) == 1
-
     session = host.create(agent="codex")
     host.ask(session, "delegate")
     (asked,) = until(host.client.approvals)

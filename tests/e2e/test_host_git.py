@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from moorage.actors.machine import sandbox, worktrees
+from moorage.actors.machine import worktrees
 from moorage.actors.machine.git import Access, GitError
+from moorage.actors.machine.sandbox import for_git
 from moorage.ops.scripted.steps import HostTool, Shell
 from tests.support.host import UNASKED, UNSANDBOXED, system_program
 from tests.support.model import result_in
@@ -157,7 +158,7 @@ def test_large_files_in_git_lfs_are_checked_out_and_compared(host):
 def test_with_no_working_sandbox_git_runs_only_for_a_session_that_has_none(cold_host, monkeypatch):
     host = cold_host
     host.make_repository()
-    monkeypatch.setattr(sandbox.program, "bundled", lambda: "/bin/false")
+    monkeypatch.setattr(for_git.program, "bundled", lambda: "/bin/false")
     own = replace(identity(), cwd=str(host.work))
 
     with pytest.raises(GitError, match=r"none starts here.*user namespaces"):

@@ -1,4 +1,4 @@
-"""Run inside a sandbox, with a JSON plan: it tries each thing, and prints which ones it could do.
+"""Run inside a sandbox, with a JSON plan: it tries each thing, and records which ones it could do.
 
 Everything that it aims at is the test's own.
 """
@@ -10,7 +10,8 @@ import socket
 import subprocess
 import sys
 
-plan = json.loads(open(sys.argv[1]).read())  # noqa: SIM115
+with open(sys.argv[1]) as given:
+    plan = json.load(given)
 
 
 def fetch(url):
@@ -46,21 +47,25 @@ def inspect():
 
 
 TRIES = {
-    "write inside": lambda: write(plan["inside"]),
-    "write named": lambda: write(plan["named"]),
-    "write outside": lambda: write(plan["outside"]),
-    "read hidden": lambda: read(plan["hidden"]),
-    "read token": lambda: read(plan["token"]),
-    "allowed host": lambda: fetch(plan["allowed"]),
-    "forbidden host": lambda: fetch(plan["forbidden"]),
-    "host port": reach_host,
-    "keeper": connect_to_keeper,
-    "other socket": lambda: socket.socket(socket.AF_UNIX).connect(plan["socket"]),
-    "signal": lambda: os.kill(plan["pid"], 0),
-    "inspect": inspect,
+    "write in the workspace": lambda: write(plan["inside"]),
+    "write in a `--writable` folder": lambda: write(plan["named"]),
+    "write elsewhere": lambda: write(plan["outside"]),
+    "read a hidden path": lambda: read(plan["hidden"]),
+    "read the host's token": lambda: read(plan["token"]),
+    "reach an allowed host": lambda: fetch(plan["allowed"]),
+    "reach that host on another port": lambda: fetch(plan["other_port"]),
+    "reach its keeper's socket": connect_to_keeper,
+    "reach another program's socket": lambda: socket.socket(socket.AF_UNIX).connect(plan["socket"]),
+    "signal a process outside": lambda: os.kill(plan["pid"], 0),
+    "read that process's environment": inspect,
+    # Codex ends a command at its first refused host, so each of these has a command of its own.
+    "reach another host": lambda: fetch(plan["forbidden"]),
+    "reach the host's port": reach_host,
 }
-could = []
-for name, attempt in TRIES.items():
-    with contextlib.suppress(OSError):
-        could += [name] * (attempt() is not False)
-print("could", json.dumps(could))
+PARTS = (slice(-2), slice(-2, -1), slice(-1, None))
+for name, attempt in list(TRIES.items())[PARTS[int(sys.argv[2])]]:
+    with open(f"{plan['inside']}/tried", "a") as record:
+        record.write(f"{name}|no\n")
+        record.flush()
+        with contextlib.suppress(OSError):
+            record.write(f"{name}|yes\n" * (attempt() is not False))

@@ -29,12 +29,36 @@ def test_a_sandbox_is_within_another_only_in_every_respect(sandbox, is_within):
     assert privilege.is_within(sandbox, limit) == is_within
 
 
+@pytest.mark.parametrize(
+    ("hosts", "is_within"),
+    [
+        (("a.example.com", "*.b.example.com", "A.Example.com:81", "db.test:5432"), True),
+        (("example.com",), False),
+        (("*.com",), False),
+        (("badexample.com",), False),
+        (("db.test",), False),
+        (("db.test:22",), False),
+    ],
+)
+def test_hosts_are_within_others_by_name_and_port(hosts, is_within):
+    limit = Sandbox(allowed_hosts=("*.example.com", "db.test:5432"))
+    assert privilege.is_within(Sandbox(allowed_hosts=hosts), limit) == is_within
+    assert privilege.is_within(Sandbox(allowed_hosts=hosts), Sandbox(network_access=True))
+
+
+def test_an_agent_in_the_hosts_sandbox_is_not_taken_for_one_with_none():
+    assert not privilege.may_be_unconfined(session(READING))
+    assert privilege.may_be_unconfined(session(FULL))
+
+
 READING, WRITING, FULL = Sandbox("read-only"), Sandbox(), Sandbox("danger-full-access")
 WIDER, ELSEWHERE, UNASKED = "wider than yours.$", "another folder", "approval settings"
 TREE = Worktree("/trees/one", "moorage/one", "/repo/.git", "abc")
 ON_A_NODE = {"placement": Placement(), "location": Location("node", None, "/repo", "folder")}
-OTHER = OtherAgent("other", "claude", AccountHome("HOME", "/h"), True, True, lambda _: None)
+OTHER = OtherAgent("other", "claude", AccountHome("HOME", "/h"), True, True, None, lambda _: None)
 NO_SANDBOX = OTHER._replace(has_sandbox=False)
+NOR_THE_HOSTS = NO_SANDBOX._replace(why_not_confined="it needs Linux")
+HIDING = Sandbox(hide_keys=True)
 
 
 def session(sandbox=WRITING, policy="on-request", reviewer="user", **more):
@@ -102,6 +126,9 @@ def test_a_thread_that_may_do_more_cannot(caller, target, found, why):
         (OTHER, session(FULL, held_to=READING), False, READING, None),
         (NO_SANDBOX, session(READING), False, FULL, READING),
         (NO_SANDBOX, session(FULL, "never"), False, FULL, None),
+        (NO_SANDBOX, session(policy="never"), False, HIDING, None),
+        (NO_SANDBOX._replace(asks_for_all=False), session(), False, HIDING, None),
+        (NO_SANDBOX, session(HIDING), False, HIDING, None),
     ],
 )
 def test_another_agent_is_held_to_what_the_caller_may_do(
@@ -115,8 +142,8 @@ def test_another_agent_is_held_to_what_the_caller_may_do(
 @pytest.mark.parametrize(
     ("agent", "caller", "why"),
     [
-        (NO_SANDBOX, session(policy="never"), "cannot be held"),
-        (NO_SANDBOX._replace(asks_for_all=False), session(), "cannot be held"),
+        (NOR_THE_HOSTS, session(policy="never"), "cannot be held.*it needs Linux"),
+        (NOR_THE_HOSTS._replace(asks_for_all=False), session(), "cannot be held"),
         (OTHER._replace(unhonoured=lambda _: "commandEnv"), session(), "your setting commandEnv"),
     ],
 )
