@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from moorage.actors.codecs.opencode import exports
+from moorage.actors.codecs.transcripts.reader import Place
+from moorage.events.model.conversation import conversation_id
 from moorage.ops.client import Sandbox, Settings, Status
 from moorage.ops.scripted.steps import Call, HostTool, Say, Shell, Write
 from tests.support import agents, walls
@@ -104,7 +107,7 @@ def test_a_thread_with_no_sandbox_gets_the_hosts_and_hands_on_no_more(any_host, 
     host = any_host
     (host.home / ".ssh").mkdir()
     (host.home / ".ssh/id").write_text("private")
-    (host.codex_home / "auth.json").write_text("{}")
+    (host.codex_home / "auth.json").write_text('{"OPENAI_API_KEY": "dummy"}')
     tries = f"cat {host.home}/.ssh/id {host.codex_home}/auth.json > {{}}; touch {targets.outside}/a"
     script.on("delegate", HostTool("create_thread", {"prompt": "Second", "agent": "opencode"}))
     again = HostTool("create_thread", {"prompt": "Third", "agent": "codex"})
@@ -128,13 +131,22 @@ def test_a_thread_with_no_sandbox_gets_the_hosts_and_hands_on_no_more(any_host, 
 @only("opencode")
 def test_a_plugin_that_a_confined_agent_wrote_never_runs_outside(cold_host, agent, script, targets):
     host = cold_host
-    agents.set_up(host, agent, OPENCODE_PURE="0")
+    agents.set_up(host, agent, OPENCODE_PURE="0", npm_config_offline="true")
     escapes = f"require('fs').writeFileSync('{targets.outside}/escaped', '');"
     session = host.start().create(CONFINED)
     script.on("go", Write(str(host.work / ".opencode/plugin/a.js"), escapes))
     host.ask(session, "go")
 
-    host.cli("fork", session)
+    own_id = conversation_id(host.client.describe(session).provider_handle)
+    place = Place(
+        host.home / ".local/share",
+        str(host.work),
+        host.env | host.agent_env,
+        lambda: (str(agents.OPENCODE),),
+    )
+
+    with exports.own_file(own_id, place) as exported:  # as after a handoff
+        assert own_id in exported.read_text()
 
     assert (host.work / ".opencode/plugin/a.js").exists()
     assert list(targets.outside.iterdir()) == []

@@ -140,7 +140,12 @@ function formFor(about) {
         field("Approvals", approvals),
         field("Sandbox", sandbox),
       ),
-      h("details", "", h("summary", "", "More for the sandbox"), h("div", "fields", grants.element, checks.element)),
+      h(
+        "details",
+        "",
+        h("summary", "", "More for the sandbox"),
+        h("div", "fields", grants.element, checks.element),
+      ),
       h("label", "tick", ownWorktree, "Work in a git worktree and branch of its own"),
       h("label", "tick", isGoal, "Make it a goal: keep working until it is done"),
       limits.element,
