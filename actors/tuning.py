@@ -61,6 +61,7 @@ class Tuning(msgspec.Struct, frozen=True):
     max_thread_depth: Count = 3
     max_running_threads: Count = 16
     thread_messages_per_minute: Count = 60
+    thread_reach: Literal["host", "project"] = "host"
     worktree_root: FilePath | None = None
     instructions: Prose | None = None
     command_env: Environment | None = None

@@ -130,6 +130,11 @@ class Config(Tuning, frozen=True):
                 raise ValueError("`public_url` must be like https://moorage.example.com")
 
 
+def default_settings(config: Config) -> Settings:
+    """Those of a session for which none are named. A key of the level `run` gets no wider ones."""
+    return session_settings(config.defaults.approvals, config.defaults.sandbox)
+
+
 def has_ray() -> bool:
     return importlib.util.find_spec("ray") is not None
 

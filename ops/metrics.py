@@ -9,8 +9,10 @@ import time
 from collections import Counter as Tally
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from itertools import product
+from typing import get_args
 
 import prometheus_client as prometheus
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -41,6 +43,7 @@ from moorage.events.decider.schema import Commit, Event
 from moorage.events.decider.settings.types import ReloadEnded, SettingsEvent
 from moorage.events.decider.tool_calls.types import CallAnswered, CallEvent, CallOpened
 from moorage.events.decider.turns.types import TurnEnded, TurnStarted
+from moorage.events.keys.levels import KeyLevel
 from moorage.events.model.items import Approval
 from moorage.events.task_tools import tools
 from moorage.storage import queries, schema
@@ -160,7 +163,14 @@ class Metrics(Monitor):
         self._commit_failures = counter("commit_failures", "Transactions that failed.")
         self.rpc_calls = counter("rpc_calls", "Calls received.", "method")
         self.rpc_refusals = counter("rpc_refusals", "Calls refused or failed.", "code")
+        self.calls_by_level = counter("rpc_calls_by_level", "Calls, by who made them.", "level")
         self.lagged = counter("subscribers_lagged", "Subscriptions ended for being too slow.")
+
+    def count_keys(self, levels: Callable[[], list[KeyLevel]]) -> None:
+        """By level and not by name, which is a user's text."""
+        gauge = prometheus.Gauge("moorage_keys", "Named keys.", ["level"], registry=self.registry)
+        for level in get_args(KeyLevel):
+            gauge.labels(level).set_function(partial(lambda own: levels().count(own), level))
 
     def _start_series(self, agent: str) -> None:
         for metric, values in (

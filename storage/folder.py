@@ -28,6 +28,7 @@ class DataFolder:
         self.frames = self.path / "frames"
         self.images = self.path / "images"
         self.browsers = self.path / "browsers.json"
+        self.keys = self.path / "keys.json"
         self.search_index = self.path / "search.db"
         self.cluster_id = self.path / "cluster.id"
         self.cluster_log = self.path / "cluster.log"

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from moorage.actors.guardian import policy
 from moorage.actors.machine import workspaces
 from moorage.actors.runtime.shared import Runtime
-from moorage.actors.task_tools import facts, jobs, reading
+from moorage.actors.task_tools import facts, jobs, projects, reading
 from moorage.actors.task_tools.jobs import Job, Work
 from moorage.events.decider.children.types import SetArchived
 from moorage.events.decider.delivery.types import Send
@@ -27,7 +27,7 @@ from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import Archived
 from moorage.events.projections.summary import Summary
-from moorage.events.task_tools import bounds, delegation, privilege, tools
+from moorage.events.task_tools import bounds, delegation, privilege, reach, tools
 from moorage.events.task_tools.tools import ToolError
 from moorage.events.text.cutting import as_json
 from moorage.storage import ledger, log, queries
@@ -94,7 +94,8 @@ class ChangingTools:
         return as_json({"threadId": thread_id})
 
     def send(self, job: Job, asked: tools.SendMessageToThread) -> Work[str]:
-        thread_id, operation = self._thread(asked.thread_id).session.session_id, _operation(job)
+        thread_id = yield from self._changeable(job, asked.thread_id)
+        operation = _operation(job)
         prompt = self._envelope(job, asked.prompt)
         if self._is_new(thread_id, operation):
             target = yield from self._within_reach(job, thread_id)
@@ -107,9 +108,9 @@ class ChangingTools:
         return as_json({"threadId": thread_id})
 
     def fork(self, job: Job, asked: tools.ForkThread) -> Work[str]:
-        runtime, original = self._runtime, self._thread(_named(job, asked.thread_id))
+        runtime = self._runtime
+        original_id = yield from self._changeable(job, asked.thread_id)
         thread_id, operation = ids.session_id(job.caller.identity.epoch, job.key), _operation(job)
-        original_id = original.session.session_id
         if self._is_new(thread_id, operation):
             own = yield from self._within_reach(job, original_id)
             env = runtime.launcher.launch_env(own, self._state(original_id).process.running)
@@ -134,15 +135,13 @@ class ChangingTools:
         return create
 
     def set_title(self, job: Job, asked: tools.SetThreadTitle) -> Work[str]:
-        thread_id = self._thread(_named(job, asked.thread_id)).session.session_id
+        thread_id = yield from self._changeable(job, asked.thread_id)
         yield from jobs.ask(thread_id, SetTitle(_client(job), asked.title))
         return as_json({"threadId": thread_id, "title": asked.title.strip()})
 
     def set_archived(self, job: Job, asked: tools.SetThreadArchived) -> Work[str]:
-        thread_id, caller = (
-            self._thread(_named(job, asked.thread_id)).session.session_id,
-            job.caller,
-        )
+        caller = job.caller
+        thread_id = yield from self._changeable(job, asked.thread_id)
         own_line = [each.lower() for each in caller.identity.lineage] + [caller.key]
         if asked.archived and thread_id.lower() in own_line:
             raise ToolError("You cannot archive your own thread, or one that it descends from.")
@@ -159,6 +158,16 @@ class ChangingTools:
     def _thread(self, thread_id: str) -> Summary:
         with self._runtime.store.read() as txn:
             return reading.thread(txn, thread_id).summary
+
+    def _changeable(self, job: Job, given: str | None) -> Work[str]:
+        """The id of the thread that is named, as it is spelled on record."""
+        runtime, named = self._runtime, _named(job, given)
+        readable = yield from projects.within(runtime, job.caller, reach.may_read, [named])
+        with runtime.store.read() as txn:
+            thread_id = reading.thread(txn, named, readable).summary.session.session_id
+        if not (yield from projects.within(runtime, job.caller, reach.may_change, [named]))(named):
+            raise ToolError("That thread is not in your own tree of threads (thread_reach).")
+        return thread_id
 
     def _within_reach(self, job: Job, thread_id: str) -> Work[Identity]:
         caller, env = job.caller.identity, job.caller.launch_env
@@ -206,9 +215,10 @@ def _source(job: Job) -> str:
 
 
 def _client(job: Job) -> str:
-    return f"agent:{_source(job)}"
+    return job.caller.sender or f"agent:{_source(job)}"
 
 
 def _operation(job: Job) -> Operation:
     own = envelope.digest([job.caller.identity.epoch, job.key])[:32]
-    return Operation(f"{job.opened_at:013}-{own}", _client(job), own, None)
+    is_keyed = job.caller.sender is not None
+    return Operation(f"{job.opened_at:013}-{own}", _client(job), own, None, is_keyed=is_keyed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from moorage.actors.codecs.registry import CODECS
 from moorage.actors.machine import workspaces
@@ -28,6 +29,11 @@ def _is_unconfined(site: Site, identity: Identity, env: Env) -> bool:
 def _real_directory(site: Site, identity: Identity) -> str:
     """An agent can put a link in the place of a folder below its own."""
     return os.path.realpath(identity.cwd)
+
+
+def is_inside(site: Site, directory: str, roots: tuple[str, ...]) -> bool:
+    real = Path(os.path.realpath(directory))
+    return any(real.is_relative_to(os.path.realpath(os.path.expanduser(root))) for root in roots)
 
 
 def about(runtime: Runtime, caller: Identity, target: Identity, env: Env) -> privilege.Facts:

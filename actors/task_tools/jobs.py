@@ -51,11 +51,15 @@ Work = Generator[Ask | Pause | Offload, Any, T]
 
 @dataclass(frozen=True)
 class Caller:
-    """`key` is None for a program outside Moorage, whose identity is made up."""
+    """`key` is None for a program outside Moorage, whose identity is made up.
+
+    Such a program has a `sender` if it signed in with a named key.
+    """
 
     identity: Identity
     key: str | None
     launch_env: Mapping[str, str] | None = None
+    sender: str | None = None
 
 
 @dataclass

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 import msgspec
 
 from moorage.actors.runtime.shared import Runtime
+from moorage.actors.task_tools import projects
 from moorage.actors.task_tools.jobs import Job, Pause, Work
+from moorage.actors.task_tools.projects import Within
 from moorage.events.model import envelope
 from moorage.events.model.items import Item, Message, Status, ToolCall, Turn
 from moorage.events.model.session import Session
-from moorage.events.task_tools import threads, tools
+from moorage.events.task_tools import reach, threads, tools
 from moorage.events.task_tools.threads import Recounted
 from moorage.events.task_tools.tools import ToolError
 from moorage.events.task_tools.truncation import fitted
@@ -29,8 +32,9 @@ Json = dict[str, Any]
 NOT_ISSUED = "That cursor is not one that the host gave for this."
 
 
-def thread(txn: Transaction, thread_id: str) -> SessionRow:
-    row = queries.find(txn, thread_id)
+def thread(txn: Transaction, thread_id: str, within: Within = lambda _: True) -> SessionRow:
+    """One that is out of reach is as good as absent, so that an agent learns nothing of it."""
+    row = queries.find(txn, thread_id) if within(thread_id) else None
     if row is None or row.summary.session.source == "guardian":
         raise ToolError(f"There is no thread {clip(thread_id, 130)}.")
     return row
@@ -46,23 +50,30 @@ def _place(cursor: str, scope: str) -> str:
     return place
 
 
-def list_threads(txn: Transaction, asked: tools.ListThreads) -> str:
-    listed = islice(queries.listed(txn, archived=False), asked.limit)
+def _listed(
+    txn: Transaction, within: Within, *, archived: bool, below: bytes | None = None
+) -> Iterator[tuple[bytes, Session]]:
+    listed = queries.listed(txn, archived=archived, below=below)
+    return ((place, session) for place, session in listed if within(session.session_id))
+
+
+def list_threads(txn: Transaction, asked: tools.ListThreads, within: Within) -> str:
+    listed = islice(_listed(txn, within, archived=False), asked.limit)
     entries = [threads.entry(session) for _, session in listed]
     return fitted({"schemaVersion": 5, "untrustedDataNotice": tools.UNTRUSTED, "threads": entries})
 
 
-def list_archived(txn: Transaction, asked: tools.ListArchivedThreads) -> str:
+def list_archived(txn: Transaction, asked: tools.ListArchivedThreads, within: Within) -> str:
     below = None if asked.cursor is None else bytes.fromhex(_place(asked.cursor, "archived"))
-    found = list(islice(queries.listed(txn, archived=True, below=below), asked.limit + 1))
+    found = list(islice(_listed(txn, within, archived=True, below=below), asked.limit + 1))
     cursor = _cursor(found[-2][0].hex(), "archived") if len(found) > asked.limit else None
     entries = [threads.entry(session) for _, session in found[: asked.limit]]
     return fitted({"threads": entries, "nextCursor": cursor})
 
 
-def read_thread(txn: Transaction, asked: tools.ReadThread) -> str:
+def read_thread(txn: Transaction, asked: tools.ReadThread, within: Within) -> str:
     summary, journal = (
-        thread(txn, asked.thread_id).summary,
+        thread(txn, asked.thread_id, within).summary,
         queries.pages(txn, asked.thread_id).journal,
     )
     below = None if asked.cursor is None else int(_place(asked.cursor, summary.epoch))
@@ -120,25 +131,28 @@ def wait(runtime: Runtime, job: Job, asked: tools.WaitThreads) -> Work[str]:
             msgspec.json.decode(cursor, type=threads.Mark)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise ToolError(NOT_ISSUED) from error
+    within = yield from projects.within(runtime, job.caller, reach.may_read, keys)
     job.watched.update(keys)
     passed_ms = min(asked.timeout_ms, max(0, runtime.now_ms() - job.opened_at))
     deadline = time.monotonic() + (asked.timeout_ms - passed_ms) / 1000
     while True:
         left_s = deadline - time.monotonic()
         with runtime.store.read() as txn:
-            result = _examine(txn, asked.targets, is_last=left_s <= 0)
+            result = _examine(txn, asked.targets, within, is_last=left_s <= 0)
         if result:
             return fitted(result)
         yield Pause(left_s)
 
 
-def _examine(txn: Transaction, targets: tuple[tools.Target, ...], *, is_last: bool) -> Json | None:
+def _examine(
+    txn: Transaction, targets: tuple[tools.Target, ...], within: Within, *, is_last: bool
+) -> Json | None:
     """None to go on waiting. A running thread's turn is read only for the result."""
     examined: list[tuple[Session, tools.Target]] = []
     errors, wake = [], None
     for target in targets:
         try:
-            session = thread(txn, target.thread_id).summary.session
+            session = thread(txn, target.thread_id, within).summary.session
             if threads.may_wake(session):
                 wake = threads.wake(session, _poll(txn, session, target))
             examined.append((session, target))

@@ -14,12 +14,12 @@ from moorage.actors.machine.site import HeldUpError
 from moorage.actors.runtime.actor import Actor, Errand
 from moorage.actors.runtime.requests import Do, Finish, Router
 from moorage.actors.runtime.shared import Runtime
-from moorage.actors.task_tools import reading
+from moorage.actors.task_tools import projects, reading
 from moorage.actors.task_tools.changing import ChangingTools
 from moorage.actors.task_tools.jobs import RECHECK_S, Ask, Job, Offload, Pause, Work
 from moorage.events.decider.schema import Commit
 from moorage.events.model.operation import Once
-from moorage.events.task_tools import tools
+from moorage.events.task_tools import reach, tools
 from moorage.events.task_tools.tools import Result, ToolError
 from moorage.storage.errors import DamagedError
 
@@ -157,10 +157,12 @@ class Toolbox(Actor[ToolboxMessage]):
                 return (yield from changing.set_title(job, asked))
             case tools.SetThreadArchived():
                 return (yield from changing.set_archived(job, asked))
+        named = [asked.thread_id] if isinstance(asked, tools.ReadThread) else None
+        within = yield from projects.within(self._runtime, job.caller, reach.may_read, named)
         with self._runtime.store.read() as txn:
             if isinstance(asked, tools.ListThreads):
-                return reading.list_threads(txn, asked)
+                return reading.list_threads(txn, asked, within)
             if isinstance(asked, tools.ListArchivedThreads):
-                return reading.list_archived(txn, asked)
+                return reading.list_archived(txn, asked, within)
             assert isinstance(asked, tools.ReadThread)
-            return reading.read_thread(txn, asked)
+            return reading.read_thread(txn, asked, within)

@@ -113,6 +113,7 @@ class Message(Shape, frozen=True, tag_field="kind", tag="message"):
     origin: Origin | None = None  # of a user-role message that no client wrote
     recorded: bool = False
     delegation: Delegation | None = None
+    sent_by: str | None = None  # the key or browser behind it, and then its client's own name
 
     @property
     def text(self) -> str:

@@ -17,7 +17,10 @@ class IdempotencyKey(Value, frozen=True):
 
 
 class Operation(Value, frozen=True):
-    """One that `is_hosts` is tried until it is done, so the ledger holds it to no age or count."""
+    """One that `is_hosts` is tried until it is done, so the ledger holds it to no age or count.
+
+    If it `is_keyed`, its `client_id` starts with the key that the host has checked.
+    """
 
     id: str
     client_id: str
@@ -25,6 +28,11 @@ class Operation(Value, frozen=True):
     expected_fence: int | None
     key: IdempotencyKey | None = None
     is_hosts: bool = False
+    is_keyed: bool = False
+
+    @property
+    def sender(self) -> str | None:
+        return self.client_id if self.is_keyed else None
 
 
 def hosts_operation(client_id: str, at_ms: int, *cause: str) -> Operation:

@@ -61,7 +61,7 @@ def check_target(caller: Identity, target: Identity, facts: Facts) -> None:
             raise ToolError(
                 "That thread's sandbox is wider than yours: it writes in another folder."
             )
-    if not _asks_as_much(target.settings, caller.settings):
+    if not asks_as_much(target.settings, caller.settings):
         raise ToolError("That thread's approval settings are wider than yours.")
 
 
@@ -128,7 +128,7 @@ def _is_under(path: str, roots: tuple[str, ...]) -> bool:
     return is_plain and any(f"{path}/".startswith(f"{root.rstrip('/')}/") for root in roots)
 
 
-def _asks_as_much(settings: Settings, limit: Settings) -> bool:
+def asks_as_much(settings: Settings, limit: Settings) -> bool:
     """A person may always be asked. The Guardian or nobody may decide only as for the caller."""
     if settings.approval_policy == "never":
         return limit.approval_policy == "never"

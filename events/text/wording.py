@@ -119,6 +119,10 @@ def duration(seconds: float) -> str:
     )
 
 
+def ago(seconds: float) -> str:
+    return f"{duration(seconds).split()[0]} ago"
+
+
 def what_is_asked(body: Approval | Question) -> str:
     if isinstance(body, Question):
         return body.question

@@ -19,6 +19,7 @@ from moorage.ops.cli.declarations import (
     guardian,
     history,
     host,
+    keys,
     listing,
     running,
     sessions,
@@ -37,7 +38,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 # In the order of the help.
-for each in (running, listing, approvals, sessions, history, host, console, goal, guardian, store):
+_COMMANDS = (running, listing, approvals, sessions, history, host, console)
+for each in (*_COMMANDS, goal, guardian, keys, store):
     app.add_typer(each.group.typer, name=each.group.name)
 
 

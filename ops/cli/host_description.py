@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from contextlib import suppress
 
+from moorage.events.keys.levels import KEY_PREFIX
 from moorage.events.model.base import Nothing
 from moorage.ops import config, protocol
 from moorage.ops.cli.display.plain import tell
+from moorage.ops.cli.target import Target
 from moorage.ops.client import RefusedError, UnreachableError
-from moorage.ops.client.channel import Channel
-from moorage.ops.endpoint import Endpoint, read_endpoint
+from moorage.ops.client.channel import Channel, rpc_url
+from moorage.ops.endpoint import Endpoint, data_folder, read_endpoint
 from moorage.storage.folder import DataFolder
 
 ANSWER_TIMEOUT_S = 5
@@ -31,6 +34,14 @@ def describe(endpoint: Endpoint) -> protocol.HostDescription:
         return asyncio.run(ask())
     except TimeoutError as error:
         raise UnreachableError(f"It gave no answer in {ANSWER_TIMEOUT_S} s.") from error
+
+
+def defaults_for(target: Target) -> protocol.HostDescription:
+    """A named key is held to the defaults of its own host, so this machine's do not count."""
+    token = os.environ.get("MOORAGE_TOKEN", "")
+    if target.url and token.startswith(KEY_PREFIX):
+        return describe(Endpoint(rpc_url(target.url), token, 0))
+    return settings_in_force(data_folder(target.data))
 
 
 def settings_in_force(folder: DataFolder) -> protocol.HostDescription:

@@ -16,6 +16,7 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from moorage.events.keys.levels import KEY_PREFIX, KeyLevel
 from moorage.events.model import refusals
 from moorage.events.model.base import Nothing
 from moorage.events.model.conversation import OptionKey, Options, ProviderHandle
@@ -109,17 +110,22 @@ class Client:
         self._folder = data_folder(data)
         self._url = url and rpc_url(url)
         self._token = token or os.environ.get("MOORAGE_TOKEN")
+        # A program that names a key means to be held to it, also where it could read the token.
+        self._key = token if token and token.startswith(KEY_PREFIX) else None
         self._transport = Transport(
             self._locate, client_id or _user_at_machine(), reconnect_seconds
         )
 
     def _locate(self) -> tuple[str, str]:
         if self._url and not self._token:
-            raise UsageError("Set MOORAGE_TOKEN to the `token` in that host's endpoint.json.")
+            raise UsageError(
+                "Set MOORAGE_TOKEN to a key from `moorage key add` on that host, "
+                "or to the `token` in its endpoint.json."
+            )
         if self._url and self._token:
             return self._url, self._token
         if endpoint := read_endpoint(self._folder):
-            return endpoint.url, endpoint.token
+            return endpoint.url, self._key or endpoint.token
         raise UnreachableError(
             f"No host is running on {self._folder.path}. "
             "Start one with `moorage serve`, or in the background with `moorage restart`."
@@ -466,9 +472,19 @@ class Client:
             protocol.SEARCH, protocol.SearchParams(text, session_id, limit, cursor)
         )
 
-    async def invite_browser(self) -> protocol.Invitation:
-        """A link that signs one browser in."""
-        return await self._call(protocol.INVITE, Nothing())
+    async def add_key(self, name: str, level: KeyLevel) -> protocol.AddedKey:
+        """The result has its token, which cannot be had again."""
+        return await self._call(protocol.ADD_KEY, {"name": name, "level": level})
+
+    async def keys(self) -> tuple[protocol.Key, ...]:
+        return (await self._call(protocol.KEYS, Nothing())).keys
+
+    async def revoke_key(self, name: str) -> None:
+        await self._call(protocol.REVOKE_KEY, protocol.RevokeKeyParams(name))
+
+    async def invite_browser(self, level: KeyLevel | None = None) -> protocol.Invitation:
+        """A link that signs one browser in. With no `level`, it may do all but hand out access."""
+        return await self._call(protocol.INVITE, protocol.InviteParams(level))
 
     async def browsers(self) -> tuple[protocol.Browser, ...]:
         return (await self._call(protocol.BROWSERS, Nothing())).browsers

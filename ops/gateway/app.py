@@ -15,7 +15,8 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
 from moorage.ops.console.files import Files
-from moorage.ops.gateway.connection import Connection, has_token
+from moorage.ops.gateway import sign_in
+from moorage.ops.gateway.connection import Connection
 from moorage.ops.gateway.services import Services
 
 MAX_CONNECTIONS = 1024
@@ -65,7 +66,7 @@ class Gateway:
 
     def _metrics(self, request: Request) -> Response:
         """Not async, so that it runs on a thread of its own."""
-        if not (_is_from_this_machine(request) or has_token(request, self._services.runtime.token)):
+        if not (_is_from_this_machine(request) or sign_in.may_read(self._services, request)):
             advice = "From another machine, /metrics needs `Authorization: Bearer TOKEN`.\n"
             return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
         text = generate_latest(self._services.metrics.registry)

@@ -16,6 +16,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from moorage.events.keys.levels import KeyLevel
 from moorage.ops.protocol import Browser
 from moorage.storage.folder import write_private
 
@@ -25,10 +26,11 @@ SEEN_EVERY_MS = 60_000
 
 
 class _Kept(msgspec.Struct):
-    """Both go by a digest, and from the least to the most recently used."""
+    """All go by a digest, and from the least to the most recently used."""
 
     codes: dict[str, int] = {}  # until when
     browsers: dict[str, Browser] = {}
+    levels: dict[str, KeyLevel] = {}  # of the codes that have one
 
 
 class Browsers:
@@ -46,16 +48,25 @@ class Browsers:
     def _digest(self, secret: str) -> str:
         return hmac.new(self._token, secret.encode(), "sha256").hexdigest()
 
-    def _keep(self, codes: dict[str, int], browsers: dict[str, Browser]) -> None:
+    def _keep(
+        self,
+        codes: dict[str, int],
+        browsers: dict[str, Browser],
+        new_levels: dict[str, KeyLevel] | None = None,
+    ) -> None:
         good = [(code, until) for code, until in codes.items() if until > self._now_ms()]
         kept = _Kept(dict(good[-MAX_CODES:]), dict(list(browsers.items())[-MAX_BROWSERS:]))
+        levels = self._kept.levels | (new_levels or {})
+        kept.levels = {code: level for code, level in levels.items() if code in kept.codes}
         write_private(self._path, msgspec.json.encode(kept))
         self._kept = kept
 
-    def invite(self) -> tuple[str, int]:
+    def invite(self, level: KeyLevel | None = None) -> tuple[str, int]:
         code, until = secrets.token_urlsafe(16), self._now_ms() + CODE_LIFE_MS
+        digest = self._digest(code)
         with self._lock:
-            self._keep(self._kept.codes | {self._digest(code): until}, self._kept.browsers)
+            codes = self._kept.codes | {digest: until}
+            self._keep(codes, self._kept.browsers, {digest: level} if level else None)
         return code, until
 
     def admit(self, secret: str, name: str) -> tuple[Browser, str | None] | None:
@@ -64,7 +75,8 @@ class Browsers:
         with self._lock:
             codes, browsers = dict(self._kept.codes), dict(self._kept.browsers)
             if codes.pop(digest, 0) > now:
-                key, own = secrets.token_urlsafe(32), Browser(secrets.token_hex(3), name, now, now)
+                key, level = secrets.token_urlsafe(32), self._kept.levels.get(digest)
+                own = Browser(secrets.token_hex(3), name, now, now, level)
                 self._keep(codes, browsers | {self._digest(key): own})
                 return own, key
             known = browsers.pop(digest, None)
@@ -76,9 +88,10 @@ class Browsers:
     def listed(self) -> tuple[Browser, ...]:
         return tuple(reversed(self._kept.browsers.values()))
 
-    def revoke(self, browser_id: str) -> bool:
+    def revoke(self, browser_id: str) -> None:
         with self._lock:
             browsers = self._kept.browsers
             others = {digest: each for digest, each in browsers.items() if each.id != browser_id}
+            if len(others) == len(browsers):
+                raise ValueError("No such browser is signed in.")
             self._keep(self._kept.codes, others)
-            return len(others) < len(browsers)

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-import hmac
 import logging
 from collections.abc import Coroutine
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
-from starlette.requests import HTTPConnection
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from moorage.events.keys.levels import Need
 from moorage.events.model import refusals
 from moorage.ops import protocol, strict
-from moorage.ops.gateway import framing
+from moorage.ops.gateway import access, framing
 from moorage.ops.gateway.framing import Request, RpcError, from_refusal, named
 from moorage.ops.gateway.handler import Call
 from moorage.ops.gateway.services import Services
+from moorage.ops.gateway.sign_in import SignedIn, sign_in
 from moorage.ops.gateway.subscriptions import Subscriptions
 from moorage.ops.gateway.table import TABLE
 from moorage.storage import queries
@@ -30,19 +30,14 @@ PARSED_ON_LOOP_CHARS = 64 * 1024
 POLICY_VIOLATION = 1008
 
 
-def has_token(peer: HTTPConnection, token: str, also_offered: str | None = None) -> bool:
-    scheme, _, bearer = peer.headers.get("authorization", "").partition(" ")
-    offered = [also_offered or "", bearer.strip() if scheme.lower() == "bearer" else ""]
-    return any(hmac.compare_digest(each.encode(), token.encode()) for each in offered)
-
-
 class Connection:
     def __init__(self, socket: WebSocket, services: Services) -> None:
-        self._browser_id: str | None = None
+        self._signed_in: SignedIn | None = None
         self._socket = socket
         self._services = services
         self._client: protocol.InitializeParams | None = None
         self._room = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
+        self._admitting = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
         self.subscriptions = Subscriptions(self._send, services)
 
@@ -105,31 +100,22 @@ class Connection:
                 if (found := await self._await_initialize()) is None:
                     return False
             request_id, client = found
-            if welcome := await self._welcome(client):
-                self._client, self._browser_id = client, welcome.browser_id
-                await self._send(framing.result(request_id, welcome))
+            secret = client.auth_token or ""
+            signed_in = await sign_in(self._services, self._socket, secret, client.client_id)
+            if signed_in and not signed_in.is_revoked():  # as it may have been meanwhile
+                self._client, self._signed_in = client, signed_in
+                await self._send(framing.result(request_id, _welcome(signed_in)))
                 return True
-            unauthorized = named("unauthorized", "The token is missing or wrong.")
+            unauthorized = named("unauthorized", "The token is missing or wrong, or was revoked.")
         with suppress(TimeoutError, RuntimeError, WebSocketDisconnect):
             async with asyncio.timeout(1):
                 await self._refuse(unauthorized, request_id)
                 await self._socket.close(POLICY_VIOLATION)
         return False
 
-    async def _welcome(self, client: protocol.InitializeParams) -> protocol.Initialized | None:
-        common = (protocol.HOST_ID, (protocol.STRUCTURED, protocol.APPEND))
-        if has_token(self._socket, self._services.runtime.token, client.auth_token):
-            return protocol.Initialized(*common)
-        admit = self._services.browsers.admit
-        with suppress(OSError):
-            if found := await asyncio.to_thread(admit, client.auth_token or "", client.client_id):
-                return protocol.Initialized(*common, found[0].id, found[1])
-        return None
-
     @property
     def _is_revoked(self) -> bool:
-        known = (each.id for each in self._services.browsers.listed())
-        return self._browser_id is not None and self._browser_id not in known
+        return self._signed_in is not None and self._signed_in.is_revoked()
 
     def _on_revoke(self) -> None:
         if self._is_revoked:
@@ -173,19 +159,36 @@ class Connection:
 
     async def _call(self, request: Request) -> object:
         assert self._client is not None
+        assert self._signed_in is not None
         name, client, row = request.method, self._client, TABLE.get(request.method)
-        if self._is_revoked or (row and not row.admits("run" if self._browser_id else "admin")):
-            raise named("unauthorized", "This needs a new link from `moorage open`.")
+        holder = self._signed_in.holder
+        self._services.metrics.calls_by_level.labels(holder.level).inc()
         capabilities = client.client_capabilities
         if name.startswith("agentSession.") and protocol.STRUCTURED not in capabilities:
             message = f"Declare the capability {protocol.STRUCTURED} in `initialize`."
             raise named("structured_agent_session_unsupported", message)
         if row is None:
             raise RpcError(protocol.METHOD_NOT_FOUND, f"There is no method {name[:100]!r}.")
+        author = holder.author(client.client_id)
         call = Call(
-            self._services, self.subscriptions, client.client_id, capabilities, name, request.params
+            self._services, self.subscriptions, holder, author, capabilities, name, request.params
         )
-        return await row.run(call, _params(row.method, request))
+        access.require(call, Need(row.level, name))
+        params = _params(row.method, request)
+        # It may wait on a thread, and changes must still go ahead in the order in which they came.
+        async with nullcontext() if row.level == "read" else self._admitting:
+            await access.admit(call, row, params)
+        if self._is_revoked:
+            raise named("unauthorized", "This key or browser has been revoked.")
+        return await row.run(call, params)
+
+
+def _welcome(signed_in: SignedIn) -> protocol.Initialized:
+    holder, capabilities = signed_in.holder, (protocol.STRUCTURED, protocol.APPEND)
+    browser_id = holder.name if holder.kind == "browser" else None
+    return protocol.Initialized(
+        protocol.HOST_ID, capabilities, browser_id, signed_in.browser_key, holder.level
+    )
 
 
 def _params(method: protocol.Method[protocol.P, Any], request: Request) -> protocol.P:

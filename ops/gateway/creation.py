@@ -128,6 +128,11 @@ def _settings(
     return replace(settings, circuit_break_action=guardian.circuit_break_action)
 
 
+def as_honoured(site: Site, identity: Identity) -> Settings:
+    """What its agent makes of its settings, if the client has named none. It may block."""
+    return _settings(site, identity, None, ())
+
+
 def check_change(identity: Identity, patch: SettingsPatch, runtime: Runtime) -> Refusal | None:
     """Whether the session's agent can honour it. It may block."""
     settings, launcher = patch.over(identity.settings), runtime.launcher

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Literal, get_args
+from typing import TYPE_CHECKING, Any, Generic, get_args
 
+from moorage.events.keys.levels import Holder, Level, Need, includes
 from moorage.ops.protocol import Method, P, R
 
 if TYPE_CHECKING:  # the CLI reads a store by these rows too, and needs none of a host's parts
@@ -13,15 +14,13 @@ if TYPE_CHECKING:  # the CLI reads a store by these rows too, and needs none of 
     from moorage.ops.gateway.services import Services
     from moorage.ops.gateway.subscriptions import Subscriptions
 
-# Each includes those before it. The host's own token has "admin", and a browser "run".
-Level = Literal["read", "run", "admin"]
-
 
 @dataclass(frozen=True)
 class Call:
     services: Services
     subscriptions: Subscriptions
-    client_id: str
+    holder: Holder
+    client_id: str  # as it is recorded: the holder's key, if any, and the client's own name
     capabilities: Collection[str]
     method: str
     as_sent: Mapping[str, Any]  # the params, before any default is filled in
@@ -30,15 +29,29 @@ class Call:
     def runtime(self) -> Runtime:
         return self.services.runtime
 
+    @property
+    def sender(self) -> str | None:
+        return None if self.holder.kind == "token" else self.client_id
+
 
 Run = Callable[[Call, P], Awaitable[R]]
 
 
 @dataclass(frozen=True)
 class Handler(Generic[P, R]):
+    """`level` is the least that may call it. `needs` asks for a higher one, by the params.
+
+    Use "console" for what widens the host: a plainly opened browser may, and a `run` key may not.
+    """
+
     method: Method[P, R]
     level: Level
     run: Run[P, R]
+    needs: Callable[[Call, P], Need | None] | None = None
+
+    def __post_init__(self) -> None:
+        if self.level not in get_args(Level):
+            raise ValueError(f"{self.method.name} must have one of the levels {get_args(Level)}")
 
     def admits(self, level: Level) -> bool:
-        return get_args(Level).index(level) >= get_args(Level).index(self.level)
+        return includes(level, self.level)

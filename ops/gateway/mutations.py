@@ -109,6 +109,6 @@ def _operation(call: Call, params: MutationParams) -> Operation | Refusal:
         fields.pop("launchEnv", None)
         scope = None if isinstance(params, protocol.CreateParams) else given.session_id.lower()
         key = IdempotencyKey(envelope.digest([scope, name]), envelope.digest(fields))
-    return Operation(
-        given.client_operation_id, call.client_id, fingerprint, given.expected_runtime_fence, key
-    )
+    own_id, fence = given.client_operation_id, given.expected_runtime_fence
+    is_keyed = call.sender is not None
+    return Operation(own_id, call.client_id, fingerprint, fence, key, is_keyed=is_keyed)

@@ -15,6 +15,7 @@ from moorage.ops.cluster.placer import Cluster
 from moorage.ops.config import Config
 from moorage.ops.gateway.browsers import Browsers
 from moorage.ops.gateway.indexer import Indexer
+from moorage.ops.gateway.keys import Keys
 from moorage.ops.hub import Hub
 from moorage.ops.metrics import Metrics
 from moorage.ops.workers import Worker
@@ -26,12 +27,14 @@ MAX_TRIALS_AT_ONCE = 8
 class Services:
     runtime: Runtime
     config: Config
+    current_config: Callable[[], Config]  # with the edits since the start; it may block
     hub: Hub
     supervisor: Ref[SupervisorMessage]
     toolbox: Ref[ToolboxMessage]
     metrics: Metrics
     cluster: Cluster
     browsers: Browsers
+    keys: Keys
     indexer: Indexer
     renderer: Worker
     reader: Worker

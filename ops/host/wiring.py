@@ -22,6 +22,7 @@ from moorage.ops.gateway import streams
 from moorage.ops.gateway.app import Gateway
 from moorage.ops.gateway.browsers import Browsers
 from moorage.ops.gateway.indexer import Indexer
+from moorage.ops.gateway.keys import Keys
 from moorage.ops.gateway.services import Services
 from moorage.ops.host.readiness import Readiness
 from moorage.ops.hub import Hub
@@ -75,15 +76,19 @@ class Host:
             actor.launch()
         self.readiness = Readiness(settings, self.writer, cluster, self.actors)
         metrics.is_ready = lambda: self.readiness.why_not_ready() is None
+        keys = Keys(folder.keys, token, runtime.now_ms)
+        metrics.count_keys(lambda: [key.level for key in keys.listed()])
         self.services = Services(
             runtime=runtime,
             config=config,
+            current_config=settings.current,
             hub=hub,
             supervisor=actors.supervisor.ref,
             toolbox=actors.toolbox.ref,
             metrics=metrics,
             cluster=cluster,
             browsers=Browsers(folder.browsers, token, runtime.now_ms),
+            keys=keys,
             indexer=indexer,
             renderer=Worker("moorage.ops.console.rendering"),
             reader=reader,

@@ -26,6 +26,7 @@ from moorage.ops.protocol.host import *
 from moorage.ops.protocol.images import *
 from moorage.ops.protocol.imports import *
 from moorage.ops.protocol.injected_items import *
+from moorage.ops.protocol.keys import *
 from moorage.ops.protocol.lifecycle import *
 from moorage.ops.protocol.output import *
 from moorage.ops.protocol.search import *

@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
+from moorage.events.keys.levels import KeyLevel
 from moorage.events.model.base import Name, Nothing, Shape
 from moorage.ops.protocol.base import Method
+
+
+class InviteParams(Shape, frozen=True):
+    """With no `level`, the browser may do all but hand out access."""
+
+    level: KeyLevel | None = None
 
 
 class Invitation(Shape, frozen=True):
@@ -16,6 +23,7 @@ class Browser(Shape, frozen=True):
     name: str
     created_at: int
     last_seen_at: int
+    level: KeyLevel | None = None
 
 
 class BrowserList(Shape, frozen=True):
@@ -26,6 +34,6 @@ class RevokeParams(Shape, frozen=True):
     id: Name
 
 
-INVITE = Method("browsers.invite", Nothing, Invitation)
+INVITE = Method("browsers.invite", InviteParams, Invitation)
 BROWSERS = Method("browsers.list", Nothing, BrowserList)
 REVOKE = Method("browsers.revoke", RevokeParams, Nothing)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from moorage.events.keys.levels import Level
 from moorage.events.model.base import Name, Nothing, Shape
 from moorage.events.model.session import Source as SessionSource
 from moorage.ops.protocol.base import Method
@@ -25,6 +26,7 @@ class Initialized(Shape, frozen=True):
     capabilities: tuple[str, ...]
     browser_id: str | None = None
     browser_key: str | None = None
+    level: Level | None = None
 
 
 class StopParams(Shape, frozen=True):

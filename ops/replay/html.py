@@ -116,7 +116,8 @@ def _item(item: Item) -> dict[str, Any]:
     label: str
     match body := item.body:
         case Message():
-            kind, label, text = body.role, body.role, body.text
+            kind, text = body.role, body.text
+            label = f"{kind} · {body.sent_by}" if body.sent_by else kind
         case ToolCall():
             given = body.input if isinstance(body.input, dict) else {}
             diffs = (

@@ -114,7 +114,9 @@ def test_an_approval_outlasts_a_reload_and_is_answered_by_key_in_a_second_tab(ho
     expect(card.locator("pre")).to_be_in_viewport()
     second.set_viewport_size({"width": 1280, "height": 800})
     answer("echo once", "y")
-    expect(first.locator("summary", has_text="Allowed by Chrome on Linux")).to_be_visible()
+    expect(
+        first.locator("summary", has_text=re.compile(r"Allowed by browser \w+ \(Chrome on"))
+    ).to_be_visible()
     answer("echo never", "r")
     second.keyboard.type("Once is enough")
     second.get_by_role("dialog").get_by_role("button", name="Deny").press("Enter")

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from types import SimpleNamespace
 
+from moorage.events.keys.levels import HOSTS_TOKEN
 from moorage.ops.gateway.framing import RpcError
 from moorage.ops.gateway.handler import Call
 from moorage.ops.gateway.table import TABLE
@@ -36,7 +37,7 @@ class Gateway:
     def call(self, method, params, on_result=lambda _: None):
         host, asked = self.world.host, (method, params, on_result)
         services = SimpleNamespace(runtime=host.runtime, supervisor=host.supervisor)
-        call = Call(services, None, "client", (), method.name, {})
+        call = Call(services, None, HOSTS_TOKEN, "client", (), method.name, {})
 
         def run():
             with suppress(RpcError, NoSessionError):

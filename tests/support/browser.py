@@ -44,10 +44,10 @@ class Visitor:
         if not request.url.startswith((f"http://{self.host.address}/", "data:")):
             self.faults.append(request.url)
 
-    def sign_in(self, place=""):
+    def sign_in(self, place="", level=None):
         self.host.keep_address()
         page = self.context.new_page()
-        page.goto(self.host.client.invite_browser().url + (place and f"&session={place}"))
+        page.goto(self.host.client.invite_browser(level).url + (place and f"&session={place}"))
         page.locator("main h1").wait_for(state="attached")
         return page
 

@@ -56,6 +56,7 @@ from moorage.events.model.items import (
     TextBlock,
     text_of,
 )
+from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.slice import Slice
 
@@ -76,7 +77,7 @@ def send(draft: Draft, command: Send) -> Refusal | None:
 
 def _send_first_prompt(draft: Draft, command: Create) -> None:
     if command.prompt:
-        delegate(draft, command.operation.id, *command.prompt)
+        delegate(draft, command.operation, *command.prompt)
 
 
 def enqueue(draft: Draft, command: Send) -> Refusal | None:
@@ -84,11 +85,11 @@ def enqueue(draft: Draft, command: Send) -> Refusal | None:
     if refusal := make_room(draft, blocks):
         return refusal
     if command.delegation:
-        delegate(draft, operation.id, command.delegation, text_of(blocks))
+        delegate(draft, operation, command.delegation, text_of(blocks))
         return None
     fence = draft.state.process.fence
     queued = MessageQueued(operation.id, blocks, command.queue, fence, operation.fingerprint)
-    draft.emit(replace(queued, code_review=command.code_review))
+    draft.emit(replace(queued, code_review=command.code_review, sent_by=operation.sender))
     return None
 
 
@@ -106,10 +107,10 @@ def tell(
     draft.emit(MessageQueued(message_id, blocks, queue, fence, "", origin, lapses))
 
 
-def delegate(draft: Draft, message_id: str, delegation: Delegation, envelope: str) -> None:
+def delegate(draft: Draft, operation: Operation, delegation: Delegation, envelope: str) -> None:
     blocks, fence = (TextBlock(envelope),), draft.state.process.fence
-    queued = MessageQueued(message_id, blocks, False, fence, "", "task")
-    draft.emit(replace(queued, delegation=delegation))
+    queued = MessageQueued(operation.id, blocks, False, fence, "", "task")
+    draft.emit(replace(queued, delegation=delegation, sent_by=operation.sender))
 
 
 def make_room(draft: Draft, blocks: tuple[Block, ...] = ()) -> Refusal | None:

@@ -90,7 +90,13 @@ def edits(event: DeliveryEvent, at: int) -> Iterator[Edit]:
             yield Put(
                 message_item_id(message_id),
                 None,
-                Message("user", blocks, origin=origin, delegation=event.delegation),
+                Message(
+                    "user",
+                    blocks,
+                    origin=origin,
+                    delegation=event.delegation,
+                    sent_by=event.sent_by,
+                ),
             )
             yield Submission(message_id, fence, fingerprint, "pending", None, None, at, None)
             return

@@ -32,6 +32,7 @@ class MessageQueued(Value, frozen=True, tag="message.queued"):
     lapses: Lapse | None = None
     code_review: bool = False
     delegation: Delegation | None = None
+    sent_by: str | None = None
 
 
 class AttemptBegan(Value, frozen=True, tag="delivery.attempt_began"):

@@ -10,7 +10,7 @@ from moorage.ops import config
 from moorage.ops.acp.agent import Agent
 from moorage.ops.acp.link import Host
 from moorage.ops.cli.autostart import ensure_running
-from moorage.ops.cli.host_description import settings_in_force
+from moorage.ops.cli.host_description import defaults_for
 from moorage.ops.cli.lookup import launch_env
 from moorage.ops.cli.target import Target
 from moorage.ops.client import Client
@@ -22,7 +22,7 @@ def serve(target: Target, agent: str | None, approvals: str | None, sandbox: str
     if not all(map(_can_be_polled, (0, 1))):
         raise UsageError("`moorage acp` is for an editor to run, with pipes as stdin and stdout.")
     folder = data_folder(target.data)
-    own = settings_in_force(folder)
+    own = defaults_for(target)
     settings = config.session_settings(
         approvals or own.default_approvals, sandbox or own.default_sandbox
     )

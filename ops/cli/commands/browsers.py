@@ -6,11 +6,13 @@ import os
 import sys
 import time
 import webbrowser
+from typing import cast
 from urllib.parse import urlsplit
 
 import segno
 
-from moorage.events.text.wording import duration
+from moorage.events.keys.levels import KeyLevel
+from moorage.events.text.wording import ago
 from moorage.ops.cli.autostart import ensure_running
 from moorage.ops.cli.display import render
 from moorage.ops.cli.display.plain import report, tell
@@ -18,18 +20,20 @@ from moorage.ops.cli.lookup import connect, find_session
 from moorage.ops.cli.target import Target
 from moorage.ops.client.channel import rpc_url
 from moorage.ops.endpoint import data_folder
+from moorage.ops.protocol import Browser
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 # Dark on light, whatever the terminal's own colours, since not every camera reads the reverse.
 _QR_COLOURS, _RESET = "\x1b[97;40m", "\x1b[0m"
 
 
-def open_console(target: Target, name: str | None, *, browser: bool) -> None:
+def open_console(target: Target, name: str | None, can: str | None, *, browser: bool) -> None:
+    level = cast(KeyLevel | None, can)
     if not target.url:
         ensure_running(data_folder(target.data))
     with connect(target) as client:
         place = f"&session={find_session(client, name).session_id}" if name else ""
-        invitation = client.invite_browser()
+        invitation = client.invite_browser(level)
         link = _as_reached(invitation.url, target) + place
         report(target, {"url": link, "expiresAt": invitation.expires_at}, link)
         if target.json or not sys.stderr.isatty():
@@ -40,7 +44,7 @@ def open_console(target: Target, name: str | None, *, browser: bool) -> None:
             tell("A phone cannot reach this address. It needs a proxy, and public_url.")
         # With a link of its own, which leaves the one above for a phone.
         if browser and _has_desktop():
-            webbrowser.open(_as_reached(client.invite_browser().url, target) + place)
+            webbrowser.open(_as_reached(client.invite_browser(level).url, target) + place)
 
 
 def _as_reached(link: str, target: Target) -> str:
@@ -76,8 +80,8 @@ def browsers(target: Target, revoked: list[str]) -> None:
         report(target, listed, "No browser is signed in. `moorage open` signs one in.")
         return
 
-    def ago(at_ms: int) -> str:
-        return f"{duration(time.time() - at_ms / 1000).split()[0]} ago"
+    def row(each: Browser) -> tuple[str, ...]:
+        times = (ago(time.time() - at_ms / 1000) for at_ms in (each.created_at, each.last_seen_at))
+        return each.id, *times, each.level or "console", each.name
 
-    rows = [(each.id, ago(each.created_at), ago(each.last_seen_at), each.name) for each in listed]
-    render.print_table(("ID", "SIGNED IN", "LAST OPENED", "BROWSER"), rows)
+    render.print_table(("ID", "SIGNED IN", "LAST OPENED", "CAN", "BROWSER"), list(map(row, listed)))

@@ -20,7 +20,7 @@ from moorage.events.task_tools import tools
 from moorage.ops import config
 from moorage.ops.cli.autostart import ensure_running
 from moorage.ops.cli.display.plain import tell
-from moorage.ops.cli.host_description import settings_in_force
+from moorage.ops.cli.host_description import defaults_for
 from moorage.ops.cli.lookup import launch_env
 from moorage.ops.cli.target import Target
 from moorage.ops.client import Client
@@ -41,7 +41,7 @@ def serve(
 ) -> None:
     folder = data_folder(target.data)
     mistake = None if target.url or target.data else _why_another_folder(folder)
-    own = settings_in_force(folder)
+    own = defaults_for(target)
     settings = config.session_settings(
         approvals or own.default_approvals, sandbox or own.default_sandbox
     )

@@ -24,7 +24,7 @@ from moorage.ops.cli.commands import wait
 from moorage.ops.cli.display.plain import report, tell
 from moorage.ops.cli.display.screens import Gesture
 from moorage.ops.cli.following import Follower
-from moorage.ops.cli.host_description import settings_in_force
+from moorage.ops.cli.host_description import defaults_for
 from moorage.ops.cli.lookup import launch_env, read_message
 from moorage.ops.cli.outcome import INTERRUPTED, declined
 from moorage.ops.cli.target import Target
@@ -82,7 +82,7 @@ def run(target: Target, request: RunRequest) -> int:
             "--timeout needs `run` to stay. With --detach, use `moorage wait --timeout`."
         )
     request, folder = _with_source_checked(request), data_folder(target.data)
-    own = settings_in_force(folder)
+    own = defaults_for(target)
     is_here = not own.has_cluster or LOCAL in request.on
     if not target.url:
         if is_here and request.cwd and not request.cwd.expanduser().is_dir():

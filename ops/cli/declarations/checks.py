@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 import typer
 
+from moorage.events.keys.levels import KeyLevel
 from moorage.ops.errors import UsageError
 
 Callback = Callable[[typer.CallbackParam, Any], Any]
@@ -17,6 +18,16 @@ def between(least: float, most: float | None = None) -> Callback:
         if value is not None and not least <= value <= (most or value):
             wanted = f"from {least:,} to {most:,}" if most else f"of at least {least:,}"
             raise UsageError(f"{_name(param)} must be a number {wanted}.")
+        return value
+
+    return check
+
+
+def level(example: str) -> Callback:
+    def check(param: typer.CallbackParam, value: Any) -> Any:
+        if value not in (None, *get_args(KeyLevel)):
+            levels = ", ".join(get_args(KeyLevel))
+            raise UsageError(f"{_name(param)} must be one of {levels}, as in `moorage {example}`.")
         return value
 
     return check

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from moorage.ops.cli.declarations import completion
-from moorage.ops.cli.declarations.checks import between
+from moorage.ops.cli.declarations.checks import between, level
 from moorage.ops.cli.declarations.group import Group
 from moorage.ops.cli.declarations.options import Approvals, Sandbox
 from moorage.ops.cli.target import Target
@@ -22,11 +22,19 @@ def open_console(
         str | None, Argument(metavar="[SESSION]", autocompletion=completion.sessions)
     ] = None,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
+    can: Annotated[
+        str | None,
+        Option(
+            metavar="read|approve|run|admin",
+            callback=level("open --can approve"),
+            help="Give it the level of such a key. Default: all but handing out access.",
+        ),
+    ] = None,
 ) -> None:
     """Sign a browser in to the console, with a one-time link and its QR code."""
     from moorage.ops.cli.commands.browsers import open_console
 
-    open_console(target, session, browser=not no_browser)
+    open_console(target, session, can, browser=not no_browser)
 
 
 @group.command()

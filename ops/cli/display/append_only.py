@@ -177,6 +177,8 @@ class AppendOnly:
                     yield from (_GAP, render.host_message(body, brief=self._brief))
                 else:
                     return  # the verdict has just said the same
+                if body.sent_by:
+                    yield render.sender(body.sent_by)
             case Message():
                 yield from self._text(item, body)
             case ToolCall():

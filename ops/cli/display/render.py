@@ -119,6 +119,10 @@ def user_message(said: str) -> RenderableType:
     return Text.assemble(("› ", "bold cyan"), text(said.replace("\n", "\n  "), "bold"))
 
 
+def sender(sent_by: str) -> RenderableType:
+    return _indented(text(f"sent by {one_line(sent_by)}", "dim"))
+
+
 def host_message(message: Message, *, brief: bool) -> RenderableType:
     if message.delegation and (sent := delegation.unwrap(message.text)):
         return user_message(f"(from {short_id(sent.source_thread_id)}) {sent.input}")

@@ -76,6 +76,9 @@ def _day_and_clock(second: int) -> list[str]:
 
 @functools.lru_cache(maxsize=64)
 def _column(who: str) -> str:
+    """A key is named in full, without the label that its client chose."""
+    if keyed := re.match(r"((?:key|browser) [\w.-]{1,64}) \(", who, re.ASCII):
+        return keyed[1].ljust(WHO_CHARS)
     return clip(one_line(who), WHO_CHARS).ljust(WHO_CHARS)
 
 

@@ -20,12 +20,12 @@ const main = h("main", { tabindex: -1 });
 let page = new AbortController();
 
 /** The one-time code leaves the address, and with it the history, before anything else happens. */
-function takeCode() {
+function takeInvitation() {
   if (!location.hash.startsWith("#code=")) return null;
   const given = new URLSearchParams(location.hash.slice(1));
   const session = given.get("session");
   history.replaceState(null, "", session ? addressOf(session) : "#/");
-  return given.get("code");
+  return { code: given.get("code") ?? "", level: given.get("can") ?? "console" };
 }
 
 /** @param {string} part */
@@ -83,7 +83,7 @@ function pressed(event) {
   control.click();
 }
 
-const code = takeCode();
+const invitation = takeInvitation();
 applyTheme();
 fill(document.body, frame(main, signedIn.signal));
 addEventListener("hashchange", show);
@@ -93,7 +93,7 @@ host.start(signedIn.signal).catch(complain);
 watchForNotices(signedIn.signal);
 resumeSending();
 wakeRenderer();
-await stayConnected(code);
+await stayConnected(invitation);
 signedIn.abort();
 page.abort();
-showSignIn(code !== null && !link.browserId);
+showSignIn(invitation !== null && !link.browserId);

@@ -28,7 +28,7 @@ def approvals(txn: Transaction, params: Nothing) -> protocol.Approvals:
 
 
 HANDLERS = (
-    Handler(protocol.APPROVE, "run", mutation(approve)),
-    Handler(protocol.ANSWER, "run", mutation(answer)),
+    Handler(protocol.APPROVE, "approve", mutation(approve)),
+    Handler(protocol.ANSWER, "approve", mutation(answer)),
     Handler(protocol.APPROVALS, "read", read(approvals)),
 )

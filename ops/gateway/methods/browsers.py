@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from moorage.events.model import refusals
+from functools import partial
+
+from moorage.events.keys.levels import Need
 from moorage.events.model.base import Nothing
 from moorage.ops import protocol
-from moorage.ops.gateway.framing import named
+from moorage.ops.gateway import sign_in
 from moorage.ops.gateway.handler import Call, Handler
 from moorage.ops.gateway.offloading import in_thread
 
 
-async def invite(call: Call, params: Nothing) -> protocol.Invitation:
+async def invite(call: Call, params: protocol.InviteParams) -> protocol.Invitation:
     """The code is in the fragment, which a browser sends to no server or proxy."""
-    code, until = await in_thread(call.services.browsers.invite)
-    return protocol.Invitation(f"{call.services.base_url}/#code={code}", until)
+    code, until = await in_thread(call.services.browsers.invite, params.level)
+    # Only so that a browser which is signed in already can tell whether it wants the code.
+    hint = f"&can={params.level}" if params.level else ""
+    return protocol.Invitation(f"{call.services.base_url}/#code={code}{hint}", until)
 
 
 async def listed(call: Call, params: Nothing) -> protocol.BrowserList:
@@ -21,15 +25,17 @@ async def listed(call: Call, params: Nothing) -> protocol.BrowserList:
 
 
 async def revoke(call: Call, params: protocol.RevokeParams) -> Nothing:
-    if not await in_thread(call.services.browsers.revoke, params.id):
-        raise named(refusals.INVALID, "No such browser is signed in.")
-    for tell_connection in call.services.on_revoke:
-        tell_connection()
+    await sign_in.revoke(call.services, partial(call.services.browsers.revoke, params.id))
     return Nothing()
+
+
+def need_to_revoke(call: Call, params: protocol.RevokeParams) -> Need | None:
+    is_own = (call.holder.kind, call.holder.name) == ("browser", params.id)
+    return None if is_own else Need("console", "Signing another browser out")
 
 
 HANDLERS = (
     Handler(protocol.INVITE, "admin", invite),
     Handler(protocol.BROWSERS, "read", listed),
-    Handler(protocol.REVOKE, "run", revoke),
+    Handler(protocol.REVOKE, "read", revoke, need_to_revoke),
 )

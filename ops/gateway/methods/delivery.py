@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from moorage.events.decider.delivery.types import Send
-from moorage.events.model.items import TextBlock
+from moorage.events.keys.levels import Need
+from moorage.events.model.items import ImageBlock, SkillBlock, TextBlock
 from moorage.events.model.operation import Operation
 from moorage.ops import protocol
-from moorage.ops.gateway.handler import Handler
+from moorage.ops.gateway.handler import Call, Handler
 from moorage.ops.gateway.mutations import mutation
 
 # What the journal shows for a code review, and what an agent that has none of its own is asked.
@@ -20,11 +23,22 @@ def send(operation: Operation, params: protocol.SendParams) -> Send:
     return Send(operation, params.body.blocks, queue=params.delivery is not None)
 
 
+def need_to_send(call: Call, params: protocol.SendParams) -> Need | None:
+    """An agent's own process reads a file that a message names, and no sandbox holds that."""
+    for block in params.body.blocks:
+        if isinstance(block, ImageBlock | SkillBlock) and block.path is not None:
+            path, uploads = Path(block.path), call.runtime.folder.images
+            is_uploaded = path.is_relative_to(uploads) and ".." not in path.parts
+            if not (is_uploaded and isinstance(block, ImageBlock)):
+                return Need("console", "Attaching a file of the host's that was not uploaded")
+    return None
+
+
 def review_code(operation: Operation, params: protocol.CodeReviewParams) -> Send:
     return Send(operation, (TextBlock(CODE_REVIEW),), queue=True, code_review=True)
 
 
 HANDLERS = (
-    Handler(protocol.SEND, "run", mutation(send)),
+    Handler(protocol.SEND, "run", mutation(send), need_to_send),
     Handler(protocol.CODE_REVIEW, "run", mutation(review_code)),
 )

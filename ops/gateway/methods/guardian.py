@@ -145,7 +145,7 @@ def _new_id() -> str:
 
 
 HANDLERS = (
-    Handler(protocol.OVERRIDE, "run", mutation(override)),
+    Handler(protocol.OVERRIDE, "approve", mutation(override)),
     Handler(protocol.GUARDED, "read", read(guarded)),
     Handler(protocol.POLICY, "read", current_policy),
     Handler(protocol.GUARDIAN_REVIEW, "run", last_call),

@@ -30,5 +30,5 @@ HANDLERS = (
     Handler(protocol.INITIALIZE, "read", initialize),
     Handler(protocol.HOST_DESCRIBE, "read", lambda call, _: in_thread(call.services.describe)),
     Handler(protocol.NODES, "read", nodes),
-    Handler(protocol.HOST_STOP, "run", stop),
+    Handler(protocol.HOST_STOP, "console", stop),
 )

@@ -53,11 +53,12 @@ async def inspect(call: Call, params: protocol.InspectParams) -> protocol.Transc
     return await in_thread(conversations.inspect, call.runtime, params)
 
 
+# An agent's home has its user's other conversations, which are not for a key to read.
 HANDLERS = (
-    Handler(protocol.IMPORT, "run", mutation_by(import_file)),
+    Handler(protocol.IMPORT, "console", mutation_by(import_file)),
     Handler(protocol.IMPORT_PROGRESS, "read", read(import_progress)),
-    Handler(protocol.HAND_OFF, "run", hand_off),
+    Handler(protocol.HAND_OFF, "console", hand_off),
     Handler(protocol.PICK_UP, "run", command(lambda call, _: PickUp(call.client_id))),
-    Handler(protocol.TRANSCRIPTS, "run", transcripts),
-    Handler(protocol.INSPECT, "run", inspect),
+    Handler(protocol.TRANSCRIPTS, "console", transcripts),
+    Handler(protocol.INSPECT, "console", inspect),
 )

@@ -41,7 +41,10 @@ def _recorded(call: Call, key: str, params: protocol.InjectParams) -> tuple[Reco
     with suppress(HeldUpError):
         if identity:
             secrets += call.runtime.machine(identity).do(agent_io.likely_secrets, identity)
-    return convert(params.items, Redactor(secrets))
+    return tuple(
+        replace(item, sent_by=call.sender) if isinstance(item, Message) else item
+        for item in convert(params.items, Redactor(secrets))
+    )
 
 
 def convert(items: Iterable[protocol.RecordedItem], redactor: Redactor) -> tuple[Recorded, ...]:

@@ -9,13 +9,14 @@ from moorage.actors.runtime.requests import Reply
 from moorage.actors.session import forks
 from moorage.events.decider.imports.types import PickUp
 from moorage.events.decider.lifecycle.types import Close, Create, Ensure, SetTitle
+from moorage.events.keys.levels import Need
 from moorage.events.model import refusals
 from moorage.events.model.base import Nothing
 from moorage.events.model.identity import Identity
 from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
 from moorage.ops import protocol
-from moorage.ops.gateway import creation
+from moorage.ops.gateway import access, creation
 from moorage.ops.gateway.commands import command, do, until_closed
 from moorage.ops.gateway.handler import Call, Handler
 from moorage.ops.gateway.mutations import earlier, mutation, mutation_by
@@ -28,12 +29,21 @@ async def create(
     config, given = call.services.config, call.as_sent.get("settings", ())
     identity = await asyncio.to_thread(creation.identify, params, config, call.runtime, given)
     if isinstance(identity, Identity):
+        await access.check_new(call, identity)
         made = Create(operation, identity, creation.handle_of(params))
         return await do(call, key, made, params.launch_env)
     # The ledger and the session are checked ahead of the method's own rules.
     with call.runtime.store.read() as txn:
         taken = queries.find(txn, key) and Refusal(refusals.CONFLICT, "That session exists.")
     return earlier(call, key, operation) or taken or identity
+
+
+def need_to_create(call: Call, params: protocol.CreateParams) -> Need | None:
+    if params.account_home:  # its settings can name any program to run
+        return Need("console", "Naming an agent's home")
+    if creation.handle_of(params):
+        return Need("console", "Resuming a conversation from an agent's home")
+    return None
 
 
 def ensure(operation: Operation, params: protocol.EnsureParams) -> Ensure:
@@ -60,7 +70,7 @@ async def close(call: Call, params: protocol.SessionParams) -> Nothing:
 
 
 HANDLERS = (
-    Handler(protocol.CREATE, "run", mutation_by(create)),
+    Handler(protocol.CREATE, "run", mutation_by(create), need_to_create),
     Handler(protocol.ENSURE, "run", mutation(ensure)),
     Handler(protocol.FORK, "run", mutation_by(fork)),
     Handler(

@@ -10,7 +10,7 @@ from moorage.events.decider.settings.types import Configure
 from moorage.events.model.conversation import Options
 from moorage.events.model.operation import Operation
 from moorage.ops import protocol
-from moorage.ops.gateway import creation
+from moorage.ops.gateway import access, creation
 from moorage.ops.gateway.commands import do
 from moorage.ops.gateway.handler import Call, Handler
 from moorage.ops.gateway.mutations import earlier, mutation, mutation_by
@@ -26,6 +26,7 @@ def set_option(operation: Operation, params: protocol.SetOptionParams) -> SetOpt
 async def configure(
     call: Call, key: str, operation: Operation, params: protocol.ConfigureParams
 ) -> Reply:
+    await access.check_session(call, key, params.settings)
     objection = await asyncio.to_thread(_check_change, call, key, params, operation)
     return objection or await do(
         call, key, Configure(operation, params.settings), params.launch_env

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from concurrent.futures import Future
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from moorage.events.model.identity import OUTSIDE
 from moorage.events.model.refusals import Refusal
 from moorage.events.task_tools import tools
 from moorage.ops import protocol
-from moorage.ops.gateway import creation
+from moorage.ops.gateway import access, creation
 from moorage.ops.gateway.handler import Call, Handler
 
 
@@ -27,8 +28,12 @@ async def call_tool(call: Call, params: protocol.ToolParams) -> protocol.ToolRes
     )
     if isinstance(identity, Refusal):
         return protocol.ToolResult(*tools.failure(identity.message))
+    await access.check_new(call, identity)
+    target = None if params.tool in tools.READING_TOOLS else params.arguments.get("threadId")
+    if isinstance(target, str) and re.match(protocol.SESSION_ID_PATTERN, target):
+        await access.check_session(call, target)
     # The ids of what it makes derive from these, so they are the same for a repeat.
-    caller = Caller(replace(identity, epoch=OUTSIDE), None, env)
+    caller = Caller(replace(identity, epoch=OUTSIDE), None, env, call.sender)
     job, result = Job(caller, params.call_id, int(params.call_id[:13])), Future[tools.Result]()
     result.set_running_or_notify_cancel()
     name = f"{OUTSIDE} {id(job)}"

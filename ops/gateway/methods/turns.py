@@ -22,6 +22,6 @@ def latest_turn(txn: Transaction, params: protocol.SessionParams) -> protocol.La
 
 
 HANDLERS = (
-    Handler(protocol.CANCEL, "run", mutation(cancel)),
+    Handler(protocol.CANCEL, "approve", mutation(cancel)),
     Handler(protocol.TURN, "read", read(latest_turn)),
 )

@@ -31,7 +31,7 @@ def parsed(tool, arguments):
 
 def call(rig, tool, **arguments):
     with rig.store.read() as txn:
-        text = READERS[tool](txn, parsed(tool, arguments))
+        text = READERS[tool](txn, parsed(tool, arguments), lambda _: True)
     assert len(text.encode()) <= 8000
     return json.loads(text)
 

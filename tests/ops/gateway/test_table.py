@@ -2,8 +2,11 @@
 
 from collections import Counter
 
+import pytest
+
 from moorage.ops import protocol
 from moorage.ops.discovery import modules_in
+from moorage.ops.gateway.handler import Handler
 from moorage.ops.gateway.reads import Read
 from moorage.ops.gateway.table import ROWS
 
@@ -22,9 +25,15 @@ def _is_method(value):
     return isinstance(value, protocol.Method)
 
 
-def test_a_browser_may_call_all_but_invite_and_the_hosts_token_everything():
-    assert [row.method for row in ROWS if not row.admits("run")] == [protocol.INVITE]
+def test_a_plain_browser_may_call_all_that_hands_out_no_access():
+    refused = {row.method for row in ROWS if not row.admits("console")}
+    assert refused == {protocol.INVITE, protocol.ADD_KEY, protocol.KEYS, protocol.REVOKE_KEY}
     assert all(row.admits("admin") for row in ROWS)
+
+
+def test_a_row_with_no_level_cannot_be_made():
+    with pytest.raises(ValueError, match="must have one of the levels"):
+        Handler(protocol.KEYS, None, ROWS[0].run)
 
 
 def test_the_read_level_admits_every_read_of_the_store_and_no_mutation():

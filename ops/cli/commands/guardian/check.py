@@ -11,7 +11,7 @@ from moorage.ops.cli.autostart import ensure_running
 from moorage.ops.cli.commands.guardian import cases
 from moorage.ops.cli.display import render
 from moorage.ops.cli.display.plain import show_json
-from moorage.ops.cli.host_description import settings_in_force
+from moorage.ops.cli.host_description import defaults_for
 from moorage.ops.cli.lookup import connect, launch_env, read_text
 from moorage.ops.cli.target import Target
 from moorage.ops.endpoint import data_folder
@@ -21,7 +21,7 @@ from moorage.ops.errors import MoorageError
 def prepare(target: Target, agent: str | None) -> str:
     """Starts a host if need be, and returns the agent in whose name a call is made up."""
     folder = data_folder(target.data)
-    settings = settings_in_force(folder)
+    settings = defaults_for(target)
     if not target.url:
         ensure_running(folder)
     return agent or settings.default_agent

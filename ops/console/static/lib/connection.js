@@ -6,6 +6,7 @@ import { pause, setHostClock } from "./timing.js";
 
 /** @import { Methods } from "protocol" */
 /** @import { Frame } from "./socket.js" */
+/** @typedef {{ code: string, level: string }} Invitation From a one-time link. */
 
 const CAPABILITIES = ["agent-session.structured.v1", "agent-session.append.v1"];
 const FIRST_RETRY_MS = 100;
@@ -18,6 +19,8 @@ export const link = Object.assign(new EventTarget(), {
   /** @type {"connecting" | "open" | "lost" | "refused"} */
   state: "connecting",
   browserId: "",
+  /** @type {NonNullable<import("protocol").Initialized["level"]>} */
+  level: "read",
 });
 
 /** @type {Socket | null} */
@@ -41,7 +44,7 @@ function browserName() {
  * Null if the host does not know the secret.
  * @param {string} authToken
  */
-async function signIn(authToken) {
+async function greet(authToken) {
   const socket = new Socket(new URL("rpc", location.href).href.replace(/^http/, "ws"));
   const giveUp = setTimeout(() => socket.abandon(), QUIET_MS);
   const hello = { clientId: browserName(), clientCapabilities: CAPABILITIES, authToken };
@@ -49,8 +52,7 @@ async function signIn(authToken) {
     await socket.settled;
     const welcome = await socket.call("initialize", { ...hello, clientKind: "console" });
     if (welcome.browserKey) keep("key", welcome.browserKey);
-    link.browserId = welcome.browserId;
-    return socket;
+    return { socket, id: welcome.browserId, level: welcome.level ?? "console" };
   } catch (error) {
     socket.abandon();
     if (error instanceof Refused) return null;
@@ -58,6 +60,27 @@ async function signIn(authToken) {
   } finally {
     clearTimeout(giveUp);
   }
+}
+
+/**
+ * A link of another level takes the place of the key that this browser has. One of the same level
+ * is left unused, for a phone.
+ * @param {Invitation | null} invitation
+ */
+async function signIn(invitation) {
+  const key = recall("key");
+  const known = key ? await greet(key) : null;
+  const isWanted = invitation && invitation.level !== known?.level;
+  const invited = isWanted ? await greet(invitation.code) : null;
+  if (known && invited) {
+    await known.socket.call("browsers.revoke", { id: known.id }).catch(() => {});
+    known.socket.abandon();
+  }
+  const own = invited ?? known;
+  // Another tab has used such a link, and this page was drawn for the level before.
+  if (own && link.browserId && own.level !== link.level) location.reload();
+  if (own) Object.assign(link, { browserId: own.id, level: own.level });
+  return own?.socket ?? null;
 }
 
 /**
@@ -78,13 +101,12 @@ async function watch(socket) {
 
 /**
  * Returns only once the host has refused this browser.
- * @param {string | null} code From a one-time link.
+ * @param {Invitation | null} invitation
  */
-export async function stayConnected(code) {
+export async function stayConnected(invitation) {
   for (let delayMs = FIRST_RETRY_MS; ; delayMs = Math.min(2 * delayMs, MAX_RETRY_MS)) {
     try {
-      const key = recall("key");
-      current = (key && (await signIn(key))) || (code && (await signIn(code))) || null;
+      current = await signIn(link.browserId ? null : invitation);
       if (!current) return enter("refused");
       enter("open");
       await watch(current);

@@ -3,6 +3,7 @@
 import { call } from "../lib/connection.js";
 import { h, redraw } from "../lib/dom.js";
 import { host } from "../lib/host.js";
+import { can, limitInWords } from "../lib/level.js";
 import { mutate } from "../lib/mutations.js";
 import { paced } from "../lib/timing.js";
 import { isAtWork } from "../lib/tree.js";
@@ -88,6 +89,27 @@ function modelControls(sessionId, signal) {
   return own;
 }
 
+/** @param {string} sessionId */
+const stopButton = (sessionId) =>
+  button("Stop", () => stop(sessionId), {
+    class: "bad",
+    title: "Interrupts the turn, and pauses a goal",
+  });
+
+/**
+ * In place of the composer, for a browser that may not send.
+ * @param {Session} first
+ * @param {AbortSignal} signal
+ */
+function withoutSending(first, signal) {
+  const actions = h("div", "actions");
+  host.watch(signal, () => {
+    const mayStop = can("approve") && isAtWork(host.session(first.sessionId) ?? first);
+    redraw(actions, mayStop, () => mayStop && stopButton(first.sessionId));
+  });
+  return h("div", "composer", h("div", "tools", h("small", "limit", limitInWords()), actions));
+}
+
 /**
  * @param {Session} first
  * @param {() => void} sent
@@ -97,6 +119,7 @@ export function composer(first, sent, signal) {
   const { sessionId } = first;
   if (first.source === "guardian")
     return h("p", "empty", "This is a reviewer of the Guardian's, and takes no messages.");
+  if (!can("run")) return withoutSending(first, signal);
   const writing = new Writing(sessionId, { rows: 1, "aria-label": "Message", "data-key": "m" });
   const actions = h("div", "actions");
   /** @param {boolean} queue */
@@ -126,10 +149,7 @@ export function composer(first, sent, signal) {
     redraw(actions, [atWork, steers], () => {
       if (!atWork) return sender("Send", false, "Enter", "primary");
       return [
-        button("Stop", () => stop(sessionId), {
-          class: "bad",
-          title: "Interrupts the turn, and pauses a goal",
-        }),
+        stopButton(sessionId),
         sender("Queue", true, "Waits for the turn to end (Alt+Enter)", steers ? "" : "primary"),
         steers && sender("Steer", false, "Reaches the agent during this turn (Enter)", "primary"),
       ];

@@ -3,6 +3,7 @@
 import { link } from "../lib/connection.js";
 import { fill, h, icon, redraw } from "../lib/dom.js";
 import { host } from "../lib/host.js";
+import { can } from "../lib/level.js";
 import { sessionList } from "./sessions.js";
 import { toasts } from "./widgets.js";
 
@@ -42,6 +43,13 @@ export function frame(main, signal) {
     redraw(count, length, () => length > 0 && length);
     document.title = `${length ? `(${length}) ` : ""}Moorage`;
   });
+  link.addEventListener(
+    "change",
+    () => {
+      for (const each of links) each.hidden = each.dataset.place === "new" && !can("run");
+    },
+    { signal },
+  );
   const banner = h("div", { role: "alert" });
   const lost =
     "The host cannot be reached. Its agents work on, and this page catches up when it is back.";

@@ -3,6 +3,7 @@
 import { h, redraw } from "../lib/dom.js";
 import { clip, compact, GOAL_WORDS } from "../lib/format.js";
 import { host } from "../lib/host.js";
+import { can } from "../lib/level.js";
 import { mutate } from "../lib/mutations.js";
 import { ask, button, facts, field } from "./widgets.js";
 
@@ -35,7 +36,8 @@ export function goalLimits(goal) {
     "div",
     "side-by-side",
     field("Token budget", budget, "The goal stops when it is spent."),
-    field("Check", check, "A command that must exit 0 before the goal counts as complete."),
+    can("console") &&
+      field("Check", check, "A command that must exit 0 before the goal counts as complete."),
   );
   const read = () => ({
     tokenBudget: Number(budget.value) || null,
@@ -110,12 +112,14 @@ export function goalBar(sessionId, signal) {
       ),
     ]);
     redraw(actions, goal.status, () => [
-      goal.status === "active" &&
+      can("approve") &&
+        goal.status === "active" &&
         button("Pause", setTo("paused"), { title: "No further turn starts" }),
-      !["active", "complete", "budgetLimited"].includes(goal.status) &&
+      can("run") &&
+        !["active", "complete", "budgetLimited"].includes(goal.status) &&
         button("Resume", setTo("active")),
-      goal.status !== "complete" && button("Edit", () => editGoal(sessionId)),
-      button("Clear", () => changeGoal(sessionId, { kind: "clear" })),
+      can("run") && goal.status !== "complete" && button("Edit", () => editGoal(sessionId)),
+      can("run") && button("Clear", () => changeGoal(sessionId, { kind: "clear" })),
     ]);
   });
   return own;

@@ -3,6 +3,7 @@
 import { call } from "../lib/connection.js";
 import { arrange, fill, h, isShortcut, Parts } from "../lib/dom.js";
 import { host } from "../lib/host.js";
+import { can, limitInWords } from "../lib/level.js";
 import { hostNow, paced } from "../lib/timing.js";
 import { newSessionForm } from "./new.js";
 import { overview } from "./overview.js";
@@ -119,6 +120,8 @@ function denialsSection(signal) {
 }
 
 function welcome() {
+  if (!can("run"))
+    return [h("h1", "", "Inbox"), h("p", "lead", `No sessions yet. ${limitInWords()}`)];
   return [
     h("h1", "", "Welcome to Moorage"),
     h(

@@ -72,13 +72,14 @@ function deliveryView(submission) {
 export function messageRow(first) {
   if (first.role === "user") {
     const [content, delivery] = [h("div"), h("div", "delivery")];
+    const sender = first.sentBy && h("small", "sender", `Sent by ${first.sentBy}`);
     const isHosts = first.origin && !first.delegation;
     /** @type {(message: Message, submission: Submission | undefined) => void} */
     const update = (message, submission) => {
       redraw(content, message, () => userView(message));
       if (!isHosts) redraw(delivery, submission ?? null, () => deliveryView(submission));
     };
-    return { element: h("div", isHosts ? "" : "user", content, delivery), update };
+    return { element: h("div", isHosts ? "" : "user", content, sender, delivery), update };
   }
   if (first.role === "assistant") {
     const text = new Rich("markdown", "");

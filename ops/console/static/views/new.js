@@ -5,6 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { agentName, messageOf, projectOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
 import { keep, recall } from "../lib/kept.js";
+import { can, limitInWords } from "../lib/level.js";
 import { mutate, newSessionId } from "../lib/mutations.js";
 import { send } from "../lib/unsent.js";
 import { changeGoal, goalLimits } from "./goal.js";
@@ -44,6 +45,16 @@ function settingsOf(approvals, sandbox) {
 }
 
 /**
+ * Both lists run from the narrowest to the widest.
+ * @param {[string, string][]} options
+ * @param {string} widest The host's default.
+ */
+function offered(options, widest) {
+  if (can("console")) return options;
+  return options.slice(0, options.findIndex(([value]) => value === widest) + 1);
+}
+
+/**
  * @param {string} folder
  * @param {HostDescription} about
  */
@@ -76,8 +87,11 @@ function formFor(about) {
     about.agents.includes(last.agent) ? last.agent : about.defaultAgent,
   );
   const runOn = h("input", { placeholder: "Any node", autocapitalize: "off", spellcheck: "false" });
-  const approvals = choice(APPROVALS, about.defaultApprovals);
-  const sandbox = choice(SANDBOXES, about.defaultSandbox ?? "");
+  const approvals = choice(offered(APPROVALS, about.defaultApprovals), about.defaultApprovals);
+  const sandbox = choice(
+    offered(SANDBOXES, about.defaultSandbox ?? "workspace-write"),
+    about.defaultSandbox ?? "",
+  );
   const [ownWorktree, isGoal] = [
     h("input", { type: "checkbox" }),
     h("input", { type: "checkbox" }),
@@ -157,6 +171,7 @@ function formFor(about) {
 
 /** @param {boolean} focus */
 export function newSessionForm(focus = false) {
+  if (!can("run")) return h("p", "card", limitInWords());
   const own = h("div", "card");
   call("host.describe", {}).then(
     (about) => {

@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { bareCommand, clip, inputOf } from "../lib/format.js";
+import { can } from "../lib/level.js";
 import { mutate } from "../lib/mutations.js";
 import { Rich } from "../lib/rendering.js";
 import { diffsOf } from "./calls.js";
@@ -69,7 +70,7 @@ function verdictView({ sessionId, itemId, body }) {
   const override = () => mutate("agentSession.overrideDenial", sessionId, { itemId });
   const after = review.overriddenBy
     ? h("small", "", `Overridden by ${review.overriddenBy}, for the next try.`)
-    : h("div", "answers", button("Override, and allow it once", override));
+    : can("approve") && h("div", "answers", button("Override, and allow it once", override));
   return h(
     "div",
     `verdict ${outcome}`,
@@ -157,7 +158,8 @@ export function promptView(prompt, call, cwd) {
     h("p", "asked", body.kind === "approval" ? body.title : body.question),
     body.kind === "approval" && actionView(body, call, cwd),
     verdictView(prompt),
-    isOpen && answersView(prompt),
+    isOpen &&
+      (can("approve") ? answersView(prompt) : h("small", "", "This browser cannot answer.")),
   );
   holdAnswers(own);
   return own;

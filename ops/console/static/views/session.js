@@ -4,6 +4,7 @@ import { call } from "../lib/connection.js";
 import { fill, h, icon, redraw } from "../lib/dom.js";
 import { agentName, messageOf, nameOf, nodeOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
+import { can } from "../lib/level.js";
 import { mutate, newSessionId } from "../lib/mutations.js";
 import { paced } from "../lib/timing.js";
 import { isAtWork } from "../lib/tree.js";
@@ -154,7 +155,7 @@ function heading(first, tab, signal) {
   return h(
     "header",
     "session-head",
-    h("div", "top", back, h("div", "names", title, about), menu(actions, signal)),
+    h("div", "top", back, h("div", "names", title, about), can("run") && menu(actions, signal)),
     h("nav", { class: "tabs", "aria-label": "Views of the session" }, tabs),
     asking,
   );

@@ -3,6 +3,7 @@
 import { call, link } from "../lib/connection.js";
 import { fill, h } from "../lib/dom.js";
 import { keep, recall } from "../lib/kept.js";
+import { can, limitInWords } from "../lib/level.js";
 import { since } from "../lib/timing.js";
 import { canNotify } from "./alerts.js";
 import { button, choice, complain, facts, field } from "./widgets.js";
@@ -68,20 +69,24 @@ function preferences() {
 function browsers() {
   const own = h("div", "card stack");
   const load = async () => {
-    const rows = (await call("browsers.list", {})).browsers.map(({ id, name, lastSeenAt }) => {
-      const isThis = id === link.browserId;
-      const revoke = () => call("browsers.revoke", { id }).then(load);
-      const about = facts(
-        id,
-        isThis ? "this one" : h("span", "", "opened ", since(lastSeenAt, "ago")),
-      );
-      return h(
-        "div",
-        "bar",
-        h("div", "", h("b", "name", name), about),
-        button("Sign out", revoke, { "aria-label": `Sign out ${id}` }),
-      );
-    });
+    const rows = (await call("browsers.list", {})).browsers.map(
+      ({ id, name, lastSeenAt, level }) => {
+        const isThis = id === link.browserId;
+        const revoke = () => call("browsers.revoke", { id }).then(load);
+        const about = facts(
+          id,
+          level && `can ${level}`,
+          isThis ? "this one" : h("span", "", "opened ", since(lastSeenAt, "ago")),
+        );
+        return h(
+          "div",
+          "bar",
+          h("div", "", h("b", "name", name), about),
+          (isThis || can("console")) &&
+            button("Sign out", revoke, { "aria-label": `Sign out ${id}` }),
+        );
+      },
+    );
     fill(
       own,
       rows,
@@ -92,6 +97,26 @@ function browsers() {
         " signs in another, and prints a QR code for a phone.",
       ),
     );
+  };
+  load().catch(complain);
+  return own;
+}
+
+function namedKeys() {
+  const own = h("div", "card stack");
+  const load = async () => {
+    const rows = (await call("keys.list", {})).keys.map(({ name, level, lastUsedAt }) => {
+      const revoke = () => call("keys.revoke", { name }).then(load);
+      const used = lastUsedAt ? h("span", "", "used ", since(lastUsedAt, "ago")) : "never used";
+      return h(
+        "div",
+        "bar",
+        h("div", "", h("b", "name", name), facts(`can ${level}`, used)),
+        button("Revoke", revoke, { "aria-label": `Revoke ${name}` }),
+      );
+    });
+    const adding = h("code", "", "moorage key add NAME --can LEVEL");
+    fill(own, rows, h("small", "", adding, " makes one, for a program or a CI job."));
   };
   load().catch(complain);
   return own;
@@ -112,9 +137,11 @@ export function settingsPage() {
     "div",
     "page",
     h("h1", "", "Settings"),
+    limitInWords() && h("p", "lead", limitInWords()),
     preferences(),
     h("section", "", h("h2", "", "Browsers"), browsers()),
-    h("section", "keys", h("h2", "", "Keys"), h("dl", "card", keys)),
+    can("admin") && h("section", "", h("h2", "", "Named keys"), namedKeys()),
+    h("section", "keys", h("h2", "", "Keyboard"), h("dl", "card", keys)),
     version,
   );
   return h("div", "scroll", page);

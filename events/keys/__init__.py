@@ -1,0 +1,1 @@
+"""What the holder of a key may do."""
