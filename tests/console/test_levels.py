@@ -26,7 +26,7 @@ def test_each_new_link_gives_its_level_and_the_page_offers_no_more(host, script,
     expect(page.locator("main").get_by_role("button")).to_have_count(0)
 
     page = signed_in("approve")
-    expect(page.get_by_role("button", name="Stop")).to_be_visible()
+    expect(page.get_by_role("button", name="Stop", exact=True)).to_be_visible()
     expect(page.get_by_label("Message", exact=True)).to_have_count(0)
     expect(page.get_by_label("Session actions")).to_have_count(0)
     expect(page.locator("a[data-place=new]")).to_have_attribute("hidden", "")

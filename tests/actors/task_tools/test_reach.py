@@ -14,6 +14,7 @@ from moorage.actors.task_tools.toolbox import Begin, Toolbox
 from moorage.actors.tuning import Tuning
 from moorage.events.decider.lifecycle.types import Create
 from moorage.events.model.identity import OUTSIDE
+from moorage.events.model.observations import WorktreeReady
 from moorage.events.model.places import Clone, Worktree
 from tests.support.rig import identity
 from tests.support.waits import PATIENCE_S
@@ -50,6 +51,8 @@ def sessions(rig, root):
     for each in made:
         own = rig.beside(each.session_id)
         own.do(Create(own.operation(None), each))
+        if each.worktree:
+            own.observe(WorktreeReady())
         own.open()
     return {each.session_id: each for each in made}
 
