@@ -143,6 +143,13 @@ class Config(Tuning, frozen=True):
                 raise ValueError("`public_url` must be like https://moorage.example.com")
 
 
+def default_settings(config: Config) -> Settings:
+    """Those of a session for which none are named. A key of the level `run` gets no wider ones."""
+    own = session_settings(config.defaults.approvals, config.defaults.sandbox)
+    sandbox = own.sandbox.widened(config.sandbox.grants)
+    return replace(own, sandbox=sandbox, confine_checks=config.sandbox.confine_checks)
+
+
 def has_ray() -> bool:
     return importlib.util.find_spec("ray") is not None
 

@@ -152,6 +152,11 @@ def _widened(site: Site, identity: Identity, launch_env: Mapping[str, str] | Non
     return replace(fitting.with_sandbox(identity, sandbox), own_grants=own)
 
 
+def as_honoured(site: Site, identity: Identity) -> Settings:
+    """What its agent makes of its settings, if the client has named none. It may block."""
+    return _settings(site, identity, None, ())
+
+
 def checked_change(
     identity: Identity, patch: SettingsPatch, runtime: Runtime
 ) -> SettingsPatch | Refusal:

@@ -11,7 +11,7 @@ from moorage.events.model.conversation import Options
 from moorage.events.model.operation import Operation
 from moorage.events.model.settings import SettingsPatch
 from moorage.ops import protocol
-from moorage.ops.gateway import creation
+from moorage.ops.gateway import access, creation
 from moorage.ops.gateway.commands import do
 from moorage.ops.gateway.handler import Call, Handler
 from moorage.ops.gateway.mutations import earlier, mutation, mutation_by
@@ -27,6 +27,7 @@ def set_option(operation: Operation, params: protocol.SetOptionParams) -> SetOpt
 async def configure(
     call: Call, key: str, operation: Operation, params: protocol.ConfigureParams
 ) -> Reply:
+    await access.check_session(call, key, params.settings)
     checked = await asyncio.to_thread(_checked_change, call, key, params, operation)
     if not isinstance(checked, SettingsPatch):
         return checked
