@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from itertools import zip_longest
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.loop import Kind
 from moorage.events.model.base import Shape
+from moorage.events.model.operation import OperationSettled
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.settings import Configured
 from moorage.events.model.stream import Record, Stream
 
 
@@ -38,12 +42,21 @@ def difference(
     if today == commit.events:
         return None
     # As stored, where a tuple and a list are the same.
-    pairs = zip_longest(_as_stored(commit.events), _as_stored(today))
+    filled = tuple(map(_filled_in, commit.events))
+    pairs = zip_longest(_as_stored(filled), _as_stored(today))
     for index, (recorded, now) in enumerate(pairs):
         if recorded != now:
             drift = commit.rules != kind.rules_version
             return Difference(commit.position, index, recorded, now, commit.rules, drift)
     return None
+
+
+def _filled_in(recorded: object) -> object:
+    """A result is stored with no type, so it lacks the settings that came after it."""
+    if isinstance(recorded, OperationSettled):
+        with suppress(msgspec.ValidationError):
+            return replace(recorded, value=msgspec.convert(recorded.value, Configured))
+    return recorded
 
 
 def _as_stored(events: tuple[object, ...]) -> list[object]:

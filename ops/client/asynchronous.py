@@ -642,11 +642,15 @@ def _pursues(session: Session) -> bool:
 
 def _as_sent(settings: Settings) -> dict[str, object]:
     """What the caller did not name is left to the host. Not every agent has a sandbox."""
-    fields: dict[str, object] = msgspec.to_builtins(settings)
+    fields: dict[str, Any] = msgspec.to_builtins(settings)
     if settings.circuit_break_action == "default":
         del fields["circuitBreakAction"]
+    # Unless they are used, so that a retry of what an older client sent is the same request.
     if settings.confine_checks is None:
         del fields["confineChecks"]
+    for name in ("allowedHosts", "hideKeys"):
+        if not fields["sandbox"][name]:
+            del fields["sandbox"][name]
     if settings.sandbox is Settings().sandbox:
         del fields["sandbox"]
     return fields

@@ -64,7 +64,9 @@ class _Schemas:
                 yield f"{path}.{name} is gone"
                 continue
             # A field at its default is left out, so the default is part of what the data says.
-            if "default" in field and field["default"] != fields[name].get("default", ...):
+            if "default" in field and not _holds(
+                fields[name].get("default", ...), field["default"]
+            ):
                 yield f"{path}.{name} has another default"
             yield from self._union(f"{path}.{name}", field, fields[name], is_sent)
         was, now = set(old.get("required", ())), set(new.get("required", ()))
@@ -128,3 +130,10 @@ def in_metrics(released, today):
             for label, values in old["labels"].items():
                 for value in set(values) - set(new["labels"][label]):
                     yield f"{name} has lost {label}={value}"
+
+
+def _holds(new, old):
+    """A default that is an object may gain fields, like any other."""
+    if isinstance(old, dict) and isinstance(new, dict) and old:
+        return all(name in new and _holds(new[name], value) for name, value in old.items())
+    return new == old

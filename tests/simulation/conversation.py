@@ -12,7 +12,7 @@ from moorage.events.decider.imports.types import HandOff
 from moorage.events.decider.lifecycle.types import Close, Create, Ensure
 from moorage.events.decider.schema import State
 from moorage.events.decider.turns.types import Cancel
-from moorage.events.model.settings import Settings
+from moorage.events.model.settings import Sandbox, Settings
 from moorage.storage import log, schema
 from tests.simulation import goals, journal, reviewer
 from tests.simulation.agent import Agent
@@ -40,6 +40,8 @@ class Conversation:
     def play(self):
         world = self.world
         settings = Settings(approvals_reviewer="auto_review" if self.is_guarded else "user")
+        if self.provider == "acp":  # as the host records an agent that has no sandbox
+            settings = replace(settings, sandbox=Sandbox("danger-full-access"))
         own = replace(
             world.node.identity(KEY, settings), agent=self.provider, provider=self.provider
         )

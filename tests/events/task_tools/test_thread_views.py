@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from moorage.actors.task_tools import reading
 from moorage.actors.task_tools.jobs import Caller, Job
+from moorage.actors.tuning import Tuning
 from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.lifecycle.types import Close
 from moorage.events.model.items import Delegation, TextBlock
@@ -48,7 +49,7 @@ def wait(rig, *targets, timeout_ms=0):
     """The result, or None if it would go on waiting."""
     named = [{"threadId": each} if isinstance(each, str) else each for each in targets]
     asked = parsed("wait_threads", {"targets": named, "timeoutMs": timeout_ms})
-    runtime = SimpleNamespace(store=rig.store, now_ms=lambda: rig.now)
+    runtime = SimpleNamespace(tuning=Tuning(), store=rig.store, now_ms=lambda: rig.now)
     try:
         next(reading.wait(runtime, Job(Caller(identity(), "the-caller"), "key", rig.now), asked))
     except StopIteration as done:
