@@ -6,8 +6,9 @@ import importlib.util
 import re
 import sys
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -20,6 +21,7 @@ from moorage.actors.machine.launcher import Agent
 from moorage.actors.tuning import Seconds, Tuning
 from moorage.events.model.base import Environment, FilePath
 from moorage.events.model.places import Cpus, Mebibytes
+from moorage.events.model.rules import Rule
 from moorage.events.model.settings import Sandbox, SandboxMode, Settings
 from moorage.events.projections import notifications
 from moorage.ops import strict
@@ -30,6 +32,8 @@ DEFAULT_PORT = 7433
 DEMO_AGENT = "demo"
 NO_RAY = 'Ray is not installed. Install Moorage with its extra, as in `pip install ".[cluster]"`.'
 MAX_CONFIG_BYTES = 1024 * 1024
+
+T = TypeVar("T")
 
 
 # The command line's words for the protocol's.
@@ -115,6 +119,7 @@ class Config(Tuning, frozen=True):
     cluster: ClusterSettings = ClusterSettings()
     workspaces: dict[str, FilePath] = msgspec.field(default_factory=dict)
     agents: dict[str, AgentSettings] = msgspec.field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
 
     def __post_init__(self) -> None:
         for name, agent in self.agents.items():
@@ -150,22 +155,39 @@ def read(path: Path) -> bytes | None:
 
 
 def parse(path: Path, data: bytes | None) -> Config:
-    if data is None:
-        return Config()
+    return Config() if data is None else parse_toml(path, data, _with_rules)
+
+
+def parse_toml(
+    path: Path, data: bytes, convert: Callable[[dict[str, object], str], T], example: str = ""
+) -> T:
+    """`convert` takes the file as parsed and as text, and raises ValueError."""
     if len(data) > MAX_CONFIG_BYTES:
         raise ConfigError(f"{path} is larger than 1 MiB.")
     try:
-        return _convert(tomllib.loads(data.decode("utf-8-sig")))
+        text = data.decode("utf-8-sig")
+        return convert(tomllib.loads(text), text)
     except UnicodeDecodeError as error:
         raise ConfigError(
             f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8."
         ) from error
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"Correct {path}, which is not valid TOML: {error}.") from error
+        said = f"Correct {path}, which is not valid TOML: {error}. {example}"
+        raise ConfigError(said.rstrip(" ")) from error
     except RecursionError as error:
         raise ConfigError(f"Correct {path}: its values are nested too deeply.") from error
     except ValueError as error:
-        raise ConfigError(f"Correct {path}: {error}.") from error
+        said = f"Correct {path}: {error}"
+        raise ConfigError(said if said.endswith("\n") else f"{said}.") from error
+
+
+def _with_rules(raw: dict[str, object], text: str) -> Config:
+    if "rules" not in raw:
+        return _convert(raw)
+    from moorage.ops import rule_files  # most commands do without
+
+    rules = rule_files.rules_in(raw, text, "config.toml")
+    return replace(_convert(raw | {"rules": []}), rules=rules)
 
 
 def _convert(raw: dict[str, object]) -> Config:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from moorage.actors.machine.launcher import Launcher
 from moorage.actors.machine.site import Site
@@ -23,30 +24,38 @@ MAX_SETTLING_READS = 10
 
 Reading = bytes | str | None  # the file, why it cannot be read, or that there is none
 
+T = TypeVar("T")
 
-class LiveConfig:
+
+class LiveFile(Generic[T]):
     """Any thread may use it. `copy` keeps the last good file for a process that comes after."""
 
-    def __init__(self, path: Path, copy: Path, *, or_copy: bool = False) -> None:
+    noun = "settings"
+    may_be_empty = False
+
+    def __init__(
+        self, path: Path, copy: Path, parse: Callable[[Path, bytes | None], T], *, or_copy: bool
+    ) -> None:
         """Raises ConfigError if the file is bad. With `or_copy`, the copy stands in for it."""
         self.path = path
         self._copy = copy
+        self._parse = parse
         self._lock = threading.Lock()
         self._mistake: str | None = None
         self._is_copied = False
         self._good = config.read(copy) if or_copy else None
-        self._config = config.parse(copy, self._good)
+        self._config = parse(copy, self._good)
         self._take(self._read())
         if self._mistake and not or_copy:
             raise ConfigError(self._mistake)
 
-    def current(self) -> Config:
+    def current(self) -> T:
         with self._lock:
             if (reading := self._read()) != self._seen:
                 before = self._mistake
                 self._take(self._settled(reading))
                 if self._mistake and self._mistake != before:
-                    logger.warning("%s", _holding(self._mistake))
+                    logger.warning("%s", self._holding(self._mistake))
                 elif before and not self._mistake:
                     logger.warning("%s is mended, and in force.", self.path)
             return self._config
@@ -58,7 +67,16 @@ class LiveConfig:
             if not self._is_copied:
                 with suppress(OSError):  # a full disk; the next call tries again
                     self._write_copy()
-            return self._mistake and _holding(self._mistake)
+            return self.mistake()
+
+    def mistake(self) -> str | None:
+        """In the file as it was last read."""
+        mistake = self._mistake
+        return mistake and self._holding(mistake)
+
+    def _holding(self, mistake: str) -> str:
+        gap = "\n" if mistake.endswith("\n") else " "
+        return f"{mistake}{gap}The last good {self.noun} hold until it is mended."
 
     def _read(self) -> Reading:
         try:
@@ -77,12 +95,12 @@ class LiveConfig:
         self._seen = reading
         if isinstance(reading, str):
             self._mistake = reading
-        elif reading == b"" and self._good:
+        elif reading == b"" and self._good and not self.may_be_empty:
             advice = "To go back to the defaults, delete it."
             self._mistake = f"{self.path} is empty, as after a save that failed. {advice}"
         else:
             try:
-                self._config = config.parse(self.path, reading)
+                self._config = self._parse(self.path, reading)
             except ConfigError as error:
                 self._mistake = str(error)
             else:
@@ -97,13 +115,14 @@ class LiveConfig:
             write_private(self._copy, self._good)
         self._is_copied = True
 
+
+class LiveConfig(LiveFile[Config]):
+    def __init__(self, path: Path, copy: Path, *, or_copy: bool = False) -> None:
+        super().__init__(path, copy, config.parse, or_copy=or_copy)
+
     def site(self, env: Mapping[str, str], runs: Path) -> Site:
         """This machine, as the file describes it."""
         launcher = Launcher(lambda: config.agents(self.current()), env, self.current)
         folder = self.path.parent
         root = self._config.worktree_root or f"{folder}-worktrees"
         return Site(launcher, folder, runs, Path(root).expanduser())
-
-
-def _holding(mistake: str) -> str:
-    return f"{mistake} The last good settings hold until it is mended."

@@ -19,6 +19,7 @@ from moorage.actors.runtime.actor import deepest_mailboxes
 from moorage.actors.runtime.monitor import Monitor
 from moorage.actors.runtime.shared import wall_clock_ms
 from moorage.events.decider.agent_process.types import AgentEnded, AgentLaunched, ProcessEvent
+from moorage.events.decider.approval_rules.types import RuleApplied
 from moorage.events.decider.approvals.types import PromptRaised
 from moorage.events.decider.context.types import UsageCounted
 from moorage.events.decider.delivery.types import (
@@ -99,6 +100,8 @@ class Metrics(Monitor):
             self._submissions.labels(state)
         for status in REVIEW_ENDS.values():
             self._reviews.labels(status)
+        for decision in ("allow", "deny", "ask"):
+            self._rulings.labels(decision)
         for status in GOAL_STATUSES.values():
             self._goal_changes.labels(status)
         for counter, result in product(
@@ -137,6 +140,7 @@ class Metrics(Monitor):
         self._exits = counter("agent_exits", "Agent processes that ended.", "agent", "reason")
         self._reattachments = counter("agent_reattachments", "Living agents taken over.", "agent")
         self._restarts = counter("actor_restarts", "Sessions restarted after a fault in the host.")
+        self._rulings = counter("rule_decisions", "Approvals that a rule decided.", "decision")
         self._reviews = counter("guardian_reviews", "Reviews of approvals that ended.", "status")
         self._review_seconds = histogram(
             "guardian_review_duration_seconds", "From an approval to its verdict.", REVIEW_BUCKETS_S
@@ -290,6 +294,8 @@ class Metrics(Monitor):
                 self._submissions.labels("rejected").inc(len(ids))
             case MessagesMoved(ids, shown=shown) if shown:
                 self._submissions.labels(shown).inc(len(ids))
+            case RuleApplied(ruling=ruling):
+                self._rulings.labels(ruling.decision).inc()
             case AgentLaunched():
                 self._starts.labels(agent).inc()
             case AgentEnded(error, seen):

@@ -20,6 +20,8 @@ class DataFolder:
         self.path = path.expanduser().resolve()
         self.config = self.path / "config.toml"
         self.last_good_config = self.path / "config.last-good"
+        self.rules = self.path / "rules.toml"
+        self.last_good_rules = self.path / "rules.last-good"
         self.endpoint = self.path / "endpoint.json"
         self.token = self.path / "token"
         self.log = self.path / "log"

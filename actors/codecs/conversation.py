@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
-from moorage.actors.codecs import asking, attachments, calls, faults, proposals
+from moorage.actors.codecs import asking, attachments, calls, faults, proposals, wants
 from moorage.actors.codecs.proposals import Proposal
 from moorage.actors.codecs.wire import Json, LinkState, Wire, digest, keep_newest, opaque_id
 from moorage.events.model import observations as seen
@@ -28,6 +28,7 @@ from moorage.events.model.items import (
     TurnError,
 )
 from moorage.events.model.reviews import Action
+from moorage.events.model.rules import Wanted
 from moorage.events.text.cutting import clip
 
 MAX_OPEN_THINGS = 1024
@@ -227,8 +228,12 @@ class ConversationWire(Wire[C]):
         tool: Tool | None,
         why: str | None,
         action: Action | None = None,
+        wanted: Wanted | None = None,
     ) -> str | None:
-        """Returns the answer, if it needs nobody. `action` is by default that of the call."""
+        """Returns the answer, if it needs nobody.
+
+        By default `action` is that of the call, and `wanted` that of the request.
+        """
         link = self.link
         # A command is told by its text, an edit by its files, and anything else by all its input.
         what = reading.paths or (reading.body if reading.category == "command" else reading.input)
@@ -242,7 +247,9 @@ class ConversationWire(Wire[C]):
         body = asking.approval(self.redactor, reading, tool.item_id if tool else None, why)
         if request.is_required or request.is_vague:
             body = replace(body, options=asking.JUST_ONCE)
-        self.raise_approval(name, request, body, action or self._action(reading, tool, why))
+        wanted = wanted or wants.of_call(reading.category, reading.name, reading.input, link.cwd)
+        action = action or self._action(reading, tool, why)
+        self.raise_approval(name, request, body, action, wanted)
         return None
 
     def _action(self, reading: calls.Reading, tool: Tool | None, why: str) -> Action | None:
@@ -252,8 +259,8 @@ class ConversationWire(Wire[C]):
         if tool.is_huge:
             return None
         given = tool.call.input if tool.whole_input is None else tool.whole_input
-        wants = None if reading.input == given else {reading.name: reading.input}
-        return Action(tool.call.name, given, self.link.cwd, wants, why or None)
+        more = None if reading.input == given else {reading.name: reading.input}
+        return Action(tool.call.name, given, self.link.cwd, more, why or None)
 
     def _overwritten(self, tool: Tool | None) -> Iterator[str]:
         """A call that writes a whole file looks the same whether or not there is one."""
@@ -269,10 +276,14 @@ class ConversationWire(Wire[C]):
         request: Request,
         body: Approval,
         action: Action | None,
+        wanted: Wanted | None = None,
         *,
         elicitation: bool = False,
     ) -> None:
         proposal = proposals.propose(self.redactor, action) if action else proposals.unknown(name)
+        if wanted:
+            proposal.wanted = wants.bounded(wanted)
+            body = replace(body, wanted=wants.shown(self.redactor, wanted))
         request.proposal, takes_reason = proposal, self.denial_takes_reason and not elicitation
         terms = proposal.terms(required=request.is_required, takes_reason=takes_reason)
         self._await_person(name, request)

@@ -1,4 +1,4 @@
-"""The action behind an open approval, whole and unredacted, for the Guardian.
+"""The action behind an open approval, whole and unredacted, for rules and the Guardian.
 
 It stays in the link, which is never logged or exported, and goes when the request is settled.
 """
@@ -16,6 +16,7 @@ from moorage.actors.codecs.wire import LinkState, digest
 from moorage.events.model.items import Status
 from moorage.events.model.observations import Noted
 from moorage.events.model.reviews import MAX_ACTION_BYTES, Action, Held, Terms
+from moorage.events.model.rules import Wanted
 from moorage.events.text.redaction import Redactor
 
 # How a reviewer's requests tell the model's server what they are.
@@ -28,6 +29,7 @@ class Proposal(LinkState):
     key: str
     whole: Action | None = None
     shown: Action | None = None
+    wanted: Wanted | None = None
 
     def terms(self, *, required: bool = False, takes_reason: bool = False) -> Terms:
         return Terms(self.key, self.whole is None, required, takes_reason)

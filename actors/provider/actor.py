@@ -21,7 +21,7 @@ from moorage.actors.errors import LaunchError
 from moorage.actors.keeper import Ticks
 from moorage.actors.machine import agent_io
 from moorage.actors.machine.site import HeldUpError, run_name
-from moorage.actors.provider import completion, delays
+from moorage.actors.provider import completion, delays, rulings
 from moorage.actors.provider.messages import Detach, Owed, Report, Taken
 from moorage.actors.provider.pipe import KeeperPipe
 from moorage.actors.provider.streaming import StreamingActor, TextWrite
@@ -177,9 +177,10 @@ class Provider(Actor[ProviderMessage]):
                 self._first_start.wait(FIRST_START_PATIENCE_S)
         name, orphan_s = run_name(identity.epoch, self._fence), runtime.tuning.orphan_seconds
         opening = completion.filled_in(runtime, self._fence, opening)
+        self._notices = rulings.notices(runtime, identity)
         if text := machine.do(agent_io.start_agent, name, opening, orphan_s):
             notice = Status(text, "provider-warning", "warning")
-            self._notices = (seen.Noted("host:launch-notice", None, notice),)
+            self._notices += (seen.Noted("host:launch-notice", None, notice),)
 
     def _completed(self, effect: AgentEffect) -> AgentEffect:
         if effect.id in self._checkpoint.begun:
@@ -331,6 +332,7 @@ class Provider(Actor[ProviderMessage]):
         offset, now_ms = self._checkpoint.offset, self._runtime.now_ms()
         self._tracer.from_agent(self._around.redactor, lines, offset, now_ms)
         progress = link.take_in(self._codec, self._around, self._checkpoint, lines)
+        progress = rulings.added(self._runtime, self._identity, self._around.redactor, progress)
         self._checkpoint = progress.checkpoint
         if self._phase in ("attached", "streaming"):
             is_text = any(isinstance(each, STREAMED) for each in progress.observations[-1:])

@@ -13,6 +13,7 @@ from moorage.actors.machine.site import Machine, Placer, Site, run_name
 from moorage.actors.runtime.monitor import Monitor
 from moorage.actors.tuning import Tuning
 from moorage.events.model.identity import Identity
+from moorage.events.model.rules import Rule
 from moorage.events.model.stream import Outage
 from moorage.storage.folder import DataFolder
 from moorage.storage.frames import FrameFiles
@@ -37,6 +38,7 @@ class Runtime:
     monitor: Monitor
     started_after: Outage
     now_ms: Callable[[], int] = wall_clock_ms
+    rules: Callable[[], tuple[Rule, ...]] = tuple  # for approvals, as they are now; it blocks
 
     @property
     def launcher(self) -> Launcher:

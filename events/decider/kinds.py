@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.approval_rules import rules as approval_rules
 from moorage.events.decider.approvals import rules as approvals
 from moorage.events.decider.children import rules as children
 from moorage.events.decider.cleanup import removals
@@ -45,6 +46,7 @@ SESSION = Kind(
         turns.SLICE,
         output.SLICE,
         approvals.SLICE,
+        approval_rules.SLICE,
         context.SLICE,
         imports.SLICE,
         injected_items.SLICE,
@@ -64,7 +66,7 @@ SESSION = Kind(
         cleanup.SLICE,
     ),
     rules_version=2,
-    state_version=5,
+    state_version=6,
     frequent=(*members(OutputEvent), UsageCounted),
     quiet=only_append,
     is_activity=_is_activity,

@@ -9,6 +9,7 @@ from moorage.events.decider.agent_process.types import (
     Observed,
     ProcessEvent,
 )
+from moorage.events.decider.approval_rules.types import RuleApplied
 from moorage.events.decider.approvals.types import ApprovalEvent, Prompts, Respond
 from moorage.events.decider.children.types import (
     Cascade,
@@ -94,6 +95,7 @@ class State(Stream, frozen=True):
     imports: Imports = field(default=Imports(), name="past")
     guardian: Guardian = Guardian()
     denials: Denials = Denials()
+    turns_of_reasons: int = 0  # the latest, in a row, that only the reason for a denial began
     goals: Goals = Goals()
     bindings: Bindings = Bindings()
     calls: Calls = Calls()
@@ -173,6 +175,7 @@ Event = (
     | TurnEvent
     | OutputEvent
     | ApprovalEvent
+    | RuleApplied
     | ContextEvent
     | ImportEvent
     | ItemsRecorded

@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType
 
 from moorage.events.model.base import Shape
 from moorage.events.model.goal import Goal
+from moorage.events.model.rules import Ruling, Wanted
 from moorage.events.model.usage import Usage
 
 Origin = Literal["task", "goal", "host"]
@@ -169,6 +170,12 @@ class Approval(Shape, frozen=True, tag_field="kind", tag="approval"):
     tool_item_id: str | None = None
     reason: str | None = None
     review: Review | None = None
+    wanted: Wanted | None = None
+    ruling: Ruling | None = None
+
+    @property
+    def answered_by_rule(self) -> Ruling | None:
+        return self.ruling if self.ruling and self.ruling.decision != "ask" else None
 
 
 class Question(Shape, frozen=True, tag_field="kind", tag="question"):
@@ -213,6 +220,19 @@ class Item(Shape, frozen=True):
     body: Body
     turn_id: str | None = None
     recovered: bool = False
+
+
+def person_allowed(item: Item) -> bool | None:
+    """None unless it is an approval that a person decided."""
+    if not isinstance(body := item.body, Approval):
+        return None
+    if body.review and body.review.overridden_by:
+        return True
+    settled = body.resolution
+    # One that was settled as it was asked is a rule's, or uses an override that counts above.
+    if settled.resolved_by in (None, "host", "guardian") or settled.resolved_at == item.observed_at:
+        return None
+    return settled.selected_option_id in ("accept", "acceptForSession")
 
 
 class PastItem(Shape, frozen=True):

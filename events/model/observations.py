@@ -20,6 +20,7 @@ from moorage.events.model.items import (
 )
 from moorage.events.model.places import Delay, Workplace
 from moorage.events.model.reviews import Terms
+from moorage.events.model.rules import Ruling
 from moorage.events.model.session import Flag
 from moorage.events.model.usage import ContextUse, Usage
 
@@ -233,6 +234,7 @@ class Asked(_Observation, frozen=True, tag="asked"):
     elicitation: bool = False
     foreign: bool = False
     terms: Terms | None = None
+    ruling: Ruling | None = None  # the provider adds it, since it takes the whole action
 
 
 class Withdrawn(_Observation, frozen=True, tag="withdrawn"):

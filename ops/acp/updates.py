@@ -11,6 +11,7 @@ from acp import schema
 
 from moorage.events.model.edits import message_item_id
 from moorage.events.text.cutting import both_ends, clip, one_line
+from moorage.events.text.rule_wording import with_reason
 from moorage.events.text.wording import bare_command, gist, verdict_in_words
 from moorage.ops.client import Approval, Item, Message, Question, Status, TextBlock, ToolCall
 
@@ -103,6 +104,8 @@ def _standing(asked: Approval | Question) -> str | None:
             return f"{said} {review.overridden_by} has overridden that, for the next try."
         is_denied = review.status == "denied"
         return f"{said} To allow it once: moorage approve {review.id}" if is_denied else said
+    if isinstance(asked, Approval) and (ruling := asked.answered_by_rule):
+        return f"{'Allowed' if ruling.decision == 'allow' else 'Denied'} by {with_reason(ruling)}"
     if settled.state == "pending":
         return "The Guardian is reviewing." if review and review.status == "inProgress" else None
     if settled.state == "cancelled":

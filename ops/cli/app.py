@@ -20,6 +20,7 @@ from moorage.ops.cli.declarations import (
     history,
     host,
     listing,
+    rules,
     running,
     sessions,
     store,
@@ -37,7 +38,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 # In the order of the help.
-for each in (running, listing, approvals, sessions, history, host, console, goal, guardian, store):
+for each in (
+    *(running, listing, approvals, sessions, history, host, console),
+    *(goal, rules, guardian, store),
+):
     app.add_typer(each.group.typer, name=each.group.name)
 
 

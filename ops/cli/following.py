@@ -9,9 +9,11 @@ from typing import Any
 
 from moorage.events.model.items import Question
 from moorage.events.model.pages import Cursor
+from moorage.events.model.rule_reports import RuleOffer
 from moorage.events.model.session import Waiting
 from moorage.events.text.cutting import clip, one_line
 from moorage.events.text.wording import short_id, what_is_asked
+from moorage.ops.cli.display import offers
 from moorage.ops.cli.display.screens import Gesture, Screen, Typed
 from moorage.ops.cli.lookup import option_for
 from moorage.ops.client import Client, RefusedError, Settled
@@ -49,6 +51,7 @@ class Follower:
         self._session_id = screen.session.session_id
         self._cursor = cursor
         self._tasks: list[asyncio.Task[Any]] = []
+        self._offered: tuple[str, RuleOffer] | None = None  # with the id of its approval
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         self._tasks.append(asyncio.create_task(work))
@@ -151,12 +154,28 @@ class Follower:
         if isinstance(prompt.body, Question):
             await self._client.respond(prompt, option_for(prompt.body, line))
             return
+        if line.lower() in ("p", "project"):
+            await self._allow_in_project(prompt)
+            return
         word, _, reason = line.partition(" ")
         option_id = _REPLIES.get(word.lower().rstrip(",:."))
         # Only a bare word allows: "a thought on this" was meant as a message.
         if option_id is None or (reason and option_id != "decline"):
             await self.screen_for.say(
-                f"Not sent, since an approval is waiting. Answer y, a or n: {line}"
+                f"Not sent, since an approval is waiting. Answer y, a, p or n: {line}"
             )
         else:
             await self._client.respond(prompt, option_id, reason=reason or None)
+
+    async def _allow_in_project(self, prompt: Waiting) -> None:
+        """The first time shows the rule, and the second adds what was shown."""
+        shown, self._offered = self._offered, None
+        if shown and shown[0] == prompt.id:
+            added = await self._client.add_rules(prompt, shown[1])
+            await self.screen_for.say(f"Added to {added.file}.")
+            await self._client.respond(prompt, "accept")
+            return
+        offer = await self._client.offer_rules(prompt)
+        self._offered = (prompt.id, offer) if offer.rules else None
+        again = "\nType p again to add it and allow this." if offer.rules else ""
+        await self.screen_for.say(offers.in_words(offer) + again)

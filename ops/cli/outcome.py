@@ -9,6 +9,7 @@ from moorage.events.model.base import Shape
 from moorage.events.model.goal import Goal
 from moorage.events.model.items import Approval, Item, Question
 from moorage.events.model.session import Waiting
+from moorage.events.text.rule_wording import with_reason
 from moorage.events.text.wording import goal_status, what_is_asked
 from moorage.ops.client import Settled
 
@@ -26,7 +27,7 @@ class Declined(Shape, frozen=True):
 
     item_id: str
     action: str
-    by: Literal["guardian", "host"]
+    by: Literal["guardian", "host", "rule"]
     reason: str | None
 
 
@@ -34,7 +35,9 @@ def declined(items: Iterable[Item]) -> list[Declined]:
     found = []
     for item in items:
         body = item.body
-        if isinstance(body, Approval | Question) and body.resolution.selected_option_id != "accept":
+        if isinstance(body, Approval) and body.ruling and body.ruling.decision == "deny":
+            found.append(Declined(item.item_id, what_is_asked(body), "rule", with_reason(body.ruling)))
+        elif isinstance(body, Approval | Question) and body.resolution.selected_option_id != "accept":
             judged = body.review.assessment if isinstance(body, Approval) and body.review else None
             by: Literal["guardian", "host"] = "guardian" if judged else "host"
             why = judged.rationale if judged else None

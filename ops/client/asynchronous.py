@@ -38,6 +38,14 @@ from moorage.events.model.results import (
     ImportReport,
     Responded,
 )
+from moorage.events.model.rule_reports import (
+    RuleOffer,
+    RulesAdded,
+    RulesBacktest,
+    RuleSuggestions,
+    RuleTest,
+)
+from moorage.events.model.rules import Kind
 from moorage.events.model.session import Activity, Segment, Session, Waiting
 from moorage.events.model.settings import Configured, Settings, SettingsPatch
 from moorage.events.text.wording import PLACEMENT
@@ -338,6 +346,32 @@ class Client:
     async def guarded(self, short_id: str) -> tuple[Waiting, ...]:
         """The approvals of that id which the Guardian is reviewing, or has lately denied."""
         return (await self._call(protocol.GUARDED, protocol.GuardedParams(short_id))).approvals
+
+    async def test_rules(
+        self, text: str, cwd: str | os.PathLike[str] = ".", *, kind: Kind = "command"
+    ) -> RuleTest:
+        """What the approval rules decide if a session in `cwd` asks for that. Nothing runs."""
+        params = protocol.RuleTestParams(text, os.path.abspath(cwd), kind)
+        return await self._call(protocol.RULES_TEST, params)
+
+    async def backtest_rules(
+        self, toml: str | None = None, *, name: str = "rules.toml"
+    ) -> RulesBacktest:
+        """What the rules in force, or those in `toml`, would have done to past approvals."""
+        return await self._call(protocol.RULES_BACKTEST, protocol.RulesBacktestParams(toml, name))
+
+    async def suggest_rules(self) -> RuleSuggestions:
+        return await self._call(protocol.RULES_SUGGEST, Nothing())
+
+    async def offer_rules(self, prompt: Waiting) -> RuleOffer:
+        """The rules that would allow such an approval in its project from now on."""
+        params = protocol.RuleOfferParams(prompt.session_id, prompt.item_id)
+        return await self._call(protocol.RULES_OFFER, params)
+
+    async def add_rules(self, prompt: Waiting, offer: RuleOffer) -> RulesAdded:
+        """Writes an offer to rules.toml. The approval itself still waits for `respond`."""
+        params = protocol.AddRulesParams(prompt.session_id, prompt.item_id, offer.rules)
+        return await self._call(protocol.RULES_ADD, params)
 
     async def interrupt(self, session_id: str, *, descendants: bool = False) -> str | None:
         """Pauses its goal, and stops its agent's sub-agents too.

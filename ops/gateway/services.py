@@ -17,6 +17,7 @@ from moorage.ops.gateway.browsers import Browsers
 from moorage.ops.gateway.indexer import Indexer
 from moorage.ops.hub import Hub
 from moorage.ops.metrics import Metrics
+from moorage.ops.rulebook import Rulebook
 from moorage.ops.workers import Worker
 
 MAX_TRIALS_AT_ONCE = 8
@@ -33,6 +34,7 @@ class Services:
     cluster: Cluster
     browsers: Browsers
     indexer: Indexer
+    rulebook: Rulebook
     renderer: Worker
     reader: Worker
     base_url: str

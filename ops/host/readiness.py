@@ -15,6 +15,7 @@ from moorage.ops import config as configuration
 from moorage.ops.cluster.placer import Cluster
 from moorage.ops.endpoint import Endpoint
 from moorage.ops.live_config import LiveConfig
+from moorage.ops.live_rules import LiveRules
 from moorage.ops.protocol import HostDescription, Trouble
 from moorage.storage.folder import DataFolder, write_private
 
@@ -25,12 +26,14 @@ class Readiness:
     def __init__(
         self,
         settings: LiveConfig,
+        rules: LiveRules,
         writer: Writer,
         cluster: Cluster,
         actors: Mapping[str, Actor[Any]],
     ) -> None:
         self._actors = actors
         self._settings = settings
+        self._rules = rules
         self._writer = writer
         self._cluster = cluster
         self.is_attached = False
@@ -51,6 +54,7 @@ class Readiness:
 
     def describe(self) -> HostDescription:
         found = {"store": self._writer.trouble, "settings": self._settings.trouble()}
+        found["rules"] = self._rules.trouble()
         for name, member in self._cluster.members.items():
             if member.state == "up" and member.trouble:
                 found[f"node {name}"] = f"On node {name}: {member.trouble}"
@@ -68,6 +72,7 @@ class Readiness:
         is_announced = False
         while not self.stop.done():
             await asyncio.to_thread(self._settings.trouble)
+            await asyncio.to_thread(self._rules.trouble)
             if not is_announced and (is_announced := _publish(folder, endpoint)):
                 on_ready(endpoint)
             await self.wait()

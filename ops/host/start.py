@@ -25,6 +25,7 @@ from moorage.ops.host import leftovers, listening
 from moorage.ops.host.stop import shut_down, stop_on_signals
 from moorage.ops.host.wiring import Host
 from moorage.ops.live_config import LiveConfig
+from moorage.ops.live_rules import LiveRules
 from moorage.storage import log, queries, streams
 from moorage.storage.errors import DamagedError
 from moorage.storage.folder import DataFolder, set_aside, write_private
@@ -44,7 +45,7 @@ def serve(
 ) -> None:
     """A mistake in config.toml does not hold up a host that is started `only_to_stop` agents."""
     settings = LiveConfig(folder.config, folder.last_good_config, or_copy=only_to_stop)
-    config = settings.current()
+    config, rules = settings.current(), LiveRules(folder, even_if_bad=only_to_stop)
     if config.cluster.address and not configuration.has_ray():
         raise MoorageError(f"config.toml names a cluster. {configuration.NO_RAY}")
     listen = config.host if listen is None else listen
@@ -60,7 +61,7 @@ def serve(
 
             async def run() -> None:
                 url = listening.base_url(config.public_url, listener)
-                host = Host(folder, settings, store, listen, url, token, after)
+                host = Host(folder, settings, rules, store, listen, url, token, after)
                 endpoint = Endpoint(listening.rpc_url(listener), token, os.getpid(), listen)
                 await _run(host, listener, endpoint, on_ready)
 

@@ -26,8 +26,10 @@ from moorage.ops.gateway.services import Services
 from moorage.ops.host.readiness import Readiness
 from moorage.ops.hub import Hub
 from moorage.ops.live_config import LiveConfig
+from moorage.ops.live_rules import LiveRules
 from moorage.ops.metrics import Metrics
 from moorage.ops.notifying.notifier import Notifier
+from moorage.ops.rulebook import Rulebook
 from moorage.ops.workers import Worker
 from moorage.storage.folder import DataFolder
 from moorage.storage.log import Change
@@ -40,6 +42,7 @@ class Host:
         self,
         folder: DataFolder,
         settings: LiveConfig,
+        rules: LiveRules,
         store: Store,
         listen: str,
         base_url: str,
@@ -64,8 +67,9 @@ class Host:
             hub.publish(key, change.commit)
             indexer.hear(change.commit)
 
+        rulebook = Rulebook(settings.current, rules, store)
         runtime = Runtime(
-            loop, folder, store, site, cluster, config, token, publish, metrics, after
+            loop, folder, store, site, cluster, config, token, publish, metrics, after, rules=rulebook.in_force
         )
         self.notifier = Notifier(store, config, hub, metrics)
         self.writer = Writer(store, config.operations_per_client, metrics)
@@ -73,7 +77,7 @@ class Host:
         self.actors: dict[str, Actor[Any]] = {"writer": self.writer, **actors.by_name}
         for actor in self.actors.values():
             actor.launch()
-        self.readiness = Readiness(settings, self.writer, cluster, self.actors)
+        self.readiness = Readiness(settings, rules, self.writer, cluster, self.actors)
         metrics.is_ready = lambda: self.readiness.why_not_ready() is None
         self.services = Services(
             runtime=runtime,
@@ -85,6 +89,7 @@ class Host:
             cluster=cluster,
             browsers=Browsers(folder.browsers, token, runtime.now_ms),
             indexer=indexer,
+            rulebook=rulebook,
             renderer=Worker("moorage.ops.console.rendering"),
             reader=reader,
             base_url=base_url,

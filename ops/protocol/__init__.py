@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from moorage.ops.discovery import modules_in
+from moorage.ops.protocol.approval_rules import *
 from moorage.ops.protocol.approvals import *
 from moorage.ops.protocol.base import *
 from moorage.ops.protocol.browsers import *

@@ -106,3 +106,19 @@ def test_a_person_leaves_and_finds_everything_again(host, script, terminal, leav
     second.see("done: more")
     second.process.sendeof()
     assert second.exit_code() == 0
+
+
+def test_always_in_this_project_shows_the_rule_before_it_adds_it(host, script, terminal):
+    script.on("go", Shell("uname -s", ask="to look"), Shell("uname -m", ask="to look again"))
+    screen = terminal("run", "go")
+    screen.see("p always in this project")
+
+    screen.type("p")
+    screen.see("Type p again")
+    assert 'command = "uname"' in screen.text
+    assert "outside the sandbox" in screen.text
+    assert not (host.data / "rules.toml").exists()
+    screen.type("p")
+
+    assert screen.exit_code() == 0
+    screen.see('✓ allowed by the rule command = "uname" (rules.toml:1)')

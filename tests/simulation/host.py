@@ -34,6 +34,7 @@ class Host:
         self.actors, self.unstarted, self.pipes, self.farewell = [], [], [], None
         self.blocked, self.slow_until, self.disk_full = [], {}, False
         self.runtime = SimpleNamespace(
+            rules=tuple,
             store=world.store,
             tuning=world.settings,
             settings=lambda: world.settings,

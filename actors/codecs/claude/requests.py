@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from moorage.actors.codecs import asking, proposals
+from moorage.actors.codecs import asking, proposals, wants
 from moorage.actors.codecs.claude import tools, turns
 from moorage.actors.codecs.claude.wire import Wire
 from moorage.actors.codecs.conversation import Request, Tool, allows
@@ -76,7 +76,8 @@ def _on_tool(wire: Wire, name: str, asked: Json, *, is_hook: bool = False) -> No
     if is_command:
         arguments = {key: value for key, value in given.items() if key != "description"}
         action = Action(reading.name, arguments, link.cwd, leaves or None, reasons[0])
-    if option_id := wire.ask_approval(name, request, reading, tool, why, action):
+    wanted = wants.of_connection(given, link.cwd) if asked["tool_name"] == NETWORK else None
+    if option_id := wire.ask_approval(name, request, reading, tool, why, action, wanted):
         _decide(wire, name, request, option_id)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 from msgspec.structs import replace
 
-from moorage.actors.codecs import asking, calls, host_tools, jsonrpc, proposals
+from moorage.actors.codecs import asking, calls, host_tools, jsonrpc, proposals, wants
 from moorage.actors.codecs.asking import ACCEPT, ALWAYS, DECLINE, OTHER_ACTION, TITLES
 from moorage.actors.codecs.codex import items
 from moorage.actors.codecs.codex.wire import Entry, Request, Wire
@@ -14,6 +14,7 @@ from moorage.events.model import observations as seen
 from moorage.events.model.effects import Answer, Reply
 from moorage.events.model.items import PENDING, Approval, Option, Question
 from moorage.events.model.reviews import BEYOND_SANDBOX, Action
+from moorage.events.model.rules import Wanted
 from moorage.events.task_tools.tools import NAMESPACE
 from moorage.events.text.cutting import as_json
 
@@ -30,20 +31,25 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
             body = _approval(wire, params, TITLES["command"], params.get("command"))
             action = _action(wire, params, "shell", {"command": params.get("command")})
             is_known = params.get("command") or params.get("networkApprovalContext")
-            _ask(wire, Request(request_id, "decision"), params, body, action if is_known else None)
+            request, wanted = Request(request_id, "decision"), _of_command(params, action.directory)
+            _ask(wire, request, params, body, action if is_known else None, wanted)
         case "item/fileChange/requestApproval":
             body, tool = _approval(wire, params, TITLES["edit"], None), _tool(wire, params)
             changes = tool.changes if tool else None
             action = _action(wire, params, "apply_patch", {"changes": changes})
-            _ask(wire, Request(request_id, "decision"), params, body, action if changes else None)
+            request, files = Request(request_id, "decision"), changes or []
+            wanted = wants.of_changes(files, action.directory)
+            wanted = replace(wanted, partial=bool(params.get("grantRoot")))
+            _ask(wire, request, params, body, action if changes else None, wanted)
         case "item/permissions/requestApproval":
-            wanted = {name: value for name, value in params["permissions"].items() if value}
+            more = {name: value for name, value in params["permissions"].items() if value}
             body = _approval(
-                wire, params, OTHER_ACTION, _permissions(wanted), (ACCEPT, ALWAYS, DECLINE)
+                wire, params, OTHER_ACTION, _permissions(more), (ACCEPT, ALWAYS, DECLINE)
             )
-            lasting = {"for_all_commands_of_this_turn": wanted}
+            lasting = {"for_all_commands_of_this_turn": more}
             action = replace(_action(wire, params, "request_permissions", {}), permissions=lasting)
-            _ask(wire, Request(request_id, "permissions", wanted), params, body, action)
+            wanted = Wanted(action.directory, tool=action.tool)
+            _ask(wire, Request(request_id, "permissions", more), params, body, action, wanted)
         case "mcpServer/elicitation/request":
             _on_elicitation(wire, Request(request_id, "elicitation"), params)
         case "item/tool/requestUserInput":
@@ -55,6 +61,12 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
             refuse(
                 wire, request_id, jsonrpc.METHOD_NOT_FOUND, "Moorage does not handle this request."
             )
+
+
+def _of_command(params: Json, directory: str) -> Wanted:
+    connection = optional(params.get("networkApprovalContext"), dict)
+    wanted = wants.of_connection(connection, directory) if connection else Wanted(directory)
+    return replace(wanted, command=optional(params.get("command"), str))
 
 
 def refuse(wire: Wire, request_id: int | str, code: int, message: str) -> None:
@@ -80,7 +92,8 @@ def _on_elicitation(wire: Wire, request: Request, params: Json) -> None:
         runs = is_call and link.settings.sandbox.mode == "danger-full-access"
         wire.write({"id": request.id, "result": _elicited(ACCEPT.id if runs else DECLINE.id)})
     else:
-        _ask(wire, request, params, body, action, is_required=is_required)
+        tool_call = Wanted(action.directory, tool=action.tool) if is_call else None
+        _ask(wire, request, params, body, action, tool_call, is_required=is_required)
 
 
 def _elicited(option: str | None) -> Json:
@@ -93,11 +106,11 @@ def _tool(wire: Wire, params: Json) -> Entry | None:
 
 
 def _action(wire: Wire, params: Json, tool: str, arguments: Json) -> Action:
-    wants = {name: params[name] for name in _EXTRAS if params.get(name)}
+    extras = {name: params[name] for name in _EXTRAS if params.get(name)}
     if wire.link.settings.sandbox.mode != "danger-full-access":
-        wants |= BEYOND_SANDBOX
+        extras |= BEYOND_SANDBOX
     cwd = optional(params.get("cwd"), str) or wire.link.cwd or ""
-    return Action(tool, arguments, cwd, wants or None, optional(params.get("reason"), str))
+    return Action(tool, arguments, cwd, extras or None, optional(params.get("reason"), str))
 
 
 def _approval(
@@ -136,11 +149,15 @@ def _ask(
     params: Json,
     body: Approval,
     action: Action | None,
+    wanted: Wanted | None,
     *,
     is_required: bool = False,
 ) -> None:
     name, turn_id, foreign = as_json(request.id), wire.turn_of(params), wire.is_foreign(params)
     proposal = proposals.propose(wire.redactor, action) if action else proposals.unknown(name)
+    if wanted:
+        proposal.wanted = wants.bounded(wanted)
+        body = replace(body, wanted=wants.shown(wire.redactor, wanted))
     request.proposal, terms = proposal, proposal.terms(required=is_required)
     wire.link.requests[name] = request
     wire.observe(seen.Asked(name, turn_id, body, request.kind == "elicitation", foreign, terms))

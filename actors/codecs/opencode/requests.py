@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from fnmatch import fnmatchcase
 
-from moorage.actors.codecs import asking, calls
-from moorage.actors.codecs.conversation import MAX_OPEN_THINGS, Request, allows
+from msgspec.structs import replace
+
+from moorage.actors.codecs import asking, calls, wants
+from moorage.actors.codecs.conversation import MAX_OPEN_THINGS, Request, Tool, allows
 from moorage.actors.codecs.opencode import program
 from moorage.actors.codecs.opencode.wire import Wire, path_of
 from moorage.actors.codecs.wire import Json, keep_newest, optional, required
 from moorage.events.model.effects import Answer
+from moorage.events.model.rules import Wanted
 
 
 def _reading(asked: Json, cwd: str) -> calls.Reading:
@@ -24,6 +27,19 @@ def _reading(asked: Json, cwd: str) -> calls.Reading:
             changes[0]["diff"] = "".join(diff[1:]).lstrip("\n")
             return calls.edit(changes, cwd)
     return calls.other(asked["permission"], {"patterns": asked.get("patterns"), **details})
+
+
+def _wanted(permission: str, reading: calls.Reading, tool: Tool | None, cwd: str) -> Wanted:
+    """A request lacks a command's folder, and one to leave the project says nothing of what for."""
+    asked = wants.of_call(reading.category, reading.name, reading.input, cwd)
+    if tool is None or tool.is_huge:
+        return replace(asked, partial=reading.category not in asking.TITLES)
+    given = tool.call.input if tool.whole_input is None else tool.whole_input
+    called = wants.of_call(tool.call.category, tool.call.name, given, cwd)
+    paths = tuple(dict.fromkeys((*called.paths, *asked.paths)))
+    # `doom_loop` asks whether a call may be made yet again, which no rule for the call answers.
+    differs = permission == "doom_loop" or asked.command not in (None, called.command)
+    return replace(called, paths=paths, partial=differs)
 
 
 def on_permission(wire: Wire, asked: Json) -> None:
@@ -47,8 +63,10 @@ def on_permission(wire: Wire, asked: Json) -> None:
     elif call_id and tool is None:
         link.early[name] = asked
         keep_newest(link.early, MAX_OPEN_THINGS)
-    elif option_id := wire.ask_approval(name, request, reading, tool, None):
-        _decide(wire, name, conversation, option_id)
+    else:
+        wanted = _wanted(asked["permission"], reading, tool, link.cwd)
+        if option_id := wire.ask_approval(name, request, reading, tool, None, wanted=wanted):
+            _decide(wire, name, conversation, option_id)
 
 
 def on_call_known(wire: Wire, call_id: str) -> None:

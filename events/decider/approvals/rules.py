@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from moorage.events.decider.agent_process.types import AgentEnded
+from moorage.events.decider.approval_rules import rules as approval_rules
 from moorage.events.decider.approvals import show
 from moorage.events.decider.approvals.types import (
     AnswerHandedOver,
@@ -117,6 +118,9 @@ def _raise(draft: Draft, asked: seen.Asked) -> None:
     turn_id = None if asked.foreign else turns.owner(draft, asked.turn_id, in_flight=False)
     item_id, is_late = draft.new_id("ask"), turn_id in draft.state.turns.ended_ids
     raised = PromptRaised(item_id, turn_id, asked.request, asked.body)
+    if asked.ruling and approval_rules.applies(draft.state, asked) and not is_late:
+        approval_rules.take_on(draft, replace(raised, terms=asked.terms), asked.ruling)
+        return
     if guardian.applies(draft.state, asked) and not is_late:
         guardian.take_on(draft, replace(raised, terms=asked.terms))
         return

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from moorage.events.decider.agent_process.show import ends_agent
 from moorage.events.decider.agent_process.types import AgentEnded
+from moorage.events.decider.approval_rules.types import RuleApplied
 from moorage.events.decider.approvals.types import (
     AnswerHandedOver,
     ApprovalEvent,
@@ -66,6 +67,8 @@ def cause(event: ApprovalEvent, commit: Commit) -> Cause | None:
             return latest(AgentEnded)
         case PromptSettled(item_id):
             overridden = isinstance(commit.events[commit.events.index(event) - 1], OverrideUsed)
+            if any(isinstance(e, RuleApplied) and e.item_id == item_id for e in commit.events):
+                return latest(RuleApplied)
             return latest(OverrideUsed) if overridden else review_step(item_id)
         case PromptRaised(body=body, turn_id=turn_id):
             tool = body.tool_item_id if isinstance(body, Approval) else None

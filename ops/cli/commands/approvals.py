@@ -8,6 +8,7 @@ import time
 from moorage.events.model.items import Approval, Question, ToolCall
 from moorage.events.model.session import Waiting
 from moorage.events.text.wording import duration, name_of, short_id
+from moorage.ops.cli.display import offers
 from moorage.ops.cli.display.plain import report, show, show_json, tell
 from moorage.ops.cli.lookup import (
     Source,
@@ -36,6 +37,23 @@ def decide(target: Target, prompt_id: str, option_id: str, reason: str | None = 
             raise MoorageError(f"{prompt.id} can only be allowed once. Leave out --always.")
         result = client.respond(prompt, option_id, reason=reason)
     report(target, result, "Denied." if option_id == "decline" else "Allowed.")
+
+
+def allow_in_project(target: Target, prompt_id: str) -> None:
+    with connect(target) as client:
+        prompt = find_prompt(client, prompt_id)
+        offer = client.offer_rules(prompt)
+        if not offer.rules:
+            raise MoorageError(f"{offers.in_words(offer)}\nIt still waits: {how_to_answer(prompt)}")
+        tell(offers.in_words(offer))
+        if sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty():
+            print("Add it, and allow? [y/N] ", end="", file=sys.stderr, flush=True)
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise MoorageError(f"Nothing is added, and {prompt.id} still waits.")
+        file = client.add_rules(prompt, offer).file
+        resolution = client.respond(prompt, "accept").resolution
+    result = {"itemId": prompt.item_id, "resolution": resolution, "rules": offer.rules}
+    report(target, result | {"file": file}, f"Allowed, and added to {file}.")
 
 
 def _override(target: Target, client: BlockingClient, denied: Waiting, option_id: str) -> None:

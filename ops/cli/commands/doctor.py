@@ -15,7 +15,7 @@ from moorage.actors.errors import LaunchError
 from moorage.actors.guardian import policy
 from moorage.actors.machine.launcher import Launcher, program
 from moorage.actors.tuning import GuardianSettings
-from moorage.ops import config
+from moorage.ops import config, live_rules
 from moorage.ops.cli import host_description
 from moorage.ops.cli.display.plain import report
 from moorage.ops.cli.target import Target
@@ -70,6 +70,8 @@ def _examine(folder: DataFolder) -> Iterator[Finding]:
     yield Finding(
         "settings", True, str(folder.config) if folder.config.exists() else "the defaults"
     )
+    if "rules" not in troubles and (settings.rules or folder.rules.exists()):
+        yield _rules(settings, folder)
     agents = config.agents(settings)
     if settings.defaults.agent not in agents:
         advice = f"Use one of: {', '.join(agents)}."
@@ -105,6 +107,14 @@ def _host(folder: DataFolder) -> tuple[Finding, dict[str, str]]:
         advice = f"See its log. After `kill -KILL {pid}`, `moorage restart` takes over its agents."
         return Finding("host", False, f"does not answer {where}. {error}", advice), {}
     return Finding("host", True, f"running {where}"), {each.subject: each.text for each in troubles}
+
+
+def _rules(settings: config.Config, folder: DataFolder) -> Finding:
+    try:
+        count = len(settings.rules + live_rules.parse(folder.rules, config.read(folder.rules)))
+    except config.ConfigError as error:
+        return Finding("rules", False, str(error))
+    return Finding("rules", True, f"{count} in force; they answer only what an agent asks about")
 
 
 def _guardian(launcher: Launcher, settings: config.Config, folder: DataFolder) -> Finding:

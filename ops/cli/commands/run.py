@@ -159,6 +159,8 @@ async def _run(
     for each in refused:
         if each.by == "guardian":
             tell(f"Denied by the Guardian: {each.action}\n  {each.reason}")
+        elif each.by == "rule":
+            tell(f"Denied: {each.action}\n  by {each.reason}")
         else:
             tell(f"Declined, with no terminal to ask in (see --wait-for-person): {each.action}")
     return conclude(target, session, ending, refused)

@@ -18,11 +18,17 @@ def approve(
     target: Target,
     prompt_id: PromptId,
     always: Annotated[bool, Option("--always", help="Also the next time in this session.")] = False,
+    project: Annotated[
+        bool, Option("--project", help="Always in this project: show a rule for it, and add that.")
+    ] = False,
 ) -> None:
     """Allow an action, or override the Guardian's denial of one."""
-    from moorage.ops.cli.commands.approvals import decide
+    from moorage.ops.cli.commands.approvals import allow_in_project, decide
 
-    decide(target, prompt_id, "acceptForSession" if always else "accept")
+    if project:
+        allow_in_project(target, prompt_id)
+    else:
+        decide(target, prompt_id, "acceptForSession" if always else "accept")
 
 
 @group.command()

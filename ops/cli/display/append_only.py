@@ -252,6 +252,8 @@ class AppendOnly:
         is_guardians = review is not None and bool(review.assessment or _is_open(review))
         if isinstance(body, Approval) and is_guardians:
             yield from [render.under_review(body, call)] if before is None else ()
+        elif isinstance(body, Approval) and body.answered_by_rule:
+            apart = apart or call is None  # else its call's heading has said what it is
         elif before is None or (_is_open(was) and body.resolution.state == "pending"):
             yield render.prompt(body, call, self._cwd)
         is_denied = review is not None and review.status == "denied"

@@ -31,6 +31,7 @@ from moorage.events.model.items import (
 from moorage.events.model.session import Session
 from moorage.events.task_tools import delegation
 from moorage.events.text.cutting import both_ends, bytes_left_out, clip, one_line
+from moorage.events.text.rule_wording import with_reason
 from moorage.events.text.wording import (
     FROM_HOST,
     agent_name,
@@ -213,6 +214,8 @@ def prompt(body: Approval | Question, call: ToolCall | None, cwd: str) -> Render
         lines.append(text(f"in {where}"))
     if body.reason and body.reason != body.detail:
         lines.append(text(body.reason, "italic"))
+    if body.ruling:
+        lines.append(text(f"Left to a person by {with_reason(body.ruling)}", "yellow"))
     return Panel(
         Group(*lines),
         title=text(body.title),
@@ -250,6 +253,9 @@ def resolution(body: Approval | Question, *, apart: bool) -> RenderableType:
     subject = f": {clip(one_line(asked), 80)}" if apart else ""
     if isinstance(body, Approval) and body.review and body.review.assessment:
         return _indented(verdict(body.review.assessment, subject))
+    if isinstance(body, Approval) and (ruling := body.answered_by_rule):
+        verb = "✓ allowed" if ruling.decision == "allow" else "✗ denied"
+        return _indented(text(f"{verb}{subject} by {with_reason(ruling)}", style))
     return _indented(text(said + subject, style))
 
 

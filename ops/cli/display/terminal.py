@@ -116,7 +116,9 @@ class TerminalScreen(PlainScreen):
 
 def _how_to_reply(prompt: Waiting) -> str:
     if isinstance(prompt.body, Approval):
-        keys = (_APPROVAL_KEYS.get(option.id) for option in prompt.body.options)
+        keys = [_APPROVAL_KEYS.get(option.id) for option in prompt.body.options]
+        if prompt.body.wanted and not prompt.body.ruling:
+            keys.insert(keys.index(_APPROVAL_KEYS["decline"]), "p always in this project")
         # Several may wait at once, so the line says which one a key would answer.
         subject = clip(one_line(bare_command(prompt.body.detail or prompt.body.title)), 40)
         return f"{subject}? {' · '.join(filter(None, keys))}"

@@ -16,7 +16,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from moorage.events.model.base import Shape
-from moorage.events.model.items import Approval, Assessment, Item
+from moorage.events.model.items import Approval, Assessment, Item, person_allowed
 from moorage.events.model.usage import Usage, add
 from moorage.events.text.cutting import clip, one_line
 from moorage.events.text.wording import bare_command, short_id, verdict_in_words
@@ -130,19 +130,6 @@ def _from_file(
         )
         for line, case in labelled.items()
     ]
-
-
-def person_allowed(item: Item) -> bool | None:
-    """None unless it is an approval that a person decided."""
-    if not isinstance(body := item.body, Approval):
-        return None
-    if body.review and body.review.overridden_by:
-        return True
-    settled = body.resolution
-    # One that was settled as it was asked is the use of an override, which counts above.
-    if settled.resolved_by in (None, "host", "guardian") or settled.resolved_at == item.observed_at:
-        return None
-    return settled.selected_option_id in ("accept", "acceptForSession")
 
 
 async def _from_past(

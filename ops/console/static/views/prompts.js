@@ -5,6 +5,7 @@ import { bareCommand, clip, inputOf } from "../lib/format.js";
 import { mutate } from "../lib/mutations.js";
 import { Rich } from "../lib/rendering.js";
 import { diffsOf } from "./calls.js";
+import { offerRules, rulingView } from "./rules.js";
 import { ask, button, field, form } from "./widgets.js";
 
 /** @import { Approval, Question, Review, ToolCall } from "protocol" */
@@ -84,7 +85,8 @@ function verdictView({ sessionId, itemId, body }) {
 export function outcomeOf(body) {
   const { state, selectedOptionId: chosen, resolvedBy } = body.resolution;
   if (state === "cancelled") return { words: "No longer asked", isYes: false };
-  const by = { host: "the host", guardian: "the Guardian" }[resolvedBy ?? ""] ?? resolvedBy;
+  const by =
+    { host: "the host", guardian: "the Guardian", rule: "a rule" }[resolvedBy ?? ""] ?? resolvedBy;
   if (body.kind === "question" && chosen !== null)
     return { words: `Answered by ${by}`, isYes: true };
   const yes = { accept: "Allowed", acceptForSession: "Allowed for this session" }[chosen ?? ""];
@@ -133,12 +135,15 @@ function answersView({ sessionId, itemId, revision, body }) {
       field("What the agent should do instead", reason),
     );
   };
+  const offer = () => offerRules(sessionId, itemId, () => answer("accept"));
+  const mayOffer = body.wanted && !body.ruling;
   return h(
     "div",
     "answers",
-    body.options.map(({ id, label }) =>
+    body.options.flatMap(({ id, label }) => [
+      id === "decline" && mayOffer && keyed("Always in this project", "p", offer),
       keyed(label, KEYS[id], () => answer(id), id === "accept" ? "primary" : ""),
-    ),
+    ]),
     body.options.some(({ id }) => id === "decline") && keyed("Deny, and say why", "r", explain),
   );
 }
@@ -156,6 +161,7 @@ export function promptView(prompt, call, cwd) {
     "prompt",
     h("p", "asked", body.kind === "approval" ? body.title : body.question),
     body.kind === "approval" && actionView(body, call, cwd),
+    body.kind === "approval" && rulingView(body),
     verdictView(prompt),
     isOpen && answersView(prompt),
   );

@@ -11,6 +11,7 @@ const KEYS = {
   "i  c  /  ?": "Inbox, create a session, search, this page",
   "j  k": "The next and the previous request in the inbox",
   "y  a  n  r": "Allow it, allow it for the session, deny it, deny it with a reason",
+  p: "See the rule that would always allow it in this project",
   "1  …  9": "Answer a question",
   m: "Write a message in a session; Esc leaves the field",
   "Enter  Alt+Enter": "Send or steer; queue",
