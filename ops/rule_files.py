@@ -47,7 +47,9 @@ def whole_file(raw: dict[str, object], text: str, name: str) -> tuple[Rule, ...]
     """Of a file that holds nothing else."""
     if other := next((key for key in raw if key != "rules"), None):
         line = _line_of(other, text.split("\n"), 1)
-        raise RuleError(line, f"`{other[:100]}` is not under `[[rules]]`, and nothing else goes here")
+        raise RuleError(
+            line, f"`{other[:100]}` is not under `[[rules]]`, and nothing else goes here"
+        )
     return rules_in(raw, text, name)
 
 

@@ -30,7 +30,9 @@ MAX_APPROVALS = 10_000
 
 
 class Rulebook:
-    def __init__(self, settings: Callable[[], Config], file: LiveRules, store: Store | None) -> None:
+    def __init__(
+        self, settings: Callable[[], Config], file: LiveRules, store: Store | None
+    ) -> None:
         self.file = file
         self._settings = settings
         self._store = store
@@ -49,7 +51,9 @@ class Rulebook:
             cautions = proposing.cautions(wanted, place, self._files)
         else:
             cautions = () if ruling else tuple(proposing.alternatives(wanted, place, self._files))
-        return RuleTest(decision, next(iter(rules), None), rules, why, cautions, self.file.mistake())
+        return RuleTest(
+            decision, next(iter(rules), None), rules, why, cautions, self.file.mistake()
+        )
 
     def backtest(self, toml: str | None, name: str) -> RulesBacktest:
         """With `toml`, of its rules alone."""

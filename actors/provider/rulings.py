@@ -55,4 +55,6 @@ def notices(runtime: Runtime, identity: Identity) -> tuple[seen.Noted, ...]:
     rules = runtime.rules() if is_unasked else ()
     if not (rules and runtime.machine(identity).do(rule_checks.holds_back, rules, identity)):
         return ()
-    return (seen.Noted("host:rules-notice", None, Status(NEVER_ASKS, "provider-warning", "warning")),)
+    return (
+        seen.Noted("host:rules-notice", None, Status(NEVER_ASKS, "provider-warning", "warning")),
+    )

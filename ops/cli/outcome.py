@@ -36,8 +36,12 @@ def declined(items: Iterable[Item]) -> list[Declined]:
     for item in items:
         body = item.body
         if isinstance(body, Approval) and body.ruling and body.ruling.decision == "deny":
-            found.append(Declined(item.item_id, what_is_asked(body), "rule", with_reason(body.ruling)))
-        elif isinstance(body, Approval | Question) and body.resolution.selected_option_id != "accept":
+            found.append(
+                Declined(item.item_id, what_is_asked(body), "rule", with_reason(body.ruling))
+            )
+        elif (
+            isinstance(body, Approval | Question) and body.resolution.selected_option_id != "accept"
+        ):
             judged = body.review.assessment if isinstance(body, Approval) and body.review else None
             by: Literal["guardian", "host"] = "guardian" if judged else "host"
             why = judged.rationale if judged else None

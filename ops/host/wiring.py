@@ -69,7 +69,17 @@ class Host:
 
         rulebook = Rulebook(settings.current, rules, store)
         runtime = Runtime(
-            loop, folder, store, site, cluster, config, token, publish, metrics, after, rules=rulebook.in_force
+            loop,
+            folder,
+            store,
+            site,
+            cluster,
+            config,
+            token,
+            publish,
+            metrics,
+            after,
+            rules=rulebook.in_force,
         )
         self.notifier = Notifier(store, config, hub, metrics)
         self.writer = Writer(store, config.operations_per_client, metrics)

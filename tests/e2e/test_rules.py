@@ -2,14 +2,14 @@
 
 import json
 
+import pytest
+from msgspec.structs import replace
+
 from moorage.ops.client import Approval, RefusedError, Status
 from moorage.ops.scripted.steps import Shell
 from tests.support.host import UNASKED
 from tests.support.rules import allow, deny, write_rules
 from tests.support.waits import until
-
-import pytest
-from msgspec.structs import replace
 
 
 def asks(command):

@@ -81,7 +81,10 @@ def test_the_last_good_rules_outlast_a_mistake_and_a_restart_but_not_an_empty_fi
 
 
 def test_a_rule_is_added_once_after_what_the_user_wrote_and_through_a_link(folder, tmp_path):
-    own, written = tmp_path / "dotfile", b"\xef\xbb\xbf" + GOOD.strip().replace("\n", "\r\n").encode()
+    own, written = (
+        tmp_path / "dotfile",
+        b"\xef\xbb\xbf" + GOOD.strip().replace("\n", "\r\n").encode(),
+    )
     own.write_bytes(written)
     folder.rules.symlink_to(own)
     live = LiveRules(folder)

@@ -22,7 +22,9 @@ def mistake(rule: Rule) -> tuple[str, str] | None:
     """The key that is at fault, and what is wrong with it."""
     given = [kind for kind in KINDS if getattr(rule, kind) is not None]
     if len(given) != 1:
-        return "".join(given[1:2]), "a rule needs exactly one of `command`, `path`, `host` and `tool`"
+        return "".join(
+            given[1:2]
+        ), "a rule needs exactly one of `command`, `path`, `host` and `tool`"
     if len(rule.reason or "") > MAX_CHARS:
         return "reason", f"`reason` must have at most {MAX_CHARS:,} characters"
     for key in (rule.kind, "project"):
@@ -44,7 +46,9 @@ def _wrong_with(key: str, text: str) -> str | None:
     if text != text.strip():
         return f"`{key}` must not begin or end with a space"
     if key in ("path", "project") and re.search(r"^~[^/]|^\$|\\|\{.*,.*\}", text):
-        return f"`{key}` is a glob with `*`, `**`, `?`, `[…]` and a leading `~/`, and no other signs"
+        return (
+            f"`{key}` is a glob with `*`, `**`, `?`, `[…]` and a leading `~/`, and no other signs"
+        )
     if key == "project" and not (text.startswith(("/", "~")) or _REPOSITORY.fullmatch(text)):
         return "`project` must be an absolute path, or the URL that its sessions are cloned from"
     if key == "tool" and text.startswith("mcp__"):

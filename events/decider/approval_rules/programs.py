@@ -27,7 +27,7 @@ UNREADABLE_WITH = {"printf": ("-v",), "test": ("-v", "-R")}
 # They run what is in the workspace: scripts, hooks, plug-ins or settings.
 _RUN_CODE = (SHELLS | RUNNERS | UNREADABLE) | _names(
     "source . fish csh tcsh nu pwsh powershell python pypy ipython jupyter node nodejs deno bun tsx"
-    " ts-node ruby irb perl php lua luajit java kotlin scala groovy julia R Rscript elixir erl tclsh"
+    " ts-node ruby irb perl php lua luajit java kotlin scala groovy julia R Rscript elixir erl"
     " osascript awk gawk mawk sed find fd rg sort tar less man vi vim nvim emacs gdb lldb sqlite"
     " psql mysql git gh glab hg jj svn pre-commit direnv mise make gmake cmake ctest ninja meson"
     " bazel bazelisk buck just task rake ant mvn gradle sbt lein mix rebar dune stack cabal ghc zig"
@@ -38,7 +38,7 @@ _RUN_CODE = (SHELLS | RUNNERS | UNREADABLE) | _names(
     " jest vitest mocha playwright cypress eslint prettier tsc vite webpack rollup next nx turbo"
     " rspec rails rubocop phpunit flask django-admin uvicorn gunicorn alembic docker docker-compose"
     " podman kubectl helm terraform tofu pulumi ansible ansible-playbook vagrant ssh crontab"
-    " systemctl moorage codex claude opencode gemini qwen"
+    " tclsh systemctl moorage codex claude opencode gemini qwen"
 )
 # Their arguments are the files that they change.
 WRITERS = _names("touch mkdir rmdir rm cp mv ln tee install truncate chmod chown")

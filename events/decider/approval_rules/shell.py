@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import tree_sitter_bash
@@ -112,7 +113,7 @@ def _code_in(command: Command) -> str | None:
     name, texts = programs.name_of(command[0].text), [each.text for each in command[1:]]
     if name == "eval":
         return " ".join(texts)
-    pairs = zip(texts, texts[1:], strict=False) if name in programs.SHELLS else ()
+    pairs = pairwise(texts) if name in programs.SHELLS else ()
     return next((code for flag, code in pairs if _SCRIPT_FOLLOWS.fullmatch(flag)), None)
 
 

@@ -113,7 +113,7 @@ def _sandbox(found: Sequence[Suggestion]) -> Iterator[str]:
     """As comments, since they belong in another file."""
     if all(each.rule for each in found):
         return
-    yield "# These let commands stay in the sandbox, with no need to ask. Put them in config.toml,\n"
+    yield "# With these, commands stay in the sandbox and need not ask. Put them in config.toml,\n"
     yield "# or give one session --allow-host or --writable.\n#\n#   [sandbox]\n"
     for key, field in (("allow_hosts", "allow_host"), ("writable", "writable")):
         if own := [each for each in found if getattr(each, field)]:

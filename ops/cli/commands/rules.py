@@ -110,14 +110,18 @@ def _counted(count: int, noun: str) -> str:
 
 def _backtest_lines(found: RulesBacktest) -> Iterator[str]:
     since = time.strftime("%Y-%m-%d", time.localtime((found.since or 0) / 1000))
-    yield f"{_counted(len(found.uses), 'rule')}, on {_counted(found.approvals, 'approval')} since {since}."
+    rules, approvals = _counted(len(found.uses), "rule"), _counted(found.approvals, "approval")
+    yield f"{rules}, on {approvals} since {since}."
     yield ""
     yield f"Prompts saved:  {found.prompts_saved:,} of the {found.prompts:,} that people answered"
     if found.reviews:
-        asked = f"; {found.reviews_to_people:,} would go to a person" * bool(found.reviews_to_people)
+        asked = f"; {found.reviews_to_people:,} would go to a person" * bool(
+            found.reviews_to_people
+        )
         yield f"Reviews saved:  {found.reviews_saved:,} of the Guardian's {found.reviews:,}{asked}"
     if found.declined:
-        yield f"Now allowed:    {found.declined_allowed:,} of the {found.declined:,} declined headless"
+        declined = f"the {found.declined:,} that were declined with nobody there"
+        yield f"Now allowed:    {found.declined_allowed:,} of {declined}"
     yield f"False allows:   {len(found.false_allows):,}"
     yield f"False denials:  {len(found.false_denials):,}"
     yield from _section("Denied then, and these rules would allow:", _cases(found.false_allows))

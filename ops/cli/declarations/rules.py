@@ -21,8 +21,8 @@ class Kind(StrEnum):
     TOOL = "tool"
 
 
-@group.command()
-def test(
+@group.command("test")
+def try_one(
     target: Target,
     command: Annotated[str, Argument(metavar="COMMAND", help="In quotes, or - for stdin.")],
     kind: Annotated[Kind, Option("--as", help="What COMMAND is.")] = Kind.COMMAND,

@@ -57,7 +57,9 @@ HANDLERS = (
     Handler(
         protocol.RULES_TEST,
         "read",
-        blocking(lambda call, asked: call.services.rulebook.test(asked.kind, asked.text, asked.cwd)),
+        blocking(
+            lambda call, asked: call.services.rulebook.test(asked.kind, asked.text, asked.cwd)
+        ),
     ),
     Handler(
         protocol.RULES_BACKTEST,

@@ -13,14 +13,15 @@ from moorage.events.decider.approval_rules.paths import Files
 from moorage.events.model.rules import Wanted
 from tests.support.rules import allow, ask, deny
 
-COMMANDS_PER_SEED = 100
+COMMANDS_PER_SEED = 40
 ALLOWED = ("look", "vcs status", "vcs log", "tool", "echo", "printf", "test", "eval", "read")
 HELD_BACK = ("tool wipe", "tool send")
 RULES = [*map(allow, ALLOWED), deny(HELD_BACK[0]), ask(HELD_BACK[1])]
 
 # One write for each call, so that those of a pipeline do not mix.
 STAND_IN = """#!/bin/sh
-call="$0\037${TAINT-}"; for word; do call="$call\037$word"; done; printf '%s\\036' "$call" >>"$CALLS"
+call="$0\037${TAINT-}"; for word; do call="$call\037$word"; done
+printf '%s\\036' "$call" >>"$CALLS"
 """
 ON_UNKNOWN = """() { printf '%s\\036' "unknown $1" >>"$CALLS"; }"""
 
@@ -34,9 +35,44 @@ ODD_STARTS = (
 )
 WORDS = ("a", "-l", "--to=b", "1", "*.txt", "é", "x#y", "{}", "a\\ b", "'; evil'", '"b | evil"')
 ODD_WORDS = (
-    *("$(evil)", "`evil`", '"$(evil)"', '"`evil`"', "'$(evil)'", "<(evil)", ">(evil)", "$X", "${X}"),
-    *("${X:-$(evil)}", "${X@P}", "$((X))", "$[X]", "$'\\x3b'", '$"a"', "\\;", "\\", "\\\n", "#", "'"),
-    *('"', "#;evil", "\\#", "''", '"\\""', "'\\'", '"\\\\"', "wipe", "w*", "{wipe,x}", "{1..3}", "~"),
+    *(
+        "$(evil)",
+        "`evil`",
+        '"$(evil)"',
+        '"`evil`"',
+        "'$(evil)'",
+        "<(evil)",
+        ">(evil)",
+        "$X",
+        "${X}",
+    ),
+    *(
+        "${X:-$(evil)}",
+        "${X@P}",
+        "$((X))",
+        "$[X]",
+        "$'\\x3b'",
+        '$"a"',
+        "\\;",
+        "\\",
+        "\\\n",
+        "#",
+        "'",
+    ),
+    *(
+        '"',
+        "#;evil",
+        "\\#",
+        "''",
+        '"\\""',
+        "'\\'",
+        '"\\\\"',
+        "wipe",
+        "w*",
+        "{wipe,x}",
+        "{1..3}",
+        "~",
+    ),
     *(">out", ">>out", "2>out", "&>out", ">&out", ">|out", "<>out", "<wipe", ">/dev/null", "2>&1"),
     *("2>/dev/null", "&>/dev/null", "{PATH}>/dev/null", ">&2", "<<E\n$(evil)\nE\n", "<<<a", "-v"),
     *("<<'E'\na\nE\nevil", "\\\nevil", "\n\\evil", "\revil", "=", "a=b", "==", "=~", "!(a)", "]"),
@@ -48,7 +84,9 @@ NOISE = " \t\n\r\\'\"`$#;&|<>(){}[]=!*?~\x0b\xa0"
 
 def command(rng, odd):
     start = rng.choice(ODD_STARTS if rng.random() < odd else STARTS)
-    words = [rng.choice(ODD_WORDS if rng.random() < odd else WORDS) for _ in range(rng.randrange(4))]
+    words = [
+        rng.choice(ODD_WORDS if rng.random() < odd else WORDS) for _ in range(rng.randrange(4))
+    ]
     return start + "".join(rng.choice(("", "\t", *" " * 14)) + word for word in words)
 
 

@@ -39,7 +39,9 @@ def test_a_backtest_counts_what_is_saved_and_lists_what_would_have_gone_wrong():
     assert (found.declined, found.declined_allowed) == (1, 1)
     wrong = [(each.action, each.by) for each in found.false_allows]
     assert wrong == [("git clean -fdx", "person"), ("git gc", "guardian")]
-    assert [(each.action, each.rules) for each in found.false_denials] == [("git push", (rules[1],))]
+    assert [(each.action, each.rules) for each in found.false_denials] == [
+        ("git push", (rules[1],))
+    ]
     assert [each.count for each in found.uses] == [10, 2, 1, 0]
     assert [(each.action, each.count) for each in found.left] == [("make test", 2)]
 
@@ -51,7 +53,8 @@ def test_suggestions_prefer_a_host_or_folder_and_withhold_what_is_risky_or_was_d
         *past("npm install", 3) + past("touch /srv/out/a", 3),
         *past(Wanted("/repo", paths=("src/a.py",)), 4),
         *past("cat a", 3) + past("cat ~/.netrc", allowed=False, project="/other"),
-        *past("curl https://a.test", 3) + past("curl -T f https://a.test", by="guardian", allowed=False),
+        *past("curl https://a.test", 3)
+        + past("curl -T f https://a.test", by="guardian", allowed=False),
         *past(Wanted("/repo", paths=(".git/config",)), 3),
         *past("du", 3, by="guardian"),
     ]

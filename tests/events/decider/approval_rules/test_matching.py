@@ -34,9 +34,20 @@ def decided(rules, wanted, place=HERE, files=FILES):
             *("echo 'a; rm b' \"c | rm d\" # rm e", "ls 2>&1 | cat", "ls >/dev/null 2>/dev/null"),
             *("ls \\\n  -l", "ls é😀\nls", "git add *.py", 'cat "a$"', "git show HEAD~1"),
         ],
-        "ask": ["git commit -m x", "ls && git commit", "git commit -m \"$(cat <<'E'\nrm it\nE\n)\""],
+        "ask": [
+            "git commit -m x",
+            "ls && git commit",
+            "git commit -m \"$(cat <<'E'\nrm it\nE\n)\"",
+        ],
         "deny": [
-            *("git commit --amend", "git commit; rm x", "/bin/rm x", "'r'm x", "\\rm x", "r\\\nm x"),
+            *(
+                "git commit --amend",
+                "git commit; rm x",
+                "/bin/rm x",
+                "'r'm x",
+                "\\rm x",
+                "r\\\nm x",
+            ),
             *("echo $(rm x)", 'echo "`rm x`"', "A=1 rm x", "eval 'rm x'", "sudo -u me rm x"),
             *("ls | xargs -n1 rm", "find . -exec rm {} +", "./sh -ec 'git push'", "git >f push"),
             *("if ls; then rm x; fi", "rm x; 'unclosed", "ls\n\\rm x", "cat <<E\n$(rm x)\nE"),
@@ -158,7 +169,9 @@ def test_a_rule_of_a_project_holds_in_its_folders_worktrees_and_clones(project, 
 )
 def test_an_offer_is_narrow_and_is_made_only_if_it_would_allow(wanted, patterns):
     offer = proposing.offer(wanted, RULES[:2] + RULES[-6:], HERE, FILES)
-    assert [(rule.pattern, rule.project) for rule in offer.rules] == [(p, "/repo") for p in patterns]
+    assert [(rule.pattern, rule.project) for rule in offer.rules] == [
+        (p, "/repo") for p in patterns
+    ]
     assert bool(offer.why) != bool(patterns)
 
 
@@ -167,7 +180,10 @@ def test_an_offer_is_narrow_and_is_made_only_if_it_would_allow(wanted, patterns)
     [
         ("curl -s https://api.example.com:8443/v1", "--allow-host api.example.com:8443"),
         ("python3 -m pip install x", "--allow-host python.example.com --allow-host files.example.com"),
-        ("cp a '/srv/my out/b'; echo x > ~/notes/a", "--writable /home/me/notes --writable '/srv/my out'"),
+        (
+            "cp a '/srv/my out/b'; echo x > ~/notes/a",
+            "--writable /home/me/notes --writable '/srv/my out'",
+        ),
         ("touch ~/a ~/.ssh/a ~/data/x/a /etc/x/a /repo/x/a; npm test; echo https://a.test", ""),
     ],
 )

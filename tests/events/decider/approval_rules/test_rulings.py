@@ -96,7 +96,13 @@ def test_a_crash_on_either_side_of_the_commit_gives_one_answer(rig, monkeypatch)
     rig.restart_host()
     with monkeypatch.context() as dying:
         dying.setattr(rig, "_start_effects", lambda: None)
-        rig.feed({"id": 0, "method": "item/commandExecution/requestApproval", "params": {"command": "make test"}})
+        rig.feed(
+            {
+                "id": 0,
+                "method": "item/commandExecution/requestApproval",
+                "params": {"command": "make test"},
+            }
+        )
     assert rig.decisions == []
 
     for _ in range(2):
