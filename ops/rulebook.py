@@ -69,7 +69,7 @@ class Rulebook:
     def _cases(self) -> list[Case]:
         """A fork has copies of its source's approvals, which count once."""
         latest = islice(self._of_latest_sessions(), MAX_APPROVALS)
-        once = {(case.item_id, case.at, case.wanted): case for case in latest}
+        once = {(case.at, case.wanted): case for case in latest}
         return sorted(once.values(), key=lambda case: -case.at)
 
     def _of_latest_sessions(self) -> Iterator[Case]:

@@ -46,6 +46,14 @@ def of_changes(changes: list[Json], cwd: str) -> Wanted:
     return Wanted(cwd, paths=tuple(dict.fromkeys(map(str, filter(None, named)))))
 
 
+def opencodes_files(details: Json) -> tuple[str, ...]:
+    """Those of a patch, as OpenCode itself has read it."""
+    files = (optional(each, dict) or {} for each in optional(details.get("files"), list) or ())
+    return tuple(
+        str(each[key]) for each in files for key in ("filePath", "movePath") if each.get(key)
+    )
+
+
 def of_url(url: object, cwd: str) -> Wanted:
     if (found := _URL.match(optional(url, str) or "")) is None:
         return Wanted(cwd)

@@ -52,8 +52,9 @@ def _shown(redactor: Redactor, ruling: Ruling) -> Ruling:
 def notices(runtime: Runtime, identity: Identity) -> tuple[seen.Noted, ...]:
     """For an agent that is starting."""
     is_unasked = identity.settings.approval_policy == "never" and not identity.is_reviewer
-    rules = runtime.rules() if is_unasked else ()
-    if not (rules and runtime.machine(identity).do(rule_checks.holds_back, rules, identity)):
+    if not (is_unasked and (rules := runtime.rules())):
+        return ()
+    if not runtime.machine(identity).do(rule_checks.holds_back, rules, identity):
         return ()
     return (
         seen.Noted("host:rules-notice", None, Status(NEVER_ASKS, "provider-warning", "warning")),

@@ -4,26 +4,18 @@ from __future__ import annotations
 
 from fnmatch import fnmatchcase
 
-from msgspec.structs import replace
-
-from moorage.actors.codecs import asking, calls, host_tools, jsonrpc, proposals, wants
-from moorage.actors.codecs.acp import dialects, prompts, subagents, tools, updates
+from moorage.actors.codecs import asking, calls, host_tools, jsonrpc, proposals
+from moorage.actors.codecs.acp import dialects, prompts, subagents, tools, updates, wanted
 from moorage.actors.codecs.acp.wire import Wire
 from moorage.actors.codecs.conversation import Request, allows
 from moorage.actors.codecs.opencode.program import required_patterns
 from moorage.actors.codecs.wire import Json, digest, optional, required
 from moorage.events.model.effects import Answer
-from moorage.events.model.rules import Wanted
 from moorage.events.task_tools.tools import NAMESPACE
 from moorage.events.text.cutting import as_json
 
 # What codex-acp asks for beside a command. A standing approval of the command alone lacks them.
 _GRANTS = ("url", "additionalPermissions")
-# With any other, such as `args` or `env`, the text of a command is not all that runs.
-_BESIDE_A_COMMAND = {
-    *("command", "cwd", "directory", "workdir", "description", "timeout"),
-    *("is_background", "run_in_background", "dangerouslyDisableSandbox"),
-}
 
 
 def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> None:
@@ -77,17 +69,9 @@ def _ask(wire: Wire, params: Json, draft: Json, request: Request) -> None:
     elif wire.dialect is dialects.QWEN and (questions := tools.meta_of(call).get("qwenQuestions")):
         wire.ask_questions(name, request, questions)
     else:
-        why, wanted = _why(call, reading, given), _wanted(wire, request, reading, given)
-        if option_id := wire.ask_approval(name, request, reading, tool, why, wanted=wanted):
+        why, asked = _why(call, reading, given), wanted.of_request(wire, draft, reading)
+        if option_id := wire.ask_approval(name, request, reading, tool, why, wanted=asked):
             _decide(wire, about, option_id)
-
-
-def _wanted(wire: Wire, request: Request, reading: calls.Reading, given: Json) -> Wanted:
-    wanted = wants.of_call(reading.category, reading.name, reading.input, wire.link.cwd)
-    is_whole = not request.is_vague
-    if reading.category == "command" and (given or wire.dialect is not dialects.GEMINI):
-        is_whole = bool(given.get("command")) and given.keys() <= _BESIDE_A_COMMAND
-    return replace(wanted, partial=not is_whole)
 
 
 def _mcp_call(wire: Wire, params: Json, draft: Json) -> tuple[str | None, str | None]:

@@ -66,7 +66,9 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
 def _of_command(params: Json, directory: str) -> Wanted:
     connection = optional(params.get("networkApprovalContext"), dict)
     wanted = wants.of_connection(connection, directory) if connection else Wanted(directory)
-    return replace(wanted, command=optional(params.get("command"), str))
+    # Another kind types into a program that already runs, or must have a person's answer.
+    is_partial = wanted.partial or params.get("kind") not in (None, "command")
+    return replace(wanted, command=optional(params.get("command"), str), partial=is_partial)
 
 
 def refuse(wire: Wire, request_id: int | str, code: int, message: str) -> None:

@@ -29,16 +29,18 @@ def _reading(asked: Json, cwd: str) -> calls.Reading:
     return calls.other(asked["permission"], {"patterns": asked.get("patterns"), **details})
 
 
-def _wanted(permission: str, reading: calls.Reading, tool: Tool | None, cwd: str) -> Wanted:
+def _wanted(request: Json, reading: calls.Reading, tool: Tool | None, cwd: str) -> Wanted:
     """A request lacks a command's folder, and one to leave the project says nothing of what for."""
     asked = wants.of_call(reading.category, reading.name, reading.input, cwd)
+    moved = wants.opencodes_files(request.get("metadata") or {})
+    asked = replace(asked, paths=tuple(dict.fromkeys((*asked.paths, *moved))))
     if tool is None or tool.is_huge:
         return replace(asked, partial=reading.category not in asking.TITLES)
     given = tool.call.input if tool.whole_input is None else tool.whole_input
     called = wants.of_call(tool.call.category, tool.call.name, given, cwd)
     paths = tuple(dict.fromkeys((*called.paths, *asked.paths)))
     # `doom_loop` asks whether a call may be made yet again, which no rule for the call answers.
-    differs = permission == "doom_loop" or asked.command not in (None, called.command)
+    differs = request["permission"] == "doom_loop" or asked.command not in (None, called.command)
     return replace(called, paths=paths, partial=differs)
 
 
@@ -64,7 +66,7 @@ def on_permission(wire: Wire, asked: Json) -> None:
         link.early[name] = asked
         keep_newest(link.early, MAX_OPEN_THINGS)
     else:
-        wanted = _wanted(asked["permission"], reading, tool, link.cwd)
+        wanted = _wanted(asked, reading, tool, link.cwd)
         if option_id := wire.ask_approval(name, request, reading, tool, None, wanted=wanted):
             _decide(wire, name, conversation, option_id)
 

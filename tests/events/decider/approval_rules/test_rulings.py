@@ -80,6 +80,13 @@ def test_a_host_rule_answers_for_a_connection_and_not_for_a_command(rig):
     assert [each["id"] for each in rig.answers()] == [0]
 
 
+def test_input_for_a_running_program_is_no_command(rig):
+    rig.create().run()
+    rig.ask_approval(command="make test", kind="writeStdin")
+
+    assert rig.decisions == []
+
+
 def test_nothing_is_allowed_in_a_turn_that_is_being_stopped(rig):
     rig.create().run()
     rig.cancel()
