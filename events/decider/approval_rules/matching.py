@@ -20,6 +20,8 @@ from moorage.events.text.cutting import clip, one_line
 from moorage.events.text.rule_wording import brief
 from moorage.events.text.shell_words import Command
 
+MAX_ARGUMENTS = 512  # each is looked up as a path
+
 _URL = re.compile(r"(https?)://(?:[^/@\s]*@)?([\w.-]+|\[[0-9a-f:.]+])(?::(\d{1,5}))?", re.I | re.A)
 _NO_SCRIPT = shell.Script((), (), (), None)
 
@@ -74,12 +76,15 @@ class Judge:
         own = [rule for rule in rules if rule.project is None or self._is_here(rule.project)]
         self._allowing = [rule for rule in own if rule.decision == "allow"]
         self.restricting = [r for each in ("deny", "ask") for r in own if r.decision == each]
+        self._to_allow = functools.cache(lambda each: paths.to_allow(each, self._root, files))
+        self._to_restrict = functools.cache(lambda each: paths.to_restrict(each, self._root, files))
+        self._forms = functools.cache(self._all_forms)
 
     def _is_here(self, project: str) -> bool:
         if not project.startswith(("/", "~")):
             return fnmatchcase(self._project.removesuffix(".git"), project.removesuffix(".git"))
-        folders = (self._root, self._project)
-        return any(paths.covers(project, each, "/", self._files) for each in folders)
+        glob = paths.with_all_inside(project, "/", self._files)
+        return glob.matches(self._root) or glob.matches(self._project)
 
     def verdict(self, wanted: Wanted) -> Verdict:
         for rule in self.restricting:
@@ -105,10 +110,12 @@ class Judge:
             return any(self._is_covered(rule.path, path, wanted) for path in wanted.paths)
         return self._names(rule, wanted)
 
+    def _all_forms(self, path: str, directory: str) -> set[str]:
+        as_written = posixpath.normpath(posixpath.join(directory, path))
+        return {as_written, *filter(None, self._files.meanings(path, directory))}
+
     def _is_covered(self, pattern: str, path: str, wanted: Wanted) -> bool:
-        as_written = posixpath.normpath(posixpath.join(wanted.directory, path))
-        forms = filter(None, (as_written, *self._files.meanings(path, wanted.directory)))
-        return any(paths.restricts(pattern, each, self._root, self._files) for each in forms)
+        return any(map(self._to_restrict(pattern).matches, self._forms(path, wanted.directory)))
 
     def _names(self, rule: Rule, wanted: Wanted) -> bool:
         if rule.host is not None and wanted.host is not None:
@@ -125,11 +132,11 @@ class Judge:
         commands = (*script.commands, *script.indirect)
         arguments = {each.text for command in commands for each in command[1:]}
         named = {*arguments, *(each.partition("=")[2] for each in arguments), *wanted.paths} - {""}
-        private = self._files.private_folder
-        for path in named:
-            forms = filter(None, self._files.meanings(path, wanted.directory))
-            if any(paths.is_within(each, private) for each in forms):
-                return "It names Moorage's data folder, which no rule allows."
+        if len(arguments) > MAX_ARGUMENTS:
+            return f"It has more than {MAX_ARGUMENTS} arguments, which no rule allows."
+        forms = (form for path in named for form in self._forms(path, wanted.directory))
+        if any(paths.is_within(form, self._files.private_folder) for form in forms):
+            return "It names Moorage's data folder, which no rule allows."
         for rule in self.restricting:
             if self._is_near(rule, commands, named, wanted):
                 return f"It may do what the rule {brief(rule)} holds back, so no rule allows it."
@@ -171,6 +178,4 @@ class Judge:
 
     def _allower_of_path(self, path: str) -> Rule | None:
         allowing = (rule for rule in self._allowing if rule.path)
-        return next(
-            (r for r in allowing if paths.allows(r.pattern, path, self._root, self._files)), None
-        )
+        return next((r for r in allowing if self._to_allow(r.pattern).matches(path)), None)

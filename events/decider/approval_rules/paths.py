@@ -36,6 +36,15 @@ class Files(NamedTuple):
         return found
 
 
+class Glob(NamedTuple):
+    """Each of its `forms` is an absolute pattern, split into its names."""
+
+    forms: tuple[tuple[str, ...], ...]
+
+    def matches(self, path: str) -> bool:
+        return any(_fits(form, path) for form in self.forms)
+
+
 def escaped(path: str) -> str:
     return _WILDCARD.sub(r"[\g<0>]", path)
 
@@ -44,35 +53,37 @@ def is_within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
-def allows(pattern: str, path: str, root: str, files: Files) -> bool:
+def to_allow(pattern: str, root: str, files: Files) -> Glob:
     """Links in the pattern are not followed, since an agent could make one that leads anywhere."""
-    if "/" not in pattern and pattern != "~":
-        pattern = f"**/{pattern}"
+    parts = _anchored(f"**/{pattern}" if _is_bare(pattern) else pattern, root, files)
+    return Glob((parts if _WILDCARD.search(parts[-1]) else (*parts, "**"),))
+
+
+def to_restrict(pattern: str, root: str, files: Files) -> Glob:
+    """A bare name matches in any folder of the machine."""
+    is_anywhere = _is_bare(pattern) or pattern.startswith("**/")
+    return with_all_inside(f"/**/{pattern}" if is_anywhere else pattern, root, files)
+
+
+def with_all_inside(pattern: str, root: str, files: Files) -> Glob:
+    """Both as it is written, and with the links at its start followed."""
     parts = _anchored(pattern, root, files)
-    return _fits(parts if _WILDCARD.search(parts[-1]) else [*parts, "**"], path)
+    fixed = tuple(takewhile(lambda part: not _WILDCARD.search(part), parts))
+    real = tuple(escaped(files.real("/".join(fixed) or "/")).rstrip("/").split("/"))
+    return Glob(tuple((*start, *parts[len(fixed) :], "**") for start in {fixed, real}))
 
 
-def restricts(pattern: str, path: str, root: str, files: Files) -> bool:
-    """A bare name matches in any folder of the machine, and a folder has all that is in it."""
-    if ("/" not in pattern and pattern != "~") or pattern.startswith("**/"):
-        pattern = f"/**/{pattern}"
-    return covers(pattern, path, root, files)
+def _is_bare(pattern: str) -> bool:
+    return "/" not in pattern and pattern != "~"
 
 
-def covers(pattern: str, path: str, root: str, files: Files) -> bool:
-    parts = _anchored(pattern, root, files)
-    fixed = list(takewhile(lambda part: not _WILDCARD.search(part), parts))
-    real = escaped(files.real("/".join(fixed) or "/")).rstrip("/").split("/")
-    return any(_fits([*start, *parts[len(fixed) :], "**"], path) for start in (fixed, real))
-
-
-def _anchored(pattern: str, root: str, files: Files) -> list[str]:
+def _anchored(pattern: str, root: str, files: Files) -> tuple[str, ...]:
     if pattern.partition("/")[0] == "~":
         root, pattern = files.home, f".{pattern[1:]}"
-    return posixpath.normpath(posixpath.join(escaped(root), pattern)).rstrip("/").split("/")
+    return tuple(posixpath.normpath(posixpath.join(escaped(root), pattern)).rstrip("/").split("/"))
 
 
-def _fits(pattern: list[str], path: str) -> bool:
+def _fits(pattern: tuple[str, ...], path: str) -> bool:
     names = path.rstrip("/").split("/")
     taken = {0}  # the numbers of names that the pattern so far can stand for
     for part in pattern:

@@ -23,6 +23,7 @@ MAX_CHARS = 16_384
 MAX_COMMANDS = 128
 MAX_SHELLS = 4  # each started by the one before
 MAX_HEREDOCS = 8
+MAX_OPERATORS = 1024  # among which the parser can take quadratic time to get over an error
 MAX_RUNNERS_WORDS = 16  # of its own, ahead of the command that it runs
 
 _BASH = Language(tree_sitter_bash.language())
@@ -131,6 +132,8 @@ def _parse(text: str) -> Script:
     split, is_plain = shell_words.split(text)
     if len(text) > MAX_CHARS:
         return Script(tuple(split), (), (), f"is longer than {MAX_CHARS:,} characters")
+    if sum(map(text.count, "|&;()<>")) > MAX_OPERATORS:
+        return Script(tuple(split), (), (), f"has more than {MAX_OPERATORS:,} operators")
     root = Parser(_BASH).parse(_defused(text)).root_node
     commands, targets, is_misread = [], [], root.has_error
     obstacle = _UNPARSED if is_misread else None

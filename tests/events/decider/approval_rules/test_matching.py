@@ -7,7 +7,7 @@ import pytest
 from moorage.actors.codecs import wants
 from moorage.actors.machine import rule_checks
 from moorage.events.decider.approval_rules import proposing, shell
-from moorage.events.decider.approval_rules.matching import Judge, Place
+from moorage.events.decider.approval_rules.matching import MAX_ARGUMENTS, Judge, Place
 from moorage.events.decider.approval_rules.paths import Files
 from moorage.events.model.rules import Wanted
 from tests.support.rules import allow, ask, deny
@@ -60,6 +60,8 @@ def decided(rules, wanted, place=HERE, files=FILES):
             *("/tmp/bash -c ls", "bash -c ls x", "for a in b; do ls; done", "ls\rx", "ls\0"),
             *("git -C . push", "git pu{s,}h", "git pus?", "cat ~/.ssh/id", "cat ../home/me/data/x"),
             *("curl https://a.bad.example/x", "ls " + "a" * shell.MAX_CHARS),
+            "ls|" * shell.MAX_OPERATORS + "ls|ls",
+            " ".join(["ls", *map(str, range(MAX_ARGUMENTS + 1))]),
             ";".join(f"ls {n}" for n in range(shell.MAX_COMMANDS + 1)),
             'sh -c "sh -c \'sh -c \\"sh -c ls\\"\'"',
         ],
@@ -72,7 +74,7 @@ def test_a_command_is_allowed_if_all_of_it_is_and_denied_if_any(decision, comman
 
 @pytest.mark.parametrize(
     "text",
-    ["rm {\U00031840", "rm " + "<<a " * 600, f"rm <<{'a' * 1016}\n", "rm " + "$(" * 8000],
+    ["rm {\U00031840", "rm " + "<<a " * 600, f"rm <<{'a' * 1016}\n", "rm " + "$(" * 500],
     ids=["wide character", "many here-documents", "long here-document", "deep"],
 )
 def test_text_that_is_hard_on_the_parser_is_still_read(text):
