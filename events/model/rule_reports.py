@@ -52,7 +52,7 @@ class RuleUse(Shape, frozen=True):
 
 
 class Frequent(Shape, frozen=True):
-    """Approvals that are alike, and why the rules leave them alone."""
+    """Approvals that are alike, and why the rules leave them alone, unless for want of one."""
 
     action: str
     count: int

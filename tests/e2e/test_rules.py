@@ -86,7 +86,7 @@ def test_from_prompts_to_rules(host, script):
     draft.write_text(online["toml"] + '[[rules]]\ncommand = "cat"\ndecision = "allow"\n')
     report = host.cli("rules", "backtest", draft).stdout
     assert "5 of the 6 that people answered" in report
-    assert "these rules would allow:\n  cat a\n" in report
+    assert "these rules would allow:\n      1  cat a\n" in report
     assert host.cli_json("rules", "test", "true")["decision"] == "allow"
     elsewhere = host.cli_json("rules", "test", "true", "--cwd", host.home)
     assert (elsewhere["decision"], elsewhere["rule"]) == (None, None)

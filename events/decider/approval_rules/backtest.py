@@ -12,7 +12,7 @@ from moorage.events.model.rules import Rule
 from moorage.events.text.cutting import clip
 from moorage.events.text.rule_wording import GIST_CHARS, action_of
 
-MAX_FREQUENT = 10
+MAX_FREQUENT = 12
 
 
 def backtest(rules: Sequence[Rule], cases: Sequence[Case]) -> RulesBacktest:
@@ -64,4 +64,4 @@ def _what_is_left(case: Case, judges: Judges) -> tuple[str, str]:
     if obstacle := judge.obstacle(case.wanted):
         return action_of(case.wanted), obstacle
     lacking = proposing.rules_for(case.wanted, judge, case.place, case.files)
-    return ", ".join(rule.pattern for rule in lacking), "No rule allows it."
+    return ", ".join(rule.pattern for rule in lacking), ""

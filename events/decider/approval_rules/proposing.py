@@ -135,7 +135,7 @@ def alternatives(wanted: Wanted, place: Place, files: Files) -> Iterator[str]:
     flags += [f"--writable {shlex.quote(each)}" for each in folders_needed(wanted, place, files)]
     if flags and place.is_sandboxed:
         given = " ".join(flags[:MAX_OFFERED])
-        yield f"To keep it in the sandbox instead, give `moorage run` or `configure`: {given}"
+        yield f"To keep it in the sandbox instead, run or configure the session with `{given}`."
 
 
 def offer(wanted: Wanted, in_force: Sequence[Rule], place: Place, files: Files) -> RuleOffer:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from moorage.events.decider.approval_rules import paths, programs, proposing
 from moorage.events.decider.approval_rules.backtest import backtest, most_frequent
 from moorage.events.decider.approval_rules.history import Case, Judges
+from moorage.events.decider.approval_rules.matching import script_of
 from moorage.events.model import hosts
 from moorage.events.model.rule_reports import RuleSuggestions, Suggestion
 from moorage.events.model.rules import Rule
@@ -81,8 +82,10 @@ def _covers(blank: Suggestion, case: Case, judges: Judges) -> bool:
         return is_needed or judges.of(case).touches(Rule("deny", host=host), wanted)
     if rule:
         return judges.of(case).touches(rule, wanted)
-    folders = proposing.folders_needed(wanted, case.place, case.files)
-    return any(paths.is_within(each, blank.writable or "") for each in folders)
+    script = script_of(wanted)
+    arguments = (each.text for command in script.commands for each in command[1:])
+    named = replace(wanted, paths=(*wanted.paths, *script.targets, *arguments))
+    return judges.of(case).touches(Rule("deny", path=blank.writable), named)
 
 
 def _was_denied(case: Case) -> str:

@@ -141,16 +141,23 @@ def _section(title: str, lines: Iterable[str]) -> list[str]:
 
 
 def _cases(cases: Sequence[Mismatch]) -> Iterator[str]:
+    """The newest of those that are alike stands for them."""
+    alike: dict[object, list[Mismatch]] = {}
     for case in cases:
+        alike.setdefault((case.action, case.by, case.rules), []).append(case)
+    for case, *earlier in alike.values():
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(case.at / 1000))
         who = "a person" if case.by == "person" else "the Guardian"
-        yield f"  {case.action}"
-        yield f"      answered by {who} at {when}, in {short_id(case.session_id)}"
-        yield f"      {', '.join(map(brief, case.rules))}"
+        last = "last " * bool(earlier)
+        yield f"{1 + len(earlier):>7,}  {case.action}"
+        yield f"{'':11}{', '.join(map(brief, case.rules))}"
+        yield f"{'':11}{last}answered by {who} at {when}, in {short_id(case.session_id)}"
 
 
 def _frequent(alike: Sequence[Frequent]) -> Iterator[str]:
-    return (f"{each.count:>7,}  {each.action}\n{'':9}  {each.why}" for each in alike)
+    for each in alike:
+        yield f"{each.count:>7,}  {each.action}"
+        yield from [f"{'':11}{each.why}"] if each.why else ()
 
 
 def suggest(target: Target) -> None:
@@ -167,7 +174,8 @@ def suggest(target: Target) -> None:
         where = "the host's rules.toml" if target.url else data_folder(target.data).rules
         tell(f"Read them, and add those that you want to {where}.")
         tell("An allowed command runs outside the sandbox, with any further arguments.")
-    else:
-        tell(f"No rule to suggest for any {of_all}. It takes three that were allowed.")
+    elif not found.suggestions:
+        tell(f"Nothing to suggest for any {of_all}.")
+        tell("It takes three alike that people allowed.")
     for line in _section("Allowed often, but left to you:", _frequent(found.withheld)):
         tell(line)

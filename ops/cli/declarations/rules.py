@@ -49,7 +49,7 @@ def backtest(
 
 @group.command()
 def suggest(target: Target) -> None:
-    """Print rules for what people have allowed again and again, ready for rules.toml."""
+    """Print rules for what people have allowed again and again."""
     from moorage.ops.cli.commands.rules import suggest
 
     suggest(target)

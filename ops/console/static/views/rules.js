@@ -24,6 +24,14 @@ function ruleView({ command, path, host, tool, reason, source }) {
   );
 }
 
+/** @param {string} text In which backticks stand around code. */
+const sentence = (text) =>
+  h(
+    "p",
+    "",
+    text.split("`").map((part, at) => (at % 2 ? h("code", "", part) : part)),
+  );
+
 /** @param {Approval} body */
 export function rulingView({ ruling }) {
   if (!ruling) return null;
@@ -39,8 +47,8 @@ export function rulingView({ ruling }) {
  */
 export async function offerRules(sessionId, itemId, allow) {
   const { rules, toml, cautions, why } = await call("rules.offer", { sessionId, itemId });
-  const notes = cautions.map((each) => h("p", "", each));
-  if (!rules.length) return toast([h("p", "", `No rule is added. ${why}`), ...notes], "bad");
+  const notes = cautions.map(sentence);
+  if (!rules.length) return toast([sentence(`No rule is added. ${why}`), ...notes], "bad");
   const add = async () => {
     await call("rules.add", { sessionId, itemId, rules });
     await allow();
@@ -49,7 +57,7 @@ export async function offerRules(sessionId, itemId, allow) {
     "Always in this project",
     `Add the ${rules.length > 1 ? "rules" : "rule"} and allow`,
     add,
-    h("p", "", "This goes into ", h("code", "", "rules.toml"), ", and holds for every agent:"),
+    sentence("This goes into `rules.toml`, and holds for every agent:"),
     h("pre", "offered", toml),
     h("div", "verdict", notes),
   );

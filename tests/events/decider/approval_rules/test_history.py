@@ -56,6 +56,7 @@ def test_suggestions_prefer_a_host_or_folder_and_withhold_what_is_risky_or_was_d
         *past("curl https://a.test", 3)
         + past("curl -T f https://a.test", by="guardian", allowed=False),
         *past(Wanted("/repo", paths=(".git/config",)), 3),
+        *past("touch /srv/db/a", 3) + past("rm -r /srv/db", allowed=False),
         *past("du", 3, by="guardian"),
     ]
     risky = ("git status", "make test", "python3.12 x.py", "./run", "sh x", "rm a", "npm ci")
@@ -67,7 +68,8 @@ def test_suggestions_prefer_a_host_or_folder_and_withhold_what_is_risky_or_was_d
         *("packages.example.com", "/srv/out", allow(path="./src/**", project="/repo")),
         *(allow("ls"), allow("kubeinfo pods", project="/repo")),
     ]
-    assert {each.action for each in found.withheld} == {*risky, "cat", "a.test", "./.git/config"}
+    withheld = {*risky, "cat", "a.test", "/srv/db", "./.git/config"}
+    assert {each.action for each in found.withheld} == withheld
     assert found.prompts_saved == 17
     assert len(tomllib.loads(found.toml)["rules"]) == 3
     sandbox = "\n".join(line[1:] for line in found.toml.splitlines() if line.startswith("#   "))

@@ -191,4 +191,4 @@ def test_an_offer_is_narrow_and_is_made_only_if_it_would_allow(wanted, patterns)
 )
 def test_a_wider_sandbox_is_named_where_that_would_do(command, flags):
     said = "".join(proposing.alternatives(Wanted("/repo", command), HERE, FILES))
-    assert said.partition("`configure`: ")[2] == flags
+    assert said.partition("`")[2].removesuffix("`.") == flags
