@@ -8,17 +8,16 @@ from typing import NamedTuple
 
 # One in which the shell substitutes nothing.
 _LITERAL = r"""(?:[^ \t\n'"\\$`;&|<>()]|\\[^\n]|'[^']*+'|"(?:[^"\\$`]|\\[^\n]|\$(?="))*+")++"""
-_IS_LITERAL = re.compile(_LITERAL)
 _PIECE = re.compile(r"""\\(.)|'([^']*)'|"((?:[^"\\]|\\.)*+)"|([^\\'"]+)""", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r'\\([$`"\\])')
 _WILDCARD = re.compile(r"[*?\[]|\{(?!\})")
 # It must follow a blank: in `echo {PATH}>/dev/null`, the shell would assign to PATH.
 HARMLESS_REDIRECTION = r"(?<=[ \t])(?:\d?>&[12]|(?:\d?>>?|&>|<)[ \t]*/dev/null)(?![^ \t\n;&|)])"
-_TOKEN = re.compile(
-    rf"(?P<skipped>[ \t]+|(?<=[ \t])\\\n|#[^\n]*|{HARMLESS_REDIRECTION})"
+# Compiled at its first use, since every command of the CLI imports this file.
+_TOKEN = (
+    rf"(?s)(?P<skipped>[ \t]+|(?<=[ \t])\\\n|#[^\n]*|{HARMLESS_REDIRECTION})"
     rf"|(?P<redirection>\d?[<>]++&?[ \t]*+(?:{_LITERAL})?)"
-    rf"|(?P<end>[;&|()\n])|(?P<word>{_LITERAL})|(?P<other>.)",
-    re.DOTALL,
+    rf"|(?P<end>[;&|()\n])|(?P<word>{_LITERAL})|(?P<other>.)"
 )
 
 
@@ -39,7 +38,7 @@ Command = tuple[Word, ...]
 
 
 def is_literal(source: str) -> bool:
-    return _IS_LITERAL.fullmatch(source) is not None
+    return re.fullmatch(_LITERAL, source) is not None
 
 
 def word(source: str) -> Word:
@@ -55,7 +54,7 @@ def split(text: str) -> tuple[list[Command], bool]:
     """Its commands, and whether it holds no more than those and the operators between them."""
     commands: list[list[Word]] = [[]]
     is_plain = True
-    for token in _TOKEN.finditer(text):
+    for token in re.finditer(_TOKEN, text):
         if token.lastgroup == "word":
             commands[-1].append(word(token[0]))
         elif token.lastgroup == "end" or token[0] == "`":

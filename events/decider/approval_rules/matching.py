@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -78,6 +79,9 @@ class Judge:
         self.restricting = [r for each in ("deny", "ask") for r in own if r.decision == each]
         self._to_allow = functools.cache(lambda each: paths.to_allow(each, self._root, files))
         self._to_restrict = functools.cache(lambda each: paths.to_restrict(each, self._root, files))
+        self._by_program: dict[str, list[Rule]] = defaultdict(list)
+        for rule in (each for each in self._allowing if each.command):
+            self._by_program[_leading_words(rule.pattern)[0]].append(rule)
         self._forms = functools.cache(self._all_forms)
 
     def _is_here(self, project: str) -> bool:
@@ -158,14 +162,15 @@ class Judge:
         )
 
     def allower(self, command: Command) -> Rule | None:
-        allowing = (rule for rule in self._allowing if rule.command)
+        allowing = self._by_program.get(command[0].text, ())
         return next((r for r in allowing if _begins(command, _leading_words(r.pattern))), None)
 
     def _allowers(self, wanted: Wanted) -> Iterator[tuple[str, Rule | None]]:
         """Each part that needs a rule, with the first that allows it."""
         for command in script_of(wanted).commands:
             yield f"`{' '.join(each.source for each in command)}`", self.allower(command)
-        naming = [rule for rule in self._allowing if self._names(rule, wanted)]
+        named = self._allowing if wanted.host or wanted.tool else ()
+        naming = [rule for rule in named if self._names(rule, wanted)]
         by_tool = next((rule for rule in naming if rule.tool), None)
         if wanted.tool and (by_tool or not (wanted.paths or wanted.host)):
             yield f"the tool {wanted.tool}", by_tool

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from moorage.events.decider.approval_rules import paths, programs, proposing
-from moorage.events.decider.approval_rules.backtest import backtest, most_frequent
+from moorage.events.decider.approval_rules.backtest import most_frequent
 from moorage.events.decider.approval_rules.history import Case, Judges
 from moorage.events.decider.approval_rules.matching import script_of
 from moorage.events.model import hosts
@@ -19,35 +19,39 @@ from moorage.events.text.rule_wording import action_of, as_toml, toml_text
 from moorage.events.text.wording import printable
 
 MIN_TIMES = 3
-MAX_SUGGESTIONS = 50
+MAX_WEIGHED = 100
 
 
 def suggest(in_force: Sequence[Rule], cases: Sequence[Case]) -> RuleSuggestions:
-    judges = Judges(in_force)
-    asked = [case for case in cases if case.by == "person" and not judges.verdict(case).ruling]
-    denied = {
-        (case.wanted, case.place): case
-        for case in cases
-        if not case.allowed and case.by in ("person", "guardian")
-    }
+    judges, asked = Judges(in_force), []
     alike: dict[Suggestion, list[Case]] = defaultdict(list)
-    for case in (each for each in asked if each.allowed):
-        for blank in _remedies(case, judges):
+    for case in (each for each in cases if each.by == "person" and not judges.verdict(each).ruling):
+        asked.append(case)
+        for blank in _remedies(case, judges) if case.allowed else ():
             alike[blank].append(case)
-    found: list[Suggestion] = []
-    withheld: Counter[tuple[str, str]] = Counter()
-    for blank, own in sorted(alike.items(), key=lambda pair: -len(pair[1])):
-        if len(own) < MIN_TIMES or len(found) == MAX_SUGGESTIONS:
-            break
-        covered = (case for case in denied.values() if _covers(blank, case, judges))
-        if why := _objection(blank.rule) or next(map(_was_denied, covered), None):
-            subject = blank.rule.pattern if blank.rule else blank.allow_host or blank.writable
-            withheld[subject or "", why] = len(own)
-        else:
-            found.append(_filled(blank, own))
+    often = [blank for blank, own in alike.items() if len(own) >= MIN_TIMES]
+    often = sorted(often, key=lambda blank: -len(alike[blank]))[:MAX_WEIGHED]
+    objections = _objections(often, cases, judges)
+    found = [_filled(blank, alike[blank]) for blank in often if blank not in objections]
     found.sort(key=lambda each: (each.rule is not None, bool(each.rule and each.rule.command)))
-    saved = backtest([*in_force, *(each.rule for each in found if each.rule)], asked).prompts_saved
+    withheld = Counter({(_subject(b), why): len(alike[b]) for b, why in objections.items()})
+    with_these = Judges([*in_force, *(each.rule for each in found if each.rule)])
+    saved = sum(with_these.verdict(case).ruling is not None for case in asked)
     return RuleSuggestions(tuple(found), most_frequent(withheld), len(asked), saved, _toml(found))
+
+
+def _subject(blank: Suggestion) -> str:
+    return blank.rule.pattern if blank.rule else blank.allow_host or blank.writable or ""
+
+
+def _objections(
+    blanks: Sequence[Suggestion], cases: Sequence[Case], judges: Judges
+) -> dict[Suggestion, str]:
+    found = {blank: why for blank in blanks if (why := _objection(blank.rule))}
+    for case in (each for each in cases if not each.allowed and each.by in ("person", "guardian")):
+        covering = [each for each in blanks if each not in found and _covers(each, case, judges)]
+        found |= dict.fromkeys(covering, _was_denied(case))
+    return found
 
 
 def _remedies(case: Case, judges: Judges) -> list[Suggestion]:
