@@ -21,7 +21,7 @@ ONLY_IF_THOROUGH = re.compile(
     r"|test_contract\.py::(?!test_a_turn_gives|test_questions).*\[qwen]"
     r"|test_a_(change_of_mode|turn_that_fails_midway).*\[qwen]"
     r"|test_contract\.py.*\[codex]"
-    r"|test_rules\.py.*\[(qwen|claude-acp)]|test_rules_answer_for_a_fetch.*\[(opencode|acp)]"
+    r"|test_rules\.py.*\[(acp|gemini|qwen|claude-acp)]|test_rules_answer_for_a_f.*\[opencode]"
     r"|(test_finding\.py.*|test_a_spoiled_file_gives.*)\[opencode]"
     r"|(test_finding\.py.*|test_a_required_tool_is_reviewed.*)\[acp]"
 )
