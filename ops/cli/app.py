@@ -21,6 +21,7 @@ from moorage.ops.cli.declarations import (
     host,
     keys,
     listing,
+    rules,
     running,
     sessions,
     store,
@@ -39,7 +40,7 @@ app = typer.Typer(
 )
 # In the order of the help.
 _COMMANDS = (running, listing, approvals, sessions, history, host, console)
-for each in (*_COMMANDS, goal, guardian, keys, store):
+for each in (*_COMMANDS, goal, rules, guardian, keys, store):
     app.add_typer(each.group.typer, name=each.group.name)
 
 

@@ -18,6 +18,7 @@ from moorage.ops.gateway.indexer import Indexer
 from moorage.ops.gateway.keys import Keys
 from moorage.ops.hub import Hub
 from moorage.ops.metrics import Metrics
+from moorage.ops.rulebook import Rulebook
 from moorage.ops.workers import Worker
 
 MAX_TRIALS_AT_ONCE = 8
@@ -36,6 +37,7 @@ class Services:
     browsers: Browsers
     keys: Keys
     indexer: Indexer
+    rulebook: Rulebook
     renderer: Worker
     reader: Worker
     base_url: str

@@ -44,3 +44,19 @@ def test_a_mistake_is_named_in_one_line(tmp_path, text, said):
 def test_another_encoding_is_refused_and_not_guessed(tmp_path):
     with pytest.raises(config.ConfigError, match="Save it as UTF-8"):
         load(tmp_path, SAMPLE.encode("latin-1"))
+
+
+@pytest.mark.parametrize(
+    ("table", "bad", "advice"),
+    [
+        ("[sandbox]\nallow_hosts", "https://example.com", "like registry.example.com"),
+        ("[sandbox]\nallow_hosts", "localhost", "as in localhost:8080"),
+        ("[agents.other]\nallow_hosts", "a.*.com", "like registry.example.com"),
+        ("[sandbox]\nhide", ".ssh", 'like "~/.npm"'),
+        ("[sandbox]\nwritable", "~/cache/*", "no pattern"),
+    ],
+)
+def test_a_bad_host_or_path_is_refused_with_its_line(tmp_path, table, bad, advice):
+    text = f'# not "{bad}"\n{table} = [\n  "{bad}",\n]'
+    with pytest.raises(config.ConfigError, match=f"line 4: .*{advice}"):
+        config.parse(tmp_path / "config.toml", text.encode())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fnmatch import fnmatchcase
 
 from moorage.actors.codecs import asking, calls, host_tools, jsonrpc, proposals
-from moorage.actors.codecs.acp import dialects, prompts, subagents, tools, updates
+from moorage.actors.codecs.acp import dialects, prompts, subagents, tools, updates, wanted
 from moorage.actors.codecs.acp.wire import Wire
 from moorage.actors.codecs.conversation import Request, allows
 from moorage.actors.codecs.opencode.program import required_patterns
@@ -68,8 +68,10 @@ def _ask(wire: Wire, params: Json, draft: Json, request: Request) -> None:
         _decide(wire, about, asking.ACCEPT.id)
     elif wire.dialect is dialects.QWEN and (questions := tools.meta_of(call).get("qwenQuestions")):
         wire.ask_questions(name, request, questions)
-    elif option_id := wire.ask_approval(name, request, reading, tool, _why(call, reading, given)):
-        _decide(wire, about, option_id)
+    else:
+        why, asked = _why(call, reading, given), wanted.of_request(wire, draft, reading)
+        if option_id := wire.ask_approval(name, request, reading, tool, why, wanted=asked):
+            _decide(wire, about, option_id)
 
 
 def _mcp_call(wire: Wire, params: Json, draft: Json) -> tuple[str | None, str | None]:

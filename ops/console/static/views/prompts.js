@@ -6,6 +6,7 @@ import { can } from "../lib/level.js";
 import { mutate } from "../lib/mutations.js";
 import { Rich } from "../lib/rendering.js";
 import { diffsOf } from "./calls.js";
+import { offerRules, rulingView } from "./rules.js";
 import { ask, button, field, form } from "./widgets.js";
 
 /** @import { Approval, Question, Review, ToolCall } from "protocol" */
@@ -85,7 +86,8 @@ function verdictView({ sessionId, itemId, body }) {
 export function outcomeOf(body) {
   const { state, selectedOptionId: chosen, resolvedBy } = body.resolution;
   if (state === "cancelled") return { words: "No longer asked", isYes: false };
-  const by = { host: "the host", guardian: "the Guardian" }[resolvedBy ?? ""] ?? resolvedBy;
+  const by =
+    { host: "the host", guardian: "the Guardian", rule: "a rule" }[resolvedBy ?? ""] ?? resolvedBy;
   if (body.kind === "question" && chosen !== null)
     return { words: `Answered by ${by}`, isYes: true };
   const yes = { accept: "Allowed", acceptForSession: "Allowed for this session" }[chosen ?? ""];
@@ -134,12 +136,15 @@ function answersView({ sessionId, itemId, revision, body }) {
       field("What the agent should do instead", reason),
     );
   };
+  const offer = () => offerRules(sessionId, itemId, () => answer("accept"));
+  const mayOffer = body.wanted && !body.ruling;
   return h(
     "div",
     "answers",
-    body.options.map(({ id, label }) =>
+    body.options.flatMap(({ id, label }) => [
+      id === "decline" && mayOffer && keyed("Always in this project", "p", offer),
       keyed(label, KEYS[id], () => answer(id), id === "accept" ? "primary" : ""),
-    ),
+    ]),
     body.options.some(({ id }) => id === "decline") && keyed("Deny, and say why", "r", explain),
   );
 }
@@ -157,6 +162,7 @@ export function promptView(prompt, call, cwd) {
     "prompt",
     h("p", "asked", body.kind === "approval" ? body.title : body.question),
     body.kind === "approval" && actionView(body, call, cwd),
+    body.kind === "approval" && rulingView(body),
     verdictView(prompt),
     isOpen &&
       (can("approve") ? answersView(prompt) : h("small", "", "This browser cannot answer.")),
