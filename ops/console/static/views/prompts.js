@@ -137,7 +137,7 @@ function answersView({ sessionId, itemId, revision, body }) {
     );
   };
   const offer = () => offerRules(sessionId, itemId, () => answer("accept"));
-  const mayOffer = body.wanted && !body.ruling;
+  const mayOffer = body.wanted && !body.ruling && can("console");
   return h(
     "div",
     "answers",
