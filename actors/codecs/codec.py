@@ -71,6 +71,7 @@ class Codec:
     own_grants: Callable[[Path], Sandbox] = lambda home: Sandbox()  # in the user's settings for it
     applies_own_grants: bool = False  # whatever the host tells it, unless they are denied by name
     knows_ports: bool = True  # else an allowed host is open on every port
+    placeholders: tuple[str, ...] = ()  # globs of what its sandbox puts in the session's directory
     unhonoured: Callable[[Settings], str | None] = lambda settings: None
     # Where setting `home_variable` is not enough.
     with_home: Callable[[Mapping[str, str], str], dict[str, str]] | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
 import os
 import tempfile
@@ -19,6 +20,7 @@ from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.transcripts.reader import Place
 from moorage.actors.codecs.transcripts.rows import Notes, rows
 from moorage.actors.codecs.wire import Json
+from moorage.actors.machine import git, placeholders
 from moorage.actors.machine.sandbox import bubblewrap, confining, fitting
 from moorage.actors.machine.site import Machine, Site
 from moorage.events.model.effects import Open
@@ -35,12 +37,17 @@ def start_agent(site: Site, name: str, opening: Open, orphan_s: float) -> str | 
     """Returns a notice for the journal, if there is one."""
     identity, launch = opening.identity, site.launcher.plan(opening, str(site.private_folder))
     secrets = secrets_in(launch.env) + secrets_in(identity.settings.command_env or {})
+    if identity.settings.sandbox.mode == "workspace-write":
+        access = git.access_for(site, launch.env, identity.settings)
+        more = placeholders.ignored(CODECS[identity.provider].placeholders, identity.cwd, access)
+        launch = dataclasses.replace(launch, env={**launch.env, **more})
     if fitting.is_confined_by_host(identity):
         place = site.launcher.place(identity)
         needs = fitting.needs_of(
             site.launcher.agent(identity.agent), Launch(place.program(), place.env)
         )
         walls = confining.walls_of(site, identity, identity.settings.sandbox, opening.hidden)
+        walls = dataclasses.replace(walls, fixed=opening.fixed)
         launch = confining.confined(launch, walls, site.run(name).folder, needs)
     site.run(name).start(
         launch.command,

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import re
 import time
 
 import msgspec
 from msgspec.structs import replace
 
-from moorage.actors.errors import LaunchError
 from moorage.actors.machine import git as gits
-from moorage.actors.machine import worktrees
+from moorage.actors.machine import unsaved, worktrees
 from moorage.actors.machine.git import Access, GitError
 from moorage.actors.machine.launcher import Agent
 from moorage.actors.machine.runs import Run
@@ -40,7 +38,6 @@ if [ -n "$ref" ] && ! git -C "$part" checkout --quiet "$ref" -- 2>/dev/null; the
 fi
 mv "$part" "$path"
 """
-_UNPUSHED = 'git rev-list --max-count=1 "--exclude=refs/tags/*" --all --not --remotes "$@"'
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
@@ -103,20 +100,6 @@ def abandon(site: Site, identity: Identity) -> None:
     site.discard(run_name(identity.epoch, RUN))
 
 
-def unsaved(clone: Clone, access: Access) -> str | None:
-    """What would be lost with it, in words."""
-    if not (clone.path and os.path.exists(clone.path)):
-        return None
-    try:
-        with gits.opened(clone.path, access) as git:
-            if changed := worktrees.uncommitted(git):
-                return changed
-            own = git(_UNPUSHED, *filter(None, [clone.start]))
-    except LaunchError as error:
-        return f"files whose state is unknown ({error})"
-    return "commits that have not been pushed" if own else None
-
-
 def remove(clone: Clone, access: Access, *, discard: bool) -> None:
-    if clone.path and (discard or unsaved(clone, access) is None):
+    if clone.path and (discard or unsaved.in_clone(clone, access) is None):
         worktrees.remove_tree(clone.path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,14 +10,17 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine import clones, worktrees
+from moorage.actors.machine import clones, own_git, worktrees
 from moorage.actors.machine.git import Access, access_for
 from moorage.actors.machine.launcher import program
 from moorage.actors.machine.sandbox import bubblewrap, fitting
 from moorage.actors.machine.site import Site
+from moorage.actors.machine.unsaved import in_clone, in_worktree
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import Clone, Location, Workplace, Worktree
 from moorage.events.model.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 
 def _find(site: Site, directory: str, roots: tuple[str, ...] | None) -> Path:
@@ -104,6 +108,20 @@ def diff(site: Site, identity: Identity, since_ms: int) -> str | None:
     return worktrees.diff(identity, 0 if is_all_new else since_ms, _access(site, identity.settings))
 
 
+def hand_out(site: Site, identity: Identity) -> None:
+    assert identity.worktree is not None
+    own_git.hand_out(identity.worktree, _access(site, identity.settings))
+
+
+def take_in(site: Site, identity: Identity) -> None:
+    """If it fails, the agent only sees the other branches as they were."""
+    assert identity.worktree is not None
+    try:
+        own_git.take_in(identity.worktree, _access(site, identity.settings))
+    except LaunchError as error:
+        logger.warning("The other branches cannot be fetched into a worktree: %s", error)
+
+
 def repository(site: Site, identity: Identity) -> str | None:
     return worktrees.repository_of(identity.cwd, _access(site, identity.settings))
 
@@ -117,9 +135,9 @@ def unsaved(
 ) -> str | None:
     """What would be lost with them, as a sentence."""
     access = _access(site, settings)
-    if worktree and (lost := worktrees.unsaved(worktree, access)):
+    if worktree and (lost := in_worktree(worktree, access)):
         return f"The worktree {worktree.path} has {lost}. Commit them"
-    if clone and (lost := clones.unsaved(clone, access)):
+    if clone and (lost := in_clone(clone, access)):
         return f"The clone {clone.path} has {lost}. Commit and push them"
     return None
 

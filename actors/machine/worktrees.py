@@ -6,13 +6,14 @@ import os
 import re
 import shutil
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import git as gits
+from moorage.actors.machine import own_git, unsaved
 from moorage.actors.machine.git import CHECKOUT_S, Access, Git, GitError
 from moorage.actors.machine.sandbox.for_git import Grants
 from moorage.events.model.identity import Identity
@@ -56,6 +57,8 @@ git rev-parse -q --verify "refs/heads/$2" >/dev/null || git branch --no-track "$
 git worktree add --quiet --force --force --no-checkout "$1" "$2"
 git -C "$1" rev-parse --absolute-git-dir
 """
+# Not `git worktree repair`, which would take other trees' own git folders for damage.
+_MOVED = '''printf '%s\\n' "$1/.git" > "$(git -C "$1" rev-parse --absolute-git-dir)/gitdir"'''
 _CHECK_OUT = 'GIT_INDEX_FILE="$TMPDIR/index" git read-tree --reset -u HEAD'
 _FORGET = """
 git worktree remove --force "$1" || true
@@ -71,7 +74,7 @@ def is_repository(folder: Path) -> bool:
 
 def repository_of(cwd: str, access: Access) -> str | None:
     with gits.opened(cwd, access) as git:
-        return git.repository()
+        return own_git.source_of(git)
 
 
 def with_baseline(identity: Identity, access: Access) -> Identity:
@@ -98,8 +101,10 @@ def short_name(identity: Identity) -> str:
 
 def with_worktree(identity: Identity, root: Path, access: Access) -> Identity:
     """Only plans it. It is made as the agent first starts."""
+    if identity.worktree:  # of its parent, from whose last commit it starts
+        own_git.hand_out(identity.worktree, access)
     with gits.opened(identity.cwd, access) as git:
-        top, repository = git.top(), git.repository()
+        top, repository = git.top(), own_git.source_of(git)
         # A repository's settings can name any folder as its top.
         if not (top and repository and Path(identity.cwd).is_relative_to(top)):
             raise GitError(f"A worktree needs a git repository, and {identity.cwd} is in none.")
@@ -110,7 +115,7 @@ def with_worktree(identity: Identity, root: Path, access: Access) -> Identity:
     path = root.resolve() / f"{project}-{name}"
     cwd = str(path / os.path.relpath(identity.cwd, top))
     location = replace(identity.location, workspace_id=cwd, workspace_kind="git-worktree")
-    worktree = Worktree(str(path), f"moorage/{name}", repository, start)
+    worktree = Worktree(str(path), f"moorage/{name}", repository, start, may_commit=True)
     return replace(identity, cwd=cwd, location=location, worktree=worktree, baseline=start)
 
 
@@ -126,7 +131,7 @@ def make(worktree: Worktree, cwd: str, access: Access) -> None:
                 _check_out(git, worktree, aside)
                 (aside / path.name).rename(path)
             if aside.exists():
-                git('git worktree repair "$1"', worktree.path, grants=writing)
+                git(_MOVED, worktree.path, grants=writing)
                 shutil.rmtree(aside)
         except OSError as error:
             raise GitError(f"{path} cannot be made: {error.strerror}.") from error
@@ -145,34 +150,16 @@ def _check_out(git: Git, worktree: Worktree, aside: Path) -> None:
     git('cp -p "$TMPDIR/index" "$1/index"', own_folder, grants=writing)
 
 
-def uncommitted(git: Git) -> str | None:
-    if changed := git(f"{_READING}git status --porcelain --untracked-files=all").splitlines():
-        several = f"{len(changed)} files, such as " * (len(changed) > 1)
-        return f"uncommitted changes to {several}{changed[0][3:]}"
-    return None
-
-
-def unsaved(worktree: Worktree, access: Access) -> str | None:
-    """What would be lost with it, in words."""
-    if not os.path.exists(worktree.path):
-        return None
-    try:
-        with gits.opened(worktree.path, access) as git:
-            if changed := uncommitted(git):
-                return changed
-            is_kept = git("git for-each-ref --count=1 --contains HEAD")
-    except LaunchError as error:
-        return f"files whose state is unknown ({error})"
-    return None if is_kept else "commits that are on no branch"
-
-
 def remove(worktree: Worktree, access: Access, *, discard: bool = False) -> None:
     """Its branch stays if it has commits of its own. A worktree that is locked stays too."""
     with _changing, suppress(LaunchError):
-        if discard or unsaved(worktree, access) is None:
+        with suppress(GitError) if discard else nullcontext():
+            own_git.hand_out(worktree, access)
+        if discard or unsaved.in_worktree(worktree, access) is None:
             with gits.opened(worktree.repository, access) as git:
                 if not _is_locked(git, worktree):
                     remove_tree(worktree.path)
+                    remove_tree(str(own_git.folder_of(worktree.path)))
                     named = (worktree.path, worktree.branch, worktree.start)
                     git(_FORGET, *named, grants=gits.writing(worktree.repository))
 

@@ -5,16 +5,19 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from moorage.actors.codecs.registry import CODECS
-from moorage.actors.machine import agent_io
+from moorage.actors.machine import agent_io, workspaces
 from moorage.actors.machine.sandbox import fitting
 from moorage.actors.machine.site import run_name
 from moorage.actors.provider import held_actions
 from moorage.actors.runtime.shared import Runtime
-from moorage.events.model.effects import AgentEffect, Deliver, Open, Rebind
+from moorage.events.model.effects import AgentEffect, Deliver, Open, Rebind, Reply
 from moorage.events.model.identity import Identity
 
 
 def completed(runtime: Runtime, identity: Identity, fence: int, effect: AgentEffect) -> AgentEffect:
+    # A tool's reply may tell of a thread that has committed.
+    if isinstance(effect, Deliver | Reply) and identity.worktree and identity.worktree.may_commit:
+        runtime.machine(identity).do(workspaces.take_in, identity)
     if isinstance(effect, Deliver) and effect.held:
         return held_actions.unredacted(runtime.store, identity, effect)
     if isinstance(effect, Deliver) and identity.node:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from moorage.actors.machine import worktrees
+from moorage.actors.machine import own_git, worktrees
 from moorage.actors.machine.site import Site
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools import jobs
@@ -80,6 +80,12 @@ def _main_of(pointer: Path) -> Path | None:
     """Of a linked worktree. An agent can write such a pointer, but not the one that points back."""
     with suppress(OSError, ValueError, RuntimeError):
         entry = (pointer.parent / _line(pointer).removeprefix("gitdir: ")).resolve()
+        if entry == own_git.folder_of(str(pointer.parent)):
+            users = Path(_line(entry / own_git.ALTERNATES)).parent
+            entries = (users / "worktrees").iterdir()
+            return (
+                users if any(_line(each / "gitdir") == str(pointer) for each in entries) else None
+            )
         is_listed = entry.parent.name == "worktrees"
         if is_listed and Path(os.path.normpath(entry / _line(entry / "gitdir"))) == pointer:
             return entry.parent.parent

@@ -7,6 +7,7 @@ from typing import Any
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.approval_rules import rules as approval_rules
 from moorage.events.decider.approvals import rules as approvals
+from moorage.events.decider.branch import rules as branch
 from moorage.events.decider.children import rules as children
 from moorage.events.decider.cleanup import removals
 from moorage.events.decider.cleanup import rules as cleanup
@@ -55,6 +56,7 @@ SESSION = Kind(
         operations.SLICE,
         agent_process.SLICE,
         workspace.SLICE,
+        branch.SLICE,
         lifecycle.SLICE,
         children.SLICE,
         cleanup.SLICE,

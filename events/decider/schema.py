@@ -11,6 +11,7 @@ from moorage.events.decider.agent_process.types import (
 )
 from moorage.events.decider.approval_rules.types import RuleApplied
 from moorage.events.decider.approvals.types import ApprovalEvent, Prompts, Respond
+from moorage.events.decider.branch.types import BranchEvent, BranchFetched
 from moorage.events.decider.children.types import (
     Cascade,
     ChildrenEvent,
@@ -102,6 +103,7 @@ class State(Stream, frozen=True):
     duty: Duty | None = None  # while it is a reviewer that its parent holds
     operations: tuple[OpenOperation, ...] = ()
     has_files: bool = False
+    branch_due: str | None = None
     cascade: Cascade | None = None
     erasure: Erasure | None = None
 
@@ -161,7 +163,16 @@ Command = (
     | AskReview
     | Trial
 )
-FromRunner = FromTranscript | FromReviewer | ToolReturned | ChildrenListed | Replied | Ran | Checked
+FromRunner = (
+    FromTranscript
+    | FromReviewer
+    | ToolReturned
+    | ChildrenListed
+    | Replied
+    | Ran
+    | Checked
+    | BranchFetched
+)
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
 NotObserved = Command | FromRunner | FromParent | FromHost
 Input = NotObserved | Observed
@@ -171,6 +182,7 @@ Event = (
     LifecycleEvent
     | ProcessEvent
     | WorkspaceEvent
+    | BranchEvent
     | DeliveryEvent
     | TurnEvent
     | OutputEvent

@@ -44,6 +44,7 @@ class Open(Effect, frozen=True):
     copied_from: ForkPoint | None = None
     asking_mode: str | None = None  # of an ACP agent, if config.toml names one
     hidden: tuple[str, ...] = ()  # paths that its sandbox must hide, beside the data folder
+    fixed: tuple[str, ...] = ()  # paths that it must keep from being written
 
 
 class Rebind(Effect, frozen=True):

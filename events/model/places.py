@@ -25,12 +25,16 @@ class AccountHome(Shape, frozen=True):
 
 
 class Worktree(Shape, frozen=True):
-    """A git worktree that the host made of `repository`, on a new branch from `start`."""
+    """A git worktree that the host made of `repository`, on a new branch from `start`.
+
+    With `may_commit`, a sandboxed agent gets a git folder of its own there.
+    """
 
     path: str
     branch: str
     repository: str
     start: str
+    may_commit: bool = False
 
 
 Label = Annotated[str, msgspec.Meta(pattern=r"^[\w./-]{1,256}(=[\w.-]{0,63})?(?![\s\S])")]

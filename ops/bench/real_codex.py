@@ -51,7 +51,9 @@ async def codex(bench: Bench) -> list[Figure]:
             own = await ours.client.describe(ours.session_id)
             named = (own.session_id, "", own.agent, own.provider, own.cwd)
             identity = Identity(*named, own.location, own.account_home, own.settings)
-            same = settings.thread_params(identity, (str(host.folder.path),), Known({}, None), ())
+            same = settings.thread_params(
+                identity, {str(host.folder.path): "deny"}, Known({}, None), ()
+            )
             lanes = {
                 OURS: ours,
                 ALONE: await _alone(host, {"cwd": own.cwd, "sandbox": "workspace-write"}),

@@ -29,5 +29,9 @@ CODEC = Codec(
     with_home=program.with_home,
     own_grants=own_grants.of_claude,
     applies_own_grants=True,
+    placeholders=(
+        *(".bash_profile", ".bashrc", ".profile", ".zprofile", ".zshrc", ".ripgreprc"),
+        *(".gitconfig", ".gitmodules", ".idea", ".vscode", ".mcp.json", ".claude/*"),
+    ),
     transcripts=transcript.TRANSCRIPTS,
 )

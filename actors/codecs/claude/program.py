@@ -59,7 +59,7 @@ def why_no_sandbox(env: Mapping[str, str]) -> str | None:
 
 def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
     identity = opening.identity
-    confined = _confinement(identity, private_folder, opening.hidden)
+    confined = _confinement(identity, private_folder, opening.hidden, opening.fixed)
     command = (*bare.command, *_ARGUMENTS, "--settings", json.dumps(confined))
     command += ("--permission-mode", wire.permission_mode(identity), *_conversation(opening))
     env = {**bare.env, "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
@@ -98,7 +98,9 @@ def _untrusted_file(cwd: Path, env: Mapping[str, str]) -> Path | None:
     return next(filter(os.path.exists, files), None)
 
 
-def _confinement(identity: Identity, private_folder: str, hidden: tuple[str, ...]) -> Json:
+def _confinement(
+    identity: Identity, private_folder: str, hidden: tuple[str, ...], fixed: tuple[str, ...]
+) -> Json:
     """Rules hold back its file tools, and the sandbox its commands. A reviewer runs none."""
     settings, cwd, sandbox = identity.settings, identity.cwd, identity.settings.sandbox
     unread = [f"{private_folder}/**", *hidden, *(f"{path}/**" for path in hidden)]
@@ -113,9 +115,10 @@ def _confinement(identity: Identity, private_folder: str, hidden: tuple[str, ...
     denied = [private_folder, *hidden, *(() if writes else [cwd])]
     if pattern := next((path for path in (*denied, *roots) if set(path) & set("*?[]")), None):
         raise LaunchError(f"Claude Code's sandbox would take {pattern} for a pattern. Rename it.")
-    denied += unwanted.writable_roots
+    denied += (*unwanted.writable_roots, *fixed)
     files = {"denyRead": [private_folder, *hidden], "denyWrite": denied, "allowWrite": roots}
-    permissions["deny"] += [f"Edit(/{path}/**)" for path in unwanted.writable_roots]
+    unwritten = (*fixed, *(f"{path}/**" for path in (*unwanted.writable_roots, *fixed)))
+    permissions["deny"] += [f"Edit(/{path})" for path in unwritten]
     # Both beat an allow rule of the user's or the project's, which the permission mode does not.
     permissions |= (
         {"blockWritesOutsideWorkingDirectories": True} if writes else {"ask": _FILE_TOOLS}

@@ -97,7 +97,8 @@ def needs_fork(effect: Open, error: Json) -> bool:
 def _params(wire: Wire, effect: Open) -> Json:
     link, denied = wire.link, (wire.around.private_folder, *effect.hidden)
     user = link.known or Known()
-    params = settings.thread_params(effect.identity, denied, user, link.required_tools)
+    limits = dict.fromkeys(effect.fixed, "read") | dict.fromkeys(denied, "deny")
+    params = settings.thread_params(effect.identity, limits, user, link.required_tools)
     if effect.bridge and not link.mark.tools:
         params["config"] |= settings.bridged(effect.bridge)
     return params

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from moorage.actors.codecs import attachments, host_tools, proposals
 from moorage.actors.codecs.codex import unreported
 from moorage.actors.codecs.codex.wire import Known
@@ -49,7 +51,7 @@ def of_known_servers(required_tools: tuple[str, ...], user: Known) -> tuple[str,
 
 
 def thread_params(
-    identity: Identity, denied: tuple[str, ...], user: Known, required_tools: tuple[str, ...]
+    identity: Identity, limits: Mapping[str, str], user: Known, required_tools: tuple[str, ...]
 ) -> Json:
     """Every setting, every time: a resume forgets what it is not told."""
     settings = identity.settings
@@ -70,7 +72,7 @@ def thread_params(
         params["sandbox"] = "danger-full-access"
     else:
         config["default_permissions"] = PROFILE
-        config[f"permissions.{PROFILE}"] = _profile(settings.sandbox, denied)
+        config[f"permissions.{PROFILE}"] = _profile(settings.sandbox, limits)
     if is_proxied(settings.sandbox):
         config["features.network_proxy"] = True
     if offers_network(settings):
@@ -145,7 +147,7 @@ def offers_network(settings: Settings) -> bool:
     return shut and not is_proxied(sandbox) and settings.approval_policy == "on-request"
 
 
-def _profile(sandbox: Sandbox, denied: tuple[str, ...]) -> Json:
+def _profile(sandbox: Sandbox, limits: Mapping[str, str]) -> Json:
     writes = sandbox.mode == "workspace-write"
     filesystem = dict.fromkeys(sandbox.writable_roots if writes else (), "write")
     if sandbox.exclude_slash_tmp:
@@ -154,7 +156,7 @@ def _profile(sandbox: Sandbox, denied: tuple[str, ...]) -> Json:
         filesystem[":tmpdir"] = "read"
     return {
         "extends": ":workspace" if writes else ":read-only",
-        "filesystem": filesystem | dict.fromkeys(denied, "deny"),
+        "filesystem": filesystem | dict(limits),
         "network": _network(sandbox),
     }
 

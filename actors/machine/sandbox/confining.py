@@ -35,11 +35,12 @@ class Walls:
     hidden: Sequence[str]
     env: Mapping[str, str]
     also_reads: Sequence[str] = ()
+    fixed: Sequence[str] = ()
 
 
 def walls_of(site: Site, identity: Identity, sandbox: Sandbox, hidden: Sequence[str]) -> Walls:
     env, tree = site.launcher.session_environment(identity), identity.worktree
-    also = (identity.account_home.path, *([tree.repository] if tree else ()))
+    also = (identity.account_home.path, *([tree.repository, tree.path] if tree else ()))
     return Walls(sandbox, identity.cwd, site.private_folder, hidden, env, also)
 
 
@@ -56,6 +57,7 @@ def confined(launch: Launch, walls: Walls, run_folder: Path, needs: Needs | None
         private=paths.outermost((private, folder.parent)),
         scratch=folder / SCRATCH,
         used=_used(launch, walls),
+        fixed=list(map(Path, walls.fixed)),
         of_run=(folder / bridge.SOCKET, folder / bridge.DEFINITIONS) if needs else (),
     )
     loading = {k: v for k, v in launch.env.items() if k.startswith(_LOADER_VARIABLES)}

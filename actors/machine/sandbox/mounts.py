@@ -27,6 +27,7 @@ class Files:
     private: Sequence[Path]
     scratch: Path
     used: Sequence[Path]
+    fixed: Sequence[Path] = ()
     of_run: Sequence[Path] = ()
 
 
@@ -39,7 +40,7 @@ def planned(files: Files, needs: Needs, env: Mapping[str, str]) -> dict[Path, Mo
     own = _agents_own(needs, files.scratch, env)
     hidden = [path for path in files.hidden if path not in own]
     sockets = _sockets(mounts | dict.fromkeys((*hidden, *files.private), EMPTY) | own, opened)
-    git = _of_git(files.cwd) if files.writes_cwd else []
+    git = [*files.fixed, *(_of_git(files.cwd) if files.writes_cwd else ())]
     mounts |= dict.fromkeys(paths.holders(opened, (*hidden, *files.private, *git, *own)), WRITE)
     mounts |= dict.fromkeys(git, READ) | own
     (blank := files.scratch / "blank").touch()

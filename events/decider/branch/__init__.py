@@ -1,0 +1,1 @@
+"""Showing a sandboxed agent's commits in the user's repository."""
