@@ -1,0 +1,1 @@
+"""Freeing the files of a session that has been archived for long."""

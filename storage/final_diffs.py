@@ -1,0 +1,23 @@
+"""The diff of a session whose files have been freed. Like its images, it is a file of its own."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TypeVar
+
+import msgspec
+
+from moorage.storage.folder import DataFolder, write_private
+
+T = TypeVar("T")
+
+
+def save(folder: DataFolder, session_id: str, diff: object) -> None:
+    folder.diffs.mkdir(mode=0o700, exist_ok=True)
+    write_private(folder.diffs / session_id.lower(), msgspec.msgpack.encode(diff))
+
+
+def load(folder: DataFolder, session_id: str, kind: type[T]) -> T | None:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.msgpack.decode((folder.diffs / session_id.lower()).read_bytes(), type=kind)
+    return None
