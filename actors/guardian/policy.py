@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from moorage.actors.codecs.registry import CODECS
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine.launcher import Launcher
+from moorage.actors.machine.projects import is_repository
 from moorage.actors.machine.site import Machine, Site
-from moorage.actors.machine.worktrees import is_repository
 from moorage.actors.tuning import MAX_POLICY_CHARS, GuardianSettings
 from moorage.events.decider.schema import State
 from moorage.events.model import envelope

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -19,9 +20,11 @@ from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.transcripts.reader import Place
 from moorage.actors.codecs.transcripts.rows import Notes, rows
 from moorage.actors.codecs.wire import Json
+from moorage.actors.errors import LaunchError
+from moorage.actors.machine import projects
 from moorage.actors.machine.sandbox import bubblewrap, confining, fitting
 from moorage.actors.machine.site import Machine, Site
-from moorage.events.model.effects import Open
+from moorage.events.model.effects import Open, Run
 from moorage.events.model.identity import Identity
 from moorage.events.model.items import Block, ImageBlock
 from moorage.events.model.settings import Sandbox
@@ -29,11 +32,14 @@ from moorage.events.task_tools import tools
 from moorage.events.text.redaction import Redactor, secrets_in
 
 PART_BYTES = 4 * 2**20
+UNCONFINED = "No sandbox starts on this machine, so this runs with full access, as the agent does."
 
 
 def start_agent(site: Site, name: str, opening: Open, orphan_s: float) -> str | None:
     """Returns a notice for the journal, if there is one."""
     identity, launch = opening.identity, site.launcher.plan(opening, str(site.private_folder))
+    if not identity.is_reviewer:
+        launch = dataclasses.replace(launch, env={**launch.env, **site.variables(identity)})
     secrets = secrets_in(launch.env) + secrets_in(identity.settings.command_env or {})
     if fitting.is_confined_by_host(identity):
         place = site.launcher.place(identity)
@@ -57,15 +63,26 @@ def start_agent(site: Site, name: str, opening: Open, orphan_s: float) -> str | 
 def start_command(
     site: Site,
     name: str,
-    identity: Identity,
-    command: Sequence[str],
+    run: Run,
     fixed_env: Mapping[str, str] | None,
     orphan_s: float,
-    sandbox: Sandbox | None,
     hide: fitting.Hide,
 ) -> None:
-    env = site.launcher.session_environment(identity) if fixed_env is None else fixed_env
-    launch = Launch(tuple(command), env)
+    """With no `sandbox`, it is not confined."""
+    identity, sandbox, script = run.identity, run.sandbox, run.command
+    own = site.launcher.session_environment(identity) if fixed_env is None else fixed_env
+    env = {**own, **site.variables(identity), **run.env}
+    if sandbox and sandbox.is_open:
+        try:
+            bubblewrap.program()
+            sandbox = replace(sandbox, mode="workspace-write", network_access=True)
+        except LaunchError:
+            sandbox, script = None, f"echo '{UNCONFINED}'\n{script}"
+    if sandbox and run.caches:
+        folder, variables = projects.package_cache(site.worktree_root, identity)
+        sandbox = replace(sandbox, writable_roots=(*sandbox.writable_roots, folder))
+        env |= variables
+    launch = Launch(("/bin/sh", "-c", f"exec </dev/null 2>&1\n{script}"), env)
     if sandbox:
         hidden = list(map(str, fitting.hidden(site, identity, hide, by_host=True)))
         walls = confining.walls_of(site, identity, sandbox, hidden)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
+from moorage.actors.machine import ports, projects
 from moorage.actors.machine.launcher import Launcher
 from moorage.actors.machine.runs import Run, RunHandle
 from moorage.events.model import refusals
@@ -73,6 +74,15 @@ class Site:
 
     def run(self, name: str) -> Run:
         return Run(self.runs / name)
+
+    def variables(self, identity: Identity) -> dict[str, str]:
+        """What a session's agent and commands are told of their workspace."""
+        port = ports.claim(self.private_folder / "ports", identity.epoch, self._has_runs)
+        told = {"MOORAGE_SOURCE": projects.source_of(identity)}
+        return told | ({"MOORAGE_PORT": str(port)} if port else {})
+
+    def _has_runs(self, epoch: str) -> bool:
+        return any(self.runs.glob(run_name(epoch, "*")))
 
     def scratch(self, name: str) -> Path:
         """For what a run makes and then moves among the worktrees."""

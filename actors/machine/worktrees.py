@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import git as gits
 from moorage.actors.machine.git import CHECKOUT_S, Access, Git, GitError
+from moorage.actors.machine.projects import is_repository
 from moorage.actors.machine.sandbox.for_git import Grants
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import Worktree
@@ -62,11 +63,6 @@ git worktree remove --force "$1" || true
 if [ "$(git rev-parse "refs/heads/$2")" = "$3" ]; then how=-D; else how=-d; fi
 git branch $how "$2"
 """
-
-
-def is_repository(folder: Path) -> bool:
-    """A sandbox may put an empty `.git` wherever it lets commands write."""
-    return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git/HEAD")
 
 
 def repository_of(cwd: str, access: Access) -> str | None:

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import agent_io
@@ -24,6 +25,7 @@ from moorage.events.text.redaction import Redactor
 from moorage.storage.log import Loaded
 
 LINES_KEPT, LINE_CHARS = 200, 2000
+MAX_STREAMED_CHARS = 256 * 1024
 POLL_S, RETRY_S = 0.2, 1
 MIN_PATIENCE_MS = 2000  # to read the end of one that finished while no host ran
 
@@ -42,7 +44,7 @@ class _Follower(Actor[None]):
         self,
         runtime: Runtime,
         effect: effects.Run,
-        report: Callable[[effects.Ran], object],
+        report: Callable[[effects.Result], object],
     ) -> None:
         super().__init__()
         self._runtime = runtime
@@ -53,6 +55,7 @@ class _Follower(Actor[None]):
         self._starting = threading.Lock()
         self._tail: deque[str] = deque(maxlen=LINES_KEPT)
         self._redactor, self._held = Redactor([runtime.token]), ""
+        self._unsent, self._sent_chars, self._sent_at = "", 0, 0
         self.effect = effect
         self.called_off = threading.Event()
         self.log_fields = {"session_id": identity.session_id}
@@ -72,6 +75,7 @@ class _Follower(Actor[None]):
             exit_code = None
             self._tail.append(f"The command could not be run to its end: {error}")
         if not self.called_off.is_set():
+            self._stream()
             self._report(effects.Ran(self.effect.id, exit_code, "\n".join(self._tail)))
 
     def _ride_out_outages(self) -> int | None:
@@ -94,14 +98,13 @@ class _Follower(Actor[None]):
         with self._starting:
             if not (self._run.was_started() or self.called_off.is_set()):
                 own, host = identity.settings.command_env, runtime.settings()
+                as_check = sandbox_for_checks(identity, by_default=host.sandbox.confine_checks)
                 runtime.machine(identity).do(
                     agent_io.start_command,
                     run_name(identity.epoch, self.effect.id),
-                    identity,
-                    ("/bin/sh", "-c", f"exec </dev/null 2>&1\n{self.effect.command}"),
+                    replace(self.effect, sandbox=self.effect.sandbox or as_check),
                     host.command_env if own is None else own,
                     runtime.tuning.orphan_seconds,
-                    sandbox_for_checks(identity, by_default=host.sandbox.confine_checks),
                     host.sandbox.hide,
                 )
 
@@ -110,6 +113,7 @@ class _Follower(Actor[None]):
         connection, greeting, data = self._run.attach(0)
         self._redactor, self._held = Redactor([runtime.token, *greeting.memo]), ""
         self._tail.clear()
+        self._unsent, self._sent_chars = "", 0
         deadline = max(self._deadline_ms, runtime.now_ms() + MIN_PATIENCE_MS)
         with closing(connection):
             while not self.called_off.is_set() and runtime.now_ms() < deadline:
@@ -120,6 +124,8 @@ class _Follower(Actor[None]):
                         self._keep(ended.stderr)
                         return ended.status
                     self._keep(record[1:].decode(errors="replace") if record[:1] == b"o" else "…")
+                if self._unsent and abs(runtime.now_ms() - self._sent_at) >= POLL_S * 1000:
+                    self._stream()
                 if select.select([connection], [], [], POLL_S)[0]:
                     if not (more := connection.recv(65536)):
                         if self._run.is_kept():
@@ -131,7 +137,16 @@ class _Follower(Actor[None]):
 
     def _keep(self, line: str) -> None:
         released, self._held = self._redactor.release(f"{self._held[:65536]}{line}\n")
-        self._tail.extend(each[:LINE_CHARS] for each in released.splitlines() if each)
+        lines = [each[:LINE_CHARS] for each in released.splitlines() if each]
+        self._tail.extend(lines)
+        if self.effect.streams and self._sent_chars + len(self._unsent) < MAX_STREAMED_CHARS:
+            self._unsent += "".join(f"{each}\n" for each in lines)
+
+    def _stream(self) -> None:
+        if text := self._unsent:
+            self._report(effects.Printed(self.effect.id, self._sent_chars, text))
+            self._unsent, self._sent_chars = "", self._sent_chars + len(text)
+            self._sent_at = self._runtime.now_ms()
 
     def on_exit(self, failure: BaseException | None) -> None:
         if failure:

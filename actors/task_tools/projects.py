@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from moorage.actors.machine import worktrees
+from moorage.actors.machine.projects import is_repository
 from moorage.actors.machine.site import Site
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools import jobs
@@ -71,7 +71,7 @@ def _repositories(site: Site, directories: set[str]) -> dict[str, str]:
 def repository_of(directory: Path) -> str:
     """Read from the files, since a listing asks this of every session, and git is slow to start."""
     for folder in (directory, *directory.parents):
-        if worktrees.is_repository(folder):
+        if is_repository(folder):
             return str(_main_of(folder / ".git") or folder / ".git")
     return str(directory)
 

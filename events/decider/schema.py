@@ -74,7 +74,7 @@ from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturn
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
 from moorage.events.decider.workspace.types import WorkspaceEvent
 from moorage.events.model import slice as slices
-from moorage.events.model.effects import Ran, Replied, TimerFired
+from moorage.events.model.effects import Printed, Ran, Replied, TimerFired
 from moorage.events.model.identity import HostDefaults, Identity
 from moorage.events.model.stream import Record, Restored, Stream
 
@@ -161,7 +161,16 @@ Command = (
     | AskReview
     | Trial
 )
-FromRunner = FromTranscript | FromReviewer | ToolReturned | ChildrenListed | Replied | Ran | Checked
+FromRunner = (
+    FromTranscript
+    | FromReviewer
+    | ToolReturned
+    | ChildrenListed
+    | Replied
+    | Printed
+    | Ran
+    | Checked
+)
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
 NotObserved = Command | FromRunner | FromParent | FromHost
 Input = NotObserved | Observed

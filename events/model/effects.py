@@ -5,6 +5,7 @@ An effect's id is the same for as long as it is owed, and never comes back once 
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import msgspec
@@ -16,6 +17,7 @@ from moorage.events.model.items import Block
 from moorage.events.model.operation import Once
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.reviews import Held
+from moorage.events.model.settings import Sandbox
 from moorage.events.model.stream import ALARMS, Row
 
 
@@ -174,12 +176,29 @@ class Replied(Result, frozen=True, tag="replied"):
 
 class Run(Effect, frozen=True):
     """Runs a shell command once, under a keeper, with the machine, directory and environment of
-    `identity`. With no `timeout_s` it has as long as a goal's check."""
+    `identity`, and the variables in `env`.
+
+    With no `timeout_s` or no `sandbox`, it has that of a goal's check. A `sandbox` of full access
+    stands for the usual one with the network, or for none on a machine where none can start.
+    With `caches` it can also write its project's package cache. With `streams`, its output comes
+    as `Printed` while it runs.
+    """
 
     identity: Identity
     command: str
     began_at: int
     timeout_s: float | None = None
+    sandbox: Sandbox | None = None
+    env: Mapping[str, str] = {}
+    caches: bool = False
+    streams: bool = False
+
+
+class Printed(Result, frozen=True, tag="printed"):
+    """Redacted output, from the character `start` on. A new host begins again at 0."""
+
+    start: int
+    text: str
 
 
 class Ran(Result, frozen=True, tag="ran"):

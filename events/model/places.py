@@ -25,12 +25,17 @@ class AccountHome(Shape, frozen=True):
 
 
 class Worktree(Shape, frozen=True):
-    """A git worktree that the host made of `repository`, on a new branch from `start`."""
+    """A git worktree that the host made of `repository`, on a new branch from `start`.
+
+    `source` is the main checkout. `base` is the name by which `start` was asked for.
+    """
 
     path: str
     branch: str
     repository: str
     start: str
+    source: str | None = None
+    base: str | None = None
 
 
 Label = Annotated[str, msgspec.Meta(pattern=r"^[\w./-]{1,256}(=[\w.-]{0,63})?(?![\s\S])")]

@@ -113,6 +113,9 @@ class Node:
         own = self.worktrees.plan(self, own, None, new_worktree=own.unplaced.new_worktree)
         return Workplace(own.cwd, location, own.account_home, worktree=own.worktree)
 
+    def variables(self, own):
+        return {}
+
     def discard(self, name):
         """Only a clone is discarded, and the model has none."""
 

@@ -39,7 +39,7 @@ class Walls:
 
 def walls_of(site: Site, identity: Identity, sandbox: Sandbox, hidden: Sequence[str]) -> Walls:
     env, tree = site.launcher.session_environment(identity), identity.worktree
-    also = (identity.account_home.path, *([tree.repository] if tree else ()))
+    also = (identity.account_home.path, *((tree.repository, tree.source or "") if tree else ()))
     return Walls(sandbox, identity.cwd, site.private_folder, hidden, env, also)
 
 

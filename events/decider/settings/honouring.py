@@ -27,6 +27,16 @@ def honoured(
     return replace(settings, sandbox=Sandbox("danger-full-access"))
 
 
+def sandbox_for_setup(identity: Identity, *, network: bool = True) -> Sandbox:
+    """For a project's own commands, which write the workspace even if the agent may not."""
+    sandbox = identity.held_to or identity.settings.sandbox
+    if sandbox.is_open:
+        return sandbox
+    roots = sandbox.writable_roots if sandbox.mode == "workspace-write" else ()
+    reaches = network or sandbox.network_access
+    return replace(sandbox, mode="workspace-write", writable_roots=roots, network_access=reaches)
+
+
 def sandbox_for_checks(identity: Identity, *, by_default: bool) -> Sandbox | None:
     """Of a session that has no sandbox, a confined check gets the usual one and the network."""
     wanted, sandbox = (
