@@ -13,6 +13,7 @@ from moorage.actors.runtime.commands import CommandRunner
 from moorage.actors.runtime.runners import RunnerTable, TellRunner
 from moorage.actors.session.deleting import ChildrenRunner, RemovalRunner
 from moorage.actors.session.importer import ImportRunner
+from moorage.actors.session.setup import ProjectRunner
 from moorage.actors.session.workspace import WorkspaceRunner
 from moorage.actors.task_tools.runner import ToolRunner
 from moorage.actors.task_tools.toolbox import ToolboxMessage
@@ -20,6 +21,7 @@ from moorage.events.decider.children.types import ListChildren
 from moorage.events.decider.cleanup.types import RemoveFiles
 from moorage.events.decider.guardian.types import ReviewerEffect
 from moorage.events.decider.imports.types import ReadTranscript
+from moorage.events.decider.setup.types import ReadProject
 from moorage.events.decider.tool_calls.types import RunTool
 from moorage.events.decider.workspace.types import PrepareWorkspace
 from moorage.events.model import effects
@@ -30,6 +32,7 @@ def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
         effects.Tell: TellRunner,
         effects.Run: CommandRunner,
         PrepareWorkspace: WorkspaceRunner,
+        ReadProject: ProjectRunner,
         ReadTranscript: ImportRunner,
         ReviewerEffect: ReviewRunner,
         RunTool: partial(ToolRunner, toolbox),

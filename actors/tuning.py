@@ -83,6 +83,7 @@ class Tuning(msgspec.Struct, frozen=True):
     recovery_timeout_seconds: Seconds = 10
     overload_retry_seconds: Seconds = 300
     check_timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=12 * 3600)] = 1800
+    setup_timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=12 * 3600)] = 1800
     resume_after_usage_limit: bool = False
     max_prompt_bytes: Annotated[int, msgspec.Meta(ge=1, le=200_000)] = 16_000
     max_thread_depth: Count = 3

@@ -6,12 +6,11 @@ import os
 import re
 import time
 
-import msgspec
 from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import git as gits
-from moorage.actors.machine import worktrees
+from moorage.actors.machine import worktree_plans, worktrees
 from moorage.actors.machine.git import Access, GitError
 from moorage.actors.machine.launcher import Agent
 from moorage.actors.machine.runs import Run
@@ -44,11 +43,6 @@ _UNPUSHED = 'git rev-list --max-count=1 "--exclude=refs/tags/*" --all --not --re
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
-class _Exit(msgspec.Struct):
-    status: int
-    stderr: str
-
-
 def project_name(url: str) -> str:
     last = re.split(r"[/:]", url.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
     return re.sub(r"[^\w.-]", "_", last).lstrip(".")[:64] or "repository"
@@ -59,7 +53,7 @@ def make(site: Site, identity: Identity, clone: Clone, *, only_remote: bool) -> 
     if only_remote and clone.url.lower().startswith(("/", "file:")):
         raise GitError("With `allowed_roots` in config.toml, a local path cannot be cloned.")
     name, env = run_name(identity.epoch, RUN), _environment(site, identity, only_remote)
-    folder = f"{project_name(clone.url)}-{worktrees.short_name(identity)}"
+    folder = f"{project_name(clone.url)}-{worktree_plans.short_name(identity)}"
     path, run = site.worktree_root.resolve() / folder, site.run(name)
     if not (path.exists() or run.was_started()):
         try:
@@ -90,12 +84,10 @@ def _environment(site: Site, identity: Identity, only_remote: bool) -> dict[str,
 
 
 def _why_ended(run: Run) -> str | None:
-    is_kept, offset, last = run.is_kept(), 0, b""
-    while lines := run.read_left_behind(offset):
-        offset, last = offset + len(lines), lines.split(b"\n")[-2]
-    if not last.startswith(b"x"):
-        return None if is_kept else "git was lost before it had finished."
-    ended = msgspec.json.decode(last[1:], type=_Exit)
+    if (ended := run.ending()) is None:
+        return None
+    if ended.status is None:
+        return "git was lost before it had finished."
     return f"It was stopped, or took over {TIMEOUT_S} s." if ended.status < 0 else ended.stderr
 
 

@@ -9,15 +9,19 @@ such files.
 from __future__ import annotations
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from moorage.actors.errors import LaunchError
+from moorage.actors.machine import projects
 from moorage.actors.machine.sandbox import for_git, paths
 from moorage.actors.machine.sandbox.bubblewrap import ADVICE, SYSTEM_PATH
 from moorage.actors.machine.sandbox.for_git import Grants, Sandbox
@@ -40,7 +44,9 @@ _VARIABLES = {
     "GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1",  # a file that is not in its store stays a pointer
     "LC_ALL": "C",
 }
-_INHERITED = ("HOME", "XDG_CONFIG_HOME")
+_INHERITED = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")
+
+changing = threading.Lock()  # git's own locks make the second of two changes fail, not wait
 
 
 class GitError(LaunchError):
@@ -68,25 +74,34 @@ def access_for(site: Site, env: Mapping[str, str], settings: Settings) -> Access
 class Git:
     def __init__(self, cwd: str, access: Access, box: Sandbox) -> None:
         self._cwd, self._access, self._box = cwd, access, box
-        self._settings = _SETTINGS
-        listed = self._look_up("config", "-z", "--show-scope", "--name-only", "--list") or ""
-        words = listed.split("\0")
-        self._settings = _SETTINGS | {
-            name: "false" if name.endswith("required") else ""
-            for scope, name in zip(words[::2], words[1::2], strict=False)
-            if scope in ("local", "worktree") and name.startswith("filter.")
-        }
+        self._refusal = ""  # why the last look-up failed
+        # Strict settings would keep git out of a repository's own folder, which the user let it in.
+        is_its_folder = os.path.isfile(os.path.join(cwd, "HEAD")) and os.path.isdir(f"{cwd}/refs")
+        own = {"safe.bareRepository": "all", "safe.directory": cwd}
+        self._settings = _SETTINGS | (own if is_its_folder else {})
 
     def _look_up(self, *words: str) -> str | None:
         """Only for what reads settings and starts no program, and so needs no sandbox."""
-        with suppress(GitError):
+        try:
             if trusted := shutil.which("git", path=SYSTEM_PATH):
                 return self._run([trusted, "-C", self._cwd, *words], self._environment())
             return self('git "$@"', *words)
-        return None
+        except GitError as error:
+            self._refusal = str(error)
+            return None
 
     def top(self) -> str | None:
-        return self._look_up("rev-parse", "--show-toplevel")
+        """None outside a repository. Raises GitError in one that git will not work in."""
+        found = self._look_up("rev-parse", "--show-toplevel")
+        if found is None and "safe.directory" in self._refusal:
+            top = projects.top_of(self._cwd)
+            raise GitError(
+                f"git refuses {top} for its dubious ownership: it belongs to another user. If you "
+                f"trust that user, run: git config --global --add safe.directory {shlex.quote(top)}"
+            )
+        if found is None and re.search("bad config|bad [a-z]+ config|unknown repo", self._refusal):
+            raise GitError(self._refusal)
+        return found
 
     def repository(self) -> str | None:
         """The folder that holds its objects and refs."""
@@ -106,13 +121,16 @@ class Git:
         `$TMPDIR` is theirs, and lasts from one call to the next.
         """
         command = ["/bin/sh", "-ec", f'cd -- "$0"\n{script}', self._cwd, *arguments]
-        env = self._environment()
+        return self._run(*self.confined(command, grants or {}), timeout_s, given)
+
+    def confined(self, command: Sequence[str], grants: Grants) -> tuple[list[str], dict[str, str]]:
+        """The command line and the environment that run it."""
         if (trouble := self._box.trouble()) is None:
-            command, env = self._box.wrap(command, env, grants or {})
-        elif self._access.settings.sandbox.mode != "danger-full-access":
+            return self._box.wrap(command, self._environment(), grants)
+        if self._access.settings.sandbox.mode != "danger-full-access":
             cause = f"git must run in a sandbox, and none starts here: {trouble}"
             raise GitError(f"{cause.removesuffix('.')}. {ADVICE}")
-        return self._run(command, env, timeout_s, given)
+        return list(command), self._environment()
 
     def _environment(self) -> dict[str, str]:
         env = {name: self._access.env[name] for name in _INHERITED if name in self._access.env}

@@ -19,6 +19,7 @@ from typing import Protocol
 
 import msgspec
 import psutil
+from msgspec.structs import replace
 
 from moorage.actors import bridge, keeper
 from moorage.actors.errors import LaunchError
@@ -36,6 +37,14 @@ class Greeting(msgspec.Struct, frozen=True):
     pid: int
     end: int
     memo: list[str]
+
+
+class Ending(msgspec.Struct, frozen=True):
+    """How a command ended, with its output. It has no `status` if its keeper was lost."""
+
+    status: int | None
+    stderr: str = ""
+    lines: list[str] = []
 
 
 class RunHandle(Protocol):
@@ -153,6 +162,17 @@ class Run:
                 if b"\n" in chunk:
                     break
         return bytes(data[: data.rfind(b"\n") + 1])
+
+    def ending(self) -> Ending | None:
+        """For a command that prints little, and that nobody attaches to. None while it runs."""
+        is_kept, spool = self.is_kept(), b""
+        while more := self.read_left_behind(len(spool)):
+            spool += more
+        records = spool.split(b"\n")[:-1]
+        if not (records and records[-1].startswith(b"x")):
+            return None if is_kept else Ending(None)
+        lines = [each[1:].decode(errors="replace") for each in records if each.startswith(b"o")]
+        return replace(msgspec.json.decode(records[-1][1:], type=Ending), lines=lines)
 
     def end(self, agent: tuple[int, float] | None) -> str | None:
         """Kills whatever is left of the run. Returns the doubt, if it may not all be gone."""

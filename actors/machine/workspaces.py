@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine import clones, worktrees
+from moorage.actors.machine import checkouts, clones, worktree_plans, worktrees
 from moorage.actors.machine.git import Access, access_for
 from moorage.actors.machine.launcher import program
 from moorage.actors.machine.sandbox import bubblewrap, fitting
@@ -45,20 +45,32 @@ def located(site: Site, identity: Identity, machine: str) -> tuple[str, Location
 
 
 def with_files(
-    site: Site, identity: Identity, launch_env: Mapping[str, str] | None, *, new_worktree: bool
+    site: Site,
+    identity: Identity,
+    launch_env: Mapping[str, str] | None,
+    *,
+    new_worktree: bool,
+    base: str | None = None,
+    branch: str | None = None,
 ) -> Identity:
+    """A new worktree is only planned here. It is made and set up as the agent first starts."""
     env = site.launcher.environment(site.launcher.agent(identity.agent), launch_env)
     access = access_for(site, env, identity.settings)
     if new_worktree:
-        return worktrees.with_worktree(identity, site.worktree_root, access)
+        return worktree_plans.with_worktree(identity, site.worktree_root, access, base, branch)
     return worktrees.with_baseline(identity, access)
 
 
-def make_worktree(site: Site, identity: Identity) -> None:
-    assert identity.worktree is not None
+def make_worktree(site: Site, identity: Identity) -> list[str]:
+    """Returns notes on what it lacks. Raises HeldUpError while it is being checked out."""
     env = site.launcher.session_environment(identity)
-    access = access_for(site, env, identity.settings)
-    worktrees.make(identity.worktree, identity.cwd, access)
+    return checkouts.make(site, identity, access_for(site, env, identity.settings))
+
+
+def abandon(site: Site, identity: Identity) -> None:
+    """Ends a clone or a checkout that is under way."""
+    clones.abandon(site, identity)
+    checkouts.abandon(site, identity, _access(site, identity.settings))
 
 
 def objection(site: Site, identity: Identity) -> str | None:
@@ -92,7 +104,8 @@ def place(site: Site, identity: Identity, machine: str) -> Workplace:
         return Workplace(path, location, home, clone.start, None, clone)
     cwd, location = located(site, identity, machine)
     found = replace(identity, cwd=cwd, location=location)
-    found = with_files(site, found, env, new_worktree=wanted.new_worktree)
+    named = {"base": wanted.base, "branch": wanted.branch}
+    found = with_files(site, found, env, new_worktree=wanted.new_worktree, **named)
     return Workplace(found.cwd, found.location, home, found.baseline, found.worktree)
 
 
@@ -128,6 +141,7 @@ def remove(
     site: Site, settings: Settings, worktree: Worktree | None, clone: Clone | None, *, discard: bool
 ) -> None:
     if worktree:
+        checkouts.remove_part(worktree, _access(site, settings))
         worktrees.remove(worktree, _access(site, settings), discard=discard)
     if clone and not (worktree and os.path.exists(worktree.path)):
         clones.remove(clone, _access(site, settings), discard=discard)

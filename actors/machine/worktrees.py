@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,12 +14,10 @@ from moorage.actors.errors import LaunchError
 from moorage.actors.machine import git as gits
 from moorage.actors.machine.git import CHECKOUT_S, Access, Git, GitError
 from moorage.actors.machine.projects import is_repository
-from moorage.actors.machine.sandbox.for_git import Grants
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import Worktree
 
 MAX_DIFF_BYTES = gits.MAX_OUTPUT_BYTES
-_changing = threading.Lock()  # git's own locks make the second of two changes fail, not wait
 
 # Git LFS stores every file that it is asked about.
 _READING = 'git() { command git -c lfs.storage="$TMPDIR/lfs" "$@"; }\n'
@@ -51,13 +48,6 @@ base=$(git rev-parse -q --verify "$2^{{tree}}" || git rev-parse -q --verify 'HEA
 git diff --no-ext-diff --no-textconv --no-color --ignore-submodules=dirty \\
     --src-prefix=a/ --dst-prefix=b/ "$base"
 """
-# Twice --force, since an attempt that was cut off has left its entry behind, maybe locked.
-_ADD = """
-git rev-parse -q --verify "refs/heads/$2" >/dev/null || git branch --no-track "$2" "$3"
-git worktree add --quiet --force --force --no-checkout "$1" "$2"
-git -C "$1" rev-parse --absolute-git-dir
-"""
-_CHECK_OUT = 'GIT_INDEX_FILE="$TMPDIR/index" git read-tree --reset -u HEAD'
 _FORGET = """
 git worktree remove --force "$1" || true
 if [ "$(git rev-parse "refs/heads/$2")" = "$3" ]; then how=-D; else how=-d; fi
@@ -88,59 +78,6 @@ def _stored_tree(git: Git, repository: str) -> str | None:
     return found[1] if found else None
 
 
-def short_name(identity: Identity) -> str:
-    return f"{identity.session_id[:8].lower().strip('-')}-{identity.epoch[:4]}"
-
-
-def with_worktree(identity: Identity, root: Path, access: Access) -> Identity:
-    """Only plans it. It is made as the agent first starts."""
-    with gits.opened(identity.cwd, access) as git:
-        top, repository = git.top(), git.repository()
-        # A repository's settings can name any folder as its top.
-        if not (top and repository and Path(identity.cwd).is_relative_to(top)):
-            raise GitError(f"A worktree needs a git repository, and {identity.cwd} is in none.")
-        if not (start := git("git rev-parse -q --verify HEAD || true")):
-            raise GitError(f"A worktree starts from a commit, and {top} has none yet.")
-    name = short_name(identity)
-    project = re.sub(r"[^\w.-]", "_", Path(repository.removesuffix("/.git")).name)
-    path = root.resolve() / f"{project}-{name}"
-    cwd = str(path / os.path.relpath(identity.cwd, top))
-    location = replace(identity.location, workspace_id=cwd, workspace_kind="git-worktree")
-    worktree = Worktree(str(path), f"moorage/{name}", repository, start)
-    return replace(identity, cwd=cwd, location=location, worktree=worktree, baseline=start)
-
-
-def make(worktree: Worktree, cwd: str, access: Access) -> None:
-    """It is checked out aside and then moved, so it is either whole or not there."""
-    path = Path(worktree.path)
-    aside, writing = path.with_name(f".part-{path.name}"), gits.writing(worktree.repository)
-    with _changing, gits.opened(worktree.repository, access) as git:
-        try:
-            if not path.exists():
-                shutil.rmtree(aside, ignore_errors=True)
-                aside.mkdir(parents=True)
-                _check_out(git, worktree, aside)
-                (aside / path.name).rename(path)
-            if aside.exists():
-                git('git worktree repair "$1"', worktree.path, grants=writing)
-                shutil.rmtree(aside)
-        except OSError as error:
-            raise GitError(f"{path} cannot be made: {error.strerror}.") from error
-    if not Path(os.path.realpath(cwd)).is_relative_to(path):
-        raise GitError(f"In the last commit, {cwd} is a link that leads out of the worktree.")
-    with suppress(OSError):
-        os.makedirs(cwd, exist_ok=True)  # git keeps no empty or ignored folder
-
-
-def _check_out(git: Git, worktree: Worktree, aside: Path) -> None:
-    tree, writing = str(aside / Path(worktree.path).name), gits.writing(worktree.repository)
-    grants: Grants = {**writing, str(aside): "write"}
-    own_folder = git(_ADD, tree, worktree.branch, worktree.start, grants=grants)
-    grants = {str(aside): "write", f"{tree}/.git": "read"}
-    git(f'cd "$1"\n{_CHECK_OUT}', tree, grants=grants, timeout_s=CHECKOUT_S)
-    git('cp -p "$TMPDIR/index" "$1/index"', own_folder, grants=writing)
-
-
 def uncommitted(git: Git) -> str | None:
     if changed := git(f"{_READING}git status --porcelain --untracked-files=all").splitlines():
         several = f"{len(changed)} files, such as " * (len(changed) > 1)
@@ -164,7 +101,7 @@ def unsaved(worktree: Worktree, access: Access) -> str | None:
 
 def remove(worktree: Worktree, access: Access, *, discard: bool = False) -> None:
     """Its branch stays if it has commits of its own. A worktree that is locked stays too."""
-    with _changing, suppress(LaunchError):
+    with gits.changing, suppress(LaunchError):
         if discard or unsaved(worktree, access) is None:
             with gits.opened(worktree.repository, access) as git:
                 if not _is_locked(git, worktree):

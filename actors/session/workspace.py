@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine import clones, workspaces
+from moorage.actors.machine import workspaces
 from moorage.actors.machine.site import HeldUpError
 from moorage.actors.provider import delays
 from moorage.actors.runtime.runners import Runner
@@ -11,6 +11,7 @@ from moorage.actors.runtime.shared import Runtime
 from moorage.events.decider.agent_process.types import Observed
 from moorage.events.decider.workspace.types import PrepareWorkspace
 from moorage.events.model import observations as seen
+from moorage.events.model.items import Status
 from moorage.storage.log import Loaded
 
 RETRY_S = 1
@@ -27,7 +28,7 @@ class WorkspaceRunner(Runner[PrepareWorkspace]):
 
     def _observed(self, effect: PrepareWorkspace) -> delays.Told:
         try:
-            return (_prepare(self.scene.runtime, effect),)
+            return _prepare(self.scene.runtime, effect)
         except LaunchError as error:
             return (seen.Gone(str(error), lasting=True),)
         except HeldUpError as held:
@@ -35,14 +36,15 @@ class WorkspaceRunner(Runner[PrepareWorkspace]):
             return delays.changed(effect.delay, held.delay, effect.identity.node)
 
 
-def _prepare(runtime: Runtime, effect: PrepareWorkspace) -> seen.Observation:
+def _prepare(runtime: Runtime, effect: PrepareWorkspace) -> delays.Told:
     identity = effect.identity
     if effect.stopping:
         if not identity.placement:  # a node's is swept
-            clones.abandon(runtime.site, identity)
-        return delays.NOT_STARTED
+            runtime.site.do(workspaces.abandon, identity)
+        return (delays.NOT_STARTED,)
     machine = runtime.admit(identity)
     if identity.unplaced:
-        return seen.Placed(machine.do(workspaces.place, identity, machine.name))
-    machine.do(workspaces.make_worktree, identity)
-    return seen.WorktreeReady()
+        return (seen.Placed(machine.do(workspaces.place, identity, machine.name)),)
+    notes = machine.do(workspaces.make_worktree, identity)
+    noted = (seen.Noted(None, None, Status(each, "provider-warning", "warning")) for each in notes)
+    return *noted, seen.WorktreeReady()

@@ -27,6 +27,7 @@ from moorage.events.decider.output import rules as output
 from moorage.events.decider.output.types import OutputEvent, only_append
 from moorage.events.decider.schema import CleanupCommit, CleanupState, Commit, State
 from moorage.events.decider.settings import rules as settings
+from moorage.events.decider.setup import rules as setup
 from moorage.events.decider.tool_calls import rules as tool_calls
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.workspace import rules as workspace
@@ -55,12 +56,13 @@ SESSION = Kind(
         operations.SLICE,
         agent_process.SLICE,
         workspace.SLICE,
+        setup.SLICE,
         lifecycle.SLICE,
         children.SLICE,
         cleanup.SLICE,
     ),
     rules_version=2,
-    state_version=7,
+    state_version=8,
     frequent=(*members(OutputEvent), UsageCounted),
     quiet=only_append,
     passive={HostStarted: lambda state: state.goals.is_active},  # then it has set a goal's clock

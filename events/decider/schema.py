@@ -70,6 +70,7 @@ from moorage.events.decider.lifecycle.types import (
 from moorage.events.decider.operations.types import OpenOperation, OperationEvent
 from moorage.events.decider.output.types import OutputEvent, Work
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
+from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
 from moorage.events.decider.workspace.types import WorkspaceEvent
@@ -102,6 +103,7 @@ class State(Stream, frozen=True):
     duty: Duty | None = None  # while it is a reviewer that its parent holds
     operations: tuple[OpenOperation, ...] = ()
     has_files: bool = False
+    setup: Setup = Setup()
     cascade: Cascade | None = None
     erasure: Erasure | None = None
 
@@ -167,6 +169,7 @@ FromRunner = (
     | ToolReturned
     | ChildrenListed
     | Replied
+    | ProjectRead
     | Printed
     | Ran
     | Checked
@@ -180,6 +183,7 @@ Event = (
     LifecycleEvent
     | ProcessEvent
     | WorkspaceEvent
+    | SetupEvent
     | DeliveryEvent
     | TurnEvent
     | OutputEvent

@@ -18,6 +18,19 @@ class Unplaced(Value, frozen=True):
     directory: str | None
     roots: tuple[str, ...] | None = None
     new_worktree: bool = False
+    base: str | None = None
+    branch: str | None = None
+
+
+class SetupWanted(Value, frozen=True):
+    """The session that sets a workspace up, which its forks and threads then share.
+
+    With no `command`, it runs the project's. Without `network`, it has only the session's own.
+    """
+
+    session_id: str
+    command: str | None = None
+    network: bool = True
 
 
 class Identity(Value, frozen=True):
@@ -49,6 +62,7 @@ class Identity(Value, frozen=True):
     clone: Clone | None = None
     unplaced: Unplaced | None = None
     own_grants: Sandbox | None = None
+    setup: SetupWanted | None = None
 
     @property
     def node(self) -> str | None:

@@ -72,7 +72,11 @@ class Workplace(Shape, frozen=True):
 
 
 class Delay(Shape, frozen=True):
-    """Why an agent cannot start or be reached. `text` completes "Waiting for"."""
+    """Why an agent cannot start or be reached. `text` completes "Waiting for".
+
+    The kind `clone` also stands for each later `step` of making a workspace.
+    """
 
     kind: Literal["room", "node", "clone"]
     text: str
+    step: str | None = None

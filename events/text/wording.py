@@ -76,7 +76,10 @@ def name_of(session: Session) -> str:
 def status_of(session: Session) -> str:
     flags = session.status.active_flags or ()
     if delay := session.status.waiting_for:
-        return {"room": "needs room", "node": "node lost", "clone": "cloning"}[delay.kind]
+        if delay.step is None:
+            return {"room": "needs room", "node": "node lost", "clone": "cloning"}[delay.kind]
+        if not flags:
+            return "checking out" if delay.step == "checkout" else "setting up"
     if session.status.type == "systemError" and session.provider_handle is None:
         return "not started"
     if flags:

@@ -57,7 +57,9 @@ class Follower:
         self._tasks.append(asyncio.create_task(work))
         return self._tasks[-1]
 
-    async def follow(self, *, until_done: bool) -> Settled | Gesture | None:
+    async def follow(
+        self, *, until_done: bool, until_asked: bool = False
+    ) -> Settled | Gesture | None:
         """Returns what ended it: the session's rest, a gesture, or None when it was closed."""
         try:
             self._spawn(self.screen_for.listen(self._gestures.put_nowait))
@@ -66,7 +68,7 @@ class Follower:
             endings = [self._spawn(self._obey()), updates]
             if until_done:
                 endings.insert(
-                    1, self._spawn(self._client.wait(self._session_id, until_asked=False))
+                    1, self._spawn(self._client.wait(self._session_id, until_asked=until_asked))
                 )
             await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             ending: Settled | Gesture | None = next(

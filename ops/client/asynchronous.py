@@ -167,10 +167,14 @@ class Client:
         repo: str | None = None,
         ref: str | None = None,
         placement: Placement | None = None,
+        base: str | None = None,
+        branch: str | None = None,
+        setup: str | None = None,
     ) -> Session:
         """A second call with the same `key` returns the first one's session.
 
-        With `repo`, it works in a new clone of that, and not in `cwd`.
+        With `repo`, it works in a new clone of that, and not in `cwd`. `base` and `branch` imply
+        `worktree`. `setup` is run before the agent starts, in place of the project's command.
         """
         if ref and not repo:
             raise UsageError("A ref needs a repository to be cloned.")
@@ -181,7 +185,8 @@ class Client:
             fields["repository"] = {"url": repo} | ({"ref": ref} if ref else {})
         fields |= {"settings": settings and _as_sent(settings), "idempotencyKey": key}
         fields |= {"resumeFrom": resume_from and protocol.ResumeFrom(resume_from)}
-        fields |= {"newWorktree": worktree or None}
+        fields |= {"newWorktree": worktree or base is not None or branch is not None or None}
+        fields |= {"base": base, "branch": branch, "setup": setup}
         made = await self._transport.mutate(
             protocol.CREATE,
             session_id or str(uuid.uuid4()),
@@ -652,7 +657,9 @@ class Client:
         # A message that was not taken starts nothing, so only notices of a wait can follow it.
         page = (await self.history(session_id, limit=1)).page
         while page.has_older and any(
-            getattr(each.body, "presentation", None) == PLACEMENT for each in page.items
+            getattr(each.body, "presentation", None) == PLACEMENT
+            or each.item_id.startswith("host:setup-")
+            for each in page.items
         ):
             page = (await self.history(session_id, "before", page.window.next_cursor, 1)).page
         submissions = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from moorage.actors.machine import clones
+from moorage.actors.machine import checkouts, clones
 from moorage.actors.machine.site import run_name
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.kinds import SESSION
@@ -41,6 +41,7 @@ def demand_of(state: State) -> Demand | None:
     parts: list[int | str] = [e.id for e in SESSION.pending(state) if type(e) is effects.Run]
     if own.phase != "none":
         parts.append(clones.RUN if identity.unplaced else own.fence)
+        parts += [checkouts.RUN] if identity.worktree and not state.has_files else []
     if not parts:
         return None
     return Demand(

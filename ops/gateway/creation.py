@@ -20,7 +20,7 @@ from moorage.actors.runtime.shared import Runtime
 from moorage.events.decider.settings.honouring import honoured
 from moorage.events.model import refusals
 from moorage.events.model.conversation import OpaqueHandle, ProviderHandle, conversation_id
-from moorage.events.model.identity import Identity, Unplaced
+from moorage.events.model.identity import Identity, SetupWanted, Unplaced
 from moorage.events.model.places import ANY_NODE, LOCAL, AccountHome, Clone, Location, Placement
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.settings import Settings, SettingsPatch
@@ -64,7 +64,8 @@ def identify(
         if made_up:
             return identity
         env, new_worktree = params.launch_env, params.new_worktree
-        return workspaces.with_files(site, identity, env, new_worktree=new_worktree)
+        named = {"base": params.base, "branch": params.branch}
+        return workspaces.with_files(site, identity, env, new_worktree=new_worktree, **named)
     except (LaunchError, ValueError) as error:
         return Refusal(refusals.INVALID, str(error))
 
@@ -90,6 +91,7 @@ def _unplaced(
         name, wanted = repository.url, Unplaced(None, config.allowed_roots)
     else:
         name, wanted = _workspace(params, config)
+    is_set_up = params.setup or params.new_worktree or repository
     return Identity(
         session_id=params.envelope.session_id,
         epoch=new_epoch(),
@@ -102,6 +104,7 @@ def _unplaced(
         placement=placement,
         clone=Clone(repository.url, repository.ref) if repository else None,
         unplaced=wanted,
+        setup=SetupWanted(params.envelope.session_id, params.setup) if is_set_up else None,
     )
 
 
@@ -219,4 +222,6 @@ def _workspace(params: CreateParams, config: Config) -> tuple[str, Unplaced]:
     if not configured and not name.startswith("/"):
         raise ValueError(f"{name!r} is neither an absolute path nor a workspace in config.toml.")
     roots = None if configured else config.allowed_roots
-    return name, Unplaced(configured or name, roots, params.new_worktree)
+    return name, Unplaced(
+        configured or name, roots, params.new_worktree, params.base, params.branch
+    )

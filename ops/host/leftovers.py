@@ -6,6 +6,7 @@ import os
 import shutil
 from contextlib import suppress
 
+from moorage.actors.machine import checkouts
 from moorage.actors.machine.runs import Run
 from moorage.actors.machine.site import run_name
 from moorage.actors.runtime.commands import owed_runs
@@ -42,6 +43,8 @@ def _remove_ended_runs(folder: DataFolder, store: Store) -> None:
         ended -= owed_runs(kind_of(address), state)
         if isinstance(state, State) and state.lifecycle.identity:
             ended.discard(run_name(state.identity.epoch, state.process.fence))
+            if not state.has_files:
+                ended.discard(run_name(state.identity.epoch, checkouts.RUN))
     for name in ended:
         Run(folder.runs / name).remove()
 

@@ -10,6 +10,7 @@ import msgspec
 from moorage.events.model.base import Environment, Name, Nothing, Shape
 from moorage.events.model.conversation import ProviderHandle
 from moorage.events.model.places import AccountHome, Location, Placement
+from moorage.events.model.projects import ShellCommand
 from moorage.events.model.results import Archived, Attached
 from moorage.events.model.settings import Settings
 from moorage.ops.protocol.base import (
@@ -20,6 +21,8 @@ from moorage.ops.protocol.base import (
     Worktree,
     session_method,
 )
+
+Revision = Annotated[str, msgspec.Meta(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
 
 
 class ResumeFrom(Shape, frozen=True):
@@ -56,6 +59,9 @@ class CreateParams(MutationParams, frozen=True):
     new_worktree: bool = False
     repository: Repository | None = None
     placement: Placement | None = None
+    base: Revision | None = None
+    branch: Revision | None = None
+    setup: ShellCommand | None = None
 
     def __post_init__(self) -> None:
         attaching = (self.location, self.provider, self.account_home, self.runtime_kind)
@@ -68,6 +74,10 @@ class CreateParams(MutationParams, frozen=True):
             raise ValueError("`placement` is for a new conversation")
         if self.new_worktree and (self.resume_from or not self.worktree):
             raise ValueError("`newWorktree` is for a new conversation, in a `worktree`")
+        if (self.base or self.branch) and not self.new_worktree:
+            raise ValueError("`base` and `branch` need `newWorktree`")
+        if self.setup and (self.resume_from or not is_named):
+            raise ValueError("`setup` is for a new conversation")
 
 
 class EnsureParams(MutationParams, frozen=True):

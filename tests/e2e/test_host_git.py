@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from moorage.actors.machine import worktrees
+from moorage.actors.machine import worktree_plans
 from moorage.actors.machine.git import Access, GitError
 from moorage.actors.machine.sandbox import for_git
 from moorage.ops.scripted.steps import HostTool, Shell
@@ -162,6 +162,6 @@ def test_with_no_working_sandbox_git_runs_only_for_a_session_that_has_none(cold_
     own = replace(identity(), cwd=str(host.work))
 
     with pytest.raises(GitError, match=r"none starts here.*user namespaces"):
-        worktrees.with_worktree(own, host.root, Access(host.data, host.env, UNASKED))
-    planned = worktrees.with_worktree(own, host.root, Access(host.data, host.env, UNSANDBOXED))
+        worktree_plans.with_worktree(own, host.root, Access(host.data, host.env, UNASKED))
+    planned = worktree_plans.with_worktree(own, host.root, Access(host.data, host.env, UNSANDBOXED))
     assert planned.baseline == host.git("rev-parse", "HEAD").strip()

@@ -116,9 +116,6 @@ class Node:
     def variables(self, own):
         return {}
 
-    def discard(self, name):
-        """Only a clone is discarded, and the model has none."""
-
     def run(self, name):
         if "-check-" in name:
             return self.commands.setdefault(name, runs.Command(self.world))

@@ -23,6 +23,7 @@ class Worktrees:
         self.stand_ins = {
             workspaces.with_files: self.plan,
             workspaces.make_worktree: self._make,
+            workspaces.abandon: lambda *_: None,
             workspaces.unsaved: self._unsaved,
             workspaces.remove: self._remove,
         }
@@ -35,6 +36,7 @@ class Worktrees:
     def _make(self, _site, own):
         blocking.wait()
         self.is_saved.setdefault(own.worktree.path, True)
+        return []
 
     def work_in(self, path):
         """An agent edits files, or commits them."""

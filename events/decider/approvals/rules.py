@@ -10,6 +10,7 @@ from moorage.events.decider.agent_process.types import AgentEnded
 from moorage.events.decider.approval_rules import rules as approval_rules
 from moorage.events.decider.approvals import show
 from moorage.events.decider.approvals.types import (
+    HOSTS_OWN,
     AnswerHandedOver,
     OwedAnswer,
     Prompt,
@@ -166,6 +167,7 @@ def evolve(prompts: Prompts, event: Event, at: int) -> Prompts:
                 OwedAnswer(prompt.request, option_id, after_message_id, reason)
                 for prompt in prompts.blocking
                 if prompt.item_id == item_id and (resolution.state == "resolved" or refused)
+                if prompt.request != HOSTS_OWN
             )
             still_open = tuple(prompt for prompt in prompts.open if prompt.item_id != item_id)
             return Prompts(still_open, prompts.answers + owed)

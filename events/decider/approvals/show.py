@@ -8,6 +8,7 @@ from moorage.events.decider.agent_process.show import ends_agent
 from moorage.events.decider.agent_process.types import AgentEnded
 from moorage.events.decider.approval_rules.types import RuleApplied
 from moorage.events.decider.approvals.types import (
+    HOSTS_OWN,
     AnswerHandedOver,
     ApprovalEvent,
     PromptRaised,
@@ -43,7 +44,8 @@ def words(event: ApprovalEvent, story: Story) -> Told:
         subject = bare_command(body.detail or "") if isinstance(body, Approval) else body.question
         story.remember(event.item_id, clip(subject, SUBJECT_CHARS) if is_approval else "")
         title = f"{body.title} " if isinstance(body, Approval) else ""
-        return Told("agent", "approval", f"asks {name}: {title}{subject}")
+        asker: Party = "host" if event.request == HOSTS_OWN else "agent"
+        return Told(asker, "approval", f"asks {name}: {title}{subject}")
     asked, since = story.subjects.pop(event.item_id, (None, 0))
     waited = "" if asked is None else f" after {took(story.at - since)}"
     party: Party = "guardian" if event.resolution.resolved_by == "guardian" else story.by
@@ -70,6 +72,8 @@ def cause(event: ApprovalEvent, commit: Commit) -> Cause | None:
             if any(isinstance(e, RuleApplied) and e.item_id == item_id for e in commit.events):
                 return latest(RuleApplied)
             return latest(OverrideUsed) if overridden else review_step(item_id)
+        case PromptRaised(request=request) if request == HOSTS_OWN:
+            return lambda e: True  # the event before it says why
         case PromptRaised(body=body, turn_id=turn_id):
             tool = body.tool_item_id if isinstance(body, Approval) else None
             return start_of(tool) if tool else turn_of(turn_id)

@@ -9,6 +9,8 @@ from moorage.events.model.items import Approval, Question, Resolution, Review
 from moorage.events.model.operation import Once
 from moorage.events.model.reviews import Terms
 
+HOSTS_OWN = "host:own"  # the `request` of a prompt that no agent is owed the answer to
+
 
 class Respond(Once, frozen=True, tag="respond"):
     """`settled` is the journal's word on a prompt that is no longer open."""

@@ -66,6 +66,9 @@ class RunRequest:
     budget: int | None = None
     check: str | None = None
     worktree: bool = False
+    base: str | None = None
+    branch: str | None = None
+    setup: str | None = None
     repo: str | None = None
     ref: str | None = None
     on: tuple[str, ...] = ()
@@ -124,6 +127,8 @@ def _with_source_checked(request: RunRequest) -> RunRequest:
         if request.ref is not None:
             raise UsageError("--ref needs --repo.")
         return request
+    if request.base or request.branch:
+        raise UsageError("--base and --branch are for a worktree. With --repo, use --ref.")
     if request.cwd or request.worktree:
         raise UsageError("--repo makes a directory of its own, so it takes no --cwd or --worktree.")
     repo = os.path.abspath(request.repo) if os.path.exists(request.repo) else request.repo
@@ -158,7 +163,7 @@ async def _run(
             return 0
         screen = screen_for(target, client, session, sys.stderr)
         ending = await Follower(client, screen, gestures, launch_env(target)).follow(
-            until_done=True
+            until_done=True, until_asked=settings.headless
         )
         if ending is None:
             ending = await client.wait(session.session_id)
@@ -208,6 +213,9 @@ async def _start(
         key=key,
         env=env,
         worktree=request.worktree,
+        base=request.base,
+        branch=request.branch,
+        setup=request.setup,
         repo=request.repo,
         ref=request.ref,
         placement=None if placement == Placement() else placement,
@@ -258,11 +266,15 @@ async def _start(
 
 def _whereabouts(session: Session, *, is_followed: bool) -> str | None:
     node = f" on node {session.node}" if session.node else ""
-    if delay := session.status.waiting_for:
-        return None if is_followed else f"Waiting for {delay.text}."  # its journal says so
+    delay = session.status.waiting_for
+    waits = f"Waiting for {delay.text}." if delay and not is_followed else None  # or it is shown
+    if delay and not delay.step:
+        return waits
+    where = f"Working in {session.cwd}{node}." if node or session.clone else None
     if tree := session.worktree:
-        return f"Working in {tree.path}{node}, on the branch {tree.branch}, from the last commit."
-    return f"Working in {session.cwd}{node}." if node or session.clone else None
+        start = tree.base or "the last commit"
+        where = f"Working in {tree.path}{node}, on the branch {tree.branch}, from {start}."
+    return "\n".join(filter(None, (where, waits)))
 
 
 def unconfined(session: Session) -> str:

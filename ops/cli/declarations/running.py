@@ -74,6 +74,22 @@ def run(
     worktree: Annotated[
         bool, Option("--worktree", help="Give it a git worktree and branch.")
     ] = False,
+    base: Annotated[
+        str | None,
+        Option(metavar="REF", callback=fits("CreateParams.base"), help="Start the worktree here."),
+    ] = None,
+    branch: Annotated[
+        str | None,
+        Option(metavar="NAME", callback=fits("CreateParams.branch"), help="Its new branch."),
+    ] = None,
+    setup: Annotated[
+        str | None,
+        Option(
+            metavar="COMMAND",
+            callback=fits("CreateParams.setup"),
+            help="Run this before the agent starts. Default: that in moorage.toml.",
+        ),
+    ] = None,
     repo: Annotated[str | None, Option(metavar="URL", help="Work in a new clone of this.")] = None,
     ref: Annotated[
         str | None, Option(metavar="R", help="The clone's branch, tag or commit.")
@@ -120,7 +136,10 @@ def run(
         goal=as_goal or bool(budget or check),
         budget=budget,
         check=check,
-        worktree=worktree,
+        worktree=worktree or bool(base or branch),
+        base=base,
+        branch=branch,
+        setup=setup,
         repo=repo,
         ref=ref,
         on=tuple(on or ()),

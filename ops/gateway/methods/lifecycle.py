@@ -41,6 +41,8 @@ async def create(
 def need_to_create(call: Call, params: protocol.CreateParams) -> Need | None:
     if params.account_home:  # its settings can name any program to run
         return Need("console", "Naming an agent's home")
+    if params.setup:  # it has the network, whatever the session has
+        return Need("console", "Naming a set-up command")
     if creation.handle_of(params):
         return Need("console", "Resuming a conversation from an agent's home")
     return None
