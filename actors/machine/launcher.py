@@ -29,6 +29,7 @@ from moorage.events.model.effects import Open
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import AccountHome
 from moorage.events.text.redaction import secrets_in
+from moorage.events.text.wording import short_id
 
 logger = logging.getLogger(__name__)
 
@@ -205,8 +206,7 @@ class Launcher:
         place = self.place(identity)
         if name := CODECS[identity.provider].unhonoured(identity.settings):
             raise LaunchError(f"{identity.agent} cannot honour {name}, which config.toml sets.")
-        if not os.path.isdir(identity.cwd):
-            raise LaunchError(f"The session's directory {identity.cwd} is gone. Create it again.")
+        require_directory(identity)
         try:
             os.makedirs(home.path, mode=0o700, exist_ok=True)
         except OSError as error:
@@ -232,6 +232,13 @@ class Launcher:
         with self._lock:
             is_first = home not in self._first_starts
             return self._first_starts.setdefault(home, threading.Event()), is_first
+
+
+def require_directory(identity: Identity) -> None:
+    if not os.path.isdir(identity.cwd):
+        move = f"moorage configure {short_id(identity.session_id)} --cwd DIR"
+        advice = f"Create it again, or move the session with `{move}`."
+        raise LaunchError(f"The session's directory {identity.cwd} is gone. {advice}")
 
 
 def _beyond_reach(env: Mapping[str, str], identity: Identity) -> str:

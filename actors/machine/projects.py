@@ -8,12 +8,14 @@ import os
 import re
 import stat
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 
 from moorage.actors.errors import LaunchError
 from moorage.events.model.identity import Identity
 from moorage.events.model.projects import FILE, MAX_COMMAND_CHARS, Commands
 
+MAX_POINTER_BYTES = 8192
 MAX_FILE_BYTES = 64 * 1024
 # Each package manager's variable, and its folder in the cache. Most others go by the first.
 _CACHES = {
@@ -39,11 +41,41 @@ def top_of(directory: str) -> str:
     return str(next(filter(is_repository, (folder, *folder.parents)), folder))
 
 
+def repository_of(directory: Path) -> str:
+    """Read from the files, since a listing asks this of every session, and git is slow to start."""
+    for folder in (directory, *directory.parents):
+        if is_repository(folder):
+            return str(_main_of(folder / ".git") or folder / ".git")
+    return str(directory)
+
+
+def _main_of(pointer: Path) -> Path | None:
+    """Of a linked worktree. An agent can write such a pointer, but not the one that points back."""
+    with suppress(OSError, ValueError, RuntimeError):
+        entry = (pointer.parent / _line(pointer).removeprefix("gitdir: ")).resolve()
+        is_listed = entry.parent.name == "worktrees"
+        if is_listed and Path(os.path.normpath(entry / _line(entry / "gitdir"))) == pointer:
+            return entry.parent.parent
+    return None
+
+
+def _line(path: Path) -> str:
+    if not path.is_file():  # a pipe would never end
+        return ""
+    with path.open("rb") as file:
+        return os.fsdecode(file.readline(MAX_POINTER_BYTES)).strip()
+
+
+def main_checkout(directory: str) -> str:
+    repository = repository_of(Path(directory))
+    return os.path.dirname(repository) if repository.endswith("/.git") else top_of(directory)
+
+
 def source_of(identity: Identity) -> str:
     """The main checkout, which is never a worktree that the host made."""
     if tree := identity.worktree:
         return tree.source or tree.repository.removesuffix("/.git")
-    return top_of(identity.cwd)
+    return main_checkout(identity.cwd)
 
 
 def name_of(identity: Identity) -> str:

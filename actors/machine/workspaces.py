@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import checkouts, clones, worktree_plans, worktrees
 from moorage.actors.machine.git import Access, access_for
-from moorage.actors.machine.launcher import program
+from moorage.actors.machine.launcher import program, require_directory
 from moorage.actors.machine.sandbox import bubblewrap, fitting
 from moorage.actors.machine.site import Site
 from moorage.events.model.identity import Identity
@@ -109,10 +109,28 @@ def place(site: Site, identity: Identity, machine: str) -> Workplace:
     return Workplace(found.cwd, found.location, home, found.baseline, found.worktree)
 
 
+def elsewhere(site: Site, identity: Identity, to: str, roots: tuple[str, ...] | None) -> Workplace:
+    """What it would have in that directory. A worktree or clone is left only once it is gone."""
+    tree, clone, home = identity.worktree, identity.clone, identity.account_home
+    own = tree.path if tree else clone.path if clone else None
+    has_own = own is not None and os.path.isdir(own)
+    cwd = _find(site, to, None if has_own else roots)
+    location = replace(identity.location, workspace_id=str(cwd))
+    if own and has_own:
+        if cwd.is_relative_to(own):
+            return Workplace(str(cwd), location, home, identity.baseline, tree, clone)
+        advice = "Name a folder in there, or start another session."
+        raise LaunchError(f"The session's own files are still in {own}. {advice}")
+    location = replace(
+        location, workspace_kind="git-worktree" if (cwd / ".git").exists() else "folder"
+    )
+    moved = with_files(site, replace(identity, cwd=str(cwd)), None, new_worktree=False)
+    return Workplace(moved.cwd, location, home, moved.baseline)
+
+
 def diff(site: Site, identity: Identity, since_ms: int) -> str | None:
     """None if its files are in no repository."""
-    if not os.path.isdir(identity.cwd):
-        raise LaunchError(f"The session's directory {identity.cwd} is gone.")
+    require_directory(identity)
     is_all_new = identity.worktree or (identity.clone and identity.depth == 0)
     return worktrees.diff(identity, 0 if is_all_new else since_ms, _access(site, identity.settings))
 

@@ -32,13 +32,25 @@ def accept(data_folder: Path, name: str, commands: Commands) -> Project:
     """In place of those that were accepted before."""
     path, project = _file(data_folder, name), Project(name, commands, trusted=True)
     try:
-        path.parent.mkdir(mode=0o700, exist_ok=True)
+        for folder in (data_folder, path.parent):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as part:
             part.write(msgspec.json.encode(project))
         os.replace(part.name, path)
     except OSError as error:
         raise LaunchError(f"{path.parent} cannot be written: {error.strerror}.") from error
     return project
+
+
+def accept_at(data_folder: Path, directory: str) -> Project:
+    """Those of the project that a directory of this machine is in, as they stand."""
+    if not os.path.isdir(directory):
+        raise LaunchError(f"There is no directory {directory}.")
+    source = projects.main_checkout(os.path.realpath(directory))
+    if (commands := projects.commands_in(source)) == Commands():
+        example = 'To have worktrees set up, write a line such as this there: setup = "npm ci"'
+        raise LaunchError(f"There are no commands in {Path(source, FILE)}. {example}")
+    return accept(data_folder, source, commands)
 
 
 def _read(site: Site, identity: Identity) -> tuple[str, Commands]:

@@ -50,7 +50,8 @@ def _lines(event: Event, commit: Commit, before: State, state: State) -> Iterato
             yield (logging.WARNING, error) if error else (logging.INFO, "The agent has stopped.")
         case AgentDelayed(delay) if delay:
             level = logging.WARNING if delay.kind == "node" else logging.INFO
-            yield level, f"Waiting for {'its clone' if delay.kind == 'clone' else delay.text}."
+            what = f"its {delay.step or 'clone'}" if delay.kind == "clone" else delay.text
+            yield level, f"Waiting for {what}."
         case AgentUnproved(cause):
             yield logging.ERROR, f"The agent may still be running: {cause}"
         case HostReturned(after):

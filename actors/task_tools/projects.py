@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 
-from moorage.actors.machine.projects import is_repository
+from moorage.actors.machine.projects import repository_of
 from moorage.actors.machine.site import Site
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools import jobs
@@ -18,8 +16,6 @@ from moorage.events.projections.summary import Summary
 from moorage.events.task_tools import reach
 from moorage.events.task_tools.reach import Standing
 from moorage.storage import queries
-
-MAX_POINTER_BYTES = 8192
 
 Rule = Callable[[Standing, Standing], bool]
 Within = Callable[[str], bool]  # of a thread's id
@@ -66,28 +62,3 @@ def _summaries(runtime: Runtime, thread_ids: Iterable[str] | None) -> list[Summa
 
 def _repositories(site: Site, directories: set[str]) -> dict[str, str]:
     return {directory: repository_of(Path(directory)) for directory in directories}
-
-
-def repository_of(directory: Path) -> str:
-    """Read from the files, since a listing asks this of every session, and git is slow to start."""
-    for folder in (directory, *directory.parents):
-        if is_repository(folder):
-            return str(_main_of(folder / ".git") or folder / ".git")
-    return str(directory)
-
-
-def _main_of(pointer: Path) -> Path | None:
-    """Of a linked worktree. An agent can write such a pointer, but not the one that points back."""
-    with suppress(OSError, ValueError, RuntimeError):
-        entry = (pointer.parent / _line(pointer).removeprefix("gitdir: ")).resolve()
-        is_listed = entry.parent.name == "worktrees"
-        if is_listed and Path(os.path.normpath(entry / _line(entry / "gitdir"))) == pointer:
-            return entry.parent.parent
-    return None
-
-
-def _line(path: Path) -> str:
-    if not path.is_file():  # a pipe would never end
-        return ""
-    with path.open("rb") as file:
-        return os.fsdecode(file.readline(MAX_POINTER_BYTES)).strip()

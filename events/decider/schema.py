@@ -73,7 +73,7 @@ from moorage.events.decider.settings.types import Bindings, Configure, SettingsE
 from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
-from moorage.events.decider.workspace.types import WorkspaceEvent
+from moorage.events.decider.workspace.types import Move, WorkspaceEvent
 from moorage.events.model import slice as slices
 from moorage.events.model.effects import Printed, Ran, Replied, TimerFired
 from moorage.events.model.identity import HostDefaults, Identity
@@ -150,6 +150,7 @@ Mutation = (
     | Inject
     | ChangeGoal
     | Configure
+    | Move
 )
 Command = (
     Mutation

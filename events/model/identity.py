@@ -69,6 +69,12 @@ class Identity(Value, frozen=True):
         return self.location.execution_host_id if self.placement and not self.unplaced else None
 
     @property
+    def twin(self) -> str | None:
+        """In a worktree, the same folder of the main checkout. An agent's trust in that holds."""
+        tree = self.worktree
+        return tree.source + self.cwd.removeprefix(tree.path) if tree and tree.source else None
+
+    @property
     def root(self) -> str:
         """The key under which the bounds on delegation count it."""
         is_from_outside = self.depth > len(self.lineage)

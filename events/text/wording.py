@@ -30,6 +30,7 @@ def goal_status(goal: Goal | None) -> Status:
 
 
 SHORT_ID_CHARS = 8
+SETUP_ITEM = "host:setup-"  # how the ids of a set-up's commands and prompts begin
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Control characters, and those that reorder a line so that a command reads as another.

@@ -25,6 +25,7 @@ from moorage.ops.cli.declarations import (
     running,
     sessions,
     store,
+    workspaces,
 )
 from moorage.ops.cli.declarations.options import Data
 
@@ -39,7 +40,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 # In the order of the help.
-_COMMANDS = (running, listing, approvals, sessions, history, host, console)
+_COMMANDS = (running, listing, approvals, sessions, workspaces, history, host, console)
 for each in (*_COMMANDS, goal, rules, guardian, keys, store):
     app.add_typer(each.group.typer, name=each.group.name)
 

@@ -10,7 +10,7 @@ from moorage.events.model.goal import Goal
 from moorage.events.model.items import Approval, Item, Question
 from moorage.events.model.session import Waiting
 from moorage.events.text.rule_wording import with_reason
-from moorage.events.text.wording import goal_status, what_is_asked
+from moorage.events.text.wording import SETUP_ITEM, goal_status, what_is_asked
 from moorage.ops.client import Settled
 
 COMPLETED, FAILED, UNFINISHED, TIMED_OUT, INTERRUPTED = 0, 1, 3, 124, 130
@@ -35,6 +35,8 @@ def declined(items: Iterable[Item]) -> list[Declined]:
     found = []
     for item in items:
         body = item.body
+        if item.item_id.startswith(SETUP_ITEM):  # which waits for a person instead
+            continue
         if isinstance(body, Approval) and body.ruling and body.ruling.decision == "deny":
             found.append(
                 Declined(item.item_id, what_is_asked(body), "rule", with_reason(body.ruling))

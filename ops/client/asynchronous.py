@@ -31,6 +31,7 @@ from moorage.events.model.goal import (
 from moorage.events.model.items import Block, ImageBlock, Item, Message, Question, TextBlock, Turn
 from moorage.events.model.pages import Append, Cursor, Direction, Submission
 from moorage.events.model.places import Placement
+from moorage.events.model.projects import Project
 from moorage.events.model.results import (
     Archived,
     Attached,
@@ -49,7 +50,7 @@ from moorage.events.model.rule_reports import (
 from moorage.events.model.rules import Kind
 from moorage.events.model.session import Activity, Segment, Session, Waiting
 from moorage.events.model.settings import Configured, Settings, SettingsPatch
-from moorage.events.text.wording import PLACEMENT
+from moorage.events.text.wording import PLACEMENT, SETUP_ITEM
 from moorage.ops import protocol
 from moorage.ops.client.channel import rpc_url
 from moorage.ops.client.errors import RefusedError, UnreachableError
@@ -205,6 +206,14 @@ class Client:
     ) -> Configured:
         fields = {"settings": patch, "launchEnv": env and dict(env)}
         return await self._transport.mutate(protocol.CONFIGURE, session_id, fields)
+
+    async def move(self, session_id: str, cwd: str | os.PathLike[str]) -> None:
+        """Its conversation goes on in that directory. No files are moved."""
+        await self._transport.mutate(protocol.MOVE, session_id, {"cwd": os.path.abspath(cwd)})
+
+    async def trust(self, directory: str | os.PathLike[str] = ".") -> Project:
+        """Accepts the commands in the project's `moorage.toml` as they stand, and returns them."""
+        return await self._call(protocol.TRUST, protocol.TrustParams(os.path.abspath(directory)))
 
     async def goal(self, session_id: str) -> Goal | None:
         return (await self._call(protocol.GOAL, SessionParams(session_id))).goal
@@ -658,7 +667,7 @@ class Client:
         page = (await self.history(session_id, limit=1)).page
         while page.has_older and any(
             getattr(each.body, "presentation", None) == PLACEMENT
-            or each.item_id.startswith("host:setup-")
+            or each.item_id.startswith(SETUP_ITEM)
             for each in page.items
         ):
             page = (await self.history(session_id, "before", page.window.next_cursor, 1)).page

@@ -109,6 +109,8 @@ class BlockingClient:
     add_rules = _blocking(Client.add_rules)
     fork = _blocking(Client.fork)
     configure = _blocking(Client.configure)
+    move = _blocking(Client.move)
+    trust = _blocking(Client.trust)
     goal = _blocking(Client.goal)
     set_goal = _blocking(Client.set_goal)
     pause_goal = _blocking(Client.pause_goal)

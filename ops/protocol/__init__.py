@@ -30,6 +30,7 @@ from moorage.ops.protocol.injected_items import *
 from moorage.ops.protocol.keys import *
 from moorage.ops.protocol.lifecycle import *
 from moorage.ops.protocol.output import *
+from moorage.ops.protocol.projects import *
 from moorage.ops.protocol.search import *
 from moorage.ops.protocol.sessions import *
 from moorage.ops.protocol.settings import *

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Literal
 
-from moorage.events.model.base import Shape
-from moorage.ops.protocol.base import SessionParams, session_method
+from moorage.events.model.base import AbsolutePath, Nothing, Shape
+from moorage.ops.protocol.base import MutationParams, MutationResult, SessionParams, session_method
 
 
 class Diff(Shape, frozen=True):
@@ -16,4 +16,11 @@ class Diff(Shape, frozen=True):
     truncated: bool
 
 
+class MoveParams(MutationParams, frozen=True):
+    """`cwd` is on the session's own machine."""
+
+    cwd: AbsolutePath
+
+
+MOVE = session_method("move", MoveParams, MutationResult[Nothing])
 DIFF = session_method("diff", SessionParams, Diff)

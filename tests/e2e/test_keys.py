@@ -36,8 +36,9 @@ ADDED_BY = {
     "approve": "respondToApproval respondToQuestion overrideDenial cancel threadGoal",
     "run": """create ensure fork send codeReview conversationCommand configure setOption setTitle
         close archive unarchive delete uploadImage injectItems guardianReview pickUp
-        guardian.trial tools.call""",
-    "console": "import handOff transcripts.list transcripts.inspect host.stop rules.add",
+        guardian.trial tools.call move""",
+    "console": """import handOff transcripts.list transcripts.inspect host.stop rules.add
+        projects.trust""",
     "admin": "browsers.invite keys.add keys.list keys.revoke",
 }
 NEEDS = {

@@ -76,22 +76,26 @@ def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
         command += _AS_REVIEWER
         headers = (env.get(_HEADERS_VARIABLE), f"{proposals.KIND_HEADER}: {proposals.KIND}")
         env[_HEADERS_VARIABLE] = "\n".join(filter(None, headers))
-    elif "sandbox" in confined and (file := _untrusted_file(Path(opening.identity.cwd), env)):
+    elif "sandbox" in confined and (file := _untrusted_file(identity, env)):
         command += ("--setting-sources", "user")
+        where = f"in {identity.twin}" if identity.twin else "there"
         notice = (
             f"{file} could run commands outside the sandbox, so this folder's settings, MCP "
-            "servers and CLAUDE.md are left out. To have them, run `claude` there and trust it."
+            f"servers and CLAUDE.md are left out. To have them, run `claude` {where} and trust it."
         )
     # At the end of its input it would go on with the turn, and treat an open approval as denied.
     return Launch(command, env, stops_at_end_of_input=False, notice=notice)
 
 
-def _untrusted_file(cwd: Path, env: Mapping[str, str]) -> Path | None:
+def _untrusted_file(identity: Identity, env: Mapping[str, str]) -> Path | None:
     """With no terminal, Claude Code does not ask whether a folder is trusted."""
+    cwd, twin = Path(identity.cwd), Path(identity.twin or identity.cwd)
     home, folders = Path(env.get("HOME") or "/"), (cwd, *cwd.parents)
     with suppress(OSError, *MALFORMED):
         state = json.loads(Path(env.get(HOME_VARIABLE) or home, ".claude.json").read_bytes())
-        known = (state["projects"].get(str(folder), {}) for folder in folders)
+        known = (
+            state["projects"].get(str(folder), {}) for folder in (*folders, twin, *twin.parents)
+        )
         if any(each.get("hasTrustDialogAccepted") for each in known):
             return None
     files = (folder / name for folder in folders if folder != home for name in _PROJECT_FILES)

@@ -47,7 +47,7 @@ from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.settings.types import DefaultsChanged, SettingsChanged
 from moorage.events.decider.turns.types import TurnEnded, TurnStarted
-from moorage.events.decider.workspace.types import AgentPlaced
+from moorage.events.decider.workspace.types import AgentPlaced, SessionMoved
 from moorage.events.model import refusals
 from moorage.events.model.conversation import (
     Branch,
@@ -263,7 +263,7 @@ def evolve(own: Lifecycle, event: Event, at: int) -> Lifecycle:
             return replace(own, identity=identity, created_at=own.created_at or at)
         case AgentDelayed() if own.identity and own.handle is None:
             return replace(own, had_to_wait=not own.identity.is_reviewer)
-        case AgentPlaced(workplace) if own.identity:
+        case AgentPlaced(workplace) | SessionMoved(workplace) if own.identity:
             placed = replace(own.identity, **asdict(workplace), unplaced=None)
             return replace(own, identity=placed)
         case TitleSet(title):

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from moorage.events.decider.agent_process.types import AgentReady, AgentSpawned
 from moorage.events.decider.schema import Draft, Event, State
-from moorage.events.decider.workspace import show
-from moorage.events.decider.workspace.types import AgentPlaced, PrepareWorkspace, WorktreeMade
+from moorage.events.decider.workspace import moving, show
+from moorage.events.decider.workspace.types import AgentPlaced, Move, PrepareWorkspace, WorktreeMade
 from moorage.events.model import effects
 from moorage.events.model import observations as seen
 from moorage.events.model.slice import Point, Slice
@@ -43,7 +43,7 @@ def evolve(has_files: bool, event: Event, at: int) -> bool:
 SLICE = Slice[State](
     "has_files",
     evolve,
-    inputs={seen.WorkspaceObservation: observe},
+    inputs={seen.WorkspaceObservation: observe, Move: moving.move},
     pending=pending,
     gate=gate,
     show=show.SHOW,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from moorage.events.model.base import Value
 from moorage.events.model.effects import Effect
 from moorage.events.model.identity import Identity
+from moorage.events.model.operation import Once
 from moorage.events.model.places import Delay, Workplace
 
 
@@ -16,7 +17,15 @@ class WorktreeMade(Value, frozen=True, tag="workspace.worktree_made"):
     pass
 
 
-WorkspaceEvent = AgentPlaced | WorktreeMade
+class Move(Once, frozen=True, tag="move"):
+    workplace: Workplace
+
+
+class SessionMoved(Value, frozen=True, tag="workspace.moved"):
+    workplace: Workplace
+
+
+WorkspaceEvent = AgentPlaced | WorktreeMade | SessionMoved
 
 
 class PrepareWorkspace(Effect, frozen=True):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -37,6 +38,7 @@ class ConfigureRequest:
     no_network: bool
     no_writable: bool
     confine_check: bool | None
+    cwd: Path | None
 
 
 def configure(target: Target, name: str, request: ConfigureRequest) -> None:
@@ -44,6 +46,9 @@ def configure(target: Target, name: str, request: ConfigureRequest) -> None:
         session = find_session(client, name)
         session_id, patch = session.session_id, _patch(request, session, target)
         done = Configured(session.settings, False)
+        if request.cwd:
+            client.move(session_id, request.cwd.expanduser())
+            tell(f"The session goes on in {client.describe(session_id).cwd}.")
         if patch != SettingsPatch():
             done = client.configure(session_id, patch, env=launch_env(target))
         if request.model:

@@ -58,6 +58,9 @@ def interrupt(
 def configure(
     target: Target,
     session: Session,
+    cwd: Annotated[
+        Path | None, Option(metavar="DIR", help="Go on in this directory. No files are moved.")
+    ] = None,
     instructions: Annotated[str | None, Option(metavar="TEXT", help="Or - for stdin.")] = None,
     env: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="For its commands; repeatable.")
@@ -107,6 +110,7 @@ def configure(
         network is False,
         no_writable,
         confine_check,
+        cwd,
     )
     configure(target, session, request)
 

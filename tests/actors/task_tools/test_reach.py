@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
+from moorage.actors.machine.projects import repository_of
 from moorage.actors.task_tools.jobs import Caller, Job
-from moorage.actors.task_tools.projects import repository_of
 from moorage.actors.task_tools.toolbox import Begin, Toolbox
 from moorage.actors.tuning import Tuning
 from moorage.events.decider.lifecycle.types import Create

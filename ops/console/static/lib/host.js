@@ -168,8 +168,12 @@ class Host extends EventTarget {
     const { sessionId, status, goal, archived, updatedAt } = session;
     if (this.#isNodeLost(session)) return { words: "Node lost", tone: "bad" };
     if (status.waitingFor?.kind === "room") return { words: "Waiting for room", tone: "quiet" };
-    if (status.waitingFor?.kind === "clone") return { words: "Cloning", tone: "working" };
     const flags = status.activeFlags ?? [];
+    if (status.waitingFor?.kind === "clone" && !flags.length) {
+      const { step } = status.waitingFor;
+      const words = step === "checkout" ? "Checking out" : step ? "Setting up" : "Cloning";
+      return { words, tone: "working" };
+    }
     if (flags.includes("waitingOnApproval")) return { words: "Needs approval", tone: "needs" };
     if (flags.length) return { words: "Needs an answer", tone: "needs" };
     if (status.type === "systemError")

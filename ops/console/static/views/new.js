@@ -11,6 +11,7 @@ import { send } from "../lib/unsent.js";
 import { changeGoal, goalLimits } from "./goal.js";
 import { checkChoice, grantFields, MODES } from "./sandbox.js";
 import { addressOf, choice, field, form } from "./widgets.js";
+import { worktreeFields } from "./workspace.js";
 import { Writing } from "./writing.js";
 
 /** @import { HostDescription, Sandbox, Settings } from "protocol" */
@@ -89,10 +90,7 @@ function formFor(about) {
     offered(SANDBOXES, about.defaultSandbox ?? "workspace-write"),
     about.defaultSandbox ?? "",
   );
-  const [ownWorktree, isGoal] = [
-    h("input", { type: "checkbox" }),
-    h("input", { type: "checkbox" }),
-  ];
+  const [worktree, isGoal] = [worktreeFields(), h("input", { type: "checkbox" })];
   const [grants, checks] = [grantFields(), checkChoice()];
   const limits = goalLimits();
   limits.element.hidden = true;
@@ -114,7 +112,7 @@ function formFor(about) {
       ...source,
       placement: on.length ? { on } : undefined,
       settings: settingsOf(approvals.value, grants.read(sandbox.value), checks.read()),
-      newWorktree: ownWorktree.checked && !source.repository,
+      ...worktree.read(Boolean(source.repository)),
     };
     if (made.from !== JSON.stringify(fields)) {
       const sessionId = newSessionId();
@@ -161,7 +159,7 @@ function formFor(about) {
           h("summary", "", "More for the sandbox"),
           h("div", "fields", grants.element, checks.element),
         ),
-      h("label", "tick", ownWorktree, "Work in a git worktree and branch of its own"),
+      ...worktree.elements,
       h("label", "tick", isGoal, "Make it a goal: keep working until it is done"),
       limits.element,
     ],

@@ -14,6 +14,7 @@ import { editGoal, goalBar } from "./goal.js";
 import { editSandbox, sandboxFact } from "./sandbox.js";
 import { timeline } from "./timeline.js";
 import { addressOf, ask, button, facts, field, spending, statusLabel, toast } from "./widgets.js";
+import { moveSession } from "./workspace.js";
 
 /** @import { Session } from "protocol" */
 
@@ -57,6 +58,7 @@ function actionsOf({ sessionId, archived, capabilities }) {
     button("Set a goal", () => editGoal(sessionId)),
     button("Rename", rename),
     button("Change the sandbox", () => editSandbox(sessionId)),
+    button("Move to another folder", () => moveSession(sessionId)),
     capabilities?.fork !== "no" && button("Fork", fork),
     capabilities?.compact !== false && button("Compact the context", ifIdle("Compact", compact)),
     archived
