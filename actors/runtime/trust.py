@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine import projects
+from moorage.actors.machine import projects, repositories
 from moorage.actors.machine.site import Site
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.model.identity import Identity
@@ -46,7 +46,7 @@ def accept_at(data_folder: Path, directory: str) -> Project:
     """Those of the project that a directory of this machine is in, as they stand."""
     if not os.path.isdir(directory):
         raise LaunchError(f"There is no directory {directory}.")
-    source = projects.main_checkout(os.path.realpath(directory))
+    source = repositories.main_checkout(os.path.realpath(directory))
     if (commands := projects.commands_in(source)) == Commands():
         example = 'To have worktrees set up, write a line such as this there: setup = "npm ci"'
         raise LaunchError(f"There are no commands in {Path(source, FILE)}. {example}")

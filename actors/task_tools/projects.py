@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from moorage.actors.machine.projects import repository_of
+from moorage.actors.machine.repositories import repository_of
 from moorage.actors.machine.site import Site
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools import jobs

@@ -11,6 +11,7 @@ from moorage.events.decider.agent_process.types import (
 )
 from moorage.events.decider.approval_rules.types import RuleApplied
 from moorage.events.decider.approvals.types import ApprovalEvent, Prompts, Respond
+from moorage.events.decider.branch.types import BranchEvent, BranchFetched
 from moorage.events.decider.children.types import (
     Cascade,
     ChildrenEvent,
@@ -104,6 +105,7 @@ class State(Stream, frozen=True):
     operations: tuple[OpenOperation, ...] = ()
     has_files: bool = False
     setup: Setup = Setup()
+    branch_due: str | None = None
     cascade: Cascade | None = None
     erasure: Erasure | None = None
 
@@ -174,6 +176,7 @@ FromRunner = (
     | Printed
     | Ran
     | Checked
+    | BranchFetched
 )
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
 NotObserved = Command | FromRunner | FromParent | FromHost
@@ -185,6 +188,7 @@ Event = (
     | ProcessEvent
     | WorkspaceEvent
     | SetupEvent
+    | BranchEvent
     | DeliveryEvent
     | TurnEvent
     | OutputEvent

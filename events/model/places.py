@@ -28,12 +28,14 @@ class Worktree(Shape, frozen=True):
     """A git worktree that the host made of `repository`, on a new branch from `start`.
 
     `source` is the main checkout. `base` is the name by which `start` was asked for.
+    With `may_commit`, a sandboxed agent gets a git folder of its own there.
     """
 
     path: str
     branch: str
     repository: str
     start: str
+    may_commit: bool = False
     source: str | None = None
     base: str | None = None
 
