@@ -39,6 +39,7 @@ printf '[core]\\n\\tbare = false\\n\\tlogAllRefUpdates = true\\n' >> "$1/config"
 for off in commit.gpgSign tag.gpgSign maintenance.auto; do set_up "$1" $off false; done
 set_up "$1" gc.auto 0
 set_up "$1" moorage.listed "$listed"
+[ ! -d "$2/git-crypt" ] || ln -s "$2/git-crypt" "$1"
 for name in shallow info/exclude info/attributes; do
     [ ! -f "$2/$name" ] || cp "$2/$name" "$1/$name"
 done

@@ -10,9 +10,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine import clones, own_git, worktrees
+from moorage.actors.machine import checkouts, clones, own_git, worktree_plans, worktrees
 from moorage.actors.machine.git import Access, access_for
-from moorage.actors.machine.launcher import program
+from moorage.actors.machine.launcher import program, require_directory
 from moorage.actors.machine.sandbox import bubblewrap, fitting
 from moorage.actors.machine.site import Site
 from moorage.actors.machine.unsaved import in_clone, in_worktree
@@ -49,20 +49,32 @@ def located(site: Site, identity: Identity, machine: str) -> tuple[str, Location
 
 
 def with_files(
-    site: Site, identity: Identity, launch_env: Mapping[str, str] | None, *, new_worktree: bool
+    site: Site,
+    identity: Identity,
+    launch_env: Mapping[str, str] | None,
+    *,
+    new_worktree: bool,
+    base: str | None = None,
+    branch: str | None = None,
 ) -> Identity:
+    """A new worktree is only planned here. It is made and set up as the agent first starts."""
     env = site.launcher.environment(site.launcher.agent(identity.agent), launch_env)
     access = access_for(site, env, identity.settings)
     if new_worktree:
-        return worktrees.with_worktree(identity, site.worktree_root, access)
+        return worktree_plans.with_worktree(identity, site.worktree_root, access, base, branch)
     return worktrees.with_baseline(identity, access)
 
 
-def make_worktree(site: Site, identity: Identity) -> None:
-    assert identity.worktree is not None
+def make_worktree(site: Site, identity: Identity) -> list[str]:
+    """Returns notes on what it lacks. Raises HeldUpError while it is being checked out."""
     env = site.launcher.session_environment(identity)
-    access = access_for(site, env, identity.settings)
-    worktrees.make(identity.worktree, identity.cwd, access)
+    return checkouts.make(site, identity, access_for(site, env, identity.settings))
+
+
+def abandon(site: Site, identity: Identity) -> None:
+    """Ends a clone or a checkout that is under way."""
+    clones.abandon(site, identity)
+    checkouts.abandon(site, identity, _access(site, identity.settings))
 
 
 def objection(site: Site, identity: Identity) -> str | None:
@@ -96,14 +108,33 @@ def place(site: Site, identity: Identity, machine: str) -> Workplace:
         return Workplace(path, location, home, clone.start, None, clone)
     cwd, location = located(site, identity, machine)
     found = replace(identity, cwd=cwd, location=location)
-    found = with_files(site, found, env, new_worktree=wanted.new_worktree)
+    named = {"base": wanted.base, "branch": wanted.branch}
+    found = with_files(site, found, env, new_worktree=wanted.new_worktree, **named)
     return Workplace(found.cwd, found.location, home, found.baseline, found.worktree)
+
+
+def elsewhere(site: Site, identity: Identity, to: str, roots: tuple[str, ...] | None) -> Workplace:
+    """What it would have in that directory. A worktree or clone is left only once it is gone."""
+    tree, clone, home = identity.worktree, identity.clone, identity.account_home
+    own = tree.path if tree else clone.path if clone else None
+    has_own = own is not None and os.path.isdir(own)
+    cwd = _find(site, to, None if has_own else roots)
+    location = replace(identity.location, workspace_id=str(cwd))
+    if own and has_own:
+        if cwd.is_relative_to(own):
+            return Workplace(str(cwd), location, home, identity.baseline, tree, clone)
+        advice = "Name a folder in there, or start another session."
+        raise LaunchError(f"The session's own files are still in {own}. {advice}")
+    location = replace(
+        location, workspace_kind="git-worktree" if (cwd / ".git").exists() else "folder"
+    )
+    moved = with_files(site, replace(identity, cwd=str(cwd)), None, new_worktree=False)
+    return Workplace(moved.cwd, location, home, moved.baseline)
 
 
 def diff(site: Site, identity: Identity, since_ms: int) -> str | None:
     """None if its files are in no repository."""
-    if not os.path.isdir(identity.cwd):
-        raise LaunchError(f"The session's directory {identity.cwd} is gone.")
+    require_directory(identity)
     is_all_new = identity.worktree or (identity.clone and identity.depth == 0)
     return worktrees.diff(identity, 0 if is_all_new else since_ms, _access(site, identity.settings))
 
@@ -146,6 +177,7 @@ def remove(
     site: Site, settings: Settings, worktree: Worktree | None, clone: Clone | None, *, discard: bool
 ) -> None:
     if worktree:
+        checkouts.remove_part(worktree, _access(site, settings))
         worktrees.remove(worktree, _access(site, settings), discard=discard)
     if clone and not (worktree and os.path.exists(worktree.path)):
         clones.remove(clone, _access(site, settings), discard=discard)

@@ -71,11 +71,12 @@ from moorage.events.decider.lifecycle.types import (
 from moorage.events.decider.operations.types import OpenOperation, OperationEvent
 from moorage.events.decider.output.types import OutputEvent, Work
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
+from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
-from moorage.events.decider.workspace.types import WorkspaceEvent
+from moorage.events.decider.workspace.types import Move, WorkspaceEvent
 from moorage.events.model import slice as slices
-from moorage.events.model.effects import Ran, Replied, TimerFired
+from moorage.events.model.effects import Printed, Ran, Replied, TimerFired
 from moorage.events.model.identity import HostDefaults, Identity
 from moorage.events.model.stream import Record, Restored, Stream
 
@@ -103,6 +104,7 @@ class State(Stream, frozen=True):
     duty: Duty | None = None  # while it is a reviewer that its parent holds
     operations: tuple[OpenOperation, ...] = ()
     has_files: bool = False
+    setup: Setup = Setup()
     branch_due: str | None = None
     cascade: Cascade | None = None
     erasure: Erasure | None = None
@@ -150,6 +152,7 @@ Mutation = (
     | Inject
     | ChangeGoal
     | Configure
+    | Move
 )
 Command = (
     Mutation
@@ -169,6 +172,8 @@ FromRunner = (
     | ToolReturned
     | ChildrenListed
     | Replied
+    | ProjectRead
+    | Printed
     | Ran
     | Checked
     | BranchFetched
@@ -182,6 +187,7 @@ Event = (
     LifecycleEvent
     | ProcessEvent
     | WorkspaceEvent
+    | SetupEvent
     | BranchEvent
     | DeliveryEvent
     | TurnEvent

@@ -18,6 +18,19 @@ class Unplaced(Value, frozen=True):
     directory: str | None
     roots: tuple[str, ...] | None = None
     new_worktree: bool = False
+    base: str | None = None
+    branch: str | None = None
+
+
+class SetupWanted(Value, frozen=True):
+    """The session that sets a workspace up, which its forks and threads then share.
+
+    With no `command`, it runs the project's. Without `network`, it has only the session's own.
+    """
+
+    session_id: str
+    command: str | None = None
+    network: bool = True
 
 
 class Identity(Value, frozen=True):
@@ -49,10 +62,17 @@ class Identity(Value, frozen=True):
     clone: Clone | None = None
     unplaced: Unplaced | None = None
     own_grants: Sandbox | None = None
+    setup: SetupWanted | None = None
 
     @property
     def node(self) -> str | None:
         return self.location.execution_host_id if self.placement and not self.unplaced else None
+
+    @property
+    def twin(self) -> str | None:
+        """In a worktree, the same folder of the main checkout. An agent's trust in that holds."""
+        tree = self.worktree
+        return tree.source + self.cwd.removeprefix(tree.path) if tree and tree.source else None
 
     @property
     def root(self) -> str:

@@ -27,6 +27,7 @@ class AccountHome(Shape, frozen=True):
 class Worktree(Shape, frozen=True):
     """A git worktree that the host made of `repository`, on a new branch from `start`.
 
+    `source` is the main checkout. `base` is the name by which `start` was asked for.
     With `may_commit`, a sandboxed agent gets a git folder of its own there.
     """
 
@@ -35,6 +36,8 @@ class Worktree(Shape, frozen=True):
     repository: str
     start: str
     may_commit: bool = False
+    source: str | None = None
+    base: str | None = None
 
 
 Label = Annotated[str, msgspec.Meta(pattern=r"^[\w./-]{1,256}(=[\w.-]{0,63})?(?![\s\S])")]
@@ -71,7 +74,11 @@ class Workplace(Shape, frozen=True):
 
 
 class Delay(Shape, frozen=True):
-    """Why an agent cannot start or be reached. `text` completes "Waiting for"."""
+    """Why an agent cannot start or be reached. `text` completes "Waiting for".
+
+    The kind `clone` also stands for each later `step` of making a workspace.
+    """
 
     kind: Literal["room", "node", "clone"]
     text: str
+    step: str | None = None

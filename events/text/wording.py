@@ -30,6 +30,7 @@ def goal_status(goal: Goal | None) -> Status:
 
 
 SHORT_ID_CHARS = 8
+SETUP_ITEM = "host:setup-"  # how the ids of a set-up's commands and prompts begin
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 # Control characters, and those that reorder a line so that a command reads as another.
@@ -76,7 +77,10 @@ def name_of(session: Session) -> str:
 def status_of(session: Session) -> str:
     flags = session.status.active_flags or ()
     if delay := session.status.waiting_for:
-        return {"room": "needs room", "node": "node lost", "clone": "cloning"}[delay.kind]
+        if delay.step is None:
+            return {"room": "needs room", "node": "node lost", "clone": "cloning"}[delay.kind]
+        if not flags:
+            return "checking out" if delay.step == "checkout" else "setting up"
     if session.status.type == "systemError" and session.provider_handle is None:
         return "not started"
     if flags:

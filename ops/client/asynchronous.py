@@ -31,6 +31,7 @@ from moorage.events.model.goal import (
 from moorage.events.model.items import Block, ImageBlock, Item, Message, Question, TextBlock, Turn
 from moorage.events.model.pages import Append, Cursor, Direction, Submission
 from moorage.events.model.places import Placement
+from moorage.events.model.projects import Project
 from moorage.events.model.results import (
     Archived,
     Attached,
@@ -49,7 +50,7 @@ from moorage.events.model.rule_reports import (
 from moorage.events.model.rules import Kind
 from moorage.events.model.session import Activity, Segment, Session, Waiting
 from moorage.events.model.settings import Configured, Settings, SettingsPatch
-from moorage.events.text.wording import PLACEMENT
+from moorage.events.text.wording import PLACEMENT, SETUP_ITEM
 from moorage.ops import protocol
 from moorage.ops.client.channel import rpc_url
 from moorage.ops.client.errors import RefusedError, UnreachableError
@@ -167,10 +168,14 @@ class Client:
         repo: str | None = None,
         ref: str | None = None,
         placement: Placement | None = None,
+        base: str | None = None,
+        branch: str | None = None,
+        setup: str | None = None,
     ) -> Session:
         """A second call with the same `key` returns the first one's session.
 
-        With `repo`, it works in a new clone of that, and not in `cwd`.
+        With `repo`, it works in a new clone of that, and not in `cwd`. `base` and `branch` imply
+        `worktree`. `setup` is run before the agent starts, in place of the project's command.
         """
         if ref and not repo:
             raise UsageError("A ref needs a repository to be cloned.")
@@ -181,7 +186,8 @@ class Client:
             fields["repository"] = {"url": repo} | ({"ref": ref} if ref else {})
         fields |= {"settings": settings and _as_sent(settings), "idempotencyKey": key}
         fields |= {"resumeFrom": resume_from and protocol.ResumeFrom(resume_from)}
-        fields |= {"newWorktree": worktree or None}
+        fields |= {"newWorktree": worktree or base is not None or branch is not None or None}
+        fields |= {"base": base, "branch": branch, "setup": setup}
         made = await self._transport.mutate(
             protocol.CREATE,
             session_id or str(uuid.uuid4()),
@@ -200,6 +206,14 @@ class Client:
     ) -> Configured:
         fields = {"settings": patch, "launchEnv": env and dict(env)}
         return await self._transport.mutate(protocol.CONFIGURE, session_id, fields)
+
+    async def move(self, session_id: str, cwd: str | os.PathLike[str]) -> None:
+        """Its conversation goes on in that directory. No files are moved."""
+        await self._transport.mutate(protocol.MOVE, session_id, {"cwd": os.path.abspath(cwd)})
+
+    async def trust(self, directory: str | os.PathLike[str] = ".") -> Project:
+        """Accepts the commands in the project's `moorage.toml` as they stand, and returns them."""
+        return await self._call(protocol.TRUST, protocol.TrustParams(os.path.abspath(directory)))
 
     async def goal(self, session_id: str) -> Goal | None:
         return (await self._call(protocol.GOAL, SessionParams(session_id))).goal
@@ -652,7 +666,9 @@ class Client:
         # A message that was not taken starts nothing, so only notices of a wait can follow it.
         page = (await self.history(session_id, limit=1)).page
         while page.has_older and any(
-            getattr(each.body, "presentation", None) == PLACEMENT for each in page.items
+            getattr(each.body, "presentation", None) == PLACEMENT
+            or each.item_id.startswith(SETUP_ITEM)
+            for each in page.items
         ):
             page = (await self.history(session_id, "before", page.window.next_cursor, 1)).page
         submissions = (

@@ -40,7 +40,8 @@ class Walls:
 
 def walls_of(site: Site, identity: Identity, sandbox: Sandbox, hidden: Sequence[str]) -> Walls:
     env, tree = site.launcher.session_environment(identity), identity.worktree
-    also = (identity.account_home.path, *([tree.repository, tree.path] if tree else ()))
+    of_tree = (tree.repository, tree.path, tree.source or "") if tree else ()
+    also = (identity.account_home.path, *of_tree)
     return Walls(sandbox, identity.cwd, site.private_folder, hidden, env, also)
 
 
