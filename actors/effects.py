@@ -11,11 +11,13 @@ from moorage.actors.guardian.reviewer import ReviewRunner
 from moorage.actors.runtime.actor import Ref
 from moorage.actors.runtime.commands import CommandRunner
 from moorage.actors.runtime.runners import RunnerTable, TellRunner
+from moorage.actors.session.checkpoints import CaptureRunner
 from moorage.actors.session.deleting import ChildrenRunner, RemovalRunner
 from moorage.actors.session.importer import ImportRunner
 from moorage.actors.session.workspace import WorkspaceRunner
 from moorage.actors.task_tools.runner import ToolRunner
 from moorage.actors.task_tools.toolbox import ToolboxMessage
+from moorage.events.decider.checkpoints.types import TakeCapture
 from moorage.events.decider.children.types import ListChildren
 from moorage.events.decider.cleanup.types import RemoveFiles
 from moorage.events.decider.guardian.types import ReviewerEffect
@@ -30,6 +32,7 @@ def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
         effects.Tell: TellRunner,
         effects.Run: CommandRunner,
         PrepareWorkspace: WorkspaceRunner,
+        TakeCapture: CaptureRunner,
         ReadTranscript: ImportRunner,
         ReviewerEffect: ReviewRunner,
         RunTool: partial(ToolRunner, toolbox),

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import clones, worktrees
+from moorage.actors.machine.checkpoints import checkouts
 from moorage.actors.machine.git import Access, access_for
 from moorage.actors.machine.launcher import program
 from moorage.actors.machine.sandbox import bubblewrap, fitting
@@ -50,8 +51,10 @@ def with_files(
     env = site.launcher.environment(site.launcher.agent(identity.agent), launch_env)
     access = access_for(site, env, identity.settings)
     if new_worktree:
-        return worktrees.with_worktree(identity, site.worktree_root, access)
-    return worktrees.with_baseline(identity, access)
+        return checkouts.with_checkout(
+            worktrees.with_worktree(identity, site.worktree_root, access)
+        )
+    return checkouts.in_place(identity, access)
 
 
 def make_worktree(site: Site, identity: Identity) -> None:
@@ -89,19 +92,13 @@ def place(site: Site, identity: Identity, machine: str) -> Workplace:
         clone = clones.make(site, identity, clone, only_remote=wanted.roots is not None)
         path = clone.path or ""
         location = Location(machine, None, path, "git-worktree")
-        return Workplace(path, location, home, clone.start, None, clone)
+        return Workplace(path, location, home, clone.start, None, clone, checkouts.at(path))
     cwd, location = located(site, identity, machine)
     found = replace(identity, cwd=cwd, location=location)
     found = with_files(site, found, env, new_worktree=wanted.new_worktree)
-    return Workplace(found.cwd, found.location, home, found.baseline, found.worktree)
-
-
-def diff(site: Site, identity: Identity, since_ms: int) -> str | None:
-    """None if its files are in no repository."""
-    if not os.path.isdir(identity.cwd):
-        raise LaunchError(f"The session's directory {identity.cwd} is gone.")
-    is_all_new = identity.worktree or (identity.clone and identity.depth == 0)
-    return worktrees.diff(identity, 0 if is_all_new else since_ms, _access(site, identity.settings))
+    return Workplace(
+        found.cwd, found.location, home, found.baseline, found.worktree, None, found.checkout
+    )
 
 
 def repository(site: Site, identity: Identity) -> str | None:

@@ -18,38 +18,10 @@ from moorage.actors.machine.sandbox.for_git import Grants
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import Worktree
 
-MAX_DIFF_BYTES = gits.MAX_OUTPUT_BYTES
 _changing = threading.Lock()  # git's own locks make the second of two changes fail, not wait
 
 # Git LFS stores every file that it is asked about.
 _READING = 'git() { command git -c lfs.storage="$TMPDIR/lfs" "$@"; }\n'
-# What is staged after this goes to an index and to objects of its own. `$1` is the repository.
-_STAGING = f"""{_READING}
-index=$(git rev-parse --git-path index)
-[ ! -f "$index" ] || cp -p "$index" "$TMPDIR/index"
-mkdir -p "$TMPDIR/objects/info"
-printf '%s\\n' "$1/objects" > "$TMPDIR/objects/info/alternates"
-export GIT_INDEX_FILE="$TMPDIR/index" GIT_OBJECT_DIRECTORY="$TMPDIR/objects"
-"""
-_WRITE_TREE = f"""{_STAGING}
-git add --update
-tree=$(git write-tree)
-echo "$tree"
-for folder in "$TMPDIR"/objects/??; do
-    [ -d "$folder" ] || exit 0
-    echo "$tree" | git pack-objects --quiet --revs --local --stdout > "$TMPDIR/pack"
-    echo packed
-    exit 0
-done
-"""
-_DIFF = f"""{_STAGING}
-base=$(git rev-parse -q --verify "$2^{{tree}}" || git rev-parse -q --verify 'HEAD^{{tree}}' ||
-    git hash-object -t tree /dev/null)
-[ -z "$3" ] || git --literal-pathspecs add --intent-to-add --pathspec-from-file=- \\
-    --pathspec-file-nul
-git diff --no-ext-diff --no-textconv --no-color --ignore-submodules=dirty \\
-    --src-prefix=a/ --dst-prefix=b/ "$base"
-"""
 # Twice --force, since an attempt that was cut off has left its entry behind, maybe locked.
 _ADD = """
 git rev-parse -q --verify "refs/heads/$2" >/dev/null || git branch --no-track "$2" "$3"
@@ -72,24 +44,6 @@ def is_repository(folder: Path) -> bool:
 def repository_of(cwd: str, access: Access) -> str | None:
     with gits.opened(cwd, access) as git:
         return git.repository()
-
-
-def with_baseline(identity: Identity, access: Access) -> Identity:
-    """Its tracked files as they are now, so that earlier changes do not count as its own."""
-    cwd, baseline = Path(identity.cwd), None
-    if any(map(is_repository, (cwd, *cwd.parents))):
-        with suppress(LaunchError), gits.opened(identity.cwd, access) as git:
-            if repository := git.repository():
-                baseline = _stored_tree(git, repository)
-    return replace(identity, baseline=baseline)
-
-
-def _stored_tree(git: Git, repository: str) -> str | None:
-    found = re.fullmatch(r"([0-9a-f]{40,64})(\npacked)?", git(_WRITE_TREE, repository))
-    if found and found[2]:
-        unpack = 'git --git-dir="$1" unpack-objects -q < "$TMPDIR/pack"'
-        git(unpack, repository, grants=gits.writing(repository))
-    return found[1] if found else None
 
 
 def short_name(identity: Identity) -> str:
@@ -191,23 +145,3 @@ def _is_locked(git: Git, worktree: Worktree) -> bool:
         own = (each for each in entries if each.startswith(f"worktree {worktree.path}\n"))
         return any("\nlocked" in each for each in own)
     return False
-
-
-def diff(identity: Identity, since_ms: int, access: Access) -> str | None:
-    """From its baseline to its files, with new ones. None if they are in no repository."""
-    with gits.opened(identity.cwd, access) as git:
-        top, repository = git.top(), git.repository()
-    if not (top and repository):
-        return None
-    with gits.opened(top, access) as git:
-        untracked = git("git ls-files -z --others --exclude-standard").split("\0")[:-1]
-        new = "\0".join(name for name in untracked if _changed_ms(f"{top}/{name}") >= since_ms)
-        base, has_new = identity.baseline or "HEAD", "yes" if new else ""
-        return git(_DIFF, repository, base, has_new, given=new, timeout_s=CHECKOUT_S)
-
-
-def _changed_ms(path: str) -> int:
-    with suppress(OSError):
-        if not path.endswith("/"):  # which is another repository
-            return os.lstat(path).st_ctime_ns // 10**6
-    return -1

@@ -55,13 +55,16 @@ class Runner(Generic[E]):
         """The actor ends. What is still owed is started again by the next one."""
 
     def in_background(self, work: Callable[[], object]) -> None:
-        """`work` may block. It returns the input that answers its effect."""
+        """`work` may block. It returns the input that answers its effect, if it has one."""
         scene, done = self.scene, Future[object]()
-        done.add_done_callback(
-            lambda _: (
-                scene.fail(error) if (error := done.exception()) else scene.report(done.result())
-            )
-        )
+
+        def tell(_: object) -> None:
+            if error := done.exception():
+                scene.fail(error)
+            elif (answer := done.result()) is not None:
+                scene.report(answer)
+
+        done.add_done_callback(tell)
         Errand(work, done).launch()
 
 

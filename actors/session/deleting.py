@@ -6,6 +6,7 @@ from typing import Any
 
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import workspaces
+from moorage.actors.machine.checkpoints import store
 from moorage.actors.machine.site import HeldUpError
 from moorage.actors.runtime.runners import Runner
 from moorage.actors.runtime.shared import Runtime
@@ -34,11 +35,13 @@ def _remove(runtime: Runtime, effect: RemoveFiles) -> FilesRemoved:
     with runtime.store.read() as txn:
         own = queries.own_files(txn, None, files.worktree, files.clone)
     try:
+        machine = runtime.placer.machine(files.node) if files.node else runtime.site
         if any(own):
-            machine = runtime.placer.machine(files.node) if files.node else runtime.site
             machine.do(
                 workspaces.remove, Settings(sandbox=files.sandbox), *own, discard=effect.discard
             )
+        if files.shelf:
+            machine.do(store.erase, files.shelf)
     except (HeldUpError, LaunchError, OSError) as error:
         return FilesRemoved(effect.id, str(error))
     return FilesRemoved(effect.id)

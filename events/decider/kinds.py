@@ -7,6 +7,7 @@ from typing import Any
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.approval_rules import rules as approval_rules
 from moorage.events.decider.approvals import rules as approvals
+from moorage.events.decider.checkpoints import rules as checkpoints
 from moorage.events.decider.children import rules as children
 from moorage.events.decider.cleanup import removals
 from moorage.events.decider.cleanup import rules as cleanup
@@ -38,6 +39,7 @@ SESSION = Kind(
     # What a dead agent left open is settled before `agent_process` may start the next one.
     slices=(
         turns.SLICE,
+        checkpoints.SLICE,
         output.SLICE,
         approvals.SLICE,
         approval_rules.SLICE,
@@ -60,7 +62,7 @@ SESSION = Kind(
         cleanup.SLICE,
     ),
     rules_version=2,
-    state_version=7,
+    state_version=8,
     frequent=(*members(OutputEvent), UsageCounted),
     quiet=only_append,
     passive={HostStarted: lambda state: state.goals.is_active},  # then it has set a goal's clock

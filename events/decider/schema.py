@@ -11,6 +11,7 @@ from moorage.events.decider.agent_process.types import (
 )
 from moorage.events.decider.approval_rules.types import RuleApplied
 from moorage.events.decider.approvals.types import ApprovalEvent, Prompts, Respond
+from moorage.events.decider.checkpoints.types import Captured, CheckpointEvent, Checkpoints
 from moorage.events.decider.children.types import (
     Cascade,
     ChildrenEvent,
@@ -74,6 +75,7 @@ from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturn
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
 from moorage.events.decider.workspace.types import WorkspaceEvent
 from moorage.events.model import slice as slices
+from moorage.events.model.checkpoints import Shelf
 from moorage.events.model.effects import Ran, Replied, TimerFired
 from moorage.events.model.identity import HostDefaults, Identity
 from moorage.events.model.stream import Record, Restored, Stream
@@ -92,6 +94,7 @@ class State(Stream, frozen=True):
     work: tuple[Work, ...] = ()
     approvals: Prompts = field(default=Prompts(), name="prompts")
     context: Context = Context()
+    checkpoints: Checkpoints = Checkpoints()
     imports: Imports = field(default=Imports(), name="past")
     guardian: Guardian = Guardian()
     denials: Denials = Denials()
@@ -115,6 +118,14 @@ class State(Stream, frozen=True):
         """To clients a session exists once it has a conversation, or has had to wait for one."""
         record = self.lifecycle
         return (record.handle is not None or record.had_to_wait) and not record.erased
+
+    @property
+    def shelf(self) -> Shelf | None:
+        """Where its checkpoints go, if it has any."""
+        own = self.lifecycle.identity
+        if own is None or own.checkout is None or own.is_reviewer:
+            return None
+        return Shelf(own.checkout.store, self.checkpoints.key)
 
     @property
     def has_live_work(self) -> bool:
@@ -163,7 +174,7 @@ Command = (
 )
 FromRunner = FromTranscript | FromReviewer | ToolReturned | ChildrenListed | Replied | Ran | Checked
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
-NotObserved = Command | FromRunner | FromParent | FromHost
+NotObserved = Command | FromRunner | Captured | FromParent | FromHost
 Input = NotObserved | Observed
 
 
@@ -177,6 +188,7 @@ Event = (
     | ApprovalEvent
     | RuleApplied
     | ContextEvent
+    | CheckpointEvent
     | ImportEvent
     | ItemsRecorded
     | ReviewEvent

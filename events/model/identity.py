@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from moorage.events.model.base import Value
+from moorage.events.model.checkpoints import Checkout
 from moorage.events.model.conversation import ForkPoint, ProviderHandle
 from moorage.events.model.places import AccountHome, Clone, Location, Placement, Worktree
 from moorage.events.model.session import Source
@@ -26,7 +27,7 @@ class Identity(Value, frozen=True):
     `lineage` has its parents, from the root. `depth` counts those that are agents' doing.
     `held_to` is the sandbox of a caller, for which an agent that has none asks before everything.
     `own_grants` is what its sandbox took from the agent's own settings, which no thread gets.
-    `baseline` is the git tree that its files were at first. `placement` is set on a cluster.
+    `baseline` is the git commit or tree that it began at. `placement` is set on a cluster.
     While it is `unplaced`, its directory, location and home are only stand-ins.
     """
 
@@ -49,6 +50,7 @@ class Identity(Value, frozen=True):
     clone: Clone | None = None
     unplaced: Unplaced | None = None
     own_grants: Sandbox | None = None
+    checkout: Checkout | None = None  # what its checkpoints are of
 
     @property
     def node(self) -> str | None:

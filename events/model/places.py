@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from moorage.events.model.base import AbsolutePath, FilePath, Name, Shape
+from moorage.events.model.checkpoints import Checkout
 
 # In place of a node's name: the host's own machine, and a node that is yet to be chosen.
 LOCAL, ANY_NODE = "local", "cluster"
@@ -64,6 +65,7 @@ class Workplace(Shape, frozen=True):
     baseline: str | None = None
     worktree: Worktree | None = None
     clone: Clone | None = None
+    checkout: Checkout | None = None
 
 
 class Delay(Shape, frozen=True):

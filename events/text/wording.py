@@ -136,3 +136,14 @@ FROM_HOST = "[From Moorage, the host of this session, and not from the user.]"
 
 def took(ms: int) -> str:
     return f"{max(0, ms) / 1000:.1f}s" if ms < 10_000 else duration(ms / 1000)
+
+
+NO_CHECKPOINTS = (
+    "This session has no checkpoints. They are kept for a session that began in a git "
+    "repository, from when its agent first starts."
+)
+
+
+def changes_in_words(files: int, insertions: int, deletions: int) -> str:
+    counted = f"{files:,} file{'s' * (files != 1)} changed"
+    return f"{counted}, +{insertions:,} -{deletions:,}" if files else "nothing changed"

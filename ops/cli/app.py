@@ -14,6 +14,7 @@ from typer import Option
 
 from moorage.ops.cli.declarations import (
     approvals,
+    checkpoints,
     console,
     goal,
     guardian,
@@ -39,7 +40,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 # In the order of the help.
-_COMMANDS = (running, listing, approvals, sessions, history, host, console)
+_COMMANDS = (running, listing, approvals, sessions, checkpoints, history, host, console)
 for each in (*_COMMANDS, goal, rules, guardian, keys, store):
     app.add_typer(each.group.typer, name=each.group.name)
 

@@ -5,7 +5,10 @@ from __future__ import annotations
 import sys
 from typing import Self
 
+from moorage.actors.machine.checkpoints.store import names_in
 from moorage.events.model.base import Nothing
+from moorage.events.model.checkpoints import Shelf
+from moorage.events.model.identity import Identity
 from moorage.events.model.pages import Cursor, Direction
 from moorage.events.model.results import Found
 from moorage.events.model.session import Session, Source, Waiting
@@ -13,6 +16,7 @@ from moorage.ops import protocol
 from moorage.ops.client import RefusedError
 from moorage.ops.errors import MoorageError
 from moorage.ops.gateway.framing import RpcError
+from moorage.ops.gateway.methods import checkpoints
 from moorage.ops.gateway.reads import Read
 from moorage.ops.gateway.table import TABLE
 from moorage.ops.protocol import P, R
@@ -24,7 +28,7 @@ from moorage.storage.store import DATA_FILE, Store
 
 class Offline:
     def __init__(self, folder: DataFolder) -> None:
-        self._index = folder.search_index
+        self._index, self._data = folder.search_index, folder.path
         self.store = Store(folder.log, readonly=True) if (folder.log / DATA_FILE).exists() else None
 
     def __enter__(self) -> Self:
@@ -72,6 +76,13 @@ class Offline:
 
     def output(self, session_id: str, sequence: int) -> protocol.Output:
         return self._call(protocol.OUTPUT, protocol.OutputParams(session_id, sequence))
+
+    def checkpoints(self, session_id: str) -> tuple[protocol.Checkpoint, ...]:
+        def survey(identity: Identity, shelf: Shelf) -> set[str] | None:
+            return None if identity.placement else names_in(self._data, shelf)
+
+        assert self.store is not None, "only what was found in it is asked for"
+        return checkpoints.listed(self.store, session_id, survey).checkpoints
 
     def approvals(self) -> tuple[Waiting, ...]:
         return self._call(protocol.APPROVALS, Nothing()).approvals if self.store else ()

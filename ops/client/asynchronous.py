@@ -242,8 +242,20 @@ class Client:
     async def clear_goal(self, session_id: str) -> None:
         await self._change_goal(session_id, ClearGoal())
 
-    async def diff(self, session_id: str) -> protocol.Diff:
-        return await self._call(protocol.DIFF, SessionParams(session_id))
+    async def diff(
+        self, session_id: str, *, turn: int | None = None, stat: bool = False, exact: bool = False
+    ) -> protocol.Diff:
+        """As text in `diff`. With `exact` it is in `patch` as bytes, and with `stat` in `files`."""
+        if turn is None and not (stat or exact):
+            return await self._call(protocol.DIFF, SessionParams(session_id))
+        params = protocol.CompareParams(
+            session_id, turn, "stat" if stat else "exact" if exact else "text"
+        )
+        return await self._call(protocol.COMPARE, params)
+
+    async def checkpoints(self, session_id: str) -> tuple[protocol.Checkpoint, ...]:
+        """Oldest first. Turn 0 is the start."""
+        return (await self._call(protocol.CHECKPOINTS, SessionParams(session_id))).checkpoints
 
     async def call_tool(
         self,

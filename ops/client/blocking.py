@@ -116,6 +116,7 @@ class BlockingClient:
     set_goal_budget = _blocking(Client.set_goal_budget)
     clear_goal = _blocking(Client.clear_goal)
     diff = _blocking(Client.diff)
+    checkpoints = _blocking(Client.checkpoints)
     call_tool = _blocking(Client.call_tool)
     interrupt = _blocking(Client.interrupt)
     compact = _blocking(Client.compact)

@@ -18,6 +18,7 @@ from moorage.ops.protocol.approval_rules import *
 from moorage.ops.protocol.approvals import *
 from moorage.ops.protocol.base import *
 from moorage.ops.protocol.browsers import *
+from moorage.ops.protocol.checkpoints import *
 from moorage.ops.protocol.console import *
 from moorage.ops.protocol.context import *
 from moorage.ops.protocol.delivery import *

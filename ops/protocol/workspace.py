@@ -5,15 +5,30 @@ from __future__ import annotations
 from typing import Literal
 
 from moorage.events.model.base import Shape
-from moorage.ops.protocol.base import SessionParams, session_method
+from moorage.events.model.checkpoints import FileChange, Missing
+from moorage.ops.protocol.base import Counter, SessionParams, session_method
+
+
+class CompareParams(SessionParams, frozen=True):
+    """In place of `diff`, "exact" asks for `patch`, and "stat" for `files`."""
+
+    turn: Counter | None = None
+    form: Literal["text", "exact", "stat"] = "text"
 
 
 class Diff(Shape, frozen=True):
-    """`source` is "journal" outside a repository, where only the agent's own edits are known."""
+    """`source` is "journal" outside a repository, where only the agent's own edits are known.
+
+    `diff` is for reading. `patch` has the bytes that `git apply` takes, with binary files.
+    """
 
     diff: str
     source: Literal["git", "journal"]
     truncated: bool
+    patch: bytes = b""
+    files: tuple[FileChange, ...] = ()
+    missing: tuple[Missing, ...] = ()
 
 
 DIFF = session_method("diff", SessionParams, Diff)
+COMPARE = session_method("compare", CompareParams, Diff)

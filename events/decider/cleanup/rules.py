@@ -25,7 +25,6 @@ from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.model import effects
 from moorage.events.model.base import Nothing
-from moorage.events.model.identity import Identity
 from moorage.events.model.operation import hosts_operation
 from moorage.events.model.places import Clone
 from moorage.events.model.slice import Point, Slice
@@ -43,13 +42,13 @@ def react(draft: Draft) -> None:
     if not is_wanted or state.lifecycle.erased or state.cascade:
         return
     step = state.erasure.step if state.erasure else None
-    if step == "files" or not lifecycle.has_wound_down(state):
+    if step == "files" or not lifecycle.has_wound_down(state) or state.checkpoints.owed:
         return
     # They hold copies of its journal. Those of an ephemeral session erase themselves.
     if step is None and state.guardian.had_reviewers and not state.identity.settings.ephemeral:
         draft.emit(ErasureStepped("reviewers"))
         children.delete_reviewers(draft)
-    elif step != "done" and _files(state.identity):
+    elif step != "done" and _files(state):
         draft.emit(ErasureStepped("files"))
     else:
         for operation_id in operations.workflows(state):
@@ -57,15 +56,16 @@ def react(draft: Draft) -> None:
         draft.emit(SessionErased())
 
 
-def _files(identity: Identity) -> Files | None:
+def _files(state: State) -> Files | None:
+    identity, shelf = state.identity, state.shelf if state.checkpoints.next_turn else None
     clone = Clone("", None, own.path, own.start) if (own := identity.clone) and own.path else None
-    if identity.is_reviewer or not (identity.worktree or clone):
+    if identity.is_reviewer or not (identity.worktree or clone or shelf):
         return None
-    return Files(identity.node, identity.settings.sandbox, identity.worktree, clone)
+    return Files(identity.node, identity.settings.sandbox, identity.worktree, clone, shelf)
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
-    if state.erasure and state.erasure.step == "files" and (files := _files(state.identity)):
+    if state.erasure and state.erasure.step == "files" and (files := _files(state)):
         operation = hosts_operation("host", state.erasure.at, state.identity.epoch, "cleanup")
         remove = Remove(operation, state.identity.session_id, files, state.lifecycle.discards)
         yield effects.Tell("cleanup", CLEANUP_ADDRESS, remove)

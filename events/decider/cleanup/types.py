@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from moorage.events.model.base import Value
+from moorage.events.model.checkpoints import Shelf
 from moorage.events.model.effects import Effect, Result
 from moorage.events.model.operation import Once
 from moorage.events.model.places import Clone, Worktree
@@ -31,6 +32,7 @@ class Files(Value, frozen=True):
     sandbox: Sandbox
     worktree: Worktree | None
     clone: Clone | None
+    shelf: Shelf | None = None
 
 
 class Remove(Once, frozen=True, tag="remove"):

@@ -64,7 +64,8 @@ def react(draft: Draft) -> None:
             settle(draft, operation.id, refusals.unproved_but_recorded(state.process.error))
         elif operation.kind in ("create", "ensure"):
             waits = operation.kind == "create" and state.process.delay is not None
-            if (state.process.phase == "ready" or waits) and state.process.fence > operation.fence:
+            is_ready = state.process.phase == "ready" and not state.checkpoints.is_starting
+            if (is_ready or waits) and state.process.fence > operation.fence:
                 settle(draft, operation.id, None)
             elif refusal := _attach_failure(state, operation):
                 settle(draft, operation.id, refusal)

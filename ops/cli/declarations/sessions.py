@@ -124,14 +124,6 @@ def fork(
 
 
 @group.command()
-def diff(target: Target, session: Session) -> None:
-    """Show what a session has changed."""
-    from moorage.ops.cli.commands.diff import diff
-
-    diff(target, session)
-
-
-@group.command()
 def delete(
     target: Target,
     session: Session,

@@ -30,9 +30,8 @@ async def delete(call: Call, params: protocol.DeleteParams) -> Nothing:
     if any(own) and not params.discard_changes:
         await asyncio.to_thread(_check_saved, call.runtime, session, *own)
     await finish(call, session.session_id, lambda op: Delete(op, params.discard_changes))
-    if any(own):
-        is_done = partial(removals.is_done_for_now, session.session_id)
-        await ask(call.services.supervisor, CLEANUP_ADDRESS, partial(Await, is_done))
+    is_done = partial(removals.is_done_for_now, session.session_id)
+    await ask(call.services.supervisor, CLEANUP_ADDRESS, partial(Await, is_done))
     return Nothing()
 
 

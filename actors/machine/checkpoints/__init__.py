@@ -1,0 +1,1 @@
+"""Checkpoints on the machine that has the files: capturing, comparing and restoring them."""

@@ -1,0 +1,41 @@
+"""Which work tree a new session's checkpoints are of, and which store they go to."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from moorage.actors.errors import LaunchError
+from moorage.actors.machine import worktrees
+from moorage.actors.machine.checkpoints import processes
+from moorage.actors.machine.git import Access
+from moorage.events.model.checkpoints import Checkout
+from moorage.events.model.identity import Identity
+
+
+def at(top: str, repository: str | None = None) -> Checkout:
+    named = os.fsencode(repository or f"{top}/.git")
+    return Checkout(top, hashlib.sha256(named).hexdigest()[:16])
+
+
+def with_checkout(identity: Identity) -> Identity:
+    """For one that gets a new worktree."""
+    assert identity.worktree is not None
+    return replace(identity, checkout=at(identity.worktree.path, identity.worktree.repository))
+
+
+def in_place(identity: Identity, access: Access) -> Identity:
+    """For one that works in files that are there. A thread keeps to its parent's store."""
+    cwd, head = Path(identity.cwd), None
+    top = next(filter(worktrees.is_repository, (cwd, *cwd.parents)), None)
+    if top is None:
+        return replace(identity, baseline=None, checkout=None)
+    with suppress(LaunchError), processes.confining(access) as confiner:
+        asked = confiner.in_repository(str(top), "git rev-parse -q --verify HEAD")
+        head = processes.run(confiner.quickly(asked)).decode().strip()
+    is_same = identity.checkout is not None and identity.checkout.top == str(top)
+    return replace(identity, baseline=head, checkout=identity.checkout if is_same else at(str(top)))

@@ -1,0 +1,1 @@
+"""The files after every turn, and going back to them."""

@@ -1,0 +1,73 @@
+"""The state, events, inputs and effects of checkpoints."""
+
+from __future__ import annotations
+
+from moorage.events.model.base import Value
+from moorage.events.model.checkpoints import Capture, Shelf
+from moorage.events.model.conversation import ForkPoint
+from moorage.events.model.effects import Effect, Result
+from moorage.events.model.identity import Identity
+
+
+class Moment(Value, frozen=True):
+    """What a checkpoint is of. `point` is the conversation by then, and None while that is empty.
+
+    Turn 0 is the start. A rewind in place takes two numbers: for the files that it found, and for
+    those that it left, which has `rewound_to`.
+    """
+
+    turn: int
+    point: ForkPoint | None = None
+    turn_id: str | None = None
+    prompt_item_id: str | None = None
+    rewound_to: int | None = None
+
+
+class Kept(Value, frozen=True):
+    moment: Moment
+    capture: Capture
+    at: int
+
+
+class CaptureBegan(Value, frozen=True, tag="checkpoint.began"):
+    moment: Moment
+
+
+class CheckpointsKept(Value, frozen=True, tag="checkpoint.kept"):
+    """Each names its own place in the log and that of the one before, so no state lists them."""
+
+    kept: tuple[Kept, ...]
+    position: int
+    earlier: int | None
+
+
+CheckpointEvent = CaptureBegan | CheckpointsKept
+
+
+class Checkpoints(Value, frozen=True):
+    """`previous` names the capture of the turn before, and `position` is that of its event."""
+
+    key: str = ""  # of its shelf: its first epoch
+    next_turn: int = 0
+    ended: tuple[Moment, ...] = ()  # only within a commit
+    owed: tuple[Moment, ...] = ()
+    previous: str | None = None
+    position: int | None = None
+
+    @property
+    def is_starting(self) -> bool:
+        return bool(self.owed) and self.owed[0].turn == 0
+
+
+class TakeCapture(Effect, frozen=True):
+    """With `is_leaving`, a machine that is away is not waited for."""
+
+    identity: Identity
+    shelf: Shelf
+    name: str
+    previous: str | None
+    is_leaving: bool
+
+
+class Captured(Result, frozen=True, tag="captured"):
+    capture: Capture

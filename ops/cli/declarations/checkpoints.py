@@ -1,0 +1,37 @@
+"""A session's files, turn by turn."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from typer import Option
+
+from moorage.ops.cli.declarations.checks import between
+from moorage.ops.cli.declarations.group import Group
+from moorage.ops.cli.declarations.options import Session
+from moorage.ops.cli.target import Target
+
+group = Group()
+
+
+@group.command()
+def diff(
+    target: Target,
+    session: Session,
+    turn: Annotated[
+        int | None, Option(metavar="N", callback=between(0, 2**53), help="Only that turn.")
+    ] = None,
+    stat: Annotated[bool, Option("--stat", help="Only count the lines of each file.")] = False,
+) -> None:
+    """Show what a session has changed."""
+    from moorage.ops.cli.commands.diff import diff
+
+    diff(target, session, turn, stat=stat)
+
+
+@group.command()
+def checkpoints(target: Target, session: Session) -> None:
+    """List the turns that a session can go back to."""
+    from moorage.ops.cli.commands.checkpoints import checkpoints
+
+    checkpoints(target, session)
