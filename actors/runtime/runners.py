@@ -55,16 +55,16 @@ class Runner(Generic[E]):
         """The actor ends. What is still owed is started again by the next one."""
 
     def in_background(self, work: Callable[[], object]) -> None:
-        """`work` may block. It returns the input that answers its effect, if it has one."""
+        """`work` may block. It returns the input that answers its effect, if it has one yet."""
         scene, done = self.scene, Future[object]()
 
-        def tell(_: object) -> None:
+        def take(_: object) -> None:
             if error := done.exception():
                 scene.fail(error)
-            elif (answer := done.result()) is not None:
-                scene.report(answer)
+            elif done.result() is not None:
+                scene.report(done.result())
 
-        done.add_done_callback(tell)
+        done.add_done_callback(take)
         Errand(work, done).launch()
 
 

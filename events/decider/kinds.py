@@ -28,6 +28,7 @@ from moorage.events.decider.output import rules as output
 from moorage.events.decider.output.types import OutputEvent, only_append
 from moorage.events.decider.schema import CleanupCommit, CleanupState, Commit, State
 from moorage.events.decider.settings import rules as settings
+from moorage.events.decider.setup import rules as setup
 from moorage.events.decider.tool_calls import rules as tool_calls
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.workspace import rules as workspace
@@ -57,6 +58,7 @@ SESSION = Kind(
         operations.SLICE,
         agent_process.SLICE,
         workspace.SLICE,
+        setup.SLICE,
         lifecycle.SLICE,
         children.SLICE,
         cleanup.SLICE,

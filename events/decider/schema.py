@@ -71,12 +71,13 @@ from moorage.events.decider.lifecycle.types import (
 from moorage.events.decider.operations.types import OpenOperation, OperationEvent
 from moorage.events.decider.output.types import OutputEvent, Work
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
+from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
 from moorage.events.decider.workspace.types import WorkspaceEvent
 from moorage.events.model import slice as slices
 from moorage.events.model.checkpoints import Shelf
-from moorage.events.model.effects import Ran, Replied, TimerFired
+from moorage.events.model.effects import Printed, Ran, Replied, TimerFired
 from moorage.events.model.identity import HostDefaults, Identity
 from moorage.events.model.stream import Record, Restored, Stream
 
@@ -105,6 +106,7 @@ class State(Stream, frozen=True):
     duty: Duty | None = None  # while it is a reviewer that its parent holds
     operations: tuple[OpenOperation, ...] = ()
     has_files: bool = False
+    setup: Setup = Setup()
     cascade: Cascade | None = None
     erasure: Erasure | None = None
 
@@ -172,9 +174,20 @@ Command = (
     | AskReview
     | Trial
 )
-FromRunner = FromTranscript | FromReviewer | ToolReturned | ChildrenListed | Replied | Ran | Checked
+FromRunner = (
+    FromTranscript
+    | FromReviewer
+    | ToolReturned
+    | ChildrenListed
+    | Replied
+    | ProjectRead
+    | Printed
+    | Ran
+    | Checked
+    | Captured
+)
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
-NotObserved = Command | FromRunner | Captured | FromParent | FromHost
+NotObserved = Command | FromRunner | FromParent | FromHost
 Input = NotObserved | Observed
 
 
@@ -182,6 +195,7 @@ Event = (
     LifecycleEvent
     | ProcessEvent
     | WorkspaceEvent
+    | SetupEvent
     | DeliveryEvent
     | TurnEvent
     | OutputEvent

@@ -26,12 +26,17 @@ class AccountHome(Shape, frozen=True):
 
 
 class Worktree(Shape, frozen=True):
-    """A git worktree that the host made of `repository`, on a new branch from `start`."""
+    """A git worktree that the host made of `repository`, on a new branch from `start`.
+
+    `source` is the main checkout. `base` is the name by which `start` was asked for.
+    """
 
     path: str
     branch: str
     repository: str
     start: str
+    source: str | None = None
+    base: str | None = None
 
 
 Label = Annotated[str, msgspec.Meta(pattern=r"^[\w./-]{1,256}(=[\w.-]{0,63})?(?![\s\S])")]
@@ -69,7 +74,11 @@ class Workplace(Shape, frozen=True):
 
 
 class Delay(Shape, frozen=True):
-    """Why an agent cannot start or be reached. `text` completes "Waiting for"."""
+    """Why an agent cannot start or be reached. `text` completes "Waiting for".
+
+    The kind `clone` also stands for each later `step` of making a workspace.
+    """
 
     kind: Literal["room", "node", "clone"]
     text: str
+    step: str | None = None

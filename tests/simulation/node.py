@@ -113,8 +113,8 @@ class Node:
         own = self.worktrees.plan(self, own, None, new_worktree=own.unplaced.new_worktree)
         return Workplace(own.cwd, location, own.account_home, worktree=own.worktree)
 
-    def discard(self, name):
-        """Only a clone is discarded, and the model has none."""
+    def variables(self, own):
+        return {}
 
     def run(self, name):
         if "-check-" in name:

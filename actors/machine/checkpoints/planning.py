@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine import worktrees
+from moorage.actors.machine import projects
 from moorage.actors.machine.checkpoints import processes
 from moorage.actors.machine.git import Access
 from moorage.events.model.checkpoints import Checkout
@@ -22,8 +22,7 @@ def at(top: str, repository: str | None = None) -> Checkout:
     return Checkout(top, hashlib.sha256(named).hexdigest()[:16])
 
 
-def with_checkout(identity: Identity) -> Identity:
-    """For one that gets a new worktree."""
+def in_worktree(identity: Identity) -> Identity:
     assert identity.worktree is not None
     return replace(identity, checkout=at(identity.worktree.path, identity.worktree.repository))
 
@@ -31,7 +30,7 @@ def with_checkout(identity: Identity) -> Identity:
 def in_place(identity: Identity, access: Access) -> Identity:
     """For one that works in files that are there. A thread keeps to its parent's store."""
     cwd, head = Path(identity.cwd), None
-    top = next(filter(worktrees.is_repository, (cwd, *cwd.parents)), None)
+    top = next(filter(projects.is_repository, (cwd, *cwd.parents)), None)
     if top is None:
         return replace(identity, baseline=None, checkout=None)
     with suppress(LaunchError), processes.confining(access) as confiner:
