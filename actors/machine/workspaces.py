@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import checkouts, clones, own_git, worktree_plans, worktrees
+from moorage.actors.machine.checkpoints import planning
 from moorage.actors.machine.git import Access, access_for
-from moorage.actors.machine.launcher import program, require_directory
+from moorage.actors.machine.launcher import program
 from moorage.actors.machine.sandbox import bubblewrap, fitting
 from moorage.actors.machine.site import Site
 from moorage.actors.machine.unsaved import in_clone, in_worktree
@@ -61,8 +62,9 @@ def with_files(
     env = site.launcher.environment(site.launcher.agent(identity.agent), launch_env)
     access = access_for(site, env, identity.settings)
     if new_worktree:
-        return worktree_plans.with_worktree(identity, site.worktree_root, access, base, branch)
-    return worktrees.with_baseline(identity, access)
+        planned = worktree_plans.with_worktree(identity, site.worktree_root, access, base, branch)
+        return planning.in_worktree(planned)
+    return planning.in_place(identity, access)
 
 
 def make_worktree(site: Site, identity: Identity) -> list[str]:
@@ -105,12 +107,14 @@ def place(site: Site, identity: Identity, machine: str) -> Workplace:
         clone = clones.make(site, identity, clone, only_remote=wanted.roots is not None)
         path = clone.path or ""
         location = Location(machine, None, path, "git-worktree")
-        return Workplace(path, location, home, clone.start, None, clone)
+        return Workplace(path, location, home, clone.start, None, clone, planning.at(path))
     cwd, location = located(site, identity, machine)
     found = replace(identity, cwd=cwd, location=location)
     named = {"base": wanted.base, "branch": wanted.branch}
     found = with_files(site, found, env, new_worktree=wanted.new_worktree, **named)
-    return Workplace(found.cwd, found.location, home, found.baseline, found.worktree)
+    return Workplace(
+        found.cwd, found.location, home, found.baseline, found.worktree, None, found.checkout
+    )
 
 
 def elsewhere(site: Site, identity: Identity, to: str, roots: tuple[str, ...] | None) -> Workplace:
@@ -122,21 +126,16 @@ def elsewhere(site: Site, identity: Identity, to: str, roots: tuple[str, ...] | 
     location = replace(identity.location, workspace_id=str(cwd))
     if own and has_own:
         if cwd.is_relative_to(own):
-            return Workplace(str(cwd), location, home, identity.baseline, tree, clone)
+            return Workplace(
+                str(cwd), location, home, identity.baseline, tree, clone, identity.checkout
+            )
         advice = "Name a folder in there, or start another session."
         raise LaunchError(f"The session's own files are still in {own}. {advice}")
     location = replace(
         location, workspace_kind="git-worktree" if (cwd / ".git").exists() else "folder"
     )
     moved = with_files(site, replace(identity, cwd=str(cwd)), None, new_worktree=False)
-    return Workplace(moved.cwd, location, home, moved.baseline)
-
-
-def diff(site: Site, identity: Identity, since_ms: int) -> str | None:
-    """None if its files are in no repository."""
-    require_directory(identity)
-    is_all_new = identity.worktree or (identity.clone and identity.depth == 0)
-    return worktrees.diff(identity, 0 if is_all_new else since_ms, _access(site, identity.settings))
+    return Workplace(moved.cwd, location, home, moved.baseline, checkout=moved.checkout)
 
 
 def hand_out(site: Site, identity: Identity) -> None:

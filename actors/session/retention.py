@@ -34,7 +34,9 @@ def survey(runtime: Runtime, identity: Identity, effect_id: str = "") -> Surveye
     size, teardown = sizes.taken(runtime.folder.frames / identity.session_id.lower())[0], None
     try:
         machine = runtime.machine(identity)
-        if (tree := _own_worktree(runtime, identity)) and (held := machine.do(workspaces.size, tree)):
+        if (tree := _own_worktree(runtime, identity)) and (
+            held := machine.do(workspaces.size, tree)
+        ):
             if lost := machine.do(workspaces.unsaved, identity.settings, tree, None):
                 return Surveyed(effect_id, f"{lost}, or use `moorage delete --force`.")
             size, teardown = size + held, trust.trusted_commands(runtime, identity).teardown

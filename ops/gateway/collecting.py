@@ -34,7 +34,9 @@ ROUND_EVERY_S = 3600
 def _due(services: Services, age: int) -> Iterator[State]:
     runtime = services.runtime
     with runtime.store.read() as txn:
-        keys = [key.decode() for key, row in txn.scan(schema.SESSIONS) if row.summary.session.archived]
+        keys = [
+            key.decode() for key, row in txn.scan(schema.SESSIONS) if row.summary.session.archived
+        ]
     for key in keys:
         with suppress(DamagedError), runtime.store.read() as txn:
             state = log.load(txn, key).state
@@ -51,8 +53,14 @@ async def collect(services: Services, older_than: str, *, dry_run: bool) -> tupl
             results.append(named(found.size, found.kept))
             continue
         free = Free(hosts_operation("host", runtime.now_ms(), secrets.token_hex()), age)
-        reply = await ask(services.supervisor, state.identity.session_id.lower(), partial(Finish, free))
-        results.append(named(kept=reply.message) if isinstance(reply, Refusal) else msgspec.convert(reply, Freed))
+        reply = await ask(
+            services.supervisor, state.identity.session_id.lower(), partial(Finish, free)
+        )
+        results.append(
+            named(kept=reply.message)
+            if isinstance(reply, Refusal)
+            else msgspec.convert(reply, Freed)
+        )
     return tuple(results)
 
 

@@ -64,7 +64,10 @@ def pending(state: State) -> Iterator[effects.Effect]:
     if own.step == "survey":
         yield SurveyFiles(name, identity)
     elif own.teardown and identity.worktree:
-        top, sandbox = replace(identity, cwd=identity.worktree.path), sandbox_for_setup(identity, network=True)
+        top, sandbox = (
+            replace(identity, cwd=identity.worktree.path),
+            sandbox_for_setup(identity, network=True),
+        )
         yield effects.Run(name, top, own.teardown, state.retention.stepped_at, sandbox=sandbox)
     else:
         yield FreeFiles(name, identity)
@@ -105,7 +108,9 @@ def evolve(own: Retention, event: Event, at: int) -> Retention:
         case ArchivedSet(archived):
             return replace(own, archived_at=at if archived else None)
         case FreeingStepped(step):
-            return replace(own, freeing=event, stepped_at=at, is_freed=own.is_freed or step == "removal")
+            return replace(
+                own, freeing=event, stepped_at=at, is_freed=own.is_freed or step == "removal"
+            )
         case FreeingEnded(kept):
             return replace(own, freeing=None, is_done=kept is None)
         case AgentLaunched() if own.is_freed:
