@@ -15,6 +15,7 @@ from moorage.actors.session.branch import BranchRunner
 from moorage.actors.session.checkpoints import CaptureRunner
 from moorage.actors.session.deleting import ChildrenRunner, RemovalRunner
 from moorage.actors.session.importer import ImportRunner
+from moorage.actors.session.retention import RetentionRunner
 from moorage.actors.session.setup import ProjectRunner
 from moorage.actors.session.workspace import WorkspaceRunner
 from moorage.actors.task_tools.runner import ToolRunner
@@ -25,6 +26,7 @@ from moorage.events.decider.children.types import ListChildren
 from moorage.events.decider.cleanup.types import RemoveFiles
 from moorage.events.decider.guardian.types import ReviewerEffect
 from moorage.events.decider.imports.types import ReadTranscript
+from moorage.events.decider.retention.types import FreeFiles, SurveyFiles
 from moorage.events.decider.setup.types import ReadProject
 from moorage.events.decider.tool_calls.types import RunTool
 from moorage.events.decider.workspace.types import PrepareWorkspace
@@ -42,6 +44,7 @@ def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
         ReviewerEffect: ReviewRunner,
         RunTool: partial(ToolRunner, toolbox),
         HandOutBranch: BranchRunner,
+        SurveyFiles | FreeFiles: RetentionRunner,
         ListChildren: ChildrenRunner,
         RemoveFiles: RemovalRunner,
     }

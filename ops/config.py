@@ -22,6 +22,7 @@ from moorage.actors.tuning import Seconds, Tuning, check_paths
 from moorage.events.model import hosts
 from moorage.events.model.base import Environment, FilePath
 from moorage.events.model.places import Cpus, Mebibytes
+from moorage.events.model.retention import age_ms
 from moorage.events.model.rules import Rule
 from moorage.events.model.settings import Hosts, Sandbox, SandboxMode, Settings
 from moorage.events.projections import notifications
@@ -112,6 +113,14 @@ class ClusterSettings(msgspec.Struct, frozen=True):
             raise ValueError('`address` must be "auto", or the HOST:PORT of Ray\'s head')
 
 
+class RetentionSettings(msgspec.Struct, frozen=True):
+    older_than: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.older_than is not None:
+            age_ms(self.older_than)
+
+
 class Config(Tuning, frozen=True):
     host: str = "127.0.0.1"
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = DEFAULT_PORT
@@ -124,6 +133,7 @@ class Config(Tuning, frozen=True):
     defaults: Defaults = Defaults()
     notifications: Notifications = Notifications()
     cluster: ClusterSettings = ClusterSettings()
+    retention: RetentionSettings = RetentionSettings()
     workspaces: dict[str, FilePath] = msgspec.field(default_factory=dict)
     agents: dict[str, AgentSettings] = msgspec.field(default_factory=dict)
     rules: tuple[Rule, ...] = ()

@@ -13,11 +13,13 @@ T = TypeVar("T")
 
 
 def save(folder: DataFolder, session_id: str, diff: object) -> None:
-    folder.diffs.mkdir(mode=0o700, exist_ok=True)
-    write_private(folder.diffs / session_id.lower(), msgspec.msgpack.encode(diff))
+    (own := folder.diffs / session_id.lower()).mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_private(own / "final", msgspec.msgpack.encode(diff))
 
 
 def load(folder: DataFolder, session_id: str, kind: type[T]) -> T | None:
     with suppress(FileNotFoundError, msgspec.DecodeError):
-        return msgspec.msgpack.decode((folder.diffs / session_id.lower()).read_bytes(), type=kind)
+        return msgspec.msgpack.decode(
+            (folder.diffs / session_id.lower() / "final").read_bytes(), type=kind
+        )
     return None

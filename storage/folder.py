@@ -29,6 +29,7 @@ class DataFolder:
         self.runs = self.path / "run"
         self.frames = self.path / "frames"
         self.images = self.path / "images"
+        self.diffs = self.path / "diffs"
         self.browsers = self.path / "browsers.json"
         self.keys = self.path / "keys.json"
         self.search_index = self.path / "search.db"

@@ -21,7 +21,7 @@ from moorage.actors.codecs.transcripts.reader import Place
 from moorage.actors.codecs.transcripts.rows import Notes, rows
 from moorage.actors.codecs.wire import Json
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine import git, placeholders, projects
+from moorage.actors.machine import git, own_git, placeholders, projects
 from moorage.actors.machine.sandbox import bubblewrap, confining, fitting
 from moorage.actors.machine.site import Machine, Site
 from moorage.events.model.effects import Open, Run
@@ -33,6 +33,10 @@ from moorage.events.text.redaction import Redactor, secrets_in
 
 PART_BYTES = 4 * 2**20
 UNCONFINED = "No sandbox starts on this machine, so this runs with full access, as the agent does."
+
+
+def fitted(site: Site, opening: Open, hide: fitting.Hide) -> Open:
+    return fitting.fitted(site, own_git.opened_to(site, opening), hide)
 
 
 def start_agent(site: Site, name: str, opening: Open, orphan_s: float) -> str | None:

@@ -12,8 +12,13 @@ import shutil
 import threading
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from moorage.actors.machine import git as gits
 from moorage.actors.machine.git import CHECKOUT_S, Access, Git, GitError
+from moorage.actors.machine.sandbox.fitting import with_sandbox
+from moorage.actors.machine.site import Site
+from moorage.events.model.effects import Open
 from moorage.events.model.places import Worktree
 
 ALTERNATES = "objects/info/alternates"
@@ -89,6 +94,27 @@ def folder_of(tree: str) -> Path:
     return Path(tree).with_name(f".git-{Path(tree).name}")
 
 
+def opened_to(site: Site, opening: Open) -> Open:
+    """With the git folder in which it may commit, if it has one, added to its sandbox."""
+    identity, sandbox = opening.identity, opening.identity.settings.sandbox
+    tree, clone, own = identity.worktree, identity.clone, None
+    if sandbox.mode != "workspace-write":
+        return opening
+    if tree and tree.may_commit and os.path.isdir(tree.path):
+        env = site.launcher.session_environment(identity)
+        own = make(tree, gits.access_for(site, env, identity.settings))
+    elif clone and clone.path and not tree:
+        own = _of_clone(clone.path)
+    if own is None:
+        return opening
+    fixed = [str(own / name) for name in FIXED if os.path.lexists(own / name)]
+    # The user's repository may lie in a folder that is open, such as /tmp. Only naming it opens it.
+    if tree and not any(Path(at).is_relative_to(tree.repository) for at in sandbox.writable_roots):
+        fixed.append(tree.repository)
+    sandbox = replace(sandbox, writable_roots=(*sandbox.writable_roots, str(own)))
+    return replace(opening, identity=with_sandbox(identity, sandbox), fixed=tuple(fixed))
+
+
 def make(worktree: Worktree, access: Access) -> Path:
     """A repeat changes nothing. Until the last step, the tree is the worktree that it was."""
     own, link = folder_of(worktree.path), Path(worktree.path, ".git")
@@ -110,7 +136,7 @@ def make(worktree: Worktree, access: Access) -> Path:
     return own
 
 
-def of_clone(path: str) -> Path | None:
+def _of_clone(path: str) -> Path | None:
     """A clone is the session's own already."""
     own = Path(path, ".git")
     if own.is_symlink() or not own.is_dir():

@@ -20,6 +20,7 @@ from moorage.actors.machine.unsaved import in_clone, in_worktree
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import Clone, Location, Workplace, Worktree
 from moorage.events.model.settings import Settings
+from moorage.storage import sizes
 
 logger = logging.getLogger(__name__)
 
@@ -136,6 +137,16 @@ def elsewhere(site: Site, identity: Identity, to: str, roots: tuple[str, ...] | 
     )
     moved = with_files(site, replace(identity, cwd=str(cwd)), None, new_worktree=False)
     return Workplace(moved.cwd, location, home, moved.baseline, checkout=moved.checkout)
+
+
+def size(site: Site, worktree: Worktree) -> int:
+    """0 only if it is gone."""
+    folders = (worktree.path, own_git.folder_of(worktree.path))
+    return sum(sizes.taken(each)[0] for each in folders) + os.path.isdir(worktree.path)
+
+
+def is_there(site: Site, identity: Identity) -> bool:
+    return os.path.isdir(identity.cwd)
 
 
 def hand_out(site: Site, identity: Identity) -> None:

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs.registry import CODECS
 from moorage.actors.machine import agent_io, workspaces
-from moorage.actors.machine.sandbox import fitting
 from moorage.actors.machine.site import run_name
 from moorage.actors.provider import held_actions
 from moorage.actors.runtime.shared import Runtime
@@ -31,7 +30,7 @@ def completed(runtime: Runtime, identity: Identity, fence: int, effect: AgentEff
 def filled_in(runtime: Runtime, fence: int, opening: Open) -> Open:
     host, machine = runtime.settings(), runtime.machine(opening.identity)
     if not opening.identity.settings.sandbox.is_open:
-        opening = machine.do(fitting.fitted, opening, host.sandbox.hide)
+        opening = machine.do(agent_io.fitted, opening, host.sandbox.hide)
     identity = opening.identity
     if identity.is_reviewer:
         return opening

@@ -194,7 +194,8 @@ class SessionActor(StreamActor[State]):
         if change.state.lifecycle.erased:  # what a crash leaves of these goes at the next start
             self._runtime.launcher.remember(identity.session_id, None)
             self._runtime.frames(self._key).remove()
-            shutil.rmtree(self._runtime.folder.images / self._key, ignore_errors=True)
+            for own in (self._runtime.folder.images, self._runtime.folder.diffs):
+                shutil.rmtree(own / self._key, ignore_errors=True)
         self._hear(self._key, change.commit)
         self._announcer.announce(change.commit, before, change.state)
         self._runtime.publish(self._key, change)

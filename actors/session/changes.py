@@ -12,7 +12,7 @@ from moorage.actors.machine.checkpoints.store import GoneError
 from moorage.actors.runtime.shared import Runtime
 from moorage.events.decider.checkpoints import finding
 from moorage.events.model.refusals import Refusal
-from moorage.storage import checkpoints, log, queries
+from moorage.storage import checkpoints, final_diffs, log, queries
 
 
 def difference(
@@ -26,6 +26,11 @@ def difference(
     identity, shelf = loaded.state.identity, loaded.state.shelf
     if identity.unplaced:
         raise LaunchError("The session has no directory yet.")
+    if loaded.state.retention.is_freed:
+        saved = final_diffs.load(runtime.folder, session_id, dict[Form, Difference | None])
+        if turn is not None or saved is None:
+            raise LaunchError("Its files and checkpoints are gone, since `gc` has freed them.")
+        return saved[form]
     machine = runtime.machine(identity)
     if turn is not None:
         if isinstance(names := finding.around(kept, turn), Refusal):

@@ -27,6 +27,7 @@ from moorage.events.decider.loop import Kind, members
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output import rules as output
 from moorage.events.decider.output.types import OutputEvent, only_append
+from moorage.events.decider.retention import rules as retention
 from moorage.events.decider.schema import CleanupCommit, CleanupState, Commit, State
 from moorage.events.decider.settings import rules as settings
 from moorage.events.decider.setup import rules as setup
@@ -61,6 +62,7 @@ SESSION = Kind(
         workspace.SLICE,
         setup.SLICE,
         branch.SLICE,
+        retention.SLICE,
         lifecycle.SLICE,
         children.SLICE,
         cleanup.SLICE,

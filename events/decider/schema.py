@@ -71,6 +71,13 @@ from moorage.events.decider.lifecycle.types import (
 )
 from moorage.events.decider.operations.types import OpenOperation, OperationEvent
 from moorage.events.decider.output.types import OutputEvent, Work
+from moorage.events.decider.retention.types import (
+    FilesGone,
+    Free,
+    Retention,
+    RetentionEvent,
+    Surveyed,
+)
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
 from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
@@ -108,6 +115,7 @@ class State(Stream, frozen=True):
     operations: tuple[OpenOperation, ...] = ()
     has_files: bool = False
     setup: Setup = Setup()
+    retention: Retention = Retention()
     branch_due: str | None = None
     cascade: Cascade | None = None
     erasure: Erasure | None = None
@@ -172,6 +180,7 @@ Command = (
     | SetArchived
     | Unarchive
     | Delete
+    | Free
     | HandOff
     | PickUp
     | AskReview
@@ -188,6 +197,8 @@ FromRunner = (
     | Ran
     | Checked
     | BranchFetched
+    | Surveyed
+    | FilesGone
     | Captured
 )
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
@@ -201,6 +212,7 @@ Event = (
     | WorkspaceEvent
     | SetupEvent
     | BranchEvent
+    | RetentionEvent
     | DeliveryEvent
     | TurnEvent
     | OutputEvent

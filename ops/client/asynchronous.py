@@ -40,6 +40,7 @@ from moorage.events.model.results import (
     ImportReport,
     Responded,
 )
+from moorage.events.model.retention import Freed
 from moorage.events.model.rule_reports import (
     RuleOffer,
     RulesAdded,
@@ -58,6 +59,7 @@ from moorage.ops.client.transport import Transport, new_operation_id
 from moorage.ops.endpoint import data_folder, read_endpoint
 from moorage.ops.errors import UsageError
 from moorage.ops.protocol import Method, R, SessionParams
+from moorage.ops.protocol.retention import GC, GcParams
 
 PAGE_ITEMS = 200
 STOP_PATIENCE_S = 70  # more than an agent is given to start
@@ -515,6 +517,10 @@ class Client:
 
     async def delete(self, session_id: str, *, discard_changes: bool = False) -> None:
         await self._call(protocol.DELETE, protocol.DeleteParams(session_id, discard_changes))
+
+    async def gc(self, older_than: str = "30d", *, dry_run: bool = False) -> tuple[Freed, ...]:
+        """Frees the files of the sessions that have been archived for that long."""
+        return (await self._call(GC, GcParams(older_than, dry_run))).sessions
 
     async def upload_image(self, session_id: str, data: bytes) -> ImageBlock:
         """Keeps it with the session, and returns a block to `send`."""

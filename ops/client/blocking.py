@@ -135,6 +135,7 @@ class BlockingClient:
     archive = _blocking(Client.archive)
     unarchive = _blocking(Client.unarchive)
     delete = _blocking(Client.delete)
+    gc = _blocking(Client.gc)
     upload_image = _blocking(Client.upload_image)
     search = _blocking(Client.search)
     add_key = _blocking(Client.add_key)

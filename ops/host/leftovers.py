@@ -51,7 +51,7 @@ def _remove_ended_runs(folder: DataFolder, store: Store) -> None:
 
 def _remove_stray_files(folder: DataFolder, store: Store) -> None:
     """Those of sessions that a restore removed, or that were deleted just before a crash."""
-    for path in (*folder.frames.glob("*"), *folder.images.glob("*")):
+    for path in (*folder.frames.glob("*"), *folder.images.glob("*"), *folder.diffs.glob("*")):
         with suppress(DamagedError), store.read() as txn:
             if txn.get(SESSIONS, os.fsencode(path.name)) is None:
                 shutil.rmtree(path, ignore_errors=True)

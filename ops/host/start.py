@@ -20,6 +20,7 @@ from moorage.ops import logs
 from moorage.ops.config import Config
 from moorage.ops.endpoint import Endpoint
 from moorage.ops.errors import MoorageError
+from moorage.ops.gateway.collecting import keep_collecting
 from moorage.ops.gateway.commands import ask
 from moorage.ops.host import leftovers, listening
 from moorage.ops.host.stop import shut_down, stop_on_signals
@@ -86,7 +87,9 @@ async def _run(
         readiness.is_attached = True
         gc.freeze()  # what is loaded by now stays, and need not be searched again
         runtime.loop.run_in_executor(None, leftovers.remove, runtime.folder, runtime.store)
+    collecting = asyncio.create_task(keep_collecting(host.services))
     await readiness.keep_watch(runtime.folder, endpoint, on_ready)
+    collecting.cancel()
     await shut_down(host, server, serving)
 
 

@@ -15,7 +15,6 @@ from moorage.actors.codecs.codec import Launch
 from moorage.actors.codecs.needs import Needs
 from moorage.actors.codecs.registry import CODECS
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine import git, own_git
 from moorage.actors.machine.launcher import Agent
 from moorage.actors.machine.sandbox import bubblewrap, paths
 from moorage.actors.machine.site import Site
@@ -61,15 +60,6 @@ def fitted(site: Site, opening: Open, hide: Hide) -> Open:
         paths.real(site.private_folder, {}),
     )
     opening, sandbox = replace(opening, hidden=tuple(map(str, kept))), identity.settings.sandbox
-    if own := _git_folder(site, identity):
-        fixed = [own / name for name in own_git.FIXED if os.path.lexists(own / name)]
-        # It may lie in a folder that is open, such as /tmp. Only naming it opens it.
-        users = Path(identity.worktree.repository) if identity.worktree else None
-        if users and not any(Path(at).is_relative_to(users) for at in sandbox.writable_roots):
-            fixed.append(users)
-        opening = replace(opening, fixed=tuple(map(str, fixed)))
-        sandbox = replace(sandbox, writable_roots=(*sandbox.writable_roots, str(own)))
-        opening = replace(opening, identity=with_sandbox(identity, sandbox))
     roots = paths.writable(sandbox, identity.cwd, private, kept)
     for missing in (each for each in roots if not os.path.lexists(each)):
         with suppress(OSError):  # as for a cache that has not been used yet
@@ -79,17 +69,6 @@ def fitted(site: Site, opening: Open, hide: Hide) -> Open:
     roots += paths.holders([Path(identity.cwd), *roots], [private, *kept])
     sandbox = replace(sandbox, writable_roots=tuple(dict.fromkeys(map(str, roots))))
     return replace(opening, identity=with_sandbox(identity, sandbox))
-
-
-def _git_folder(site: Site, identity: Identity) -> Path | None:
-    """In which it may commit."""
-    tree, clone = identity.worktree, identity.clone
-    if identity.settings.sandbox.mode != "workspace-write":
-        return None
-    if tree and tree.may_commit and os.path.isdir(tree.path):
-        env = site.launcher.session_environment(identity)
-        return own_git.make(tree, git.access_for(site, env, identity.settings))
-    return own_git.of_clone(clone.path) if clone and clone.path and not tree else None
 
 
 def with_sandbox(identity: Identity, sandbox: Sandbox) -> Identity:

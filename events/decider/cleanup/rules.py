@@ -80,7 +80,7 @@ def index(state: State) -> Iterator[Row]:
     """Of two that share files and are deleted at once, the later must not find the earlier."""
     identity = state.lifecycle.identity
     is_leaving = state.erasure is not None and state.erasure.step != "reviewers"
-    if identity and not (identity.is_reviewer or is_leaving):
+    if identity and not (identity.is_reviewer or is_leaving or state.retention.is_freed):
         needed = (identity.cwd, identity.clone.path if identity.clone else None)
         yield from (Row(DIRECTORY, f"{path}/") for path in needed if path)
 

@@ -107,12 +107,12 @@ def evolve(own: Retention, event: Event, at: int) -> Retention:
     match event:
         case ArchivedSet(archived):
             return replace(own, archived_at=at if archived else None)
-        case FreeingStepped(step):
+        case FreeingStepped():
             return replace(
-                own, freeing=event, stepped_at=at, is_freed=own.is_freed or step == "removal"
+                own, freeing=event, stepped_at=at, is_freed=own.is_freed or event.step == "removal"
             )
-        case FreeingEnded(kept):
-            return replace(own, freeing=None, is_done=kept is None)
+        case FreeingEnded():
+            return replace(own, freeing=None, is_done=event.kept is None)
         case AgentLaunched() if own.is_freed:
             return replace(own, is_freed=False, is_done=False)
     return own

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from moorage.events.decider.agent_process.types import AgentReady, AgentSpawned
+from moorage.events.decider.retention.types import FreeingStepped
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.workspace import moving, show
 from moorage.events.decider.workspace.types import AgentPlaced, Move, PrepareWorkspace, WorktreeMade
@@ -37,6 +38,8 @@ def pending(state: State) -> Iterator[effects.Effect]:
 
 def evolve(has_files: bool, event: Event, at: int) -> bool:
     """The logs of format 1 do not say so, but an agent that has run proves it."""
+    if isinstance(event, FreeingStepped):
+        return has_files and event.step == "survey"
     return has_files or isinstance(event, WorktreeMade | AgentSpawned | AgentReady)
 
 

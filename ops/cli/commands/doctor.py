@@ -5,14 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 from msgspec.structs import replace
+from rich.filesize import decimal
 
 from moorage.actors.codecs.codec import Finding, Launch
 from moorage.actors.codecs.registry import CODECS
 from moorage.actors.errors import LaunchError
 from moorage.actors.guardian import policy
+from moorage.actors.machine.checkpoints import store as checkpoints
 from moorage.actors.machine.launcher import Launcher, program
 from moorage.actors.machine.sandbox import checkup
 from moorage.actors.tuning import GuardianSettings
@@ -22,11 +25,13 @@ from moorage.ops.cli.display.plain import report
 from moorage.ops.cli.target import Target
 from moorage.ops.client import RefusedError, UnreachableError
 from moorage.ops.endpoint import data_folder, read_endpoint
+from moorage.storage import sizes
 from moorage.storage.errors import StoreError
 from moorage.storage.folder import DataFolder
 from moorage.storage.room import why_full
 from moorage.storage.store import DATA_FILE, Store
 
+COUNTING_S = 1  # for each folder
 CAUTION = (
     "Approvals are a security boundary only for a sandboxed agent. "
     "One with full access can read the host's token, and approve itself."
@@ -78,6 +83,7 @@ def _examine(folder: DataFolder) -> Iterator[Finding]:
         advice = f"Use one of: {', '.join(agents)}."
         yield Finding(settings.defaults.agent, False, "is the default, but is no agent", advice)
     launcher = Launcher(lambda: agents, os.environ, lambda: settings)
+    yield _space(folder, settings)
     yield from checkup.examine(settings.sandbox)
     for name in agents:
         is_wanted = name == settings.defaults.agent or name in settings.agents
@@ -155,3 +161,21 @@ def _store(folder: DataFolder) -> Finding:
     except StoreError as error:
         return Finding("store", False, str(error))
     return Finding("store", True, str(folder.log))
+
+
+def _space(folder: DataFolder, settings: config.Config) -> Finding:
+    folders = {
+        "the store": folder.log,
+        "frames": folder.frames,
+        "checkpoints": folder.path / checkpoints.FOLDER,
+        "images": folder.images,
+        "worktrees and caches": Path(settings.worktree_root or f"{folder.path}-worktrees"),
+    }
+    taken = {name: sizes.taken(at.expanduser(), COUNTING_S) for name, at in folders.items()}
+    parts = [
+        f"{name} {'' if is_all else 'over '}{decimal(size)}"
+        for name, (size, is_all) in sorted(taken.items(), key=lambda each: -each[1][0])
+        if size
+    ]
+    advice = "; `moorage gc` frees those of archived sessions"
+    return Finding("space", True, ", ".join(parts) + advice if parts else "none is taken yet")

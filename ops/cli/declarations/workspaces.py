@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from moorage.ops.cli.declarations.group import Group
 from moorage.ops.cli.declarations.options import Session
@@ -31,3 +31,17 @@ def trust(
     from moorage.ops.cli.commands.trust import trust
 
     trust(target, directory or Path())
+
+
+@group.command()
+def gc(
+    target: Target,
+    older_than: Annotated[
+        str, Option(metavar="AGE", help="How long they must have been archived.")
+    ] = "30d",
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be freed.")] = False,
+) -> None:
+    """Free the worktrees, checkpoints and frames of archived sessions."""
+    from moorage.ops.cli.commands.gc import gc
+
+    gc(target, older_than, dry_run=dry_run)
