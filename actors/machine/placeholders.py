@@ -14,7 +14,7 @@ import platformdirs
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import git as gits
 from moorage.actors.machine.git import Access
-from moorage.actors.machine.worktrees import is_repository
+from moorage.actors.machine.projects import is_repository
 from moorage.storage.folder import write_private
 
 # In the sandbox, since a repository's settings can name any file.
