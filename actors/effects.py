@@ -12,6 +12,7 @@ from moorage.actors.runtime.actor import Ref
 from moorage.actors.runtime.commands import CommandRunner
 from moorage.actors.runtime.runners import RunnerTable, TellRunner
 from moorage.actors.session.branch import BranchRunner
+from moorage.actors.session.checkpoints import CaptureRunner
 from moorage.actors.session.deleting import ChildrenRunner, RemovalRunner
 from moorage.actors.session.importer import ImportRunner
 from moorage.actors.session.setup import ProjectRunner
@@ -19,6 +20,7 @@ from moorage.actors.session.workspace import WorkspaceRunner
 from moorage.actors.task_tools.runner import ToolRunner
 from moorage.actors.task_tools.toolbox import ToolboxMessage
 from moorage.events.decider.branch.types import HandOutBranch
+from moorage.events.decider.checkpoints.types import TakeCapture
 from moorage.events.decider.children.types import ListChildren
 from moorage.events.decider.cleanup.types import RemoveFiles
 from moorage.events.decider.guardian.types import ReviewerEffect
@@ -34,6 +36,7 @@ def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
         effects.Tell: TellRunner,
         effects.Run: CommandRunner,
         PrepareWorkspace: WorkspaceRunner,
+        TakeCapture: CaptureRunner,
         ReadProject: ProjectRunner,
         ReadTranscript: ImportRunner,
         ReviewerEffect: ReviewRunner,

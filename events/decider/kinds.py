@@ -8,6 +8,7 @@ from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.approval_rules import rules as approval_rules
 from moorage.events.decider.approvals import rules as approvals
 from moorage.events.decider.branch import rules as branch
+from moorage.events.decider.checkpoints import rules as checkpoints
 from moorage.events.decider.children import rules as children
 from moorage.events.decider.cleanup import removals
 from moorage.events.decider.cleanup import rules as cleanup
@@ -40,6 +41,7 @@ SESSION = Kind(
     # What a dead agent left open is settled before `agent_process` may start the next one.
     slices=(
         turns.SLICE,
+        checkpoints.SLICE,
         output.SLICE,
         approvals.SLICE,
         approval_rules.SLICE,
