@@ -25,13 +25,19 @@ class FillingError(Exception):
     pass
 
 
-def git(folder: Path, *words: str, given: str = "", may_fail: bool = False, **env: str) -> str:
+def git(
+    folder: Path,
+    *words: str,
+    given: str = "",
+    may_fail: bool = False,
+    env: dict[str, str] | None = None,
+) -> str:
     done = subprocess.run(
         ["git", "-C", folder, *words],
         input=os.fsencode(given),
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL if may_fail else None,
-        env={**os.environ, **env},
+        env={**os.environ, **(env or {})},
         check=False,
     )
     if done.returncode and not may_fail:
@@ -130,7 +136,8 @@ def copy_included(tree: Path, source: Path) -> Iterator[str]:
 def main(tree: Path, source: Path, repository: Path) -> None:
     # The repository cannot be written from here, so the host takes the index there afterwards.
     index = os.path.join(os.environ["TMPDIR"], "index")
-    git(tree, "read-tree", "-v", "--reset", "-u", "HEAD", GIT_INDEX_FILE=index)
+    env = {"GIT_INDEX_FILE": index, "GIT_PROGRESS_DELAY": "0"}
+    git(tree, "read-tree", "-v", "--reset", "-u", "HEAD", env=env)
     note(
         "These submodules are empty, since the main checkout lacks their commits: {}. "
         "For the next worktree, run `git submodule update --init --recursive` there.",

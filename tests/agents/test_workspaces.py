@@ -10,7 +10,7 @@ from tests.support.guardian import sent
 from tests.support.host import system_program
 from tests.support.waits import until
 
-CONFINED = Settings(sandbox=Sandbox("workspace-write"))
+CONFINED = Settings("never", sandbox=Sandbox("workspace-write"))
 PROJECT = {
     ".gitignore": ".env\nnode_modules/\n",
     ".worktreeinclude": ".env\n",

@@ -160,3 +160,21 @@ def test_a_directory_leads_to_the_node_that_has_it(host, ray):
 
     here = host.client.create(host.root, agent="demo", placement=Placement(("local",)))
     assert (here.node, here.location.execution_host_id) == (None, "local")
+
+
+def test_a_worktree_is_made_and_set_up_on_the_node_that_has_the_project(host, script, ray):
+    (project := ray.nodes / "b" / host.root.name).mkdir()
+    files = {".gitignore": ".env", ".worktreeinclude": ".env", ".env": "A=1\n"}
+    for name, text in (files | {"moorage.toml": 'setup = "cat .env >> made"'}).items():
+        (project / name).write_text(text)
+    for words in (("init", "-q", "-b", "main"), ("add", "."), ("commit", "-qm", "Start")):
+        host.git(*words, cwd=project)
+    script.on("look", Shell("cat made; echo $MOORAGE_SOURCE"))
+
+    session = host.client.create(project, base="main", branch="mine")
+    host.client.respond(host.ask(session.session_id, "look").waiting[0], "accept")
+
+    assert host.settle(session.session_id).answer == "done: look"
+    assert (session.node, session.worktree.branch) == ("b", "mine")
+    assert Path(session.cwd, "made").read_text() == "A=1\n"
+    assert str(project) in script.requests[-1].tool_outputs[0]

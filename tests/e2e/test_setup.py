@@ -121,7 +121,7 @@ def test_it_is_confined_and_a_thread_gets_neither_a_parents_commands_nor_more_ne
     def of_a_thread():
         host.ask(parent, "delegate")
         host.settle(thread := result_in(script.asked("delegate")[-1])["threadId"])
-        return printed(host, thread).split()
+        return printed(host, thread).partition("The sandbox blocked")[0].split()
 
     parent = host.create(UNASKED, worktree=True)
     before = of_a_thread()
@@ -142,7 +142,7 @@ def test_a_clone_is_set_up_and_one_answer_trusts_its_url(host):
     host.client.respond(host.settle(first).waiting[0], "accept")
 
     until(lambda: [printed(host, each) for each in (first, second)] == ["ready\n"] * 2)
-    assert host.client.approvals() == []
+    assert host.client.approvals() == ()
 
 
 def test_a_worktree_is_left_only_once_it_is_gone(host):

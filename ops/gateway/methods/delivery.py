@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
+from moorage.actors.runtime.requests import GiveWay, Reply
 from moorage.events.decider.delivery.types import Send
 from moorage.events.keys.levels import Need
 from moorage.events.model.items import ImageBlock, SkillBlock, TextBlock
 from moorage.events.model.operation import Operation
 from moorage.ops import protocol
+from moorage.ops.gateway.commands import ask, do
 from moorage.ops.gateway.handler import Call, Handler
-from moorage.ops.gateway.mutations import mutation
+from moorage.ops.gateway.mutations import mutation, mutation_by
+from moorage.storage import queries
 
 # What the journal shows for a code review, and what an agent that has none of its own is asked.
 CODE_REVIEW = (
@@ -19,8 +23,19 @@ CODE_REVIEW = (
 )
 
 
-def send(operation: Operation, params: protocol.SendParams) -> Send:
-    return Send(operation, params.body.blocks, queue=params.delivery is not None)
+async def send(call: Call, key: str, operation: Operation, params: protocol.SendParams) -> Reply:
+    if _idles_in_no_directory(call, key):
+        await ask(call.services.supervisor, key, GiveWay)
+    message = Send(operation, params.body.blocks, queue=params.delivery is not None)
+    return await do(call, key, message, params.launch_env)
+
+
+def _idles_in_no_directory(call: Call, key: str) -> bool:
+    """Its agent would go on there and fail at all that it tries. A new start says what is wrong."""
+    with call.runtime.store.read() as txn:
+        found = queries.find(txn, key)
+    own = found.summary.session if found else None
+    return bool(own and own.status.type == "idle" and not (own.node or os.path.isdir(own.cwd)))
 
 
 def need_to_send(call: Call, params: protocol.SendParams) -> Need | None:
@@ -39,6 +54,6 @@ def review_code(operation: Operation, params: protocol.CodeReviewParams) -> Send
 
 
 HANDLERS = (
-    Handler(protocol.SEND, "run", mutation(send), need_to_send),
+    Handler(protocol.SEND, "run", mutation_by(send), need_to_send),
     Handler(protocol.CODE_REVIEW, "run", mutation(review_code)),
 )
