@@ -11,6 +11,7 @@ from tests.support.host import system_program
 from tests.support.waits import until
 
 CONFINED = Settings("never", sandbox=Sandbox("workspace-write"))
+COMMIT = "git -c user.name=Ada -c user.email=ada@example.invalid commit -qm Tested"
 PROJECT = {
     ".gitignore": ".env\nnode_modules/\n",
     ".worktreeinclude": ".env\n",
@@ -52,7 +53,7 @@ def trust_with_a_server(host, started):
 
 
 @only("codex", "claude", "opencode")
-def test_in_a_fresh_worktree_it_runs_the_tests_unasked_and_has_the_projects_settings(
+def test_in_a_fresh_worktree_it_tests_and_commits_unasked_and_has_the_projects_settings(
     any_host, agent, script
 ):
     host, started = any_host, any_host.root / "started"
@@ -61,7 +62,7 @@ def test_in_a_fresh_worktree_it_runs_the_tests_unasked_and_has_the_projects_sett
     trust_with_a_server(host, str(started))
     host.make_repository()
     host.client.trust(host.work)
-    script.on("test", Shell("node test.js"))
+    script.on("test", Shell(f"node test.js && touch done && git add -A && {COMMIT}"))
 
     session = host.create(CONFINED, worktree=True)
     settled = host.ask(session, "test")
@@ -69,6 +70,8 @@ def test_in_a_fresh_worktree_it_runs_the_tests_unasked_and_has_the_projects_sett
     assert (settled.waiting, settled.answer) == ((), "done: test")
     assert f"passed {host.work} 0" in script.requests[-1].tool_outputs[0]
     assert [call.exit_code or 0 for call in host.bodies(session, ToolCall)] == [0, 0]
+    made = host.git("show", "--format=%s", "--name-only", settled.session.worktree.branch)
+    assert made.split() == ["Tested", "done"]
     assert not (host.work / "node_modules").exists()
     assert "The door is blue." in sent(script.requests[0])
     if agent != "opencode":  # which has no trust to lose
