@@ -166,7 +166,7 @@ def test_the_network_is_opened_by_a_request_of_its_own(host, script):
     host.settle(session)
     before, _, after = script.requests[-1].tool_outputs
     assert ("connected" in before, "connected" in after) == (False, True)
-    assert "first ask for it" in json.dumps(script.requests[0].body["input"])
+    assert "call request_permissions" in json.dumps(script.requests[0].body["input"])
 
 
 def test_an_interrupt_keeps_the_partial_text_but_gives_no_answer(host, script):
