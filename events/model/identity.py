@@ -65,6 +65,7 @@ class Identity(Value, frozen=True):
     own_grants: Sandbox | None = None
     checkout: Checkout | None = None  # what its checkpoints are of
     setup: SetupWanted | None = None
+    was_moved: bool = False  # to another directory than its conversation began in
 
     @property
     def node(self) -> str | None:

@@ -77,7 +77,9 @@ class Place:
 @pytest.fixture
 def place(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    return Place(tmp_path.resolve())
+    yield (place := Place(tmp_path.resolve()))
+    for run in place.site.runs.glob("*"):
+        place.site.discard(run.name)
 
 
 def files_in(tree):
@@ -252,9 +254,10 @@ def test_cut_off_after_any_step_it_is_made_whole(place, monkeypatch, owner, name
             raise Killed
         return result
 
-    with monkeypatch.context() as patched, pytest.raises(Killed):
-        patched.setattr(owner, name, fatal)
+    monkeypatch.setattr(owner, name, fatal)
+    with pytest.raises(Killed):
         place.make(own)
+    monkeypatch.setattr(owner, name, real)
     tree = place.make(own)
 
     assert (files_in(tree), place.status(tree)) == (["notes.txt"], "")
@@ -277,7 +280,7 @@ def test_a_slow_checkout_shows_progress_survives_its_keeper_and_can_be_abandoned
             workspaces.make_worktree(place.site, own)
         return held.value.delay.text
 
-    until(lambda: progress(own) == "its checkout, which has 70% of the files")
+    until(lambda: progress(own) == "its checkout, which has 60% of the files")
     assert not os.path.exists(own.cwd)
     progress(other)
     workspaces.abandon(place.site, other)

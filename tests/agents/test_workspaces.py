@@ -94,3 +94,17 @@ def test_a_folder_that_is_gone_is_named_and_the_conversation_goes_on_in_another(
     assert host.ask(session, "where").answer == "done: where"
     assert (new / "here").read_text() == f"{new}\n"
     assert "remember the heron" in script.requests[-1].user_texts
+
+
+def test_a_project_that_codex_is_told_to_distrust_is_distrusted_in_its_worktrees(host, script):
+    settings = host.codex_home / "config.toml"
+    write(host.work, {".codex/config.toml": 'developer_instructions = "The door is red."'})
+    host.make_repository()
+    plain = settings.read_text()
+
+    for more in ("", f'\n[projects."{host.work}"]\ntrust_level = "untrusted"\n'):
+        settings.write_text(plain + more)
+        host.ask(host.create(worktree=True), "hello")
+        assert settings.read_text() == plain + more
+
+    assert ["door is red" in sent(each) for each in script.requests] == [True, False]

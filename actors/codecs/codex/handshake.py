@@ -53,7 +53,7 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
         wire.write({"method": "initialized"})
         _read_settings(wire, opening.effect)
     elif call.ref == "settings":
-        known = wire.link.known = settings.known(result["config"], opening.effect.identity.settings)
+        known = wire.link.known = settings.known(result["config"], opening.effect.identity)
         wire.link.required_tools = settings.of_known_servers(opening.effect.required_tools, known)
         wire.observations += proposals.misspelt(opening.effect.required_tools, known.servers)
         _open_thread(wire, opening.effect)

@@ -36,13 +36,26 @@ _NOT_FOR_REVIEWERS = (
 )
 
 
-def known(config: Json, settings: Settings) -> Known:
+def known(config: Json, identity: Identity) -> Known:
     servers = optional(config.get("mcp_servers"), dict) or {}
-    provider = settings.model_provider or config.get("model_provider")
+    provider = identity.settings.model_provider or config.get("model_provider")
     return Known(
         {name: list(server.get("tools") or ()) for name, server in servers.items()},
         provider if provider in (config.get("model_providers") or ()) else None,
+        _trust(optional(config.get("projects"), dict) or {}, identity),
     )
+
+
+def _trust(projects: Json, identity: Identity) -> str | None:
+    """Codex cannot find the main checkout of a worktree that has a git folder of its own.
+
+    Left alone it trusts any folder that it may write, and adds that to the user's settings.
+    """
+    if not (identity.worktree and identity.twin):
+        return None
+    named = (projects.get(each) or {} for each in (identity.twin, identity.worktree.source))
+    unnamed = None if identity.settings.sandbox.mode == "read-only" else "trusted"
+    return next(filter(None, (each.get("trust_level") for each in named)), unnamed)
 
 
 def of_known_servers(required_tools: tuple[str, ...], user: Known) -> tuple[str, ...]:
@@ -73,6 +86,9 @@ def thread_params(
     else:
         config["default_permissions"] = PROFILE
         config[f"permissions.{PROFILE}"] = _profile(settings.sandbox, limits)
+    if user.trust and identity.worktree:
+        folders = (identity.cwd, identity.worktree.path)
+        config["projects"] = {each: {"trust_level": user.trust} for each in folders}
     if is_proxied(settings.sandbox):
         config["features.network_proxy"] = True
     if offers_network(settings):

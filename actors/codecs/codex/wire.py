@@ -105,6 +105,7 @@ class Known(LinkState):
 
     servers: dict[str, list[str]] = {}
     own_provider: str | None = None  # unless it is built in
+    trust: str | None = None  # in the main checkout of the session's worktree
 
 
 class Mark(LinkState):

@@ -37,6 +37,8 @@ def on_reply(wire: Wire, call: Call, status: int, body: object) -> None:
         return
     if call.ref == "resume" and status == 404 and effect.may_start_over:
         _create(wire, effect)
+    elif call.ref == "move":
+        _moved(wire, effect, succeeded=status < 300)
     elif status != 200:
         wire.fail_opening(f"OpenCode did not open the conversation: {wire.complaint(body)}")
     elif call.ref == "config":
@@ -59,7 +61,9 @@ def on_reply(wire: Wire, call: Call, status: int, body: object) -> None:
         wire.call("GET", wire.own_path("message"), None, Call("open", "copied"), private=True)
     elif call.ref == "copied":
         _check_fork(wire, effect, required(body, list))
-    elif call.ref == "resume":
+    elif call.ref == "resume" and effect.identity.was_moved:
+        _follow(wire, required(body, dict))
+    elif call.ref in ("resume", "moved"):
         _resumed(wire, required(body, dict))
     else:
         _opened(wire, required(required(body, dict)["id"], str))
@@ -157,6 +161,26 @@ def _create(wire: Wire, effect: Open) -> None:
     # With no title, OpenCode would spend a request to the model on making one up.
     body = {"title": f"Moorage {effect.identity.session_id}", "permission": wire.link.rules}
     wire.call("POST", "/session", body, Call("open", "session"))
+
+
+def _follow(wire: Wire, session: Json) -> None:
+    """OpenCode keeps a conversation's directory itself, and so must be told of a move."""
+    if posixpath.normpath(session["directory"]) == wire.link.cwd:
+        _resumed(wire, session)
+        return
+    wire.link.id = required(session["id"], str)
+    body = {"sessionID": wire.link.id, "destination": {"directory": wire.link.cwd}}
+    wire.call("POST", "/experimental/control-plane/move-session", body, Call("open", "move"))
+
+
+def _moved(wire: Wire, effect: Open, *, succeeded: bool) -> None:
+    if succeeded:
+        wire.call("GET", wire.own_path(), None, Call("open", "moved"))
+    elif effect.may_start_over:
+        _create(wire, effect)
+    else:
+        advice = "Move the session there, or go on without the conversation after `moorage clear`."
+        wire.fail_opening(f"OpenCode moves a conversation only within its repository. {advice}")
 
 
 def _resumed(wire: Wire, session: Json) -> None:

@@ -265,7 +265,7 @@ def evolve(own: Lifecycle, event: Event, at: int) -> Lifecycle:
             return replace(own, had_to_wait=not own.identity.is_reviewer)
         case AgentPlaced(workplace) | SessionMoved(workplace) if own.identity:
             placed = replace(own.identity, **asdict(workplace), unplaced=None)
-            return replace(own, identity=placed)
+            return replace(own, identity=replace(placed, was_moved=type(event) is SessionMoved))
         case TitleSet(title):
             return replace(own, title=title)
         case OptionSet(key, value):

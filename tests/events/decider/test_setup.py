@@ -86,7 +86,8 @@ def test_a_file_that_cannot_be_read_is_asked_about_and_a_person_can_add_the_netw
 
     answer(rig, "retry")
     read(rig, TRUSTED)
-    assert not (run := owed(rig, effects.Run)).sandbox.network_access
+    run = owed(rig, effects.Run)
+    assert not run.sandbox.network_access
     rig.apply(effects.Ran(run.id, 1, ""))
     answer(rig, "network")
     read(rig, TRUSTED)
