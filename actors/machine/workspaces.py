@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine import checkouts, clones, own_git, worktree_plans, worktrees
+from moorage.actors.machine import checkouts, clones, own_git, projects, worktree_plans, worktrees
 from moorage.actors.machine.checkpoints import planning
 from moorage.actors.machine.git import Access, access_for
 from moorage.actors.machine.launcher import program
@@ -136,7 +136,9 @@ def elsewhere(site: Site, identity: Identity, to: str, roots: tuple[str, ...] | 
         location, workspace_kind="git-worktree" if (cwd / ".git").exists() else "folder"
     )
     moved = with_files(site, replace(identity, cwd=str(cwd)), None, new_worktree=False)
-    return Workplace(moved.cwd, location, home, moved.baseline, checkout=moved.checkout)
+    before = identity.checkout  # its checkpoints go on in the store that has the earlier ones
+    checkout = replace(before, top=projects.top_of(moved.cwd)) if before else moved.checkout
+    return Workplace(moved.cwd, location, home, moved.baseline, checkout=checkout)
 
 
 def size(site: Site, worktree: Worktree) -> int:

@@ -153,7 +153,9 @@ def test_a_worktree_is_left_only_once_it_is_gone(host):
     shutil.rmtree(session.cwd)
 
     assert "is gone. To go on elsewhere" in host.cli("path", own, code=1).stderr
+    shutil.rmtree(host.work / ".git")
     host.client.move(own, host.work)
 
-    moved = host.client.describe(own)
-    assert (moved.cwd, moved.worktree) == (str(host.work), None)
+    moved = host.ask(own, "hello")
+    assert (moved.answer, moved.session.cwd) == ("done: hello", str(host.work))
+    assert moved.session.worktree is None
