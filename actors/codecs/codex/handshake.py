@@ -83,8 +83,8 @@ def _read_settings(wire: Wire, effect: Open) -> None:
     identity = effect.identity
     if identity.is_reviewer:
         wire.call("config/read", {}, Call("open", "settings"))
-    elif effect.required_tools:
-        wire.call("config/read", {"cwd": identity.cwd}, Call("open", "settings"))
+    elif effect.required_tools or identity.twin:
+        wire.call("config/read", {"cwd": identity.twin or identity.cwd}, Call("open", "settings"))
     else:
         _open_thread(wire, effect)
 
