@@ -53,7 +53,7 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
         wire.write({"method": "initialized"})
         _read_settings(wire, opening.effect)
     elif call.ref == "settings":
-        known = wire.link.known = settings.known(result["config"], opening.effect.identity.settings)
+        known = wire.link.known = settings.known(result["config"], opening.effect.identity)
         wire.link.required_tools = settings.of_known_servers(opening.effect.required_tools, known)
         wire.observations += proposals.misspelt(opening.effect.required_tools, known.servers)
         _open_thread(wire, opening.effect)
@@ -83,8 +83,8 @@ def _read_settings(wire: Wire, effect: Open) -> None:
     identity = effect.identity
     if identity.is_reviewer:
         wire.call("config/read", {}, Call("open", "settings"))
-    elif effect.required_tools:
-        wire.call("config/read", {"cwd": identity.cwd}, Call("open", "settings"))
+    elif effect.required_tools or identity.twin:
+        wire.call("config/read", {"cwd": identity.twin or identity.cwd}, Call("open", "settings"))
     else:
         _open_thread(wire, effect)
 
