@@ -11,7 +11,7 @@ from moorage.actors.guardian.reviewer import ReviewRunner
 from moorage.actors.runtime.actor import Ref
 from moorage.actors.runtime.commands import CommandRunner
 from moorage.actors.runtime.runners import RunnerTable, TellRunner
-from moorage.actors.session.checkpoints import CaptureRunner
+from moorage.actors.session.checkpoints import CaptureRunner, RestoreRunner
 from moorage.actors.session.deleting import ChildrenRunner, RemovalRunner
 from moorage.actors.session.importer import ImportRunner
 from moorage.actors.session.setup import ProjectRunner
@@ -23,6 +23,7 @@ from moorage.events.decider.children.types import ListChildren
 from moorage.events.decider.cleanup.types import RemoveFiles
 from moorage.events.decider.guardian.types import ReviewerEffect
 from moorage.events.decider.imports.types import ReadTranscript
+from moorage.events.decider.rewinding.types import BringFiles
 from moorage.events.decider.setup.types import ReadProject
 from moorage.events.decider.tool_calls.types import RunTool
 from moorage.events.decider.workspace.types import PrepareWorkspace
@@ -35,6 +36,7 @@ def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
         effects.Run: CommandRunner,
         PrepareWorkspace: WorkspaceRunner,
         TakeCapture: CaptureRunner,
+        BringFiles: RestoreRunner,
         ReadProject: ProjectRunner,
         ReadTranscript: ImportRunner,
         ReviewerEffect: ReviewRunner,

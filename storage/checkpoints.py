@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from moorage.events.decider.checkpoints.types import CheckpointsKept, Kept
+from moorage.events.decider.checkpoints.types import CheckpointsKept
+from moorage.events.model.checkpoints import Kept
 from moorage.storage.log import Loaded
 from moorage.storage.schema import LOG
 from moorage.storage.tables import Transaction, number

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from msgspec.structs import replace
@@ -10,14 +11,13 @@ from msgspec.structs import replace
 from moorage.actors.errors import LaunchError
 from moorage.events.decider.imports import forking
 from moorage.events.decider.lifecycle.types import Create
-from moorage.events.model import envelope
 from moorage.events.model.identity import Copy
 from moorage.events.model.items import Approval, Item, Message, PastItem, Question, Status, ToolCall
 from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.session import Source
 from moorage.events.projections.editing import ItemRow
-from moorage.storage import log, queries
+from moorage.storage import checkpoints, log, queries
 from moorage.storage.journal import Journal
 from moorage.storage.store import Store
 from moorage.storage.tables import Transaction
@@ -30,9 +30,10 @@ def plan(
 ) -> Create:
     """Raises LaunchError if it cannot be forked now."""
     journal = queries.pages(txn, original_id).journal
-    state, end = log.load(txn, original_id.lower()).state, journal.sequence + 1
+    loaded, end = log.load(txn, original_id.lower()), journal.sequence + 1
     items = (row.item for row in journal.rows_below(end))
-    create = forking.plan(state, end, items, session_id, source, operation)
+    kept = checkpoints.kept(txn, loaded)
+    create = forking.plan(loaded.state, end, items, kept, session_id, source, operation)
     if isinstance(create, Refusal):
         raise LaunchError(create.message)
     return create
@@ -76,13 +77,7 @@ def _is_copied(journal: Journal, item: Item, copy: Copy) -> bool:
 
 
 def _copied(item: Item, copy: Copy) -> PastItem:
-    """The host's own ids count within one log, so the fork would make the same ones again."""
-
-    def own(item_id: str) -> str:
-        if not item_id.startswith("host:"):
-            return item_id
-        return f"copy:{envelope.digest([copy.session_id.lower(), item_id])[:20]}"
-
+    own = partial(forking.copied_id, copy)
     body = item.body
     if isinstance(body, Approval) and body.tool_item_id:
         body = replace(body, tool_item_id=own(body.tool_item_id))

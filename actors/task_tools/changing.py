@@ -30,7 +30,7 @@ from moorage.events.projections.summary import Summary
 from moorage.events.task_tools import bounds, delegation, privilege, reach, tools
 from moorage.events.task_tools.tools import ToolError
 from moorage.events.text.cutting import as_json
-from moorage.storage import ledger, log, queries
+from moorage.storage import checkpoints, ledger, log, queries
 
 CONTINUATION = (
     "The fork has the completed turns, but not a running one, waiting input or the goal. "
@@ -127,9 +127,10 @@ class ChangingTools:
     def _plan_fork(self, original_id: str, thread_id: str, operation: Operation) -> Create:
         with self._runtime.store.read() as txn:
             journal = queries.pages(txn, original_id).journal
-            state, end = log.load(txn, original_id.lower()).state, journal.sequence + 1
+            loaded, end = log.load(txn, original_id.lower()), journal.sequence + 1
             items = (row.item for row in journal.rows_below(end))
-            create = forking.plan(state, end, items, thread_id, "task", operation)
+            kept = checkpoints.kept(txn, loaded)
+            create = forking.plan(loaded.state, end, items, kept, thread_id, "task", operation)
         if isinstance(create, Refusal):
             raise ToolError(create.message)
         return create

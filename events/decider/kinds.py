@@ -26,6 +26,7 @@ from moorage.events.decider.loop import Kind, members
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output import rules as output
 from moorage.events.decider.output.types import OutputEvent, only_append
+from moorage.events.decider.rewinding import rules as rewinding
 from moorage.events.decider.schema import CleanupCommit, CleanupState, Commit, State
 from moorage.events.decider.settings import rules as settings
 from moorage.events.decider.setup import rules as setup
@@ -41,6 +42,7 @@ SESSION = Kind(
     slices=(
         turns.SLICE,
         checkpoints.SLICE,
+        rewinding.SLICE,
         output.SLICE,
         approvals.SLICE,
         approval_rules.SLICE,

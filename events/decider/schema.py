@@ -70,6 +70,7 @@ from moorage.events.decider.lifecycle.types import (
 )
 from moorage.events.decider.operations.types import OpenOperation, OperationEvent
 from moorage.events.decider.output.types import OutputEvent, Work
+from moorage.events.decider.rewinding.types import Brought, RewindEvent, Rewinding, RewindInPlace
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
 from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
@@ -96,6 +97,7 @@ class State(Stream, frozen=True):
     approvals: Prompts = field(default=Prompts(), name="prompts")
     context: Context = Context()
     checkpoints: Checkpoints = Checkpoints()
+    rewinding: Rewinding = Rewinding()
     imports: Imports = field(default=Imports(), name="past")
     guardian: Guardian = Guardian()
     denials: Denials = Denials()
@@ -161,6 +163,7 @@ Mutation = (
     | Inject
     | ChangeGoal
     | Configure
+    | RewindInPlace
 )
 Command = (
     Mutation
@@ -185,6 +188,7 @@ FromRunner = (
     | Ran
     | Checked
     | Captured
+    | Brought
 )
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
 NotObserved = Command | FromRunner | FromParent | FromHost
@@ -203,6 +207,7 @@ Event = (
     | RuleApplied
     | ContextEvent
     | CheckpointEvent
+    | RewindEvent
     | ImportEvent
     | ItemsRecorded
     | ReviewEvent

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from moorage.events.model.base import Shape, Value
+from moorage.events.model.conversation import ForkPoint
 
 
 class Checkout(Shape, frozen=True):
@@ -52,3 +53,49 @@ class Capture(Value, frozen=True):
 
 def failed(reason: str) -> Capture:
     return Capture(None, missing=(Missing(None, reason),), missing_count=1)
+
+
+class Moment(Value, frozen=True):
+    """What a checkpoint is of. `point` is the conversation by then, and None while that is empty.
+
+    Turn 0 is the start. A rewind in place takes two numbers: for the files that it found, and for
+    those that it left, which has `rewound_to`.
+    """
+
+    turn: int
+    point: ForkPoint | None = None
+    turn_id: str | None = None
+    prompt_item_id: str | None = None
+    rewound_to: int | None = None
+
+
+class Kept(Value, frozen=True):
+    moment: Moment
+    capture: Capture
+    at: int
+
+
+class Digest(Value, frozen=True):
+    """What an agent is told in place of a conversation that it cannot cut, from that turn on."""
+
+    text: str
+    since_turn: int
+
+
+class Inheritance(Value, frozen=True):
+    """What a fork takes of its original's checkpoints. Its new worktree gets the files of `lay`."""
+
+    source: Shelf
+    kept: tuple[Kept, ...]
+    digest: Digest | None = None
+    lay: str | None = None
+    moved_from: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Rewound(Shape, frozen=True):
+    """The session to go on with. After a rewind in place, rewinding to `undo` takes that back."""
+
+    session_id: str
+    notes: tuple[str, ...] = ()
+    undo: int | None = None

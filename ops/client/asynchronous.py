@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from moorage.events.keys.levels import KEY_PREFIX, KeyLevel
 from moorage.events.model import refusals
 from moorage.events.model.base import Nothing
+from moorage.events.model.checkpoints import Rewound
 from moorage.events.model.conversation import OptionKey, Options, ProviderHandle
 from moorage.events.model.goal import (
     ClearGoal,
@@ -194,9 +195,18 @@ class Client:
         )
         return await self.describe(made.session_id)
 
-    async def fork(self, session_id: str, *, env: Mapping[str, str] | None = None) -> Session:
-        """A new session with this one's settings and completed turns."""
-        fields = {"sourceSessionId": session_id, "launchEnv": env and dict(env)}
+    async def fork(
+        self, session_id: str, *, worktree: bool = False, env: Mapping[str, str] | None = None
+    ) -> Session:
+        """A new session with this one's settings and completed turns.
+
+        With `worktree`, it gets its own copy of the files.
+        """
+        fields = {
+            "sourceSessionId": session_id,
+            "newWorktree": worktree or None,
+            "launchEnv": env and dict(env),
+        }
         made = await self._transport.mutate(protocol.FORK, str(uuid.uuid4()), fields)
         return await self.describe(made.session_id)
 
@@ -261,6 +271,20 @@ class Client:
     async def checkpoints(self, session_id: str) -> tuple[protocol.Checkpoint, ...]:
         """Oldest first. Turn 0 is the start."""
         return (await self._call(protocol.CHECKPOINTS, SessionParams(session_id))).checkpoints
+
+    async def rewind(
+        self,
+        session_id: str,
+        to: int,
+        *,
+        in_place: bool = False,
+        env: Mapping[str, str] | None = None,
+    ) -> Rewound:
+        """To the files and conversation after that turn: in a new session, unless `in_place`."""
+        if in_place:
+            return await self._transport.mutate(protocol.REWIND_IN_PLACE, session_id, {"to": to})
+        fields = {"sourceSessionId": session_id, "to": to, "launchEnv": env and dict(env)}
+        return await self._transport.mutate(protocol.REWIND, str(uuid.uuid4()), fields)
 
     async def call_tool(
         self,

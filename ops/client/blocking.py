@@ -117,6 +117,7 @@ class BlockingClient:
     clear_goal = _blocking(Client.clear_goal)
     diff = _blocking(Client.diff)
     checkpoints = _blocking(Client.checkpoints)
+    rewind = _blocking(Client.rewind)
     call_tool = _blocking(Client.call_tool)
     interrupt = _blocking(Client.interrupt)
     compact = _blocking(Client.compact)

@@ -97,7 +97,7 @@ class Transport:
         while True:
             fence = (
                 None
-                if method in (protocol.CREATE, protocol.IMPORT, protocol.FORK)
+                if method in (protocol.CREATE, protocol.IMPORT, protocol.FORK, protocol.REWIND)
                 else self._fences.get(session_id.lower(), 1)
             )
             fingerprint = envelope.fingerprint(method.name, session_id, given, fence)

@@ -36,7 +36,7 @@ async def admit(call: Call, row: Handler[Any, Any], params: object) -> None:
 
 
 def _session_named(params: object) -> str | None:
-    if isinstance(params, protocol.ForkParams):
+    if isinstance(params, protocol.ForkParams | protocol.RewindParams):
         return params.source_session_id
     if isinstance(params, protocol.MutationParams):
         return params.envelope.session_id

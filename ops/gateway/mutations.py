@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
+from moorage.actors.errors import LaunchError
+from moorage.actors.machine.site import HeldUpError
 from moorage.actors.runtime.requests import Reply
 from moorage.events.decider.schema import Mutation
 from moorage.events.model import envelope, refusals
@@ -60,6 +63,25 @@ def mutation_by(
             return _refused(Refusal(refusals.UNREADABLE, str(damage)))
 
     return run
+
+
+async def planned(
+    call: Call,
+    key: str,
+    operation: Operation,
+    plan: Callable[[], Mutation],
+    env: Mapping[str, str] | None = None,
+) -> Reply:
+    """Submits what `plan` makes, which may block or fail. A repeat is not planned again."""
+    if (known := earlier(call, key, operation)) is not None:
+        return known
+    try:
+        made = await asyncio.to_thread(plan)
+    except (queries.NoSessionError, HeldUpError) as error:
+        return error.refusal
+    except LaunchError as error:
+        return Refusal(refusals.INVALID, str(error))
+    return await do(call, key, made, env)
 
 
 def earlier(call: Call, key: str, operation: Operation) -> Reply:

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
-from moorage.events.model.base import Shape
-from moorage.events.model.checkpoints import Missing
-from moorage.ops.protocol.base import SessionParams, session_method
+from moorage.events.model.base import Environment, Shape
+from moorage.events.model.checkpoints import Missing, Rewound
+from moorage.ops.protocol.base import (
+    Counter,
+    MutationParams,
+    MutationResult,
+    SessionId,
+    SessionParams,
+    session_method,
+)
 
 
 class Checkpoint(Shape, frozen=True, omit_defaults=False):
@@ -30,4 +37,18 @@ class CheckpointList(Shape, frozen=True):
     checkpoints: tuple[Checkpoint, ...]
 
 
+class RewindParams(MutationParams, frozen=True):
+    """The envelope names the new session."""
+
+    source_session_id: SessionId
+    to: Counter
+    launch_env: Environment | None = None
+
+
+class RewindInPlaceParams(MutationParams, frozen=True):
+    to: Counter
+
+
 CHECKPOINTS = session_method("checkpoints", SessionParams, CheckpointList)
+REWIND = session_method("rewind", RewindParams, MutationResult[Rewound])
+REWIND_IN_PLACE = session_method("rewindInPlace", RewindInPlaceParams, MutationResult[Rewound])

@@ -94,6 +94,7 @@ class ForkParams(MutationParams, frozen=True):
 
     source_session_id: SessionId
     launch_env: Environment | None = None
+    new_worktree: bool = False
 
 
 class DeleteParams(SessionParams, frozen=True):

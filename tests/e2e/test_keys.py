@@ -36,7 +36,7 @@ ADDED_BY = {
     "approve": "respondToApproval respondToQuestion overrideDenial cancel threadGoal",
     "run": """create ensure fork send codeReview conversationCommand configure setOption setTitle
         close archive unarchive delete uploadImage injectItems guardianReview pickUp
-        guardian.trial tools.call""",
+        guardian.trial tools.call rewind rewindInPlace""",
     "console": "import handOff transcripts.list transcripts.inspect host.stop rules.add",
     "admin": "browsers.invite keys.add keys.list keys.revoke",
 }

@@ -120,11 +120,15 @@ def _to_read(
     confiner: Confiner, top: str, listed: Listing, changed: set[bytes], known: set[bytes]
 ) -> Sorted:
     """It adds the files of inner repositories to `listed`."""
-    found, names, done = Sorted(), listed.names, 0
+    hidden = set(confiner.unseen_in(top))
+    found, names, done = Sorted(lacks=dict.fromkeys(sorted(hidden), "")), listed.names, 0
     while True:
         if len(listed.names) > listing.MAX_FILES:
             raise LaunchError(f"{top} has over {listing.MAX_FILES:,} files that are not ignored.")
-        listing.sort(top, (names - known) | (names & changed), found)
+        due = (names - known) | (names & changed)
+        if hidden:
+            due = {name for name in due if hidden.isdisjoint(stores.lineage(name))}
+        listing.sort(top, due, found)
         if found.size > listing.MAX_NEW_BYTES:
             size = f"{listing.MAX_NEW_BYTES // 2**30} GiB"
             raise LaunchError(f"{top} has over {size} of new files. Have git ignore some of them.")

@@ -23,8 +23,11 @@ def at(top: str, repository: str | None = None) -> Checkout:
 
 
 def in_worktree(identity: Identity) -> Identity:
-    assert identity.worktree is not None
-    return replace(identity, checkout=at(identity.worktree.path, identity.worktree.repository))
+    """A fork or a thread keeps to the store of the session that it comes from."""
+    tree, before = identity.worktree, identity.checkout
+    assert tree is not None
+    own = Checkout(tree.path, before.store) if before else at(tree.path, tree.repository)
+    return replace(identity, checkout=own)
 
 
 def in_place(identity: Identity, access: Access) -> Identity:

@@ -121,6 +121,11 @@ class Confiner:
         self._access, self._stack = access, stack
         self._box: for_git.Sandbox | None = None
 
+    def unseen_in(self, top: str) -> list[bytes]:
+        """What is hidden from its commands there."""
+        paths = (self._access.private_folder, *self._access.hidden)
+        return [os.fsencode(each.relative_to(top)) for each in paths if each.is_relative_to(top)]
+
     @property
     def box(self) -> for_git.Sandbox:
         if self._box is None:

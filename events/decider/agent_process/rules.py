@@ -26,6 +26,7 @@ from moorage.events.decider.agent_process.types import (
     SubagentsStopRequested,
 )
 from moorage.events.decider.operations import rules as operations
+from moorage.events.decider.rewinding.words import launch_context
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.turns.types import TurnEnded, TurnStarted
 from moorage.events.model import effects, refusals
@@ -148,7 +149,9 @@ def unload_timer(state: State) -> effects.Timer | None:
 
 def open_effect(state: State, effect_id: str, *, resume: bool) -> effects.Open:
     life, command = state.lifecycle, state.context.command
-    identity = replace(state.identity, settings=state.bindings.effective(state.identity.settings))
+    settings = state.bindings.effective(state.identity.settings)
+    settings = replace(settings, launch_context=launch_context(state, is_cleared=not resume))
+    identity = replace(state.identity, settings=settings)
     if not resume or life.branch:
         return effects.Open(effect_id, identity, None, branch=life.branch)
     clears = command is not None and command.command == "clear"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from moorage.events.decider.checkpoints.types import Kept
+from moorage.events.model.checkpoints import Kept
 from moorage.events.model.refusals import INVALID, Refusal
 from moorage.events.text.wording import NO_CHECKPOINTS
 
@@ -30,3 +30,13 @@ def around(kept: Sequence[Kept], number: int) -> tuple[str, str] | Refusal:
     if isinstance(before := turn(kept, max(number - 1, 0)), Refusal):
         return Refusal(INVALID, f"What turn {number} changed is not known. {before.message}")
     return before.capture.name or "", after.capture.name or ""
+
+
+def line_to(kept: Sequence[Kept], number: int) -> list[Kept]:
+    """Those that lead up to it, oldest first. Turns that a rewind took back are not among them."""
+    line = []
+    for each in reversed(kept):
+        if each.moment.turn == number:
+            line.append(each)
+            number = number - 1 if each.moment.rewound_to is None else each.moment.rewound_to
+    return line[::-1]

@@ -12,8 +12,6 @@ from moorage.events.decider.checkpoints.types import (
     Captured,
     Checkpoints,
     CheckpointsKept,
-    Kept,
-    Moment,
     TakeCapture,
 )
 from moorage.events.decider.lifecycle.types import SessionCreated
@@ -21,7 +19,7 @@ from moorage.events.decider.output.types import NoteWritten, ToolWritten
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.model import effects
-from moorage.events.model.checkpoints import Capture, failed
+from moorage.events.model.checkpoints import Capture, Kept, Moment, failed
 from moorage.events.model.conversation import ForkPoint
 from moorage.events.model.items import Status
 from moorage.events.model.slice import Point, Slice
@@ -54,15 +52,26 @@ def react(draft: Draft) -> None:
         return
     is_launched = state.process.phase in ("starting", "ready")
     if own.next_turn == 0 and is_launched and not draft.gate("start"):
-        draft.emit(CaptureBegan(Moment(0, state.lifecycle.point)))
+        draft.emit(CaptureBegan(Moment(0, point(state))))
     if own.ended:
         give_up(draft, OVERTAKEN)
         # Of several turns that end in one commit, only the last one's point is known.
-        point, handle = state.lifecycle.point, state.lifecycle.handle
-        point = ForkPoint(handle, "") if handle and len(own.ended) > 1 else point
-        draft.emit(CaptureBegan(replace(own.ended[0], turn=own.next_turn, point=point)))
+        handle = state.lifecycle.handle
+        known = ForkPoint(handle, "") if handle and len(own.ended) > 1 else point(state)
+        draft.emit(CaptureBegan(replace(own.ended[0], turn=own.next_turn, point=known)))
     elif own.owed and state.turns.open and _calls_a_tool(draft, state.turns.open.id):
         give_up(draft, OVERTAKEN)
+
+
+def point(state: State) -> ForkPoint | None:
+    own, context = state.lifecycle.point, state.context
+    reported = context.inherited or context.reported_at_point
+    return own and replace(own, reported=reported)
+
+
+def is_leaving(state: State) -> bool:
+    is_unborn = not state.exists and state.process.phase == "none"
+    return is_unborn or state.lifecycle.deleting or state.lifecycle.hold == "closing"
 
 
 def _calls_a_tool(draft: Draft, turn_id: str) -> bool:
@@ -77,9 +86,8 @@ def name_of(state: State, turn: int) -> str:
 def pending(state: State) -> Iterator[effects.Effect]:
     own = state.checkpoints
     if own.owed and (shelf := state.shelf):
-        name, is_leaving = name_of(state, own.owed[0].turn), state.lifecycle.hold is not None
-        is_leaving = is_leaving or not state.exists
-        yield TakeCapture(f"capture:{name}", state.identity, shelf, name, own.previous, is_leaving)
+        name, leaves = name_of(state, own.owed[0].turn), is_leaving(state)
+        yield TakeCapture(f"capture:{name}", state.identity, shelf, leaves, name, own.previous)
 
 
 def on_reply(draft: Draft, _: TakeCapture, reply: Captured) -> None:

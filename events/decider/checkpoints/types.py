@@ -3,30 +3,9 @@
 from __future__ import annotations
 
 from moorage.events.model.base import Value
-from moorage.events.model.checkpoints import Capture, Shelf
-from moorage.events.model.conversation import ForkPoint
+from moorage.events.model.checkpoints import Capture, Kept, Moment, Shelf
 from moorage.events.model.effects import Effect, Result
 from moorage.events.model.identity import Identity
-
-
-class Moment(Value, frozen=True):
-    """What a checkpoint is of. `point` is the conversation by then, and None while that is empty.
-
-    Turn 0 is the start. A rewind in place takes two numbers: for the files that it found, and for
-    those that it left, which has `rewound_to`.
-    """
-
-    turn: int
-    point: ForkPoint | None = None
-    turn_id: str | None = None
-    prompt_item_id: str | None = None
-    rewound_to: int | None = None
-
-
-class Kept(Value, frozen=True):
-    moment: Moment
-    capture: Capture
-    at: int
 
 
 class CaptureBegan(Value, frozen=True, tag="checkpoint.began"):
@@ -64,9 +43,9 @@ class TakeCapture(Effect, frozen=True):
 
     identity: Identity
     shelf: Shelf
+    is_leaving: bool
     name: str
     previous: str | None
-    is_leaving: bool
 
 
 class Captured(Result, frozen=True, tag="captured"):

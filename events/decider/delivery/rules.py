@@ -40,6 +40,7 @@ from moorage.events.decider.delivery.types import (
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import Create
 from moorage.events.decider.operations import rules as operations
+from moorage.events.decider.rewinding.words import launch_context
 from moorage.events.decider.schema import Draft, State
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.turns.types import (
@@ -286,7 +287,7 @@ def _start(draft: Draft) -> None:
 def _begin_attempt(draft: Draft, message_ids: tuple[str, ...], steer_turn_id: str | None) -> None:
     state = draft.state
     with_context = bool(
-        state.identity.settings.launch_context
+        launch_context(state)
         and not state.delivery.context_delivered
         and not any(m.goes_alone for m in state.delivery.messages if m.id in message_ids)
         and not any(message.with_context for message in state.outgoing("steered"))
@@ -302,7 +303,7 @@ def pending(state: State) -> Iterator[effects.Effect]:
     delivery = state.delivery
     if attempt := delivery.attempt:
         if sent := state.outgoing("sent"):
-            context = state.identity.settings.launch_context if sent[0].with_context else None
+            context = launch_context(state) if sent[0].with_context else None
             blocks = tuple(block for message in sent for block in message.blocks)
             model, effort = state.lifecycle.model, state.lifecycle.effort
             deliver = effects.Deliver(

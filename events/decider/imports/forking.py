@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from moorage.events.decider.lifecycle.types import Create
 from moorage.events.decider.schema import State
 from moorage.events.model import envelope
+from moorage.events.model.checkpoints import Inheritance, Kept
 from moorage.events.model.conversation import ForkPoint
 from moorage.events.model.identity import Copy
 from moorage.events.model.items import Item, Status
@@ -21,6 +22,7 @@ def plan(
     original: State,
     end: int,
     newest_first: Iterable[Item],
+    kept: Sequence[Kept],
     session_id: str,
     source: Source,
     operation: Operation,
@@ -38,6 +40,20 @@ def plan(
     if is_whole and original.turns.open:
         return Refusal(INVALID, "This session can be forked only between its turns.")
     point = point and replace(point, reported=original.context.reported_at_point)
+    below, left_out = (end, ()) if is_whole else _after(point, end, newest_first)
+    copy = Copy(own.session_id, lifecycle.handle, point, below, left_out)
+    return creation(original, copy, kept, session_id, source, operation)
+
+
+def creation(
+    original: State,
+    copy: Copy,
+    kept: Sequence[Kept],
+    session_id: str,
+    source: Source,
+    operation: Operation,
+) -> Create:
+    own, lifecycle, shelf = original.identity, original.lifecycle, original.shelf
     identity = replace(
         own,
         session_id=session_id,
@@ -47,9 +63,24 @@ def plan(
         lineage=(*own.lineage, own.session_id),
         depth=own.depth + (source == "task"),
     )
-    below, left_out = (end, ()) if is_whole else _after(point, end, newest_first)
-    copy = Copy(own.session_id, lifecycle.handle, point, below, left_out)
-    return Create(operation, identity, model=lifecycle.model, effort=lifecycle.effort, copy=copy)
+    made = Create(operation, identity, model=lifecycle.model, effort=lifecycle.effort, copy=copy)
+    if not (shelf and kept):
+        return made
+    taken = tuple(_in_copy(each, copy) for each in kept)
+    return replace(made, inherits=Inheritance(shelf, taken, original.rewinding.digest))
+
+
+def _in_copy(kept: Kept, copy: Copy) -> Kept:
+    prompt = kept.moment.prompt_item_id
+    moment = replace(kept.moment, prompt_item_id=prompt and copied_id(copy, prompt))
+    return replace(kept, moment=moment)
+
+
+def copied_id(copy: Copy, item_id: str) -> str:
+    """The host's own ids count within one log, so the fork would make the same ones again."""
+    if not item_id.startswith("host:"):
+        return item_id
+    return f"copy:{envelope.digest([copy.session_id.lower(), item_id])[:20]}"
 
 
 def _after(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from moorage.events.model.base import Value
+from moorage.events.model.checkpoints import Inheritance
 from moorage.events.model.conversation import (
     Branch,
     Capabilities,
@@ -33,6 +34,7 @@ class Create(Once, frozen=True, tag="create"):
     effort: str | None = None
     prompt: tuple[Delegation, str] | None = None
     copy: Copy | None = None
+    inherits: Inheritance | None = None
 
 
 class Ensure(Once, frozen=True, tag="ensure"):

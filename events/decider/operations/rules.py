@@ -64,7 +64,8 @@ def react(draft: Draft) -> None:
             settle(draft, operation.id, refusals.unproved_but_recorded(state.process.error))
         elif operation.kind in ("create", "ensure"):
             waits = operation.kind == "create" and state.process.delay is not None
-            is_ready = state.process.phase == "ready" and not state.checkpoints.is_starting
+            lacks_start = state.checkpoints.is_starting or state.rewinding.inheriting
+            is_ready = state.process.phase == "ready" and not lacks_start
             if (is_ready or waits) and state.process.fence > operation.fence:
                 settle(draft, operation.id, None)
             elif refusal := _attach_failure(state, operation):

@@ -55,7 +55,7 @@ def _is_open(state: State) -> bool:
 
 
 def _has_its_turn(state: State) -> bool:
-    return _is_open(state) and not workspace.gate(state, "start")
+    return _is_open(state) and not (workspace.gate(state, "start") or state.rewinding.is_laying)
 
 
 def gate(state: State, point: Point) -> str | None:

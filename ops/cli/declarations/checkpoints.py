@@ -35,3 +35,20 @@ def checkpoints(target: Target, session: Session) -> None:
     from moorage.ops.cli.commands.checkpoints import checkpoints
 
     checkpoints(target, session)
+
+
+@group.command()
+def rewind(
+    target: Target,
+    session: Session,
+    to: Annotated[
+        int, Option(metavar="N", callback=between(0, 2**53), help="The turn; 0 is the start.")
+    ],
+    in_place: Annotated[
+        bool, Option("--in-place", help="In this session and its directory, and not in new ones.")
+    ] = False,
+) -> None:
+    """Go back to the files and conversation after a turn."""
+    from moorage.ops.cli.commands.rewind import rewind
+
+    rewind(target, session, to, in_place=in_place)

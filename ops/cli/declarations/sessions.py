@@ -116,11 +116,14 @@ def fork(
     target: Target,
     session: Session,
     title: Annotated[str | None, Option(metavar="T", callback=fits("SetTitleParams.title"))] = None,
+    worktree: Annotated[
+        bool, Option("--worktree", help="Give it its own copy of the files.")
+    ] = False,
 ) -> None:
     """Copy a session's completed turns into a new one, and print its id."""
     from moorage.ops.cli.commands.fork import fork
 
-    fork(target, session, title)
+    fork(target, session, title, worktree=worktree)
 
 
 @group.command()

@@ -8,8 +8,7 @@ from contextlib import suppress
 
 from moorage.actors.machine.checkpoints import store as stores
 from moorage.actors.machine.site import HeldUpError
-from moorage.events.decider.checkpoints.types import Kept
-from moorage.events.model.checkpoints import Capture, Shelf, failed
+from moorage.events.model.checkpoints import Capture, Kept, Shelf, failed
 from moorage.events.model.identity import Identity
 from moorage.events.model.items import Message
 from moorage.ops import protocol

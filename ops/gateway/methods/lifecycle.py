@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import asyncio
 
-from moorage.actors.errors import LaunchError
 from moorage.actors.runtime.requests import Reply
-from moorage.actors.session import forks
+from moorage.actors.session import forks, rewinds
 from moorage.events.decider.imports.types import PickUp
 from moorage.events.decider.lifecycle.types import Close, Create, Ensure, SetTitle
 from moorage.events.keys.levels import Need
@@ -19,7 +18,7 @@ from moorage.ops import protocol
 from moorage.ops.gateway import access, creation
 from moorage.ops.gateway.commands import command, do, until_closed
 from moorage.ops.gateway.handler import Call, Handler
-from moorage.ops.gateway.mutations import earlier, mutation, mutation_by
+from moorage.ops.gateway.mutations import earlier, mutation, mutation_by, planned
 from moorage.storage import queries
 
 
@@ -56,14 +55,14 @@ def ensure(operation: Operation, params: protocol.EnsureParams) -> Ensure:
 async def fork(call: Call, key: str, operation: Operation, params: protocol.ForkParams) -> Reply:
     original, own_id = params.source_session_id, params.envelope.session_id
     await do(call, original, PickUp(call.client_id), params.launch_env)
-    try:
+
+    def plan() -> Create:
         with call.runtime.store.read() as txn:
             made = forks.plan(txn, original, own_id, "client", operation)
-    except queries.NoSessionError as missing:
-        return earlier(call, key, operation) or missing.refusal
-    except LaunchError as error:
-        return earlier(call, key, operation) or Refusal(refusals.INVALID, str(error))
-    return await do(call, key, made, params.launch_env)
+        env = params.launch_env
+        return rewinds.with_own_files(call.runtime, made, env) if params.new_worktree else made
+
+    return await planned(call, key, operation, plan, params.launch_env)
 
 
 async def close(call: Call, params: protocol.SessionParams) -> Nothing:

@@ -1,0 +1,1 @@
+"""Going back to a checkpoint: in a new session, or in place."""

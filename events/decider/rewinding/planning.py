@@ -1,0 +1,54 @@
+"""Which part of a session's past belongs to a checkpoint."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from moorage.events.decider.checkpoints import finding
+from moorage.events.decider.rewinding import words
+from moorage.events.decider.rewinding.types import Destination
+from moorage.events.decider.schema import State
+from moorage.events.model.checkpoints import Digest, Kept
+from moorage.events.model.identity import Copy
+from moorage.events.model.items import Item
+from moorage.events.model.refusals import INVALID, Refusal
+
+
+def can_cut(state: State, kept: Kept) -> bool:
+    point = kept.moment.point
+    return point is None or (bool(point.turn_id) and state.lifecycle.can.fork == "turn")
+
+
+def copy_until(
+    state: State, kept: Sequence[Kept], turn: int, end: int, newest_first: Iterable[Item]
+) -> Copy | Refusal:
+    """The journal through that turn. `end` is one past its last item."""
+    own, handle = state.identity, state.lifecycle.handle
+    if handle is None or own.is_reviewer:
+        return Refusal(INVALID, "This session has no conversation to rewind yet.")
+    line = finding.line_to(kept, turn)
+    taken = [each.moment.turn_id for each in line if each.moment.turn_id]
+    later = [each.moment.turn_id for each in kept] + [m.turn_id for m in state.checkpoints.owed]
+    later += [state.turns.open.id] if state.turns.open else []
+    left_out, below = set(filter(None, later)).difference(taken), end
+    for item in newest_first:
+        if taken and item.turn_id == taken[-1]:
+            below = item.sequence + 1
+            break
+        below = item.sequence if item.turn_id in left_out else below
+    point = line[-1].moment.point if can_cut(state, line[-1]) else None
+    return Copy(own.session_id, handle, point, below, tuple(sorted(left_out)))
+
+
+def destination(state: State, kept: Kept, digest: str | None, since_turn: int) -> Destination:
+    """It has a `digest` unless its agent can cut the conversation there."""
+    moment, earlier = kept.moment, state.rewinding.digest
+    turn, name, point = moment.turn, kept.capture.name or "", moment.point
+    if digest is not None:
+        notes = (words.fresh_conversation(state.identity.agent),)
+        return Destination(turn, name, None, Digest(digest, since_turn), notes)
+    is_forgotten = moment.turn_id and (point is None or point.turn_id != moment.turn_id)
+    still_holds = earlier if earlier and earlier.since_turn <= turn else None
+    return Destination(
+        turn, name, point, still_holds, (words.unfinished(turn),) * bool(is_forgotten)
+    )
