@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,15 +10,18 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine import checkouts, clones, worktree_plans, worktrees
+from moorage.actors.machine import checkouts, clones, own_git, worktree_plans, worktrees
 from moorage.actors.machine.checkpoints import planning
 from moorage.actors.machine.git import Access, access_for
 from moorage.actors.machine.launcher import program
 from moorage.actors.machine.sandbox import bubblewrap, fitting
 from moorage.actors.machine.site import Site
+from moorage.actors.machine.unsaved import in_clone, in_worktree
 from moorage.events.model.identity import Identity
 from moorage.events.model.places import Clone, Location, Workplace, Worktree
 from moorage.events.model.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 
 def _find(site: Site, directory: str, roots: tuple[str, ...] | None) -> Path:
@@ -113,6 +117,41 @@ def place(site: Site, identity: Identity, machine: str) -> Workplace:
     )
 
 
+def elsewhere(site: Site, identity: Identity, to: str, roots: tuple[str, ...] | None) -> Workplace:
+    """What it would have in that directory. A worktree or clone is left only once it is gone."""
+    tree, clone, home = identity.worktree, identity.clone, identity.account_home
+    own = tree.path if tree else clone.path if clone else None
+    has_own = own is not None and os.path.isdir(own)
+    cwd = _find(site, to, None if has_own else roots)
+    location = replace(identity.location, workspace_id=str(cwd))
+    if own and has_own:
+        if cwd.is_relative_to(own):
+            return Workplace(
+                str(cwd), location, home, identity.baseline, tree, clone, identity.checkout
+            )
+        advice = "Name a folder in there, or start another session."
+        raise LaunchError(f"The session's own files are still in {own}. {advice}")
+    location = replace(
+        location, workspace_kind="git-worktree" if (cwd / ".git").exists() else "folder"
+    )
+    moved = with_files(site, replace(identity, cwd=str(cwd)), None, new_worktree=False)
+    return Workplace(moved.cwd, location, home, moved.baseline, checkout=moved.checkout)
+
+
+def hand_out(site: Site, identity: Identity) -> None:
+    assert identity.worktree is not None
+    own_git.hand_out(identity.worktree, _access(site, identity.settings))
+
+
+def take_in(site: Site, identity: Identity) -> None:
+    """If it fails, the agent only sees the other branches as they were."""
+    assert identity.worktree is not None
+    try:
+        own_git.take_in(identity.worktree, _access(site, identity.settings))
+    except LaunchError as error:
+        logger.warning("The other branches cannot be fetched into a worktree: %s", error)
+
+
 def repository(site: Site, identity: Identity) -> str | None:
     return worktrees.repository_of(identity.cwd, _access(site, identity.settings))
 
@@ -126,9 +165,9 @@ def unsaved(
 ) -> str | None:
     """What would be lost with them, as a sentence."""
     access = _access(site, settings)
-    if worktree and (lost := worktrees.unsaved(worktree, access)):
+    if worktree and (lost := in_worktree(worktree, access)):
         return f"The worktree {worktree.path} has {lost}. Commit them"
-    if clone and (lost := clones.unsaved(clone, access)):
+    if clone and (lost := in_clone(clone, access)):
         return f"The clone {clone.path} has {lost}. Commit and push them"
     return None
 

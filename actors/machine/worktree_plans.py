@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from moorage.actors.machine import git as gits
-from moorage.actors.machine import projects
+from moorage.actors.machine import own_git, projects
 from moorage.actors.machine.filling import INCLUDE_FILE
 from moorage.actors.machine.git import Access, Git, GitError
 from moorage.events.model.identity import Identity, SetupWanted
@@ -21,7 +21,7 @@ git rev-parse -q --verify --end-of-options "$1" >"$TMPDIR/named" &&
     git rev-parse -q --verify "$(cat "$TMPDIR/named")^{commit}" 2>/dev/null || echo
 git check-ref-format "refs/heads/$2" && echo valid || echo
 git rev-parse --absolute-git-dir
-git for-each-ref --format='%(refname:lstrip=2)' "refs/heads/${2%%/*}"
+git --git-dir="$3" for-each-ref --format='%(refname:lstrip=2)' "refs/heads/${2%%/*}"
 """
 
 
@@ -38,12 +38,14 @@ def with_worktree(
 ) -> Identity:
     """With no `base`, it starts from the commit that the session's directory is at."""
     name, root = short_name(identity), root.resolve()
+    if identity.worktree:  # of its parent, from whose last commit it starts
+        own_git.hand_out(identity.worktree, access)
     with gits.opened(identity.cwd, access) as git:
-        top, repository = git.top(), git.repository()
+        top, repository = git.top(), own_git.source_of(git)
         # A repository's settings can name any folder as its top.
         if not (top and repository and Path(identity.cwd).is_relative_to(top)):
             raise GitError(f"A worktree needs a git repository, and {identity.cwd} is in none.")
-        start, branch, own_folder = _look(git, top, base, branch, name)
+        start, branch, own_folder = _look(git, top, repository, base, branch, name)
     is_main = os.path.realpath(own_folder) == repository
     source = _source(identity, top, repository, root, is_main=is_main)
     setup = _setup(identity, start)
@@ -54,16 +56,17 @@ def with_worktree(
     path = root / f"{project}-{name}"
     cwd = str(path / os.path.relpath(identity.cwd, top))
     location = replace(identity.location, workspace_id=cwd, workspace_kind="git-worktree")
-    tree = Worktree(str(path), branch, repository, start, source, base)
+    tree = Worktree(str(path), branch, repository, start, may_commit=True, source=source, base=base)
     return replace(identity, cwd=cwd, location=location, worktree=tree, baseline=start, setup=setup)
 
 
 def _look(
-    git: Git, top: str, base: str | None, wanted: str | None, name: str
+    git: Git, top: str, repository: str, base: str | None, wanted: str | None, name: str
 ) -> tuple[str, str, str]:
     """Its first commit and its branch, and the git folder of the checkout that it is made from."""
     branch = wanted or f"moorage/{name}"
-    start, is_valid, own_folder, *near = git(_LOOK, base or "HEAD", branch).split("\n")
+    found = git(_LOOK, base or "HEAD", branch, repository)
+    start, is_valid, own_folder, *near = found.split("\n")
     if not start and base:
         advice = "Name a branch, a tag or a commit, and fetch it first if it is a remote's."
         raise GitError(f"{top} has no commit {base!r} to start from. {advice}")

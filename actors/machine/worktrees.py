@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import os
 import shutil
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import git as gits
+from moorage.actors.machine import own_git, unsaved
 from moorage.actors.machine.git import Access, Git, GitError
 from moorage.events.model.places import Worktree
 
-# Git LFS stores every file that it is asked about.
-_READING = 'git() { command git -c lfs.storage="$TMPDIR/lfs" "$@"; }\n'
 _FORGET = """
 git worktree remove --force "$1" || true
 if [ "$(git rev-parse "refs/heads/$2")" = "$3" ]; then how=-D; else how=-d; fi
@@ -23,37 +22,19 @@ git branch $how "$2"
 
 def repository_of(cwd: str, access: Access) -> str | None:
     with gits.opened(cwd, access) as git:
-        return git.repository()
-
-
-def uncommitted(git: Git) -> str | None:
-    if changed := git(f"{_READING}git status --porcelain --untracked-files=all").splitlines():
-        several = f"{len(changed)} files, such as " * (len(changed) > 1)
-        return f"uncommitted changes to {several}{changed[0][3:]}"
-    return None
-
-
-def unsaved(worktree: Worktree, access: Access) -> str | None:
-    """What would be lost with it, in words."""
-    if not os.path.exists(worktree.path):
-        return None
-    try:
-        with gits.opened(worktree.path, access) as git:
-            if changed := uncommitted(git):
-                return changed
-            is_kept = git("git for-each-ref --count=1 --contains HEAD")
-    except LaunchError as error:
-        return f"files whose state is unknown ({error})"
-    return None if is_kept else "commits that are on no branch"
+        return own_git.source_of(git)
 
 
 def remove(worktree: Worktree, access: Access, *, discard: bool = False) -> None:
     """Its branch stays if it has commits of its own. A worktree that is locked stays too."""
     with gits.changing, suppress(LaunchError):
-        if discard or unsaved(worktree, access) is None:
+        with suppress(GitError) if discard else nullcontext():
+            own_git.hand_out(worktree, access)
+        if discard or unsaved.in_worktree(worktree, access) is None:
             with gits.opened(worktree.repository, access) as git:
                 if not _is_locked(git, worktree):
                     remove_tree(worktree.path)
+                    remove_tree(str(own_git.folder_of(worktree.path)))
                     named = (worktree.path, worktree.branch, worktree.start)
                     git(_FORGET, *named, grants=gits.writing(worktree.repository))
 

@@ -7,6 +7,7 @@ from typing import Any
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.approval_rules import rules as approval_rules
 from moorage.events.decider.approvals import rules as approvals
+from moorage.events.decider.branch import rules as branch
 from moorage.events.decider.checkpoints import rules as checkpoints
 from moorage.events.decider.children import rules as children
 from moorage.events.decider.cleanup import removals
@@ -61,12 +62,13 @@ SESSION = Kind(
         agent_process.SLICE,
         workspace.SLICE,
         setup.SLICE,
+        branch.SLICE,
         lifecycle.SLICE,
         children.SLICE,
         cleanup.SLICE,
     ),
     rules_version=2,
-    state_version=8,
+    state_version=9,
     frequent=(*members(OutputEvent), UsageCounted),
     quiet=only_append,
     passive={HostStarted: lambda state: state.goals.is_active},  # then it has set a goal's clock

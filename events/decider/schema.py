@@ -11,6 +11,7 @@ from moorage.events.decider.agent_process.types import (
 )
 from moorage.events.decider.approval_rules.types import RuleApplied
 from moorage.events.decider.approvals.types import ApprovalEvent, Prompts, Respond
+from moorage.events.decider.branch.types import BranchEvent, BranchFetched
 from moorage.events.decider.checkpoints.types import Captured, CheckpointEvent, Checkpoints
 from moorage.events.decider.children.types import (
     Cascade,
@@ -75,7 +76,7 @@ from moorage.events.decider.settings.types import Bindings, Configure, SettingsE
 from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
-from moorage.events.decider.workspace.types import WorkspaceEvent
+from moorage.events.decider.workspace.types import Move, WorkspaceEvent
 from moorage.events.model import slice as slices
 from moorage.events.model.checkpoints import Shelf
 from moorage.events.model.effects import Printed, Ran, Replied, TimerFired
@@ -109,6 +110,7 @@ class State(Stream, frozen=True):
     operations: tuple[OpenOperation, ...] = ()
     has_files: bool = False
     setup: Setup = Setup()
+    branch_due: str | None = None
     cascade: Cascade | None = None
     erasure: Erasure | None = None
 
@@ -164,6 +166,7 @@ Mutation = (
     | ChangeGoal
     | Configure
     | RewindInPlace
+    | Move
 )
 Command = (
     Mutation
@@ -187,6 +190,7 @@ FromRunner = (
     | Printed
     | Ran
     | Checked
+    | BranchFetched
     | Captured
     | Brought
 )
@@ -200,6 +204,7 @@ Event = (
     | ProcessEvent
     | WorkspaceEvent
     | SetupEvent
+    | BranchEvent
     | DeliveryEvent
     | TurnEvent
     | OutputEvent

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from typing import Literal
 
-from moorage.events.model.base import Shape
+from moorage.events.model.base import AbsolutePath, Nothing, Shape
 from moorage.events.model.checkpoints import FileChange, Missing
-from moorage.ops.protocol.base import Counter, SessionParams, session_method
+from moorage.ops.protocol.base import (
+    Counter,
+    MutationParams,
+    MutationResult,
+    SessionParams,
+    session_method,
+)
 
 
 class CompareParams(SessionParams, frozen=True):
@@ -30,5 +36,12 @@ class Diff(Shape, frozen=True):
     missing: tuple[Missing, ...] = ()
 
 
+class MoveParams(MutationParams, frozen=True):
+    """`cwd` is on the session's own machine."""
+
+    cwd: AbsolutePath
+
+
+MOVE = session_method("move", MoveParams, MutationResult[Nothing])
 DIFF = session_method("diff", SessionParams, Diff)
 COMPARE = session_method("compare", CompareParams, Diff)

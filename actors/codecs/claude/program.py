@@ -59,7 +59,7 @@ def why_no_sandbox(env: Mapping[str, str]) -> str | None:
 
 def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
     identity = opening.identity
-    confined = _confinement(identity, private_folder, opening.hidden)
+    confined = _confinement(identity, private_folder, opening.hidden, opening.fixed)
     command = (*bare.command, *_ARGUMENTS, "--settings", json.dumps(confined))
     command += ("--permission-mode", wire.permission_mode(identity), *_conversation(opening))
     env = {**bare.env, "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
@@ -76,29 +76,35 @@ def launch(bare: Launch, opening: Open, private_folder: str) -> Launch:
         command += _AS_REVIEWER
         headers = (env.get(_HEADERS_VARIABLE), f"{proposals.KIND_HEADER}: {proposals.KIND}")
         env[_HEADERS_VARIABLE] = "\n".join(filter(None, headers))
-    elif "sandbox" in confined and (file := _untrusted_file(Path(opening.identity.cwd), env)):
+    elif "sandbox" in confined and (file := _untrusted_file(identity, env)):
         command += ("--setting-sources", "user")
+        where = f"in {identity.twin}" if identity.twin else "there"
         notice = (
             f"{file} could run commands outside the sandbox, so this folder's settings, MCP "
-            "servers and CLAUDE.md are left out. To have them, run `claude` there and trust it."
+            f"servers and CLAUDE.md are left out. To have them, run `claude` {where} and trust it."
         )
     # At the end of its input it would go on with the turn, and treat an open approval as denied.
     return Launch(command, env, stops_at_end_of_input=False, notice=notice)
 
 
-def _untrusted_file(cwd: Path, env: Mapping[str, str]) -> Path | None:
+def _untrusted_file(identity: Identity, env: Mapping[str, str]) -> Path | None:
     """With no terminal, Claude Code does not ask whether a folder is trusted."""
+    cwd, twin = Path(identity.cwd), Path(identity.twin or identity.cwd)
     home, folders = Path(env.get("HOME") or "/"), (cwd, *cwd.parents)
     with suppress(OSError, *MALFORMED):
         state = json.loads(Path(env.get(HOME_VARIABLE) or home, ".claude.json").read_bytes())
-        known = (state["projects"].get(str(folder), {}) for folder in folders)
+        known = (
+            state["projects"].get(str(folder), {}) for folder in (*folders, twin, *twin.parents)
+        )
         if any(each.get("hasTrustDialogAccepted") for each in known):
             return None
     files = (folder / name for folder in folders if folder != home for name in _PROJECT_FILES)
     return next(filter(os.path.exists, files), None)
 
 
-def _confinement(identity: Identity, private_folder: str, hidden: tuple[str, ...]) -> Json:
+def _confinement(
+    identity: Identity, private_folder: str, hidden: tuple[str, ...], fixed: tuple[str, ...]
+) -> Json:
     """Rules hold back its file tools, and the sandbox its commands. A reviewer runs none."""
     settings, cwd, sandbox = identity.settings, identity.cwd, identity.settings.sandbox
     unread = [f"{private_folder}/**", *hidden, *(f"{path}/**" for path in hidden)]
@@ -113,9 +119,10 @@ def _confinement(identity: Identity, private_folder: str, hidden: tuple[str, ...
     denied = [private_folder, *hidden, *(() if writes else [cwd])]
     if pattern := next((path for path in (*denied, *roots) if set(path) & set("*?[]")), None):
         raise LaunchError(f"Claude Code's sandbox would take {pattern} for a pattern. Rename it.")
-    denied += unwanted.writable_roots
+    denied += (*unwanted.writable_roots, *fixed)
     files = {"denyRead": [private_folder, *hidden], "denyWrite": denied, "allowWrite": roots}
-    permissions["deny"] += [f"Edit(/{path}/**)" for path in unwanted.writable_roots]
+    unwritten = (*fixed, *(f"{path}/**" for path in (*unwanted.writable_roots, *fixed)))
+    permissions["deny"] += [f"Edit(/{path})" for path in unwritten]
     # Both beat an allow rule of the user's or the project's, which the permission mode does not.
     permissions |= (
         {"blockWritesOutsideWorkingDirectories": True} if writes else {"ask": _FILE_TOOLS}
