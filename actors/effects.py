@@ -11,6 +11,7 @@ from moorage.actors.guardian.reviewer import ReviewRunner
 from moorage.actors.runtime.actor import Ref
 from moorage.actors.runtime.commands import CommandRunner
 from moorage.actors.runtime.runners import RunnerTable, TellRunner
+from moorage.actors.session.bisecting import ScratchRunner
 from moorage.actors.session.branch import BranchRunner
 from moorage.actors.session.checkpoints import CaptureRunner, RestoreRunner
 from moorage.actors.session.deleting import ChildrenRunner, RemovalRunner
@@ -19,6 +20,7 @@ from moorage.actors.session.setup import ProjectRunner
 from moorage.actors.session.workspace import WorkspaceRunner
 from moorage.actors.task_tools.runner import ToolRunner
 from moorage.actors.task_tools.toolbox import ToolboxMessage
+from moorage.events.decider.bisecting.types import WorkOnScratch
 from moorage.events.decider.branch.types import HandOutBranch
 from moorage.events.decider.checkpoints.types import TakeCapture
 from moorage.events.decider.children.types import ListChildren
@@ -39,6 +41,7 @@ def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
         PrepareWorkspace: WorkspaceRunner,
         TakeCapture: CaptureRunner,
         BringFiles: RestoreRunner,
+        WorkOnScratch: ScratchRunner,
         ReadProject: ProjectRunner,
         ReadTranscript: ImportRunner,
         ReviewerEffect: ReviewRunner,

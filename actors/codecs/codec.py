@@ -80,4 +80,5 @@ class Codec:
     sandbox_needs_programs: bool = False  # so one machine may have it, and another not
     asks_for_all: bool = False  # with no sandbox, it can be made to ask before commands and edits
     has_modes: bool = False  # of which config.toml may name the one that asks
+    forks_elsewhere: bool = False  # a copy of its conversation can work in another directory
     reviews: bool = True  # it can be held to what a reviewer may do

@@ -135,7 +135,9 @@ def elsewhere(site: Site, identity: Identity, to: str, roots: tuple[str, ...] | 
         location, workspace_kind="git-worktree" if (cwd / ".git").exists() else "folder"
     )
     moved = with_files(site, replace(identity, cwd=str(cwd)), None, new_worktree=False)
-    return Workplace(moved.cwd, location, home, moved.baseline, checkout=moved.checkout)
+    return Workplace(
+        moved.cwd, location, home, moved.baseline, checkout=planning.after_move(identity, moved)
+    )
 
 
 def hand_out(site: Site, identity: Identity) -> None:

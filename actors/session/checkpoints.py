@@ -9,13 +9,14 @@ from moorage.actors.errors import LaunchError
 from moorage.actors.machine.checkpoints import capturing, restoring, store
 from moorage.actors.machine.site import HeldUpError, Machine
 from moorage.actors.runtime.runners import Runner
+from moorage.events.decider.bisecting.types import WorkOnScratch
 from moorage.events.decider.checkpoints.types import Captured, TakeCapture
 from moorage.events.decider.rewinding.types import BringFiles, Brought
 from moorage.events.model.checkpoints import Missing, failed
 from moorage.events.model.effects import Result
 from moorage.storage.log import Loaded
 
-E = TypeVar("E", bound="TakeCapture | BringFiles")
+E = TypeVar("E", bound="TakeCapture | BringFiles | WorkOnScratch")
 
 RETRY_S = 1
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from moorage.actors.codecs.registry import CODECS
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine.checkpoints import capturing, new_worktrees, store
 from moorage.actors.runtime.shared import Runtime
@@ -17,7 +18,7 @@ from moorage.events.decider.lifecycle.types import Create
 from moorage.events.decider.rewinding import planning, words
 from moorage.events.decider.rewinding.types import Destination, RewindInPlace
 from moorage.events.decider.schema import State
-from moorage.events.model.checkpoints import Kept
+from moorage.events.model.checkpoints import Digest, Kept
 from moorage.events.model.identity import Copy
 from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
@@ -49,10 +50,15 @@ def _find(
     if found.capture.name not in runtime.machine(state.identity).do(store.names, state.shelf):
         raise store.GoneError
     digest = None
-    if not planning.can_cut(state, found):
-        digest = words.digest(each.body for each in forks.entries(runtime.store, copy))
+    is_in_reach = in_place or CODECS[state.identity.provider].forks_elsewhere
+    if copy.point and not (is_in_reach and planning.can_cut(state, copy.point)):
+        digest, copy = _digest(runtime, copy), replace(copy, point=None)
     since_turn = state.checkpoints.next_turn + 1 if in_place else turn
     return state, kept, copy, planning.destination(state, found, digest, since_turn)
+
+
+def _digest(runtime: Runtime, copy: Copy) -> str:
+    return words.digest(each.body for each in forks.entries(runtime.store, copy))
 
 
 def to_new_session(
@@ -77,6 +83,11 @@ def with_own_files(runtime: Runtime, create: Create, env: Env) -> Create:
     now = runtime.machine(identity).do(
         capturing.capture, identity, create.inherits.source, name, None
     )
+    if (copy := create.copy) and copy.point and not CODECS[identity.provider].forks_elsewhere:
+        digest = Digest(_digest(runtime, copy), create.inherits.kept[-1].moment.turn)
+        notes = (words.fresh_conversation(identity.agent),)
+        inherits = replace(create.inherits, digest=digest, notes=notes)
+        create = replace(create, copy=replace(copy, point=None), inherits=inherits)
     return _in_worktree(runtime, create, name, now.head, env)
 
 
@@ -87,6 +98,8 @@ def _in_worktree(runtime: Runtime, create: Create, name: str, head: str | None, 
     identity = runtime.machine(before).do(new_worktrees.planned, before, given, head)
     notes, start = inherits.notes, identity.worktree.start if identity.worktree else ""
     notes += (words.other_commit(head, start),) if head and head != start else ()
+    if not CODECS[before.provider].forks_elsewhere:
+        inherits = replace(inherits, kept=tuple(map(planning.out_of_reach, inherits.kept)))
     inherits = replace(inherits, lay=name, moved_from=before.cwd, notes=notes)
     return replace(create, identity=identity, inherits=inherits)
 

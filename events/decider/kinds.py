@@ -7,6 +7,7 @@ from typing import Any
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.approval_rules import rules as approval_rules
 from moorage.events.decider.approvals import rules as approvals
+from moorage.events.decider.bisecting import rules as bisecting
 from moorage.events.decider.branch import rules as branch
 from moorage.events.decider.checkpoints import rules as checkpoints
 from moorage.events.decider.children import rules as children
@@ -44,6 +45,7 @@ SESSION = Kind(
         turns.SLICE,
         checkpoints.SLICE,
         rewinding.SLICE,
+        bisecting.SLICE,
         output.SLICE,
         approvals.SLICE,
         approval_rules.SLICE,

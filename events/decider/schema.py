@@ -11,6 +11,13 @@ from moorage.events.decider.agent_process.types import (
 )
 from moorage.events.decider.approval_rules.types import RuleApplied
 from moorage.events.decider.approvals.types import ApprovalEvent, Prompts, Respond
+from moorage.events.decider.bisecting.types import (
+    Bisect,
+    BisectEvent,
+    ScratchReady,
+    Search,
+    StopBisecting,
+)
 from moorage.events.decider.branch.types import BranchEvent, BranchFetched
 from moorage.events.decider.checkpoints.types import Captured, CheckpointEvent, Checkpoints
 from moorage.events.decider.children.types import (
@@ -99,6 +106,7 @@ class State(Stream, frozen=True):
     context: Context = Context()
     checkpoints: Checkpoints = Checkpoints()
     rewinding: Rewinding = Rewinding()
+    bisecting: Search | None = None
     imports: Imports = field(default=Imports(), name="past")
     guardian: Guardian = Guardian()
     denials: Denials = Denials()
@@ -166,6 +174,7 @@ Mutation = (
     | ChangeGoal
     | Configure
     | RewindInPlace
+    | Bisect
     | Move
 )
 Command = (
@@ -179,6 +188,7 @@ Command = (
     | PickUp
     | AskReview
     | Trial
+    | StopBisecting
 )
 FromRunner = (
     FromTranscript
@@ -193,6 +203,7 @@ FromRunner = (
     | BranchFetched
     | Captured
     | Brought
+    | ScratchReady
 )
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
 NotObserved = Command | FromRunner | FromParent | FromHost
@@ -213,6 +224,7 @@ Event = (
     | ContextEvent
     | CheckpointEvent
     | RewindEvent
+    | BisectEvent
     | ImportEvent
     | ItemsRecorded
     | ReviewEvent

@@ -99,3 +99,28 @@ class Rewound(Shape, frozen=True):
     session_id: str
     notes: tuple[str, ...] = ()
     undo: int | None = None
+
+
+class Trial(Shape, frozen=True):
+    """A command's run on one checkpoint, with the end of its output."""
+
+    turn: int
+    exit_code: int
+    output: str
+
+
+class Bisection(Shape, frozen=True, omit_defaults=False):
+    """It has ended once it is `doing` nothing, and only then has an answer or an `error`.
+
+    `turn` is the first that is known to fail, and `last_good` the latest that passes. Any
+    between them were skipped or missing, and are `undecided`.
+    """
+
+    id: str
+    command: str
+    doing: str | None
+    trials: tuple[Trial, ...]
+    turn: int | None
+    last_good: int | None
+    undecided: tuple[int, ...]
+    error: str | None

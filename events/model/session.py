@@ -58,6 +58,7 @@ class Session(Shape, frozen=True):
     node: str | None = None
     placement: Placement | None = None
     clone: Clone | None = None
+    has_checkpoints: bool = False
 
 
 class Waiting(Shape, frozen=True):

@@ -63,6 +63,7 @@ def summarize(state: State) -> Summary:
         node=identity.node,
         placement=identity.placement,
         clone=identity.clone,
+        has_checkpoints=state.shelf is not None,
     )
     tracked = state.goals.current
     return Summary(

@@ -7,7 +7,7 @@ import getpass
 import os
 import socket
 import uuid
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from moorage.events.keys.levels import KEY_PREFIX, KeyLevel
 from moorage.events.model import refusals
 from moorage.events.model.base import Nothing
-from moorage.events.model.checkpoints import Rewound
+from moorage.events.model.checkpoints import Bisection, Rewound
 from moorage.events.model.conversation import OptionKey, Options, ProviderHandle
 from moorage.events.model.goal import (
     ClearGoal,
@@ -61,6 +61,7 @@ from moorage.ops.errors import UsageError
 from moorage.ops.protocol import Method, R, SessionParams
 
 PAGE_ITEMS = 200
+BISECTION_POLL_S = 0.2
 STOP_PATIENCE_S = 70  # more than an agent is given to start
 GROWING_ITEMS_KEPT = 1024  # more than a host will send appends for
 
@@ -294,6 +295,39 @@ class Client:
             return await self._transport.mutate(protocol.REWIND_IN_PLACE, session_id, {"to": to})
         fields = {"sourceSessionId": session_id, "to": to, "launchEnv": env and dict(env)}
         return await self._transport.mutate(protocol.REWIND, str(uuid.uuid4()), fields)
+
+    async def bisect(
+        self,
+        session_id: str,
+        command: str,
+        *,
+        timeout_seconds: float | None = None,
+        env: Mapping[str, str] | None = None,
+        on_progress: Callable[[Bisection], object] = lambda now: None,
+    ) -> Bisection:
+        """Finds the first turn after which a shell command fails. It goes on if this call ends."""
+        fields = {
+            "command": command,
+            "timeoutSeconds": timeout_seconds,
+            "launchEnv": env and dict(env),
+        }
+        now = await self._transport.mutate(protocol.BISECT, session_id, fields)
+        while now.doing:
+            await asyncio.sleep(BISECTION_POLL_S)
+            latest = await self.bisection(session_id)
+            if latest is None or latest.id != now.id:
+                raise RefusedError(
+                    refusals.Refusal(refusals.CONFLICT, "Another bisection has begun.")
+                )
+            on_progress(now := latest)
+        return now
+
+    async def bisection(self, session_id: str) -> Bisection | None:
+        """The session's latest, as it stands."""
+        return (await self._call(protocol.BISECTION, SessionParams(session_id))).bisection
+
+    async def stop_bisecting(self, session_id: str) -> None:
+        await self._call(protocol.STOP_BISECTING, SessionParams(session_id))
 
     async def call_tool(
         self,

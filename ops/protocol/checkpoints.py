@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from moorage.events.model.base import Environment, Shape
-from moorage.events.model.checkpoints import Missing, Rewound
+from typing import Annotated
+
+import msgspec
+
+from moorage.events.model.base import Environment, Nothing, Shape
+from moorage.events.model.checkpoints import Bisection, Missing, Rewound
+from moorage.events.model.projects import ShellCommand
 from moorage.ops.protocol.base import (
     Counter,
     MutationParams,
@@ -49,6 +54,21 @@ class RewindInPlaceParams(MutationParams, frozen=True):
     to: Counter
 
 
+class BisectParams(MutationParams, frozen=True):
+    """`timeout_seconds` is for each run of the command. By default it is that of a goal's check."""
+
+    command: ShellCommand
+    timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=86_400)] | None = None
+    launch_env: Environment | None = None
+
+
+class LatestBisection(Shape, frozen=True):
+    bisection: Bisection | None
+
+
 CHECKPOINTS = session_method("checkpoints", SessionParams, CheckpointList)
 REWIND = session_method("rewind", RewindParams, MutationResult[Rewound])
 REWIND_IN_PLACE = session_method("rewindInPlace", RewindInPlaceParams, MutationResult[Rewound])
+BISECT = session_method("bisect", BisectParams, MutationResult[Bisection])
+BISECTION = session_method("bisection", SessionParams, LatestBisection)
+STOP_BISECTING = session_method("stopBisecting", SessionParams, Nothing)

@@ -34,4 +34,5 @@ CODEC = Codec(
         *(".gitconfig", ".gitmodules", ".idea", ".vscode", ".mcp.json", ".claude/*"),
     ),
     transcripts=transcript.TRANSCRIPTS,
+    forks_elsewhere=True,
 )

@@ -38,4 +38,5 @@ CODEC = Codec(
     own_grants=own_grants.of_codex,
     knows_ports=False,
     transcripts=rollouts.TRANSCRIPTS,
+    forks_elsewhere=True,
 )

@@ -65,8 +65,12 @@ def missing(*snapshots: Snapshot) -> list[Missing]:
     return [Missing(patches.shown(path), reason) for path, reason in lacks.items()]
 
 
+def index_name(top: str) -> str:
+    return f"index-{hashlib.sha256(os.fsencode(top)).hexdigest()[:16]}"
+
+
 def take(store: Store, confiner: Confiner, top: str, name: str = LATEST) -> Snapshot:
-    index = store.shelf / f"index-{hashlib.sha256(os.fsencode(top)).hexdigest()[:16]}"
+    index = store.shelf / index_name(top)
     Path(f"{index}.lock").unlink(missing_ok=True)  # of a git that was killed
     snapshot = None
     # A file may change while it is read, and an index may name what has been pruned.

@@ -41,3 +41,10 @@ def in_place(identity: Identity, access: Access) -> Identity:
         head = processes.run(confiner.quickly(asked)).decode().strip()
     is_same = identity.checkout is not None and identity.checkout.top == str(top)
     return replace(identity, baseline=head, checkout=identity.checkout if is_same else at(str(top)))
+
+
+def after_move(before: Identity, after: Identity) -> Checkout | None:
+    """It keeps its store, and so its checkpoints. Outside git, later ones are missing."""
+    if before.checkout is None:
+        return after.checkout
+    return Checkout(after.checkout.top if after.checkout else after.cwd, before.checkout.store)

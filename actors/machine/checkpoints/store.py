@@ -122,6 +122,11 @@ class Store:
                 os.fsync(draft.fileno())
             os.replace(draft.name, path)
 
+    def drop(self, *names: str) -> None:
+        for name in names:
+            (self.shelf / name).unlink(missing_ok=True)
+            (self.refs / name).unlink(missing_ok=True)
+
     def changes(self, before: Snapshot, after: Snapshot) -> dict[bytes, Change]:
         """A file that either lacks is not among them, since nothing is known of it."""
         found = parse_changes(self.git("diff-tree", "-r", "-z", before.tree, after.tree))

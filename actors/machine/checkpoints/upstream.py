@@ -27,6 +27,7 @@ _REFS = """
 [ -z "$1" ] || export GIT_DIR="$1"
 git for-each-ref --format='%(objectname) %(refname)' refs/heads refs/remotes
 """
+_OF_A_SESSION = re.compile(r"/moorage[/-]")
 _MADE_HERE = re.compile(
     r"(\w+) \S*\{(\d+)\} (commit|cherry-pick|revert|am|.*: Merge made"
     r"|(rebase|pull)[^:]*\((pick|continue|squash|fixup|reword|edit|merge)\))"
@@ -64,7 +65,7 @@ def taken_in(
     others = "".join(
         f"^{oid}\n"
         for oid, name in (line.split(" ", 1) for line in refs)
-        if name not in own_refs and "/moorage/" not in name
+        if name not in own_refs and not _OF_A_SESSION.search(name)
     )
     listing = f"git rev-list --ignore-missing --max-count={MAX_COMMITS} --stdin"
     own = set(ask(listing, given=f"{head}\n^{start}\n{others}").decode().split())

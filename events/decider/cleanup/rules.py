@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from moorage.events.decider.bisecting import rules as bisecting
 from moorage.events.decider.children import rules as children
 from moorage.events.decider.children.types import Delete
 from moorage.events.decider.cleanup import show
@@ -42,7 +43,9 @@ def react(draft: Draft) -> None:
     if not is_wanted or state.lifecycle.erased or state.cascade:
         return
     step = state.erasure.step if state.erasure else None
-    if step == "files" or not lifecycle.has_wound_down(state) or state.checkpoints.owed:
+    if step == "files" or not lifecycle.has_wound_down(state):
+        return
+    if state.checkpoints.owed or bisecting.is_under_way(state):  # they would leave files behind
         return
     # They hold copies of its journal. Those of an ephemeral session erase themselves.
     if step is None and state.guardian.had_reviewers and not state.identity.settings.ephemeral:

@@ -4,19 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from moorage.events.decider.checkpoints import finding
 from moorage.events.decider.rewinding import words
 from moorage.events.decider.rewinding.types import Destination
 from moorage.events.decider.schema import State
 from moorage.events.model.checkpoints import Digest, Kept
+from moorage.events.model.conversation import ForkPoint
 from moorage.events.model.identity import Copy
 from moorage.events.model.items import Item
 from moorage.events.model.refusals import INVALID, Refusal
 
 
-def can_cut(state: State, kept: Kept) -> bool:
-    point = kept.moment.point
+def can_cut(state: State, point: ForkPoint | None) -> bool:
     return point is None or (bool(point.turn_id) and state.lifecycle.can.fork == "turn")
+
+
+def out_of_reach(kept: Kept) -> Kept:
+    """For a session that cannot branch from that conversation, and gets a digest of it."""
+    point = kept.moment.point
+    return replace(kept, moment=replace(kept.moment, point=point and ForkPoint(point.handle, "")))
 
 
 def copy_until(
@@ -36,8 +44,7 @@ def copy_until(
             below = item.sequence + 1
             break
         below = item.sequence if item.turn_id in left_out else below
-    point = line[-1].moment.point if can_cut(state, line[-1]) else None
-    return Copy(own.session_id, handle, point, below, tuple(sorted(left_out)))
+    return Copy(own.session_id, handle, line[-1].moment.point, below, tuple(sorted(left_out)))
 
 
 def destination(state: State, kept: Kept, digest: str | None, since_turn: int) -> Destination:

@@ -32,7 +32,7 @@ def left(files: Sequence[Missing], count: int) -> tuple[str, ...]:
 
 def fresh_conversation(agent: str) -> str:
     return (
-        f"{agent} cannot cut its conversation there, so it starts a new one, with a digest of "
+        f"{agent} cannot take its conversation there, so it starts a new one, with a digest of "
         "the turns until then."
     )
 

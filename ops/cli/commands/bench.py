@@ -17,7 +17,15 @@ import psutil
 from rich.table import Table
 
 from moorage.ops import config
-from moorage.ops.bench import clustered, confinement, overload, real_codex, storing, streaming
+from moorage.ops.bench import (
+    checkpoints,
+    clustered,
+    confinement,
+    overload,
+    real_codex,
+    storing,
+    streaming,
+)
 from moorage.ops.bench.driving import Driver
 from moorage.ops.bench.figures import OURS, Bench, Figure, as_row
 from moorage.ops.cli.display import render
@@ -34,6 +42,7 @@ WORKS: dict[str, Callable[[Bench], Awaitable[list[Figure]]]] = {
     "codex": real_codex.codex,
     "launch": storing.launch,
     "confinement": confinement.confinement,
+    "checkpoints": checkpoints.checkpoints,
     "commits": storing.commits,
     "fold": storing.folding,
     "overload": overload.overload,

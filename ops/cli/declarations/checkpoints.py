@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, BadParameter, Option
 
-from moorage.ops.cli.declarations.checks import between
+from moorage.ops.cli.declarations.checks import between, fits
 from moorage.ops.cli.declarations.group import Group
 from moorage.ops.cli.declarations.options import Session
 from moorage.ops.cli.target import Target
@@ -52,3 +52,31 @@ def rewind(
     from moorage.ops.cli.commands.rewind import rewind
 
     rewind(target, session, to, in_place=in_place)
+
+
+@group.command()
+def bisect(
+    target: Target,
+    session: Session,
+    command: Annotated[
+        str | None,
+        Argument(
+            metavar="COMMAND",
+            callback=fits("BisectParams.command"),
+            help="For a shell. Exit 0 passes, 125 skips, and any other fails.",
+        ),
+    ] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="S", callback=between(1, 86_400), help="For each run of it.")
+    ] = None,
+    stop: Annotated[bool, Option("--stop", help="End the one that is under way.")] = False,
+) -> int:
+    """Find the first turn after which a command fails."""
+    if stop == bool(command and command.strip()):
+        raise BadParameter('Give a command, such as "make test", or else --stop.')
+    from moorage.ops.cli.commands import bisect
+
+    if command:
+        return bisect.bisect(target, session, command, timeout)
+    bisect.stop(target, session)
+    return 0

@@ -10,6 +10,7 @@ import { hostNow } from "./timing.js";
 /** @typedef {{ [M in keyof Methods]: Methods[M]["params"] extends { envelope: object } ? M : never }[keyof Methods]} Mutation */
 
 const MAX_FENCE_RETRIES = 16;
+const MAKE_A_SESSION = ["agentSession.create", "agentSession.fork", "agentSession.rewind"];
 /** @type {Partial<Record<Mutation, string>>} */
 const HASHED_AS = {
   "agentSession.respondToApproval": "agentSession.respondTo:approval",
@@ -47,7 +48,7 @@ export function canonical(value) {
 export async function mutate(method, sessionId, fields, clientOperationId = newOperationId()) {
   const hashed = { method: HASHED_AS[method] ?? method, sessionId, fields };
   const sealed = { sessionId, clientOperationId, payloadFingerprint: sha256(canonical(hashed)) };
-  const isNew = method === "agentSession.create" || method === "agentSession.fork";
+  const isNew = MAKE_A_SESSION.includes(method);
   let expectedRuntimeFence = isNew ? null : (host.session(sessionId)?.fence ?? 1);
   for (let tries = 0; ; tries++) {
     /** @type {any} */

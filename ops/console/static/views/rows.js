@@ -5,6 +5,7 @@ import { bareCommand, clip, compact, duration } from "../lib/format.js";
 import { callRow } from "./calls.js";
 import { messageRow } from "./messages.js";
 import { outcomeOf, promptView } from "./prompts.js";
+import { rewindAfter } from "./rewind.js";
 import { fold } from "./widgets.js";
 
 /** @import { Approval, Item, Question, Session, Status, Submission, ToolCall, Turn } from "protocol" */
@@ -108,7 +109,15 @@ export class Rows {
   #ending(turn) {
     const { element } = this.#rows.get(turn.turnId, () => ({ element: h("div"), update() {} }));
     const { words, tone } = turnEnding(turn);
-    redraw(element, words, () => h("p", `ending ${tone}`, words));
+    const { sessionId, hasCheckpoints } = this.session;
+    redraw(element, words, () =>
+      h(
+        "div",
+        "turn-end",
+        h("p", `ending ${tone}`, words),
+        hasCheckpoints && rewindAfter(sessionId, turn.turnId),
+      ),
+    );
     return element;
   }
 

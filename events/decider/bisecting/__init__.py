@@ -1,0 +1,1 @@
+"""Finding the first turn after which a command fails."""
