@@ -78,6 +78,13 @@ from moorage.events.decider.lifecycle.types import (
 )
 from moorage.events.decider.operations.types import OpenOperation, OperationEvent
 from moorage.events.decider.output.types import OutputEvent, Work
+from moorage.events.decider.retention.types import (
+    FilesGone,
+    Free,
+    Retention,
+    RetentionEvent,
+    Surveyed,
+)
 from moorage.events.decider.rewinding.types import Brought, RewindEvent, Rewinding, RewindInPlace
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
 from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
@@ -118,6 +125,7 @@ class State(Stream, frozen=True):
     operations: tuple[OpenOperation, ...] = ()
     has_files: bool = False
     setup: Setup = Setup()
+    retention: Retention = Retention()
     branch_due: str | None = None
     cascade: Cascade | None = None
     erasure: Erasure | None = None
@@ -184,6 +192,7 @@ Command = (
     | SetArchived
     | Unarchive
     | Delete
+    | Free
     | HandOff
     | PickUp
     | AskReview
@@ -201,6 +210,8 @@ FromRunner = (
     | Ran
     | Checked
     | BranchFetched
+    | Surveyed
+    | FilesGone
     | Captured
     | Brought
     | ScratchReady
@@ -216,6 +227,7 @@ Event = (
     | WorkspaceEvent
     | SetupEvent
     | BranchEvent
+    | RetentionEvent
     | DeliveryEvent
     | TurnEvent
     | OutputEvent
