@@ -101,7 +101,7 @@ def _in_worktree(runtime: Runtime, create: Create, name: str, head: str | None, 
     if not CODECS[before.provider].forks_elsewhere:
         inherits = replace(inherits, kept=tuple(map(planning.out_of_reach, inherits.kept)))
     inherits = replace(inherits, lay=name, moved_from=before.cwd, notes=notes)
-    return replace(create, identity=identity, inherits=inherits)
+    return replace(create, identity=replace(identity, was_moved=True), inherits=inherits)
 
 
 def in_place(runtime: Runtime, session_id: str, turn: int, operation: Operation) -> RewindInPlace:

@@ -23,4 +23,5 @@ CODEC = Codec(
     asks_for_all=True,
     transcripts=exports.TRANSCRIPTS,
     instruction_folders=lambda home: (home, home.parent.parent / ".config/opencode"),
+    forks_elsewhere=True,
 )

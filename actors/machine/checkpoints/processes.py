@@ -7,6 +7,7 @@ bare bubblewrap is enough for it, which starts several times faster than the san
 from __future__ import annotations
 
 import os
+import signal
 import subprocess
 import tempfile
 import threading
@@ -37,7 +38,10 @@ _SETTINGS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
 
 @dataclass(frozen=True)
 class Command:
-    """`locks` stay held while it runs, even if the host is killed."""
+    """`locks` stay held while it runs, even if the host is killed.
+
+    A sandbox gets none. It dies with the host, or if it is only starting, is left waiting for ever.
+    """
 
     words: Sequence[str]
     env: Mapping[str, str]
@@ -66,9 +70,15 @@ class Job:
         return data
 
 
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:  # not reaped yet, so the id is still its own
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
 def _ends_in_time(process: subprocess.Popen[bytes]) -> bool:
     """`wait` with a timeout polls, and would add half to the time of each command."""
-    timer = threading.Timer(TIMEOUT_S, process.kill)
+    timer = threading.Timer(TIMEOUT_S, _end, (process,))
     timer.daemon, began = True, time.monotonic()
     timer.start()
     process.wait()
@@ -91,6 +101,7 @@ def started(command: Command, given: bytes = b"") -> Iterator[Job]:
                 stdout=output,
                 stderr=errors,
                 pass_fds=command.locks,
+                start_new_session=True,
             )
         except OSError as error:
             raise GitError(f"git cannot be run: {error.strerror}.") from error
@@ -98,7 +109,7 @@ def started(command: Command, given: bytes = b"") -> Iterator[Job]:
             try:
                 yield Job(process, output, errors)
             finally:
-                process.kill()
+                _end(process)
 
 
 def run(command: Command, given: bytes = b"") -> bytes:
@@ -152,7 +163,7 @@ class Confiner:
             }
             mounts |= {writes: Mount("write")} if writes else {}
             words = bubblewrap.arguments(mounts, "/", {}, shares_network=False)
-            return Command((program, *words, *command.words), command.env, command.locks)
+            return Command((program, *words, *command.words), command.env)
         return self.fully(command, writes)
 
     def fully(self, command: Command, writes: Path | None = None) -> Command:
@@ -161,7 +172,7 @@ class Confiner:
         env = {**command.env, "TMPDIR": str(self.box.scratch), "PATH": path}
         if (trouble := self.box.trouble()) is None:
             grants: for_git.Grants = {str(writes): "write"} if writes else {}
-            return Command(*self.box.wrap(command.words, env, grants), command.locks)
+            return Command(*self.box.wrap(command.words, env, grants))
         if self._access.settings.sandbox.is_open:
             return Command(command.words, env, command.locks)
         cause = f"git must run in a sandbox, and none starts here: {trouble}"
