@@ -90,7 +90,9 @@ def test_bisect_finds_the_breaking_turn_of_twenty_and_a_rewind_forgets_it(host, 
 
     rewound = host.client.describe(host.cli("rewind", session, "--to", 13).stdout.strip())
     host.ask(rewound.session_id, "go on")
-    assert script.requests[-1].user_texts == [*(f"step {n}." for n in range(1, 14)), "go on"]
+    *earlier, background, _ = script.requests[-1].user_texts
+    assert earlier == [f"step {n}." for n in range(1, 14)]
+    assert f"copy of its files, in {rewound.cwd}." in background
     assert not any(f"step {n}." in str(script.requests[-1].body) for n in range(14, 21))
     assert Path(rewound.cwd, "seen").read_text() == "13\n", "the files come before the set-up"
     host.cli("delete", session)

@@ -36,9 +36,9 @@ _MADE_HERE = re.compile(
 
 def newest_foreign(history: Sequence[Sequence[str]], own: Collection[str]) -> str | None:
     """Each row is a commit and its parents, newest first. One that builds on `own` is own too."""
-    tainted, found = set(own), None
+    tainted, found = set[str](), None
     for commit, *parents in reversed(history):
-        if commit in tainted or not tainted.isdisjoint(parents):
+        if commit in own or not tainted.isdisjoint(parents):
             tainted.add(commit)
         else:
             found = commit

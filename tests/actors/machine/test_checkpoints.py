@@ -173,8 +173,13 @@ def test_a_restore_spares_what_the_present_capture_lacks(tree, monkeypatch):
     assert sorted(tree.restore("now", "then")) == ["edited", "grows", "log", "shrinks"]
 
     assert {name: data.decode() for name, (data, _) in contents(tree.top).items()} == {
-        **{".gitignore": ".env\n", ".env": "secret", "grows": "x" * 101, "shrinks": "small"},
-        **{"log": "ignored", "edited": "since", "private": "then"},
+        ".gitignore": ".env\n",
+        ".env": "secret",
+        "grows": "x" * 101,
+        "shrinks": "small",
+        "log": "ignored",
+        "edited": "since",
+        "private": "then",
     }
     assert (tree.top / "private").stat().st_mode & 0o777 == 0o600
 
