@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from tests.support.browser import go, press, serious_violations
 
 
-def test_changes_follow_a_turn_show_one_turn_and_rewind_to_it(host, script, visit, tmp_path):
+def test_changes_follow_a_turn_show_one_turn_and_rewind_to_it(host, script, visit):
     host.make_repository()
     session = host.create()
     (host.work / "first.txt").write_text("one\n")
@@ -21,7 +21,6 @@ def test_changes_follow_a_turn_show_one_turn_and_rewind_to_it(host, script, visi
     page.get_by_label("Turn", exact=True).select_option(label="Turn 1: Add the <b>first</b> file")
     expect(page.locator(".file .gist")).to_have_text(["first.txt"])
     assert serious_violations(page) == []
-    page.screenshot(path="/tmp/cp_changes.png")
 
     press(page, "Rewind to here")
     page.get_by_label("Where").select_option("here")
@@ -29,4 +28,3 @@ def test_changes_follow_a_turn_show_one_turn_and_rewind_to_it(host, script, visi
     expect(page.locator("main")).to_contain_text("To undo that, rewind to 3.")
     assert not (host.work / "second.txt").exists()
     expect(page.get_by_role("button", name="Rewind to here")).to_have_count(2)
-    page.screenshot(path="/tmp/cp_talk.png")
