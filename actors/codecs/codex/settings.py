@@ -53,7 +53,7 @@ def _trust(projects: Json, identity: Identity) -> str | None:
     """
     if not (identity.worktree and identity.twin):
         return None
-    named = (projects.get(each) or {} for each in (identity.twin, identity.worktree.source))
+    named = (projects.get(each or "") or {} for each in (identity.twin, identity.worktree.source))
     unnamed = None if identity.settings.sandbox.mode == "read-only" else "trusted"
     return next(filter(None, (each.get("trust_level") for each in named)), unnamed)
 
