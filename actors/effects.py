@@ -11,8 +11,9 @@ from moorage.actors.guardian.reviewer import ReviewRunner
 from moorage.actors.runtime.actor import Ref
 from moorage.actors.runtime.commands import CommandRunner
 from moorage.actors.runtime.runners import RunnerTable, TellRunner
+from moorage.actors.session.bisecting import ScratchRunner
 from moorage.actors.session.branch import BranchRunner
-from moorage.actors.session.checkpoints import CaptureRunner
+from moorage.actors.session.checkpoints import CaptureRunner, RestoreRunner
 from moorage.actors.session.deleting import ChildrenRunner, RemovalRunner
 from moorage.actors.session.importer import ImportRunner
 from moorage.actors.session.retention import RetentionRunner
@@ -20,6 +21,7 @@ from moorage.actors.session.setup import ProjectRunner
 from moorage.actors.session.workspace import WorkspaceRunner
 from moorage.actors.task_tools.runner import ToolRunner
 from moorage.actors.task_tools.toolbox import ToolboxMessage
+from moorage.events.decider.bisecting.types import WorkOnScratch
 from moorage.events.decider.branch.types import HandOutBranch
 from moorage.events.decider.checkpoints.types import TakeCapture
 from moorage.events.decider.children.types import ListChildren
@@ -27,6 +29,7 @@ from moorage.events.decider.cleanup.types import RemoveFiles
 from moorage.events.decider.guardian.types import ReviewerEffect
 from moorage.events.decider.imports.types import ReadTranscript
 from moorage.events.decider.retention.types import FreeFiles, SurveyFiles
+from moorage.events.decider.rewinding.types import BringFiles
 from moorage.events.decider.setup.types import ReadProject
 from moorage.events.decider.tool_calls.types import RunTool
 from moorage.events.decider.workspace.types import PrepareWorkspace
@@ -39,6 +42,8 @@ def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
         effects.Run: CommandRunner,
         PrepareWorkspace: WorkspaceRunner,
         TakeCapture: CaptureRunner,
+        BringFiles: RestoreRunner,
+        WorkOnScratch: ScratchRunner,
         ReadProject: ProjectRunner,
         ReadTranscript: ImportRunner,
         ReviewerEffect: ReviewRunner,

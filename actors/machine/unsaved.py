@@ -19,11 +19,19 @@ git -c lfs.storage="$TMPDIR/lfs" status --porcelain --no-renames --untracked-fil
     --ignore-submodules=none
 """
 # $1 is the commit at which it began, whose submodules need be on no branch.
+# Not `git submodule foreach`, which fails on a repository that .gitmodules does not name.
 _IN_SUBMODULES = """
-top=$(git rev-parse --show-toplevel) start=$1 git submodule --quiet foreach --recursive '
-    began=$(git -C "$top" rev-parse -q --verify "$start:$displaypath") || began=
-    own=$(git rev-list --ignore-missing -1 --all --not --remotes --tags $began)
-    [ -z "$own" ] || echo "$displaypath"'
+look() {
+    git -C "./$1" ls-files --stage | sed -n 's/^160000 [^\t]*\t//p' | while IFS= read -r name; do
+        case $name in \\"*) echo "$1$name"; continue;; esac
+        [ -e "$1$name/.git" ] || continue
+        began=$(git -C "./$1" rev-parse -q --verify "$2:$name") || began=
+        own=$(git -C "./$1$name" rev-list --ignore-missing -1 --all --not --remotes --tags $began)
+        [ -z "$own" ] || echo "$1$name"
+        look "$1$name/" "${began:-HEAD}"
+    done
+}
+look "" "$1"
 """
 # $1 is the tree's own git folder, and $2 the repository. What was made in the first is in its own
 # objects, and so can be told from a copy of a branch that the user has since deleted.

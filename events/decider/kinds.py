@@ -7,6 +7,7 @@ from typing import Any
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.approval_rules import rules as approval_rules
 from moorage.events.decider.approvals import rules as approvals
+from moorage.events.decider.bisecting import rules as bisecting
 from moorage.events.decider.branch import rules as branch
 from moorage.events.decider.checkpoints import rules as checkpoints
 from moorage.events.decider.children import rules as children
@@ -28,6 +29,7 @@ from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output import rules as output
 from moorage.events.decider.output.types import OutputEvent, only_append
 from moorage.events.decider.retention import rules as retention
+from moorage.events.decider.rewinding import rules as rewinding
 from moorage.events.decider.schema import CleanupCommit, CleanupState, Commit, State
 from moorage.events.decider.settings import rules as settings
 from moorage.events.decider.setup import rules as setup
@@ -43,6 +45,8 @@ SESSION = Kind(
     slices=(
         turns.SLICE,
         checkpoints.SLICE,
+        rewinding.SLICE,
+        bisecting.SLICE,
         output.SLICE,
         approvals.SLICE,
         approval_rules.SLICE,

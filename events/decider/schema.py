@@ -11,6 +11,13 @@ from moorage.events.decider.agent_process.types import (
 )
 from moorage.events.decider.approval_rules.types import RuleApplied
 from moorage.events.decider.approvals.types import ApprovalEvent, Prompts, Respond
+from moorage.events.decider.bisecting.types import (
+    Bisect,
+    BisectEvent,
+    ScratchReady,
+    Search,
+    StopBisecting,
+)
 from moorage.events.decider.branch.types import BranchEvent, BranchFetched
 from moorage.events.decider.checkpoints.types import Captured, CheckpointEvent, Checkpoints
 from moorage.events.decider.children.types import (
@@ -78,6 +85,7 @@ from moorage.events.decider.retention.types import (
     RetentionEvent,
     Surveyed,
 )
+from moorage.events.decider.rewinding.types import Brought, RewindEvent, Rewinding, RewindInPlace
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
 from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
@@ -104,6 +112,8 @@ class State(Stream, frozen=True):
     approvals: Prompts = field(default=Prompts(), name="prompts")
     context: Context = Context()
     checkpoints: Checkpoints = Checkpoints()
+    rewinding: Rewinding = Rewinding()
+    bisecting: Search | None = None
     imports: Imports = field(default=Imports(), name="past")
     guardian: Guardian = Guardian()
     denials: Denials = Denials()
@@ -171,6 +181,8 @@ Mutation = (
     | Inject
     | ChangeGoal
     | Configure
+    | RewindInPlace
+    | Bisect
     | Move
 )
 Command = (
@@ -185,6 +197,7 @@ Command = (
     | PickUp
     | AskReview
     | Trial
+    | StopBisecting
 )
 FromRunner = (
     FromTranscript
@@ -200,6 +213,8 @@ FromRunner = (
     | Surveyed
     | FilesGone
     | Captured
+    | Brought
+    | ScratchReady
 )
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
 NotObserved = Command | FromRunner | FromParent | FromHost
@@ -220,6 +235,8 @@ Event = (
     | RuleApplied
     | ContextEvent
     | CheckpointEvent
+    | RewindEvent
+    | BisectEvent
     | ImportEvent
     | ItemsRecorded
     | ReviewEvent

@@ -7,7 +7,7 @@ import getpass
 import os
 import socket
 import uuid
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from moorage.events.keys.levels import KEY_PREFIX, KeyLevel
 from moorage.events.model import refusals
 from moorage.events.model.base import Nothing
+from moorage.events.model.checkpoints import Bisection, Rewound
 from moorage.events.model.conversation import OptionKey, Options, ProviderHandle
 from moorage.events.model.goal import (
     ClearGoal,
@@ -62,6 +63,7 @@ from moorage.ops.protocol import Method, R, SessionParams
 from moorage.ops.protocol.retention import GC, GcParams
 
 PAGE_ITEMS = 200
+BISECTION_POLL_S = 0.2
 STOP_PATIENCE_S = 70  # more than an agent is given to start
 GROWING_ITEMS_KEPT = 1024  # more than a host will send appends for
 
@@ -197,9 +199,18 @@ class Client:
         )
         return await self.describe(made.session_id)
 
-    async def fork(self, session_id: str, *, env: Mapping[str, str] | None = None) -> Session:
-        """A new session with this one's settings and completed turns."""
-        fields = {"sourceSessionId": session_id, "launchEnv": env and dict(env)}
+    async def fork(
+        self, session_id: str, *, worktree: bool = False, env: Mapping[str, str] | None = None
+    ) -> Session:
+        """A new session with this one's settings and completed turns.
+
+        With `worktree`, it gets its own copy of the files.
+        """
+        fields = {
+            "sourceSessionId": session_id,
+            "newWorktree": worktree or None,
+            "launchEnv": env and dict(env),
+        }
         made = await self._transport.mutate(protocol.FORK, str(uuid.uuid4()), fields)
         return await self.describe(made.session_id)
 
@@ -272,6 +283,53 @@ class Client:
     async def checkpoints(self, session_id: str) -> tuple[protocol.Checkpoint, ...]:
         """Oldest first. Turn 0 is the start."""
         return (await self._call(protocol.CHECKPOINTS, SessionParams(session_id))).checkpoints
+
+    async def rewind(
+        self,
+        session_id: str,
+        to: int,
+        *,
+        in_place: bool = False,
+        env: Mapping[str, str] | None = None,
+    ) -> Rewound:
+        """To the files and conversation after that turn: in a new session, unless `in_place`."""
+        if in_place:
+            return await self._transport.mutate(protocol.REWIND_IN_PLACE, session_id, {"to": to})
+        fields = {"sourceSessionId": session_id, "to": to, "launchEnv": env and dict(env)}
+        return await self._transport.mutate(protocol.REWIND, str(uuid.uuid4()), fields)
+
+    async def bisect(
+        self,
+        session_id: str,
+        command: str,
+        *,
+        timeout_seconds: float | None = None,
+        env: Mapping[str, str] | None = None,
+        on_progress: Callable[[Bisection], object] = lambda now: None,
+    ) -> Bisection:
+        """Finds the first turn after which a shell command fails. It goes on if this call ends."""
+        fields = {
+            "command": command,
+            "timeoutSeconds": timeout_seconds,
+            "launchEnv": env and dict(env),
+        }
+        now = await self._transport.mutate(protocol.BISECT, session_id, fields)
+        while now.doing:
+            await asyncio.sleep(BISECTION_POLL_S)
+            latest = await self.bisection(session_id)
+            if latest is None or latest.id != now.id:
+                raise RefusedError(
+                    refusals.Refusal(refusals.CONFLICT, "Another bisection has begun.")
+                )
+            on_progress(now := latest)
+        return now
+
+    async def bisection(self, session_id: str) -> Bisection | None:
+        """The session's latest, as it stands."""
+        return (await self._call(protocol.BISECTION, SessionParams(session_id))).bisection
+
+    async def stop_bisecting(self, session_id: str) -> None:
+        await self._call(protocol.STOP_BISECTING, SessionParams(session_id))
 
     async def call_tool(
         self,

@@ -27,6 +27,7 @@ _REFS = """
 [ -z "$1" ] || export GIT_DIR="$1"
 git for-each-ref --format='%(objectname) %(refname)' refs/heads refs/remotes
 """
+_OF_A_SESSION = re.compile(r"/moorage[/-]")
 _MADE_HERE = re.compile(
     r"(\w+) \S*\{(\d+)\} (commit|cherry-pick|revert|am|.*: Merge made"
     r"|(rebase|pull)[^:]*\((pick|continue|squash|fixup|reword|edit|merge)\))"
@@ -35,9 +36,9 @@ _MADE_HERE = re.compile(
 
 def newest_foreign(history: Sequence[Sequence[str]], own: Collection[str]) -> str | None:
     """Each row is a commit and its parents, newest first. One that builds on `own` is own too."""
-    tainted, found = set(own), None
+    tainted, found = set[str](), None
     for commit, *parents in reversed(history):
-        if commit in tainted or not tainted.isdisjoint(parents):
+        if commit in own or not tainted.isdisjoint(parents):
             tainted.add(commit)
         else:
             found = commit
@@ -64,7 +65,7 @@ def taken_in(
     others = "".join(
         f"^{oid}\n"
         for oid, name in (line.split(" ", 1) for line in refs)
-        if name not in own_refs and "/moorage/" not in name
+        if name not in own_refs and not _OF_A_SESSION.search(name)
     )
     listing = f"git rev-list --ignore-missing --max-count={MAX_COMMITS} --stdin"
     own = set(ask(listing, given=f"{head}\n^{start}\n{others}").decode().split())
