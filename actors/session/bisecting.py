@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine.checkpoints import new_worktrees, scratch, store
+from moorage.actors.machine import rewound_worktrees, scratch_worktrees
+from moorage.actors.machine.checkpoints import store
 from moorage.actors.machine.site import Machine
 from moorage.actors.runtime import trust
 from moorage.actors.runtime.shared import Runtime
@@ -47,7 +48,7 @@ def plan(
     names = tuple((each.moment.turn, each.capture.name or "") for each in usable)
     setup_s = runtime.settings().setup_timeout_seconds
     made = Plan(
-        command, machine.do(new_worktrees.planned, *given), names, setup, setup_s, timeout_s
+        command, machine.do(rewound_worktrees.planned, *given), names, setup, setup_s, timeout_s
     )
     return Bisect(operation, made)
 
@@ -65,9 +66,9 @@ class ScratchRunner(FilesRunner[WorkOnScratch]):
 
     def work(self, machine: Machine, effect: WorkOnScratch) -> ScratchReady:
         if effect.step == "removing":
-            machine.do(scratch.remove, effect.identity, effect.shelf)
+            machine.do(scratch_worktrees.remove, effect.identity, effect.shelf)
         else:
-            work = scratch.make if effect.step == "making" else scratch.lay
+            work = scratch_worktrees.make if effect.step == "making" else scratch_worktrees.lay
             machine.do(work, effect.identity, effect.shelf, effect.name)
         return ScratchReady(effect.id)
 

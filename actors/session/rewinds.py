@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs.registry import CODECS
 from moorage.actors.errors import LaunchError
-from moorage.actors.machine.checkpoints import capturing, new_worktrees, store
+from moorage.actors.machine import rewound_worktrees
+from moorage.actors.machine.checkpoints import capturing, store
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.session import forks
 from moorage.events.decider.checkpoints import finding
@@ -95,7 +96,7 @@ def _in_worktree(runtime: Runtime, create: Create, name: str, head: str | None, 
     before, inherits = create.identity, create.inherits
     assert inherits is not None
     given = None if before.placement else env  # a node is sent no keys
-    identity = runtime.machine(before).do(new_worktrees.planned, before, given, head)
+    identity = runtime.machine(before).do(rewound_worktrees.planned, before, given, head)
     notes, start = inherits.notes, identity.worktree.start if identity.worktree else ""
     notes += (words.other_commit(head, start),) if head and head != start else ()
     if not CODECS[before.provider].forks_elsewhere:

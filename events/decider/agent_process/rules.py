@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from moorage.events.decider.agent_process import show
+from moorage.events.decider.agent_process.briefing import launch_context
 from moorage.events.decider.agent_process.types import (
     AgentDelayed,
     AgentEnded,
@@ -26,7 +27,6 @@ from moorage.events.decider.agent_process.types import (
     SubagentsStopRequested,
 )
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.rewinding.words import launch_context
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.turns.types import TurnEnded, TurnStarted
 from moorage.events.model import effects, refusals

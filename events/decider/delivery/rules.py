@@ -16,6 +16,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.agent_process.briefing import launch_context
 from moorage.events.decider.delivery import show
 from moorage.events.decider.delivery.messages import evolve, ids_of
 from moorage.events.decider.delivery.types import (
@@ -40,7 +41,6 @@ from moorage.events.decider.delivery.types import (
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import Create
 from moorage.events.decider.operations import rules as operations
-from moorage.events.decider.rewinding.words import launch_context
 from moorage.events.decider.schema import Draft, State
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.turns.types import (

@@ -1,11 +1,10 @@
-"""What a person and an agent are told of a rewind."""
+"""What a person is told of a rewind, and the digest for its agent."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from moorage.events.decider.schema import State
 from moorage.events.model.checkpoints import Capture, Missing
 from moorage.events.model.items import Body, Message, Status, ToolCall
 from moorage.events.text.cutting import clip, one_line
@@ -70,19 +69,3 @@ def _line(body: Body) -> str | None:
         said = f"Your tool call ({body.state}): {body.summary.label} {body.summary.body}"
         return clip(one_line(said), CALL_CHARS)
     return None
-
-
-def launch_context(state: State, *, is_cleared: bool = False) -> str | None:
-    """That of its settings, with what its agent must know of a rewind."""
-    own, parts = state.rewinding, [state.identity.settings.launch_context]
-    if is_cleared:
-        return parts[0]
-    if own.moved_from:
-        parts.append(
-            f"This conversation began in {own.moved_from}. You now work in a copy of its files, "
-            f"in {state.identity.cwd}. Leave the earlier directory alone."
-        )
-    if own.digest and own.digest.text:
-        heading = "This goes on from an earlier conversation of yours. Here is a digest of it:"
-        parts.append(f"{heading}\n{own.digest.text}")
-    return "\n\n".join(filter(None, parts)) or None

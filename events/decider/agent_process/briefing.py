@@ -1,0 +1,21 @@
+"""The background that an agent is given with its first message."""
+
+from __future__ import annotations
+
+from moorage.events.decider.schema import State
+
+
+def launch_context(state: State, *, is_cleared: bool = False) -> str | None:
+    """That of its settings, with what its agent must know of a rewind."""
+    own, parts = state.rewinding, [state.identity.settings.launch_context]
+    if is_cleared:
+        return parts[0]
+    if own.moved_from:
+        parts.append(
+            f"This conversation began in {own.moved_from}. You now work in a copy of its files, "
+            f"in {state.identity.cwd}. Leave the earlier directory alone."
+        )
+    if own.digest and own.digest.text:
+        heading = "This goes on from an earlier conversation of yours. Here is a digest of it:"
+        parts.append(f"{heading}\n{own.digest.text}")
+    return "\n\n".join(filter(None, parts)) or None
