@@ -1,6 +1,7 @@
 """Checkpoints and diffs, as a user of the command line sees them."""
 
 import fcntl
+import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ import pytest
 from moorage.ops.client import RefusedError
 from moorage.ops.scripted.steps import Shell
 from tests.support.host import UNASKED
-from tests.support.waits import until
+from tests.support.waits import PATIENCE_S, until
 
 
 def test_each_turn_has_a_checkpoint_and_a_diff_that_applies_byte_for_byte(host, script):
@@ -169,3 +170,36 @@ def test_a_host_that_is_killed_while_it_captures_or_rewinds_ends_whole(host, scr
 
     assert notes.read_text() == "one\n"
     assert [each.files for each in host.client.checkpoints(session)] == [0, 1, 0, 0, 1]
+
+
+def test_a_rewind_into_a_new_worktree_and_a_bisect_outlive_the_host(host):
+    host.make_repository()
+    session, trees = host.create(UNASKED), Path(f"{host.data}-worktrees")
+    for turn in range(1, 5):
+        turn_that_writes(host, session, f"step {turn}.", "number", f"{turn}\n")
+
+    with ThreadPoolExecutor() as pool:
+        rewinding = pool.submit(host.client.rewind, session, 2)
+        until(lambda: list(trees.glob("*")), "the new worktree's checkout")
+        host.kill()
+        host.start()
+        rewinding.result()
+    (rewound,) = (each for each in host.client.sessions() if each.worktree)
+    host.ask(rewound.session_id, "go on")
+    assert Path(rewound.cwd, "number").read_text() == "2\n"
+    assert host.git("worktree", "list").count("\n") == 2
+
+    waits = "touch waiting; until test -e go; do sleep 0.05; done"
+    check = f"n=$(cat number); case $n in 2) exit 125;; 4) {waits};; esac; test 0$n -lt 4"
+    search = host.spawn_cli("bisect", session, check, "--json")
+    (mark,) = until(lambda: list(trees.glob("*/waiting")))
+    host.kill()
+    mark.with_name("go").touch()
+    host.start()
+    assert json.loads(search.communicate(timeout=PATIENCE_S)[0])["turn"] == 4
+
+    search = host.spawn_cli("bisect", session, waits)
+    until(lambda: list(trees.glob("*/waiting")))
+    host.cli("bisect", session, "--stop")
+    assert search.wait(PATIENCE_S) == 1
+    until(lambda: host.git("worktree", "list").count("\n") == 2, "its worktree to go")

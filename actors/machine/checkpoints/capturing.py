@@ -19,9 +19,12 @@ from moorage.actors.machine.site import Site
 from moorage.events.model.checkpoints import Capture, Missing, Shelf
 from moorage.events.model.identity import Identity
 
-MISSING_LISTED = 20
+MISSING_LISTED, PACKED_FROM = 20, 200
 LATEST = "latest"  # keeps the contents that the index names from being pruned
 
+# git writes "big" files into one pack, which for many is far quicker than a file for each. It loses
+# that pack if it syncs in a batch, and has also written a link.
+_INTO_ONE_PACK = "-c core.bigFileThreshold=1 -c core.fsyncMethod=fsync"
 _KNOWN = "git diff-files -z --name-only; printf '/\\0'; exec git ls-files -z"
 
 
@@ -110,7 +113,8 @@ def _take(store: Store, confiner: Confiner, top: str, index: str) -> Snapshot:
     if dropped := ((known - listed.names) | changed).difference(found.files):
         processes.run(on_files("exec git update-index --force-remove -z --stdin"), _joined(dropped))
     if found.files:
-        adding = on_files("exec git update-index --add --remove --replace -z --stdin")
+        packing = _INTO_ONE_PACK * (len(found.files) > PACKED_FROM)
+        adding = on_files(f"exec git {packing} update-index --add --remove --replace -z --stdin")
         processes.run(adding, _joined(found.files))
     tree = store.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
     return Snapshot(tree, listed.head, found.lacks)

@@ -42,6 +42,7 @@ _SETTINGS = {
     "core.fsyncMethod": "batch",
     "core.splitIndex": "false",
     "index.version": "4",
+    "pack.compression": "1",
     "pack.threads": "1",
     "pack.windowMemory": "64m",
     "repack.writeBitmaps": "false",
