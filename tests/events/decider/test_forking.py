@@ -15,7 +15,7 @@ def plan(rig, source="client", **lifecycle):
         items = queries.pages(txn, rig.session_id).tail(100).items
     state = replace(rig.state, lifecycle=replace(rig.state.lifecycle, **lifecycle))
     end = items[-1].sequence + 1
-    return forking.plan(state, end, reversed(items), "fork-1", source, rig.operation())
+    return forking.plan(state, end, reversed(items), (), "fork-1", source, rig.operation())
 
 
 @pytest.fixture
