@@ -19,7 +19,7 @@ NPM_AGENTS := .tools/opencode-$(OPENCODE) $(ACP_AGENTS:%=.tools/acp/%)
 # The released commit, from which tests/released upgrades.
 RELEASED := 5667df3
 
-.PHONY: run demo test test-lowest lint schema install constraints agents
+.PHONY: run demo test proof test-lowest lint schema install constraints agents
 
 run: install
 	$(BIN)/moorage serve
@@ -29,6 +29,10 @@ demo: install
 
 test: install agents
 	$(WRAP) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+# The same, with what CI has no time for.
+proof:
+	$(MAKE) test ARGS="--thorough --seeds 0:300 $(ARGS)"
 
 # The same tests, on the oldest versions that pyproject.toml allows. One is left out, since it
 # compares the schema as text, and an older msgspec lists a union's members in another order.

@@ -15,12 +15,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Each of these runs by default in another form: the contract with Codex on a node and with the
-# others here, and the rest on agents that start faster than OpenCode and Qwen Code.
+# others here, and the rest on agents that start faster. `make proof` runs them all.
 ONLY_IF_THOROUGH = re.compile(
     r"test_remote_contract\.py.*\[(?!codex])"
-    r"|test_contract\.py::(?!test_a_turn_gives|test_questions).*\[qwen]"
+    r"|test_contract\.py::(?!test_a_turn_gives|test_questions).*\[(qwen|gemini|claude-acp)]"
+    r"|test_acp_agents\.py::(?!test_the_journal_and).*\[qwen]"
+    r"|(test_a_file_imports_once|test_a_long_output_shows|test_each_agent_reviews).*\[opencode]"
+    r"|test_options_context_and_images.*\[(acp|codex-acp)]"
     r"|test_a_(change_of_mode|turn_that_fails_midway).*\[qwen]"
-    r"|test_a_confined_agent_outlives.*\[(qwen|acp)]"
+    r"|test_a_confined_agent_outlives.*\[(?!opencode|codex-acp)"
     r"|test_contract\.py.*\[codex]"
     r"|test_each_checkpoint_restores.*\[(?![0-3]])"
     r"|test_a_rewound_agent_has.*\[(codex|opencode)]"
@@ -36,7 +39,7 @@ def pytest_addoption(parser):
     parser.addoption("--kill-agent", default="codex", choices=agents.NAMES, help="under that host")
     parser.addoption("--thorough", action="store_true", help="also what CI has no time for")
     parser.addoption("--stream-seconds", type=int, default=10, help="length of the long answer")
-    parser.addoption("--seeds", default="0:100", help="the simulation's seeds, as FIRST:END")
+    parser.addoption("--seeds", default="0:50", help="the simulation's seeds, as FIRST:END")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -69,11 +69,11 @@ def _noted(text: str, kind: str, turn_id: str | None) -> seen.Noted:
 
 
 def _write(given: str, sandbox: Sandbox, cwd: str, *, is_proved: bool) -> str:
-    """Unless it `is_proved`, a write that the sandbox allows has failed for another cause."""
+    """Unless it `is_proved`, a write may have failed for another cause, such as a denial."""
     path, writes = posixpath.normpath(given), sandbox.mode == "workspace-write"
     opened = (cwd, *sandbox.writable_roots)
     base = next((each for each in opened if path.startswith(f"{each}/")), "")
-    if writes and not is_proved and (base or path.startswith("/tmp/")):
+    if not is_proved and (base or (writes and path.startswith("/tmp/"))):
         return ""
     own = _OWN_FOLDER.match(path, len(base))
     folder = base + own[0] if own else posixpath.dirname(path).rstrip("/") or path

@@ -11,7 +11,6 @@ from tests.support.host import system_program
 from tests.support.waits import until
 
 CONFINED = Settings("never", sandbox=Sandbox("workspace-write"))
-COMMIT = "git -c user.name=Ada -c user.email=ada@example.invalid commit -qm Tested"
 PROJECT = {
     ".gitignore": ".env\nnode_modules/\n",
     ".worktreeinclude": ".env\n",
@@ -62,7 +61,8 @@ def test_in_a_fresh_worktree_it_tests_and_commits_unasked_and_has_the_projects_s
     trust_with_a_server(host, str(started))
     host.make_repository()
     host.client.trust(host.work)
-    script.on("test", Shell(f"node test.js && touch done && git add -A && {COMMIT}"))
+    (host.home / ".gitconfig").write_text("[user]\nname = Ada\nemail = ada@example.invalid\n")
+    script.on("test", Shell("node test.js && touch done && git add -A && git commit -m Tested"))
 
     session = host.create(CONFINED, worktree=True)
     settled = host.ask(session, "test")

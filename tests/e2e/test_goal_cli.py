@@ -47,7 +47,7 @@ def test_a_worktree_is_the_sessions_own_and_is_not_discarded_unasked(host, scrip
         "new\n",
     ]
 
-    assert "uncommitted changes to 2 files" in host.cli("delete", own, code=1).stderr
+    assert "uncommitted changes to notes.txt, " in host.cli("delete", own, code=1).stderr
     host.git("add", ".", cwd=tree)
     host.git("commit", "-qm", "Two", cwd=tree)
     assert "+two" in host.cli("diff", own).stdout
