@@ -19,7 +19,7 @@ from moorage.actors.machine.site import Site
 from moorage.events.model.checkpoints import Capture, Missing, Shelf
 from moorage.events.model.identity import Identity
 
-MISSING_LISTED, PACKED_FROM = 20, 200
+MISSING_LISTED, PACKED_FROM, SPLIT_FROM = 20, 200, 5000
 LATEST = "latest"  # keeps the contents that the index names from being pruned
 
 # git writes "big" files into one pack, which for many is far quicker than a file for each. It loses
@@ -114,7 +114,11 @@ def _take(store: Store, confiner: Confiner, top: str, index: str) -> Snapshot:
         processes.run(on_files("exec git update-index --force-remove -z --stdin"), _joined(dropped))
     if found.files:
         packing = _INTO_ONE_PACK * (len(found.files) > PACKED_FROM)
-        adding = on_files(f"exec git {packing} update-index --add --remove --replace -z --stdin")
+        # Writing the whole of a large index would be a third of each capture.
+        split = "--split-index" * (not known and len(listed.names) > SPLIT_FROM)
+        adding = on_files(
+            f"exec git {packing} update-index {split} --add --remove --replace -z --stdin"
+        )
         processes.run(adding, _joined(found.files))
     tree = store.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
     return Snapshot(tree, listed.head, found.lacks)

@@ -40,7 +40,6 @@ _SETTINGS = {
     "core.looseCompression": "1",
     "core.fsync": "objects",
     "core.fsyncMethod": "batch",
-    "core.splitIndex": "false",
     "index.version": "4",
     "pack.compression": "1",
     "pack.threads": "1",

@@ -134,6 +134,7 @@ def edit_at_random(top, outside, chance):
 def test_each_checkpoint_restores_byte_for_byte_and_the_repository_is_never_written(
     tmp_path, seed, monkeypatch
 ):
+    monkeypatch.setattr(capturing, "SPLIT_FROM", 0 if seed % 2 else capturing.SPLIT_FROM)
     monkeypatch.setattr(capturing, "PACKED_FROM", 0 if seed % 4 > 1 else capturing.PACKED_FROM)
     tree = Tree(tmp_path.resolve(), *["--object-format=sha256"] * (seed % 4 == 1))
     chance, outside = random.Random(seed), tree.root / "outside"
