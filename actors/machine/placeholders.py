@@ -14,7 +14,7 @@ import platformdirs
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import git as gits
 from moorage.actors.machine.git import Access
-from moorage.actors.machine.projects import is_repository
+from moorage.actors.machine.projects import checkout_of
 from moorage.storage.folder import write_private
 
 # In the sandbox, since a repository's settings can name any file.
@@ -26,7 +26,7 @@ file=$(git config --path core.excludesFile) || file=${XDG_CONFIG_HOME:-$HOME/.co
 
 def ignored(names: Sequence[str], cwd: str, access: Access) -> Mapping[str, str]:
     """The variables that make git ignore them, beside what the user has it ignore."""
-    top = next(filter(is_repository, (Path(cwd), *Path(cwd).parents)), None)
+    top = checkout_of(cwd)
     with suppress(LaunchError, OSError, ValueError):
         if top and names:
             with gits.opened(cwd, access) as git:

@@ -33,10 +33,14 @@ def is_repository(folder: Path) -> bool:
     return os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git/HEAD")
 
 
+def checkout_of(directory: str) -> Path | None:
+    folder = Path(directory)
+    return next(filter(is_repository, (folder, *folder.parents)), None)
+
+
 def top_of(directory: str) -> str:
     """The checkout that holds it, or else itself."""
-    folder = Path(directory)
-    return str(next(filter(is_repository, (folder, *folder.parents)), folder))
+    return str(checkout_of(directory) or Path(directory))
 
 
 def source_of(identity: Identity) -> str:

@@ -43,12 +43,6 @@ def difference(
     return machine.do(baselines.diff, identity, since_ms, form)
 
 
-def whole_diff(runtime: Runtime, session_id: str) -> bytes:
-    """All of its work, as `git apply` takes it. It is empty outside a repository."""
-    found = difference(runtime, session_id, None, "exact") or Difference()
-    return whole(found.patch)
-
-
 def whole(patch: bytes) -> bytes:
     """A patch that is cut off might still apply, and leave out work unnoticed."""
     if len(patch) > (limit := diffs.LIMITS["exact"]):

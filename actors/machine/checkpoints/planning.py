@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -32,8 +31,7 @@ def in_worktree(identity: Identity) -> Identity:
 
 def in_place(identity: Identity, access: Access) -> Identity:
     """For one that works in files that are there. A thread keeps to its parent's store."""
-    cwd, head = Path(identity.cwd), None
-    top = next(filter(projects.is_repository, (cwd, *cwd.parents)), None)
+    top, head = projects.checkout_of(identity.cwd), None
     if top is None:
         return replace(identity, baseline=None, checkout=None)
     with suppress(LaunchError), processes.confining(access) as confiner:

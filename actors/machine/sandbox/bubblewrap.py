@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from moorage.actors.codecs.codex import program as codex
+from moorage.actors.codecs.codex.checkup import SANDBOX_ADVICE
 from moorage.actors.errors import LaunchError
 from moorage.events.text.cutting import one_line
 
 # Never a session's own PATH, which may name a folder that an agent writes.
 SYSTEM_PATH = "/usr/local/bin:/opt/homebrew/bin:/usr/bin:/bin:/run/current-system/sw/bin"
-ADVICE = "On Linux, install bubblewrap and allow unprivileged user namespaces."
+ADVICE = SANDBOX_ADVICE
 TRIAL_TIMEOUT_S = 20
 
 _ALWAYS = (
