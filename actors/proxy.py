@@ -161,10 +161,13 @@ class Proxy:
                 keeper.sendall(json.dumps({BLOCKED: host}).encode() + b"\n")
 
 
-def inside(way_out: str, forwarded: str, *command: str) -> None:
+def inside(way_out: str, errors: str, forwarded: str, *command: str) -> None:
     """A port of this machine's loopback is opened as itself, since few programs proxy those."""
+    os.dup2(int(errors), 2)
+    os.close(int(errors))
+    ports = json.loads(forwarded)
     listeners = []
-    for host, port in [*json.loads(forwarded), ("localhost", 0)]:
+    for host, port in [] if ports is None else [*ports, ("localhost", 0)]:
         family = socket.AF_INET6 if host == "::1" else socket.AF_INET
         try:
             listeners.append(socket.create_server((LOOPBACK[host], port), family=family))
@@ -172,6 +175,8 @@ def inside(way_out: str, forwarded: str, *command: str) -> None:
             sys.exit(f"The sandbox cannot offer {host}:{port}: {os.strerror(error.errno or 0)}.")
     with socket.socket(fileno=int(way_out)) as outside:
         socket.send_fds(outside, [b"."], [each.fileno() for each in listeners])
+    if ports is None:  # all of the network
+        become(command, {})
     url = f"http://127.0.0.1:{listeners[-1].getsockname()[1]}"
     own = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy"), url)
     own["no_proxy"] = ",".join(LOOPBACK)
@@ -188,26 +193,55 @@ def become(command: list[str] | tuple[str, ...], more_env: dict[str, str]) -> No
         sys.exit(f"{command[0]} cannot be run in the sandbox: {error.strerror}.")
 
 
+def still_there(words: list[str]) -> list[str]:
+    """Without the mounts over what is gone, as another program's socket may be at any time."""
+    gone = {
+        at + step
+        for at, word in enumerate(words[:-2])
+        if word == "--ro-bind-try" and words[at + 1] != words[at + 2]
+        for step in (() if os.path.lexists(words[at + 2]) else range(3))
+    }
+    return [word for at, word in enumerate(words) if at not in gone]
+
+
+def start(
+    bubblewrap: list[str], forwarded: list[Host] | None, command: tuple[str, ...]
+) -> tuple[int, list[int]]:
+    """Its process and its listeners. bubblewrap's own errors are shown only if it is given up."""
+    while True:
+        (ours, theirs), errors, said = socket.socketpair(), os.dup(2), os.memfd_create("said")
+        passed = (theirs.fileno(), errors)
+        if not (pid := os.fork()):
+            for each in passed:
+                os.set_inheritable(each, True)
+            os.dup2(said, 2)
+            again = [sys.executable, "-I", "-S", __file__, INSIDE, *map(str, passed)]
+            become([*bubblewrap, *again, json.dumps(forwarded), *command], {})
+        theirs.close()
+        os.close(errors)
+        with ours, open(said, "rb") as record:
+            has_begun, listeners, *_ = socket.recv_fds(ours, 1, len(forwarded or ()) + 1)
+            if has_begun:
+                return pid, listeners
+            if (left := still_there(bubblewrap)) == bubblewrap:
+                os.write(2, os.pread(record.fileno(), MAX_HEAD_BYTES, 0))
+                return pid, []
+        os.waitpid(pid, 0)
+        bubblewrap = left
+
+
 def main(plan_file: str, *command: str) -> None:
     with open(plan_file, "rb") as file:
         plan = json.load(file)
     os.unlink(plan_file)  # it may hold the login of the user's own proxy
     os.chdir(os.path.dirname(plan_file))  # its path may be too long for a socket
-    if plan["hosts"] is None:  # all of the network
-        become([*plan["bubblewrap"], *command], {})
-    named = {
-        (LOOPBACK[host], port): (host, port) for host, port in plan["hosts"] if host in LOOPBACK
-    }
-    forwarded = list(named.values())
-    ours, theirs = socket.socketpair()
-    theirs.set_inheritable(True)
-    again = [sys.executable, "-I", "-S", __file__, INSIDE, str(theirs.fileno())]
-    if not (pid := os.fork()):
-        become([*plan["bubblewrap"], *again, json.dumps(forwarded), *command], {})
-    theirs.close()
+    hosts = plan["hosts"]  # None for all of the network
+    named = {(LOOPBACK[host], port): (host, port) for host, port in hosts or () if host in LOOPBACK}
+    forwarded: list[Host] = list(named.values())
+    pid, listeners = start(plan["bubblewrap"], None if hosts is None else forwarded, command)
     for pipe in (0, 1):  # which are the command's alone
         os.dup2(os.open(os.devnull, os.O_RDWR), pipe)
-    proxy, listeners = Proxy(plan), socket.recv_fds(ours, 1, len(forwarded) + 1)[1]
+    proxy = Proxy(plan)
     for listener, to in zip(listeners, [*forwarded, None], strict=False):
         serving = (socket.socket(fileno=listener), to)
         threading.Thread(target=proxy.accept, args=serving, daemon=True).start()

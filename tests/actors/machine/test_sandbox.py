@@ -173,3 +173,11 @@ def test_an_allowed_host_is_reached_through_the_users_own_proxy(box, targets):
     assert asked.path == "http://a.example.invalid/x"
     assert base64.b64decode(asked.headers["Proxy-Authorization"].split()[1]) == b"me:p@ss"
     assert not Path(box.launch.command[4]).exists()
+
+
+@pytest.mark.parametrize("network", [False, True])
+def test_a_socket_that_goes_while_it_starts_is_no_obstacle(box, monkeypatch, targets, network):
+    sockets = {targets.root / "gone", targets.root / "socket"}
+    monkeypatch.setattr(paths, "listening_sockets", lambda: sockets)
+    tries = f"test -S {targets.root}/socket || echo hidden"
+    assert (box(tries, Sandbox(network_access=network)), box.done.stderr) == ("hidden\n", "")
