@@ -88,6 +88,7 @@ def test_a_session_has_its_clone_and_all_its_tools_on_its_node(cold_host, script
     host.env["HOST_API_KEY"] = HOST_KEY
     host.give_agents(NODE_API_KEY=NODE_KEY)
     host.start()
+    of_other_tests = set((ray.nodes / "a").glob("data-worktrees/*"))
     script.on("edit", Shell("echo two >> notes.txt; echo $NODE_API_KEY on $NODE | tee new.txt"))
 
     source = ("--repo", f"file://{host.work}", "--ref", "topic")
@@ -140,7 +141,7 @@ def test_a_session_has_its_clone_and_all_its_tools_on_its_node(cold_host, script
     host.cli("delete", thread.session_id, "--force")
     assert "uncommitted changes" in host.cli("delete", own, code=1).stderr
     host.cli("delete", own, "--force")
-    assert list(clone.parent.iterdir()) == []
+    assert set(clone.parent.iterdir()) == of_other_tests
 
 
 def test_a_directory_leads_to_the_node_that_has_it(host, ray):
