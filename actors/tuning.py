@@ -85,6 +85,8 @@ class Tuning(msgspec.Struct, frozen=True):
     check_timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=12 * 3600)] = 1800
     setup_timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=12 * 3600)] = 1800
     resume_after_usage_limit: bool = False
+    land_attempts: Annotated[int, msgspec.Meta(ge=1, le=100)] = 3
+    pull_request_poll_seconds: Seconds = 60
     max_prompt_bytes: Annotated[int, msgspec.Meta(ge=1, le=200_000)] = 16_000
     max_thread_depth: Count = 3
     max_running_threads: Count = 16

@@ -16,9 +16,11 @@ from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import Sent
 from moorage.events.model.session import Segment, Session, Source, Waiting
 from moorage.events.model.stream import DIRECTORY, GUARDED, PARENT, TITLE
+from moorage.events.model.tasks import Standing
 from moorage.events.projections import insights
+from moorage.events.projections.standing import standing as standing_of
 from moorage.events.projections.summary import Summary
-from moorage.storage import index, ledger, schema, streams
+from moorage.storage import index, ledger, log, schema, streams
 from moorage.storage.journal import Journal
 from moorage.storage.ledger import Entered
 from moorage.storage.pages import MAX_PAGE_ITEMS, Pages
@@ -201,3 +203,9 @@ def bare_items(store: Store, session_id: str) -> Iterator[Item]:
             return
         yield from page
         sequence = page[-1].sequence
+
+
+def standing(txn: Transaction, session: Session) -> Standing:
+    if session.task:
+        return session.task.standing
+    return standing_of(log.load(txn, session.session_id.lower()).state)

@@ -22,12 +22,14 @@ from moorage.events.decider.guardian import as_reviewer, denials
 from moorage.events.decider.guardian import rules as guardian
 from moorage.events.decider.imports import rules as imports
 from moorage.events.decider.injected_items import rules as injected_items
+from moorage.events.decider.landing import rules as landing
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import HostStarted
 from moorage.events.decider.loop import Kind, members
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output import rules as output
 from moorage.events.decider.output.types import OutputEvent, only_append
+from moorage.events.decider.pull_requests import rules as pull_requests
 from moorage.events.decider.retention import rules as retention
 from moorage.events.decider.rewinding import rules as rewinding
 from moorage.events.decider.schema import CleanupCommit, CleanupState, Commit, State
@@ -66,13 +68,15 @@ SESSION = Kind(
         workspace.SLICE,
         setup.SLICE,
         branch.SLICE,
+        landing.SLICE,
+        pull_requests.SLICE,
         retention.SLICE,
         lifecycle.SLICE,
         children.SLICE,
         cleanup.SLICE,
     ),
     rules_version=2,
-    state_version=9,
+    state_version=10,
     frequent=(*members(OutputEvent), UsageCounted),
     quiet=only_append,
     passive={HostStarted: lambda state: state.goals.is_active},  # then it has set a goal's clock

@@ -64,6 +64,7 @@ from moorage.events.decider.imports.types import (
     PickUp,
 )
 from moorage.events.decider.injected_items.types import Inject, ItemsRecorded, Trial
+from moorage.events.decider.landing.types import Lander, LandingEvent
 from moorage.events.decider.lifecycle.types import (
     Close,
     Create,
@@ -78,6 +79,7 @@ from moorage.events.decider.lifecycle.types import (
 )
 from moorage.events.decider.operations.types import OpenOperation, OperationEvent
 from moorage.events.decider.output.types import OutputEvent, Work
+from moorage.events.decider.pull_requests.types import Pull, PullEvent, PullResult
 from moorage.events.decider.retention.types import (
     FilesGone,
     Free,
@@ -127,6 +129,8 @@ class State(Stream, frozen=True):
     setup: Setup = Setup()
     retention: Retention = Retention()
     branch_due: str | None = None
+    landing: Lander = Lander()
+    pull: Pull = Pull()
     cascade: Cascade | None = None
     erasure: Erasure | None = None
 
@@ -210,6 +214,7 @@ FromRunner = (
     | Ran
     | Checked
     | BranchFetched
+    | PullResult
     | Surveyed
     | FilesGone
     | Captured
@@ -227,6 +232,8 @@ Event = (
     | WorkspaceEvent
     | SetupEvent
     | BranchEvent
+    | LandingEvent
+    | PullEvent
     | RetentionEvent
     | DeliveryEvent
     | TurnEvent

@@ -5,11 +5,21 @@ from __future__ import annotations
 from moorage.events.model.base import Value
 from moorage.events.model.checkpoints import Checkout
 from moorage.events.model.conversation import ForkPoint, ProviderHandle
+from moorage.events.model.landing import Landing
 from moorage.events.model.places import AccountHome, Clone, Location, Placement, Worktree
 from moorage.events.model.session import Source
 from moorage.events.model.settings import Sandbox, Settings
 
 OUTSIDE = "outside"  # a program that uses the task tools, and is no session
+
+
+class Prerequisite(Value, frozen=True):
+    """A session whose work another must start from: that which landed, or else its worktree's."""
+
+    session_id: str
+    worktree: Worktree | None = None
+    node: str | None = None
+    landing: Landing | None = None
 
 
 class Unplaced(Value, frozen=True):
@@ -21,6 +31,7 @@ class Unplaced(Value, frozen=True):
     new_worktree: bool = False
     base: str | None = None
     branch: str | None = None
+    after: tuple[Prerequisite, ...] = ()
 
 
 class SetupWanted(Value, frozen=True):

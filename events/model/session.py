@@ -8,8 +8,10 @@ from moorage.events.model.base import Shape
 from moorage.events.model.conversation import Capabilities, ProviderHandle
 from moorage.events.model.goal import Goal
 from moorage.events.model.items import Approval, Question
+from moorage.events.model.landing import Landing
 from moorage.events.model.places import AccountHome, Clone, Delay, Location, Placement, Worktree
 from moorage.events.model.settings import Settings
+from moorage.events.model.tasks import TaskView
 from moorage.events.model.usage import ContextUse
 
 Source = Literal["client", "task", "guardian"]
@@ -59,6 +61,8 @@ class Session(Shape, frozen=True):
     placement: Placement | None = None
     clone: Clone | None = None
     has_checkpoints: bool = False
+    task: TaskView | None = None
+    landing: Landing | None = None
 
 
 class Waiting(Shape, frozen=True):

@@ -7,6 +7,7 @@ import msgspec
 from moorage.events.decider.approvals.types import Prompt
 from moorage.events.decider.guardian import rules as guardian
 from moorage.events.decider.kinds import SESSION
+from moorage.events.decider.landing import rules as landing
 from moorage.events.decider.schema import State
 from moorage.events.model.goal import Goal
 from moorage.events.model.ids import short_id
@@ -64,6 +65,7 @@ def summarize(state: State) -> Summary:
         placement=identity.placement,
         clone=identity.clone,
         has_checkpoints=state.shelf is not None,
+        landing=landing.view(state),
     )
     tracked = state.goals.current
     return Summary(

@@ -14,6 +14,7 @@ from typer import Option
 
 from moorage.ops.cli.declarations import (
     approvals,
+    backlog,
     checkpoints,
     console,
     goal,
@@ -21,7 +22,9 @@ from moorage.ops.cli.declarations import (
     history,
     host,
     keys,
+    landing,
     listing,
+    report,
     rules,
     running,
     sessions,
@@ -41,7 +44,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 # In the order of the help.
-_COMMANDS = (running, listing, approvals, sessions, workspaces, checkpoints)
+_COMMANDS = (
+    running,
+    backlog,
+    report,
+    landing,
+    listing,
+    approvals,
+    sessions,
+    workspaces,
+    checkpoints,
+)
 for each in (*_COMMANDS, history, host, console, goal, rules, guardian, keys, store):
     app.add_typer(each.group.typer, name=each.group.name)
 

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-import getpass
 import os
-import socket
 import uuid
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from moorage.events.keys.levels import KEY_PREFIX, KeyLevel
+from moorage.events.keys.levels import KeyLevel
 from moorage.events.model import refusals
 from moorage.events.model.base import Nothing
 from moorage.events.model.checkpoints import Bisection, Rewound
@@ -54,12 +52,12 @@ from moorage.events.model.session import Activity, Segment, Session, Waiting
 from moorage.events.model.settings import Configured, Settings, SettingsPatch
 from moorage.events.text.wording import PLACEMENT, SETUP_ITEM
 from moorage.ops import protocol
-from moorage.ops.client.channel import rpc_url
-from moorage.ops.client.errors import RefusedError, UnreachableError
-from moorage.ops.client.transport import Transport, new_operation_id
-from moorage.ops.endpoint import data_folder, read_endpoint
+from moorage.ops.client.backlog import BacklogCalls
+from moorage.ops.client.errors import RefusedError
+from moorage.ops.client.landing import LandingCalls
+from moorage.ops.client.transport import new_operation_id
 from moorage.ops.errors import UsageError
-from moorage.ops.protocol import Method, R, SessionParams
+from moorage.ops.protocol import SessionParams
 from moorage.ops.protocol.retention import GC, GcParams
 
 PAGE_ITEMS = 200
@@ -105,58 +103,11 @@ class Settled:
         )
 
 
-class Client:
+class Client(BacklogCalls, LandingCalls):
     """Use it in `async with`. It finds the host in the data folder, unless `url` names another.
 
     When the connection is lost, calls wait up to `reconnect_seconds` for the host to come back.
     """
-
-    def __init__(
-        self,
-        data: str | os.PathLike[str] | None = None,
-        *,
-        url: str | None = None,
-        token: str | None = None,
-        client_id: str | None = None,
-        reconnect_seconds: float = 60,
-    ) -> None:
-        self._folder = data_folder(data)
-        self._url = url and rpc_url(url)
-        self._token = token or os.environ.get("MOORAGE_TOKEN")
-        # A program that names a key means to be held to it, also where it could read the token.
-        self._key = token if token and token.startswith(KEY_PREFIX) else None
-        self._transport = Transport(
-            self._locate, client_id or _user_at_machine(), reconnect_seconds
-        )
-
-    def _locate(self) -> tuple[str, str]:
-        if self._url and not self._token:
-            raise UsageError(
-                "Set MOORAGE_TOKEN to a key from `moorage key add` on that host, "
-                "or to the `token` in its endpoint.json."
-            )
-        if self._url and self._token:
-            return self._url, self._token
-        if endpoint := read_endpoint(self._folder):
-            return endpoint.url, self._key or endpoint.token
-        raise UnreachableError(
-            f"No host is running on {self._folder.path}. "
-            "Start one with `moorage serve`, or in the background with `moorage restart`."
-        )
-
-    async def __aenter__(self) -> Self:
-        await self._transport.channel()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._transport.close()
-
-    @property
-    def is_connected(self) -> bool:
-        return self._transport.is_connected
-
-    async def _call(self, method: Method[Any, R], params: object) -> R:
-        return await self._transport.call(method, params)
 
     async def create(
         self,
@@ -795,10 +746,3 @@ def _remember(growing: dict[str, Item], items: tuple[Item, ...]) -> None:
             growing[item.item_id] = item
     while len(growing) > GROWING_ITEMS_KEPT:
         del growing[next(iter(growing))]
-
-
-def _user_at_machine() -> str:
-    try:
-        return f"{getpass.getuser()}@{socket.gethostname()}"
-    except (KeyError, OSError):
-        return socket.gethostname()

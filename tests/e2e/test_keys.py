@@ -31,7 +31,7 @@ ADDED_BY = {
     "read": """initialize host.describe host.subscribe host.unsubscribe nodes.list approvals.list
         approvals.guarded guardian.policy browsers.list browsers.revoke images.read text.render
         text.search notifications.list activity describe diff find goal history importProgress
-        bisection checkpoints compare
+        bisection checkpoints compare host.report
         insights list options output subscribe timeline turn unsubscribe usage
         rules.test rules.backtest rules.suggest rules.offer""",
     "approve": "respondToApproval respondToQuestion overrideDenial cancel threadGoal",

@@ -18,6 +18,7 @@ from moorage.events.model.conversation import (
 )
 from moorage.events.model.identity import Copy, HostDefaults, Identity
 from moorage.events.model.items import Delegation
+from moorage.events.model.landing import LandingPlan
 from moorage.events.model.operation import Once, SpentOperation
 from moorage.events.model.places import AccountHome, Location
 from moorage.events.model.stream import Outage
@@ -35,6 +36,7 @@ class Create(Once, frozen=True, tag="create"):
     prompt: tuple[Delegation, str] | None = None
     copy: Copy | None = None
     inherits: Inheritance | None = None
+    land: LandingPlan | None = None
 
 
 class Ensure(Once, frozen=True, tag="ensure"):

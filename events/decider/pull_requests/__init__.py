@@ -1,0 +1,1 @@
+"""Opening a pull request for a session's work, and following it."""

@@ -1,0 +1,1 @@
+"""Which sessions may work now, and in what order the others wait."""
