@@ -13,10 +13,12 @@ from moorage.events.model.base import Environment, FilePath, Name, Prose
 from moorage.events.model.effects import Timer
 from moorage.events.model.identity import HostDefaults
 from moorage.events.model.settings import MAX_FOLDERS, Hosts, Sandbox
+from moorage.events.model.tasks import Limits
 from moorage.storage.ledger import DEFAULT_CAPACITY
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=365 * 24 * 3600)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=100_000)]
+Running = Annotated[int, msgspec.Meta(ge=1, le=100_000)]
 
 MAX_POLICY_CHARS = 64 * 1024
 # Time to collect a verdict that was given while the host was down.
@@ -85,6 +87,7 @@ class Tuning(msgspec.Struct, frozen=True):
     check_timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=12 * 3600)] = 1800
     setup_timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=12 * 3600)] = 1800
     resume_after_usage_limit: bool = False
+    max_running_sessions: Running | None = None
     land_attempts: Annotated[int, msgspec.Meta(ge=1, le=100)] = 3
     pull_request_poll_seconds: Seconds = 60
     max_prompt_bytes: Annotated[int, msgspec.Meta(ge=1, le=200_000)] = 16_000
@@ -102,6 +105,10 @@ class Tuning(msgspec.Struct, frozen=True):
     def host_defaults(self) -> HostDefaults:
         env = None if self.command_env is None else envelope.digest(self.command_env)
         return HostDefaults(self.instructions if (self.instructions or "").strip() else None, env)
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_running_sessions)
 
     def delay_s(self, timer: Timer, now_ms: int) -> float:
         whole_s = (

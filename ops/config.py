@@ -18,13 +18,14 @@ from msgspec.structs import replace
 from moorage.actors.codecs.registry import CODECS, OTHER_AGENTS
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine.launcher import Agent
-from moorage.actors.tuning import Seconds, Tuning, check_paths
+from moorage.actors.tuning import Running, Seconds, Tuning, check_paths
 from moorage.events.model import hosts
 from moorage.events.model.base import Environment, FilePath
 from moorage.events.model.places import Cpus, Mebibytes
 from moorage.events.model.retention import age_ms
 from moorage.events.model.rules import Rule
 from moorage.events.model.settings import Hosts, Sandbox, SandboxMode, Settings
+from moorage.events.model.tasks import Limits
 from moorage.events.projections import notifications
 from moorage.ops import strict
 from moorage.ops.errors import MoorageError
@@ -79,6 +80,7 @@ class AgentSettings(msgspec.Struct, frozen=True):
     asking_mode: Annotated[str, msgspec.Meta(min_length=1, max_length=256)] | None = None
     allow_hosts: Hosts = ()
     state_folders: Annotated[tuple[FilePath, ...], msgspec.Meta(max_length=64)] = ()
+    max_running: Running | None = None
 
     def __post_init__(self) -> None:
         hosts.check_allowed(self.allow_hosts)
@@ -156,6 +158,11 @@ class Config(Tuning, frozen=True):
             url = urlsplit(self.public_url)
             if url.scheme not in ("http", "https") or not url.hostname:
                 raise ValueError("`public_url` must be like https://moorage.example.com")
+
+    @property
+    def limits(self) -> Limits:
+        own = {name: each.max_running for name, each in self.agents.items() if each.max_running}
+        return Limits(self.max_running_sessions, own)
 
 
 def default_settings(config: Config) -> Settings:

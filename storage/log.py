@@ -16,12 +16,15 @@ from moorage.events.decider.children.rules import admit_child
 from moorage.events.decider.kinds import SESSION, kind_of
 from moorage.events.decider.lifecycle.types import Close, Create
 from moorage.events.decider.loop import Kind
+from moorage.events.decider.queue import line
+from moorage.events.decider.queue.types import Admit
 from moorage.events.decider.schema import Commit, State
+from moorage.events.model import refusals
 from moorage.events.model.operation import Once
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.stream import Record, Stream
-from moorage.events.projections.notifications import occasions
-from moorage.storage import ledger, outbox, schema, streams, views
+from moorage.events.projections.notifications import occasions, of_the_queue
+from moorage.storage import ledger, outbox, schema, slots, streams, views
 from moorage.storage.errors import DamagedError
 from moorage.storage.ledger import Entered
 from moorage.storage.schema import HEADS, LIVE, LOG, SESSIONS, SKIMMED_LOG, SNAPSHOTS
@@ -84,6 +87,12 @@ def append(
         if isinstance(commit.input, Create) and (refusal := _ask_parent(txn, commit.input)):
             return refusal
         ledger.prune(txn, commit.at)
+    if (
+        commit
+        and isinstance(commit.input, Admit)
+        and (refusal := _ask_queue(txn, address, commit.input))
+    ):
+        return refusal
     stream = before.stream or _next_stream(txn)
     if commit:
         if not txn.put_new(LOG, number(stream, commit.position), commit):
@@ -91,6 +100,8 @@ def append(
         views.project(txn, stream, address, commit, before.state, state)
     if isinstance(state, State):
         return _append_to_session(txn, stream, change)
+    for occasion in of_the_queue(commit) if commit else ():
+        outbox.add(txn, occasion)
     if before.stream is None:
         txn.put(schema.STREAMS, address.encode(), stream)
     return Loaded(address, state, stream)
@@ -100,6 +111,12 @@ def _ask_parent(txn: Transaction, command: Create) -> Refusal | None:
     """In the child's own transaction, so that the parent either finds it or refuses it."""
     parent = command.identity.parent_session_id
     return admit_child(load(txn, parent.lower()).state, command) if parent else None
+
+
+def _ask_queue(txn: Transaction, key: str, given: Admit) -> Refusal | None:
+    """In the session's own transaction, so that nothing can start between the count and it."""
+    why = line.in_the_way(slots.room(txn, given.limits), slots.claim(txn, key))
+    return Refusal(refusals.CAPACITY, f"It is waiting for {why}.", retryable=True) if why else None
 
 
 def _append_to_session(txn: Transaction, stream: int, change: Change) -> Loaded:

@@ -18,8 +18,8 @@ from moorage.events.model.session import Segment, Session, Source, Waiting
 from moorage.events.model.stream import DIRECTORY, GUARDED, PARENT, TITLE
 from moorage.events.model.tasks import Standing
 from moorage.events.projections import insights
-from moorage.events.projections.standing import standing as standing_of
 from moorage.events.projections.summary import Summary
+from moorage.events.projections.summary import standing as standing_of
 from moorage.storage import index, ledger, log, schema, streams
 from moorage.storage.journal import Journal
 from moorage.storage.ledger import Entered

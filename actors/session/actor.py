@@ -92,6 +92,7 @@ class SessionActor(StreamActor[State]):
             self._writer.commit,
             self._committed,
             lambda: self._runtime.settings().host_defaults,
+            lambda: self._runtime.settings().limits,
         )
 
     def _take_message(self, message: object) -> None:

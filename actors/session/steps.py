@@ -18,6 +18,8 @@ from moorage.events.decider.goals.types import ChangeGoal
 from moorage.events.decider.guardian.types import OverrideDenial
 from moorage.events.decider.injected_items.types import Inject
 from moorage.events.decider.lifecycle.types import Create, Ensure, HostStarted
+from moorage.events.decider.queue import waiting
+from moorage.events.decider.queue.types import Rationing, RetryTask
 from moorage.events.decider.schema import State
 from moorage.events.decider.settings.types import Configure
 from moorage.events.model import effects, ids, refusals
@@ -27,7 +29,8 @@ from moorage.events.model.identity import HostDefaults
 from moorage.events.model.items import Approval, Message, Question, ToolCall
 from moorage.events.model.operation import Once
 from moorage.events.model.refusals import Refusal
-from moorage.storage import log, queries
+from moorage.events.model.tasks import Limits
+from moorage.storage import log, queries, slots
 from moorage.storage.log import Change, Loaded
 from moorage.storage.store import Store
 from moorage.storage.tables import Transaction
@@ -41,6 +44,7 @@ _MAY_NEED_THE_AGENT = (
     *(Send, Ensure, ResetContext, ChangeGoal, Configure),
     *(OverrideDenial, TimerFired, effects.Ran),
 )
+_MAY_BRING_WORK = (Send, ChangeGoal, RetryTask, TimerFired)
 _MAY_FREE_THE_AGENT = (seen.Ready, seen.TurnFinished, seen.ReloadObservation)
 
 
@@ -53,9 +57,11 @@ class SessionSteps(Steps[State]):
         commit: Write,
         committed: Callable[[Change], None],
         defaults: Callable[[], HostDefaults] = HostDefaults,
+        limits: Callable[[], Limits] = Limits,
     ) -> None:
         super().__init__(store, key, capacity, commit, committed)
         self._defaults = defaults
+        self._limits = limits
         self._stored_offset = 0
 
     def apply(self, given: object, now_ms: int) -> Reply:
@@ -65,6 +71,8 @@ class SessionSteps(Steps[State]):
             is_back and state.lifecycle.hold == "shutdown"
         ):
             self._refresh_defaults(now_ms)
+        if isinstance(given, _MAY_BRING_WORK):
+            self._refresh_rationing(now_ms)
         reply = super().apply(given, now_ms)
         is_missing = isinstance(reply, Refusal) and reply.code == refusals.NOT_FOUND
         return refusals.no_such_session(self._address) if is_missing else reply
@@ -135,3 +143,12 @@ class SessionSteps(Steps[State]):
             return
         if (defaults := self._defaults()) != state.bindings.defaults:
             self.apply(defaults, now_ms)
+
+    def _refresh_rationing(self, now_ms: int) -> None:
+        """A task asks for a slot in any case, and a thread never does."""
+        state = self.loaded.state
+        if state.exists and state.queue.task is None and waiting.is_root(state):
+            with self._store.read() as txn:
+                is_on = self._limits().is_set or slots.is_paused(txn)
+            if is_on != state.queue.is_rationed:
+                self.apply(Rationing(is_on), now_ms)

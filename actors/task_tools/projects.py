@@ -25,7 +25,7 @@ def within(
     runtime: Runtime, caller: Caller, rule: Rule, thread_ids: Iterable[str] | None = None
 ) -> Work[Within]:
     """Which of those threads, or of all, the rule lets the caller have."""
-    if runtime.tuning.thread_reach == "host":
+    if runtime.tuning.thread_reach == "host" and not caller.identity.is_unattended:
         return lambda _: True
     found = yield from jobs.offload(lambda: _within(runtime, caller, rule, thread_ids))
     return lambda thread_id: thread_id.lower() in found

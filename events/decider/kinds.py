@@ -30,9 +30,18 @@ from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output import rules as output
 from moorage.events.decider.output.types import OutputEvent, only_append
 from moorage.events.decider.pull_requests import rules as pull_requests
+from moorage.events.decider.queue import host as queue_host
+from moorage.events.decider.queue import rules as queue
 from moorage.events.decider.retention import rules as retention
 from moorage.events.decider.rewinding import rules as rewinding
-from moorage.events.decider.schema import CleanupCommit, CleanupState, Commit, State
+from moorage.events.decider.schema import (
+    CleanupCommit,
+    CleanupState,
+    Commit,
+    QueueCommit,
+    QueueState,
+    State,
+)
 from moorage.events.decider.settings import rules as settings
 from moorage.events.decider.setup import rules as setup
 from moorage.events.decider.tool_calls import rules as tool_calls
@@ -72,6 +81,7 @@ SESSION = Kind(
         pull_requests.SLICE,
         retention.SLICE,
         lifecycle.SLICE,
+        queue.SLICE,
         children.SLICE,
         cleanup.SLICE,
     ),
@@ -83,6 +93,15 @@ SESSION = Kind(
 )
 
 
+QUEUE = Kind(
+    "queue",
+    state=QueueState,
+    commit=QueueCommit,
+    slices=(queue_host.SLICE, operations.SHOWN),
+    rules_version=1,
+    state_version=1,
+)
+
 CLEANUP = Kind(
     "cleanup",
     state=CleanupState,
@@ -92,7 +111,7 @@ CLEANUP = Kind(
     state_version=1,
 )
 
-KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (SESSION, CLEANUP)}
+KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (SESSION, QUEUE, CLEANUP)}
 
 
 def kind_of(address: str) -> Kind[Any]:

@@ -80,6 +80,17 @@ from moorage.events.decider.lifecycle.types import (
 from moorage.events.decider.operations.types import OpenOperation, OperationEvent
 from moorage.events.decider.output.types import OutputEvent, Work
 from moorage.events.decider.pull_requests.types import Pull, PullEvent, PullResult
+from moorage.events.decider.queue.types import (
+    BatchIsOver,
+    FromQueue,
+    HostEvent,
+    Place,
+    Queue,
+    QueueCommand,
+    QueueEvent,
+    SetPaused,
+    TaskEnded,
+)
 from moorage.events.decider.retention.types import (
     FilesGone,
     Free,
@@ -125,6 +136,7 @@ class State(Stream, frozen=True):
     calls: Calls = Calls()
     duty: Duty | None = None  # while it is a reviewer that its parent holds
     operations: tuple[OpenOperation, ...] = ()
+    queue: Place = Place()
     has_files: bool = False
     setup: Setup = Setup()
     retention: Retention = Retention()
@@ -188,6 +200,7 @@ Mutation = (
     | RewindInPlace
     | Bisect
     | Move
+    | QueueCommand
 )
 Command = (
     Mutation
@@ -222,7 +235,7 @@ FromRunner = (
     | ScratchReady
 )
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
-NotObserved = Command | FromRunner | FromParent | FromHost
+NotObserved = Command | FromRunner | FromParent | FromHost | FromQueue
 Input = NotObserved | Observed
 
 
@@ -253,6 +266,7 @@ Event = (
     | CallEvent
     | OperationEvent
     | ChildrenEvent
+    | QueueEvent
     | ErasureStepped
 )
 
@@ -266,6 +280,19 @@ class Commit(Record[Input, Event], frozen=True):
 
 
 Draft = slices.Draft[State, Event]
+
+
+class QueueState(Stream, frozen=True):
+    queue: Queue = Queue()
+
+
+class QueueCommit(
+    Record[SetPaused | TaskEnded | BatchIsOver, HostEvent | OperationEvent], frozen=True
+):
+    pass
+
+
+QueueDraft = slices.Draft[QueueState, HostEvent | OperationEvent]
 
 
 class CleanupState(Stream, frozen=True):

@@ -77,6 +77,8 @@ class Identity(Value, frozen=True):
     checkout: Checkout | None = None  # what its checkpoints are of
     setup: SetupWanted | None = None
     was_moved: bool = False  # to another directory than its conversation began in
+    is_unattended: bool = False  # a task of a batch, or a thread of one
+    slot_of: str | None = None  # the `slot` of the session that it came from
 
     @property
     def node(self) -> str | None:
@@ -93,6 +95,12 @@ class Identity(Value, frozen=True):
         """The key under which the bounds on delegation count it."""
         is_from_outside = self.depth > len(self.lineage)
         return OUTSIDE if is_from_outside else (*self.lineage, self.session_id)[0].lower()
+
+    @property
+    def slot(self) -> str:
+        """The key of the session on whose slot it works. A person's fork has its own."""
+        is_own = self.source == "client" or not self.lineage
+        return (self.session_id if is_own else self.slot_of or self.lineage[0]).lower()
 
     @property
     def is_reviewer(self) -> bool:

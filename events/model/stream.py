@@ -18,6 +18,12 @@ Outage = Literal["stop", "crash", "fault"]
 # The names in the index. A session is found by its parent's id, by a directory that it needs,
 # by its title, and by the short ids of the approvals that the Guardian has to do with.
 PARENT, DIRECTORY, TITLE, GUARDED, ALARMS = "parent", "directory", "title", "guarded", "alarm"
+# For the queue: the sessions that wait, those that could start, in their order, and those at work;
+# by what they come after; by their key, their batch, and a batch that they keep from being over.
+QUEUED, READY, WORKING, AFTER = "queued", "ready", "working", "after"
+TASK_KEY, BATCH, BATCH_OPEN = "task", "batch", "batch-open"
+# The queue's own: that it is paused, and each batch whose end is yet to be told.
+PAUSED, BATCH_UNTOLD = "paused", "batch-untold"
 
 
 class Stream(Value, frozen=True):

@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from moorage.events.decider.delivery.types import LAPSED, MessagesRejected
 from moorage.events.decider.goals.types import GoalChanged
+from moorage.events.decider.queue.types import BatchEnded, EndingSet, PauseSet
 from moorage.events.decider.schema import Commit, State
 from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.model.base import Shape
 from moorage.events.model.edits import message_item_id
+from moorage.events.model.stream import Record
 
 Kind = Literal["needs_person", "finished", "failed", "stalled", "goal_ended"]
 KINDS: tuple[Kind, ...] = ("needs_person", "finished", "failed", "stalled", "goal_ended")
 
 
+STANDING, PAUSE, BATCH = "task:", "queue:paused", "batch:"
+
+
 class Occasion(Shape, frozen=True):
-    """It holds no text, which stays in the journal and is erased with it."""
+    """It holds no text, which stays in the journal and is erased with it.
+
+    In place of an item it may name how the task stands, the queue's pause, or a batch's end.
+    """
 
     kind: Kind
     session_id: str
@@ -34,8 +42,31 @@ def occasions(commit: Commit, before: State, after: State) -> list[Occasion]:
         for prompt in after.approvals.for_people
         if prompt.item_id not in known
     ]
-    found += () if after.identity.settings.ephemeral else _endings(commit, before, after)
+    task = after.queue.task
+    if task and task.batch:
+        pass  # one notification sums its batch up
+    elif task and after.landing.plan:
+        found += _of_landing_task(commit, after)
+    elif not (after.identity.settings.ephemeral or after.queue.stopped == "cancelled"):
+        found += _endings(commit, before, after)
     return [Occasion(kind, after.identity.session_id, item, commit.at) for kind, item in found]
+
+
+def _of_landing_task(commit: Commit, state: State) -> Iterator[tuple[Kind, str]]:
+    kinds: dict[str, Kind] = {"landed": "finished", "ready": "finished", "failed": "failed"}
+    kinds |= {} if state.approvals.for_people else {"needsPerson": "needs_person"}
+    for event in commit.events:
+        if isinstance(event, EndingSet) and event.ending and event.ending.outcome in kinds:
+            yield kinds[event.ending.outcome], STANDING + event.ending.outcome
+
+
+def of_the_queue(commit: Record[Any, Any]) -> Iterator[Occasion]:
+    for event in commit.events:
+        if isinstance(event, PauseSet) and event.pause and event.pause.session_id:
+            yield Occasion("needs_person", event.pause.session_id, PAUSE, commit.at)
+        elif isinstance(event, BatchEnded):
+            name = f"{BATCH}{event.noted.batch_id}:{event.noted.since}"
+            yield Occasion("finished", event.noted.session_id, name, commit.at)
 
 
 def _endings(commit: Commit, before: State, after: State) -> Iterator[tuple[Kind, str]]:

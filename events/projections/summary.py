@@ -8,11 +8,13 @@ from moorage.events.decider.approvals.types import Prompt
 from moorage.events.decider.guardian import rules as guardian
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.landing import rules as landing
+from moorage.events.decider.queue import standing as standings
 from moorage.events.decider.schema import State
 from moorage.events.model.goal import Goal
 from moorage.events.model.ids import short_id
 from moorage.events.model.items import Approval
 from moorage.events.model.session import Activity, Flag, Session, SessionStatus, Waiting
+from moorage.events.model.tasks import Standing
 from moorage.events.model.usage import Usage
 
 
@@ -65,6 +67,7 @@ def summarize(state: State) -> Summary:
         placement=identity.placement,
         clone=identity.clone,
         has_checkpoints=state.shelf is not None,
+        task=standings.view(state, is_gated=_is_gated(state)),
         landing=landing.view(state),
     )
     tracked = state.goals.current
@@ -87,7 +90,8 @@ def summarize(state: State) -> Summary:
 
 def goal_at(summary: Summary, now_ms: int) -> Goal | None:
     goal, (active_ms, counted_at) = summary.session.goal, summary.goal_clock
-    if goal is None or goal.status != "active":
+    task = summary.session.task
+    if goal is None or goal.status != "active" or (task and task.waiting_since is not None):
         return goal
     seconds = (active_ms + max(0, now_ms - counted_at)) // 1000
     return msgspec.structs.replace(goal, time_used_seconds=seconds)
@@ -159,7 +163,7 @@ def status(state: State) -> SessionStatus:
         return SessionStatus("systemError", waiting_for=agent.delay)
     waits_on = None if hold else _waits_on(state)
     if agent.phase == "none":
-        if agent.error is not None and hold != "closed":
+        if agent.error is not None and hold != "closed" and state.queue.waiting_since is None:
             return SessionStatus("systemError")
         if not (waits_on and is_busy(state)):
             return SessionStatus("notLoaded", waiting_on=waits_on)
@@ -180,4 +184,12 @@ def _waits_on(state: State) -> str | None:
 
 
 def is_busy(state: State) -> bool:
-    return state.is_at_work or bool(SESSION.gate(state, "idle"))
+    return state.is_at_work or state.queue.waiting_since is not None or _is_gated(state)
+
+
+def _is_gated(state: State) -> bool:
+    return bool(SESSION.gate(state, "idle"))
+
+
+def standing(state: State) -> Standing:
+    return standings.standing(state, is_gated=_is_gated(state))

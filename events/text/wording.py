@@ -8,6 +8,7 @@ import shlex
 from moorage.events.model.goal import Goal
 from moorage.events.model.items import Approval, Assessment, Question, Status, ToolCall, Turn
 from moorage.events.model.session import Session
+from moorage.events.model.settings import Settings
 from moorage.events.model.usage import ContextUse
 from moorage.events.text.cutting import clip, one_line
 
@@ -18,6 +19,15 @@ def turn_status(turn: Turn, if_unverifiable: str) -> Status:
     return Status(by_outcome[turn.outcome] if turn.outcome else unfinished, turn_lifecycle=turn)
 
 
+OUTCOME_WORDS = {
+    "needsPerson": "needs you",
+    "failed": "failed",
+    "ready": "ready",
+    "landed": "landed",
+    "cancelled": "cancelled",
+    "running": "running",
+    "waiting": "waiting",
+}
 GOAL_WORDS = {"usageLimited": "usage limited", "budgetLimited": "out of budget"}
 
 
@@ -76,6 +86,10 @@ def name_of(session: Session) -> str:
 
 def status_of(session: Session) -> str:
     flags = session.status.active_flags or ()
+    if (task := session.task) and task.waiting_since is not None:
+        return "held up" if task.standing.is_held_up else "queued"
+    if task and task.standing.outcome in ("failed", "cancelled"):
+        return task.standing.outcome
     if delay := session.status.waiting_for:
         if delay.step is None:
             return {"room": "needs room", "node": "node lost", "clone": "cloning"}[delay.kind]
@@ -151,3 +165,10 @@ NO_CHECKPOINTS = (
 def changes_in_words(files: int, insertions: int, deletions: int) -> str:
     counted = f"{files:,} file{'s' * (files != 1)} changed"
     return f"{counted}, +{insertions:,} -{deletions:,}" if files else "nothing changed"
+
+
+def unconfined(agent: str, settings: Settings) -> str:
+    asks = settings.approval_policy != "never"
+    how = "what it is allowed, or does not ask about, runs" if asks else "its commands run unasked,"
+    way = "To confine it: --sandbox workspace-write"
+    return f"{agent} has no sandbox here: {how} with your full rights. {way}"

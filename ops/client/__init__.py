@@ -16,6 +16,7 @@ from moorage.events.model.items import (
     ToolCall,
     Turn,
 )
+from moorage.events.model.landing import LandingPlan
 from moorage.events.model.places import Placement
 from moorage.events.model.session import Session, Waiting
 from moorage.events.model.settings import Sandbox, Settings, SettingsPatch
@@ -23,17 +24,21 @@ from moorage.ops.client.asynchronous import Client, Settled, Update
 from moorage.ops.client.blocking import BlockingClient
 from moorage.ops.client.errors import RefusedError, UnreachableError
 from moorage.ops.errors import MoorageError
+from moorage.ops.protocol.queue import Backlog, NewTask
 
 __all__ = [
     "Approval",
     "Assessment",
+    "Backlog",
     "BlockingClient",
     "Client",
     "Goal",
     "ImageBlock",
     "Item",
+    "LandingPlan",
     "Message",
     "MoorageError",
+    "NewTask",
     "Placement",
     "Question",
     "RefusedError",

@@ -90,6 +90,12 @@ class BlockingClient:
         finally:
             future.cancel()  # on Ctrl-C
 
+    add_tasks = _blocking(Client.add_tasks)
+    queue = _blocking(Client.queue)
+    pause_queue = _blocking(Client.pause_queue)
+    resume_queue = _blocking(Client.resume_queue)
+    cancel = _blocking(Client.cancel)
+    retry = _blocking(Client.retry)
     create = _blocking(Client.create)
     ensure = _blocking(Client.ensure)
     send = _blocking(Client.send)

@@ -45,7 +45,7 @@ def _session_named(params: object) -> str | None:
 
 async def check_new(call: Call, identity: Identity) -> None:
     if call.holder.is_limited:
-        await in_thread(_check, call, identity, None)
+        await in_thread(check_identity, call, identity, None)
 
 
 async def check_session(
@@ -63,12 +63,12 @@ def _check_stored(call: Call, session_id: str, patch: SettingsPatch, check: str 
         # A goal that is complete counts too, since an agent's next goal takes over its check.
         check = check or (state.goals.goal.check if state.goals.goal else None)
         held_to = identity.held_to if patch.sandbox is UNSET else None
-        _check(
+        check_identity(
             call, replace(identity, settings=patch.over(identity.settings), held_to=held_to), check
         )
 
 
-def _check(call: Call, identity: Identity, check: str | None) -> None:
+def check_identity(call: Call, identity: Identity, check: str | None) -> None:
     is_outside = _is_outside_roots(call, identity)
     work = limits.Work(identity.settings, identity.held_to, check, is_outside, identity.own_grants)
     if excess := limits.excess(work, _defaults(call, identity)):

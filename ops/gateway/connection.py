@@ -20,6 +20,7 @@ from moorage.ops.gateway.services import Services
 from moorage.ops.gateway.sign_in import SignedIn, sign_in
 from moorage.ops.gateway.subscriptions import Subscriptions
 from moorage.ops.gateway.table import TABLE
+from moorage.ops.protocol.queue import ADD_TASKS
 from moorage.storage import queries
 from moorage.storage.errors import DamagedError
 
@@ -80,7 +81,9 @@ class Connection:
                     raise RpcError(protocol.INVALID_REQUEST, "Send text frames, not binary ones.")
                 small = len(text) <= PARSED_ON_LOOP_CHARS
                 request = (
-                    framing.parse(text) if small else await asyncio.to_thread(framing.parse, text)
+                    framing.parse(text)
+                    if small
+                    else await asyncio.to_thread(framing.parse, text, self._signed_in is not None)
                 )
             except RpcError as error:
                 await self._refuse(error, error.request_id)
@@ -174,7 +177,12 @@ class Connection:
             self._services, self.subscriptions, holder, author, capabilities, name, request.params
         )
         access.require(call, Need(row.level, name))
-        params = _params(row.method, request)
+        is_long = row.method is ADD_TASKS
+        params = (
+            await asyncio.to_thread(_params, row.method, request)
+            if is_long
+            else _params(row.method, request)
+        )
         # It may wait on a thread, and changes must still go ahead in the order in which they came.
         async with nullcontext() if row.level == "read" else self._admitting:
             await access.admit(call, row, params)

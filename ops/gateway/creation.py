@@ -70,6 +70,20 @@ def identify(
         return Refusal(refusals.INVALID, str(error))
 
 
+def queued(
+    params: CreateParams, config: Config, runtime: Runtime, named: Collection[str]
+) -> tuple[Identity, Identity] | Refusal:
+    """As it would be if it started now, and as it waits: with nothing read or planned yet."""
+    now = identify(params, config, runtime, named)
+    if isinstance(now, Refusal):
+        return now
+    if now.unplaced:
+        return now, now
+    later = _unplaced(params, now.provider, config, None)
+    kept = {"settings": now.settings, "own_grants": now.own_grants}
+    return now, replace(later, account_home=now.account_home, **kept)
+
+
 def _placement(params: CreateParams, config: Config) -> Placement | None:
     """None for the host's own machine, where any conversation to be resumed is."""
     asked, cluster = params.placement or Placement(), config.cluster

@@ -15,7 +15,7 @@ from moorage.ops import protocol
 
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 64
-MAX_VALUES = 50_000
+MAX_VALUES, MAX_VALUES_OF_TASKS = 50_000, 1_000_000
 
 # These are errors of the call, even where other refusals are a mutation's result.
 INVALID_REQUESTS = (refusals.REVIEWER_LIVE, refusals.REVIEWER_OWNED, refusals.NO_RECORDED_CALL)
@@ -24,6 +24,7 @@ RequestId = int | float | str | None
 
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_ADDS_TASKS = re.compile(r'"method"\s*:\s*"queue\.add"')
 _LEADING_ID = re.compile(
     r'\s*\{\s*(?:"\w+"\s*:\s*"[\w.]*"\s*,\s*)*"id"\s*:\s*(0|[1-9]\d{0,17}|"[\w-]*")\s*,'
 )
@@ -62,9 +63,10 @@ class Request:
     params: Any  # exactly as sent, which is what a fingerprint covers
 
 
-def parse(text: str) -> Request | None:
+def parse(text: str, is_signed_in: bool = False) -> Request | None:
     """None for a notification: no method takes one, and JSON-RPC forbids a reply."""
-    if excess := _excess(text.encode()):
+    adds_tasks = is_signed_in and _ADDS_TASKS.search(text[:256])
+    if excess := _excess(text.encode(), MAX_VALUES_OF_TASKS if adds_tasks else MAX_VALUES):
         raise RpcError(protocol.INVALID_REQUEST, f"The message {excess}.", None, _leading_id(text))
     try:
         # The standard library's decoder, because it keeps lone surrogates.
@@ -114,20 +116,20 @@ def _refuse_constant(name: str) -> NoReturn:
     raise _NoNumberError(f"That is not JSON: {name} is not a number that it can hold.")
 
 
-def _excess(data: bytes) -> str | None:
+def _excess(data: bytes, max_values: int) -> str | None:
     """Measures the message with byte operations alone, before anything is built from it."""
     if len(data) > MAX_MESSAGE_BYTES:
         return "is larger than 16 MiB"
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
-    structure = b"".join(unescaped.split(b'"', 4 * MAX_VALUES)[::2])
+    structure = b"".join(unescaped.split(b'"', 4 * max_values)[::2])
     brackets = structure.translate(None, _NOT_BRACKETS)
     depth = 0
-    for bracket in brackets[: 2 * MAX_VALUES]:
+    for bracket in brackets[: 2 * max_values]:
         depth += 1 if bracket in b"[{" else -1
         if depth > MAX_DEPTH:
             return f"nests deeper than {MAX_DEPTH} levels"
-    if structure.count(b",") + len(brackets) // 2 > MAX_VALUES:
-        return f"holds more than {MAX_VALUES} values"
+    if structure.count(b",") + len(brackets) // 2 > max_values:
+        return f"holds more than {max_values} values"
     return None
 
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from moorage.actors.runtime.actor import Ref
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.runtime.supervisor import SupervisorMessage
 from moorage.actors.task_tools.toolbox import ToolboxMessage
+from moorage.events.decider.lifecycle.types import Create
 from moorage.ops import protocol
 from moorage.ops.cluster.placer import Cluster
 from moorage.ops.config import Config
@@ -43,6 +45,8 @@ class Services:
     base_url: str
     describe: Callable[[], protocol.HostDescription]
     request_stop: Callable[[bool], None]  # takes whether to keep the agents
+    store_tasks: Callable[[Iterable[Create], Mapping[str, str] | None], None]
+    adding: threading.Lock = field(default_factory=threading.Lock)  # so that no task is added twice
     on_revoke: set[Callable[[], None]] = field(default_factory=set)  # one for each connection
     room_for_trials: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(MAX_TRIALS_AT_ONCE)

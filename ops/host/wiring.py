@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from moorage.actors.runtime.actor import Actor
@@ -12,6 +13,7 @@ from moorage.actors.runtime.requests import GiveWay
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.runtime.supervisor import Route
 from moorage.actors.runtime.writer import Writer
+from moorage.actors.session.tasks import store_tasks
 from moorage.actors.wiring import Actors
 from moorage.events.model.stream import Outage
 from moorage.ops import config as configuration
@@ -109,6 +111,7 @@ class Host:
             reader=reader,
             base_url=base_url,
             describe=self.readiness.describe,
+            store_tasks=partial(store_tasks, runtime, actors.admitter.hear),
             request_stop=self.readiness.request_stop,
         )
         self.gateway = Gateway(self.services, listen, self.readiness.why_not_ready)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from moorage.events.model.items import Approval, Body, Final, Question, Status, Turn, TurnError
-from moorage.events.projections.notifications import Occasion
+from moorage.events.projections.notifications import BATCH, PAUSE, STANDING, Occasion
 from moorage.events.text.cutting import clip, one_line
-from moorage.events.text.wording import bare_command, name_of, printable, short_id
+from moorage.events.text.wording import OUTCOME_WORDS, bare_command, name_of, printable, short_id
 from moorage.ops.protocol import Notice
-from moorage.storage import queries
+from moorage.storage import queries, tasks
 from moorage.storage.errors import DamagedError
 from moorage.storage.tables import Transaction
 
@@ -33,16 +34,44 @@ def notices(txn: Transaction, occasions: Sequence[tuple[int, Occasion]]) -> Iter
     """But not of a session that is gone, or of a request that has been answered."""
     for number, occasion in occasions:
         with suppress(queries.NoSessionError, DamagedError):
-            pages, kind = queries.pages(txn, occasion.session_id), occasion.kind
-            item, session = pages.journal.item(occasion.item_id), pages.summary.session
-            sent = pages.journal.submission(occasion.item_id.removeprefix("host:"))
-            text = _text(item.body, kind) if item else None
-            text = f"Not delivered: {sent.reason}" if sent else text
+            name, text = _of_the_queue(txn, occasion) or _of_a_session(txn, occasion)
             if text is not None:
-                name = name_of(session) or short_id(session.session_id)
-                title, text = f"{_HEADLINES[kind]}: {name}", clip(one_line(text), TEXT_CHARS)
-                shown = (printable(title), printable(text))
-                yield Notice(number, kind, session.session_id, occasion.at, *shown)
+                title = f"{_HEADLINES[occasion.kind]}: {name}"
+                shown = (printable(title), printable(clip(one_line(text), TEXT_CHARS)))
+                yield Notice(number, occasion.kind, occasion.session_id, occasion.at, *shown)
+
+
+def _of_the_queue(txn: Transaction, occasion: Occasion) -> tuple[str, str | None] | None:
+    if occasion.item_id == PAUSE:
+        pause = tasks.pause(txn)
+        advice = "Mend that, and run `moorage queue resume`."
+        return "the queue is paused", f"{advice} {pause.reason}" if pause else None
+    if not occasion.item_id.startswith(BATCH):
+        return None
+    _, batch_id, since = occasion.item_id.split(":")
+    own = [each.task for each in tasks.of_batch(txn, batch_id, int(since)) if each.task]
+    counts = Counter[str](each.standing.outcome for each in own)
+    parts = [f"{words}: {counts[key]}" for key, words in OUTCOME_WORDS.items() if key in counts]
+    name = next((each.batch.name for each in own if each.batch), "")
+    return (
+        f"the batch {name}",
+        f"{', '.join(parts).capitalize()}. See `moorage report`." if own else None,
+    )
+
+
+def _of_a_session(txn: Transaction, occasion: Occasion) -> tuple[str, str | None]:
+    pages = queries.pages(txn, occasion.session_id)
+    session = pages.summary.session
+    name = name_of(session) or short_id(session.session_id)
+    if occasion.item_id.startswith(STANDING):
+        own = queries.standing(txn, session)
+        if occasion.item_id != STANDING + own.outcome:
+            return name, None
+        return name, own.reason or f"It has landed on {session.landing and session.landing.into}."
+    if sent := pages.journal.submission(occasion.item_id.removeprefix("host:")):
+        return name, f"Not delivered: {sent.reason}"
+    item = pages.journal.item(occasion.item_id)
+    return name, _text(item.body, occasion.kind) if item else None
 
 
 def _text(body: Body, kind: str) -> str | None:

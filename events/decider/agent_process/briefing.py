@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from moorage.events.decider.schema import State
 
+UNATTENDED = (
+    "Nobody is watching this session, so no question of yours will be answered. Where the task "
+    "leaves something open, decide it yourself. In your last message, say what you assumed."
+)
+
 
 def launch_context(state: State, *, is_cleared: bool = False) -> str | None:
     """That of its settings, with what its agent must know of a rewind."""
     own, parts = state.rewinding, [state.identity.settings.launch_context]
+    if state.identity.is_unattended and state.identity.settings.headless:
+        parts.append(UNATTENDED)
     if is_cleared:
-        return parts[0]
+        return "\n\n".join(filter(None, parts)) or None
     if own.moved_from:
         parts.append(
             f"This conversation began in {own.moved_from}. You now work in a copy of its files, "

@@ -29,6 +29,7 @@ from moorage.events.decider.delivery.types import (
     Stage,
 )
 from moorage.events.decider.goals.types import GoalChanged
+from moorage.events.decider.queue.types import TaskRetried
 from moorage.events.decider.rewinding.types import RewindStepped
 from moorage.events.decider.schema import Event
 from moorage.events.decider.turns.types import InterruptRequested, TurnEnded, TurnStarted
@@ -92,6 +93,8 @@ def evolve(delivery: Delivery, event: Event, at: int) -> Delivery:
             return replace(delivery, attempt=None, lookup=None, paused=False, busy_refusals=0)
         case ContextWasReset(reset=reset) if reset.kind == "clear":
             return replace(delivery, context_delivered=False)
+        case TaskRetried():
+            return replace(delivery, failure=None)
         case RewindStepped("restoring"):
             return replace(delivery, context_delivered=False, failure=None)
     return delivery

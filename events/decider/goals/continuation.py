@@ -45,7 +45,7 @@ def react(draft: Draft) -> None:
     _stop_spending(draft)
     _check_again(draft)
     # The message is made only as it can go, so that it always has the goal as it is.
-    if is_due(draft.state) and not draft.gate("turn"):
+    if (is_due(draft.state) or _opens_a_task(draft.state)) and not draft.gate("turn"):
         message_id = draft.new_id(CONTINUATION_ID).removeprefix("host:")
         text = words.continuation(current.goal, current.untold)
         delivery.tell(draft, message_id, text, "goal", lapses="cut_short", queue=True)
@@ -108,6 +108,15 @@ def is_due(state: State) -> bool:
     is_held = state.lifecycle.hold or state.bindings.reload or state.turns.refresh_id
     is_free = delivery.is_free(state) and not (state.is_at_work or is_held)
     return state.process.phase == "ready" and is_free
+
+
+def _opens_a_task(state: State) -> bool:
+    """A task's text is the user's message. Its agent hears of the goal in the same turn."""
+    is_first = state.queue.task and state.queue.last_turn is None and state.goals.is_active
+    messages, waiting = state.delivery.messages, state.outgoing("waiting")
+    is_told = any(each.id.startswith(CONTINUATION_ID) for each in messages)
+    is_ready = state.process.phase == "ready" and waiting == messages and not state.lifecycle.hold
+    return bool(is_first and waiting and is_ready and not is_told)
 
 
 def pending(state: State) -> Iterator[effects.Effect]:

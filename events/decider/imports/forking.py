@@ -61,6 +61,7 @@ def creation(
         source=source,
         parent_session_id=own.session_id,
         lineage=(*own.lineage, own.session_id),
+        slot_of=own.slot,
         depth=own.depth + (source == "task"),
     )
     made = Create(operation, identity, model=lifecycle.model, effort=lifecycle.effort, copy=copy)

@@ -44,6 +44,7 @@ from moorage.events.decider.lifecycle.types import (
     Unarchive,
 )
 from moorage.events.decider.operations import rules as operations
+from moorage.events.decider.queue.types import EndingSet, PrerequisiteMet, TaskAdded
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.settings.types import DefaultsChanged, SettingsChanged
 from moorage.events.decider.turns.types import TurnEnded, TurnStarted
@@ -82,6 +83,7 @@ NEWS = (
     ItemsRecorded,
     GoalChanged,
     SettingsChanged,
+    EndingSet,
 )
 
 
@@ -261,6 +263,11 @@ def evolve(own: Lifecycle, event: Event, at: int) -> Lifecycle:
             if identity.is_reviewer:
                 own = replace(own, title=REVIEWER_TITLE, preview=REVIEWER_PREVIEW)
             return replace(own, identity=identity, created_at=own.created_at or at)
+        case TaskAdded():
+            return replace(own, had_to_wait=True)
+        case PrerequisiteMet(done) if own.identity and (wanted := own.identity.unplaced):
+            unplaced = replace(wanted, after=(*wanted.after, done))
+            return replace(own, identity=replace(own.identity, unplaced=unplaced))
         case AgentDelayed() if own.identity and own.handle is None:
             return replace(own, had_to_wait=not own.identity.is_reviewer)
         case AgentPlaced(workplace) | SessionMoved(workplace) if own.identity:

@@ -16,16 +16,26 @@ from moorage.events.model.conversation import (
     Options,
     ProviderHandle,
 )
+from moorage.events.model.goal import SetGoal
 from moorage.events.model.identity import Copy, HostDefaults, Identity
-from moorage.events.model.items import Delegation
+from moorage.events.model.items import Block, Delegation
 from moorage.events.model.landing import LandingPlan
 from moorage.events.model.operation import Once, SpentOperation
 from moorage.events.model.places import AccountHome, Location
 from moorage.events.model.stream import Outage
+from moorage.events.model.tasks import Task
+
+
+class Assignment(Value, frozen=True):
+    """What a task is to do. With `is_quoted`, its text is another's word, and not the user's."""
+
+    blocks: tuple[Block, ...]
+    goal: SetGoal | None = None
+    is_quoted: bool = False
 
 
 class Create(Once, frozen=True, tag="create"):
-    """`prompt` is another agent's, for the first turn."""
+    """`prompt` is another agent's, for the first turn. With a `task`, it waits in the queue."""
 
     identity: Identity
     resume_from: ProviderHandle | None = None
@@ -37,6 +47,8 @@ class Create(Once, frozen=True, tag="create"):
     copy: Copy | None = None
     inherits: Inheritance | None = None
     land: LandingPlan | None = None
+    task: Task | None = None
+    work: Assignment | None = None
 
 
 class Ensure(Once, frozen=True, tag="ensure"):

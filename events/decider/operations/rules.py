@@ -8,6 +8,7 @@ import msgspec
 
 from moorage.events.decider.operations import show
 from moorage.events.decider.operations.types import OpenOperation
+from moorage.events.decider.queue import waiting
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.model import refusals
 from moorage.events.model import slice as slices
@@ -96,7 +97,8 @@ def _send_has_answer(draft: Draft, message_id: str) -> bool:
     message = next((m for m in state.delivery.messages if m.id == message_id), None)
     if message is None or message.unknown or message.stage not in ("waiting", "sent"):
         return True
-    if message.tool or state.process.delay:  # an agent is promised no more than that it is stored
+    # An agent is promised no more than that it is stored.
+    if message.tool or state.process.delay or waiting.waits(state):
         return True
     if message.stage == "sent":
         return False

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
-import os
 import sys
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated
 
-import msgspec
 from msgspec.structs import replace
 
 from moorage.events.model.goal import MAX_OBJECTIVE_CHARS
 from moorage.events.model.items import Block, Status, text_of
-from moorage.events.model.places import LOCAL, Label, Placement
 from moorage.events.model.session import Session
 from moorage.events.model.settings import Settings
-from moorage.ops import config, protocol
+from moorage.events.text.wording import unconfined
+from moorage.ops import config
+from moorage.ops.cli import task_options
 from moorage.ops.cli.autostart import ensure_running
 from moorage.ops.cli.commands import wait
 from moorage.ops.cli.display.plain import report, tell
@@ -28,6 +28,7 @@ from moorage.ops.cli.host_description import defaults_for
 from moorage.ops.cli.lookup import launch_env, read_message
 from moorage.ops.cli.outcome import INTERRUPTED, declined
 from moorage.ops.cli.target import Target
+from moorage.ops.cli.task_options import TaskOptions, with_sessions_found
 from moorage.ops.cli.watching import (
     EXIT_CODES,
     RECONNECT_S,
@@ -36,8 +37,7 @@ from moorage.ops.cli.watching import (
     screen_for,
     signals_as_gestures,
 )
-from moorage.ops.cli.widening import Widening
-from moorage.ops.client import Client, RefusedError, Settled
+from moorage.ops.client import Client, NewTask, RefusedError, Settled
 from moorage.ops.endpoint import data_folder
 from moorage.ops.errors import MoorageError, UsageError
 
@@ -50,105 +50,63 @@ OPEN_CHECK = "The check runs outside the sandbox, with your rights. To confine i
 @dataclass(frozen=True)
 class RunRequest:
     text: str
-    images: list[Path]
-    agent: str | None
-    cwd: Path | None
-    model: str | None
-    effort: str | None
+    options: TaskOptions
     title: str | None
     key: str | None
-    timeout_s: float | None
-    approvals: str | None
-    sandbox: str | None
     detach: bool
-    wait_for_person: bool
-    goal: bool = False
-    budget: int | None = None
-    check: str | None = None
-    worktree: bool = False
-    base: str | None = None
-    branch: str | None = None
-    setup: str | None = None
-    repo: str | None = None
-    ref: str | None = None
-    on: tuple[str, ...] = ()
-    cpus: float | None = None
-    memory_mib: int | None = None
-    widening: Widening = dataclasses.field(default_factory=Widening)
-    confine_check: bool | None = None
+
+    @property
+    def is_task(self) -> bool:
+        """Whether it needs the queue, even on a host that has no limit."""
+        own = self.options
+        is_timed = self.detach and own.timeout is not None
+        return bool(own.after or own.priority is not None or own.land or is_timed)
+
+
+Start = Callable[[Client, asyncio.Queue[Gesture]], Coroutine[None, None, Session | int]]
 
 
 def run(target: Target, request: RunRequest) -> int:
-    message = read_message(target, request.text, request.images)
-    wait.check_timeout(request.timeout_s)
-    if request.goal and (
-        request.images or len(text_of(tuple(message)).strip()) > MAX_OBJECTIVE_CHARS
-    ):
+    options = request.options
+    message = read_message(target, request.text, [*map(Path, options.image)])
+    wait.check_timeout(options.timeout)
+    text = text_of(tuple(message))
+    is_too_much = options.image or len(text.strip()) > MAX_OBJECTIVE_CHARS
+    if options.is_goal and is_too_much and not request.is_task:
         advice = "Put the rest in a file, and name that."
         raise UsageError(f"A goal has no images, and {MAX_OBJECTIVE_CHARS:,} characters. {advice}")
-    if request.detach and request.timeout_s is not None:
-        raise UsageError(
-            "--timeout needs `run` to stay. With --detach, use `moorage wait --timeout`."
-        )
-    request, folder = _with_source_checked(request), data_folder(target.data)
     own = defaults_for(target)
-    is_here = not own.has_cluster or LOCAL in request.on
-    mode = (
-        request.sandbox or own.default_sandbox or ("workspace-write" if request.widening else None)
-    )
+    request = dataclasses.replace(request, options=task_options.checked(options, target, own))
     settings = replace(
-        config.session_settings(request.approvals or own.default_approvals, mode),
-        headless=not (has_terminal() or request.detach or request.wait_for_person),
-        confine_checks=request.confine_check,
+        config.session_settings(options.approvals or own.default_approvals, None),
+        headless=not (has_terminal() or request.detach or options.wait_for_person),
+        confine_checks=options.confine_check,
     )
-    if request.widening:
-        settings = replace(
-            settings, sandbox=request.widening.of(settings.sandbox, target, is_here=is_here)
-        )
+    if sandbox := task_options.sandbox_of(options, target, own):
+        settings = replace(settings, sandbox=sandbox)
+    start: Start = partial(
+        _start, target, request, message, options.agent or own.default_agent, settings
+    )
+    if request.is_task:
+        task = task_options.as_task(options, target, own)
+        task = replace(task, text=text, title=request.title, headless=settings.headless)
     if not target.url:
-        if is_here and request.cwd and not request.cwd.expanduser().is_dir():
-            raise MoorageError(
-                f"There is no directory {request.cwd}. Create it, or choose another --cwd."
-            )
-        ensure_running(folder)
-    if request.check and request.confine_check is None and not own.confines_checks:
+        ensure_running(data_folder(target.data))
+    if request.is_task:
+        start = partial(_add, target, with_sessions_found(target, [task])[0], request.key)
+    if options.check and options.confine_check is None and not own.confines_checks:
         tell(OPEN_CHECK)
-    return asyncio.run(_run(target, request, message, request.agent or own.default_agent, settings))
+    return asyncio.run(_run(target, request, start, settings))
 
 
-def _with_source_checked(request: RunRequest) -> RunRequest:
-    try:
-        msgspec.convert(request.on, Annotated[tuple[Label, ...], msgspec.Meta(max_length=16)])
-    except msgspec.ValidationError as error:
-        raise UsageError(
-            "--on takes a node's name, LABEL or LABEL=VALUE, up to 16 times."
-        ) from error
-    if request.repo is None:
-        if request.ref is not None:
-            raise UsageError("--ref needs --repo.")
-        return request
-    if request.base or request.branch:
-        raise UsageError("--base and --branch are for a worktree. With --repo, use --ref.")
-    if request.cwd or request.worktree:
-        raise UsageError("--repo makes a directory of its own, so it takes no --cwd or --worktree.")
-    repo = os.path.abspath(request.repo) if os.path.exists(request.repo) else request.repo
-    try:
-        protocol.Repository(repo, request.ref)
-    except ValueError as error:
-        raise UsageError(f"{str(error)[0].upper()}{str(error)[1:]}.") from error
-    return dataclasses.replace(request, repo=repo)
-
-
-async def _run(
-    target: Target, request: RunRequest, message: list[Block], agent: str, settings: Settings
-) -> int:
+async def _run(target: Target, request: RunRequest, start: Start, settings: Settings) -> int:
     gestures = signals_as_gestures(("interrupt", "terminate", "detach"))
-    if request.timeout_s is not None:
-        asyncio.get_running_loop().call_later(request.timeout_s, gestures.put_nowait, "timeout")
-    async with Client(target.data, url=target.url, reconnect_seconds=RECONNECT_S) as client:
-        starting = asyncio.create_task(
-            _start(client, target, request, message, agent, settings, gestures)
+    if request.options.timeout is not None and not request.is_task:  # the host times a task
+        asyncio.get_running_loop().call_later(
+            request.options.timeout, gestures.put_nowait, "timeout"
         )
+    async with Client(target.data, url=target.url, reconnect_seconds=RECONNECT_S) as client:
+        starting = asyncio.create_task(start(client, gestures))
         # The first signal lets the start finish, so that it can be undone. A second does not wait.
         while not (await asyncio.wait([starting], timeout=0.1))[0]:
             if gestures.qsize() > 1:
@@ -194,46 +152,54 @@ async def _called_off(client: Client, session_id: str) -> bool:
     return True
 
 
+async def _add(
+    target: Target, task: NewTask, key: str | None, client: Client, _: asyncio.Queue[Gesture]
+) -> Session:
+    added = await client.add_tasks([task], key=key and f"run:{key}"[:256], env=launch_env(target))
+    for warning in added.warnings:
+        tell(warning)
+    return await client.describe(added.tasks[0].session_id or "")
+
+
 async def _start(
-    client: Client,
     target: Target,
     request: RunRequest,
     message: list[Block],
     agent: str,
     settings: Settings,
+    client: Client,
     gestures: asyncio.Queue[Gesture],
 ) -> Session | int:
     """The session with its first message stored, or the exit code if it was called off."""
-    env, key = launch_env(target), request.key
-    placement = Placement(request.on, request.cpus, request.memory_mib)
+    env, key, options = launch_env(target), request.key, request.options
     session = await client.create(
-        (request.cwd or Path()).expanduser(),
+        options.directory,
         agent=agent,
         settings=settings,
         key=key,
         env=env,
-        worktree=request.worktree,
-        base=request.base,
-        branch=request.branch,
-        setup=request.setup,
-        repo=request.repo,
-        ref=request.ref,
-        placement=None if placement == Placement() else placement,
+        worktree=options.has_worktree,
+        base=options.base,
+        branch=options.branch,
+        setup=options.setup,
+        repo=options.repo,
+        ref=options.ref,
+        placement=options.placement,
     )
     if not session.preview and (where := _whereabouts(session, is_followed=not request.detach)):
         tell(where)
     session_id, is_new = session.session_id, not session.preview
     if session.settings.sandbox.mode != settings.sandbox.mode:
-        tell(unconfined(session))
+        tell(unconfined(session.agent, session.settings))
     elif settings.approvals_reviewer != "user" and settings.sandbox.mode == "danger-full-access":
         tell(
             f"With full access, the Guardian sees only what {agent} still asks about, if anything."
         )
     try:
-        if is_new and request.model:
-            await client.set_option(session_id, "model", request.model)
-        if is_new and request.effort:
-            await client.set_option(session_id, "effort", request.effort)
+        if is_new and options.model:
+            await client.set_option(session_id, "model", options.model)
+        if is_new and options.effort:
+            await client.set_option(session_id, "effort", options.effort)
         if is_new and request.title:
             await client.rename(session_id, request.title)
         if is_new and not gestures.empty():
@@ -241,11 +207,11 @@ async def _start(
                 await client.delete(session_id)
                 return EXIT_CODES[str(gesture)]
             gestures.put_nowait(gesture)
-        if request.goal:
+        if options.is_goal:
             if is_new:
                 objective = text_of(tuple(message))
                 await client.set_goal(
-                    session_id, objective, budget=request.budget, check=request.check, env=env
+                    session_id, objective, budget=options.budget, check=options.check, env=env
                 )
             return await client.describe(session_id)
         sending = asyncio.create_task(client.send(session_id, message, key=key, env=env))
@@ -265,6 +231,8 @@ async def _start(
 
 
 def _whereabouts(session: Session, *, is_followed: bool) -> str | None:
+    if session.task:  # it has no directory until it starts
+        return None
     node = f" on node {session.node}" if session.node else ""
     delay = session.status.waiting_for
     waits = f"Waiting for {delay.text}." if delay and not is_followed else None  # or it is shown
@@ -275,10 +243,3 @@ def _whereabouts(session: Session, *, is_followed: bool) -> str | None:
         start = tree.base or "the last commit"
         where = f"Working in {tree.path}{node}, on the branch {tree.branch}, from {start}."
     return "\n".join(filter(None, (where, waits)))
-
-
-def unconfined(session: Session) -> str:
-    asks = session.settings.approval_policy != "never"
-    how = "what it is allowed, or does not ask about, runs" if asks else "its commands run unasked,"
-    way = "To confine it: --sandbox workspace-write"
-    return f"{session.agent} has no sandbox here: {how} with your full rights. {way}"

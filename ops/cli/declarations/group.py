@@ -23,9 +23,18 @@ class Group:
         self.typer = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
 
     def command(
-        self, name: str | None = None, *, url: bool = True, json: bool = True
+        self,
+        name: str | None = None,
+        *,
+        url: bool = True,
+        json: bool = True,
+        shared: Callable[..., object] | None = None,
     ) -> Callable[[Declaration], None]:
-        """`target` stands for --data, --url and --json. What it returns is the exit code."""
+        """`target` stands for --data, --url and --json. What it returns is the exit code.
+
+        The options of `shared` are added too, and what that makes of them is the next argument.
+        """
+        more = [*inspect.signature(shared, eval_str=True).parameters.values()] if shared else []
         common = [_option("data", Data, None)]
         common += [_option("url", Url, None)] * url + [_option("json", Json, False)] * json
 
@@ -33,9 +42,13 @@ class Group:
             @functools.wraps(declaration)
             def run(**given: Any) -> None:
                 target = Target(given.pop("data"), given.pop("url", None), given.pop("json", False))
-                raise typer.Exit(declaration(target, **given) or 0)
+                made = (
+                    [shared(**{each.name: given.pop(each.name) for each in more})] if shared else []
+                )
+                raise typer.Exit(declaration(target, *made, **given) or 0)
 
             _, *own = inspect.signature(declaration, eval_str=True).parameters.values()
+            own = [*own[1:], *more] if shared else own
             run.__annotations__ = {each.name: each.annotation for each in (*own, *common)}
             vars(run)["__signature__"] = inspect.Signature([*own, *common])
             self.typer.command(name)(run)

@@ -14,27 +14,40 @@ from moorage.events.model.base import Nothing
 from moorage.events.model.identity import Identity
 from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.tasks import Task
 from moorage.ops import protocol
 from moorage.ops.gateway import access, creation
 from moorage.ops.gateway.commands import command, do, until_closed
 from moorage.ops.gateway.handler import Call, Handler
 from moorage.ops.gateway.mutations import earlier, mutation, mutation_by, planned
-from moorage.storage import queries
+from moorage.storage import queries, slots
 
 
 async def create(
     call: Call, key: str, operation: Operation, params: protocol.CreateParams
 ) -> Reply:
-    config, given = call.services.config, call.as_sent.get("settings", ())
-    identity = await asyncio.to_thread(creation.identify, params, config, call.runtime, given)
+    identity, task = await asyncio.to_thread(_identify, call, params)
     if isinstance(identity, Identity):
         await access.check_new(call, identity)
-        made = Create(operation, identity, creation.handle_of(params))
+        made = Create(operation, identity, creation.handle_of(params), task=task)
         return await do(call, key, made, params.launch_env)
     # The ledger and the session are checked ahead of the method's own rules.
     with call.runtime.store.read() as txn:
         taken = queries.find(txn, key) and Refusal(refusals.CONFLICT, "That session exists.")
     return earlier(call, key, operation) or taken or identity
+
+
+def _identify(call: Call, params: protocol.CreateParams) -> tuple[Identity | Refusal, Task | None]:
+    """Under a limit or a pause, a new conversation gets no agent until it has work and a slot."""
+    given = (params, call.services.config, call.runtime, call.as_sent.get("settings", ()))
+    is_plain = not (params.location or params.account_home or creation.handle_of(params))
+    with call.runtime.store.read() as txn:
+        is_paused = slots.is_paused(txn)
+    is_rationed = is_paused or call.runtime.settings().limits.is_set
+    if not (is_plain and is_rationed) or params.settings.ephemeral:
+        return creation.identify(*given), None
+    found = creation.queued(*given)
+    return found if isinstance(found, Refusal) else found[1], Task()
 
 
 def need_to_create(call: Call, params: protocol.CreateParams) -> Need | None:

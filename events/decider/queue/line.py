@@ -1,0 +1,77 @@
+"""The order of the queue, and who may start.
+
+Sessions that the same limits apply to stand in one lane. Only the head of each lane is ever looked
+at, so one that cannot start holds up no other lane, and a long queue costs no more.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from moorage.events.model import envelope
+from moorage.events.model.session import Session
+from moorage.events.model.tasks import MAX_PRIORITY, Batch, Limits, Standing
+
+LANE_CHARS = 12
+
+
+class Claim(NamedTuple):
+    """What a session's work counts against. `key` is its address."""
+
+    key: str
+    agent: str
+    batch: Batch | None
+
+
+class Room(NamedTuple):
+    limits: Limits
+    is_paused: bool
+    working: Mapping[str, Claim]  # the roots of the sessions at work, by key
+
+
+def claim_of(session: Session) -> Claim:
+    return Claim(
+        session.session_id.lower(), session.agent, session.task.batch if session.task else None
+    )
+
+
+def lane(agent: str, batch: Batch | None) -> str:
+    return envelope.digest([agent, batch and batch.id, batch and batch.parallel])[:LANE_CHARS]
+
+
+def rank(priority: int, created_at: int) -> str:
+    """Sorts by priority, then by age. The index puts those of one moment in the order stored."""
+    return f"{MAX_PRIORITY - priority:07}{created_at:015}"
+
+
+def in_the_way(room: Room, claim: Claim) -> str | None:
+    """What keeps it from starting, in words that complete "Waiting for"."""
+    if claim.key in room.working:  # its thread is at work, and may be waiting for it
+        return None
+    if room.is_paused:
+        return "the queue to be resumed"
+    others, batch = room.working.values(), claim.batch
+    if _is_reached(room.limits.total, others):
+        return f"a slot (max_running_sessions is {room.limits.total})"
+    limit = room.limits.by_agent.get(claim.agent)
+    if _is_reached(limit, (each for each in others if each.agent == claim.agent)):
+        return f"a slot (max_running of {claim.agent} is {limit})"
+    same = (each for each in others if each.batch and batch and each.batch.id == batch.id)
+    if batch and _is_reached(batch.parallel, same):
+        return f"a slot (its batch runs {batch.parallel} at a time)"
+    return None
+
+
+def _is_reached(limit: int | None, working: Iterable[Claim]) -> bool:
+    return limit is not None and sum(1 for _ in working) >= limit
+
+
+def trouble_of(standing: Standing | None) -> str | None:
+    """Why those that come after it cannot expect to start, in words that complete "which"."""
+    if standing is None:
+        return "was deleted"
+    if standing.is_done or standing.outcome in ("running", "waiting"):
+        return "is held up itself" if standing.is_held_up else None
+    words = {"failed": "failed", "cancelled": "was cancelled", "needsPerson": "needs a person"}
+    return words.get(standing.outcome, "has not landed yet")

@@ -1,0 +1,181 @@
+"""The options of `run`, as flags or a backlog in TOML give them, and their task."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from moorage.events.model.goal import Budget
+from moorage.events.model.items import ImageBlock
+from moorage.events.model.landing import LandingPlan
+from moorage.events.model.places import LOCAL, Cpus, Label, Mebibytes, Placement
+from moorage.events.model.projects import ShellCommand
+from moorage.events.model.settings import Sandbox
+from moorage.ops import config, protocol
+from moorage.ops.cli.lookup import find_session, reading
+from moorage.ops.cli.target import Target
+from moorage.ops.cli.widening import Widening
+from moorage.ops.errors import MoorageError, UsageError
+from moorage.ops.protocol import HostDescription, Revision
+from moorage.ops.protocol.queue import NewTask, Priority
+
+Text = Annotated[str, msgspec.Meta(min_length=1, max_length=256)]
+
+
+class TaskOptions(msgspec.Struct, frozen=True, omit_defaults=True):
+    agent: Text | None = None
+    cwd: str | None = None
+    model: Text | None = None
+    effort: Text | None = None
+    image: tuple[str, ...] = ()
+    timeout: Annotated[float, msgspec.Meta(ge=0, le=10**9)] | None = None
+    approvals: Literal["ask", "guardian", "never"] | None = None
+    sandbox: Literal["read-only", "workspace-write", "full-access"] | None = None
+    network: bool = False
+    allow_host: tuple[str, ...] = ()
+    writable: tuple[str, ...] = ()
+    goal: bool = False
+    budget: Budget | None = None
+    check: Annotated[str, msgspec.Meta(max_length=4096)] | None = None
+    confine_check: bool | None = None
+    worktree: bool = False
+    base: Revision | None = None
+    branch: Revision | None = None
+    setup: ShellCommand | None = None
+    repo: str | None = None
+    ref: str | None = None
+    on: tuple[str, ...] = ()
+    cpus: Cpus | None = None
+    memory: Mebibytes | None = None
+    after: tuple[str, ...] = ()
+    priority: Priority | None = None
+    land: Literal["merge", "pr"] | None = None
+    into: Revision | None = None
+    squash: bool = False
+    wait_for_person: bool = False
+
+    @property
+    def is_goal(self) -> bool:
+        return bool(self.goal or self.budget or self.check or self.land)
+
+    @property
+    def has_worktree(self) -> bool:
+        return bool(self.worktree or self.base or self.branch)
+
+    @property
+    def directory(self) -> Path:
+        return Path(self.cwd or "").expanduser()
+
+    @property
+    def placement(self) -> Placement | None:
+        wanted = Placement(self.on, self.cpus, self.memory)
+        return None if wanted == Placement() else wanted
+
+    def is_here(self, host: HostDescription) -> bool:
+        return not host.has_cluster or LOCAL in self.on
+
+
+def from_flags(given: Mapping[str, Any]) -> TaskOptions:
+    """Each flag has been checked by itself."""
+
+    def plain(value: object) -> object:
+        if isinstance(value, list | tuple):
+            return tuple(map(plain, value))
+        return str(value) if isinstance(value, str | Path) else value
+
+    return TaskOptions(**{name: plain(value) for name, value in given.items()})  # type: ignore[arg-type]
+
+
+def given_in(options: TaskOptions) -> dict[str, Any]:
+    usual = asdict(TaskOptions())
+    return {name: value for name, value in asdict(options).items() if value != usual[name]}
+
+
+def checked(options: TaskOptions, target: Target, host: HostDescription) -> TaskOptions:
+    """Refuses what does not go together, and makes a local repository's path whole."""
+    try:
+        msgspec.convert(options.on, Annotated[tuple[Label, ...], msgspec.Meta(max_length=16)])
+    except msgspec.ValidationError as error:
+        raise UsageError(
+            "--on takes a node's name, LABEL or LABEL=VALUE, up to 16 times."
+        ) from error
+    if (options.into or options.squash) and not options.land:
+        raise UsageError("--into and --squash need --land merge or --land pr.")
+    if options.repo is None:
+        if options.ref is not None:
+            raise UsageError("--ref needs --repo.")
+        if options.is_here(host) and not (target.url or options.directory.is_dir()):
+            raise MoorageError(
+                f"There is no directory {options.cwd}. Create it, or choose another --cwd."
+            )
+        return options
+    if options.base or options.branch:
+        raise UsageError("--base and --branch are for a worktree. With --repo, use --ref.")
+    if options.cwd or options.worktree:
+        raise UsageError("--repo makes a directory of its own, so it takes no --cwd or --worktree.")
+    repo = os.path.abspath(options.repo) if os.path.exists(options.repo) else options.repo
+    try:
+        protocol.Repository(repo, options.ref)
+    except ValueError as error:
+        raise UsageError(f"{str(error)[0].upper()}{str(error)[1:]}.") from error
+    return replace(options, repo=repo)
+
+
+def sandbox_of(options: TaskOptions, target: Target, host: HostDescription) -> Sandbox | None:
+    """None leaves it to the host, since not every agent has one."""
+    widening = Widening(options.network, options.allow_host, tuple(map(Path, options.writable)))
+    mode = options.sandbox or host.default_sandbox or ("workspace-write" if widening else None)
+    if mode is None:
+        return None
+    return widening.of(Sandbox(config.SANDBOX_MODES[mode]), target, is_here=options.is_here(host))
+
+
+def as_task(options: TaskOptions, target: Target, host: HostDescription) -> NewTask:
+    """With a stand-in for its text, and with `after` as it was typed."""
+    options = checked(options, target, host)
+    if missing := next((p for p in options.image if not (target.url or os.path.isfile(p))), None):
+        raise UsageError(f"There is no image {missing}.")
+    plan = LandingPlan(options.land, options.into, None, options.squash) if options.land else None
+    return NewTask(
+        "-",
+        cwd=None if options.repo else os.path.abspath(options.directory),
+        images=tuple(ImageBlock(os.path.abspath(each)) for each in options.image),
+        after=options.after,
+        priority=options.priority or 0,
+        timeout_seconds=options.timeout,
+        agent=options.agent,
+        model=options.model,
+        effort=options.effort,
+        approvals=options.approvals,
+        headless=False if options.wait_for_person else None,
+        sandbox=sandbox_of(options, target, host),
+        confine_check=options.confine_check,
+        goal=options.goal,
+        budget=options.budget,
+        check=options.check or None,
+        land=plan,
+        worktree=options.worktree,
+        base=options.base,
+        branch=options.branch,
+        setup=options.setup,
+        repository=protocol.Repository(options.repo, options.ref) if options.repo else None,
+        placement=options.placement,
+    )
+
+
+def with_sessions_found(target: Target, tasks: Sequence[NewTask]) -> list[NewTask]:
+    """Whatever in `after` is no name of these tasks stands for a session, by any of its names."""
+    names = {task.name for task in tasks}
+    outside = dict.fromkeys(each for task in tasks for each in task.after if each not in names)
+    if not outside:
+        return list(tasks)
+    with reading(target) as source:
+        ids = {name: find_session(source, name).session_id for name in outside}
+    return [
+        replace(task, after=tuple(ids.get(each, each) for each in task.after)) for task in tasks
+    ]

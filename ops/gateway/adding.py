@@ -1,0 +1,177 @@
+"""Turning a request's tasks into sessions, all in one transaction."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from moorage.actors.machine.repositories import repository_of
+from moorage.events.decider.lifecycle.types import Create
+from moorage.events.decider.queue import assigning
+from moorage.events.model import envelope
+from moorage.events.model.landing import LandingPlan
+from moorage.events.model.operation import hosts_operation
+from moorage.events.model.session import Session
+from moorage.events.model.tasks import Batch, Task
+from moorage.events.text.cutting import clip, one_line
+from moorage.ops.gateway import access, creation, task_homes
+from moorage.ops.gateway.handler import Call
+from moorage.ops.gateway.task_homes import Home
+from moorage.ops.protocol.queue import AddedTask, AddedTasks, AddTasksParams, NewTask
+from moorage.storage import queries, tasks
+
+DEFAULT_PARALLEL = 4
+NAME_CHARS = 80
+
+
+def add(call: Call, params: AddTasksParams) -> AddedTasks:
+    """It blocks, and raises LaunchError or ValueError."""
+    _check_names(params.tasks)
+    homes = _homes(call, params)
+    batch = _batch(call, params)
+    keys = [_key(params, batch, place, task) for place, task in enumerate(params.tasks)]
+    with call.services.adding:
+        known = _known(call, params, keys)
+        ids = {key: known[key].session_id if key in known else str(uuid.uuid4()) for key in keys}
+        by_name = {task.name: ids[key] for task, key in zip(params.tasks, keys, strict=True)}
+        outside = _sessions_named(call, params.tasks, by_name)
+        firsts: dict[str, int] = {}
+        for place, key in enumerate(keys):
+            firsts.setdefault(key, place)
+
+        def creations() -> Iterator[Create]:
+            for key, place in firsts.items():
+                if key not in known:
+                    task = params.tasks[place]
+                    after = (by_name.get(each) or outside[each] for each in task.after)
+                    own = Task(key, params.request_id, task.name, batch, task.priority)
+                    own = replace(own, after=tuple(dict.fromkeys(each.lower() for each in after)))
+                    yield _creation(call, ids[key], task, own, homes[place])
+
+        if not params.dry_run:
+            call.services.store_tasks(creations(), params.launch_env)
+    listed = []
+    for key, place in firsts.items():
+        task, before = params.tasks[place], known.get(key)
+        is_added = before is None or (
+            before.task is not None and before.task.request == params.request_id
+        )
+        name = task.name or clip(one_line(task.text[: 8 * NAME_CHARS]), NAME_CHARS)
+        listed.append(
+            AddedTask(None if params.dry_run and not before else ids[key], name, is_added)
+        )
+    warnings = [*dict.fromkeys(each for home in homes for each in home.warnings)]
+    if twice := len(keys) - len(firsts):
+        warnings.append(f"Tasks that only repeat an earlier one's text are left out: {twice}.")
+    unstored = _unstored(call, params.launch_env, homes)
+    return AddedTasks(tuple(listed), tuple(warnings), unstored, batch.parallel if batch else None)
+
+
+def _check_names(given: Sequence[NewTask]) -> None:
+    counts = Counter(task.name for task in given if task.name)
+    if twice := next((name for name, count in counts.items() if count > 1), None):
+        raise ValueError(f"Two tasks have the name {twice!r}. Rename one.")
+    if cycle := assigning.cycle_in({task.name: task.after for task in given if task.name}):
+        raise ValueError(f"These tasks wait for each other: {clip(' after '.join(cycle), 500)}.")
+
+
+def _homes(call: Call, params: AddTasksParams) -> list[Home]:
+    config, is_unattended = call.services.current_config(), params.backlog is not None
+    found: dict[NewTask, Home] = {}
+    shapes = [task_homes.what_shapes_its_home(task) for task in params.tasks]
+    for shape in dict.fromkeys(shapes):
+        found[shape] = task_homes.home_of(
+            call.runtime, config, shape, params.launch_env, is_unattended=is_unattended
+        )
+        if call.holder.is_limited:
+            access.check_identity(call, found[shape].identity, shape.check)
+    return [found[shape] for shape in shapes]
+
+
+def _repository(task: NewTask) -> str:
+    if task.repository:
+        return task.repository.url
+    return repository_of(Path(os.path.realpath(task.cwd or "/")))
+
+
+def _batch(call: Call, params: AddTasksParams) -> Batch | None:
+    if (backlog := params.backlog) is None:
+        return None
+    has_limit = call.runtime.settings().limits.total is not None
+    parallel = backlog.parallel or (None if has_limit else DEFAULT_PARALLEL)
+    own_id = envelope.digest([_repository(params.tasks[0]), backlog.file])[:16]
+    return Batch(own_id, "stdin" if backlog.file == "-" else Path(backlog.file).name, parallel)
+
+
+def _key(params: AddTasksParams, batch: Batch | None, place: int, task: NewTask) -> str:
+    if batch is None:
+        return envelope.digest([params.request_id, place])[:32]
+    return envelope.digest([batch.id, task.name, None if task.name else task.text.strip()])[:32]
+
+
+def _known(call: Call, params: AddTasksParams, keys: Sequence[str]) -> dict[str, Session]:
+    again = params.backlog is not None and params.backlog.again
+
+    def stands(session: Session) -> bool:
+        own = session.task
+        if own is None or not again or own.request == params.request_id:
+            return True
+        return not (own.standing.is_done or own.standing.outcome in ("failed", "cancelled"))
+
+    with call.runtime.store.read() as txn:
+        found = ((key, tasks.latest_with_key(txn, key)) for key in keys)
+        return {key: session for key, session in found if session and stands(session)}
+
+
+def _sessions_named(
+    call: Call, given: Sequence[NewTask], by_name: Mapping[str | None, str]
+) -> dict[str, str]:
+    found = {}
+    with call.runtime.store.read() as txn:
+        for name in {each for task in given for each in task.after if each not in by_name}:
+            if (row := queries.find(txn, name)) is None:
+                raise ValueError(f"`after` names {name!r}, which is no task here and no session.")
+            found[name] = row.summary.session.session_id
+    return found
+
+
+def _creation(call: Call, session_id: str, given: NewTask, task: Task, home: Home) -> Create:
+    identity = replace(home.identity, session_id=session_id, epoch=creation.new_epoch())
+    if identity.setup:
+        identity = replace(identity, setup=replace(identity.setup, session_id=session_id))
+    is_goal = bool(given.goal or given.land or given.check or given.budget)
+    work = assigning.assignment(
+        given.text,
+        given.images,
+        given.issue,
+        is_goal=is_goal,
+        budget=given.budget,
+        check=given.check,
+    )
+    land: LandingPlan | None = given.land
+    if land and given.issue:
+        land = replace(land, closes=given.issue)
+    # Under another name, so that a long backlog does not use up the client's operations for a day.
+    client_id = f"{call.client_id} (batch)" if task.batch else call.client_id
+    operation = hosts_operation(client_id, call.runtime.now_ms(), session_id)
+    return Create(
+        replace(operation, is_keyed=call.sender is not None),
+        identity,
+        title=given.title or given.name,
+        model=given.model,
+        effort=given.effort,
+        land=land,
+        task=replace(task, timeout_seconds=given.timeout_seconds),
+        work=work,
+    )
+
+
+def _unstored(call: Call, env: Mapping[str, str] | None, homes: Sequence[Home]) -> tuple[str, ...]:
+    agents = {home.identity.agent for home in homes if not home.identity.placement}
+    launcher = call.runtime.launcher
+    return tuple(sorted({name for each in agents for name in launcher.only_given(each, env or {})}))
