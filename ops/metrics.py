@@ -406,4 +406,5 @@ class _Statuses:
                 session = row.summary.session
                 status = "archived" if session.archived else STATUSES[session.status.type]
                 goal = session.goal.status if session.goal and not session.archived else ""
-                self._sessions[key] = (status, goal, session.pending_input)
+                is_queued = session.task is not None and session.task.waiting_since is not None
+                self._sessions[key] = (status, goal, 0 if is_queued else session.pending_input)

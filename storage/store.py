@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -37,23 +38,25 @@ class Store:
     ) -> None:
         self.path = path
         self._readers = 0
+        self._is_closed = False
         self._writing = threading.Lock()
         self._no_readers = threading.Condition()
         self._handles: dict[str, Any] = {}
         data = path / DATA_FILE
         if data.exists() and data.stat().st_size == 0:
             raise DamagedError(f"The store {data} is empty. {RESTORE_ADVICE}")
+        self._open = partial(
+            lmdb.open,
+            str(path),
+            max_dbs=64,
+            max_readers=MAX_READERS,
+            readonly=readonly,
+            create=not readonly,
+            sync=sync,
+            mode=0o700,
+        )
         try:
-            self._env = lmdb.open(
-                str(path),
-                map_size=map_bytes,
-                max_dbs=64,
-                max_readers=MAX_READERS,
-                readonly=readonly,
-                create=not readonly,
-                sync=sync,
-                mode=0o700,
-            )
+            self._env = self._open(map_size=map_bytes)
         except (lmdb.Error, OSError) as error:
             garbled = isinstance(error, lmdb.InvalidError | lmdb.CorruptedError)
             advice = RESTORE_ADVICE if garbled else ""
@@ -129,6 +132,7 @@ class Store:
     def close(self) -> None:
         with self._no_readers:
             self._no_readers.wait_for(lambda: self._readers == 0)
+            self._is_closed = True
             self._env.close()
 
     @contextmanager
@@ -182,8 +186,22 @@ class Store:
             if self._readers == 0:
                 self._env.set_mapsize(0)
 
+    def release_buffers(self) -> bool:
+        """LMDB keeps the buffers of its largest transaction until it is closed.
+
+        False if it has skipped its turn, as `release_pages` does.
+        """
+        with self._writing, self._no_readers:
+            if is_free := self._readers == 0 and not self._is_closed:
+                map_bytes = self._env.info()["map_size"]
+                self._env.close()
+                self._env = self._open(map_size=map_bytes)
+                for name in self._handles:
+                    self._handles[name] = self._env.open_db(name.encode(), create=False)
+            return is_free
+
     def forget_dead_readers(self) -> None:
-        with suppress(lmdb.Error):
+        with self._writing, suppress(lmdb.Error):
             self._env.reader_check()
 
 

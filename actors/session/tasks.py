@@ -26,6 +26,7 @@ def store_tasks(
 ) -> None:
     """Their ids are new, so no actor has them. It blocks, and raises LaunchError or WriteError."""
     now_ms, defaults = runtime.now_ms(), runtime.settings().host_defaults
+    creations = list(creations)
     changes = [_decided(replace(each, defaults=defaults), now_ms) for each in creations]
     if full := why_full(runtime.store.path):
         raise WriteError(f"The store cannot be written. {full}")
@@ -36,7 +37,7 @@ def store_tasks(
             assert isinstance(written, Loaded), "nothing objects to a new id"
 
     # Before they are stored, since the first may start at once.
-    here = [each.state.identity for each in changes if not each.state.identity.placement]
+    here = [each.identity for each in creations if not each.identity.placement]
     if launch_env is not None:
         runtime.launcher.remember_for_tasks((each.session_id for each in here), launch_env)
     runtime.store.write(write)

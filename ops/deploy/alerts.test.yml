@@ -141,3 +141,23 @@ tests:
         eval_time: 11m
         exp_samples: [{value: 0}]
       - {expr: *nodelost , eval_time: 13m, exp_samples: [{value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'moorage_queue_paused{by="person"}', values: '1x5 0x15'}
+      - {series: 'moorage_queue_paused{by="host"}', values: '0x9 1x10'}
+    promql_expr_test:
+      - expr: &queuepaused 'count(ALERTS{alertname="MoorageQueuePaused",alertstate="firing"}) or vector(0)'
+        eval_time: 4m
+        exp_samples: [{value: 0}]
+      - {expr: *queuepaused , eval_time: 11m, exp_samples: [{value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'moorage_landing_changes_total{state="landed"}', values: '0+1x20'}
+      - {series: 'moorage_landing_changes_total{state="held"}', values: '0x9 1x10'}
+    promql_expr_test:
+      - expr: &landingstuck 'count(ALERTS{alertname="MoorageLandingStuck",alertstate="firing"}) or vector(0)'
+        eval_time: 9m
+        exp_samples: [{value: 0}]
+      - {expr: *landingstuck , eval_time: 11m, exp_samples: [{value: 1}]}

@@ -135,3 +135,22 @@ groups:
           description: >-
             `moorage nodes` says which. Start Ray there again, under the same node name. The turns
             go on if that happens within `lost_after_seconds`.
+
+      - alert: MoorageQueuePaused
+        expr: moorage_queue_paused{by="host"} == 1
+        labels: {severity: page}
+        annotations:
+          summary: Three tasks in a row failed alike, so nothing new starts.
+          description: >-
+            `moorage queue` gives the cause, such as a login that has run out. Mend it, run
+            `moorage queue resume`, and put the failed tasks back with `moorage retry`.
+
+      - alert: MoorageLandingStuck
+        expr: >-
+          sum without (state) (increase(moorage_landing_changes_total{state=~"held|needs_person"}[15m])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: A task's work cannot land without a person.
+          description: >-
+            `moorage report` has the reason and the command to go on. If the target branch fails
+            its own check, or local changes are in the way, every landing on it waits.

@@ -52,6 +52,7 @@ class Connection:
                     self._spawn(self._answer(request)).add_done_callback(
                         lambda _: self._room.release()
                     )
+                    del request  # or a large one would be kept until the next
         finally:
             self._services.on_revoke.remove(self._on_revoke)
             for task in (*self._tasks, *self.subscriptions.tasks):

@@ -9,6 +9,7 @@ from pathlib import Path
 from moorage.actors.runtime.mail import mail_of
 from moorage.events.decider.imports.types import PastImported
 from moorage.events.decider.injected_items.types import ItemsRecorded
+from moorage.events.decider.lifecycle.types import Create
 from moorage.events.decider.schema import Commit
 from moorage.ops.gateway.offloading import WORK_TIMEOUT_S
 from moorage.ops.workers import Worker, WorkerError
@@ -33,7 +34,8 @@ class Indexer:
 
     def hear(self, commit: Commit) -> None:
         """From any thread. The count need not be exact."""
-        if is_only_streaming(commit):
+        # A backlog is not worth a worker while it only waits.
+        if is_only_streaming(commit) or (isinstance(commit.input, Create) and commit.input.task):
             return
         self._unindexed += sum(
             len(each.entries) if isinstance(each, PastImported | ItemsRecorded) else 1

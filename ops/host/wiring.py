@@ -17,6 +17,7 @@ from moorage.actors.session.tasks import store_tasks
 from moorage.actors.wiring import Actors
 from moorage.events.model.stream import Outage
 from moorage.ops import config as configuration
+from moorage.ops.backlog_metrics import BacklogMetrics
 from moorage.ops.cluster.overview import Gauges
 from moorage.ops.cluster.placer import Cluster
 from moorage.ops.cluster.reconciler import Reconciler
@@ -56,12 +57,14 @@ class Host:
         hub, cluster = Hub(loop), Cluster(config)
         site = settings.site(dict(os.environ), folder.runs)
         metrics = Metrics(store, configuration.agents(config), config.stall_seconds)
+        backlog_metrics = BacklogMetrics(store, metrics.registry)
         reader = Worker("moorage.ops.console.reading")
         indexer = Indexer(reader, folder.path)
 
         def publish(key: str, change: Change) -> None:
             assert change.commit is not None
             metrics.committed(key, change)
+            backlog_metrics.committed(change)
             identity = change.state.identity
             if config.guardian.recorded_items and identity.is_reviewer and _serves(change):
                 hub.relay(streams.reviewer_frames(runtime, change))

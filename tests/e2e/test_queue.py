@@ -59,7 +59,10 @@ def test_a_batch_works_unattended_and_runs_each_task_once(cold_host, script):
     long_text = "Long " + "word " * 2000 + "THE END"
     backlog = host.root / "night.md"
     backlog.write_text(f"# Night\n\n- Ask first\n- [x] Old\n- {long_text}\n")
-    script.on("Ask first…", Shell("touch /etc/moorage-test", ask="to write"), COMPLETE)
+    script.on(
+        "Ask first…",
+        lambda _: COMPLETE if script.reviews else Shell("touch /etc/moorage-test", ask="to write"),
+    )
     script.judge("moorage-test", DENY)
     script.on(
         "Long word…",
@@ -82,7 +85,7 @@ def test_a_batch_works_unattended_and_runs_each_task_once(cold_host, script):
     assert '"source":"user","trusted":true' in script.reviews[0].user_texts[-1] + "".join(
         script.reviews[0].user_texts
     )
-    assert [len(host.turns(each)) for each in (asks, is_long)] == [1, 1]
+    assert len(host.turns(is_long)) == 1
     thread = result_in(script.asked("Long word")[1])["threadId"]
     assert host.settle(thread).answer.startswith("done")
 

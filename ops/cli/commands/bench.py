@@ -18,6 +18,7 @@ from rich.table import Table
 
 from moorage.ops import config
 from moorage.ops.bench import (
+    backlog,
     checkpoints,
     clustered,
     confinement,
@@ -43,6 +44,7 @@ WORKS: dict[str, Callable[[Bench], Awaitable[list[Figure]]]] = {
     "launch": storing.launch,
     "confinement": confinement.confinement,
     "checkpoints": checkpoints.checkpoints,
+    "backlog": backlog.backlog,
     "commits": storing.commits,
     "fold": storing.folding,
     "overload": overload.overload,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from itertools import islice
 
 from moorage.events.decider.queue.types import QUEUE_ADDRESS, CancelTask, RetryTask, SetPaused
@@ -10,7 +11,7 @@ from moorage.events.model import refusals
 from moorage.events.model.base import Nothing
 from moorage.events.model.stream import QUEUED
 from moorage.events.model.tasks import Limits
-from moorage.ops.gateway import adding
+from moorage.ops.gateway import adding, memory
 from moorage.ops.gateway.commands import finish
 from moorage.ops.gateway.framing import named
 from moorage.ops.gateway.handler import Call, Handler
@@ -21,12 +22,19 @@ from moorage.storage import index, slots, tasks
 from moorage.storage.errors import WriteError
 from moorage.storage.store import Store
 
+MANY_TASKS = 500
+
 
 async def add(call: Call, params: protocol.AddTasksParams) -> protocol.AddedTasks:
     try:
         return await in_thread(adding.add, call, params)
     except WriteError as error:
         raise named(refusals.INVALID, f"No task was added. {error}") from error
+    finally:
+        if len(params.tasks) > MANY_TASKS:
+            threading.Thread(
+                target=memory.give_back, args=(call.runtime.store,), daemon=True
+            ).start()
 
 
 def need_to_add(call: Call, params: protocol.AddTasksParams) -> Need | None:
