@@ -16,6 +16,7 @@ from moorage.actors.session.branch import BranchRunner
 from moorage.actors.session.checkpoints import CaptureRunner, RestoreRunner
 from moorage.actors.session.deleting import ChildrenRunner, RemovalRunner
 from moorage.actors.session.importer import ImportRunner
+from moorage.actors.session.landing import LandingRunner
 from moorage.actors.session.pull_requests import PullRunner
 from moorage.actors.session.retention import RetentionRunner
 from moorage.actors.session.setup import ProjectRunner
@@ -29,6 +30,7 @@ from moorage.events.decider.children.types import ListChildren
 from moorage.events.decider.cleanup.types import RemoveFiles
 from moorage.events.decider.guardian.types import ReviewerEffect
 from moorage.events.decider.imports.types import ReadTranscript
+from moorage.events.decider.landing.types import LandingEffect
 from moorage.events.decider.pull_requests.types import PullEffect
 from moorage.events.decider.retention.types import FreeFiles, SurveyFiles
 from moorage.events.decider.rewinding.types import BringFiles
@@ -52,6 +54,7 @@ def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
         RunTool: partial(ToolRunner, toolbox),
         HandOutBranch: BranchRunner,
         SurveyFiles | FreeFiles: RetentionRunner,
+        LandingEffect: LandingRunner,
         PullEffect: PullRunner,
         ListChildren: ChildrenRunner,
         RemoveFiles: RemovalRunner,

@@ -10,11 +10,14 @@ import stat
 import tomllib
 from pathlib import Path
 
+from pathspec import GitIgnoreSpec
+
 from moorage.actors.errors import LaunchError
 from moorage.events.model.identity import Identity
 from moorage.events.model.projects import FILE, MAX_COMMAND_CHARS, Commands
 
 MAX_FILE_BYTES = 64 * 1024
+PROTECTED = "protected"
 # Each package manager's variable, and its folder in the cache. Most others go by the first.
 _CACHES = {
     "XDG_CACHE_HOME": "",
@@ -56,12 +59,22 @@ def name_of(identity: Identity) -> str:
 
 def commands_in(source: str) -> Commands:
     """Whether or not they are trusted. Raises LaunchError, which names what is wrong."""
+    return _project(source)[0]
+
+
+def protected_in(source: str) -> tuple[str, ...]:
+    """The patterns of the paths whose changes land only at a person's word."""
+    return _project(source)[1]
+
+
+def _project(source: str) -> tuple[Commands, tuple[str, ...]]:
     path = Path(source, FILE)
     if not os.path.lexists(path):
-        return Commands()
+        return Commands(), ()
     try:
         table = tomllib.loads(_read(path).decode("utf-8-sig"))
-        return Commands(**{key: _command(key, value) for key, value in table.items()})
+        protected = _patterns(table.pop(PROTECTED, []))
+        return Commands(**{key: _command(key, value) for key, value in table.items()}), protected
     except OSError as error:
         raise LaunchError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -87,8 +100,22 @@ def _read(path: Path) -> bytes:
     return data
 
 
+def _patterns(value: object) -> tuple[str, ...]:
+    advice = f'`{PROTECTED}` must be a list of patterns as in .gitignore, such as ["deploy/"].'
+    if not isinstance(value, list) or not all(isinstance(each, str) for each in value):
+        raise ValueError(advice)
+    patterns = tuple(
+        each.strip().removeprefix(".") if each.startswith("./") else each.strip() for each in value
+    )
+    try:
+        GitIgnoreSpec.from_lines(patterns)
+    except (ValueError, re.error) as error:
+        raise ValueError(f"{error}. {advice}") from error
+    return patterns
+
+
 def _command(key: str, value: object) -> str | None:
-    known = Commands.__struct_fields__
+    known = (*Commands.__struct_fields__, PROTECTED)
     if key not in known:
         (nearest,) = difflib.get_close_matches(key[:100].lower(), known, n=1, cutoff=0)
         raise ValueError(f"unknown key `{key[:100]}`; the nearest valid one is `{nearest}`.")

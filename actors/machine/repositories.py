@@ -28,20 +28,22 @@ def repository_of(directory: Path) -> str:
 def _main_of(pointer: Path) -> Path | None:
     """Of a linked worktree. An agent can write such a pointer, but not the one that points back."""
     with suppress(OSError, ValueError, RuntimeError):
-        entry = (pointer.parent / _line(pointer).removeprefix("gitdir: ")).resolve()
+        entry = (pointer.parent / first_line(pointer).removeprefix("gitdir: ")).resolve()
         if entry == own_git.folder_of(str(pointer.parent)):
-            users = Path(_line(entry / own_git.ALTERNATES)).parent
+            users = Path(first_line(entry / own_git.ALTERNATES)).parent
             entries = (users / "worktrees").iterdir()
             return (
-                users if any(_line(each / "gitdir") == str(pointer) for each in entries) else None
+                users
+                if any(first_line(each / "gitdir") == str(pointer) for each in entries)
+                else None
             )
         is_listed = entry.parent.name == "worktrees"
-        if is_listed and Path(os.path.normpath(entry / _line(entry / "gitdir"))) == pointer:
+        if is_listed and Path(os.path.normpath(entry / first_line(entry / "gitdir"))) == pointer:
             return entry.parent.parent
     return None
 
 
-def _line(path: Path) -> str:
+def first_line(path: Path) -> str:
     if not path.is_file():  # a pipe would never end
         return ""
     with path.open("rb") as file:

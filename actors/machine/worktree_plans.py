@@ -21,6 +21,8 @@ git rev-parse -q --verify --end-of-options "$1" >"$TMPDIR/named" &&
     git rev-parse -q --verify "$(cat "$TMPDIR/named")^{commit}" 2>/dev/null || echo
 git check-ref-format "refs/heads/$2" && echo valid || echo
 git rev-parse --absolute-git-dir
+echo "$(git rev-parse -q --verify --symbolic-full-name --end-of-options "$1" 2>/dev/null)"
+echo "$(git symbolic-ref -q HEAD)"
 git --git-dir="$3" for-each-ref --format='%(refname:lstrip=2)' "refs/heads/${2%%/*}"
 """
 
@@ -45,7 +47,7 @@ def with_worktree(
         # A repository's settings can name any folder as its top.
         if not (top and repository and Path(identity.cwd).is_relative_to(top)):
             raise GitError(f"A worktree needs a git repository, and {identity.cwd} is in none.")
-        start, branch, own_folder = _look(git, top, repository, base, branch, name)
+        start, branch, own_folder, named, current = _look(git, top, repository, base, branch, name)
     is_main = os.path.realpath(own_folder) == repository
     source = _source(identity, top, repository, root, is_main=is_main)
     setup = _setup(identity, start)
@@ -57,16 +59,18 @@ def with_worktree(
     cwd = str(path / os.path.relpath(identity.cwd, top))
     location = replace(identity.location, workspace_id=cwd, workspace_kind="git-worktree")
     tree = Worktree(str(path), branch, repository, start, may_commit=True, source=source, base=base)
+    tree = replace(tree, onto=(base and _branch_in(named)) or _own_target(identity, current))
     return replace(identity, cwd=cwd, location=location, worktree=tree, baseline=start, setup=setup)
 
 
 def _look(
     git: Git, top: str, repository: str, base: str | None, wanted: str | None, name: str
-) -> tuple[str, str, str]:
-    """Its first commit and its branch, and the git folder of the checkout that it is made from."""
+) -> tuple[str, str, str, str, str]:
+    """Its first commit and its branch, the git folder of the checkout that it is made from, and
+    the refs that `base` names and that are checked out there."""
     branch = wanted or f"moorage/{name}"
     found = git(_LOOK, base or "HEAD", branch, repository)
-    start, is_valid, own_folder, *near = found.split("\n")
+    start, is_valid, own_folder, named, current, *near = found.split("\n")
     if not start and base:
         advice = "Name a branch, a tag or a commit, and fetch it first if it is a remote's."
         raise GitError(f"{top} has no commit {base!r} to start from. {advice}")
@@ -80,7 +84,18 @@ def _look(
     in_the_way = [n for n in near if branch.startswith(f"{n}/") or n.startswith(f"{branch}/")]
     if in_the_way and wanted:
         raise GitError(f"git cannot have a branch {wanted} beside {in_the_way[0]}. Choose another.")
-    return start, f"moorage-{name}" if in_the_way else branch, own_folder
+    return start, f"moorage-{name}" if in_the_way else branch, own_folder, named, current
+
+
+def _branch_in(ref: str) -> str | None:
+    found = re.fullmatch(r"refs/(?:heads|remotes/[^/]+)/(.+)", ref)
+    return found[1] if found else None
+
+
+def _own_target(identity: Identity, current: str) -> str | None:
+    """A thread works for its parent's branch, and a fork for the same as its original."""
+    is_fork = identity.worktree and identity.source != "task"
+    return identity.worktree.onto if identity.worktree and is_fork else _branch_in(current)
 
 
 def _source(identity: Identity, top: str, repository: str, root: Path, *, is_main: bool) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,6 +69,12 @@ def trusted_commands(runtime: Runtime, identity: Identity) -> Commands:
     """Like `project_of`, but it also raises LaunchError for commands that are new or changed."""
     project = project_of(runtime, identity)
     if not project.trusted:
-        advice = f"Read them, and run `moorage trust {project.name}`."
-        raise LaunchError(f"The commands in {FILE} are new, or have changed. {advice}")
+        require(runtime.site.private_folder, [project.name], project.commands)
     return project.commands
+
+
+def require(data_folder: Path, names: Sequence[str], commands: Commands) -> None:
+    """Raises LaunchError unless they are accepted for a project of one of those names."""
+    if all(accepted(data_folder, name) != commands for name in names):
+        advice = f"Read them, and run `moorage trust {names[0]}`."
+        raise LaunchError(f"The commands in {FILE} are new, or have changed. {advice}")

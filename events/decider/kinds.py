@@ -22,6 +22,7 @@ from moorage.events.decider.guardian import as_reviewer, denials
 from moorage.events.decider.guardian import rules as guardian
 from moorage.events.decider.imports import rules as imports
 from moorage.events.decider.injected_items import rules as injected_items
+from moorage.events.decider.landing import line
 from moorage.events.decider.landing import rules as landing
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import HostStarted
@@ -32,7 +33,14 @@ from moorage.events.decider.output.types import OutputEvent, only_append
 from moorage.events.decider.pull_requests import rules as pull_requests
 from moorage.events.decider.retention import rules as retention
 from moorage.events.decider.rewinding import rules as rewinding
-from moorage.events.decider.schema import CleanupCommit, CleanupState, Commit, State
+from moorage.events.decider.schema import (
+    CleanupCommit,
+    CleanupState,
+    Commit,
+    LineCommit,
+    LineState,
+    State,
+)
 from moorage.events.decider.settings import rules as settings
 from moorage.events.decider.setup import rules as setup
 from moorage.events.decider.tool_calls import rules as tool_calls
@@ -92,7 +100,16 @@ CLEANUP = Kind(
     state_version=1,
 )
 
-KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (SESSION, CLEANUP)}
+LINE = Kind(
+    "line",
+    state=LineState,
+    commit=LineCommit,
+    slices=(line.SLICE, operations.SHOWN),
+    rules_version=1,
+    state_version=1,
+)
+
+KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (SESSION, CLEANUP, LINE)}
 
 
 def kind_of(address: str) -> Kind[Any]:

@@ -64,7 +64,16 @@ from moorage.events.decider.imports.types import (
     PickUp,
 )
 from moorage.events.decider.injected_items.types import Inject, ItemsRecorded, Trial
-from moorage.events.decider.landing.types import Lander, LandingEvent
+from moorage.events.decider.landing.types import (
+    JoinLine,
+    Land,
+    Lander,
+    LandingEvent,
+    LeaveLine,
+    LineEvent,
+    LineJoined,
+    StepTaken,
+)
 from moorage.events.decider.lifecycle.types import (
     Close,
     Create,
@@ -188,6 +197,7 @@ Mutation = (
     | RewindInPlace
     | Bisect
     | Move
+    | Land
 )
 Command = (
     Mutation
@@ -214,6 +224,7 @@ FromRunner = (
     | Ran
     | Checked
     | BranchFetched
+    | StepTaken
     | PullResult
     | Surveyed
     | FilesGone
@@ -266,6 +277,17 @@ class Commit(Record[Input, Event], frozen=True):
 
 
 Draft = slices.Draft[State, Event]
+
+
+class LineState(Stream, frozen=True):
+    waiting: tuple[LineJoined, ...] = ()
+
+
+class LineCommit(Record[JoinLine | LeaveLine | Restored, LineEvent | OperationEvent], frozen=True):
+    pass
+
+
+LineDraft = slices.Draft[LineState, LineEvent | OperationEvent]
 
 
 class CleanupState(Stream, frozen=True):

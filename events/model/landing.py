@@ -12,6 +12,9 @@ from moorage.events.model.goal import CheckCommand
 BranchName = Annotated[str, msgspec.Meta(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
 Way = Literal["merge", "pr"]
 
+# Of a landed commit: whose work it is, and the commit that had that work.
+SESSION_TRAILER, WORK_TRAILER = "Moorage-Session", "Moorage-Work"
+
 
 class LandingPlan(Shape, frozen=True):
     """With no `into`, it is the branch that the work started from. With no `check`, it is the
@@ -37,7 +40,10 @@ LandingState = Literal[
 
 
 class Landing(Shape, frozen=True):
-    """`reason` is one line. `check` is the command that the result was tried with, if any."""
+    """`reason` is one line. `check` is the command that the result was tried with, if any.
+
+    `attempts` counts the times that it was sent back, and `holds` those in a row that it was held.
+    """
 
     state: LandingState
     how: Way = "merge"
@@ -49,3 +55,4 @@ class Landing(Shape, frozen=True):
     check: str | None = None
     check_passed: bool | None = None
     deleted_tests: tuple[str, ...] = ()
+    holds: int = 0

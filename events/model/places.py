@@ -29,6 +29,7 @@ class Worktree(Shape, frozen=True):
     """A git worktree that the host made of `repository`, on a new branch from `start`.
 
     `source` is the main checkout. `base` is the name by which `start` was asked for.
+    `onto` is the branch that it started from, on which its work lands unless another is named.
     With `may_commit`, a sandboxed agent gets a git folder of its own there.
     """
 
@@ -39,6 +40,7 @@ class Worktree(Shape, frozen=True):
     may_commit: bool = False
     source: str | None = None
     base: str | None = None
+    onto: str | None = None
 
 
 Label = Annotated[str, msgspec.Meta(pattern=r"^[\w./-]{1,256}(=[\w.-]{0,63})?(?![\s\S])")]

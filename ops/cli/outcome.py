@@ -9,6 +9,7 @@ from moorage.events.model.base import Shape
 from moorage.events.model.goal import Goal
 from moorage.events.model.items import Approval, Item, Question
 from moorage.events.model.session import Waiting
+from moorage.events.text.landing_wording import note
 from moorage.events.text.rule_wording import with_reason
 from moorage.events.text.wording import SETUP_ITEM, goal_status, what_is_asked
 from moorage.ops.client import Settled
@@ -65,6 +66,8 @@ def verdict(settled: Settled) -> tuple[int, str | None]:
         return UNFINISHED, f"It needs a person. {what_is_asked(body)}\n  {how_to_answer(prompt)}"
     if lost := settled.undelivered:
         return FAILED, f"The last message was not delivered: {lost.reason or lost.dispatch_state}"
+    if (landing := settled.session.landing) and landing.state in ("held", "needsPerson"):
+        return UNFINISHED, note(landing)
     if goal := ended_goal(settled):
         return (COMPLETED, None) if goal.status == "complete" else (FAILED, goal_status(goal).text)
     if turn is None or turn.state == "completed":
@@ -89,4 +92,4 @@ def as_json(session_id: str, settled: Settled | None) -> dict[str, object]:
         "turn": settled.turn,
         "approvals": settled.waiting,
         "goal": settled.session.goal,
-    }
+    } | ({"landing": settled.session.landing} if settled.session.landing else {})

@@ -140,6 +140,7 @@ class BlockingClient:
     unarchive = _blocking(Client.unarchive)
     delete = _blocking(Client.delete)
     gc = _blocking(Client.gc)
+    land = _blocking(Client.land)
     report = _blocking(Client.report)
     upload_image = _blocking(Client.upload_image)
     search = _blocking(Client.search)

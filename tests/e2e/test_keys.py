@@ -37,7 +37,7 @@ ADDED_BY = {
     "approve": "respondToApproval respondToQuestion overrideDenial cancel threadGoal",
     "run": """create ensure fork send codeReview conversationCommand configure setOption setTitle
         close archive unarchive delete uploadImage injectItems guardianReview pickUp
-        guardian.trial tools.call move rewind rewindInPlace bisect stopBisecting""",
+        guardian.trial tools.call move rewind rewindInPlace bisect stopBisecting land""",
     "console": """import handOff transcripts.list transcripts.inspect host.stop rules.add host.gc
         projects.trust""",
     "admin": "browsers.invite keys.add keys.list keys.revoke",

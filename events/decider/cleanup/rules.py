@@ -45,8 +45,8 @@ def react(draft: Draft) -> None:
     step = state.erasure.step if state.erasure else None
     if step == "files" or not lifecycle.has_wound_down(state):
         return
-    if state.checkpoints.owed or bisecting.is_under_way(state):  # they would leave files behind
-        return
+    if state.checkpoints.owed or bisecting.is_under_way(state) or state.landing.current:
+        return  # they would leave files behind
     # They hold copies of its journal. Those of an ephemeral session erase themselves.
     if step is None and state.guardian.had_reviewers and not state.identity.settings.ephemeral:
         draft.emit(ErasureStepped("reviewers"))
