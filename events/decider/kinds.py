@@ -31,6 +31,8 @@ from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output import rules as output
 from moorage.events.decider.output.types import OutputEvent, only_append
 from moorage.events.decider.pull_requests import rules as pull_requests
+from moorage.events.decider.queue import host as queue_host
+from moorage.events.decider.queue import rules as queue
 from moorage.events.decider.retention import rules as retention
 from moorage.events.decider.rewinding import rules as rewinding
 from moorage.events.decider.schema import (
@@ -39,6 +41,8 @@ from moorage.events.decider.schema import (
     Commit,
     LineCommit,
     LineState,
+    QueueCommit,
+    QueueState,
     State,
 )
 from moorage.events.decider.settings import rules as settings
@@ -80,6 +84,7 @@ SESSION = Kind(
         pull_requests.SLICE,
         retention.SLICE,
         lifecycle.SLICE,
+        queue.SLICE,
         children.SLICE,
         cleanup.SLICE,
     ),
@@ -90,6 +95,15 @@ SESSION = Kind(
     passive={HostStarted: lambda state: state.goals.is_active},  # then it has set a goal's clock
 )
 
+
+QUEUE = Kind(
+    "queue",
+    state=QueueState,
+    commit=QueueCommit,
+    slices=(queue_host.SLICE, operations.SHOWN),
+    rules_version=1,
+    state_version=1,
+)
 
 CLEANUP = Kind(
     "cleanup",
@@ -109,7 +123,7 @@ LINE = Kind(
     state_version=1,
 )
 
-KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (SESSION, CLEANUP, LINE)}
+KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (SESSION, QUEUE, LINE, CLEANUP)}
 
 
 def kind_of(address: str) -> Kind[Any]:

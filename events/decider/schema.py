@@ -89,6 +89,17 @@ from moorage.events.decider.lifecycle.types import (
 from moorage.events.decider.operations.types import OpenOperation, OperationEvent
 from moorage.events.decider.output.types import OutputEvent, Work
 from moorage.events.decider.pull_requests.types import Pull, PullEvent, PullResult
+from moorage.events.decider.queue.types import (
+    BatchIsOver,
+    FromQueue,
+    HostEvent,
+    Place,
+    Queue,
+    QueueCommand,
+    QueueEvent,
+    SetPaused,
+    TaskEnded,
+)
 from moorage.events.decider.retention.types import (
     FilesGone,
     Free,
@@ -134,6 +145,7 @@ class State(Stream, frozen=True):
     calls: Calls = Calls()
     duty: Duty | None = None  # while it is a reviewer that its parent holds
     operations: tuple[OpenOperation, ...] = ()
+    queue: Place = Place()
     has_files: bool = False
     setup: Setup = Setup()
     retention: Retention = Retention()
@@ -198,6 +210,7 @@ Mutation = (
     | Bisect
     | Move
     | Land
+    | QueueCommand
 )
 Command = (
     Mutation
@@ -233,7 +246,7 @@ FromRunner = (
     | ScratchReady
 )
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
-NotObserved = Command | FromRunner | FromParent | FromHost
+NotObserved = Command | FromRunner | FromParent | FromHost | FromQueue
 Input = NotObserved | Observed
 
 
@@ -264,6 +277,7 @@ Event = (
     | CallEvent
     | OperationEvent
     | ChildrenEvent
+    | QueueEvent
     | ErasureStepped
 )
 
@@ -288,6 +302,19 @@ class LineCommit(Record[JoinLine | LeaveLine | Restored, LineEvent | OperationEv
 
 
 LineDraft = slices.Draft[LineState, LineEvent | OperationEvent]
+
+
+class QueueState(Stream, frozen=True):
+    queue: Queue = Queue()
+
+
+class QueueCommit(
+    Record[SetPaused | TaskEnded | BatchIsOver, HostEvent | OperationEvent], frozen=True
+):
+    pass
+
+
+QueueDraft = slices.Draft[QueueState, HostEvent | OperationEvent]
 
 
 class CleanupState(Stream, frozen=True):
