@@ -13,7 +13,7 @@ import subprocess
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,7 +38,7 @@ SHELL_TIMEOUT_S = 5
 # After each failure, before it is asked again. One that always hangs must not slow every launch.
 SHELL_PAUSES_S = (0, 5, 60, 600)
 MAX_SHELL_OUTPUT_BYTES = 4 * 1024 * 1024
-LAUNCH_ENVS_KEPT, TASK_ENVS_KEPT = 10_000, 100_000
+LAUNCH_ENVS_KEPT = 10_000
 # What describes a terminal or a desktop, and so is no loss to an agent.
 OF_THE_TERMINAL = re.compile(
     r"(TERM|COLOR|LS_COLORS|LESS|TMUX|STY|SSH_(CLIENT|CONNECTION|TTY)|WINDOW|DISPLAY|WAYLAND_|DBUS_"
@@ -154,7 +154,6 @@ class Launcher:
         self.settings = settings
         self._host_env = host_env
         self._given: dict[str, Mapping[str, str]] = {}
-        self._of_tasks: dict[str, Mapping[str, str]] = {}
         self._lock = threading.Lock()
         self._shell = LoginShell(host_env)
         self._first_starts: dict[str, threading.Event] = {}
@@ -163,21 +162,13 @@ class Launcher:
         """In memory only. None forgets it."""
         with self._lock:
             self._given.pop(session_id, None)
-            self._of_tasks.pop(session_id, None)
             if launch_env is not None:
                 self._given[session_id] = launch_env
             if len(self._given) > LAUNCH_ENVS_KEPT:
                 del self._given[next(iter(self._given))]
 
-    def remember_for_tasks(self, session_ids: Iterable[str], launch_env: Mapping[str, str]) -> None:
-        """They share one copy, so far more of them are kept."""
-        with self._lock:
-            self._of_tasks |= dict.fromkeys(session_ids, launch_env)
-            for oldest in list(self._of_tasks)[:-TASK_ENVS_KEPT]:
-                del self._of_tasks[oldest]
-
-    def _remembered(self, session_id: str) -> Mapping[str, str] | None:
-        return self._given.get(session_id, self._of_tasks.get(session_id))
+    def _remembered(self, identity: Identity) -> Mapping[str, str] | None:
+        return self._given.get(identity.session_id, self._given.get(identity.shares_env or ""))
 
     def only_given(self, agent: str, launch_env: Mapping[str, str]) -> list[str]:
         """The variables that neither the login shell nor config.toml would give that agent."""
@@ -194,7 +185,7 @@ class Launcher:
         """What a session's client gave. A new host can still read it from the running agent."""
         if identity.placement:  # a node is sent no keys
             return None
-        if (given := self._remembered(identity.session_id)) is not None or process is None:
+        if (given := self._remembered(identity)) is not None or process is None:
             return given
         agent, running = self.agents().get(identity.agent), environment_of(process)
         own = agent.env if agent else {}
@@ -218,7 +209,7 @@ class Launcher:
         )
 
     def session_environment(self, identity: Identity) -> dict[str, str]:
-        env = self.environment(self.agent(identity.agent), self._remembered(identity.session_id))
+        env = self.environment(self.agent(identity.agent), self._remembered(identity))
         home, with_home = identity.account_home, CODECS[identity.provider].with_home
         return with_home(env, home.path) if with_home else env | {home.variable: home.path}
 
@@ -246,7 +237,7 @@ class Launcher:
     def likely_secrets(self, identity: Identity) -> list[str]:
         """For output left by a keeper that has ended, and taken its memory of them along."""
         with suppress(LaunchError):
-            given = self._remembered(identity.session_id)
+            given = self._remembered(identity)
             return secrets_in(self.environment(self.agent(identity.agent), given))
         return []
 

@@ -78,6 +78,7 @@ class Identity(Value, frozen=True):
     setup: SetupWanted | None = None
     was_moved: bool = False  # to another directory than its conversation began in
     is_unattended: bool = False  # a task of a batch, or a thread of one
+    shares_env: str | None = None  # names the environment of the tasks that were added with it
     slot_of: str | None = None  # the `slot` of the session that it came from
 
     @property

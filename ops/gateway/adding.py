@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -32,44 +32,52 @@ NAME_CHARS = 80
 def add(call: Call, params: AddTasksParams) -> AddedTasks:
     """It blocks, and raises LaunchError or ValueError."""
     _check_names(params.tasks)
-    homes = _homes(call, params)
-    batch = _batch(call, params)
-    keys = [_key(params, batch, place, task) for place, task in enumerate(params.tasks)]
+    batch, env_name = _batch(call, params), f"tasks:{uuid.uuid4()}"
+    unique: dict[str, tuple[NewTask, Home]] = {}
+    for place, pair in enumerate(zip(params.tasks, _homes(call, params, env_name), strict=True)):
+        unique.setdefault(_key(params, batch, place, pair[0]), pair)
     with call.services.adding:
-        known = _known(call, params, keys)
-        ids = {key: known[key].session_id if key in known else str(uuid.uuid4()) for key in keys}
-        by_name = {task.name: ids[key] for task, key in zip(params.tasks, keys, strict=True)}
-        outside = _sessions_named(call, params.tasks, by_name)
-        firsts: dict[str, int] = {}
-        for place, key in enumerate(keys):
-            firsts.setdefault(key, place)
-
-        def creations() -> Iterator[Create]:
-            for key, place in firsts.items():
-                if key not in known:
-                    task = params.tasks[place]
-                    after = (by_name.get(each) or outside[each] for each in task.after)
-                    own = Task(key, params.request_id, task.name, batch, task.priority)
-                    own = replace(own, after=tuple(dict.fromkeys(each.lower() for each in after)))
-                    yield _creation(call, ids[key], task, own, homes[place])
-
-        if not params.dry_run:
-            call.services.store_tasks(creations(), params.launch_env)
-    listed = []
-    for key, place in firsts.items():
-        task, before = params.tasks[place], known.get(key)
-        is_added = before is None or (
-            before.task is not None and before.task.request == params.request_id
-        )
-        name = task.name or clip(one_line(task.text[: 8 * NAME_CHARS]), NAME_CHARS)
-        listed.append(
-            AddedTask(None if params.dry_run and not before else ids[key], name, is_added)
-        )
+        known = _known(call, params, list(unique))
+        ids = {key: known[key].session_id if key in known else str(uuid.uuid4()) for key in unique}
+        named = {task.name: ids[key] for key, (task, _) in unique.items()}
+        named |= _sessions_named(call, params.tasks, named)
+        if not params.dry_run and len(known) < len(unique):
+            call.runtime.launcher.remember(env_name, params.launch_env)
+            call.services.store_tasks(
+                _creation(call, ids[key], task, _queued(params, batch, key, task, named), home)
+                for key, (task, home) in unique.items()
+                if key not in known
+            )
+    listed = (_listed(params, task, ids[key], known.get(key)) for key, (task, _) in unique.items())
+    homes = [home for _, home in unique.values()]
     warnings = [*dict.fromkeys(each for home in homes for each in home.warnings)]
-    if twice := len(keys) - len(firsts):
+    if twice := len(params.tasks) - len(unique):
         warnings.append(f"Tasks that only repeat an earlier one's text are left out: {twice}.")
     unstored = _unstored(call, params.launch_env, homes)
     return AddedTasks(tuple(listed), tuple(warnings), unstored, batch.parallel if batch else None)
+
+
+def _queued(
+    params: AddTasksParams,
+    batch: Batch | None,
+    key: str,
+    given: NewTask,
+    ids: Mapping[str | None, str],
+) -> Task:
+    after = tuple(dict.fromkeys(ids[each].lower() for each in given.after))
+    own = (given.name, batch, given.priority, after, given.timeout_seconds)
+    return Task(key, params.request_id, *own)
+
+
+def _listed(
+    params: AddTasksParams, task: NewTask, session_id: str, before: Session | None
+) -> AddedTask:
+    name = task.name or clip(one_line(task.text[: 8 * NAME_CHARS]), NAME_CHARS)
+    if before is None:
+        return AddedTask(None if params.dry_run else session_id, name, added=True)
+    return AddedTask(
+        session_id, name, bool(before.task and before.task.request == params.request_id)
+    )
 
 
 def _check_names(given: Sequence[NewTask]) -> None:
@@ -80,16 +88,18 @@ def _check_names(given: Sequence[NewTask]) -> None:
         raise ValueError(f"These tasks wait for each other: {clip(' after '.join(cycle), 500)}.")
 
 
-def _homes(call: Call, params: AddTasksParams) -> list[Home]:
+def _homes(call: Call, params: AddTasksParams, env_name: str) -> list[Home]:
     config, is_unattended = call.services.current_config(), params.backlog is not None
     found: dict[NewTask, Home] = {}
     shapes = [task_homes.what_shapes_its_home(task) for task in params.tasks]
     for shape in dict.fromkeys(shapes):
-        found[shape] = task_homes.home_of(
+        home = task_homes.home_of(
             call.runtime, config, shape, params.launch_env, is_unattended=is_unattended
         )
         if call.holder.is_limited:
-            access.check_identity(call, found[shape].identity, shape.check)
+            access.check_identity(call, home.identity, shape.check)
+        shared = None if home.identity.placement else env_name  # a node is sent no keys
+        found[shape] = Home(replace(home.identity, shares_env=shared), home.warnings)
     return [found[shape] for shape in shapes]
 
 
@@ -130,8 +140,8 @@ def _known(call: Call, params: AddTasksParams, keys: Sequence[str]) -> dict[str,
 
 def _sessions_named(
     call: Call, given: Sequence[NewTask], by_name: Mapping[str | None, str]
-) -> dict[str, str]:
-    found = {}
+) -> dict[str | None, str]:
+    found: dict[str | None, str] = {}
     with call.runtime.store.read() as txn:
         for name in {each for task in given for each in task.after if each not in by_name}:
             if (row := queries.find(txn, name)) is None:
@@ -166,7 +176,7 @@ def _creation(call: Call, session_id: str, given: NewTask, task: Task, home: Hom
         model=given.model,
         effort=given.effort,
         land=land,
-        task=replace(task, timeout_seconds=given.timeout_seconds),
+        task=task,
         work=work,
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from moorage.actors.runtime.actor import Ref
@@ -45,7 +45,7 @@ class Services:
     base_url: str
     describe: Callable[[], protocol.HostDescription]
     request_stop: Callable[[bool], None]  # takes whether to keep the agents
-    store_tasks: Callable[[Iterable[Create], Mapping[str, str] | None], None]
+    store_tasks: Callable[[Iterable[Create]], None]
     adding: threading.Lock = field(default_factory=threading.Lock)  # so that no task is added twice
     on_revoke: set[Callable[[], None]] = field(default_factory=set)  # one for each connection
     room_for_trials: asyncio.Semaphore = field(

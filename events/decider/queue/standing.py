@@ -33,12 +33,15 @@ def standing(state: State, *, is_gated: bool) -> Standing:
     is_running = state.turns.open or state.process.awaited or state.context.command
     if is_running or is_gated or waiting.has_work(state) or state.bindings.reload:
         return Standing("running")
+    landed = _of_landing(landing.view(state))
+    if landed and landed.is_done:  # as it may have, when it was too late to call that off
+        return landed
     if own.stopped == "timedOut" and own.task:
         limit = duration(own.task.timeout_seconds or 0)
         return Standing("failed", f"It was not done within its timeout of {limit}.")
     if own.stopped:
         return Standing("cancelled")
-    return _of_landing(landing.view(state)) or _of_work(state)
+    return landed or _of_work(state)
 
 
 def _of_landing(own: Landing | None) -> Standing | None:
