@@ -7,12 +7,13 @@ import pytest
 
 from tests.simulation import without, world
 from tests.simulation.acp import OverAcp
+from tests.simulation.backlog import Backlog
 from tests.simulation.conversation import Conversation
 from tests.simulation.tree import Tree
 from tests.simulation.unattended import Unattended
 from tests.simulation.world import BrokenInvariantError, World
 
-STORIES = (Conversation, OverAcp, Unattended, Tree)
+STORIES = (Conversation, OverAcp, Unattended, Tree, Backlog)
 
 # A fault is listed once it could have struck, but most outcomes only once they have come about.
 OUTCOMES = (
@@ -27,6 +28,7 @@ OUTCOMES = (
     *("archived along: reviewers", "forks left at work", "archivings that wait for a child"),
     *("brought back along", "left archived", "sessions that never started"),
     *("deletions with reviewers", "deletions without reviewers", "deletions in a shared worktree"),
+    *("tasks admitted", "tasks admitted after others", "tasks held up", "tasks retried"),
     *("worktrees removed", "worktrees discarded", "worktrees spared", "removals postponed"),
 )
 
@@ -91,6 +93,12 @@ CASES = {
         without.reading_an_alarms_time: "no alarm fires early",
         without.alarms_in_the_index: "an alarm that is due fires",
         without.resting_until_an_alarm: "no actor is kept only to wait",
+    },
+    Backlog: {
+        without.counting_who_works: "no task is admitted over the limit",
+        without.heeding_the_pause: "nothing starts in a pause",
+        without.waiting_for_a_prerequisites_end: "a task starts after its prerequisites",
+        without.looking_for_prerequisites_at_launch: "every task gets its turn",
     },
     Tree: {
         without.taking_back_an_alarm_that_has_fired: "an alarm fires once",

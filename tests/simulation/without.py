@@ -27,7 +27,8 @@ from moorage.events.decider.settings.types import Bindings
 from moorage.events.decider.tool_calls import rules as tool_calls
 from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.model.goal import GoalResult
-from moorage.storage import index, ledger, log, pages, queries, views
+from moorage.events.model.tasks import Standing
+from moorage.storage import index, ledger, log, pages, queries, slots, tasks, views
 from tests.simulation.world import World
 
 
@@ -242,3 +243,19 @@ def seeing_that_a_removal_is_done(patch):
 
 def unloading_an_idle_agent(patch):
     patch.setattr(agent_process, "unload_timer", lambda _: None)
+
+
+def counting_who_works(patch):
+    wrap(patch, slots, "room", lambda f, *given: f(*given)._replace(working={}))
+
+
+def heeding_the_pause(patch):
+    patch.setattr(slots, "is_paused", lambda txn: False)
+
+
+def waiting_for_a_prerequisites_end(patch):
+    patch.setattr(queries, "standing", lambda *_: Standing("ready", is_done=True))
+
+
+def looking_for_prerequisites_at_launch(patch):
+    patch.setattr(tasks, "awaited", lambda txn: ())

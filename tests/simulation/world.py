@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 from moorage.actors.provider import actor as provider
 from moorage.actors.runtime import actor as base
-from moorage.actors.runtime import commands, stream, timers
+from moorage.actors.runtime import admitter, commands, stream, timers
 from moorage.actors.session import actor as session
 from moorage.actors.session import announcer, importer
 from moorage.actors.task_tools import changing, reading, toolbox
@@ -49,6 +49,7 @@ def install(monkeypatch):
     )
     for module in (
         base,
+        admitter,
         stream,
         session,
         provider,

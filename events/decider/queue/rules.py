@@ -41,7 +41,7 @@ from moorage.events.decider.queue.types import (
     TaskEnded,
     TaskRetried,
     TaskStopped,
-    Unsent,
+    Unmet,
     WaitBegan,
     WaitEnded,
 )
@@ -189,12 +189,15 @@ def evolve(own: Place, event: Event, at: int) -> Place:
             return replace(own, last_turn=replace(own.last_turn, was_interrupted=True))
         case MessageQueued(message_id, blocks, origin=origin, lapses=None):
             is_kept = own.task or own.is_rationed
-            unsent = (*own.unsent, Unsent(message_id, blocks, origin)) if is_kept else ()
-            own = replace(own, unsent=unsent[-stopping.MAX_UNSENT :])
+            unmet = (*own.unmet, Unmet(message_id, blocks, origin)) if is_kept else ()
+            own = replace(own, unmet=unmet[-stopping.MAX_UNMET :])
             return own if origin == "host" else _going_on(own)
-        case MessagesAccepted() if own.unsent:  # a retry sends nothing older than what was taken
-            taken = (n for n, each in enumerate(own.unsent, 1) if each.id in event.message_ids)
-            return replace(own, unsent=own.unsent[max(taken, default=0) :])
+        case MessagesAccepted(ids) if own.unmet:  # whatever is older has been overtaken
+            last = max((n for n, each in enumerate(own.unmet, 1) if each.id in ids), default=0)
+            taken = (replace(each, is_taken=True) for each in own.unmet[:last])
+            return replace(own, unmet=(*taken, *own.unmet[last:]))
+        case TurnEnded(turn=turn) if own.unmet and turn.outcome == "success":
+            return replace(own, unmet=tuple(each for each in own.unmet if not each.is_taken))
         case GoalChanged(goal=goal, by="client") if goal and goal.status == "active":
             return _going_on(own)
         case TaskAdded(task):
@@ -217,7 +220,7 @@ def evolve(own: Place, event: Event, at: int) -> Place:
         case TaskStopped(why):
             return replace(own, stopped=why)
         case TaskRetried():
-            return replace(own, stopped=None, unsent=(), started_at=at if own.has_slot else None)
+            return replace(own, stopped=None, unmet=(), started_at=at if own.has_slot else None)
         case EndingSet(name, ending):
             return replace(own, ending=ending, untold=(name, at) if ending else None)
         case EndingTold():

@@ -24,7 +24,7 @@ from moorage.events.model.refusals import Refusal
 from moorage.events.model.tasks import Standing
 from moorage.events.text.wording import FROM_HOST, short_id
 
-MAX_UNSENT = delivery.MAX_UNDELIVERED
+MAX_UNMET = delivery.MAX_UNDELIVERED
 GO_ON = f"{FROM_HOST} Your last turn did not get to its end. See how things stand, and finish it."
 _WITHDRAWN = {"cancelled": "The task was cancelled.", "timedOut": "The task ran out of time."}
 
@@ -103,9 +103,9 @@ def retry(draft: Draft, command: RetryTask) -> Refusal | None:
 
 def _take_up_again(draft: Draft, before: State) -> None:
     goal, on_the_way = before.goals.goal, {each.id for each in before.undelivered}
-    for unsent in (each for each in before.queue.unsent if each.id not in on_the_way):
+    for unmet in (each for each in before.queue.unmet if each.id not in on_the_way):
         message_id, fence = draft.new_id("task").removeprefix("host:"), before.process.fence
-        draft.emit(MessageQueued(message_id, unsent.blocks, True, fence, "", unsent.origin))
+        draft.emit(MessageQueued(message_id, unmet.blocks, True, fence, "", unmet.origin))
     if goal and goal.status != "complete":
         goals.set_status(draft, "active", "client")
     elif not draft.state.undelivered:

@@ -129,12 +129,13 @@ QueueEvent = (
 )
 
 
-class Unsent(Value, frozen=True):
-    """A message that no agent has taken yet, which a retry sends again."""
+class Unmet(Value, frozen=True):
+    """A message that no turn has yet carried through, which a retry sends again."""
 
     id: str
     blocks: tuple[Block, ...]
     origin: Origin | None = None
+    is_taken: bool = False
 
 
 class LastTurn(Value, frozen=True):
@@ -152,7 +153,7 @@ class Place(Value, frozen=True):
     started_at: int | None = None
     awaited: Mapping[str, str | None] = {}
     stopped: Stop | None = None
-    unsent: tuple[Unsent, ...] = ()
+    unmet: tuple[Unmet, ...] = ()
     last_turn: LastTurn | None = None
     ending: Ending | None = None
     untold: tuple[str, int] | None = None  # the ending's id and time, until the queue has it
