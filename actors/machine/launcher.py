@@ -198,7 +198,7 @@ class Launcher:
     def place(self, identity: Identity) -> Place:
         agent, env = self.agent(identity.agent), self.session_environment(identity)
         home = Path(identity.account_home.path)
-        trusted = env | {"PATH": _beyond_reach(env, identity)}
+        trusted = env | {"PATH": beyond_reach(env, identity)}
         return Place(home, identity.cwd, env, lambda: program(identity.agent, agent, trusted))
 
     def plan(self, opening: Open, private_folder: str) -> Launch:
@@ -241,7 +241,7 @@ def require_directory(identity: Identity) -> None:
         raise LaunchError(f"The session's directory {identity.cwd} is gone. {advice}")
 
 
-def _beyond_reach(env: Mapping[str, str], identity: Identity) -> str:
+def beyond_reach(env: Mapping[str, str], identity: Identity) -> str:
     """The PATH to find an agent on, without folders such as `.venv/bin` that its like can write.
 
     Whoever lets an agent write their home has given it every program there anyway.
