@@ -54,7 +54,7 @@ class FilesRunner(Runner[E]):
 
 class CaptureRunner(FilesRunner[TakeCapture]):
     def work(self, machine: Machine, effect: TakeCapture) -> None:
-        given = (effect.identity, effect.shelf, effect.name, effect.previous)
+        given = (effect.identity, effect.shelf, effect.name, effect.previous, effect.first)
         self.scene.report(Captured(effect.id, machine.do(capturing.capture, *given)))
         with suppress(HeldUpError):  # afterwards, so that no turn waits for it
             machine.do(store.tidy, effect.shelf)

@@ -36,10 +36,20 @@ class FileChange(Shape, frozen=True):
     was: str | None = None
 
 
+class Changes(Shape, frozen=True):
+    """A difference in numbers, with the first of the test files that it deletes."""
+
+    files: int
+    insertions: int
+    deletions: int
+    deleted_tests: tuple[str, ...] = ()
+
+
 class Capture(Value, frozen=True):
     """Files that are kept on a shelf under `name`, and how they differ from the capture before.
 
-    With no `name`, it failed. `missing` has the first of `missing_count`.
+    With no `name`, it failed. `missing` has the first of `missing_count`. `in_all` is how they
+    differ from the first capture.
     """
 
     name: str | None
@@ -49,6 +59,7 @@ class Capture(Value, frozen=True):
     deletions: int = 0
     missing: tuple[Missing, ...] = ()
     missing_count: int = 0
+    in_all: Changes | None = None
 
 
 def failed(reason: str) -> Capture:

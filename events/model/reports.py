@@ -2,12 +2,62 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from moorage.events.model.base import Shape
+from moorage.events.model.checkpoints import Changes
+from moorage.events.model.landing import Landing
 from moorage.events.model.tasks import Outcome
+
+Step = Literal[
+    "approve", "answer", "land", "retry", "resume", "open", "diff", "show", "attach", "queue"
+]
+
+
+class Declined(Shape, frozen=True):
+    """What a headless session was not allowed, or not told."""
+
+    item_id: str
+    action: str
+    by: Literal["guardian", "host", "rule"]
+    reason: str | None
+
+
+class NextStep(Shape, frozen=True):
+    """`command` is what to type, or for `open` a URL. `session_id` names another to act on."""
+
+    kind: Step
+    command: str
+    session_id: str | None = None
 
 
 class ReportRow(Shape, frozen=True):
+    """One session. `changes` is None where they are not known, and `check` if it has none.
+
+    `declined` has the first of `declined_count`. `tokens` includes those of its threads.
+    """
+
     session_id: str
     title: str
     outcome: Outcome
+    next: NextStep
+    agent: str
+    updated_at: int
     reason: str | None = None
+    changes: Changes | None = None
+    check: str | None = None
+    check_passed: bool | None = None
+    seconds: int = 0
+    tokens: int = 0
+    declined: tuple[Declined, ...] = ()
+    declined_count: int = 0
+    landing: Landing | None = None
+
+
+class Report(Shape, frozen=True):
+    """`counts` includes the rows that were left out. With a `next_cursor`, it is one page."""
+
+    since: int
+    rows: tuple[ReportRow, ...]
+    counts: dict[Outcome, int]
+    next_cursor: str | None

@@ -10,8 +10,10 @@ from moorage.events.model.base import Nothing
 from moorage.events.model.checkpoints import Shelf
 from moorage.events.model.identity import Identity
 from moorage.events.model.pages import Cursor, Direction
+from moorage.events.model.reports import Report
 from moorage.events.model.results import Found
 from moorage.events.model.session import Session, Source, Waiting
+from moorage.events.projections.reports import joined
 from moorage.ops import protocol
 from moorage.ops.client import RefusedError
 from moorage.ops.errors import MoorageError
@@ -20,6 +22,7 @@ from moorage.ops.gateway.methods import checkpoints
 from moorage.ops.gateway.reads import Read
 from moorage.ops.gateway.table import TABLE
 from moorage.ops.protocol import P, R
+from moorage.ops.protocol.reports import REPORT, ReportParams
 from moorage.storage import queries, search
 from moorage.storage.folder import DataFolder
 from moorage.storage.pages import MAX_PAGE_ITEMS
@@ -76,6 +79,14 @@ class Offline:
 
     def output(self, session_id: str, sequence: int) -> protocol.Output:
         return self._call(protocol.OUTPUT, protocol.OutputParams(session_id, sequence))
+
+    def report(self, since: int, *, per_outcome: int | None) -> Report:
+        if self.store is None:
+            return Report(since, (), {}, None)
+        pages = [self._call(REPORT, ReportParams(since, per_outcome))]
+        while cursor := pages[-1].next_cursor:
+            pages.append(self._call(REPORT, ReportParams(since, cursor=cursor)))
+        return joined(pages)
 
     def checkpoints(self, session_id: str) -> tuple[protocol.Checkpoint, ...]:
         def survey(identity: Identity, shelf: Shelf) -> set[str] | None:

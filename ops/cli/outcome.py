@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Literal
-
-from moorage.events.model.base import Shape
 from moorage.events.model.goal import Goal
-from moorage.events.model.items import Approval, Item, Question
+from moorage.events.model.items import Approval
 from moorage.events.model.session import Waiting
-from moorage.events.text.rule_wording import with_reason
-from moorage.events.text.wording import SETUP_ITEM, goal_status, what_is_asked
+from moorage.events.text.wording import goal_status, what_is_asked
 from moorage.ops.client import Settled
 
 COMPLETED, FAILED, UNFINISHED, TIMED_OUT, INTERRUPTED = 0, 1, 3, 124, 130
@@ -20,35 +15,6 @@ def how_to_answer(prompt: Waiting) -> str:
     if isinstance(prompt.body, Approval):
         return f"moorage approve {prompt.id}, or moorage deny {prompt.id}"
     return f"moorage answer {prompt.id} TEXT"
-
-
-class Declined(Shape, frozen=True):
-    """What a headless session was not allowed, or not told."""
-
-    item_id: str
-    action: str
-    by: Literal["guardian", "host", "rule"]
-    reason: str | None
-
-
-def declined(items: Iterable[Item]) -> list[Declined]:
-    found = []
-    for item in items:
-        body = item.body
-        if item.item_id.startswith(SETUP_ITEM):  # which waits for a person instead
-            continue
-        if isinstance(body, Approval) and body.ruling and body.ruling.decision == "deny":
-            found.append(
-                Declined(item.item_id, what_is_asked(body), "rule", with_reason(body.ruling))
-            )
-        elif (
-            isinstance(body, Approval | Question) and body.resolution.selected_option_id != "accept"
-        ):
-            judged = body.review.assessment if isinstance(body, Approval) and body.review else None
-            by: Literal["guardian", "host"] = "guardian" if judged else "host"
-            why = judged.rationale if judged else None
-            found.append(Declined(item.item_id, what_is_asked(body), by, why))
-    return found
 
 
 def ended_goal(settled: Settled) -> Goal | None:

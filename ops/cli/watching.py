@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import TextIO
 
+from moorage.events.model.reports import Declined
 from moorage.events.model.session import Session
 from moorage.events.text.wording import short_id
 from moorage.ops.cli.display.plain import show, show_json, tell
@@ -16,7 +17,6 @@ from moorage.ops.cli.outcome import (
     INTERRUPTED,
     TIMED_OUT,
     UNFINISHED,
-    Declined,
     as_json,
     ended_goal,
     verdict,

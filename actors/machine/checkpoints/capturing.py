@@ -42,7 +42,12 @@ def top_of(identity: Identity) -> str:
 
 
 def capture(
-    site: Site, identity: Identity, shelf: Shelf, name: str, previous: str | None
+    site: Site,
+    identity: Identity,
+    shelf: Shelf,
+    name: str,
+    previous: str | None,
+    first: str | None = None,
 ) -> Capture:
     """A repeat gives what the first try has kept, whatever the files are by then."""
     with stores.opened(site, shelf) as store:
@@ -51,6 +56,9 @@ def capture(
                 snapshot = take(store, confiner, top_of(identity), name)
         before = store.find(previous) if previous else None
         changed = patches.counts(store, *patches.trees(store, before, snapshot)) if before else ()
+        start = store.find(first) if first else None
+        known = changed if first == previous else None
+        in_all = patches.in_all(store, start, snapshot, known) if start else None
     lacking = missing(snapshot)
     return Capture(
         name,
@@ -60,6 +68,7 @@ def capture(
         sum(each.deletions or 0 for each in changed),
         tuple(islice(lacking, MISSING_LISTED)),
         len(lacking),
+        in_all,
     )
 
 

@@ -6,7 +6,10 @@ from collections.abc import Mapping
 
 from moorage.actors.machine.checkpoints import processes
 from moorage.actors.machine.checkpoints.store import Change, Snapshot, Store
-from moorage.events.model.checkpoints import FileChange
+from moorage.events.model.checkpoints import Changes, FileChange
+from moorage.events.text.paths import is_test
+
+DELETED_TESTS_LISTED = 20
 
 _COMPARE = ("diff-tree", "-r", "--find-renames", "-l1000")
 
@@ -31,6 +34,24 @@ def counts(store: Store, before: str, after: str) -> tuple[FileChange, ...]:
     if before == after:
         return ()
     return parse_counts(store.git(*_COMPARE, "-z", "--numstat", before, after))
+
+
+def in_all(
+    store: Store, start: Snapshot, now: Snapshot, known: tuple[FileChange, ...] | None
+) -> Changes:
+    """`known` has the counts, if they are at hand."""
+    changed = counts(store, *trees(store, start, now)) if known is None else known
+    gone = list[str]()
+    if any(is_test(each.path) and not each.insertions for each in changed):
+        options = ("-z", "--name-only", "--diff-filter=D")
+        names = store.git(*_COMPARE, *options, *trees(store, start, now)).split(b"\0")
+        gone = [name for name in map(shown, names) if is_test(name)]
+    return Changes(
+        len(changed),
+        sum(each.insertions or 0 for each in changed),
+        sum(each.deletions or 0 for each in changed),
+        tuple(gone[:DELETED_TESTS_LISTED]),
+    )
 
 
 def parse_counts(numstat: bytes) -> tuple[FileChange, ...]:

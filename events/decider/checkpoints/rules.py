@@ -87,7 +87,8 @@ def pending(state: State) -> Iterator[effects.Effect]:
     own = state.checkpoints
     if own.owed and (shelf := state.shelf):
         name, leaves = name_of(state, own.owed[0].turn), is_leaving(state)
-        yield TakeCapture(f"capture:{name}", state.identity, shelf, leaves, name, own.previous)
+        named = (name, own.previous, own.first)
+        yield TakeCapture(f"capture:{name}", state.identity, shelf, leaves, *named)
 
 
 def on_reply(draft: Draft, _: TakeCapture, reply: Captured) -> None:
@@ -114,6 +115,8 @@ def evolve(own: Checkpoints, event: Event, at: int) -> Checkpoints:
             last = kept[-1]
             owed = tuple(each for each in own.owed if each.turn > last.moment.turn)
             own = replace(own, next_turn=max(own.next_turn, last.moment.turn + 1), owed=owed)
+            first = kept[0].capture.name if kept[0].moment.turn == 0 else own.first
+            own = replace(own, first=first, changes=last.capture.in_all)
             return replace(own, previous=last.capture.name, position=position)
     return own
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from moorage.events.model.base import Value
-from moorage.events.model.checkpoints import Capture, Kept, Moment, Shelf
+from moorage.events.model.checkpoints import Capture, Changes, Kept, Moment, Shelf
 from moorage.events.model.effects import Effect, Result
 from moorage.events.model.identity import Identity
 
@@ -24,7 +24,10 @@ CheckpointEvent = CaptureBegan | CheckpointsKept
 
 
 class Checkpoints(Value, frozen=True):
-    """`previous` names the capture of the turn before, and `position` is that of its event."""
+    """`previous` names the capture of the turn before, and `position` is that of its event.
+
+    `changes` is how the latest capture differs from the `first`.
+    """
 
     key: str = ""  # of its shelf: its first epoch
     next_turn: int = 0
@@ -32,6 +35,8 @@ class Checkpoints(Value, frozen=True):
     owed: tuple[Moment, ...] = ()
     previous: str | None = None
     position: int | None = None
+    first: str | None = None
+    changes: Changes | None = None
 
     @property
     def is_starting(self) -> bool:
@@ -46,6 +51,7 @@ class TakeCapture(Effect, frozen=True):
     is_leaving: bool
     name: str
     previous: str | None
+    first: str | None = None
 
 
 class Captured(Result, frozen=True, tag="captured"):

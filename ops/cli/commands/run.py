@@ -18,6 +18,7 @@ from moorage.events.model.items import Block, Status, text_of
 from moorage.events.model.places import LOCAL, Label, Placement
 from moorage.events.model.session import Session
 from moorage.events.model.settings import Settings
+from moorage.events.projections.declined import declined
 from moorage.ops import config, protocol
 from moorage.ops.cli.autostart import ensure_running
 from moorage.ops.cli.commands import wait
@@ -26,7 +27,7 @@ from moorage.ops.cli.display.screens import Gesture
 from moorage.ops.cli.following import Follower
 from moorage.ops.cli.host_description import defaults_for
 from moorage.ops.cli.lookup import launch_env, read_message
-from moorage.ops.cli.outcome import INTERRUPTED, declined
+from moorage.ops.cli.outcome import INTERRUPTED
 from moorage.ops.cli.target import Target
 from moorage.ops.cli.watching import (
     EXIT_CODES,

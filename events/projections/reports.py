@@ -1,0 +1,169 @@
+"""One session as a row of the report, and the order of the rows."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from moorage.events.model.checkpoints import Changes
+from moorage.events.model.items import Approval, Item, Status
+from moorage.events.model.reports import Declined, NextStep, Report, ReportRow, Step
+from moorage.events.model.session import Session, Waiting
+from moorage.events.model.tasks import Outcome, Standing
+from moorage.events.projections.declined import declined_unattended
+from moorage.events.text.cutting import clip, one_line
+from moorage.events.text.wording import ACTION_CHARS, SETUP_ITEM, name_of, short_id, what_is_asked
+
+ORDER: tuple[Outcome, ...] = (
+    "needsPerson",
+    "failed",
+    "ready",
+    "landed",
+    "cancelled",
+    "running",
+    "waiting",
+)
+DECLINED_LISTED = 5
+
+
+class Entry(NamedTuple):
+    """What a row is made from that is quick to read. `prompt` is its own, or a thread's."""
+
+    session: Session
+    standing: Standing
+    prompt: Waiting | None
+
+
+def may_be_open(session: Session) -> bool:
+    """Whether it may belong in the report however old it is."""
+    if session.landing and session.landing.state in ("held", "needsPerson", "open"):
+        return True
+    if session.task:
+        return is_open(session, session.task.standing)
+    return session.status.type == "active" or bool(session.goal and session.goal.resumes_at)
+
+
+def is_open(session: Session, standing: Standing) -> bool:
+    is_in_review = session.landing and session.landing.state == "open" and session.landing.url
+    return standing.outcome in ("needsPerson", "running", "waiting") or bool(is_in_review)
+
+
+def entry(session: Session, standing: Standing, prompt: Waiting | None) -> Entry:
+    if prompt and standing.outcome != "needsPerson":
+        reason = f"One of its threads asks: {what_is_asked(prompt.body)}"
+        standing = Standing("needsPerson", _line(reason))
+    return Entry(session, standing, prompt)
+
+
+def rank(outcome: Outcome, kind: Step, updated_at: int) -> tuple[int, bool, int]:
+    """Within an outcome, what there is something to do about comes first. The queue is in the
+    order of arrival, and all else has the newest first."""
+    age = updated_at if outcome == "waiting" else -updated_at
+    return ORDER.index(outcome), kind in ("diff", "show", "queue"), age
+
+
+def rank_of_row(row: ReportRow) -> tuple[int, bool, int]:
+    return rank(row.outcome, row.next.kind, row.updated_at)
+
+
+def rank_of_entry(own: Entry) -> tuple[int, bool, int]:
+    return rank(own.standing.outcome, next_step(own, None).kind, own.session.updated_at)
+
+
+def joined(pages: Sequence[Report]) -> Report:
+    rows = sorted((row for page in pages for row in page.rows), key=rank_of_row)
+    counts = sum((Counter(page.counts) for page in pages), Counter[Outcome]())
+    return replace(pages[-1], rows=tuple(rows), counts=dict(counts))
+
+
+def next_step(own: Entry, changes: Changes | None) -> NextStep:
+    session, standing, prompt = own
+    landing, goal, name = session.landing, session.goal, short_id(session.session_id)
+
+    def run(kind: Step) -> NextStep:
+        return NextStep(kind, f"moorage {kind} {name}")
+
+    if prompt and isinstance(prompt.body, Approval):
+        return NextStep("approve", f"moorage approve {prompt.id}")
+    if prompt:
+        answer = "retry" if prompt.item_id.startswith(SETUP_ITEM) else "TEXT"
+        return NextStep("answer", f"moorage answer {prompt.id} {answer}")
+    match standing.outcome:
+        case "waiting":
+            return NextStep("queue", "moorage queue") if session.task else run("show")
+        case "running":
+            return run("attach")
+        case "needsPerson" if landing and "`land`" in (landing.reason or ""):  # not a mere retry
+            return run("land")
+        case "failed" if goal and goal.status == "budgetLimited":
+            return NextStep("resume", f"moorage goal resume {name} --budget TOKENS")
+        case "needsPerson" | "failed" | "cancelled":
+            return run("retry")
+    if landing and landing.url and landing.state in ("open", "landed"):
+        return NextStep("open", landing.url)
+    if changes and not changes.files:
+        return run("show")
+    is_over = landing and landing.state in ("open", "landed")
+    if (session.worktree or session.clone) and not is_over:
+        return run("land")
+    return run("diff" if session.has_checkpoints else "show")
+
+
+def brief_row(own: Entry) -> ReportRow:
+    session, standing, _ = own
+    reason = standing.reason
+    if standing.outcome == "running" and session.landing and session.landing.state == "sentBack":
+        reason = _line(f"Sent back: {session.landing.reason}")
+    elif standing.outcome == "running" and session.status.waiting_on:
+        reason = _line(f"Waiting for {session.status.waiting_on}.")
+    return ReportRow(
+        session.session_id,
+        name_of(session) or "New session",
+        standing.outcome,
+        next_step(own, None),
+        session.agent,
+        session.updated_at,
+        reason,
+        tokens=session.total_tokens,
+        landing=session.landing,
+    )
+
+
+def full_row(own: Entry, changes: Changes | None, items: Sequence[Item], now_ms: int) -> ReportRow:
+    """`changes` are those of its checkpoints, and `items` its journal, oldest first."""
+    session, landing, goal = own.session, own.session.landing, own.session.goal
+    if landing and landing.state == "unchanged":
+        changes = Changes(0, 0, 0)
+    check, passed = None, None
+    if landing and landing.check:
+        check, passed = landing.check, landing.check_passed
+    elif goal and goal.check:
+        check, passed = goal.check, goal.status == "complete" or None
+    refused = declined_unattended(items)
+    return replace(
+        brief_row(own),
+        next=next_step(own, changes),
+        changes=changes,
+        check=check and _line(check),
+        check_passed=passed,
+        seconds=_worked_ms(items, now_ms if session.status.type == "active" else 0) // 1000,
+        declined=tuple(map(_shortened, refused[:DECLINED_LISTED])),
+        declined_count=len(refused),
+    )
+
+
+def _worked_ms(items: Sequence[Item], now_ms: int) -> int:
+    turns = (item.body.turn_lifecycle for item in items if isinstance(item.body, Status))
+    spans = ((turn.started_at, turn.completed_at or now_ms) for turn in turns if turn)
+    return sum(max(0, end - start) for start, end in spans if start)
+
+
+def _shortened(each: Declined) -> Declined:
+    return replace(each, action=_line(each.action), reason=each.reason and _line(each.reason))
+
+
+def _line(text: str) -> str:
+    return clip(one_line(text), ACTION_CHARS)
