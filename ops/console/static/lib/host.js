@@ -2,6 +2,7 @@
 
 import { call, follow } from "./connection.js";
 import { paced } from "./timing.js";
+import { isQueued } from "./tree.js";
 
 /** @import { HostFrame, Nodes, Session, Trouble, Waiting } from "protocol" */
 
@@ -151,7 +152,7 @@ class Host extends EventTarget {
 
   async #lookForStalls() {
     if (document.hidden) return;
-    const working = [...this.sessions.values()].filter((each) => each.status.type === "active");
+    const working = [...this.sessions.values()].filter((each) => each.status.type === "active" && !isQueued(each));
     const found = working.slice(0, MAX_STALL_CHECKS).map(async ({ sessionId, updatedAt }) => {
       const activity = await call("agentSession.activity", { sessionId }).catch(() => null);
       return activity?.stalled ? [/** @type {const} */ ([sessionId, updatedAt])] : [];
@@ -162,11 +163,14 @@ class Host extends EventTarget {
 
   /**
    * @param {Session} session
-   * @returns {{ words: string, tone: "needs" | "working" | "bad" | "quiet" }}
+   * @returns {{ words: string, tone: "needs" | "working" | "bad" | "good" | "quiet" }}
    */
   statusOf(session) {
     const { sessionId, status, goal, archived, updatedAt } = session;
     if (this.#isNodeLost(session)) return { words: "Node lost", tone: "bad" };
+    const standing = session.task?.standing;
+    if (isQueued(session) && standing?.isHeldUp) return { words: "Held up", tone: "needs" };
+    if (isQueued(session)) return { words: "Queued", tone: "quiet" };
     if (status.waitingFor?.kind === "room") return { words: "Waiting for room", tone: "quiet" };
     const flags = status.activeFlags ?? [];
     if (status.waitingFor?.kind === "clone" && !flags.length) {
@@ -176,12 +180,20 @@ class Host extends EventTarget {
     }
     if (flags.includes("waitingOnApproval")) return { words: "Needs approval", tone: "needs" };
     if (flags.length) return { words: "Needs an answer", tone: "needs" };
+    const landing = session.landing?.state;
+    if (landing === "working") return { words: "Landing", tone: "working" };
+    if (standing?.outcome === "failed") return { words: "Failed", tone: "bad" };
+    if (standing?.outcome === "cancelled") return { words: "Cancelled", tone: "quiet" };
     if (status.type === "systemError")
       return { words: session.providerHandle ? "Agent died" : "Not started", tone: "bad" };
     if (status.type === "active" || goal?.status === "active") {
       const isStalled = this.#stalled.get(sessionId) === updatedAt;
       return isStalled ? { words: "Stalled", tone: "bad" } : { words: "Working", tone: "working" };
     }
+    if (landing === "landed") return { words: "Landed", tone: "good" };
+    if (landing === "open") return { words: "In review", tone: "good" };
+    if (!archived && (landing === "held" || landing === "needsPerson"))
+      return { words: "Not landed", tone: "needs" };
     const words = archived ? "Archived" : status.type === "idle" ? "Idle" : "At rest";
     return { words, tone: "quiet" };
   }

@@ -24,7 +24,7 @@ export function asTree(sessions) {
   };
   const ranked = (children.get(null) ?? []).map((root) => {
     const rows = family(root, 0);
-    const atWork = rows.some(({ session }) => isAtWork(session));
+    const atWork = rows.some(({ session }) => isAtWork(session) && !isQueued(session));
     const latest = rows.reduce((most, { session }) => Math.max(most, session.updatedAt), 0);
     return { rows, atWork, at: atWork ? root.createdAt : latest };
   });
@@ -34,3 +34,6 @@ export function asTree(sessions) {
 
 /** @param {Session} session */
 export const isAtWork = ({ status, goal }) => status.type === "active" || goal?.status === "active";
+
+/** @param {Session} session */
+export const isQueued = ({ task }) => typeof task?.waitingSince === "number";

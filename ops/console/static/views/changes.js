@@ -8,6 +8,7 @@ import { filesOfDiff } from "../lib/patches.js";
 import { Rich } from "../lib/rendering.js";
 import { every, paced } from "../lib/timing.js";
 import { isAtWork } from "../lib/tree.js";
+import { Review } from "./review.js";
 import { isWhole, rewindButton } from "./rewind.js";
 import { button, choice, facts, fold, lineCounts } from "./widgets.js";
 
@@ -37,6 +38,7 @@ export function changes({ sessionId }, signal) {
   const [summary, list] = [h("div", "tally", "Reading the changes…"), h("div", "stack")];
   /** @type {Parts<HTMLElement>} */
   const parts = new Parts();
+  const review = new Review(sessionId);
   const [picker, action] = [h("div", "turns"), h("div")];
   /** @type {number | null} */
   let turn = null;
@@ -81,7 +83,7 @@ export function changes({ sessionId }, signal) {
       const heading = [h("code", "gist", file.path), h("small", "", file.note), lineCounts([file])];
       const open = at < UNFOLDED_FILES && file.hunks.length < UNFOLDED_CHARS;
       const make = () =>
-        fold(heading, () => new Rich("diff", file.hunks, file.path).element, {
+        fold(heading, () => review.around(file.path, new Rich("diff", file.hunks, file.path).element), {
           class: "file",
           open,
         });
@@ -105,7 +107,7 @@ export function changes({ sessionId }, signal) {
     if (now !== loadedFor) refresh();
     loadedFor = now;
   });
-  return h(
+  const page = h(
     "div",
     "scroll",
     h(
@@ -115,4 +117,5 @@ export function changes({ sessionId }, signal) {
       list,
     ),
   );
+  return [page, review.bar(signal)];
 }

@@ -6,8 +6,10 @@ import { host } from "../lib/host.js";
 import { can, limitInWords } from "../lib/level.js";
 import { hostNow, paced } from "../lib/timing.js";
 import { newSessionForm } from "./new.js";
-import { overview } from "./overview.js";
+import { nodeList } from "./nodes.js";
+import { atWork } from "./overview.js";
 import { holdAnswers } from "./prompts.js";
+import { liveReport } from "./report.js";
 import { requestCard } from "./request.js";
 
 const MAX_CARDS = 50;
@@ -27,8 +29,11 @@ function hasBeenSeen(card) {
   return shown >= Math.min(request.height, page.height / 2) - 1;
 }
 
-/** @param {AbortSignal} signal */
-function waitingSection(signal) {
+/**
+ * @param {HTMLElement} page
+ * @param {AbortSignal} signal
+ */
+function waitingSection(page, signal) {
   const [list, note] = [h("div", "stack requests"), h("p", "empty")];
   /** @type {Parts<HTMLElement>} */
   const parts = new Parts();
@@ -63,12 +68,17 @@ function waitingSection(signal) {
       if (selected) holdAnswers(selected);
     }
     holdMoved();
+    note.classList.toggle("nobody", !cards.length);
     const more = host.waiting.length - cards.length;
     fill(
       note,
       cards.length ? more > 0 && `${more} more are waiting behind these.` : "Nobody needs you.",
     );
   });
+  // What the report puts above the requests moves them too.
+  const resized = new ResizeObserver(holdMoved);
+  resized.observe(page);
+  signal.addEventListener("abort", () => resized.disconnect());
   list.addEventListener("focusin", (event) =>
     select(cards.find((card) => event.composedPath().includes(card))),
   );
@@ -152,11 +162,17 @@ export function inboxPage(signal) {
     if (shown === "inbox" || own.querySelector("[aria-disabled=true]")) return;
     if (host.sessions.size || host.waiting.length) {
       shown = "inbox";
+      const report = liveReport(signal);
       fill(
         own,
-        h("h1", "", "Inbox"),
-        waitingSection(signal),
-        overview(signal),
+        h("div", "bar", h("h1", "", "Inbox"), report.period),
+        report.head,
+        waitingSection(own, signal),
+        report.urgent,
+        report.ready,
+        atWork(signal),
+        report.rest,
+        nodeList(signal),
         denialsSection(signal),
       );
     } else if (!shown) {

@@ -6,15 +6,16 @@ import { agentName, messageOf, projectOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
 import { keep, recall } from "../lib/kept.js";
 import { can, limitInWords } from "../lib/level.js";
-import { mutate, newSessionId } from "../lib/mutations.js";
+import { mutate, newOperationId, newSessionId } from "../lib/mutations.js";
 import { send } from "../lib/unsent.js";
 import { changeGoal, goalLimits } from "./goal.js";
 import { checkChoice, grantFields, MODES } from "./sandbox.js";
-import { addressOf, choice, field, form } from "./widgets.js";
+import { WAYS } from "./tasks.js";
+import { addressOf, choice, field, form, toast } from "./widgets.js";
 import { worktreeFields } from "./workspace.js";
 import { Writing } from "./writing.js";
 
-/** @import { HostDescription, Sandbox, Settings } from "protocol" */
+/** @import { HostDescription, NewTask, Sandbox, Settings } from "protocol" */
 
 const MAX_OBJECTIVE_CHARS = 4000;
 const RECENT_FOLDERS = 20;
@@ -97,6 +98,41 @@ function formFor(about) {
   isGoal.addEventListener("change", () => {
     limits.element.hidden = !isGoal.checked;
   });
+  const land = choice([["", "Leave it to me"], ...WAYS], "");
+  land.addEventListener("change", () => {
+    worktree.require(Boolean(land.value));
+    isGoal.checked ||= Boolean(land.value);
+    isGoal.disabled = Boolean(land.value);
+    limits.element.hidden = !isGoal.checked;
+  });
+  let request = { id: "", of: "" }; // so that a second try adds no second task
+
+  /**
+   * @param {ReturnType<typeof sourceOf>} source
+   * @param {Partial<NewTask>} more
+   */
+  const addTask = async ({ worktree: named, repository }, more) => {
+    const [kind, name] = named?.split(/:(.*)/s) ?? [];
+    const { tokenBudget, check } = limits.read();
+    /** @type {NewTask} */
+    const own = {
+      text: task.text.value,
+      cwd: kind === "id" ? about.workspaces[name] : name,
+      repository,
+      agent: agent.value,
+      approvals: /** @type {NewTask["approvals"]} */ (approvals.value),
+      sandbox: grants.read(sandbox.value),
+      confineCheck: checks.read(),
+      budget: tokenBudget,
+      check,
+      land: { how: land.value === "pr" ? "pr" : "merge" },
+      ...more,
+    };
+    if (request.of !== JSON.stringify(own)) request = { id: newOperationId(), of: JSON.stringify(own) };
+    const added = await call("queue.add", { requestId: request.id, tasks: [own] });
+    for (const warning of added.warnings ?? []) toast(warning);
+    return added.tasks[0].sessionId ?? "";
+  };
   let made = { sessionId: "", from: "" }; // a second try, after a bad image say, makes no second session
 
   const start = async () => {
@@ -114,17 +150,19 @@ function formFor(about) {
       settings: settingsOf(approvals.value, grants.read(sandbox.value), checks.read()),
       ...worktree.read(Boolean(source.repository)),
     };
-    if (made.from !== JSON.stringify(fields)) {
+    if (land.value) {
+      const { base, branch, setup, placement } = fields;
+      made = { sessionId: await addTask(source, { base, branch, setup, placement }), from: "" };
+    } else if (made.from !== JSON.stringify(fields)) {
       const sessionId = newSessionId();
       await mutate("agentSession.create", sessionId, fields);
       made = { sessionId, from: JSON.stringify(fields) };
     }
     const { sessionId } = made;
-    await task.submit(sessionId, (blocks) =>
-      isGoal.checked
-        ? changeGoal(sessionId, { kind: "set", objective, ...limits.read() })
-        : send(sessionId, blocks),
-    );
+    await task.submit(sessionId, (blocks) => {
+      if (!isGoal.checked) return send(sessionId, blocks);
+      return land.value || changeGoal(sessionId, { kind: "set", objective, ...limits.read() });
+    });
     keep("lastStart", { folder: folder.value, agent: agent.value });
     if (own.isConnected) location.hash = addressOf(sessionId);
   };
@@ -159,6 +197,7 @@ function formFor(about) {
           h("summary", "", "More for the sandbox"),
           h("div", "fields", grants.element, checks.element),
         ),
+      field("When it is done", land),
       ...worktree.elements,
       h("label", "tick", isGoal, "Make it a goal: keep working until it is done"),
       limits.element,

@@ -12,6 +12,7 @@ import { changes } from "./changes.js";
 import { conversation } from "./conversation.js";
 import { editGoal, goalBar } from "./goal.js";
 import { editSandbox, sandboxFact } from "./sandbox.js";
+import { taskBar } from "./tasks.js";
 import { timeline } from "./timeline.js";
 import { addressOf, ask, button, facts, field, spending, statusLabel, toast } from "./widgets.js";
 import { moveSession } from "./workspace.js";
@@ -188,6 +189,7 @@ export function sessionPage([sessionId, part = "", at = ""], signal) {
         own,
         heading(session, tab, content.signal),
         goalBar(session.sessionId, content.signal),
+        taskBar(session.sessionId, content.signal),
         view,
       );
     } catch (error) {

@@ -177,14 +177,15 @@ export function facts(...parts) {
   );
 }
 
+/**
+ * @param {number} added
+ * @param {number} removed
+ */
+export const counted = (added, removed) =>
+  h("span", "counts", h("span", "plus", `+${added}`), " ", h("span", "minus", `−${removed}`));
+
 /** @param {FileChange[]} files */
 export function lineCounts(files) {
   const { added, removed } = countLines(files);
-  return h(
-    "span",
-    "counts",
-    h("span", "plus", `+${added}`),
-    " ",
-    h("span", "minus", `−${removed}`),
-  );
+  return counted(added, removed);
 }

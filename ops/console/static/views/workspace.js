@@ -6,7 +6,7 @@ import { mutate } from "../lib/mutations.js";
 import { ask, field } from "./widgets.js";
 
 /** @param {string} placeholder */
-const plainInput = (placeholder) =>
+export const plainInput = (placeholder) =>
   h("input", { placeholder, autocapitalize: "off", spellcheck: "false" });
 
 export function worktreeFields() {
@@ -25,6 +25,12 @@ export function worktreeFields() {
   /** @param {HTMLInputElement} input */
   const given = (input) => (wanted.checked && input.value.trim()) || undefined;
   return {
+    /** @param {boolean} isNeeded */
+    require(isNeeded) {
+      wanted.checked ||= isNeeded;
+      wanted.disabled = isNeeded;
+      more.hidden = !wanted.checked;
+    },
     elements: [h("label", "tick", wanted, "Work in a git worktree and branch of its own"), more],
     /** @param {boolean} isClone It has a folder of its own already. */
     read(isClone) {
