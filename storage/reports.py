@@ -17,7 +17,8 @@ from moorage.events.model.tasks import Outcome
 from moorage.events.projections import reports
 from moorage.events.projections.reports import Entry
 from moorage.events.projections.summary import Summary
-from moorage.storage import log, queries, schema
+from moorage.events.text.wording import short_id
+from moorage.storage import log, queries, schema, tasks
 from moorage.storage.tables import Transaction
 
 PAGE_BYTES = 2 * 2**20
@@ -31,7 +32,8 @@ def summed_up(txn: Transaction, since: int, now_ms: int, most: int) -> Report:
         found[each.standing.outcome].append(each)
     chosen = (heapq.nsmallest(most, own, key=reports.rank_of_entry) for own in found.values())
     rows = sorted((_row(txn, e, now_ms) for own in chosen for e in own), key=reports.rank_of_row)
-    return Report(since, tuple(rows), {name: len(own) for name, own in found.items()}, None)
+    counts = {name: len(own) for name, own in found.items()}
+    return Report(since, tuple(rows), counts, None, tasks.pause(txn))
 
 
 def page(txn: Transaction, since: int, now_ms: int, cursor: str | None) -> Report:
@@ -44,7 +46,8 @@ def page(txn: Transaction, since: int, now_ms: int, cursor: str | None) -> Repor
         rows.append(_row(txn, each, now_ms))
         size += len(msgspec.json.encode(rows[-1]))
     counts = dict(Counter(row.outcome for row in rows))
-    return Report(since, tuple(sorted(rows, key=reports.rank_of_row)), counts, following)
+    rows.sort(key=reports.rank_of_row)
+    return Report(since, tuple(rows), counts, following, tasks.pause(txn))
 
 
 def newest_items(txn: Transaction, session_id: str) -> list[Item]:
@@ -92,7 +95,16 @@ def _tokens_of_threads(txn: Transaction, session_id: str) -> int:
 def _row(txn: Transaction, own: Entry, now_ms: int) -> ReportRow:
     session_id = own.session.session_id
     if own.standing.outcome == "waiting" and not own.session.provider_handle:
-        return reports.brief_row(own)
+        return _with_awaited(txn, own)
     changes = log.load(txn, session_id.lower()).state.checkpoints.changes
     row = reports.full_row(own, changes, newest_items(txn, session_id), now_ms)
     return replace(row, tokens=row.tokens + _tokens_of_threads(txn, session_id))
+
+
+def _with_awaited(txn: Transaction, own: Entry) -> ReportRow:
+    row, after = reports.brief_row(own), own.session.task.after if own.session.task else ()
+    for each in (each for each in after if short_id(each) in (own.standing.reason or "")):
+        if found := queries.find(txn, each):
+            other = found.summary.session
+            row = reports.waiting_for(row, other, queries.standing(txn, other))
+    return row

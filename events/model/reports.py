@@ -7,7 +7,7 @@ from typing import Literal
 from moorage.events.model.base import Shape
 from moorage.events.model.checkpoints import Changes
 from moorage.events.model.landing import Landing
-from moorage.events.model.tasks import Outcome
+from moorage.events.model.tasks import Outcome, Pause
 
 Step = Literal[
     "approve", "answer", "land", "retry", "resume", "open", "diff", "show", "attach", "queue"
@@ -55,9 +55,13 @@ class ReportRow(Shape, frozen=True):
 
 
 class Report(Shape, frozen=True):
-    """`counts` includes the rows that were left out. With a `next_cursor`, it is one page."""
+    """`counts` includes the rows that were left out. With a `next_cursor`, it is one page.
+
+    `pause` is the queue's, if it is paused.
+    """
 
     since: int
     rows: tuple[ReportRow, ...]
     counts: dict[Outcome, int]
     next_cursor: str | None
+    pause: Pause | None = None

@@ -26,7 +26,7 @@ ORDER: tuple[Outcome, ...] = (
     "running",
     "waiting",
 )
-DECLINED_LISTED = 5
+DECLINED_LISTED, AWAITED_CHARS = 5, 40
 
 
 class Entry(NamedTuple):
@@ -70,7 +70,8 @@ def rank_of_row(row: ReportRow) -> tuple[int, bool, int]:
 
 
 def rank_of_entry(own: Entry) -> tuple[int, bool, int]:
-    return rank(own.standing.outcome, next_step(own, None).kind, own.session.updated_at)
+    kind = "retry" if own.standing.is_held_up else next_step(own, None).kind
+    return rank(own.standing.outcome, kind, own.session.updated_at)
 
 
 def joined(pages: Sequence[Report]) -> Report:
@@ -130,6 +131,15 @@ def brief_row(own: Entry) -> ReportRow:
         tokens=session.total_tokens,
         landing=session.landing,
     )
+
+
+def waiting_for(row: ReportRow, other: Session, standing: Standing) -> ReportRow:
+    """Its reason names that task by title, and if that has stopped, the next step is there."""
+    name, title = short_id(other.session_id), clip(name_of(other), AWAITED_CHARS)
+    row = replace(row, reason=row.reason and row.reason.replace(name, f"“{title}”"))
+    if standing.outcome in ("failed", "cancelled"):
+        return replace(row, next=NextStep("retry", f"moorage retry {name}", other.session_id))
+    return row
 
 
 def full_row(own: Entry, changes: Changes | None, items: Sequence[Item], now_ms: int) -> ReportRow:

@@ -60,6 +60,12 @@ class _Page:
 def print_report(file: TextIO, report: Report, now_ms: int, *, everything: bool) -> None:
     page = _Page(file)
     page.joined(list(_sum(report, now_ms)), " ")
+    if report.pause:
+        page.gap()
+        page.line(text("The queue is paused.", "bold yellow"))
+        if report.pause.reason:
+            page.line(text(report.pause.reason), 2)
+        page.command("moorage queue resume")
     for outcome in (each for each in ORDER if report.counts.get(each)):
         rows = [row for row in report.rows if row.outcome == outcome]
         (heading, colour), count = _HEADINGS[outcome], report.counts[outcome]

@@ -11,7 +11,7 @@ import { editGoal } from "./goal.js";
 import { cancelButton, pullLink, retryButton, reviewLink } from "./tasks.js";
 import { addressOf, button, choice, counted, facts, statusLabel } from "./widgets.js";
 
-/** @import { Queue, Report, ReportRow } from "protocol" */
+/** @import { Report, ReportRow } from "protocol" */
 /** @typedef {ReportRow["outcome"]} Outcome */
 
 const FIRST_ROWS = 6;
@@ -121,7 +121,7 @@ function sumOf({ counts }) {
   return found.length ? facts(found) : "Nothing has run in that time.";
 }
 
-/** @param {Queue["pause"]} own */
+/** @param {Report["pause"]} own */
 function pauseOf(own) {
   if (!own) return null;
   const last = own.sessionId && h("a", { href: addressOf(own.sessionId) }, "See the last task");
@@ -183,12 +183,9 @@ export function liveReport(signal) {
   const load = async () => {
     const perOutcome = Math.min(MAX_ROWS, Math.max(...sections.map((each) => each.most)) + host.waiting.length);
     const since = Math.round(hostNow() - Number(period.value) * HOUR_MS);
-    const [report, queue] = await Promise.all([
-      call("host.report", { since, perOutcome }),
-      call("queue.list", { limit: 0 }),
-    ]);
-    redraw(paused, queue.pause ?? null, () => pauseOf(queue.pause));
-    hold.hidden = Boolean(queue.pause) || !can("console");
+    const report = await call("host.report", { since, perOutcome });
+    redraw(paused, report.pause ?? null, () => pauseOf(report.pause));
+    hold.hidden = Boolean(report.pause) || !can("console");
     draw(report);
   };
   const refresh = () => load().catch((error) => redraw(sum, messageOf(error), () => h("p", "trouble", messageOf(error))));
