@@ -22,6 +22,7 @@ from moorage.events.decider.guardian import as_reviewer, denials
 from moorage.events.decider.guardian import rules as guardian
 from moorage.events.decider.imports import rules as imports
 from moorage.events.decider.injected_items import rules as injected_items
+from moorage.events.decider.landing import line
 from moorage.events.decider.landing import rules as landing
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import HostStarted
@@ -38,6 +39,8 @@ from moorage.events.decider.schema import (
     CleanupCommit,
     CleanupState,
     Commit,
+    LineCommit,
+    LineState,
     QueueCommit,
     QueueState,
     State,
@@ -111,7 +114,16 @@ CLEANUP = Kind(
     state_version=1,
 )
 
-KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (SESSION, QUEUE, CLEANUP)}
+LINE = Kind(
+    "line",
+    state=LineState,
+    commit=LineCommit,
+    slices=(line.SLICE, operations.SHOWN),
+    rules_version=1,
+    state_version=1,
+)
+
+KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (SESSION, QUEUE, LINE, CLEANUP)}
 
 
 def kind_of(address: str) -> Kind[Any]:
