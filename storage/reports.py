@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from moorage.events.model.items import Approval, Item
-from moorage.events.model.reports import Report, ReportRow
+from moorage.events.model.reports import Report, ReportRow, rank_of_row
 from moorage.events.model.session import Waiting
 from moorage.events.model.tasks import Outcome
 from moorage.events.projections import reports
@@ -31,7 +31,7 @@ def summed_up(txn: Transaction, since: int, now_ms: int, most: int) -> Report:
     for _, each in _entries(txn, since, b""):
         found[each.standing.outcome].append(each)
     chosen = (heapq.nsmallest(most, own, key=reports.rank_of_entry) for own in found.values())
-    rows = sorted((_row(txn, e, now_ms) for own in chosen for e in own), key=reports.rank_of_row)
+    rows = sorted((_row(txn, e, now_ms) for own in chosen for e in own), key=rank_of_row)
     counts = {name: len(own) for name, own in found.items()}
     return Report(since, tuple(rows), counts, None, tasks.pause(txn))
 
@@ -46,7 +46,7 @@ def page(txn: Transaction, since: int, now_ms: int, cursor: str | None) -> Repor
         rows.append(_row(txn, each, now_ms))
         size += len(msgspec.json.encode(rows[-1]))
     counts = dict(Counter(row.outcome for row in rows))
-    rows.sort(key=reports.rank_of_row)
+    rows.sort(key=rank_of_row)
     return Report(since, tuple(rows), counts, following, tasks.pause(txn))
 
 
@@ -96,8 +96,8 @@ def _row(txn: Transaction, own: Entry, now_ms: int) -> ReportRow:
     session_id = own.session.session_id
     if own.standing.outcome == "waiting" and not own.session.provider_handle:
         return _with_awaited(txn, own)
-    changes = log.load(txn, session_id.lower()).state.checkpoints.changes
-    row = reports.full_row(own, changes, newest_items(txn, session_id), now_ms)
+    state = log.load(txn, session_id.lower()).state
+    row = reports.full_row(own, state, newest_items(txn, session_id), now_ms)
     return replace(row, tokens=row.tokens + _tokens_of_threads(txn, session_id))
 
 

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Literal
+
+from msgspec.structs import replace
 
 from moorage.events.model.base import Shape
 from moorage.events.model.checkpoints import Changes
@@ -12,6 +16,15 @@ from moorage.events.model.tasks import Outcome, Pause
 Step = Literal[
     "approve", "answer", "land", "retry", "resume", "open", "diff", "show", "attach", "queue"
 ]
+ORDER: tuple[Outcome, ...] = (
+    "needsPerson",
+    "failed",
+    "ready",
+    "landed",
+    "cancelled",
+    "running",
+    "waiting",
+)
 
 
 class Declined(Shape, frozen=True):
@@ -65,3 +78,20 @@ class Report(Shape, frozen=True):
     counts: dict[Outcome, int]
     next_cursor: str | None
     pause: Pause | None = None
+
+
+def rank(outcome: Outcome, kind: Step, updated_at: int) -> tuple[int, bool, int]:
+    """Within an outcome, what there is something to do about comes first. The queue is in the
+    order of arrival, and all else has the newest first."""
+    age = updated_at if outcome == "waiting" else -updated_at
+    return ORDER.index(outcome), kind in ("diff", "show", "queue"), age
+
+
+def rank_of_row(row: ReportRow) -> tuple[int, bool, int]:
+    return rank(row.outcome, row.next.kind, row.updated_at)
+
+
+def joined(pages: Sequence[Report]) -> Report:
+    rows = sorted((row for page in pages for row in page.rows), key=rank_of_row)
+    counts = sum((Counter(page.counts) for page in pages), Counter[Outcome]())
+    return replace(pages[-1], rows=tuple(rows), counts=dict(counts))

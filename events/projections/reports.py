@@ -1,31 +1,22 @@
-"""One session as a row of the report, and the order of the rows."""
+"""One session as a row of the report."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from moorage.events.decider.schema import State
 from moorage.events.model.checkpoints import Changes
 from moorage.events.model.items import Approval, Item, Status
-from moorage.events.model.reports import Declined, NextStep, Report, ReportRow, Step
+from moorage.events.model.reports import Declined, NextStep, ReportRow, Step, rank
 from moorage.events.model.session import Session, Waiting
-from moorage.events.model.tasks import Outcome, Standing
+from moorage.events.model.tasks import Standing
 from moorage.events.projections.declined import declined_unattended
 from moorage.events.text.cutting import clip, one_line
 from moorage.events.text.wording import ACTION_CHARS, SETUP_ITEM, name_of, short_id, what_is_asked
 
-ORDER: tuple[Outcome, ...] = (
-    "needsPerson",
-    "failed",
-    "ready",
-    "landed",
-    "cancelled",
-    "running",
-    "waiting",
-)
 DECLINED_LISTED, AWAITED_CHARS = 5, 40
 
 
@@ -58,26 +49,9 @@ def entry(session: Session, standing: Standing, prompt: Waiting | None) -> Entry
     return Entry(session, standing, prompt)
 
 
-def rank(outcome: Outcome, kind: Step, updated_at: int) -> tuple[int, bool, int]:
-    """Within an outcome, what there is something to do about comes first. The queue is in the
-    order of arrival, and all else has the newest first."""
-    age = updated_at if outcome == "waiting" else -updated_at
-    return ORDER.index(outcome), kind in ("diff", "show", "queue"), age
-
-
-def rank_of_row(row: ReportRow) -> tuple[int, bool, int]:
-    return rank(row.outcome, row.next.kind, row.updated_at)
-
-
 def rank_of_entry(own: Entry) -> tuple[int, bool, int]:
     kind = "retry" if own.standing.is_held_up else next_step(own, None).kind
     return rank(own.standing.outcome, kind, own.session.updated_at)
-
-
-def joined(pages: Sequence[Report]) -> Report:
-    rows = sorted((row for page in pages for row in page.rows), key=rank_of_row)
-    counts = sum((Counter(page.counts) for page in pages), Counter[Outcome]())
-    return replace(pages[-1], rows=tuple(rows), counts=dict(counts))
 
 
 def next_step(own: Entry, changes: Changes | None) -> NextStep:
@@ -142,16 +116,10 @@ def waiting_for(row: ReportRow, other: Session, standing: Standing) -> ReportRow
     return row
 
 
-def full_row(own: Entry, changes: Changes | None, items: Sequence[Item], now_ms: int) -> ReportRow:
-    """`changes` are those of its checkpoints, and `items` its journal, oldest first."""
-    session, landing, goal = own.session, own.session.landing, own.session.goal
-    if landing and landing.state == "unchanged":
-        changes = Changes(0, 0, 0)
-    check, passed = None, None
-    if landing and landing.check:
-        check, passed = landing.check, landing.check_passed
-    elif goal and goal.check:
-        check, passed = goal.check, goal.status == "complete" or None
+def full_row(own: Entry, state: State, items: Sequence[Item], now_ms: int) -> ReportRow:
+    """`items` are its journal, oldest first."""
+    session, changes = own.session, _changes(state)
+    check, passed = _check(state)
     refused = declined_unattended(items)
     return replace(
         brief_row(own),
@@ -163,6 +131,29 @@ def full_row(own: Entry, changes: Changes | None, items: Sequence[Item], now_ms:
         declined=tuple(map(_shortened, refused[:DECLINED_LISTED])),
         declined_count=len(refused),
     )
+
+
+def _changes(state: State) -> Changes | None:
+    changes, landing = state.checkpoints.changes, state.landing.shown
+    if landing and landing.state == "unchanged":
+        return Changes(0, 0, 0)
+    # A merge knows better: what the agent took in from the target is not its doing.
+    if changes and landing and landing.how == "merge" and landing.state == "landed":
+        return replace(changes, deleted_tests=landing.deleted_tests)
+    return changes
+
+
+def _check(state: State) -> tuple[str | None, bool | None]:
+    """The one that ran last, and whether it passed, if that is known."""
+    landing, goal, before_push = state.landing.shown, state.goals.goal, state.pull.checked
+    if landing and landing.how == "pr" and before_push:
+        return before_push.command, before_push.passed
+    if landing and landing.check and landing.check_passed is not None:
+        return landing.check, landing.check_passed
+    if goal and goal.check:
+        is_in_doubt = landing and landing.state == "needsPerson"
+        return goal.check, (goal.status == "complete" and not is_in_doubt) or None
+    return None, None
 
 
 def _worked_ms(items: Sequence[Item], now_ms: int) -> int:

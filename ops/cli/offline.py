@@ -10,10 +10,9 @@ from moorage.events.model.base import Nothing
 from moorage.events.model.checkpoints import Shelf
 from moorage.events.model.identity import Identity
 from moorage.events.model.pages import Cursor, Direction
-from moorage.events.model.reports import Report
+from moorage.events.model.reports import Report, joined
 from moorage.events.model.results import Found
 from moorage.events.model.session import Session, Source, Waiting
-from moorage.events.projections.reports import joined
 from moorage.ops import protocol
 from moorage.ops.client import RefusedError
 from moorage.ops.errors import MoorageError

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.events.model.reports import Report
-from moorage.events.projections.reports import joined
+from moorage.events.model.reports import Report, joined
 from moorage.ops.client.connected import Connected
 from moorage.ops.protocol.reports import REPORT, ReportParams
 

@@ -6,10 +6,8 @@ from collections.abc import Mapping
 
 from moorage.actors.machine.checkpoints import processes
 from moorage.actors.machine.checkpoints.store import Change, Snapshot, Store
+from moorage.actors.machine.landing.guarded import deleted_tests
 from moorage.events.model.checkpoints import Changes, FileChange
-from moorage.events.text.paths import is_test
-
-DELETED_TESTS_LISTED = 20
 
 _COMPARE = ("diff-tree", "-r", "--find-renames", "-l1000")
 
@@ -41,16 +39,16 @@ def in_all(
 ) -> Changes:
     """`known` has the counts, if they are at hand."""
     changed = counts(store, *trees(store, start, now)) if known is None else known
-    gone = list[str]()
-    if any(is_test(each.path) and not each.insertions for each in changed):
+    gone = deleted_tests([(each.path, None) for each in changed if not each.insertions])
+    if gone:  # or only made shorter
         options = ("-z", "--name-only", "--diff-filter=D")
-        names = store.git(*_COMPARE, *options, *trees(store, start, now)).split(b"\0")
-        gone = [name for name in map(shown, names) if is_test(name)]
+        names = store.git(*_COMPARE, *options, *trees(store, start, now)).split(b"\0")[:-1]
+        gone = deleted_tests([(shown(name), None) for name in names])
     return Changes(
         len(changed),
         sum(each.insertions or 0 for each in changed),
         sum(each.deletions or 0 for each in changed),
-        tuple(gone[:DELETED_TESTS_LISTED]),
+        gone,
     )
 
 

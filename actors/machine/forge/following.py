@@ -17,7 +17,7 @@ from moorage.actors.machine.forge.api import Api, RefusedError
 from moorage.actors.machine.forge.programs import ForgeError
 from moorage.actors.machine.site import Site
 from moorage.events.model.identity import Identity
-from moorage.events.model.pull_requests import News, PullRequest, Remark
+from moorage.events.model.pull_requests import News, PullRequest, Remark, Source
 from moorage.events.text.cutting import clip, cut
 from moorage.events.text.wording import printable
 
@@ -29,48 +29,49 @@ _FAILED = ("failure", "timed_out", "startup_failure", "error")
 _LOG_TIME = re.compile(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ")
 
 
-def read(site: Site, identity: Identity, pull: PullRequest, seen: Collection[str]) -> News | None:
-    """None if too many others are being read just now."""
+def read(
+    site: Site, identity: Identity, source: Source, pull: PullRequest, seen: Collection[str] | None
+) -> News | None:
+    """None if too many others are being read just now. With no `seen`, it reads no remarks."""
     api = Api(programs.of_user(site, identity), pull.host)
     with api.memory.pace.following() as has_turn:
         if not has_turn:
             return None
         found = api.get(f"repos/{pull.project}/pulls/{pull.number}", wire.Pull)
         if found.merged_at:
-            _fetch_base(site, identity, api, found)
-            return News("merged", found.merge_commit_sha)
+            _fetch_base(site, identity, api, source, found)
+            return News("merged", found.merge_commit_sha, base=found.base.ref)
         if found.state != "open":
             return News("closed")
+        if seen is None:
+            return News("open")
         remarks = list(islice(_comments(api, pull, seen), MAX_COMMENTS))
         if found.mergeable is False and (key := f"conflict:{found.head.sha}") not in seen:
-            remarks.append(Remark(key, "conflict", _fetch_base(site, identity, api, found)))
-        failures, is_checking = _checks(api, pull.project, found.head.sha, seen, bool(remarks))
+            target = _fetch_base(site, identity, api, source, found)
+            remarks.append(Remark(key, "conflict", found.base.ref, target))
+        failures = _checks(api, pull.project, found.head.sha, seen, bool(remarks))
     tidied = (replace(each, text=_tidy(api, each.text)) for each in (*failures, *remarks))
-    return News("open", None, tuple(tidied), is_checking)
+    return News("open", None, tuple(tidied))
 
 
 def _tidy(api: Api, text: str) -> str:
     return cut(api.programs.redacted(printable(text)).strip(), MAX_REMARK_BYTES)
 
 
-def _fetch_base(site: Site, identity: Identity, api: Api, pull: wire.Pull) -> str:
-    """Returns the name that it has in the repository."""
-    with publishing.connected(site, identity, api.programs, pull.base.ref) as (route, git):
+def _fetch_base(site: Site, identity: Identity, api: Api, source: Source, pull: wire.Pull) -> str:
+    base, merged = pull.base.ref, pull.merged_at and pull.merge_commit_sha
+    with publishing.connected(site, identity, api.programs, source, base) as (route, git):
         git.lend_login_of(api.host)
-        git.fetch(route.origin, pull.base.ref)
-        name, merged = (
-            f"{route.origin.name}/{pull.base.ref}",
-            pull.merged_at and pull.merge_commit_sha,
-        )
-        if merged and not git.has(merged, within=f"refs/remotes/{name}"):
-            raise ForgeError(f"It is merged, but {name} does not have that commit.", passes=True)
-    return name
+        target = git.fetch(route.origin, base)
+        if merged and not git.has(merged, within=target):
+            raise ForgeError(f"It is merged, but {base} does not have the commit {merged[:10]}.")
+    return target
 
 
 def _checks(
     api: Api, project: str, head: str, seen: Collection[str], is_urgent: bool
-) -> tuple[list[Remark], bool]:
-    """The failures to tell of now, and whether any check still runs."""
+) -> list[Remark]:
+    """The failures to tell of now."""
     path = f"repos/{project}/commits/{head}"
     runs, statuses = list[wire.CheckRun](), list[wire.Status]()
     with suppress(RefusedError):  # a token may be allowed only one of the two
@@ -89,7 +90,7 @@ def _checks(
     statuses = [s for s in statuses if s.state in _FAILED and f"status:{s.id}" not in seen]
     ends = [*(run.completed_at for run in runs), *(each.updated_at for each in statuses)]
     if is_checking and not is_urgent and all(map(_is_recent, ends)):
-        return [], True
+        return []
     # One cause often fails a whole matrix, so the rest are only named.
     failures = [
         Remark(
@@ -103,7 +104,7 @@ def _checks(
     for each in statuses:
         text = "\n".join(filter(None, (each.description, each.target_url)))
         failures.append(Remark(f"status:{each.id}", "check", clip(each.context, 200), text))
-    return failures[:MAX_COMMENTS], is_checking
+    return failures[:MAX_COMMENTS]
 
 
 def _is_recent(moment: datetime | None) -> bool:

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from moorage.actors.machine import git as gits
 from moorage.actors.machine.forge import programs, remotes, transfers, wire
 from moorage.actors.machine.forge.api import Api, RefusedError
 from moorage.actors.machine.forge.programs import ForgeError, Programs
-from moorage.actors.machine.forge.remotes import Route
+from moorage.actors.machine.forge.remotes import Remote, Route
 from moorage.actors.machine.forge.transfers import Transfers
 from moorage.actors.machine.site import Site
 from moorage.events.model.identity import Identity
-from moorage.events.model.places import Worktree
-from moorage.events.model.pull_requests import Published, PullRequest
+from moorage.events.model.pull_requests import Published, PullRequest, Source
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Offer:
     """`pushed` is what this session last put on its branch there. `ended` has the numbers of its
     pull requests that are known to be over, and `mark` is in the body of each that it opens."""
 
+    source: Source
     commit: str
     into: str | None
     title: str
@@ -34,60 +36,64 @@ class Offer:
 
 @contextmanager
 def connected(
-    site: Site, identity: Identity, user: Programs, into: str | None
+    site: Site, identity: Identity, user: Programs, source: Source, base: str | None
 ) -> Iterator[tuple[Route, Transfers]]:
-    tree, access = identity.worktree, gits.access_for(site, user.env, identity.settings)
-    assert tree is not None
-    with gits.opened(tree.repository, access) as git:
-        route = remotes.route(git, tree.repository, into, tree.base)
-        with transfers.opened(user, git, tree.repository, access, tree.start) as git_there:
-            yield route, git_there
+    access = gits.access_for(site, user.env, identity.settings)
+    with gits.opened(source.repository, access) as own:
+        route = remotes.route(own, source, base)
+        with transfers.opened(user, own, source.repository, access, source.start) as git:
+            yield route, git
 
 
 def publish(site: Site, identity: Identity, offer: Offer) -> Published:
-    tree, user = identity.worktree, programs.of_user(site, identity)
-    assert tree is not None
-    with connected(site, identity, user, offer.into) as (route, git):
-        project = _on_github(user, route, tree.branch)
-        if project:
+    source, user = offer.source, programs.of_user(site, identity)
+    with connected(site, identity, user, source, offer.into) as (route, git):
+        if project := _on_github(user, route, source.branch):
             git.lend_login_of(project.api.host)
         found = project.find(offer) if project else None
-        base = found.base.ref if found else route.base or git.default_branch(route.origin)
-        if not base or git.tip(route.origin, base) is None:
-            named = f"no branch {base}" if base else "no default branch"
-            raise ForgeError(f"{route.origin.name} has {named}. Push it, or name one with --into.")
-        if base == tree.branch:
-            raise ForgeError(f"{base} is the session's own branch. Name another with --into.")
-        git.fetch(route.origin, base)
-        name, pull = route.fork.name, project.named(found) if project and found else None
+        base = found.base.ref if found else _base(git, route, offer)
+        target = git.fetch(route.origin, base)
+        pull = project.named(found) if project and found else None
+        done = Published("pushed", source, route.fork.name, base, pull, offer.commit)
+        if found and found.merged_at:
+            return replace(done, outcome="merged", commit=found.merge_commit_sha)
         if found and found.state != "open":
-            merged = found.merge_commit_sha if found.merged_at else None
-            return Published("merged" if found.merged_at else "closed", name, base, pull, merged)
-        if not found and git.has(offer.commit, within=f"refs/remotes/{route.origin.name}/{base}"):
-            return Published("unchanged", name, base)
-        if not _push(git, route, tree, offer):
-            return Published("behind", name, base, pull)
-    pull = pull or (project.open(offer, base) if project else None)
-    return Published("pushed", name, base, pull, offer.commit)
+            return replace(done, outcome="closed", commit=None)
+        if not found and git.has(offer.commit, within=target):
+            return replace(done, outcome="unchanged", commit=None)
+        is_own = bool(offer.pushed or (found and offer.mark in (found.body or "")))
+        if theirs := _push(git, route.fork, offer, is_own=is_own):
+            return replace(done, outcome="behind", commit=theirs)
+    return replace(done, pull=project.open(offer, base)) if project and not pull else done
 
 
-def _push(git: Transfers, route: Route, tree: Worktree, offer: Offer) -> bool:
-    """False if others have added to the branch there. Only the session's own push is replaced."""
-    there = git.tip(route.fork, tree.branch)
+def _base(git: Transfers, route: Route, offer: Offer) -> str:
+    base = offer.into or git.default_branch(route.origin)
+    if base == offer.source.branch:
+        raise ForgeError(f"{base} is the session's own branch. Name another with `land --into`.")
+    if not base or git.tip(route.origin, base) is None:
+        named = f"no branch {base}" if base else "no default branch"
+        raise ForgeError(f"{route.origin.name} has {named}. Push it, or use `land --into`.")
+    return base
+
+
+def _push(git: Transfers, remote: Remote, offer: Offer, *, is_own: bool) -> str | None:
+    """Only the session's own push is replaced. If others have added to that, it gives theirs."""
+    branch = offer.source.branch
+    there = git.tip(remote, branch)
     if there not in (None, offer.pushed, offer.commit):
-        assert there is not None
-        git.fetch(route.fork, tree.branch)
+        there = git.fetch(remote, branch)
         is_merged_in = git.has(there, within=offer.commit)
-        if offer.pushed is None and (not is_merged_in or git.has(there, within=tree.start)):
+        if not is_own and (not is_merged_in or git.has(there, within=offer.source.start)):
             raise ForgeError(
-                f"{route.fork.name} has a branch {tree.branch} that is not this session's. "
+                f"{remote.name} has a branch {branch} that is not this session's. "
                 "Delete or rename it there, or push the work under another name yourself."
             )
         if not is_merged_in:
-            return False
+            return there
     if there != offer.commit:
-        git.push(route.fork, tree.branch, offer.commit, there)
-    return True
+        git.push(remote, branch, offer.commit, there)
+    return None
 
 
 @dataclass(frozen=True)

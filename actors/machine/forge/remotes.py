@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass
 
 from moorage.actors.machine.forge.programs import ForgeError, Programs
 from moorage.actors.machine.git import Git
+from moorage.events.model.pull_requests import Source
 
 QUICK_S = 20
 
-# $1 is the target, if one is named, and $2 what the work was started from.
+# $1 is the target, if it is known.
 _READ = """
-has() { git show-ref -q --verify "$1"; }
-base=$1
-if [ -z "$base" ] && [ -n "$2" ]; then
-    if has "refs/heads/$2"; then base=$2; elif has "refs/remotes/$2"; then base=${2#*/}; fi
-fi
-[ "$base" != HEAD ] || base=
-from=$(git config "branch.$base.remote") && git config "remote.$from.url" >/dev/null || from=origin
+from=$(git config "branch.$1.remote") && git config "remote.$from.url" >/dev/null || from=origin
 git config "remote.$from.url" >/dev/null || from=$(git remote | head -n 1)
 to=$(git config remote.pushDefault) || to=$from
 [ -n "$from" ] || exit 0
-printf '%s\\n' "$base" "$from" "$(git remote get-url -- "$from")" "$(git config "remote.$from.url")"
+printf '%s\\n' "$from" "$(git remote get-url -- "$from")" "$(git config "remote.$from.url")"
 printf '%s\\n' "$to" "$(git remote get-url --push -- "$to")" "$(git config "remote.$to.url")"
 """
 _URL = re.compile(
@@ -45,22 +41,24 @@ class Remote:
 
 @dataclass(frozen=True)
 class Route:
-    """The work goes to `fork`, and is to be merged into `base` at `origin`. Mostly they are one.
+    """The work goes to `fork`, and is to be merged at `origin`. Mostly they are one."""
 
-    With no `base`, it is the default branch there.
-    """
-
-    base: str | None
     origin: Remote
     fork: Remote
 
 
-def route(git: Git, repository: str, into: str | None, started_from: str | None) -> Route:
-    found = git(_READ, into or "", started_from or "").split("\n")
-    if len(found) != 7 or not (found[2] and found[5]):
+def route(git: Git, source: Source, base: str | None) -> Route:
+    if source.url:
+        return Route(*[Remote("origin", source.url, source.url)] * 2)
+    found, top = git(_READ, base or "").split("\n"), source.repository.removesuffix("/.git")
+    if len(found) != 6 or not (found[1] and found[4]):
         advice = "Add one with `git remote add origin URL`."
-        raise ForgeError(f"{repository.removesuffix('/.git')} has no remote to push to. {advice}")
-    return Route(found[0] or None, Remote(*found[1:4]), Remote(*found[4:]))
+        raise ForgeError(f"{top} has no remote to push to. {advice}")
+    origin, fork = (
+        Remote(name, url if ":" in url else os.path.join(top, url), written)
+        for name, url, written in (found[:3], found[3:])
+    )
+    return Route(origin, fork)
 
 
 def project_of(programs: Programs, remote: Remote) -> tuple[str, str] | None:

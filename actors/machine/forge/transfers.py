@@ -89,8 +89,8 @@ class Transfers:
         lines = self._ask(remote, "ls-remote", "--", remote.url, ref).splitlines()
         return next((line.split()[0] for line in lines if line.endswith(f"\t{ref}")), None)
 
-    def fetch(self, remote: Remote, branch: str) -> None:
-        """It becomes the repository's remote-tracking branch, as with the user's own fetch."""
+    def fetch(self, remote: Remote, branch: str) -> str:
+        """Its commit, which the repository then has as a remote-tracking branch."""
         ref = f"refs/remotes/{remote.name}/{branch}"
         self._ask(remote, *_FETCH, "--", remote.url, f"+refs/heads/{branch}:{ref}")
         tip = self._ask(remote, "rev-parse", "--verify", ref).strip()
@@ -101,6 +101,7 @@ class Transfers:
         grants: Grants = {**gits.writing(self._repository), handed: "write"}
         with gits.changing:
             self._own(_TAKE, handed, ref, tip, grants=grants, timeout_s=CHECKOUT_S)
+        return tip
 
     def has(self, commit: str, *, within: str) -> bool:
         return self._git("merge-base", "--is-ancestor", commit, within).status == 0

@@ -20,6 +20,7 @@ from moorage.events.decider.delivery.types import MessageQueued, MessagesMoved
 from moorage.events.decider.goals.types import GoalChanged
 from moorage.events.decider.imports.types import ImportEnded, ImportQueued, PastImported
 from moorage.events.decider.injected_items.types import ItemsRecorded
+from moorage.events.decider.landing.types import LandingEnded
 from moorage.events.decider.lifecycle import show
 from moorage.events.decider.lifecycle.admission import admit
 from moorage.events.decider.lifecycle.types import (
@@ -83,6 +84,7 @@ NEWS = (
     ItemsRecorded,
     GoalChanged,
     SettingsChanged,
+    LandingEnded,
     EndingSet,
 )
 

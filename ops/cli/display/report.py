@@ -9,9 +9,8 @@ from typing import TextIO
 from rich.padding import Padding
 from rich.text import Text
 
-from moorage.events.model.reports import Report, ReportRow
+from moorage.events.model.reports import ORDER, Report, ReportRow
 from moorage.events.model.tasks import Outcome
-from moorage.events.projections.reports import ORDER
 from moorage.events.text.cutting import clip
 from moorage.events.text.wording import duration, printable
 from moorage.ops.cli.display.render import Canvas, text

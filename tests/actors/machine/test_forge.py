@@ -10,7 +10,7 @@ from moorage.actors.machine.forge import api, following, pacing, programs, publi
 from moorage.actors.machine.forge.programs import ForgeError
 from moorage.actors.machine.launcher import Launcher
 from moorage.actors.machine.site import Site
-from moorage.events.model.places import Worktree
+from moorage.events.model.pull_requests import Source
 from tests.support.github import GitHub, git
 from tests.support.host import PATH, system_program
 from tests.support.rig import identity
@@ -29,8 +29,7 @@ class Desk:
         self.env = {"HOME": str(self.home), "PATH": PATH, "SHELL": "/bin/false"}
         self.env |= forge.serve(self.work, self.home)
         self.site = Site(Launcher(dict, self.env), root / "data", root / "run", root / "trees")
-        tree = Worktree(str(root / "tree"), BRANCH, str(self.work / ".git"), start)
-        self.identity = identity(worktree=tree)
+        self.identity, self.source = identity(), Source(str(self.work / ".git"), BRANCH, start)
         git(self.work, "checkout", "-qb", BRANCH)
         self.head = self.commit("second")
 
@@ -41,7 +40,7 @@ class Desk:
         return git(self.work, "rev-parse", "HEAD")
 
     def publish(self, **changes):
-        offer = publishing.Offer(self.head, None, "Title", "Body <!-- mark -->", "<!-- mark -->")
+        offer = publishing.Offer(self.source, self.head, None, "Title", "Body, mark", "mark")
         return publishing.publish(self.site, self.identity, dataclasses.replace(offer, **changes))
 
     def refusal(self, **changes):
@@ -50,7 +49,7 @@ class Desk:
         return raised.value.trouble
 
     def read(self, pull, *seen):
-        return following.read(self.site, self.identity, pull, seen)
+        return following.read(self.site, self.identity, self.source, pull, seen)
 
 
 @pytest.fixture
@@ -153,7 +152,7 @@ def test_only_writers_are_heard_and_a_quiet_look_is_free(desk):
         ("check", "tests", "1 failed\n##[error]Exit 1", None),
         ("check", "ci/other", "", None),
         ("comment", "reviewer", "Rename it.", 3),
-        ("conflict", "origin/main", "", None),
+        ("conflict", "main", forge.tip("main"), None),
     ]
     remaining = forge.remaining
     assert desk.read(pull, *(each.key for each in remarks)).remarks == ()

@@ -152,7 +152,9 @@ class Host extends EventTarget {
 
   async #lookForStalls() {
     if (document.hidden) return;
-    const working = [...this.sessions.values()].filter((each) => each.status.type === "active" && !isQueued(each));
+    const working = [...this.sessions.values()].filter(
+      (each) => each.status.type === "active" && !isQueued(each),
+    );
     const found = working.slice(0, MAX_STALL_CHECKS).map(async ({ sessionId, updatedAt }) => {
       const activity = await call("agentSession.activity", { sessionId }).catch(() => null);
       return activity?.stalled ? [/** @type {const} */ ([sessionId, updatedAt])] : [];

@@ -83,10 +83,14 @@ export function changes({ sessionId }, signal) {
       const heading = [h("code", "gist", file.path), h("small", "", file.note), lineCounts([file])];
       const open = at < UNFOLDED_FILES && file.hunks.length < UNFOLDED_CHARS;
       const make = () =>
-        fold(heading, () => review.around(file.path, new Rich("diff", file.hunks, file.path).element), {
-          class: "file",
-          open,
-        });
+        fold(
+          heading,
+          () => review.around(file.path, new Rich("diff", file.hunks, file.path).element),
+          {
+            class: "file",
+            open,
+          },
+        );
       return parts.get(JSON.stringify([at, file]), make);
     });
     arrange(list, shown);

@@ -128,7 +128,8 @@ function formFor(about) {
       land: { how: land.value === "pr" ? "pr" : "merge" },
       ...more,
     };
-    if (request.of !== JSON.stringify(own)) request = { id: newOperationId(), of: JSON.stringify(own) };
+    if (request.of !== JSON.stringify(own))
+      request = { id: newOperationId(), of: JSON.stringify(own) };
     const added = await call("queue.add", { requestId: request.id, tasks: [own] });
     for (const warning of added.warnings ?? []) toast(warning);
     return added.tasks[0].sessionId ?? "";

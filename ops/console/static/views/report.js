@@ -63,10 +63,19 @@ function factsOf({ outcome, changes, check, checkPassed, seconds, tokens, landin
   return [
     commit && `${landing.into} at ${commit}`,
     changes?.files
-      ? h("span", "", `${changes.files} ${changes.files === 1 ? "file" : "files"} `, counted(changes.insertions, changes.deletions))
+      ? h(
+          "span",
+          "",
+          `${changes.files} ${changes.files === 1 ? "file" : "files"} `,
+          counted(changes.insertions, changes.deletions),
+        )
       : changes && landing?.state !== "unchanged" && "no changes",
     typeof checkPassed === "boolean"
-      ? h("span", { class: checkPassed ? "" : "bad", title: check }, `check ${checkPassed ? "passed" : "failed"}`)
+      ? h(
+          "span",
+          { class: checkPassed ? "" : "bad", title: check },
+          `check ${checkPassed ? "passed" : "failed"}`,
+        )
       : isUnchecked && h("span", "needs", "unchecked"),
     seconds && duration(seconds * 1000),
     tokens && `${compact(tokens)} tokens`,
@@ -92,7 +101,10 @@ function rowTile(sessionId) {
   const update = async (row) => {
     const session = host.session(sessionId);
     // For a task, the heading above it says as much.
-    const state = session && !session.task && !session.landing ? [statusLabel(session), agentName(row.agent), nodeOf(session)] : [];
+    const state =
+      session && !session.task && !session.landing
+        ? [statusLabel(session), agentName(row.agent), nodeOf(session)]
+        : [];
     const shown = facts(state, factsOf(row));
     redraw(name, row.title, () => h("a", { class: "name", href: addressOf(sessionId) }, row.title));
     redraw(about, [row, shown.textContent], () => [shown, ...flagsOf(row)]);
@@ -128,7 +140,14 @@ function pauseOf(own) {
   return h(
     "div",
     "card open bar paused",
-    h("p", "", h("b", "needs", "The queue is paused. "), own.reason ?? "Nothing new starts.", " ", last),
+    h(
+      "p",
+      "",
+      h("b", "needs", "The queue is paused. "),
+      own.reason ?? "Nothing new starts.",
+      " ",
+      last,
+    ),
     can("console") && button("Resume", () => setPaused(false), { class: "primary" }),
   );
 }
@@ -149,7 +168,13 @@ export function liveReport(signal) {
   const sections = OUTCOMES.map(([outcome, heading]) => {
     const [list, more] = [h("div", "stack rows"), button("", () => showMore())];
     const head = h("div", "bar", h("h2", "", heading), outcome === "waiting" && hold);
-    const element = h("section", { class: "report", hidden: true, "aria-label": heading }, head, list, more);
+    const element = h(
+      "section",
+      { class: "report", hidden: true, "aria-label": heading },
+      head,
+      list,
+      more,
+    );
     const own = { outcome, element, list, more, most: FIRST_ROWS };
     const showMore = () => {
       own.most = Math.min(MAX_ROWS, own.most * 5);
@@ -181,14 +206,20 @@ export function liveReport(signal) {
     }
   };
   const load = async () => {
-    const perOutcome = Math.min(MAX_ROWS, Math.max(...sections.map((each) => each.most)) + host.waiting.length);
+    const perOutcome = Math.min(
+      MAX_ROWS,
+      Math.max(...sections.map((each) => each.most)) + host.waiting.length,
+    );
     const since = Math.round(hostNow() - Number(period.value) * HOUR_MS);
     const report = await call("host.report", { since, perOutcome });
     redraw(paused, report.pause ?? null, () => pauseOf(report.pause));
     hold.hidden = Boolean(report.pause) || !can("console");
     draw(report);
   };
-  const refresh = () => load().catch((error) => redraw(sum, messageOf(error), () => h("p", "trouble", messageOf(error))));
+  const refresh = () =>
+    load().catch((error) =>
+      redraw(sum, messageOf(error), () => h("p", "trouble", messageOf(error))),
+    );
   // It reads every session, so with many it rests for longer than it has kept the host busy.
   const keepUp = paced(REST_MS, async () => {
     if (signal.aborted || document.hidden) return;
@@ -204,6 +235,13 @@ export function liveReport(signal) {
   every(REFRESH_MS, signal, keepUp);
   document.addEventListener("visibilitychange", keepUp, { signal });
   /** @param {Outcome[]} outcomes */
-  const of = (...outcomes) => outcomes.flatMap((name) => sections.find((each) => each.outcome === name)?.element ?? []);
-  return { period, head: [sum, paused], urgent: of("needsPerson", "failed"), ready: of("ready"), rest: of("landed", "waiting", "cancelled") };
+  const of = (...outcomes) =>
+    outcomes.flatMap((name) => sections.find((each) => each.outcome === name)?.element ?? []);
+  return {
+    period,
+    head: [sum, paused],
+    urgent: of("needsPerson", "failed"),
+    ready: of("ready"),
+    rest: of("landed", "waiting", "cancelled"),
+  };
 }

@@ -44,12 +44,20 @@ export class Review extends EventTarget {
   /** @param {Omit<Comment, "text">} place */
   #write({ path, line, isOld }) {
     const text = h("textarea", { required: true, rows: 3, maxlength: MAX_COMMENT_CHARS });
-    const number = h("input", { type: "number", min: 1, value: line, placeholder: "The whole file" });
+    const number = h("input", {
+      type: "number",
+      min: 1,
+      value: line,
+      placeholder: "The whole file",
+    });
     const add = () => {
       if (this.#comments.length >= MAX_COMMENTS)
         throw new Error(`Send these ${MAX_COMMENTS} comments back first.`);
       const at = Number(number.value) || null;
-      this.#set([...this.#comments, { path, line: at, isOld: isOld && at === line, text: text.value }]);
+      this.#set([
+        ...this.#comments,
+        { path, line: at, isOld: isOld && at === line, text: text.value },
+      ]);
     };
     ask(`Comment on ${path}`, "Add", add, field("Comment", text), field("Line", number));
   }
@@ -93,11 +101,17 @@ export class Review extends EventTarget {
       this.#write({ path, line, isOld: row.classList.contains("removed") });
     });
     const whole = () => this.#write({ path, line: null, isOld: false });
-    return [diff, unplaced, button("Comment", whole, { class: "bare", "aria-label": `Comment on ${path}` })];
+    return [
+      diff,
+      unplaced,
+      button("Comment", whole, { class: "bare", "aria-label": `Comment on ${path}` }),
+    ];
   }
 
   #sendBack() {
-    const listed = this.#comments.map((each) => `- ${placeOf(each)}: ${each.text.trim().replaceAll("\n", "\n  ")}`);
+    const listed = this.#comments.map(
+      (each) => `- ${placeOf(each)}: ${each.text.trim().replaceAll("\n", "\n  ")}`,
+    );
     const note = h("textarea", { required: !listed.length, rows: 3, maxlength: MAX_NOTE_CHARS });
     const deliver = () => {
       const comments = listed.length ? `My comments on your changes:\n\n${listed.join("\n")}` : "";
@@ -124,7 +138,9 @@ export class Review extends EventTarget {
       const isLandable = Boolean(session && mayLand(session));
       const isLanded = session?.landing?.state === "landed";
       const land = () => session && askToLand(session);
-      const hint = length ? `${length} ${length === 1 ? "comment" : "comments"}` : "Press a line to comment.";
+      const hint = length
+        ? `${length} ${length === 1 ? "comment" : "comments"}`
+        : "Press a line to comment.";
       redraw(own, [length, isLandable, session?.landing], () => [
         h("small", "", hint),
         h(

@@ -42,7 +42,10 @@ export const pullLink = (url) =>
 
 /** @param {Session} session */
 export const mayLand = (session) =>
-  can("run") && Boolean(session.worktree ?? session.clone) && !session.archived && !isAtWork(session);
+  can("run") &&
+  Boolean(session.worktree ?? session.clone) &&
+  !session.archived &&
+  !isAtWork(session);
 
 /** @param {Session} session */
 export function askToLand({ sessionId, landing, worktree, goal }) {
