@@ -12,9 +12,9 @@ from moorage.actors.codecs.conversation import ConversationWire
 from moorage.actors.codecs.wire import Json, Wire, digest, optional
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import Reply
-from moorage.events.task_tools.tools import COMPACT, GOAL_TOOLS, TASK_TOOLS
+from moorage.events.task_tools.tools import COMPACT, GOAL_TOOLS, TOOLBOX
 
-NAMES = frozenset((*TASK_TOOLS, *GOAL_TOOLS, COMPACT))
+NAMES = frozenset((*TOOLBOX, *GOAL_TOOLS, COMPACT))
 MAX_ARGUMENTS_BYTES = 256 * 1024
 # A check of a goal can keep a call open, and ends by a deadline of its own.
 CALL_TIMEOUT_S = 24 * 3600

@@ -8,6 +8,7 @@ from moorage.actors.machine.site import HeldUpError
 from moorage.actors.provider import delays
 from moorage.actors.runtime.runners import Runner
 from moorage.actors.runtime.shared import Runtime
+from moorage.actors.session.prerequisites import with_their_work
 from moorage.events.decider.agent_process.types import Observed
 from moorage.events.decider.workspace.types import PrepareWorkspace
 from moorage.events.model import observations as seen
@@ -44,7 +45,8 @@ def _prepare(runtime: Runtime, effect: PrepareWorkspace) -> delays.Told:
         return (delays.NOT_STARTED,)
     machine = runtime.admit(identity)
     if identity.unplaced:
-        return (seen.Placed(machine.do(workspaces.place, identity, machine.name)),)
+        workplace = machine.do(workspaces.place, identity, machine.name)
+        return (seen.Placed(with_their_work(runtime, machine, identity, workplace)),)
     notes = machine.do(workspaces.make_worktree, identity)
     noted = (seen.Noted(None, None, Status(each, "provider-warning", "warning")) for each in notes)
     return *noted, seen.WorktreeReady()

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from moorage.actors.guardian import policy
 from moorage.actors.machine import workspaces
+from moorage.actors.machine.landing import leftovers
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.task_tools import facts, jobs, projects, reading
 from moorage.actors.task_tools.jobs import Job, Work
@@ -17,6 +18,7 @@ from moorage.events.decider.children.types import SetArchived
 from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.imports import forking
 from moorage.events.decider.imports.types import PickUp
+from moorage.events.decider.landing.types import Land
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import Create, SetTitle
 from moorage.events.decider.schema import State
@@ -27,7 +29,7 @@ from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import Archived
 from moorage.events.projections.summary import Summary
-from moorage.events.task_tools import bounds, delegation, privilege, reach, tools
+from moorage.events.task_tools import bounds, delegation, privilege, reach, threads, tools
 from moorage.events.task_tools.tools import ToolError
 from moorage.events.text.cutting import as_json
 from moorage.storage import checkpoints, ledger, log, queries
@@ -134,6 +136,22 @@ class ChangingTools:
         if isinstance(create, Refusal):
             raise ToolError(create.message)
         return create
+
+    def land(self, job: Job, asked: tools.LandThread) -> Work[str]:
+        runtime, caller = self._runtime, job.caller.identity
+        thread_id, operation = (yield from self._changeable(job, asked.thread_id)), _operation(job)
+        if self._is_new(thread_id, operation):
+            privilege.check_landing(caller, (yield from self._within_reach(job, thread_id)))
+        machine = runtime.machine(caller)
+        into = yield from jobs.offload(lambda: machine.do(leftovers.own_branch, caller))
+        fenced = replace(operation, expected_fence=self._state(thread_id).process.fence)
+        command = Land(fenced, "merge", into, squash=asked.squash, is_parents=True)
+        yield from jobs.mutate(runtime.store, job, thread_id, command, None)
+        while (landing := self._thread(thread_id).session.landing) and landing.state == "working":
+            if (left_ms := job.opened_at + tools.MAX_WAIT_MS - runtime.now_ms()) <= 0:
+                break
+            yield jobs.Pause(left_ms / 1000)
+        return as_json({"threadId": thread_id} | threads.landing_view(landing))
 
     def set_title(self, job: Job, asked: tools.SetThreadTitle) -> Work[str]:
         thread_id = yield from self._changeable(job, asked.thread_id)

@@ -144,7 +144,7 @@ class Toolbox(Actor[ToolboxMessage]):
 
     def _work(self, begun: Begin) -> Work[str]:
         job, changing = begun.job, self._changing
-        match asked := tools.parse(begun.tool, begun.arguments, tuple(tools.TASK_TOOLS)):
+        match asked := tools.parse(begun.tool, begun.arguments, tuple(tools.TOOLBOX)):
             case tools.WaitThreads():
                 return (yield from reading.wait(self._runtime, job, asked))
             case tools.CreateThread():
@@ -153,6 +153,8 @@ class Toolbox(Actor[ToolboxMessage]):
                 return (yield from changing.send(job, asked))
             case tools.ForkThread():
                 return (yield from changing.fork(job, asked))
+            case tools.LandThread():
+                return (yield from changing.land(job, asked))
             case tools.SetThreadTitle():
                 return (yield from changing.set_title(job, asked))
             case tools.SetThreadArchived():

@@ -68,6 +68,18 @@ def check_target(caller: Identity, target: Identity, facts: Facts) -> None:
         raise ToolError("That thread's approval settings are wider than yours.")
 
 
+def check_landing(caller: Identity, thread: Identity) -> None:
+    """Raises ToolError unless the caller could itself commit that thread's work."""
+    if not (caller.worktree or caller.clone):
+        raise ToolError("You have no branch of your own to land on.")
+    if _sandbox(caller).mode == "read-only":
+        raise ToolError("Your sandbox is read-only, so nothing can land on your branch.")
+    if not _has_started(caller, thread, None) or thread.node != caller.node:
+        raise ToolError("You can land only a thread that you have started.")
+    if thread.worktree in (None, caller.worktree):
+        raise ToolError("That thread has no worktree of its own, so you have its changes already.")
+
+
 def inherited(caller: Identity) -> Identity:
     sandbox = caller.settings.sandbox.without(caller.own_grants or Sandbox())
     settings = replace(caller.settings, launch_context=None, sandbox=sandbox)

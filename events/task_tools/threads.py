@@ -20,6 +20,7 @@ from moorage.events.model.items import (
     ToolCall,
     Turn,
 )
+from moorage.events.model.landing import Landing
 from moorage.events.model.session import Session, SessionStatus
 from moorage.events.task_tools import delegation, tools
 from moorage.events.text.cutting import as_json, clip
@@ -54,6 +55,13 @@ class Mark(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=Tr
     turn_id: str | None
     turn_status: str | None
     latest_item_id: str | None
+
+
+def landing_view(landing: Landing | None) -> Json:
+    """Whatever has stopped it is for the parent to mend, and so it is told of no person."""
+    if landing is None or landing.state not in ("working", "landed", "unchanged"):
+        return {"state": "notLanded", "reason": landing and landing.reason}
+    return {"state": landing.state, "commit": landing.commit, "check": landing.check}
 
 
 def entry(session: Session) -> Json:

@@ -134,6 +134,17 @@ class SetThreadArchived(Arguments, frozen=True):
     thread_id: ThreadId | None = None
 
 
+class LandThread(Arguments, frozen=True):
+    """Merge the work of your thread, which has a worktree and is idle, into your own branch.
+
+    Your files follow, so commit your changes to the same files first. The result must pass the
+    project's check. If the state is still `working` after 120,000 ms, call it again.
+    """
+
+    thread_id: ThreadId
+    squash: bool = False
+
+
 class CompactContext(Arguments, frozen=True):
     """Have your context summarized to free room. Your turn ends, and you then carry on.
 
@@ -189,13 +200,17 @@ GOAL_TOOLS: dict[str, type[Arguments]] = {
     "create_goal": CreateGoal,
     "update_goal": UpdateGoal,
 }
-_ALL = TASK_TOOLS | {COMPACT: CompactContext} | GOAL_TOOLS
+LAND = "land_thread"
+TOOLBOX = TASK_TOOLS | {LAND: LandThread}  # the last is only for a session with its own branch
+_ALL = TOOLBOX | {COMPACT: CompactContext} | GOAL_TOOLS
 
 
 def offered(identity: Identity) -> tuple[str, ...]:
     if identity.is_reviewer:
         return ()
-    return tuple(name for name in _ALL if not (identity.settings.ephemeral and name in GOAL_TOOLS))
+    left_out = [*GOAL_TOOLS] if identity.settings.ephemeral else []
+    left_out += [] if identity.worktree or identity.clone else [LAND]
+    return tuple(name for name in _ALL if name not in left_out)
 
 
 def parse(tool: str, arguments: object, among: tuple[str, ...]) -> Arguments:

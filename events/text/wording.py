@@ -84,12 +84,26 @@ def name_of(session: Session) -> str:
     return clip(one_line(session.title or session.preview), 80)
 
 
+_LANDING_WORDS = {
+    "working": "landing",
+    "held": "landing held",
+    "open": "in review",
+    "landed": "landed",
+    "unchanged": "no changes",
+    "needsPerson": "not landed",
+}
+
+
 def status_of(session: Session) -> str:
     flags = session.status.active_flags or ()
     if (task := session.task) and task.waiting_since is not None:
         return "held up" if task.standing.is_held_up else "queued"
     if task and task.standing.outcome in ("failed", "cancelled"):
         return task.standing.outcome
+    if (landing := session.landing) and landing.state in _LANDING_WORDS:
+        is_at_work = session.status.type == "active" and landing.state != "working"
+        if not is_at_work:
+            return _LANDING_WORDS[landing.state]
     if delay := session.status.waiting_for:
         if delay.step is None:
             return {"room": "needs room", "node": "node lost", "clone": "cloning"}[delay.kind]

@@ -1,4 +1,4 @@
-"""Telling each session that has been archived for long enough to give up its files.
+"""Telling each session that was archived or landed long enough ago to give up its files.
 
 Each then owes the rest itself, so a round that is cut short loses nothing, and can be made again.
 """
@@ -34,9 +34,8 @@ ROUND_EVERY_S = 3600
 def _due(services: Services, age: int) -> Iterator[State]:
     runtime = services.runtime
     with runtime.store.read() as txn:
-        keys = [
-            key.decode() for key, row in txn.scan(schema.SESSIONS) if row.summary.session.archived
-        ]
+        found = ((key, row.summary.session) for key, row in txn.scan(schema.SESSIONS))
+        keys = [key.decode() for key, session in found if session.archived or session.landing]
     for key in keys:
         with suppress(DamagedError), runtime.store.read() as txn:
             state = log.load(txn, key).state

@@ -27,6 +27,7 @@ KINDS = (
     "approval",
     "context",
     "goal",
+    "landing",
     "frame",
 )
 _SEQ = re.compile(r"(\d{1,15})(?:\.(\d{1,9}))?", re.ASCII)

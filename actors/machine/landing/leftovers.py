@@ -49,6 +49,18 @@ def repository_of(identity: Identity) -> str:
     return f"{identity.clone.path}/.git"
 
 
+def own_branch(site: Site, identity: Identity) -> str:
+    """The branch that an agent has checked out. In a worktree, that must be the one it got."""
+    tree, rights = identity.worktree, access(site, identity)
+    with gits.opened(identity.cwd, rights) as git:
+        branch = git("git symbolic-ref -q HEAD || true").removeprefix("refs/heads/")
+    if not branch or (tree and branch != tree.branch):
+        raise StuckError(f"Check out {tree.branch if tree else 'a branch'} first.")
+    if tree:
+        own_git.hand_out(tree, rights)
+    return branch
+
+
 def commit(site: Site, identity: Identity, title: str) -> str:
     """The commit that has all its work, which is then in its repository. A repeat adds nothing."""
     tree, repository, rights = identity.worktree, repository_of(identity), access(site, identity)

@@ -77,6 +77,8 @@ def look(site: Site, home: Identity, git: Git, into: str) -> Target:
     head, trees = _read(git, into)
     path = next((at for at, rest in trees if f"branch {ref}" in rest and os.path.isdir(at)), None)
     if path and (own := own_git.folder_of(path)).is_dir():
+        if first_line(own / "HEAD") != f"ref: {ref}":
+            raise GitError(f"The agent in {path} has left its branch {into} for now.")
         own_git.hand_out(Worktree(path, into, repository, head), access(site, home))
         checkout, head = Checkout(path, str(own), str(own)), _read(git, into)[0]
     elif path:

@@ -62,7 +62,7 @@ def pending(state: State, plan: LandingPlan, own: Try) -> Iterator[effects.Effec
     name, identity, asked = f"{own.id}-{own.steps}", state.identity, state.landing.asked
     if (course := own.course) is None:
         yield PrepareLanding(
-            name, identity, plan, words.title(state), bool(asked and asked.in_place)
+            name, identity, plan, words.title(state), bool(asked and asked.is_parents)
         )
         return
     home = _home(identity, own, course)

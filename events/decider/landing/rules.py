@@ -72,6 +72,11 @@ def is_plain(state: State) -> bool:
     return state.landing.asked is not None
 
 
+def is_tried_again(state: State) -> bool:
+    """Whether it was held, and is only looking whether that still holds. That is no news."""
+    return state.landing.current is not None and state.landing.held_for is not None
+
+
 def check_of(state: State) -> str | None:
     """The plan's check, or else the goal's."""
     plan, goal = state.landing.plan, state.goals.goal
@@ -190,7 +195,7 @@ def land(draft: Draft, command: Land) -> Refusal | None:
     if state.landing.current is None:
         if refusal := _objection(draft) or lifecycle.release_hold(draft):
             return refusal
-        draft.emit(LandingAsked(wanted, command.is_approved, command.in_place))
+        draft.emit(LandingAsked(wanted, command.is_approved, command.is_parents))
         _begin(draft)
     elif wanted != before:
         advice = "Wait for that, or call it off with `moorage cancel`."
@@ -237,8 +242,8 @@ def react(draft: Draft) -> None:
     if (own := draft.state.landing).shown is None:
         return
     hold = draft.state.lifecycle.hold
-    if hold in ("closing", "closed"):
-        cancel(draft)
+    if hold in ("closing", "closed") or (draft.state.queue.stopped and not own.asked):
+        cancel(draft)  # again, if it was too late for that, and the branch has not moved after all
     elif own.shown.state in ("held", "needsPerson") and _has_more_to_do(draft):
         draft.emit(LandingReset())
     elif _is_wanted(draft.state) and not (hold or _is_busy(draft)):
@@ -291,7 +296,7 @@ def on_reply(draft: Draft, _: effects.Effect, reply: effects.Result) -> None:
         if before.step == "merge" and current.step == "make" and current.course:
             into, check = current.course.into, current.course.check
             _note(draft, f"Merged with {into} in a scratch worktree. Checking there: {check}")
-    elif ending.state == "sentBack" and own.asked:
+    elif own.asked and not _is_final(ending) and (ending.advice or own.asked.is_parents):
         _conclude(draft, replace(ending, state="needsPerson"))
     elif ending.state == "sentBack":
         _send_back(draft, ending, current.most_attempts)

@@ -16,7 +16,6 @@ from moorage.events.decider.landing.types import (
     LineJoined,
 )
 from moorage.events.decider.schema import Commit
-from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.model.show import Cause, Show, Story, Told, latest
 from moorage.events.text.landing_wording import note
 
@@ -59,7 +58,9 @@ def _step(event: LandingStepped) -> str | None:
 
 def cause(event: LandingEvent, commit: Commit) -> Cause | None:
     if isinstance(event, LandingBegan):
-        return latest(LandingAsked, LandingDue, GoalChanged, TurnEnded)
+        return latest(LandingAsked, LandingDue, GoalChanged, LandingEnded)
+    if event == LandingDue():
+        return latest(LandingEnded)
     is_of_a_try = isinstance(event, LandingStepped | LandingRestarted | LandingEnded)
     return latest(LandingBegan) if is_of_a_try else None
 

@@ -17,7 +17,7 @@ Step = Literal["prepare", "join", "merge", "make", "setup", "check", "advance", 
 class Land(Once, frozen=True, tag="land"):
     """What it leaves open is as it was planned. If it `is_approved`, protected paths may change.
 
-    With `in_place` it lands in the repository that the session works in, even on a node.
+    One that `is_parents` lands in the repository that the session works in, and is never held.
     """
 
     how: Way | None = None
@@ -25,7 +25,7 @@ class Land(Once, frozen=True, tag="land"):
     check: str | None = None
     squash: bool | None = None
     is_approved: bool = False
-    in_place: bool = False
+    is_parents: bool = False
 
 
 class Ending(Value, frozen=True):
@@ -114,7 +114,7 @@ class LandingPlanned(Value, frozen=True, tag="landing.planned"):
 class LandingAsked(Value, frozen=True, tag="landing.asked"):
     plan: LandingPlan
     is_approved: bool = False
-    in_place: bool = False
+    is_parents: bool = False
 
 
 class LandingBegan(Value, frozen=True, tag="landing.began"):

@@ -33,12 +33,14 @@ def standing(state: State, *, is_gated: bool) -> Standing:
     is_running = state.turns.open or state.process.awaited or state.context.command
     if is_running or is_gated or waiting.has_work(state) or state.bindings.reload:
         return Standing("running")
+    if (landed := _of_landing(landing.view(state))) and landed.outcome == "landed":
+        return landed  # even if it was cancelled, too late or before a `land`
     if own.stopped == "timedOut" and own.task:
         limit = duration(own.task.timeout_seconds or 0)
         return Standing("failed", f"It was not done within its timeout of {limit}.")
     if own.stopped:
         return Standing("cancelled")
-    return _of_landing(landing.view(state)) or _of_work(state)
+    return landed or _of_work(state)
 
 
 def _of_landing(own: Landing | None) -> Standing | None:
@@ -87,6 +89,8 @@ def _of_goal(goal: Goal) -> Standing:
 
 def ending(state: State, *, is_gated: bool) -> Ending | None:
     """None while it will go on by itself, or as soon as a person has answered its agent."""
+    if landing.is_tried_again(state):
+        return state.queue.ending
     if trouble := _SETUP_TROUBLES.get(state.setup.stage):
         return Ending("needsPerson", cause=trouble)
     own = standing(state, is_gated=is_gated)

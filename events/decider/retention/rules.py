@@ -1,4 +1,4 @@
-"""An archived session gives up its files, and keeps its record.
+"""An archived or landed session gives up its files, and keeps its record.
 
     survey ──▶ teardown ──▶ removal
 
@@ -11,7 +11,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.agent_process.types import AgentLaunched
+from moorage.events.decider.delivery.types import MessageQueued
+from moorage.events.decider.goals.types import GoalChanged
+from moorage.events.decider.landing.types import LandingBegan, LandingEnded
 from moorage.events.decider.lifecycle.types import ArchivedSet
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.retention import show
@@ -27,6 +31,7 @@ from moorage.events.decider.retention.types import (
 )
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.decider.settings.honouring import sandbox_for_setup
+from moorage.events.decider.turns.types import TurnStarted
 from moorage.events.model import effects, refusals
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.retention import Freed
@@ -41,8 +46,11 @@ def free(draft: Draft, command: Free) -> Refusal | None:
     state = draft.state
     if not state.retention.is_due(draft.now_ms, command.age_ms):
         return Refusal(refusals.CONFLICT, "It is in use again, or has been freed.")
-    if state.retention.freeing or state.process.phase != "none" or draft.gate("idle"):
+    may_unload = state.retention.landed_at and agent_process.unload_timer(state)
+    is_used = state.process.phase != "none" and not may_unload
+    if state.retention.freeing or is_used or draft.gate("idle"):
         return Refusal(refusals.CONFLICT, "It is still being closed or freed.")
+    agent_process.stop(draft, "unload")
     operations.begin(draft, command.operation, "other")
     draft.emit(FreeingStepped("survey", command.operation.id))
     return None
@@ -58,7 +66,7 @@ def _end(draft: Draft, kept: str | None) -> None:
 
 
 def pending(state: State) -> Iterator[effects.Effect]:
-    if (own := state.retention.freeing) is None:
+    if (own := state.retention.freeing) is None or state.process.phase != "none":
         return
     identity, name = state.identity, f"{own.step}-{own.operation_id}"
     if own.step == "survey":
@@ -90,7 +98,8 @@ def on_reply(draft: Draft, _: effects.Effect, reply: Surveyed | effects.Ran | Fi
 def react(draft: Draft) -> None:
     """A teardown that has begun is seen through, so that the next agent gets a new set-up."""
     own, lifecycle = draft.state.retention.freeing, draft.state.lifecycle
-    if own and (lifecycle.deleting or (own.step == "survey" and not lifecycle.archived)):
+    is_used = draft.state.retention.unused_since is None
+    if own and (lifecycle.deleting or (own.step == "survey" and is_used)):
         _end(draft, "It was deleted or unarchived meanwhile.")
 
 
@@ -107,6 +116,10 @@ def evolve(own: Retention, event: Event, at: int) -> Retention:
     match event:
         case ArchivedSet(archived):
             return replace(own, archived_at=at if archived else None)
+        case LandingEnded(landing) if landing.state in ("landed", "unchanged"):
+            return replace(own, landed_at=at)
+        case MessageQueued() | TurnStarted() | GoalChanged() | LandingBegan() if own.landed_at:
+            return replace(own, landed_at=None)
         case FreeingStepped():
             return replace(
                 own, freeing=event, stepped_at=at, is_freed=own.is_freed or event.step == "removal"

@@ -58,7 +58,12 @@ class Retention(Value, frozen=True):
     stepped_at: int = 0
     is_freed: bool = False
     is_done: bool = False
+    landed_at: int | None = None  # unless it has had more to do since
+
+    @property
+    def unused_since(self) -> int | None:
+        return min(filter(None, (self.archived_at, self.landed_at)), default=None)
 
     def is_due(self, now_ms: int, age_ms: int) -> bool:
-        is_old = self.archived_at is not None and now_ms - self.archived_at >= age_ms
+        is_old = self.unused_since is not None and now_ms - self.unused_since >= age_ms
         return is_old and not self.is_done

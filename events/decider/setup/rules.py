@@ -27,6 +27,7 @@ from moorage.events.decider.setup.types import (
     ReadProject,
     Setup,
     SetupBegan,
+    SetupDue,
     SetupEnded,
     SetupPrinted,
     SetupStuck,
@@ -157,7 +158,7 @@ def evolve(own: Setup, event: Event, at: int) -> Setup:
         is_its = wanted and wanted.session_id == event.identity.session_id
         return Setup("due", network=wanted.network) if wanted and is_its else own
     if own.stage == "none":
-        return own
+        return Setup("due", network=event.network) if isinstance(event, SetupDue) else own
     then = Setup("due", own.steps + 1, network=own.network)
     match event:
         case TrustAsked(item_id, project):

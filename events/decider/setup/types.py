@@ -27,6 +27,12 @@ class ProjectRead(Result, frozen=True, tag="project_read"):
     timeout_s: float | None = None
 
 
+class SetupDue(Value, frozen=True, tag="setup.due"):
+    """It was given a worktree that it had not asked for."""
+
+    network: bool
+
+
 class TrustAsked(Value, frozen=True, tag="setup.trust_asked"):
     item_id: str
     project: Project
@@ -64,7 +70,9 @@ class SetupWaived(Value, frozen=True, tag="setup.waived"):
     skipped: bool = False
 
 
-SetupEvent = TrustAsked | SetupBegan | SetupPrinted | SetupEnded | SetupStuck | SetupWaived
+SetupEvent = (
+    SetupDue | TrustAsked | SetupBegan | SetupPrinted | SetupEnded | SetupStuck | SetupWaived
+)
 
 RETRY, RETRY_ONLINE, SKIP = "retry", "network", "skip"
 

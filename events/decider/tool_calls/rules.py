@@ -156,7 +156,7 @@ def react(draft: Draft) -> None:
             _answer(draft, call.key, tools.failure("The session was stopped."))
         elif call.tool in tools.READING_TOOLS and (is_over or not call.requests):
             _answer(draft, call.key, tools.failure("Your turn has ended."))
-        elif call.tool not in tools.TASK_TOOLS and not is_checked:
+        elif call.tool not in tools.TOOLBOX and not is_checked:
             _answer(draft, call.key, tools.failure("The user has changed the goal meanwhile."))
         elif is_checked and is_over:
             for request in call.requests:
@@ -173,7 +173,7 @@ def pending(state: State) -> Iterator[effects.Effect]:
         check = current.check
         yield effects.Run(check.run_id, state.identity, current.goal.check, check.began_at)
     for call in state.calls.open:
-        if call.tool in tools.TASK_TOOLS:
+        if call.tool in tools.TOOLBOX:
             yield RunTool(call.key, call.tool, call.arguments, call.opened_at)
     for reply in state.calls.replies if state.process.phase == "ready" else ():
         yield effects.Reply(f"reply:{reply.request}", reply.request, reply.text, reply.failed)

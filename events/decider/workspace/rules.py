@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from moorage.events.decider.agent_process.types import AgentReady, AgentSpawned
 from moorage.events.decider.retention.types import FreeingStepped
 from moorage.events.decider.schema import Draft, Event, State
+from moorage.events.decider.setup.types import SetupDue
 from moorage.events.decider.workspace import moving, show
 from moorage.events.decider.workspace.types import AgentPlaced, Move, PrepareWorkspace, WorktreeMade
 from moorage.events.model import effects
@@ -17,8 +18,11 @@ from moorage.events.model.slice import Point, Slice
 def observe(draft: Draft, observation: seen.WorkspaceObservation) -> None:
     if isinstance(observation, seen.WorktreeReady):
         draft.emit(WorktreeMade())
-    elif draft.state.identity.unplaced:
+    elif wanted := (before := draft.state.identity).unplaced:
         draft.emit(AgentPlaced(observation.workplace))
+        has_own_now = wanted.after and observation.workplace.worktree not in (None, before.worktree)
+        if has_own_now and draft.state.setup.stage == "none":
+            draft.emit(SetupDue(network=not before.depth))
 
 
 def gate(state: State, point: Point) -> str | None:

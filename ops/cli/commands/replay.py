@@ -21,7 +21,7 @@ from moorage.ops.cli.offline import Offline
 from moorage.ops.cli.target import Target
 from moorage.ops.endpoint import data_folder
 from moorage.ops.errors import MoorageError, UsageError
-from moorage.ops.replay import bundle, html, selection, timeline, times
+from moorage.ops.replay import bundle, html, landings, selection, timeline, times
 from moorage.ops.replay.log_source import Recording, Redacted, Stored
 from moorage.ops.replay.playback import Playback, steps
 from moorage.ops.replay.selection import Selection
@@ -121,9 +121,24 @@ def export(target: Target, name: str, path: Path) -> None:
     report(target, result, f"{text} Secrets are redacted; prompts, code and output are not.")
 
 
-def replay(target: Target, name: str, request: ReplayRequest) -> int:
+def _why_landed(target: Target, folder: DataFolder, commit: str) -> None:
+    with Offline(folder) as offline:
+        sessions = (*offline.sessions(), *offline.sessions(archived=True))
+    session_id, whole = landings.session_of(commit, sessions)
+    with _stored(folder, session_id) as recording:
+        tell(f"{whole[:10]} is the work of the session {session_id}.")
+        entries = landings.why(recording, whole)
+        replay_output.entries(target, recording, "causes", entries, whole=True)
+
+
+def replay(target: Target, name: str | None, request: ReplayRequest) -> int:
     request.check()
     folder = data_folder(target.data)
+    if name is None:
+        if request.why is None:
+            raise UsageError("Name a SESSION or a BUNDLE, or give --why with a landed commit.")
+        _why_landed(target, folder, request.why)
+        return 0
     with _opened(folder, name) as recording, tempfile.TemporaryFile() as shelf:
         if request.verify:
             verdict = verify(recording.commits(), recording.kind, strict=request.strict)
@@ -131,7 +146,10 @@ def replay(target: Target, name: str, request: ReplayRequest) -> int:
             return 0 if verdict.ok else 1
         if request.why is not None:
             if (seq := selection.parse_seq(request.why, recording)) is None:
-                raise UsageError("--why takes a SEQ from the timeline, such as 42 or 42.2.")
+                advice = "For a landed commit, name no session."
+                raise UsageError(
+                    f"--why takes a SEQ from the timeline, such as 42 or 42.2. {advice}"
+                )
             replay_output.entries(
                 target, recording, "causes", timeline.why(recording, seq), whole=True
             )

@@ -44,7 +44,9 @@ def handoff(target: Target, session: Session) -> None:
 @group.command(url=False)
 def replay(
     target: Target,
-    source: Annotated[str, Argument(metavar="SESSION|BUNDLE", autocompletion=completion.sessions)],
+    source: Annotated[
+        str | None, Argument(metavar="SESSION|BUNDLE", autocompletion=completion.sessions)
+    ] = None,
     since: Annotated[
         str | None, Option(metavar="SEQ|TIME", help="Such as 42, 14:05, '2h ago' or ISO 8601.")
     ] = None,
@@ -54,7 +56,8 @@ def replay(
         list[str] | None,
         Option(
             metavar="K",
-            help="session, agent, message, turn, text, tool, approval, context, goal, frame.",
+            help="session, agent, message, turn, text, tool, approval, context, goal, landing, "
+            "frame.",
         ),
     ] = None,
     everything: Annotated[bool, Option("--all", help="Bookkeeping too, and no text cut.")] = False,
@@ -62,7 +65,10 @@ def replay(
     reviewers: Annotated[bool, Option("--reviewers", help="Its reviewers' events too.")] = False,
     threads: Annotated[bool, Option("--threads", help="Its descendants' events too.")] = False,
     state: Annotated[bool, Option("--state", help="The state and journal at --until.")] = False,
-    why: Annotated[str | None, Option(metavar="SEQ", help="The causes of one event.")] = None,
+    why: Annotated[
+        str | None,
+        Option(metavar="SEQ|COMMIT", help="The causes of one event, or of a landed commit."),
+    ] = None,
     verify: Annotated[bool, Option("--verify", help="Decide every input again.")] = False,
     strict: Annotated[bool, Option("--strict", help="With --verify: fail on drift too.")] = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write one redacted page.")] = None,

@@ -37,11 +37,11 @@ def trust(
 def gc(
     target: Target,
     older_than: Annotated[
-        str, Option(metavar="AGE", help="How long they must have been archived.")
+        str, Option(metavar="AGE", help="How long ago they were archived or landed.")
     ] = "30d",
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be freed.")] = False,
 ) -> None:
-    """Free the worktrees, checkpoints and frames of archived sessions."""
+    """Free the worktrees, checkpoints and frames of archived or landed sessions."""
     from moorage.ops.cli.commands.gc import gc
 
     gc(target, older_than, dry_run=dry_run)
