@@ -58,7 +58,8 @@ class Published(Value, frozen=True):
 
     With no `pull`, a forge other than GitHub has it. It is `behind` if the branch there has
     commits of someone else's, and `unchanged` if `base` has all of it already. `commit` is the
-    one that the branch is at there, or that its merge made.
+    one that the branch is at there, or that its merge made. A merge `is_early` if it lacks
+    some of the work.
     """
 
     outcome: Literal["pushed", "behind", "unchanged", "merged", "closed"]
@@ -67,6 +68,7 @@ class Published(Value, frozen=True):
     base: str
     pull: PullRequest | None = None
     commit: str | None = None
+    is_early: bool = False
 
 
 class Trouble(Value, frozen=True):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,9 @@ from moorage.events.text.cutting import clip, one_line
 from moorage.events.text.wording import ACTION_CHARS, SETUP_ITEM, name_of, short_id, what_is_asked
 
 DECLINED_LISTED, AWAITED_CHARS = 5, 40
+
+# A landing that a mere retry would not mend names the command that does.
+_LAND = re.compile(r"`(?:moorage )?land\b[^`-]*(--into|--pr)?")
 
 
 class Entry(NamedTuple):
@@ -71,8 +75,9 @@ def next_step(own: Entry, changes: Changes | None) -> NextStep:
             return NextStep("queue", "moorage queue") if session.task else run("show")
         case "running":
             return run("attach")
-        case "needsPerson" if landing and "`land`" in (landing.reason or ""):  # not a mere retry
-            return run("land")
+        case "needsPerson" if landing and (named := _LAND.search(landing.reason or "")):
+            option = {"--into": " --into BRANCH", "--pr": " --pr"}.get(named[1], "")
+            return NextStep("land", f"moorage land {name}{option}")
         case "failed" if goal and goal.status == "budgetLimited":
             return NextStep("resume", f"moorage goal resume {name} --budget TOKENS")
         case "needsPerson" | "failed" | "cancelled":
@@ -90,7 +95,9 @@ def next_step(own: Entry, changes: Changes | None) -> NextStep:
 def brief_row(own: Entry) -> ReportRow:
     session, standing, _ = own
     reason = standing.reason
-    if standing.outcome == "running" and session.landing and session.landing.state == "sentBack":
+    if standing.outcome == "landed" and session.landing:
+        reason = session.landing.reason
+    elif standing.outcome == "running" and session.landing and session.landing.state == "sentBack":
         reason = _line(f"Sent back: {session.landing.reason}")
     elif standing.outcome == "running" and session.status.waiting_on:
         reason = _line(f"Waiting for {session.status.waiting_on}.")
@@ -118,8 +125,7 @@ def waiting_for(row: ReportRow, other: Session, standing: Standing) -> ReportRow
 
 def full_row(own: Entry, state: State, items: Sequence[Item], now_ms: int) -> ReportRow:
     """`items` are its journal, oldest first."""
-    session, changes = own.session, _changes(state)
-    check, passed = _check(state)
+    changes, (check, passed) = _changes(state), _check(state)
     refused = declined_unattended(items)
     return replace(
         brief_row(own),
@@ -127,7 +133,7 @@ def full_row(own: Entry, state: State, items: Sequence[Item], now_ms: int) -> Re
         changes=changes,
         check=check and _line(check),
         check_passed=passed,
-        seconds=_worked_ms(items, now_ms if session.status.type == "active" else 0) // 1000,
+        seconds=_worked_ms(items, now_ms) // 1000,
         declined=tuple(map(_shortened, refused[:DECLINED_LISTED])),
         declined_count=len(refused),
     )
@@ -137,6 +143,8 @@ def _changes(state: State) -> Changes | None:
     changes, landing = state.checkpoints.changes, state.landing.shown
     if landing and landing.state == "unchanged":
         return Changes(0, 0, 0)
+    if state.turns.open and changes and not changes.files:  # its files are yet to be captured
+        return None
     # A merge knows better: what the agent took in from the target is not its doing.
     if changes and landing and landing.how == "merge" and landing.state == "landed":
         return replace(changes, deleted_tests=landing.deleted_tests)
@@ -158,8 +166,8 @@ def _check(state: State) -> tuple[str | None, bool | None]:
 
 def _worked_ms(items: Sequence[Item], now_ms: int) -> int:
     turns = (item.body.turn_lifecycle for item in items if isinstance(item.body, Status))
-    spans = ((turn.started_at, turn.completed_at or now_ms) for turn in turns if turn)
-    return sum(max(0, end - start) for start, end in spans if start)
+    spans = ((t.started_at, now_ms if t.state == "running" else t.completed_at) for t in turns if t)
+    return sum(max(0, end - start) for start, end in spans if start and end)
 
 
 def _shortened(each: Declined) -> Declined:

@@ -78,6 +78,7 @@ class GitHub:
         tree = f"{pull['head']['ref']}^{{tree}}"
         commit = git(self.bare, "commit-tree", "-p", "main", "-m", "Squashed", tree)
         git(self.bare, "update-ref", "refs/heads/main", commit)
+        pull["head"]["sha"] = self.tip(pull["head"]["ref"])
         pull.update(state="closed", merged_at=_now(), merge_commit_sha=commit)
         return commit
 
@@ -95,7 +96,7 @@ class GitHub:
         return self.runs[-1]
 
     def _shown(self, pull):
-        ends = {end: pull[end] | {"sha": self.tip(pull[end]["ref"])} for end in ("head", "base")}
+        ends = {end: {"sha": self.tip(pull[end]["ref"])} | pull[end] for end in ("head", "base")}
         return pull | ends
 
     def _open(self, given):

@@ -56,7 +56,8 @@ def publish(site: Site, identity: Identity, offer: Offer) -> Published:
         pull = project.named(found) if project and found else None
         done = Published("pushed", source, route.fork.name, base, pull, offer.commit)
         if found and found.merged_at:
-            return replace(done, outcome="merged", commit=found.merge_commit_sha)
+            is_early = not _has_all(found, offer)
+            return replace(done, outcome="merged", commit=found.merge_commit_sha, is_early=is_early)
         if found and found.state != "open":
             return replace(done, outcome="closed", commit=None)
         if not found and git.has(offer.commit, within=target):
@@ -65,6 +66,10 @@ def publish(site: Site, identity: Identity, offer: Offer) -> Published:
         if theirs := _push(git, route.fork, offer, is_own=is_own):
             return replace(done, outcome="behind", commit=theirs)
     return replace(done, pull=project.open(offer, base)) if project and not pull else done
+
+
+def _has_all(pull: wire.Pull, offer: Offer) -> bool:
+    return offer.commit in (pull.head.sha, offer.pushed)
 
 
 def _base(git: Transfers, route: Route, offer: Offer) -> str:
@@ -111,8 +116,12 @@ class _Project:
             f"repos/{self.name}/pulls", list[wire.Pull], head=self.head, state="all"
         )
         pulls = [pull for page in pages for pull in page]
-        own = [p for p in pulls if offer.mark in (p.body or "") and p.number not in offer.ended]
-        return next(iter([pull for pull in pulls if pull.state == "open"] + own), None)
+        if found := next((pull for pull in pulls if pull.state == "open"), None):
+            return found
+        last = next((pull for pull in pulls if offer.mark in (pull.body or "")), None)
+        if last and last.number in offer.ended:  # only new work, or a refused one, gets another
+            return last if last.merged_at and _has_all(last, offer) else None
+        return last
 
     def open(self, offer: Offer, base: str) -> PullRequest:
         fields = {"title": offer.title, "head": self.head, "base": base}

@@ -105,10 +105,12 @@ def _pushed(draft: Draft, reply: WorkPushed) -> None:
 
 def _published(draft: Draft, done: Published, terms: Terms) -> None:
     pull, name = done.pull, f"{done.remote}/{done.source.branch}"
-    if pull and done.outcome in ("merged", "closed"):
-        _end(draft, pull, done.commit, merged=done.outcome == "merged")
+    if pull and done.outcome == "merged":
+        _merged(draft, pull, done.commit, is_early=done.is_early)
+    elif pull and done.outcome == "closed":
+        _closed(draft, pull)
     elif done.commit is None:
-        landing.report(draft, "unchanged", f"{done.base} has all of its work.", into=done.base)
+        landing.report(draft, "unchanged", f"It changes nothing in {done.base}.", into=done.base)
     else:
         if pull:
             draft.emit(PullFollowed(pull, done.source, draft.now_ms + _wait_ms(terms, 0)))
@@ -120,23 +122,30 @@ def _published(draft: Draft, done: Published, terms: Terms) -> None:
             landing.report(draft, "open", reason, url=pull.url if pull else None, into=done.base)
 
 
-def _end(draft: Draft, pull: PullRequest, commit: str | None, *, merged: bool) -> None:
-    draft.emit(PullEnded(pull.number, merged))
-    if merged:
-        landing.report(draft, "landed", commit=commit, url=pull.url, into=pull.base)
-    else:
-        landing.report(draft, "needsPerson", words.CLOSED, url=pull.url, into=pull.base)
+def _merged(draft: Draft, pull: PullRequest, commit: str | None, *, is_early: bool) -> None:
+    draft.emit(PullEnded(pull.number, merged=True))
+    reason = words.MERGED_EARLY if is_early else None
+    landing.report(draft, "landed", reason, commit=commit, url=pull.url, into=pull.base)
+
+
+def _closed(draft: Draft, pull: PullRequest) -> None:
+    draft.emit(PullEnded(pull.number, merged=False))
+    landing.report(draft, "needsPerson", words.CLOSED, url=pull.url, into=pull.base)
 
 
 def _read(draft: Draft, pull: PullRequest, reply: PullRead) -> None:
+    news, shown = reply.news, landing.view(draft.state)
+    if news and news.state == "merged":
+        is_early = shown is not None and shown.state in ("sentBack", "held")
+        _merged(draft, replace(pull, base=news.base or pull.base), news.commit, is_early=is_early)
+    elif news and news.state == "closed":
+        _closed(draft, pull)
+    else:
+        _still_open(draft, reply)
+
+
+def _still_open(draft: Draft, reply: PullRead) -> None:
     news, trouble, terms = reply.news, reply.trouble, reply.terms
-    if news and news.state != "open":
-        return _end(
-            draft,
-            replace(pull, base=news.base or pull.base),
-            news.commit,
-            merged=news.state == "merged",
-        )
     wait_ms = max(
         _wait_ms(terms, draft.state.pull.quiet), round(trouble.wait_s * 1000) if trouble else 0
     )
@@ -152,7 +161,6 @@ def _read(draft: Draft, pull: PullRequest, reply: PullRead) -> None:
     is_idle = draft.now_ms - draft.state.lifecycle.updated_at >= terms.unload_s * 1000
     if is_idle and agent_process.unload_timer(draft.state):
         agent_process.stop(draft, "unload")
-    return None
 
 
 def _pass_on(draft: Draft, remarks: tuple[Remark, ...], terms: Terms) -> None:

@@ -69,7 +69,10 @@ class Canvas:
 
     def paint(self, parts: Iterable[RenderableType]) -> str:
         painted = io.StringIO()
-        console = Console(file=painted, width=self.width, force_terminal=self.file.isatty())
+        # With no height, Rich takes a dumb terminal for 80 columns wide.
+        console = Console(
+            file=painted, width=self.width, height=25, force_terminal=self.file.isatty()
+        )
         for part in parts:
             for line in console.render_lines(part, pad=False):
                 # Again after rendering, since Markdown's entities can spell any character.

@@ -70,7 +70,21 @@ def test_a_repeat_finds_its_pull_request_even_once_that_is_over(desk):
     merged = forge.merge()
     assert (desk.read(second).commit, len(forge.pulls)) == (merged, 2)
     assert git(desk.work, "rev-parse", "origin/main") == merged
-    assert desk.publish(ended=(1,)).commit == merged
+    assert desk.publish(ended=(1, 2)).commit == merged
+    desk.head = desk.commit("third")
+    assert desk.publish(ended=(1,)).is_early
+
+
+def test_a_pull_request_that_came_meanwhile_is_taken_for_its_own(desk):
+    answer = desk.forge.answer
+
+    def twice(path, query, given):
+        answer(path, query, given)
+        return answer(path, query, given)
+
+    desk.forge.answer = twice
+    assert (desk.publish().pull.number, len(desk.forge.pulls)) == (1, 1)
+    assert 422 in [status for _, _, status in desk.forge.requests]
 
 
 def test_only_the_sessions_own_push_is_ever_replaced(desk):

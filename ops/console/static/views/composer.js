@@ -6,7 +6,7 @@ import { host } from "../lib/host.js";
 import { can, limitInWords } from "../lib/level.js";
 import { mutate } from "../lib/mutations.js";
 import { paced } from "../lib/timing.js";
-import { isAtWork } from "../lib/tree.js";
+import { isAtWork, isQueued } from "../lib/tree.js";
 import { send } from "../lib/unsent.js";
 import { busy, button, choice, complain } from "./widgets.js";
 import { Writing } from "./writing.js";
@@ -141,7 +141,11 @@ export function composer(first, sent, signal) {
     h("button", { class: look, title, onclick: () => submit(queue) }, label);
   host.watch(signal, () => {
     const session = host.session(sessionId) ?? first;
-    const [atWork, steers] = [isAtWork(session), session.capabilities?.steer !== false];
+    const hasNoTurn = isQueued(session) || session.landing?.state === "working";
+    const [atWork, steers] = [
+      isAtWork(session) && !hasNoTurn,
+      session.capabilities?.steer !== false,
+    ];
     writing.text.placeholder =
       atWork && steers ? "Steer the turn, or queue a message" : "Write a message";
     if (session.archived) writing.text.placeholder = "Unarchive it, in the menu, to go on";

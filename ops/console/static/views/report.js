@@ -8,7 +8,7 @@ import { keep, recall } from "../lib/kept.js";
 import { can } from "../lib/level.js";
 import { every, hostNow, paced, pause } from "../lib/timing.js";
 import { editGoal } from "./goal.js";
-import { cancelButton, pullLink, retryButton, reviewLink } from "./tasks.js";
+import { cancelButton, pullLink, retryButton, reviewLink, withCode } from "./tasks.js";
 import { addressOf, button, choice, counted, facts, statusLabel } from "./widgets.js";
 
 /** @import { Report, ReportRow } from "protocol" */
@@ -112,7 +112,7 @@ function rowTile(sessionId) {
     said.className = row.reason ? "why" : "latest";
     if (row.reason || row.outcome !== "ready") {
       answeredAt = 0;
-      redraw(said, row.reason ?? "", () => row.reason);
+      redraw(said, row.reason ?? "", () => withCode(row.reason ?? ""));
     } else if (answeredAt !== row.updatedAt) {
       answeredAt = row.updatedAt;
       const found = await call("agentSession.turn", { sessionId }).catch(() => null);
@@ -166,7 +166,7 @@ export function liveReport(signal) {
   /** @type {Parts<ReturnType<typeof rowTile>>} */
   const parts = new Parts();
   const sections = OUTCOMES.map(([outcome, heading]) => {
-    const [list, more] = [h("div", "stack rows"), button("", () => showMore())];
+    const [list, more] = [h("div", "stack"), button("", () => showMore())];
     const head = h("div", "bar", h("h2", "", heading), outcome === "waiting" && hold);
     const element = h(
       "section",
@@ -188,8 +188,13 @@ export function liveReport(signal) {
     redraw(sum, report.counts, () => sumOf(report));
     parts.nextRound();
     for (const { outcome, element, list, more, most } of sections) {
-      if (outcome === "running") continue;
       const own = report.rows.filter((row) => row.outcome === outcome);
+      if (outcome === "running") {
+        // They have tiles of their own, for which a large batch may have left them unknown.
+        for (const { sessionId } of own)
+          if (!host.session(sessionId)) host.fetch(sessionId).catch(() => {});
+        continue;
+      }
       // A request has its own card above.
       const rows = own.filter(({ next }) => next.kind !== "approve" && next.kind !== "answer");
       const tiles = rows.slice(0, most).map((row) => {

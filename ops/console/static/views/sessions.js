@@ -4,13 +4,14 @@ import { arrange, h, Parts, redraw } from "../lib/dom.js";
 import { agentName, baseName, nameOf, nodeOf, projectOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
 import { since } from "../lib/timing.js";
-import { asTree } from "../lib/tree.js";
+import { asTree, isQueued } from "../lib/tree.js";
 import { goalProgress } from "./goal.js";
 import { addressOf, button, complain, facts, spending, statusLabel } from "./widgets.js";
 
 /** @import { Session } from "protocol" */
 
 const MAX_DEPTH_SHOWN = 4;
+const ROWS_AT_A_TIME = 400; // a batch can bring thousands at once
 
 /** @param {Session} session */
 function rowContent(session) {
@@ -23,7 +24,7 @@ function rowContent(session) {
       nodeOf(session),
     ),
     session.totalTokens ? facts(spending(session)) : null,
-    session.goal && goalProgress(session.goal),
+    session.goal && !isQueued(session) && goalProgress(session.goal),
   ];
 }
 
@@ -33,7 +34,9 @@ export function sessionList(signal) {
   /** @type {Parts<{ row: HTMLElement, link: HTMLElement, from?: Session, words?: string }>} */
   const parts = new Parts();
   let [archived, moreArchived, generation] = [false, false, host.generation];
+  let most = ROWS_AT_A_TIME;
   const loadMore = async () => {
+    most += ROWS_AT_A_TIME;
     const hasMore = await host.loadMore(archived);
     moreArchived = archived && hasMore;
     draw();
@@ -57,23 +60,25 @@ export function sessionList(signal) {
     );
     const open = location.hash.split("/").slice(0, 3).join("/");
     parts.nextRound();
-    const rows = asTree(listed).map(({ session, depth }) => {
-      const part = parts.get(session.sessionId, () => {
-        const link = h("a", { href: addressOf(session.sessionId) });
-        return { row: h("li", "", link), link };
+    const rows = asTree(listed)
+      .slice(0, most)
+      .map(({ session, depth }) => {
+        const part = parts.get(session.sessionId, () => {
+          const link = h("a", { href: addressOf(session.sessionId) });
+          return { row: h("li", "", link), link };
+        });
+        const { words } = host.statusOf(session);
+        if (part.from !== session || part.words !== words)
+          redraw(part.link, [session, words], () => rowContent(session));
+        Object.assign(part, { from: session, words });
+        part.row.dataset.depth = String(Math.min(depth, MAX_DEPTH_SHOWN));
+        part.link.ariaCurrent = open === addressOf(session.sessionId) ? "page" : null;
+        return part.row;
       });
-      const { words } = host.statusOf(session);
-      if (part.from !== session || part.words !== words)
-        redraw(part.link, [session, words], () => rowContent(session));
-      Object.assign(part, { from: session, words });
-      part.row.dataset.depth = String(Math.min(depth, MAX_DEPTH_SHOWN));
-      part.link.ariaCurrent = open === addressOf(session.sessionId) ? "page" : null;
-      return part.row;
-    });
     arrange(list, rows);
     none.textContent =
       rows.length || !host.isKnown ? "" : archived ? "Nothing is archived." : "No sessions yet.";
-    more.hidden = !(archived ? moreArchived : host.hasMore);
+    more.hidden = listed.length <= most && !(archived ? moreArchived : host.hasMore);
   }
 
   host.watch(signal, draw);

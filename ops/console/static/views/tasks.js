@@ -40,6 +40,10 @@ export const pullLink = (url) =>
   /^https?:\/\//.test(url ?? "") &&
   h("a", { class: "button", href: url, target: "_blank", rel: "noreferrer" }, "Pull request");
 
+/** @param {string} text The host puts commands in backticks. */
+export const withCode = (text) =>
+  text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", "", part) : part));
+
 /** @param {Session} session */
 export const mayLand = (session) =>
   can("run") &&
@@ -127,15 +131,20 @@ export function taskBar(sessionId, signal) {
     const isStopped = ["held", "needsPerson"].includes(landing?.state ?? "");
     const mayRetry = isStopped || ["failed", "cancelled"].includes(outcome);
     const mayCancel = ["waiting", "running"].includes(outcome) || landing?.state === "working";
+    const awaited = task?.after?.find((each) => reason?.includes(each.slice(0, 8)));
     const gone = landing?.deletedTests?.join(", ");
     redraw(about, [standing, gone], () => [
-      h("b", tone, words),
+      h("b", tone, `${words}.`),
       " ",
-      reason && h("span", "reason", clip(reason, 600)),
+      reason && h("span", "reason", withCode(clip(reason, 600))),
+      awaited && h("a", { href: addressOf(awaited) }, "See that task"),
       gone && h("p", "flag", `Deletes tests: ${clip(gone, 240)}`),
     ]);
-    redraw(actions, [mayRetry, mayCancel, landing?.url], () => [
+    redraw(actions, [mayRetry, mayCancel, landing?.url, landing?.state], () => [
       pullLink(landing?.url),
+      landing?.state === "needsPerson" &&
+        !location.hash.endsWith("/changes") &&
+        reviewLink(sessionId),
       mayRetry ? retryButton(sessionId) : mayCancel && cancelButton(sessionId),
     ]);
   });
