@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from moorage.actors.errors import LaunchError
 from moorage.actors.machine import projects, workspaces
 from moorage.actors.machine.landing import guarded
+from moorage.actors.machine.sandbox.for_git import Sandbox
 from moorage.actors.runtime import trust
 from moorage.actors.session.prerequisites import with_their_work
 from moorage.events.decider.landing.types import Advance
@@ -20,12 +21,20 @@ from tests.support.rig import Rig, identity
 
 
 @pytest.fixture
-def yard(tmp_path, rig):
+def confined(tmp_path, rig):
     (tmp_path / "yard").mkdir()
     return Yard(tmp_path / "yard", rig.store)
 
 
-def test_what_the_agent_left_is_checked_in_a_prepared_worktree_and_lands(yard):
+@pytest.fixture
+def yard(confined, monkeypatch):
+    """Starting git's sandbox would take most of the time of each test."""
+    monkeypatch.setattr(Sandbox, "wrap", lambda _, command, env, grants: (command, env))
+    return confined
+
+
+def test_what_the_agent_left_is_checked_in_a_prepared_worktree_and_lands(confined):
+    yard = confined
     yard.write({".env": "KEY\n", ".worktreeinclude": ".env\n"})
     project = 'setup = "touch built"\ncheck = "ls .env built new.txt late.txt"\n'
     yard.commit({".gitignore": ".env\n", "moorage.toml": project, "tests/test_a.py": "a\n"})
@@ -39,6 +48,7 @@ def test_what_the_agent_left_is_checked_in_a_prepared_worktree_and_lands(yard):
     trust.accept_at(yard.site.private_folder, str(yard.work))
     landed = yard.land(rig)
 
+    assert landed.reason is None
     assert (landed.state, landed.commit, landed.into) == ("landed", yard.head(), "main")
     assert (landed.check_passed, landed.deleted_tests) == (True, ("tests/test_a.py",))
     assert (yard.head("main^"), yard.status(yard.work)) == (before, " M notes.txt\n")
@@ -149,7 +159,8 @@ def test_the_target_is_where_the_work_began_and_must_be_a_branch(yard):
     assert "as the name of a branch" in yard.land(rig, into="a..b").reason
 
 
-def test_commits_are_signed_and_no_program_of_the_repository_escapes(yard):
+def test_commits_are_signed_and_no_program_of_the_repository_escapes(confined):
+    yard = confined
     key, proof = yard.root / "key", yard.root / "escaped"
     subprocess.run(
         [system_program("ssh-keygen"), "-qt", "ed25519", "-N", "", "-f", key], check=True

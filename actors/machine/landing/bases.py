@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from msgspec.structs import asdict, replace
 
 from moorage.actors.machine import git as gits
-from moorage.actors.machine import projects, workspaces
+from moorage.actors.machine import workspaces
 from moorage.actors.machine.git import Git, GitError
 from moorage.actors.machine.landing import commits, trees
 from moorage.actors.machine.landing.repository import has, opened
@@ -37,7 +37,7 @@ def with_work(
         )
     assert own.worktree is not None
     start = own.worktree.start
-    with opened(site, own, projects.source_of(own)) as git:
+    with opened(site, own, own.worktree.repository) as git:
         for session_id, commit in works.items():
             start = _with(site, git, own, start, commit, short_id(session_id))
     tree = replace(own.worktree, start=start)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from moorage.actors.machine import git as gits
 from moorage.actors.machine.git import Git, GitError
 from moorage.actors.machine.landing import commits, guarded, targets, trees
@@ -22,10 +20,8 @@ git log -1 --first-parent --no-show-signature --fixed-strings --grep="{SESSION_T
 
 def merge(site: Site, effect: MergeWork) -> tuple[StepTaken, str]:
     """With the commit at which the branch stands. It reads that first, so nothing lands twice."""
-    home, tree = effect.home, effect.course.scratch
-    folder = tree.source if tree.source and os.path.isdir(tree.source) else tree.repository
-    with opened(site, home, folder) as git:
-        target = targets.look(site, home, git, effect.course.into)
+    with opened(site, effect.home, effect.course.scratch.repository) as git:
+        target = targets.look(site, effect.home, git, effect.course.into)
         return _merge(site, git, effect, target), target.head
 
 

@@ -30,6 +30,7 @@ from moorage.events.model.places import Worktree
 from moorage.events.text.landing_wording import names
 
 MAX_RACES = 5
+KEPT_BY_SANDBOX = (".codex", ".agents", ".aws")
 LOCK_PATIENCE_S, POLL_S = 2, 0.05
 
 _LOOK = """
@@ -141,7 +142,11 @@ def _follow(git: Git, checkout: Checkout, old: str, new: str, *, dry_run: bool =
 
 
 def _files_of(checkout: Checkout) -> Grants:
-    return {checkout.path: "write", f"{checkout.path}/.git": "read", checkout.repository: "read"}
+    """The sandbox keeps some folders from being written unless they are named. A link stays so."""
+    named = (f"{checkout.path}/{name}" for name in KEPT_BY_SANDBOX)
+    written = (checkout.path, *(each for each in named if not os.path.islink(each)))
+    kept = (f"{checkout.path}/.git", checkout.repository)
+    return {**dict.fromkeys(written, "write"), **dict.fromkeys(kept, "read")}
 
 
 def advance(site: Site, home: Identity, into: str, merge: Merge) -> bool:

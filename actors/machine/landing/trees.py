@@ -8,19 +8,24 @@ from moorage.actors.machine import git as gits
 from moorage.actors.machine.git import Git, GitError
 from moorage.actors.machine.landing.repository import PATIENCE_S, StuckError, listed
 
-# A merge driver may run, so new objects are made aside. $1 is the repository, $2 and $3 are the
-# sides, and $4 is a commit of the second whose changes the first has already, by a squash.
+# A merge driver may run, so new objects are made aside, in a folder with the first side's
+# attributes. $1 is the repository, $2 and $3 are the sides, and $4 is a commit of the second whose
+# changes the first has already, by a squash.
 _MERGE = """
-export GIT_OBJECT_DIRECTORY="$TMPDIR/merged"
-rm -rf "$GIT_OBJECT_DIRECTORY"
-mkdir -p "$GIT_OBJECT_DIRECTORY/info"
-printf '%s\\n' "$1/objects" > "$GIT_OBJECT_DIRECTORY/info/alternates"
+aside=$(mktemp -d "$TMPDIR/merge.XXXXXX")
+export GIT_DIR="$1" GIT_WORK_TREE="$aside/tree"
+export GIT_OBJECT_DIRECTORY="$aside/objects" GIT_INDEX_FILE="$aside/index"
+mkdir -p "$aside/objects/info" "$aside/tree"
+printf '%s\\n' "$1/objects" > "$aside/objects/info/alternates"
+cd "$aside/tree"
+git read-tree "$2"
+git ls-files -z ':(glob)**/.gitattributes' | git checkout-index -z --stdin
 ours=$2
 [ -z "$4" ] || ours=$(git -c user.name=Moorage -c user.email=moorage \\
     commit-tree "$2^{tree}" -p "$2" -p "$4" -m .)
 status=0
 git merge-tree --write-tree -z --name-only --no-messages "$ours" "$3" > "$TMPDIR/said" || status=$?
-[ $status -le 1 ] && [ -s "$TMPDIR/said" ]
+[ $status -le 1 ] && [ -s "$TMPDIR/said" ] || exit 1
 printf '%s\\0' $status
 cat "$TMPDIR/said"
 [ $status = 0 ] || exit 0
@@ -38,7 +43,6 @@ class Merged(NamedTuple):
 
 
 def merge(git: Git, repository: str, ours: str, theirs: str, squashed: str = "") -> Merged:
-    """`git` runs in the user's checkout, whose attributes then hold."""
     try:
         said = git(_MERGE, repository, ours, theirs, squashed, timeout_s=PATIENCE_S)
     except GitError as error:
