@@ -33,8 +33,9 @@ def standing(state: State, *, is_gated: bool) -> Standing:
     is_running = state.turns.open or state.process.awaited or state.context.command
     if is_running or is_gated or waiting.has_work(state) or state.bindings.reload:
         return Standing("running")
-    if (landed := _of_landing(landing.view(state))) and landed.outcome == "landed":
-        return landed  # even if it was cancelled, too late or before a `land`
+    landed = _of_landing(landing.view(state))
+    if landed and landed.is_done:  # as it may have, when it was too late to call that off
+        return landed
     if own.stopped == "timedOut" and own.task:
         limit = duration(own.task.timeout_seconds or 0)
         return Standing("failed", f"It was not done within its timeout of {limit}.")
