@@ -1,10 +1,9 @@
-"""The client's calls for the queue and the report."""
+"""The client's calls for the queue."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from moorage.events.model.reports import ReportRow
 from moorage.ops.client.connected import Connected
 from moorage.ops.client.transport import new_operation_id
 from moorage.ops.protocol.queue import (
@@ -21,7 +20,6 @@ from moorage.ops.protocol.queue import (
     Queue,
     QueueParams,
 )
-from moorage.ops.protocol.reports import REPORT, ReportParams
 
 
 class BacklogCalls(Connected):
@@ -57,7 +55,3 @@ class BacklogCalls(Connected):
     async def retry(self, session_id: str, *, env: Mapping[str, str] | None = None) -> None:
         """Puts work that has failed or was cancelled back in the queue."""
         await self._transport.mutate(RETRY, session_id, {"launchEnv": env})
-
-    async def report(self, since: int | None = None) -> tuple[ReportRow, ...]:
-        """What became of the work since then, in ms since 1970; by default in the last 24 hours."""
-        return (await self._call(REPORT, ReportParams(since))).rows

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 from moorage.actors.machine.checkpoints import processes
 from moorage.actors.machine.checkpoints.store import Change, Snapshot, Store
-from moorage.events.model.checkpoints import FileChange
+from moorage.actors.machine.landing.guarded import deleted_tests
+from moorage.events.model.checkpoints import Changes, FileChange
 
 _COMPARE = ("diff-tree", "-r", "--find-renames", "-l1000")
 
@@ -31,6 +32,24 @@ def counts(store: Store, before: str, after: str) -> tuple[FileChange, ...]:
     if before == after:
         return ()
     return parse_counts(store.git(*_COMPARE, "-z", "--numstat", before, after))
+
+
+def in_all(
+    store: Store, start: Snapshot, now: Snapshot, known: tuple[FileChange, ...] | None
+) -> Changes:
+    """`known` has the counts, if they are at hand."""
+    changed = counts(store, *trees(store, start, now)) if known is None else known
+    gone = deleted_tests([(each.path, None) for each in changed if not each.insertions])
+    if gone:  # or only made shorter
+        options = ("-z", "--name-only", "--diff-filter=D")
+        names = store.git(*_COMPARE, *options, *trees(store, start, now)).split(b"\0")[:-1]
+        gone = deleted_tests([(shown(name), None) for name in names])
+    return Changes(
+        len(changed),
+        sum(each.insertions or 0 for each in changed),
+        sum(each.deletions or 0 for each in changed),
+        gone,
+    )
 
 
 def parse_counts(numstat: bytes) -> tuple[FileChange, ...]:

@@ -90,6 +90,8 @@ def _of_goal(goal: Goal) -> Standing:
 
 def ending(state: State, *, is_gated: bool) -> Ending | None:
     """None while it will go on by itself, or as soon as a person has answered its agent."""
+    if landing.is_tried_again(state):
+        return state.queue.ending
     if trouble := _SETUP_TROUBLES.get(state.setup.stage):
         return Ending("needsPerson", cause=trouble)
     own = standing(state, is_gated=is_gated)

@@ -16,6 +16,7 @@ from moorage.events.model.goal import MAX_OBJECTIVE_CHARS
 from moorage.events.model.items import Block, Status, text_of
 from moorage.events.model.session import Session
 from moorage.events.model.settings import Settings
+from moorage.events.projections.declined import declined
 from moorage.events.text.wording import unconfined
 from moorage.ops import config
 from moorage.ops.cli import task_options
@@ -26,7 +27,7 @@ from moorage.ops.cli.display.screens import Gesture
 from moorage.ops.cli.following import Follower
 from moorage.ops.cli.host_description import defaults_for
 from moorage.ops.cli.lookup import launch_env, read_message
-from moorage.ops.cli.outcome import INTERRUPTED, declined
+from moorage.ops.cli.outcome import INTERRUPTED
 from moorage.ops.cli.target import Target
 from moorage.ops.cli.task_options import TaskOptions, with_sessions_found
 from moorage.ops.cli.watching import (
