@@ -104,7 +104,7 @@ def place(site: Site, identity: Identity, machine: str) -> Workplace:
     assert wanted is not None
     env = launcher.launch_env(identity, None)
     home = launcher.account_home(launcher.agent(identity.agent), env)
-    if clone:
+    if clone and wanted.directory is None:  # or it is a thread, in its parent's clone
         clone = clones.make(site, identity, clone, only_remote=wanted.roots is not None)
         path = clone.path or ""
         location = Location(machine, None, path, "git-worktree")
@@ -114,7 +114,7 @@ def place(site: Site, identity: Identity, machine: str) -> Workplace:
     named = {"base": wanted.base, "branch": wanted.branch}
     found = with_files(site, found, env, new_worktree=wanted.new_worktree, **named)
     return Workplace(
-        found.cwd, found.location, home, found.baseline, found.worktree, None, found.checkout
+        found.cwd, found.location, home, found.baseline, found.worktree, clone, found.checkout
     )
 
 

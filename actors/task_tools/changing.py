@@ -23,16 +23,18 @@ from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import Create, SetTitle
 from moorage.events.decider.schema import State
 from moorage.events.model import envelope, ids
-from moorage.events.model.identity import OUTSIDE, Identity
+from moorage.events.model.identity import OUTSIDE, Identity, Unplaced
 from moorage.events.model.items import Delegation, TextBlock
 from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import Archived
+from moorage.events.model.stream import QUEUED_UNDER
+from moorage.events.model.tasks import Task
 from moorage.events.projections.summary import Summary
 from moorage.events.task_tools import bounds, delegation, privilege, reach, threads, tools
 from moorage.events.task_tools.tools import ToolError
 from moorage.events.text.cutting import as_json
-from moorage.storage import checkpoints, ledger, log, queries
+from moorage.storage import checkpoints, index, ledger, log, queries
 
 CONTINUATION = (
     "The fork has the completed turns, but not a running one, waiting input or the goal. "
@@ -74,14 +76,18 @@ class ChangingTools:
             parent_session_id=lineage[-1] if lineage else None,
             lineage=lineage,
             depth=caller.depth + 1,
+            slot_of=caller.slot,
         )
+        task = None
         if self._is_new(thread_id, operation):
+            task = yield from self._waiting_for(job, asked.after)
             self._admit(job, identity.root, depth=identity.depth, starts=thread_id)
-            identity = yield from jobs.offload(
+            planned = yield from jobs.offload(
                 lambda: machine.do(
                     workspaces.with_files, identity, env, new_worktree=asked.worktree
                 )
             )
+            identity = _to_be_placed(identity, new_worktree=asked.worktree) if task else planned
         model = asked.model or (own.model if is_same else None)
         efforts = lifecycle.efforts_by_model(own).get(asked.model or "", [own.effort])
         create = Create(
@@ -91,9 +97,18 @@ class ChangingTools:
             model=model,
             effort=own.effort if is_same and own.effort in efforts else None,
             prompt=(Delegation("create_thread", _source(job)), prompt),
+            task=task,
         )
         yield from jobs.mutate(runtime.store, job, thread_id, create, env)
         return as_json({"threadId": thread_id})
+
+    def _waiting_for(self, job: Job, given: tuple[str, ...]) -> Work[Task | None]:
+        caller, after = job.caller.identity, []
+        for each in given:
+            after.append((yield from self._changeable(job, each)).lower())
+        if {*map(str.lower, (*caller.lineage, caller.session_id))} & {*after}:
+            raise ToolError("A thread cannot come after you or your parents, who may wait for it.")
+        return Task(after=tuple(dict.fromkeys(after))) if after else None
 
     def send(self, job: Job, asked: tools.SendMessageToThread) -> Work[str]:
         thread_id = yield from self._changeable(job, asked.thread_id)
@@ -219,8 +234,16 @@ class ChangingTools:
     def _running_under(self, root: str) -> set[str]:
         with self._runtime.store.read() as txn:
             awake = [row.summary.session for row in queries.awake(txn) if row.summary.root == root]
+            queued = index.find(txn, QUEUED_UNDER, root)  # which have no actor, and count too
         starting = (job.watched for job in self._open_jobs() if job.starts_under == root)
-        return bounds.running(root, awake).union(*starting)
+        return bounds.running(root, awake).union(queued, *starting)
+
+
+def _to_be_placed(identity: Identity, *, new_worktree: bool) -> Identity:
+    """Its base is read when it starts, on its parent's machine."""
+    placement, node = identity.placement, identity.node
+    pinned = replace(placement, on=(node,)) if placement and node else placement
+    return replace(identity, unplaced=Unplaced(identity.cwd, None, new_worktree), placement=pinned)
 
 
 def _named(job: Job, thread_id: str | None) -> str:

@@ -21,6 +21,7 @@ PARENT, DIRECTORY, TITLE, GUARDED, ALARMS = "parent", "directory", "title", "gua
 # For the queue: the sessions that wait, those that could start, in their order, and those at work;
 # by what they come after; by their key, their batch, and a batch that they keep from being over.
 QUEUED, READY, WORKING, AFTER = "queued", "ready", "working", "after"
+QUEUED_UNDER = "queued-under"  # a thread that waits, by the root that bounds its number
 TASK_KEY, BATCH, BATCH_OPEN = "task", "batch", "batch-open"
 # The queue's own: that it is paused, and each batch whose end is yet to be told.
 PAUSED, BATCH_UNTOLD = "paused", "batch-untold"

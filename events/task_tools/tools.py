@@ -89,8 +89,9 @@ class CreateThread(Arguments, frozen=True):
 
     It has your directory and permissions, but none of your conversation, so tell it all that it
     needs. Give `model`, or an `agent` (codex, claude or opencode), only on the user's request. With
-    `worktree` it gets a git worktree and a branch of its own, from the last commit. This returns at
-    once; use wait_threads for the answer.
+    `worktree` it gets a git worktree and a branch of its own, from the last commit. With `after`,
+    it starts once those threads are done, and has their work. This returns at once; use
+    wait_threads for the answer.
     """
 
     prompt: Words
@@ -98,6 +99,7 @@ class CreateThread(Arguments, frozen=True):
     model: Label | None = None
     agent: Label | None = None
     worktree: bool = False
+    after: Annotated[tuple[ThreadId, ...], msgspec.Meta(max_length=64)] = ()
 
 
 class SendMessageToThread(Arguments, frozen=True):

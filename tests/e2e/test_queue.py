@@ -128,3 +128,33 @@ def test_one_fault_in_three_tasks_pauses_the_queue(host):
     assert host.bodies(last, Message)[-1].role == "user"
     host.cli("queue", "resume")
     assert host.settle(last).answer == "done: task 3"
+
+
+def test_a_thread_starts_after_another_from_its_work_on_its_roots_one_slot(cold_host, script):
+    host = cold_host.start("max_running_sessions = 1\nmax_running_threads = 2")
+    host.make_repository()
+    gate = script.gate()
+
+    def create(prompt, after):
+        return lambda request: HostTool(
+            "create_thread", {"prompt": prompt, "worktree": True, "after": after(request)}
+        )
+
+    def first(request):
+        return [result_in(request, 0)["threadId"]]
+
+    def wait_for_the_second(request):
+        gate.set()
+        return HostTool(
+            "wait_threads", {"targets": [{"threadId": result_in(request, 1)["threadId"]}]}
+        )
+
+    steps = (create("make it", lambda _: []), create("use it", first), create("too many", first))
+    script.on("lead", *steps, wait_for_the_second)
+    script.on("make it…", lambda _: gate.wait() and Shell("echo made > made.txt"))
+    script.on("use it…", Shell("cat made.txt"))
+
+    host.cli("run", "lead", "--approvals", "never")
+
+    assert "max_running_threads" in script.asked("lead")[-1].tool_outputs[2]
+    assert "made" in script.asked("use it")[-1].tool_outputs[0].split()

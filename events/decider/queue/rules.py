@@ -57,6 +57,7 @@ from moorage.events.model.stream import (
     BATCH,
     BATCH_OPEN,
     QUEUED,
+    QUEUED_UNDER,
     READY,
     TASK_KEY,
     WORKING,
@@ -170,6 +171,8 @@ def index(state: State) -> Iterator[Row]:
     if own.waiting_since is not None:
         rank = line.rank(task.priority if task else 0, state.lifecycle.created_at)
         yield Row(QUEUED, rank)
+        if identity.depth:
+            yield Row(QUEUED_UNDER, identity.root)
         if not own.awaited:
             yield Row(READY, line.lane(identity.agent, batch) + rank)
     yield from (Row(AFTER, f"{key} {trouble or ''}") for key, trouble in own.awaited.items())
