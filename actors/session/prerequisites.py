@@ -26,7 +26,8 @@ def with_their_work(
     if not (identity.unplaced and identity.unplaced.after):
         return workplace
     own, works = bases.placed(identity, workplace), {}
-    if (path := machine.do(workspaces.repository, own)) is None:
+    path = own.worktree.repository if own.worktree else machine.do(workspaces.repository, own)
+    if path is None:
         return workplace
     for each in identity.unplaced.after:
         if found := _work_of(runtime, each, own, path, is_apart=identity.unplaced.new_worktree):

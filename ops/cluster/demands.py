@@ -42,7 +42,8 @@ def demand_of(state: State) -> Demand | None:
     if own.phase != "none":
         parts.append(clones.RUN if identity.unplaced else own.fence)
         parts += [checkouts.RUN] if identity.worktree and not state.has_files else []
-    if state.bisecting and state.bisecting.step == "making":
+    is_landing = state.landing.current and state.landing.current.step == "make"
+    if is_landing or (state.bisecting and state.bisecting.step == "making"):
         parts.append(checkouts.RUN)
     if not parts:
         return None

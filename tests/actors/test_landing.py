@@ -213,14 +213,16 @@ def test_a_task_starts_from_the_work_of_those_that_it_waited_for(yard):
     rival = yard.session({"b": "other"})
     yard.land(landed, into="other")
 
-    def placed(*before):
+    def placed(*before, apart=False):
         after = tuple(
             Prerequisite(
                 each.session_id, each.state.identity.worktree, None, each.state.landing.shown
             )
             for each in before
         )
-        own = replace(identity("waiting"), unplaced=Unplaced(str(yard.work), after=after))
+        own = replace(
+            identity("waiting"), unplaced=Unplaced(str(yard.work), None, apart, after=after)
+        )
         return with_their_work(
             yard.runtime, yard.site, own, workspaces.place(yard.site, own, "local")
         )
@@ -228,6 +230,7 @@ def test_a_task_starts_from_the_work_of_those_that_it_waited_for(yard):
     tree = placed(landed, loose).worktree
     assert yard.git("ls-tree", "--name-only", tree.start).split() == ["a", "b", "notes.txt"]
     assert tree.onto == "main"
+    assert placed(landed, apart=True).worktree.start == yard.head("other")
     with pytest.raises(LaunchError, match=f"{rival.session_id} conflicts .* in b. Merge"):
         placed(loose, rival)
     yard.git("merge", "-q", "other")

@@ -1,7 +1,9 @@
 """Landing on a real host, with the real Codex in its sandbox."""
 
 import re
+from pathlib import Path
 
+from moorage.ops.client import BlockingClient
 from moorage.ops.scripted.steps import HostTool, Shell
 from tests.support.model import result_in
 from tests.support.waits import until
@@ -19,15 +21,15 @@ def test_an_agent_resolves_a_conflict_and_lands_once_through_a_kill(cold_host, s
         merge = re.search("`(git merge [0-9a-f]+)`", request.user_texts[-1])[1]
         return Shell(f"{merge}; echo both > notes.txt; git commit -qam Resolve")
 
-    script.on("Edit the notes", Shell("echo agent > notes.txt"), lambda _: gate.wait() and COMPLETE)
+    script.on(
+        "Edit the notes…", Shell("echo agent > notes.txt"), lambda _: gate.wait() and COMPLETE
+    )
     script.on("These files conflict…", resolve, COMPLETE)
-    script.on("Go on from there", Shell("cp notes.txt copy.txt"))
     go_on = host.root / "data-worktrees/go-on"
     check = f'touch "$MOORAGE_SOURCE/escaped"; until [ -e {go_on} ]; do sleep 0.05; done'
     (host.work / "moorage.toml").write_text(f"check = '{check}'\n")
     host.cli("trust")
     task = host.cli("run", "Edit the notes", "--land", "merge", "--detach").stdout.strip()
-    later = host.cli("run", "Go on from there", "--after", task, "--worktree", "--detach")
     until(lambda: len(script.requests) == 2)
     (host.work / "notes.txt").write_text("user\n")
     host.git("commit", "-qam", "Meanwhile")
@@ -48,13 +50,31 @@ def test_an_agent_resolves_a_conflict_and_lands_once_through_a_kill(cold_host, s
     assert host.git("status", "--porcelain") == "?? moorage.toml\n"
     why = host.cli("replay", "--why", "main").stdout
     assert ("Edit the notes" in why, "Landed on main" in why) == (True, True)
-    host.settle(later := later.stdout.strip())
-    assert host.cli("land", later, "--squash").stdout.startswith("Landed on main as ")
-    assert (host.work / "copy.txt").read_text() == "both\n"
-    assert {each["sessionId"] for each in host.cli_json("gc", "--older-than", "0s")} == {
-        task,
-        later,
-    }
+
+
+def test_tasks_build_on_unlanded_work_and_are_landed_by_hand_and_freed(host, script):
+    host.make_repository()
+    script.on("write", Shell("echo first > a.txt"))
+    script.on("copy", Shell("cat a.txt built > b.txt"))
+    (host.work / "moorage.toml").write_text('setup = "echo built > built"\n')
+    host.cli("trust")
+    first = host.cli("run", "write", "--worktree", "--detach").stdout.strip()
+    later = host.cli("run", "copy", "--after", first, "--detach").stdout.strip()
+    host.cli("wait", later)
+    key = host.client.add_key("ci", "run").secret
+    (Path(host.client.describe(later).cwd) / "Jenkinsfile").touch()
+
+    with BlockingClient(host.data, token=key) as program:
+        assert "protected files" in program.land(later).reason
+    failed = host.cli("land", later, "--check", "test ! -e b.txt", code=1)
+    assert "Not landed. Merged with main, it fails the check (exit 1)." in failed.stderr
+    landed = host.cli("land", later, "--squash", "--check", "test -e b.txt").stdout
+
+    assert landed == f"Landed on main as {host.git('rev-parse', 'main')[:10]}.\n"
+    assert (host.work / "b.txt").read_text() == "first\nbuilt\n"
+    assert "nothing to land" in host.cli("land", first, code=1).stderr
+    freed = host.cli_json("gc", "--older-than", "0s")
+    assert {each["sessionId"] for each in freed} == {first, later}
     assert len(host.git("worktree", "list").splitlines()) == 1
 
 

@@ -117,6 +117,6 @@ class Node:
         return {}
 
     def run(self, name):
-        if "-check-" in name:
+        if "-check-" in name or "-land-" in name:
             return self.commands.setdefault(name, runs.Command(self.world))
         return self.keepers.setdefault(name, Keeper(self.world, name.rpartition("-")[0]))

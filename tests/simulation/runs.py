@@ -17,6 +17,7 @@ class Command:
         self.has_run = self.has_folder = self.alive = self.was_lost = False
         self.spool, self.lines, self.status, self.steps_left = bytearray(), [], None, 0
         self.connections = []
+        self.verdict = None  # the status that it is to end with, unless that is left to chance
         self.latest_ms = 0  # of the wall clock, since the run became owed
 
     def was_started(self):
@@ -49,7 +50,7 @@ class Command:
         if world.fault("command's keeper crash", 0.005):
             self.alive, self.was_lost = False, True
         elif not self.steps_left:
-            self.status = world.chance.choice([0, 0, 1])
+            self.status = world.chance.choice([0, 0, 1]) if self.verdict is None else self.verdict
             self.spool += b'x{"status":%d,"stderr":""}\n' % self.status
         elif self.steps_left % 20 == 1:
             self.lines.append(world.books.next("line-"))

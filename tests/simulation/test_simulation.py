@@ -5,9 +5,10 @@ from collections import Counter
 
 import pytest
 
-from tests.simulation import without, world
+from tests.simulation import landing_safeguards, without, world
 from tests.simulation.acp import OverAcp
 from tests.simulation.conversation import Conversation
+from tests.simulation.landings import Landings
 from tests.simulation.tree import Tree
 from tests.simulation.unattended import Unattended
 from tests.simulation.world import BrokenInvariantError, World
@@ -27,6 +28,7 @@ OUTCOMES = (
     *("archived along: reviewers", "forks left at work", "archivings that wait for a child"),
     *("brought back along", "left archived", "sessions that never started"),
     *("deletions with reviewers", "deletions without reviewers", "deletions in a shared worktree"),
+    *("landings landed", "landings held", "landings sentBack", "landings needsPerson", "conflicts"),
     *("worktrees removed", "worktrees discarded", "worktrees spared", "removals postponed"),
 )
 
@@ -55,6 +57,7 @@ def test_the_invariants_hold_under_every_fault(simulate, request):
     seeds = range(*map(int, request.config.getoption("--seeds").split(":")))
     faults = Counter({f"({outcome})": 0 for outcome in OUTCOMES})
     faults.update(simulate(STORIES, seeds))
+    faults.update(simulate([Landings], seeds[::5]))  # each run of it is long
     print("".join(f"\n{count:>9} {name}" for name, count in sorted(faults.items())))
     assert len(seeds) < 100 or [name for name, count in faults.items() if not count] == []
 
@@ -91,6 +94,11 @@ CASES = {
         without.reading_an_alarms_time: "no alarm fires early",
         without.alarms_in_the_index: "an alarm that is due fires",
         without.resting_until_an_alarm: "no actor is kept only to wait",
+    },
+    Landings: {
+        landing_safeguards.a_shared_line: "one landing has the branch at a time",
+        landing_safeguards.heeding_the_check: "the branch only moves to a commit that passed",
+        landing_safeguards.repeating_a_move_of_the_branch: "each landable task lands once",
     },
     Tree: {
         without.taking_back_an_alarm_that_has_fired: "an alarm fires once",

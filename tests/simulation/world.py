@@ -15,14 +15,14 @@ from moorage.actors.provider import actor as provider
 from moorage.actors.runtime import actor as base
 from moorage.actors.runtime import commands, stream, timers
 from moorage.actors.session import actor as session
-from moorage.actors.session import announcer, importer
+from moorage.actors.session import announcer, importer, landing
 from moorage.actors.task_tools import changing, reading, toolbox
 from moorage.actors.tuning import Tuning
 from moorage.events.decider.schema import State
 from moorage.ops.gateway import commands as gateway_commands
 from moorage.ops.gateway.methods import cleanup
 from moorage.storage.store import Store
-from tests.simulation import blocking, gateway, goals, runs
+from tests.simulation import blocking, gateway, git, goals, runs
 from tests.simulation.alarms import AlarmWatch
 from tests.simulation.books import Books
 from tests.simulation.clients import Clients
@@ -64,6 +64,7 @@ def install(monkeypatch):
     monkeypatch.setattr(commands, "select", runs)
     polling = SimpleNamespace(Event=blocking.PolledEvent, Lock=threading.Lock)
     monkeypatch.setattr(commands, "threading", polling)
+    monkeypatch.setattr(landing, "threading", SimpleNamespace(Lock=git.TakingTurns))
     monkeypatch.setattr(importer, "Future", blocking.PolledFuture)
     for module in (gateway_commands, cleanup):
         monkeypatch.setattr(module, "asyncio", gateway.ASYNCIO)
