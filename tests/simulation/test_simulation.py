@@ -5,10 +5,11 @@ from collections import Counter
 
 import pytest
 
-from tests.simulation import without, world
+from tests.simulation import landing_safeguards, without, world
 from tests.simulation.acp import OverAcp
 from tests.simulation.backlog import Backlog
 from tests.simulation.conversation import Conversation
+from tests.simulation.landings import Landings
 from tests.simulation.tree import Tree
 from tests.simulation.unattended import Unattended
 from tests.simulation.world import BrokenInvariantError, World
@@ -29,6 +30,7 @@ OUTCOMES = (
     *("brought back along", "left archived", "sessions that never started"),
     *("deletions with reviewers", "deletions without reviewers", "deletions in a shared worktree"),
     *("tasks admitted", "tasks admitted after others", "tasks held up", "tasks retried"),
+    *("landings landed", "landings held", "landings sentBack", "landings needsPerson", "conflicts"),
     *("worktrees removed", "worktrees discarded", "worktrees spared", "removals postponed"),
 )
 
@@ -57,6 +59,7 @@ def test_the_invariants_hold_under_every_fault(simulate, request):
     seeds = range(*map(int, request.config.getoption("--seeds").split(":")))
     faults = Counter({f"({outcome})": 0 for outcome in OUTCOMES})
     faults.update(simulate(STORIES, seeds))
+    faults.update(simulate([Landings], seeds[::5]))  # each run of it is long
     print("".join(f"\n{count:>9} {name}" for name, count in sorted(faults.items())))
     assert len(seeds) < 100 or [name for name, count in faults.items() if not count] == []
 
@@ -99,6 +102,11 @@ CASES = {
         without.heeding_the_pause: "nothing starts in a pause",
         without.waiting_for_a_prerequisites_end: "a task starts after its prerequisites",
         without.looking_for_prerequisites_at_launch: "every task gets its turn",
+    },
+    Landings: {
+        landing_safeguards.a_shared_line: "one landing has the branch at a time",
+        landing_safeguards.heeding_the_check: "the branch only moves to a commit that passed",
+        landing_safeguards.repeating_a_move_of_the_branch: "each landable task lands once",
     },
     Tree: {
         without.taking_back_an_alarm_that_has_fired: "an alarm fires once",
