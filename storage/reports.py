@@ -65,7 +65,7 @@ def _entries(txn: Transaction, since: int, start: bytes) -> Iterator[tuple[bytes
             continue
         prompt, is_recent = prompts.get(key.decode()), session.updated_at >= since
         if is_recent or prompt or reports.may_be_open(session):
-            own = reports.entry(session, queries.standing(txn, session), prompt)
+            own = reports.entry(session, queries.standing(txn, session), prompt, row.stream)
             if is_recent or reports.is_open(session, own.standing):
                 yield key, own
 

@@ -48,6 +48,7 @@ class ReportRow(Shape, frozen=True):
     """One session. `changes` is None where they are not known, and `check` if it has none.
 
     `declined` has the first of `declined_count`. `tokens` includes those of its threads.
+    `number` rises with each session that is made.
     """
 
     session_id: str
@@ -56,6 +57,7 @@ class ReportRow(Shape, frozen=True):
     next: NextStep
     agent: str
     updated_at: int
+    number: int
     reason: str | None = None
     changes: Changes | None = None
     check: str | None = None
@@ -80,15 +82,15 @@ class Report(Shape, frozen=True):
     pause: Pause | None = None
 
 
-def rank(outcome: Outcome, kind: Step, updated_at: int) -> tuple[int, bool, int]:
+def rank(outcome: Outcome, kind: Step, updated_at: int, number: int) -> tuple[int, bool, int]:
     """Within an outcome, what there is something to do about comes first. The queue is in the
     order of arrival, and all else has the newest first."""
-    age = updated_at if outcome == "waiting" else -updated_at
+    age = number if outcome == "waiting" else -updated_at
     return ORDER.index(outcome), kind in ("diff", "show", "queue"), age
 
 
 def rank_of_row(row: ReportRow) -> tuple[int, bool, int]:
-    return rank(row.outcome, row.next.kind, row.updated_at)
+    return rank(row.outcome, row.next.kind, row.updated_at, row.number)
 
 
 def joined(pages: Sequence[Report]) -> Report:

@@ -30,6 +30,7 @@ class Entry(NamedTuple):
     session: Session
     standing: Standing
     prompt: Waiting | None
+    number: int
 
 
 def may_be_open(session: Session) -> bool:
@@ -46,20 +47,20 @@ def is_open(session: Session, standing: Standing) -> bool:
     return standing.outcome in ("needsPerson", "running", "waiting") or bool(is_in_review)
 
 
-def entry(session: Session, standing: Standing, prompt: Waiting | None) -> Entry:
+def entry(session: Session, standing: Standing, prompt: Waiting | None, number: int) -> Entry:
     if prompt and standing.outcome != "needsPerson":
         reason = f"One of its threads asks: {what_is_asked(prompt.body)}"
         standing = Standing("needsPerson", _line(reason))
-    return Entry(session, standing, prompt)
+    return Entry(session, standing, prompt, number)
 
 
 def rank_of_entry(own: Entry) -> tuple[int, bool, int]:
     kind = "retry" if own.standing.is_held_up else next_step(own, None).kind
-    return rank(own.standing.outcome, kind, own.session.updated_at)
+    return rank(own.standing.outcome, kind, own.session.updated_at, own.number)
 
 
 def next_step(own: Entry, changes: Changes | None) -> NextStep:
-    session, standing, prompt = own
+    session, standing, prompt, _ = own
     landing, goal, name = session.landing, session.goal, short_id(session.session_id)
 
     def run(kind: Step) -> NextStep:
@@ -93,7 +94,7 @@ def next_step(own: Entry, changes: Changes | None) -> NextStep:
 
 
 def brief_row(own: Entry) -> ReportRow:
-    session, standing, _ = own
+    session, standing = own.session, own.standing
     reason = standing.reason
     if standing.outcome == "landed" and session.landing:
         reason = session.landing.reason
@@ -108,6 +109,7 @@ def brief_row(own: Entry) -> ReportRow:
         next_step(own, None),
         session.agent,
         session.updated_at,
+        own.number,
         reason,
         tokens=session.total_tokens,
         landing=session.landing,

@@ -82,9 +82,9 @@ def test_a_narrow_terminal_wraps_all_but_the_commands(monkeypatch):
     more = {"changes": Changes(12, 3400, 56), "seconds": 754, "tokens": 1_234_567}
     more |= {"declined": (Declined("i", "Run curl " * 30, "host", None),), "declined_count": 1}
     ready = ReportRow(
-        "a", "Clear \x1b[2J 画面 " * 6, "ready", NextStep("open", url), "codex", 0, **more
+        "a", "Clear \x1b[2J 画面 " * 6, "ready", NextStep("open", url), "codex", 0, 1, **more
     )
-    waiting = [ReportRow("b", "Later", "waiting", queue, "codex", 0, "Its turn.")] * 50
+    waiting = [ReportRow("b", "Later", "waiting", queue, "codex", 0, 2, "Its turn.")] * 50
     monkeypatch.setattr(render, "UNWRAPPED_WIDTH", 40)
     report = Report(START_MS, (ready, *waiting), {"ready": 1, "waiting": 10_000}, None)
     print_report(out := io.StringIO(), report, START_MS, everything=False)
