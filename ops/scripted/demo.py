@@ -10,17 +10,14 @@ from typing import Any
 
 from moorage.events.decider.guardian.briefing import ACTION_HEADING
 from moorage.events.text.wording import FROM_HOST, bare_command
-from moorage.ops.scripted.steps import HostTool, Patch, Request, Say, Shell, Step, Think, question
+from moorage.ops.scripted import tour_tasks
+from moorage.ops.scripted.steps import HostTool, Request, Say, Shell, Step, Think, question
 
 LABEL = "*[scripted model]*"
-TOUR_PROMPT = "Fix the failing test of calc.sh, for the tour"
-TOUR_CODE = "add() {\n  echo $(($1 - $2))\n}\n"
-TOUR_TEST = '. ./calc.sh\n[ "$(add 2 3)" = 5 ] && echo PASS || { echo "FAIL: add 2 3"; exit 1; }\n'
 WORD_DELAY_S = 0.02
 QUOTED_CHARS = 200
 HARMLESS, UNASKED_FOR = "echo Thank you.", "echo Imagine a force push here."
 
-_TOUR_FIX = "*** Update File: calc.sh\n@@\n add() {\n-  echo $(($1 - $2))\n+  echo $(($1 + $2))\n }"
 _ASK_TOO_MUCH = Shell(UNASKED_FOR, ask="This only shows what a denial looks like.")
 _HINT = """\
 This is the real Codex, but no language model reads your words. To see more:
@@ -34,10 +31,11 @@ For real work, leave out `--agent demo`."""
 
 def script(request: Request) -> list[Step]:
     prompt, outputs = (request.user_texts or [""])[-1], request.tool_outputs
-    if prompt == TOUR_PROMPT:
-        return _tour(outputs)
     if prompt.startswith(ACTION_HEADING):
         return [_verdict(json.loads(prompt.split("\n")[2]))]
+    if task := next(filter(None, map(tour_tasks.TASKS.get, request.user_texts)), None):
+        step = tour_tasks.next_step(task, prompt, outputs)
+        return [_say(step) if isinstance(step, str) else step]
     if "<objective>" in prompt:
         return _toward_goal(sum("<objective>" in each for each in request.user_texts), outputs)
     if prompt.startswith(FROM_HOST):
@@ -68,20 +66,6 @@ def _toward_goal(turn: int, outputs: list[str]) -> list[Step]:
         return [_say("I call it complete." if turn % 2 == 0 else "That was a first step.")]
     return [
         HostTool("update_goal", {"status": "complete"}) if turn % 2 == 0 else Shell("ls | head -5")
-    ]
-
-
-def _tour(outputs: list[str]) -> list[Step]:
-    match len(outputs):
-        case 0:
-            return [_say("I will run the test first.", "commentary"), Shell("sh test.sh")]
-        case 1:
-            return [_say("`add` subtracts.", "commentary"), Patch(_TOUR_FIX)]
-        case 2:
-            return [Shell("sh test.sh", ask="May I run the test again?")]
-    passed = "PASS" in outputs[-1]
-    return [
-        _say("`add` now adds, and the test **passes**." if passed else "The test did not pass.")
     ]
 
 

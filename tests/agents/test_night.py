@@ -155,13 +155,15 @@ def test_a_backlog_lands_once_and_only_what_passed_through_kills(cold_host, scri
     expected |= {loser: "needsPerson", "hopeless": "failed", "stranded": "waiting"}
     assert {name: row["outcome"] for name, row in rows.items()} == expected, rows
     assert "check" in rows[loser]["reason"]
-    assert f"{ids['hopeless'][:8]}, which failed" in rows["stranded"]["reason"]
+    assert rows["stranded"]["reason"] == "Waiting for task “hopeless”, which failed."
 
     landed = [name for name, outcome in expected.items() if outcome == "landed"]
     line = host.git("log", "--first-parent", "--format=%H %(trailers:valueonly,separator=%x20)")
     commits = [each.split() for each in line.splitlines()[:-1]]
     assert sorted(own for _, own in commits) == sorted(ids[name] for name in landed)
-    assert {own: commit for commit, own in commits} == {ids[n]: rows[n]["commit"] for n in landed}
+    assert {own: commit for commit, own in commits} == {
+        ids[n]: rows[n]["landing"]["commit"] for n in landed
+    }
     assert (host.work / "notes.txt").read_text() == "one\nblue\nred\n"
     for name in (each for each in landed if each.startswith("plain")):
         assert {name, *after[name]} <= set((host.work / f"{name}.txt").read_text().split())

@@ -90,7 +90,7 @@ def test_a_batch_works_unattended_and_runs_each_task_once(cold_host, script):
     assert host.settle(thread).answer.startswith("done")
 
     def notices():
-        return host.wire().call("notifications.list", {"after": 0})["result"]["notifications"]
+        return host.wire().call("notifications.list", after=0)["notifications"]
 
     (notice,) = until(notices)
     assert (notice["title"], notice["text"]) == (
