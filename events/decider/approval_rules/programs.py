@@ -52,16 +52,7 @@ READERS = _names(
     " realpath readlink uname whoami id ps true false sleep jq sha256sum"
 )
 
-_PYTHONS = ("python.example.com", "files.example.com")
-# The hosts from which a package manager fetches, unless it is set up otherwise.
-REGISTRIES = {
-    **dict.fromkeys(("npm", "pnpm", "bun"), ("packages.example.com",)),
-    **dict.fromkeys(("pip", "uv", "poetry", "pdm", "pipenv"), _PYTHONS),
-    **dict.fromkeys(("gem", "bundle"), ("gems.example.com", "index.gems.example.com")),
-    "yarn": ("yarn.example.com",),
-    "cargo": ("index.crates.example.com", "static.crates.example.com"),
-    "go": ("proxy.go.example.com", "sum.go.example.com"),
-}
+PACKAGE_MANAGERS = _names("npm pnpm bun yarn pip uv poetry pdm pipenv gem bundle cargo go")
 FETCHING = _names("install i ci add sync lock update fetch download get mod")
 
 _VERSION = re.compile(r"(?<=[a-z+])-?[0-9][0-9.]*$")

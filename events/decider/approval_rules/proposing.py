@@ -83,14 +83,20 @@ def _host(host: str, port: int | None) -> str:
 def hosts_needed(wanted: Wanted) -> list[str]:
     found = [_host(wanted.host, wanted.port)] if wanted.host and not wanted.tool else []
     for command in script_of(wanted).commands:
+        if programs.name_of(command[0].text) not in programs.READERS:
+            found += [_host(*url) for url in hosts_in(command)]
+    return [each for each in dict.fromkeys(found) if checking.is_valid(Rule("allow", host=each))]
+
+
+def _fetches_packages(wanted: Wanted) -> bool:
+    """From a registry that it does not name, and that only the user's settings would tell."""
+    for command in (each for each in script_of(wanted).commands if not any(hosts_in(each))):
         texts = [each.text for each in command]
         texts = texts[2:] if texts[1:3] == ["-m", "pip"] else texts
-        named_hosts = [_host(*url) for url in hosts_in(command)]
-        if programs.name_of(texts[0]) not in programs.READERS:
-            found += named_hosts
-        if not (named_hosts or programs.FETCHING.isdisjoint(texts[1:3])):
-            found += programs.REGISTRIES.get(programs.family(texts[0]), ())
-    return [each for each in dict.fromkeys(found) if checking.is_valid(Rule("allow", host=each))]
+        is_manager = programs.family(texts[0]) in programs.PACKAGE_MANAGERS
+        if is_manager and not programs.FETCHING.isdisjoint(texts[1:3]):
+            return True
+    return False
 
 
 def folders_needed(wanted: Wanted, place: Place, files: Files) -> list[str]:
@@ -132,6 +138,7 @@ def _consequences(wanted: Wanted, place: Place) -> Iterator[str]:
 
 def alternatives(wanted: Wanted, place: Place, files: Files) -> Iterator[str]:
     flags = [f"--allow-host {shlex.quote(each)}" for each in hosts_needed(wanted)]
+    flags += ["--allow-host YOUR_PACKAGE_REGISTRY"] * _fetches_packages(wanted)
     flags += [f"--writable {shlex.quote(each)}" for each in folders_needed(wanted, place, files)]
     if flags and place.is_sandboxed:
         given = " ".join(flags[:MAX_OFFERED])

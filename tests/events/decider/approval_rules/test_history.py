@@ -50,7 +50,8 @@ def test_suggestions_prefer_a_host_or_folder_and_withhold_what_is_risky_or_was_d
     cases = [
         *past("ls -l", 9) + past("ls", project="/other"),
         *past("kubeinfo pods --wide", 3) + past("wc -l a", 2) + past("pwd", 5),
-        *past("npm install", 3) + past("touch /srv/out/a", 3),
+        *past("npm install --registry https://packages.example.com", 3)
+        + past("touch /srv/out/a", 3),
         *past(Wanted("/repo", paths=("src/a.py",)), 4),
         *past("cat a", 3) + past("cat ~/.netrc", allowed=False, project="/other"),
         *past("curl https://a.test", 3)

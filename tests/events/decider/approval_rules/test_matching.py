@@ -181,7 +181,7 @@ def test_an_offer_is_narrow_and_is_made_only_if_it_would_allow(wanted, patterns)
     ("command", "flags"),
     [
         ("curl -s https://api.example.com:8443/v1", "--allow-host api.example.com:8443"),
-        ("python3 -m pip install x", "--allow-host python.example.com --allow-host files.example.com"),
+        ("python3 -m pip install x", "--allow-host YOUR_PACKAGE_REGISTRY"),
         (
             "cp a '/srv/my out/b'; echo x > ~/notes/a",
             "--writable /home/me/notes --writable '/srv/my out'",
