@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 import uuid
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -121,7 +122,9 @@ def _batch(call: Call, params: AddTasksParams) -> Batch | None:
 def _key(params: AddTasksParams, batch: Batch | None, place: int, task: NewTask) -> str:
     if batch is None:
         return envelope.digest([params.request_id, place])[:32]
-    return envelope.digest([batch.id, task.name, None if task.name else task.text.strip()])[:32]
+    # An editor may wrap lines or compose accents anew, and that makes no other task.
+    known_by = unicodedata.normalize("NFC", task.name or one_line(task.text))
+    return envelope.digest([batch.id, bool(task.name), known_by])[:32]
 
 
 def _known(call: Call, params: AddTasksParams, keys: Sequence[str]) -> dict[str, Session]:

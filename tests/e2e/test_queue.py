@@ -98,7 +98,7 @@ def test_a_batch_works_unattended_and_runs_each_task_once(cold_host, script):
         "Ready: 2. See `moorage report`.",
     )
     host.cli("queue", "pause")
-    backlog.write_text(backlog.read_text() + "- One more\n")
+    backlog.write_text(backlog.read_text().replace("Ask f", "Ask\n  f") + "- One more\n")
     again = host.cli_json(*given)
     assert [(each["sessionId"], each["added"]) for each in again[:2]] == [
         (asks, False),

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from moorage.events.model.tasks import MAX_TASKS
 from moorage.ops.cli.backlogs import issues, markdown, toml
-from moorage.ops.cli.backlogs.entries import BacklogError, Contents, Entry, too_many
+from moorage.ops.cli.backlogs.entries import BacklogError, Contents, Entry, line_at, too_many
 from moorage.ops.cli.task_options import TaskOptions, given_in
 from moorage.ops.errors import MoorageError, UsageError
 from moorage.ops.protocol.queue import NewTask
@@ -55,7 +55,9 @@ def _text_of(file: str) -> str:
 def _parse(file: str, text: str) -> Contents:
     suffix = Path(file).suffix.lower()
     if "\0" in text:
-        raise BacklogError(1, "This is not UTF-8 text. Save the file as UTF-8.")
+        raise BacklogError(
+            line_at(text, text.index("\0")), "This holds a NUL, as UTF-16 does. Save it as UTF-8."
+        )
     if suffix == ".toml":
         return toml.read(text, os.path.dirname(os.path.abspath(file)))
     if suffix == ".json":

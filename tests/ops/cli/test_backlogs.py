@@ -92,7 +92,7 @@ TASK = '[[task]]\nname = "{}"\nprompt = "x"\nafter = [{}]\n'
         ("b.md", "# Title\n\nOnly prose.", "line 1: There are no tasks."),
         ("b.md", "- [x] Done", "line 1: Every task is ticked."),
         ("b.md", "- a\n- caf\xe9".encode("latin-1"), "line 2: This is not UTF-8 text."),
-        ("b.md", "- a".encode("utf-16-le"), "line 1: This is not UTF-8 text."),
+        ("b.md", "- a".encode("utf-16-le"), "line 1: This holds a NUL, as UTF-16 does."),
         ("b.md", lambda: "- a\n" * 10_001, "line 10001: This is task 10,001"),
         ("b.md", lambda: "- a\n- " + "x" * 300_000, "line 2: A message may be at most 256 KiB"),
         ("b.toml", "", "line 1: There are no tasks."),
