@@ -61,7 +61,7 @@ def test_tasks_build_on_unlanded_work_and_are_landed_by_hand_and_freed(host, scr
     first = host.cli("run", "write", "--worktree", "--detach").stdout.strip()
     later = host.cli("run", "copy", "--after", first, "--detach").stdout.strip()
     host.cli("wait", later)
-    key = host.client.add_key("ci", "run").secret
+    key = host.client.add_key("ci", "run").token
     (Path(host.client.describe(later).cwd) / "Jenkinsfile").touch()
 
     with BlockingClient(host.data, token=key) as program:

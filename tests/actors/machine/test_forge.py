@@ -10,7 +10,7 @@ from moorage.actors.machine.forge import api, following, pacing, programs, publi
 from moorage.actors.machine.forge.programs import ForgeError
 from moorage.actors.machine.launcher import Launcher
 from moorage.actors.machine.site import Site
-from moorage.events.model.places import Worktree
+from moorage.events.model.pull_requests import Source
 from tests.support.github import GitHub, git
 from tests.support.host import PATH, system_program
 from tests.support.rig import identity
@@ -29,8 +29,7 @@ class Desk:
         self.env = {"HOME": str(self.home), "PATH": PATH, "SHELL": "/bin/false"}
         self.env |= forge.serve(self.work, self.home)
         self.site = Site(Launcher(dict, self.env), root / "data", root / "run", root / "trees")
-        tree = Worktree(str(root / "tree"), BRANCH, str(self.work / ".git"), start)
-        self.identity = identity(worktree=tree)
+        self.identity, self.source = identity(), Source(str(self.work / ".git"), BRANCH, start)
         git(self.work, "checkout", "-qb", BRANCH)
         self.head = self.commit("second")
 
@@ -41,7 +40,7 @@ class Desk:
         return git(self.work, "rev-parse", "HEAD")
 
     def publish(self, **changes):
-        offer = publishing.Offer(self.head, None, "Title", "Body <!-- mark -->", "<!-- mark -->")
+        offer = publishing.Offer(self.source, self.head, None, "Title", "Body, mark", "mark")
         return publishing.publish(self.site, self.identity, dataclasses.replace(offer, **changes))
 
     def refusal(self, **changes):
@@ -50,7 +49,7 @@ class Desk:
         return raised.value.trouble
 
     def read(self, pull, *seen):
-        return following.read(self.site, self.identity, pull, seen)
+        return following.read(self.site, self.identity, self.source, pull, seen)
 
 
 @pytest.fixture
@@ -71,7 +70,21 @@ def test_a_repeat_finds_its_pull_request_even_once_that_is_over(desk):
     merged = forge.merge()
     assert (desk.read(second).commit, len(forge.pulls)) == (merged, 2)
     assert git(desk.work, "rev-parse", "origin/main") == merged
-    assert desk.publish(ended=(1,)).commit == merged
+    assert desk.publish(ended=(1, 2)).commit == merged
+    desk.head = desk.commit("third")
+    assert desk.publish(ended=(1,)).is_early
+
+
+def test_a_pull_request_that_came_meanwhile_is_taken_for_its_own(desk):
+    answer = desk.forge.answer
+
+    def twice(path, query, given):
+        answer(path, query, given)
+        return answer(path, query, given)
+
+    desk.forge.answer = twice
+    assert (desk.publish().pull.number, len(desk.forge.pulls)) == (1, 1)
+    assert 422 in [status for _, _, status in desk.forge.requests]
 
 
 def test_only_the_sessions_own_push_is_ever_replaced(desk):
@@ -153,7 +166,7 @@ def test_only_writers_are_heard_and_a_quiet_look_is_free(desk):
         ("check", "tests", "1 failed\n##[error]Exit 1", None),
         ("check", "ci/other", "", None),
         ("comment", "reviewer", "Rename it.", 3),
-        ("conflict", "origin/main", "", None),
+        ("conflict", "main", forge.tip("main"), None),
     ]
     remaining = forge.remaining
     assert desk.read(pull, *(each.key for each in remarks)).remarks == ()

@@ -8,7 +8,7 @@ import { keep, recall } from "../lib/kept.js";
 import { can } from "../lib/level.js";
 import { every, hostNow, paced, pause } from "../lib/timing.js";
 import { editGoal } from "./goal.js";
-import { cancelButton, pullLink, retryButton, reviewLink } from "./tasks.js";
+import { cancelButton, pullLink, retryButton, reviewLink, withCode } from "./tasks.js";
 import { addressOf, button, choice, counted, facts, statusLabel } from "./widgets.js";
 
 /** @import { Report, ReportRow } from "protocol" */
@@ -63,10 +63,19 @@ function factsOf({ outcome, changes, check, checkPassed, seconds, tokens, landin
   return [
     commit && `${landing.into} at ${commit}`,
     changes?.files
-      ? h("span", "", `${changes.files} ${changes.files === 1 ? "file" : "files"} `, counted(changes.insertions, changes.deletions))
+      ? h(
+          "span",
+          "",
+          `${changes.files} ${changes.files === 1 ? "file" : "files"} `,
+          counted(changes.insertions, changes.deletions),
+        )
       : changes && landing?.state !== "unchanged" && "no changes",
     typeof checkPassed === "boolean"
-      ? h("span", { class: checkPassed ? "" : "bad", title: check }, `check ${checkPassed ? "passed" : "failed"}`)
+      ? h(
+          "span",
+          { class: checkPassed ? "" : "bad", title: check },
+          `check ${checkPassed ? "passed" : "failed"}`,
+        )
       : isUnchecked && h("span", "needs", "unchecked"),
     seconds && duration(seconds * 1000),
     tokens && `${compact(tokens)} tokens`,
@@ -92,7 +101,10 @@ function rowTile(sessionId) {
   const update = async (row) => {
     const session = host.session(sessionId);
     // For a task, the heading above it says as much.
-    const state = session && !session.task && !session.landing ? [statusLabel(session), agentName(row.agent), nodeOf(session)] : [];
+    const state =
+      session && !session.task && !session.landing
+        ? [statusLabel(session), agentName(row.agent), nodeOf(session)]
+        : [];
     const shown = facts(state, factsOf(row));
     redraw(name, row.title, () => h("a", { class: "name", href: addressOf(sessionId) }, row.title));
     redraw(about, [row, shown.textContent], () => [shown, ...flagsOf(row)]);
@@ -100,7 +112,7 @@ function rowTile(sessionId) {
     said.className = row.reason ? "why" : "latest";
     if (row.reason || row.outcome !== "ready") {
       answeredAt = 0;
-      redraw(said, row.reason ?? "", () => row.reason);
+      redraw(said, row.reason ?? "", () => withCode(row.reason ?? ""));
     } else if (answeredAt !== row.updatedAt) {
       answeredAt = row.updatedAt;
       const found = await call("agentSession.turn", { sessionId }).catch(() => null);
@@ -128,7 +140,14 @@ function pauseOf(own) {
   return h(
     "div",
     "card open bar paused",
-    h("p", "", h("b", "needs", "The queue is paused. "), own.reason ?? "Nothing new starts.", " ", last),
+    h(
+      "p",
+      "",
+      h("b", "needs", "The queue is paused. "),
+      own.reason ?? "Nothing new starts.",
+      " ",
+      last,
+    ),
     can("console") && button("Resume", () => setPaused(false), { class: "primary" }),
   );
 }
@@ -147,9 +166,15 @@ export function liveReport(signal) {
   /** @type {Parts<ReturnType<typeof rowTile>>} */
   const parts = new Parts();
   const sections = OUTCOMES.map(([outcome, heading]) => {
-    const [list, more] = [h("div", "stack rows"), button("", () => showMore())];
+    const [list, more] = [h("div", "stack"), button("", () => showMore())];
     const head = h("div", "bar", h("h2", "", heading), outcome === "waiting" && hold);
-    const element = h("section", { class: "report", hidden: true, "aria-label": heading }, head, list, more);
+    const element = h(
+      "section",
+      { class: "report", hidden: true, "aria-label": heading },
+      head,
+      list,
+      more,
+    );
     const own = { outcome, element, list, more, most: FIRST_ROWS };
     const showMore = () => {
       own.most = Math.min(MAX_ROWS, own.most * 5);
@@ -163,8 +188,13 @@ export function liveReport(signal) {
     redraw(sum, report.counts, () => sumOf(report));
     parts.nextRound();
     for (const { outcome, element, list, more, most } of sections) {
-      if (outcome === "running") continue;
       const own = report.rows.filter((row) => row.outcome === outcome);
+      if (outcome === "running") {
+        // They have tiles of their own, for which a large batch may have left them unknown.
+        for (const { sessionId } of own)
+          if (!host.session(sessionId)) host.fetch(sessionId).catch(() => {});
+        continue;
+      }
       // A request has its own card above.
       const rows = own.filter(({ next }) => next.kind !== "approve" && next.kind !== "answer");
       const tiles = rows.slice(0, most).map((row) => {
@@ -181,14 +211,20 @@ export function liveReport(signal) {
     }
   };
   const load = async () => {
-    const perOutcome = Math.min(MAX_ROWS, Math.max(...sections.map((each) => each.most)) + host.waiting.length);
+    const perOutcome = Math.min(
+      MAX_ROWS,
+      Math.max(...sections.map((each) => each.most)) + host.waiting.length,
+    );
     const since = Math.round(hostNow() - Number(period.value) * HOUR_MS);
     const report = await call("host.report", { since, perOutcome });
     redraw(paused, report.pause ?? null, () => pauseOf(report.pause));
     hold.hidden = Boolean(report.pause) || !can("console");
     draw(report);
   };
-  const refresh = () => load().catch((error) => redraw(sum, messageOf(error), () => h("p", "trouble", messageOf(error))));
+  const refresh = () =>
+    load().catch((error) =>
+      redraw(sum, messageOf(error), () => h("p", "trouble", messageOf(error))),
+    );
   // It reads every session, so with many it rests for longer than it has kept the host busy.
   const keepUp = paced(REST_MS, async () => {
     if (signal.aborted || document.hidden) return;
@@ -204,6 +240,13 @@ export function liveReport(signal) {
   every(REFRESH_MS, signal, keepUp);
   document.addEventListener("visibilitychange", keepUp, { signal });
   /** @param {Outcome[]} outcomes */
-  const of = (...outcomes) => outcomes.flatMap((name) => sections.find((each) => each.outcome === name)?.element ?? []);
-  return { period, head: [sum, paused], urgent: of("needsPerson", "failed"), ready: of("ready"), rest: of("landed", "waiting", "cancelled") };
+  const of = (...outcomes) =>
+    outcomes.flatMap((name) => sections.find((each) => each.outcome === name)?.element ?? []);
+  return {
+    period,
+    head: [sum, paused],
+    urgent: of("needsPerson", "failed"),
+    ready: of("ready"),
+    rest: of("landed", "waiting", "cancelled"),
+  };
 }
