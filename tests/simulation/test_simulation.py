@@ -29,13 +29,8 @@ OUTCOMES = (
     *("archived along: reviewers", "forks left at work", "archivings that wait for a child"),
     *("brought back along", "left archived", "sessions that never started"),
     *("deletions with reviewers", "deletions without reviewers", "deletions in a shared worktree"),
-<<<<<<< HEAD
-    *("landings landed", "landings held", "landings sentBack", "landings needsPerson", "conflicts"),
-    *("tasks admitted", "tasks admitted after others", "tasks held up", "tasks retried"),
-=======
     *("tasks admitted", "tasks admitted after others", "tasks held up", "tasks retried"),
     *("landings landed", "landings held", "landings sentBack", "landings needsPerson", "conflicts"),
->>>>>>> main
     *("worktrees removed", "worktrees discarded", "worktrees spared", "removals postponed"),
 )
 
@@ -102,27 +97,16 @@ CASES = {
         without.alarms_in_the_index: "an alarm that is due fires",
         without.resting_until_an_alarm: "no actor is kept only to wait",
     },
-<<<<<<< HEAD
-    Landings: {
-        landing_safeguards.a_shared_line: "one landing has the branch at a time",
-        landing_safeguards.heeding_the_check: "the branch only moves to a commit that passed",
-        landing_safeguards.repeating_a_move_of_the_branch: "each landable task lands once",
-    },
-=======
->>>>>>> main
     Backlog: {
         without.counting_who_works: "no task is admitted over the limit",
         without.heeding_the_pause: "nothing starts in a pause",
         without.waiting_for_a_prerequisites_end: "a task starts after its prerequisites",
         without.looking_for_prerequisites_at_launch: "every task gets its turn",
-<<<<<<< HEAD
-=======
     },
     Landings: {
         landing_safeguards.a_shared_line: "one landing has the branch at a time",
         landing_safeguards.heeding_the_check: "the branch only moves to a commit that passed",
-        landing_safeguards.repeating_a_move_of_the_branch: "each landable task lands once",
->>>>>>> main
+        landing_safeguards.resting_once_it_has_landed: "each landable task lands once",
     },
     Tree: {
         without.taking_back_an_alarm_that_has_fired: "an alarm fires once",
