@@ -1,8 +1,7 @@
 """Each function takes the safeguard of its name out of landing."""
 
-from moorage.actors.session import landing as runner
-from moorage.events.decider.landing import merging
-from moorage.events.decider.landing.types import Advance, Ending, LandingStepped, StepTaken
+from moorage.events.decider.landing import merging, rules
+from moorage.events.decider.landing.types import LandingStepped
 from tests.simulation.without import wrap
 
 
@@ -14,10 +13,8 @@ def heeding_the_check(patch):
     patch.setattr(merging, "_take_run", lambda draft, *_: draft.emit(LandingStepped("advance")))
 
 
-def repeating_a_move_of_the_branch(patch):
-    def take(f, runtime, effect):
-        taken = f(runtime, effect)
-        is_unknown = taken is None and isinstance(effect, Advance)
-        return StepTaken(effect.id, Ending("held", "away")) if is_unknown else taken
+def resting_once_it_has_landed(patch):
+    def is_wanted(f, state):
+        return f(state) or state.landing.shown.state == "landed"
 
-    wrap(patch, runner, "take", take)
+    wrap(patch, rules, "_is_wanted", is_wanted)

@@ -106,7 +106,7 @@ CASES = {
     Landings: {
         landing_safeguards.a_shared_line: "one landing has the branch at a time",
         landing_safeguards.heeding_the_check: "the branch only moves to a commit that passed",
-        landing_safeguards.repeating_a_move_of_the_branch: "each landable task lands once",
+        landing_safeguards.resting_once_it_has_landed: "each landable task lands once",
     },
     Tree: {
         without.taking_back_an_alarm_that_has_fired: "an alarm fires once",
