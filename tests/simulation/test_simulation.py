@@ -7,13 +7,14 @@ import pytest
 
 from tests.simulation import landing_safeguards, without, world
 from tests.simulation.acp import OverAcp
+from tests.simulation.backlog import Backlog
 from tests.simulation.conversation import Conversation
 from tests.simulation.landings import Landings
 from tests.simulation.tree import Tree
 from tests.simulation.unattended import Unattended
 from tests.simulation.world import BrokenInvariantError, World
 
-STORIES = (Conversation, OverAcp, Unattended, Tree)
+STORIES = (Conversation, OverAcp, Unattended, Tree, Backlog)
 
 # A fault is listed once it could have struck, but most outcomes only once they have come about.
 OUTCOMES = (
@@ -29,6 +30,7 @@ OUTCOMES = (
     *("brought back along", "left archived", "sessions that never started"),
     *("deletions with reviewers", "deletions without reviewers", "deletions in a shared worktree"),
     *("landings landed", "landings held", "landings sentBack", "landings needsPerson", "conflicts"),
+    *("tasks admitted", "tasks admitted after others", "tasks held up", "tasks retried"),
     *("worktrees removed", "worktrees discarded", "worktrees spared", "removals postponed"),
 )
 
@@ -99,6 +101,12 @@ CASES = {
         landing_safeguards.a_shared_line: "one landing has the branch at a time",
         landing_safeguards.heeding_the_check: "the branch only moves to a commit that passed",
         landing_safeguards.repeating_a_move_of_the_branch: "each landable task lands once",
+    },
+    Backlog: {
+        without.counting_who_works: "no task is admitted over the limit",
+        without.heeding_the_pause: "nothing starts in a pause",
+        without.waiting_for_a_prerequisites_end: "a task starts after its prerequisites",
+        without.looking_for_prerequisites_at_launch: "every task gets its turn",
     },
     Tree: {
         without.taking_back_an_alarm_that_has_fired: "an alarm fires once",
