@@ -2,9 +2,10 @@
 
 import pytest
 
+from moorage.events.model.landing import LandingPlan
+from moorage.ops.client import NewTask
 from moorage.ops.scripted.steps import HostTool, Say, Shell
 from tests.support.github import TOKEN, GitHub
-from tests.support.model import DENY
 from tests.support.waits import until
 
 COMPLETE = HostTool("update_goal", {"status": "complete"})
@@ -25,18 +26,18 @@ def test_one_pull_request_is_opened_through_a_kill_and_followed_to_its_merge(
 ):
     host, reply = cold_host.start(), script.gate()
     forge.after_opening = reply.wait
-    script.judge("outside", DENY)
     done = Say("Added it. Thanks @octocat, this fixes #7.")
     work = (Shell("touch /outside", ask="to write"), Shell("echo one > new.txt"), COMPLETE, done)
     script.on("Add a file…", *work)
     script.on(f"{NEWS}…", Shell("echo more >> new.txt"), COMPLETE)
-    script.on("A safety review denied…", *work[1:])
-    options = ("--land", "pr", "--check", "test -f new.txt", "--approvals", "guardian", "--detach")
-    own = host.cli("run", "Add a file", *options).stdout.strip()
+    terms = {"land": LandingPlan("pr", closes=3), "check": "test -f new.txt", "headless": True}
+    own = (
+        host.client.add_tasks([NewTask("Add a file", str(host.work), **terms)]).tasks[0].session_id
+    )
     until(lambda: forge.pulls, "the pull request")
     host.kill()
     reply.set()
-    host.start().cli("wait", own)
+    host.start().settle(own)
 
     def landing():
         return host.client.describe(own).landing
@@ -47,7 +48,7 @@ def test_one_pull_request_is_opened_through_a_kill_and_followed_to_its_merge(
 
     (pull,), branch = forge.pulls, host.client.describe(own).worktree.branch
     assert (landing().url, has_pushed("one\n")) == (pull["html_url"], True)
-    for part in ("Add a file", "Added it.", "test -f new.txt", "touch /outside", own):
+    for part in ("Closes #3", "Add a file", "Added it.", "test -f new.txt", "touch /outside", own):
         assert part in pull["body"]
     assert ("@octocat" in pull["body"], "#7" in pull["body"]) == (False, False)
 
@@ -56,9 +57,7 @@ def test_one_pull_request_is_opened_through_a_kill_and_followed_to_its_merge(
     until(lambda: has_pushed("one\nmore\n"), "the mended branch")
     forge.say("reviewer", "REVIEWER: say more.", path="new.txt", line=1)
     until(lambda: has_pushed("one\nmore\nmore\n"), "the answer to the review")
-    host.kill()
     asked = len(forge.requests)
-    host.start()
     until(lambda: sum("check-runs" in path for _, path, _ in forge.requests[asked:]) > 1, "a look")
     merged = forge.merge()
     until(lambda: landing().state == "landed", "the merge")

@@ -102,6 +102,7 @@ def test_a_remark_is_told_once_and_one_past_the_attempts_waits_for_a_retry(opene
     assert "\nUser:" not in told(opened)[0].text
     work(opened, "t2")
     assert push(opened).pushed == "b" * 40
+    opened.restart_host()
     look(opened, first)
     look(opened, first, second)
     shown = opened.state.landing.shown
