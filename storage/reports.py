@@ -10,6 +10,7 @@ from itertools import islice
 import msgspec
 from msgspec.structs import replace
 
+from moorage.events.decider.queue.standing import AGENT_IS_BLOCKED
 from moorage.events.model.items import Approval, Item
 from moorage.events.model.reports import Report, ReportRow, rank_of_row
 from moorage.events.model.session import Waiting
@@ -98,6 +99,8 @@ def _row(txn: Transaction, own: Entry, now_ms: int) -> ReportRow:
         return _with_awaited(txn, own)
     state = log.load(txn, session_id.lower()).state
     row = reports.full_row(own, state, newest_items(txn, session_id), now_ms)
+    if row.reason == AGENT_IS_BLOCKED:
+        row = reports.in_its_own_words(row, queries.latest_turn(txn, session_id))
     return replace(row, tokens=row.tokens + _tokens_of_threads(txn, session_id))
 
 

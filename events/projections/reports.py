@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from moorage.events.decider.schema import State
 from moorage.events.model.checkpoints import Changes
-from moorage.events.model.items import Approval, Item, Status
+from moorage.events.model.items import Approval, Item, Status, Turn
 from moorage.events.model.reports import Declined, NextStep, ReportRow, Step, rank
 from moorage.events.model.session import Session, Waiting
 from moorage.events.model.tasks import Standing
@@ -139,6 +139,12 @@ def full_row(own: Entry, state: State, items: Sequence[Item], now_ms: int) -> Re
         declined=tuple(map(_shortened, refused[:DECLINED_LISTED])),
         declined_count=len(refused),
     )
+
+
+def in_its_own_words(row: ReportRow, turn: Turn | None) -> ReportRow:
+    """An agent that calls its goal blocked says why only in its answer."""
+    words = turn.final.text.strip() if turn and turn.final else ""
+    return replace(row, reason=_line(f"Its agent is blocked: {words}")) if words else row
 
 
 def _changes(state: State) -> Changes | None:

@@ -5,7 +5,7 @@ import sys
 def test_the_tour_completes_and_says_that_it_is_scripted(cold_host):
     tour = [sys.executable, "-m", "moorage.ops.scripted.tour"]
     done = subprocess.run(tour, env=cold_host.env, capture_output=True, text=True, check=True)
-    assert "scripted model" in done.stdout
+    assert "Its agent is blocked: *[scripted model]* test.sh wants" in done.stdout
     assert "1 failed, 3 landed" in done.stdout
     assert ("sub() {" in done.stdout, "mul() {" in done.stdout) == (True, True)
 

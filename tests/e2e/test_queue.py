@@ -97,6 +97,11 @@ def test_a_batch_works_unattended_and_runs_each_task_once(cold_host, script):
         "Finished: the batch night.md",
         "Ready: 2. See `moorage report`.",
     )
+    until(
+        lambda: (
+            {host.client.describe(each).status.type for each in (asks, is_long)} == {"notLoaded"}
+        )
+    )
     host.cli("queue", "pause")
     backlog.write_text(backlog.read_text().replace("Ask f", "Ask\n  f") + "- One more\n")
     again = host.cli_json(*given)

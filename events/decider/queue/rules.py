@@ -12,6 +12,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.delivery.types import MessageQueued, MessagesAccepted
@@ -144,6 +145,9 @@ def react(draft: Draft) -> None:
     is_busy = is_running or is_gated or waiting.has_work(state) or state.bindings.reload
     if own.has_slot and not (is_busy or draft.state.queue.untold):
         draft.emit(SlotFreed())
+        # Or a night's finished tasks would each keep a process for the time of an idle agent.
+        if own.task and own.task.batch and own.ending and agent_process.unload_timer(draft.state):
+            agent_process.stop(draft, "unload")
 
 
 def gate(state: State, point: Point) -> str | None:

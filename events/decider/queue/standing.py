@@ -13,6 +13,7 @@ from moorage.events.model.tasks import Outcome, Standing, TaskView
 from moorage.events.text.cutting import clip, one_line
 from moorage.events.text.wording import ACTION_CHARS, duration, what_is_asked
 
+AGENT_IS_BLOCKED = "Its agent is blocked."
 _SETUP_TROUBLES = {
     "stuck": "The project's set-up failed.",
     "untrusted": "The project's set-up is not trusted yet.",
@@ -85,7 +86,7 @@ def _of_goal(goal: Goal) -> Standing:
         return Standing("cancelled", "Its goal is paused.")
     if goal.status == "budgetLimited":
         return Standing("failed", f"It spent its budget of {goal.token_budget or 0:,} tokens.")
-    return _because("failed", goal.reason or "Its agent says that it is blocked.")
+    return _because("failed", goal.reason or AGENT_IS_BLOCKED)
 
 
 def ending(state: State, *, is_gated: bool) -> Ending | None:
