@@ -86,7 +86,9 @@ def rows_of(summary: Summary) -> set[Row]:
     if own.source != "guardian":
         needed = (own.cwd, own.clone.path if own.clone else None)
         rows |= {Row(DIRECTORY, f"{path}/") for path in needed if path}
-        is_at_work = own.status.type == "active" or (goal and goal.status == "active")
+        # A check that outlasts its goal is no work, and a row too many would never be removed.
+        is_sure = goal is None or goal.check is None
+        is_at_work = (own.status.type == "active" and is_sure) or (goal and goal.status == "active")
         if is_at_work and not own.status.active_flags:
             above = summary.lineage if own.source == "task" else ()
             rows.add(Row(WORKING, (*above, own.session_id)[0].lower()))

@@ -12,7 +12,7 @@ MAX_TASKS, MAX_AFTER, MAX_PRIORITY = 10_000, 10_000, 1_000_000
 Outcome = Literal["landed", "ready", "needsPerson", "failed", "cancelled", "running", "waiting"]
 
 
-class Batch(Shape, frozen=True):
+class TaskBatch(Shape, frozen=True):
     """`id` is the same for each run of one file. At most `parallel` of its tasks work at once."""
 
     id: str
@@ -30,7 +30,7 @@ class Task(Shape, frozen=True):
     key: str | None = None
     request: str | None = None
     name: str | None = None
-    batch: Batch | None = None
+    batch: TaskBatch | None = None
     priority: int = 0
     after: tuple[str, ...] = ()
     timeout_seconds: float | None = None
@@ -56,7 +56,7 @@ class TaskView(Shape, frozen=True):
 
     standing: Standing
     name: str | None = None
-    batch: Batch | None = None
+    batch: TaskBatch | None = None
     priority: int = 0
     after: tuple[str, ...] = ()
     started_at: int | None = None

@@ -18,7 +18,7 @@ from moorage.events.model import envelope
 from moorage.events.model.landing import LandingPlan
 from moorage.events.model.operation import hosts_operation
 from moorage.events.model.session import Session
-from moorage.events.model.tasks import Batch, Task
+from moorage.events.model.tasks import Task, TaskBatch
 from moorage.events.text.cutting import clip, one_line
 from moorage.ops.gateway import access, creation, task_homes
 from moorage.ops.gateway.handler import Call
@@ -60,7 +60,7 @@ def add(call: Call, params: AddTasksParams) -> AddedTasks:
 
 def _queued(
     params: AddTasksParams,
-    batch: Batch | None,
+    batch: TaskBatch | None,
     key: str,
     given: NewTask,
     ids: Mapping[str | None, str],
@@ -110,16 +110,16 @@ def _repository(task: NewTask) -> str:
     return repository_of(Path(os.path.realpath(task.cwd or "/")))
 
 
-def _batch(call: Call, params: AddTasksParams) -> Batch | None:
+def _batch(call: Call, params: AddTasksParams) -> TaskBatch | None:
     if (backlog := params.backlog) is None:
         return None
     has_limit = call.runtime.settings().limits.total is not None
     parallel = backlog.parallel or (None if has_limit else DEFAULT_PARALLEL)
     own_id = envelope.digest([_repository(params.tasks[0]), backlog.file])[:16]
-    return Batch(own_id, "stdin" if backlog.file == "-" else Path(backlog.file).name, parallel)
+    return TaskBatch(own_id, "stdin" if backlog.file == "-" else Path(backlog.file).name, parallel)
 
 
-def _key(params: AddTasksParams, batch: Batch | None, place: int, task: NewTask) -> str:
+def _key(params: AddTasksParams, batch: TaskBatch | None, place: int, task: NewTask) -> str:
     if batch is None:
         return envelope.digest([params.request_id, place])[:32]
     # An editor may wrap lines or compose accents anew, and that makes no other task.

@@ -21,7 +21,7 @@ from moorage.events.decider.queue.types import (
 )
 from moorage.events.model.identity import Unplaced
 from moorage.events.model.settings import Settings
-from moorage.events.model.tasks import Batch, Task
+from moorage.events.model.tasks import Task, TaskBatch
 from moorage.events.projections.summary import standing
 from tests.simulation.agent import Agent
 
@@ -36,7 +36,7 @@ class Backlog:
         self.world, self.chance, self.clients = world, world.chance, world.clients
         self.limit = self.chance.choice([1, 2])
         by_batch = self.chance.random() < 0.5
-        self.batch = Batch("night", "night.md", self.limit if by_batch else None)
+        self.batch = TaskBatch("night", "night.md", self.limit if by_batch else None)
         world.settings = replace(
             world.settings, max_running_sessions=None if by_batch else self.limit
         )

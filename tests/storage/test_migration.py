@@ -108,7 +108,7 @@ def test_the_rows_made_from_a_summary_are_those_of_the_slices(rig):
             for each in index.rows_of(row.summary)
         }
         assert made == set(txn.scan(schema.INDEX))
-    assert len({key.partition(b"\0")[0] for key, _ in made}) == 5
+    assert len({key.partition(b"\0")[0] for key, _ in made}) == 6
 
 
 def test_archiving_deleting_and_naming_read_no_other_session(rig, monkeypatch):

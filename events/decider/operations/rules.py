@@ -8,7 +8,6 @@ import msgspec
 
 from moorage.events.decider.operations import show
 from moorage.events.decider.operations.types import OpenOperation
-from moorage.events.decider.queue import waiting
 from moorage.events.decider.schema import Draft, Event, State
 from moorage.events.model import refusals
 from moorage.events.model import slice as slices
@@ -98,7 +97,7 @@ def _send_has_answer(draft: Draft, message_id: str) -> bool:
     if message is None or message.unknown or message.stage not in ("waiting", "sent"):
         return True
     # An agent is promised no more than that it is stored.
-    if message.tool or state.process.delay or waiting.waits(state):
+    if message.tool or state.process.delay or state.queue.waiting_since is not None:
         return True
     if message.stage == "sent":
         return False

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from moorage.events.model import envelope
 from moorage.events.model.session import Session
-from moorage.events.model.tasks import MAX_PRIORITY, Batch, Limits, Standing
+from moorage.events.model.tasks import MAX_PRIORITY, Limits, Standing, TaskBatch
 
 LANE_CHARS = 12
 
@@ -21,7 +21,7 @@ class Claim(NamedTuple):
 
     key: str
     agent: str
-    batch: Batch | None
+    batch: TaskBatch | None
 
 
 class Room(NamedTuple):
@@ -36,7 +36,7 @@ def claim_of(session: Session) -> Claim:
     )
 
 
-def lane(agent: str, batch: Batch | None) -> str:
+def lane(agent: str, batch: TaskBatch | None) -> str:
     return envelope.digest([agent, batch and batch.id, batch and batch.parallel])[:LANE_CHARS]
 
 

@@ -141,9 +141,7 @@ def react(draft: Draft) -> None:
         ending = standing.ending(state, is_gated=is_gated)
         if ending != own.ending:
             draft.emit(EndingSet(draft.new_id("ending"), ending))
-    is_running = state.turns.open or state.process.awaited or state.context.command
-    is_busy = is_running or is_gated or waiting.has_work(state) or state.bindings.reload
-    if own.has_slot and not (is_busy or draft.state.queue.untold):
+    if own.has_slot and not (waiting.is_busy(state, is_gated=is_gated) or draft.state.queue.untold):
         draft.emit(SlotFreed())
         # Or a night's finished tasks would each keep a process for the time of an idle agent.
         if own.task and own.task.batch and own.ending and agent_process.unload_timer(draft.state):

@@ -31,8 +31,7 @@ def standing(state: State, *, is_gated: bool) -> Standing:
     if waiting.waits(state) and not state.turns.open:
         reason = f"Waiting for {waiting.waiting_for(state)}."
         return Standing("waiting", reason, is_held_up=any(own.awaited.values()))
-    is_running = state.turns.open or state.process.awaited or state.context.command
-    if is_running or is_gated or waiting.has_work(state) or state.bindings.reload:
+    if waiting.is_busy(state, is_gated=is_gated):
         return Standing("running")
     landed = _of_landing(landing.view(state))
     if landed and landed.is_done:  # as it may have, when it was too late to call that off

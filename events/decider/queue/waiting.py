@@ -46,10 +46,19 @@ def needs_person(state: State) -> bool:
     return any(prompt.blocks for prompt in state.approvals.for_people)
 
 
+def is_running(state: State) -> bool:
+    return bool(state.turns.open or state.process.awaited or state.context.command)
+
+
+def is_busy(state: State, *, is_gated: bool) -> bool:
+    """`is_gated` is whether a slice holds the gate `idle`."""
+    return is_running(state) or is_gated or has_work(state) or bool(state.bindings.reload)
+
+
 def is_working(state: State) -> bool:
     """A failure keeps its slot until the queue has heard of it, since that may pause the queue."""
     own = state.queue
     if own.has_slot and own.untold:
         return True
-    is_running = own.has_slot or state.turns.open or state.process.awaited
-    return bool(is_running or (has_work(state) and not waits(state))) and not needs_person(state)
+    is_on = own.has_slot or is_running(state)
+    return bool(is_on or (has_work(state) and not waits(state))) and not needs_person(state)

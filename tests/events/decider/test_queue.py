@@ -19,7 +19,7 @@ from moorage.events.model.effects import Replied, Tell, TimerFired
 from moorage.events.model.goal import SetGoal
 from moorage.events.model.items import Message
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.tasks import Batch, Limits, Task
+from moorage.events.model.tasks import Limits, Task, TaskBatch
 from moorage.events.projections import summary
 from moorage.storage import slots, tasks
 from tests.support.rig import identity
@@ -62,7 +62,7 @@ def told(rig):
 
 
 def test_one_that_cannot_start_does_not_hold_up_the_next(rig):
-    batch = Batch("b", "night.md", 1)
+    batch = TaskBatch("b", "night.md", 1)
     start(queued(rig, batch=batch))
     queued(rig, "same-batch", batch=batch, priority=9)
     queued(rig, "same-agent", priority=8)
