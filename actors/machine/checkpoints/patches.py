@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from moorage.actors.machine.checkpoints import processes
 from moorage.actors.machine.checkpoints.store import Change, Snapshot, Store
-from moorage.actors.machine.landing.guarded import deleted_tests
+from moorage.actors.machine.testing_files import MAX_TESTS_LISTED, is_test
 from moorage.events.model.checkpoints import Changes, FileChange
 
 _COMPARE = ("diff-tree", "-r", "--find-renames", "-l1000")
@@ -39,11 +39,11 @@ def in_all(
 ) -> Changes:
     """`known` has the counts, if they are at hand."""
     changed = counts(store, *trees(store, start, now)) if known is None else known
-    gone = deleted_tests([(each.path, None) for each in changed if not each.insertions])
-    if gone:  # or only made shorter
+    gone: tuple[str, ...] = ()
+    if any(not each.insertions and is_test(each.path) for each in changed):
         options = ("-z", "--name-only", "--diff-filter=D")
         names = store.git(*_COMPARE, *options, *trees(store, start, now)).split(b"\0")[:-1]
-        gone = deleted_tests([(shown(name), None) for name in names])
+        gone = tuple(filter(is_test, map(shown, names)))[:MAX_TESTS_LISTED]
     return Changes(
         len(changed),
         sum(each.insertions or 0 for each in changed),
