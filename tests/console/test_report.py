@@ -36,6 +36,7 @@ def test_a_change_goes_from_the_report_through_a_review_to_its_branch(host, scri
         "My comments on your changes:\n\n- cart.py:2: Round it."
     ]
 
+    host.settle(ids.ready)
     go(page, f"/s/{ids.ready}/changes")
     press(page, "Land")
     page.get_by_role("dialog").get_by_role("button", name="Land").click()
