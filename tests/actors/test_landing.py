@@ -107,6 +107,34 @@ def test_local_changes_in_the_way_are_named_and_kept(yard):
     assert (yard.land(rig).state, yard.status(yard.work)) == ("landed", "")
 
 
+def test_files_of_every_kind_follow_in_a_checkout_that_lies_apart_from_its_repository(yard):
+    yard.git("init", "-q", "--separate-git-dir", yard.root / "apart.git")
+    yard.commit({"was-file": "", "was-folder/a": "", "run": "", "mine": ""})
+    rig = yard.session({"new\nline": "", "-\udcff": ""})
+    rig.git("rm", "-qr", "was-file", "was-folder")
+    yard.write({"was-file/a": "", "was-folder": ""}, rig.tree)
+    (rig.tree / "run").chmod(0o755)
+    (rig.tree / "link").symlink_to("was-file")
+    yard.write({"mine": "staged"})
+    yard.git("add", "mine")
+
+    assert (yard.land(rig).reason, yard.status(yard.work)) == (None, "M  mine\n")
+    assert yard.git("diff", "main", rig.state.identity.worktree.branch) == ""
+
+
+def test_large_files_land_with_their_content(confined):
+    yard = confined
+    system_program("git-lfs")
+    yard.git("lfs", "install")
+    yard.commit({".gitattributes": "*.bin filter=lfs\n", "old.bin": "old"})
+    rig = yard.session({"old.bin": "changed", "new.bin": "new"})
+
+    assert yard.land(rig, check="grep -q changed old.bin").reason is None
+
+    assert ((yard.work / "new.bin").read_text(), yard.status(yard.work)) == ("new", "")
+    assert yard.git("show", "main:new.bin").startswith("version ")
+
+
 def test_it_waits_while_any_worktree_could_put_the_branch_back(yard):
     yard.commit({"notes.txt": "two\n"})
     rig, other = yard.session({"new.txt": ""}), yard.root / "other"
@@ -141,9 +169,9 @@ def test_each_step_can_be_repeated_and_nothing_lands_twice(yard, squash):
     parents = yard.git("log", "-1", "--format=%P").split()
     assert parents == [before] + [rig.git("rev-parse", "HEAD").strip()] * (not squash)
     yard.commit({"notes.txt": "reverted\n"})
-    assert (yard.land(rig).commit, yard.head("main^")) == (landed.commit, landed.commit)
+    assert (yard.land(rig, check="false"), yard.head("main^")) == (landed, landed.commit)
     yard.write({"new.txt": "one more\n"}, rig.tree)
-    assert yard.land(rig).state == "landed"
+    assert yard.land(rig, squash=squash).state == "landed"
     assert yard.git("diff", "--name-only", "main^", "main") == "new.txt\n"
 
 

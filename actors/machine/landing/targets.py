@@ -29,7 +29,7 @@ from moorage.events.model.identity import Identity
 from moorage.events.model.places import Worktree
 from moorage.events.text.landing_wording import names
 
-MAX_RACES = 5
+MAX_RACES, MAX_STATE_CHARS = 5, 2**20
 KEPT_BY_SANDBOX = (".codex", ".agents", ".aws")
 LOCK_PATIENCE_S, POLL_S = 2, 0.05
 
@@ -77,6 +77,8 @@ def look(site: Site, home: Identity, git: Git, into: str) -> Target:
     repository, ref = home.worktree.repository, f"refs/heads/{into}"
     head, trees = _read(git, into)
     path = next((at for at, rest in trees if f"branch {ref}" in rest and os.path.isdir(at)), None)
+    if path == repository:  # git lists that in place of a checkout that lies apart from it
+        path = home.worktree.source
     if path and (own := own_git.folder_of(path)).is_dir():
         if first_line(own / "HEAD") != f"ref: {ref}":
             raise GitError(f"The agent in {path} has left its branch {into} for now.")
@@ -116,7 +118,8 @@ def _operations(into: str, folders: list[Path], checkout: Checkout | None) -> It
     for folder in folders:
         rebased = {first_line(folder / f"rebase-{how}/head-name") for how in ("merge", "apply")}
         if (also := folder / "rebase-merge/update-refs").is_file():
-            rebased.update(also.read_text(errors="replace").splitlines())
+            with also.open(errors="replace") as file:
+                rebased.update(file.read(MAX_STATE_CHARS).splitlines())
         if f"refs/heads/{into}" in rebased:
             yield sentence("rebase", folder)
         if first_line(folder / "BISECT_START") == into:

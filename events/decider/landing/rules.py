@@ -168,6 +168,8 @@ def _conclude(draft: Draft, ending: Ending, into: str | None = None) -> None:
         check_passed=ending.check_passed,
         holds=own.shown.holds + 1 if is_held else 0,
     )
+    if own.landed and ending.commit and ending.commit == own.landed.commit and shown.how == "merge":
+        shown = replace(own.landed, into=shown.into)  # found again, and so not checked again
     draft.emit(LandingEnded(shown, ending.broken, ending == CALLED_OFF))
     if not (is_held and shown.reason == own.held_for):
         is_well = ending.state in ("landed", "unchanged", "open") and not shown.deleted_tests
@@ -184,7 +186,8 @@ def plan(draft: Draft, command: Create) -> None:
 
 
 def land(draft: Draft, command: Land) -> Refusal | None:
-    state, before = draft.state, draft.state.landing.plan or LandingPlan()
+    own = draft.state.landing
+    before = (own.plan if own.current else own.standing) or LandingPlan()
     wanted = replace(
         before,
         how=command.how or before.how,
@@ -192,7 +195,7 @@ def land(draft: Draft, command: Land) -> Refusal | None:
         check=command.check or before.check,
         squash=before.squash if command.squash is None else command.squash,
     )
-    if state.landing.current is None:
+    if own.current is None:
         if refusal := _objection(draft) or lifecycle.release_hold(draft):
             return refusal
         draft.emit(LandingAsked(wanted, command.is_approved, command.is_parents))
@@ -322,6 +325,12 @@ def _planned(wanted: LandingPlan | None, url: str | None = None) -> Landing | No
 
 
 def evolve(own: Lander, event: Event, at: int) -> Lander:
+    after = _evolved(own, event, at)
+    landed = after.shown if after.shown and after.shown.state == "landed" else own.landed
+    return after if landed is after.landed else replace(after, landed=landed)
+
+
+def _evolved(own: Lander, event: Event, at: int) -> Lander:
     if isinstance(event, LandingPlanned):
         return Lander(event.plan, shown=_planned(event.plan))
     if isinstance(event, LandingAsked):

@@ -196,6 +196,7 @@ class Lander(Value, frozen=True):
     held_for: str | None = None
     broken: str | None = None
     broken_at: int = 0
+    landed: Landing | None = None  # the latest that did
 
     @property
     def plan(self) -> LandingPlan | None:
