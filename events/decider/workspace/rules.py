@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from moorage.events.decider.agent_process.types import AgentReady, AgentSpawned
 from moorage.events.decider.retention.types import FreeingStepped
 from moorage.events.decider.schema import Draft, Event, State
@@ -37,6 +39,9 @@ def pending(state: State) -> Iterator[effects.Effect]:
     if gate(state, "start"):
         own, identity = state.process, state.identity
         name = f"{'place' if identity.unplaced else 'worktree'}:{own.fence}"
+        if identity.worktree and (landed := state.landing.landed) and landed.commit:
+            # Its branch went with its files if it was merged, and is made again with its work.
+            identity = replace(identity, worktree=replace(identity.worktree, start=landed.commit))
         yield PrepareWorkspace(name, identity, own.fence, own.delay, own.phase != "starting")
 
 

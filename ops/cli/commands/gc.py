@@ -27,7 +27,7 @@ def gc(target: Target, older_than: str, *, dry_run: bool) -> None:
     count = f"{len(freed)} session{'s' * (len(freed) != 1)}"
     total = f"{decimal(sum(each.size for each in freed))} and the checkpoints of {count}"
     last = f"{'Would free' if dry_run else 'Freed'} {total}."
-    nothing = f"No session with files has been archived or landed for {older_than}."
+    nothing = f"No session with files has been archived for {older_than}, or landed that long ago."
     report(target, sessions, "\n".join([*map(_line, sessions), last]) if sessions else nothing)
 
 

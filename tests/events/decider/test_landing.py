@@ -19,7 +19,7 @@ from moorage.events.decider.landing.types import (
 from moorage.events.decider.landing.words import conflict
 from moorage.events.decider.lifecycle.types import HostStarted, HostStopping
 from moorage.events.decider.queue.types import CancelTask, RetryTask
-from moorage.events.decider.retention.types import Free, SurveyFiles
+from moorage.events.decider.retention.types import FilesGone, Free, Surveyed, SurveyFiles
 from moorage.events.model import effects
 from moorage.events.model.goal import SetGoal
 from moorage.events.model.landing import LandingPlan
@@ -213,3 +213,7 @@ def test_a_landed_session_gives_up_its_files_unless_it_has_worked_since(rig):
     assert not any(isinstance(each, SurveyFiles) for each in SESSION.pending(rig.state))
     rig.exit()
     assert [type(each) for each in SESSION.pending(rig.state)] == [SurveyFiles]
+    for answer in (Surveyed, FilesGone):
+        rig.apply(answer(SESSION.pending(rig.state)[0].id))
+    rig.send("once more")
+    assert SESSION.pending(rig.state)[0].identity.worktree.start == "merged"
