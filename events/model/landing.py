@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from moorage.events.model.base import Shape
+from moorage.events.model.checkpoints import Changes
 from moorage.events.model.goal import CheckCommand
 
 BranchName = Annotated[str, msgspec.Meta(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
@@ -55,4 +56,5 @@ class Landing(Shape, frozen=True):
     check: str | None = None
     check_passed: bool | None = None
     deleted_tests: tuple[str, ...] = ()
+    changes: Changes | None = None  # of the merge, against the target
     holds: int = 0

@@ -154,8 +154,8 @@ def _changes(state: State) -> Changes | None:
     if state.turns.open and changes and not changes.files:  # its files are yet to be captured
         return None
     # A merge knows better: what the agent took in from the target is not its doing.
-    if changes and landing and landing.how == "merge" and landing.state == "landed":
-        return replace(changes, deleted_tests=landing.deleted_tests)
+    if landing and landing.changes and landing.state in ("landed", "held"):
+        return replace(landing.changes, deleted_tests=landing.deleted_tests)
     return changes
 
 

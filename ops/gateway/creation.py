@@ -14,6 +14,7 @@ from moorage.actors.codecs.registry import CODECS
 from moorage.actors.errors import LaunchError
 from moorage.actors.guardian import policy
 from moorage.actors.machine import agent_io, workspaces
+from moorage.actors.machine.launcher import program
 from moorage.actors.machine.sandbox import bubblewrap, fitting
 from moorage.actors.machine.site import HeldUpError, Site
 from moorage.actors.runtime.shared import Runtime
@@ -79,6 +80,11 @@ def queued(
         return now
     if now.unplaced:
         return now, now
+    try:  # or a whole backlog would be taken on, and fail one by one
+        agent = runtime.launcher.agent(now.agent)
+        program(now.agent, agent, runtime.launcher.environment(agent, params.launch_env))
+    except LaunchError as error:
+        return Refusal(refusals.INVALID, str(error))
     later = _unplaced(params, now.provider, config, None)
     kept = {"settings": now.settings, "own_grants": now.own_grants}
     return now, replace(later, account_home=now.account_home, **kept)

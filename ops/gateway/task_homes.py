@@ -25,10 +25,8 @@ from moorage.ops.protocol import CreateParams, Envelope
 from moorage.ops.protocol.queue import NewTask
 
 _STAND_IN = Envelope("a-new-task", "", None, "")
-UNCHECKED = (
-    "There is no check, so the work lands unchecked. "
-    f'Give --check, or write a line such as check = "make test" in {FILE}.'
-)
+UNCHECKED = "There is no check, so the work lands unchecked. Give --check"
+OR_IN_THE_FILE = f', or write a line such as check = "make test" in {FILE}'
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,9 @@ def home_of(
     names_sandbox = task.sandbox or config.defaults.sandbox
     found = creation.queued(params, config, runtime, ["sandbox"] if names_sandbox else [])
     if isinstance(found, Refusal):
-        raise LaunchError(found.message)
+        lacks_target = into and not task.base and "has no commit" in found.message
+        advice = f"There is no branch {into} to land on. Create it first."
+        raise LaunchError(advice if lacks_target else found.message)
     now, later = found
     if now.settings.sandbox.mode != settings.sandbox.mode:
         warnings.append(unconfined(agent, now.settings))
@@ -120,8 +120,9 @@ def _check_project(
     own: Commands = project.commands
     plan = task.land or LandingPlan()
     needs_check = task.land and not (task.check or plan.check)
-    is_used = (own.setup and not task.setup and is_unattended) or (needs_check and own.check)
+    has_projects = needs_check and own.check and plan.how == "merge"
+    is_used = (own.setup and not task.setup and is_unattended) or has_projects
     if is_used and not project.trusted:
         trust.trusted_commands(runtime, identity)
-    if needs_check and not own.check:
-        yield UNCHECKED
+    if needs_check and not has_projects:
+        yield f"{UNCHECKED}{OR_IN_THE_FILE * (plan.how == 'merge')}."

@@ -63,4 +63,5 @@ def test_a_change_goes_from_the_report_through_a_review_to_its_branch(host, scri
         ("waiting", None),
         ("waiting", None),
     ]
+    assert rows[0]["landing"]["changes"] == {"files": 2, "insertions": 1, "deletions": 2}
     assert "Deletes tests: tests/test_old.py" in host.cli("report").stdout

@@ -2,7 +2,9 @@
 
 import json
 
-from moorage.ops.client import Message, NewTask
+import pytest
+
+from moorage.ops.client import Backlog, LandingPlan, Message, NewTask, RefusedError
 from moorage.ops.scripted.steps import HostTool, Shell
 from tests.support.model import DENY, result_in
 from tests.support.waits import until
@@ -163,3 +165,24 @@ def test_a_thread_starts_after_another_from_its_work_on_its_roots_one_slot(cold_
 
     assert "max_running_threads" in script.asked("lead")[-1].tool_outputs[2]
     assert "made" in script.asked("use it")[-1].tool_outputs[0].split()
+
+
+def test_what_would_fail_in_the_night_is_refused_now_and_nothing_is_stored(host):
+    host.make_repository()
+    work, merge = str(host.work), LandingPlan("merge")
+
+    def refusal(**options):
+        tasks = [NewTask("fine", work, name="a"), NewTask("not", work, **options)]
+        with pytest.raises(RefusedError) as refused:
+            host.client.add_tasks(tasks, backlog=Backlog("night.md"))
+        return str(refused.value)
+
+    assert "claude was not found" in refusal(agent="claude")
+    assert "There is no branch night" in refusal(land=LandingPlan("merge", "night"))
+    assert "'b', which is no task here and no session" in refusal(after=("b",))
+    assert "wait for each other: b after b" in refusal(name="b", after=("b",))
+    added = host.client.add_tasks([NewTask("x", work, land=merge)], dry_run=True)
+    assert added.warnings[0].startswith("There is no check, so the work lands unchecked.")
+    (host.work / "moorage.toml").write_text('setup = "true"')
+    assert "moorage trust" in refusal()
+    assert host.client.sessions() == []

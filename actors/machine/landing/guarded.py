@@ -8,8 +8,7 @@ from pathspec import GitIgnoreSpec
 
 from moorage.actors.machine.git import MAX_OUTPUT_BYTES, Git
 from moorage.actors.machine.landing.repository import PATIENCE_S, StuckError, listed
-
-MAX_TESTS_LISTED = 100
+from moorage.actors.machine.testing_files import MAX_TESTS_LISTED, is_test
 
 # In the syntax of .gitignore. docs/landing.md lists them.
 ALWAYS_PROTECTED = (
@@ -17,12 +16,6 @@ ALWAYS_PROTECTED = (
     *("/.gitlab-ci.yml", "/.gitlab/ci", "/.circleci", "/.buildkite", "/.ci", "/.travis.yml"),
     *("/.gitea/workflows", "/.forgejo/workflows", "/.woodpecker", "/.woodpecker.yml"),
     *("/.drone.yml", "/azure-pipelines.yml", "/bitbucket-pipelines.yml", "Jenkinsfile"),
-)
-_TESTS = GitIgnoreSpec.from_lines(
-    (
-        *("test/", "tests/", "spec/", "__tests__/", "test_*", "*_test.*", "*_spec.*"),
-        *("*.test.*", "*.spec.*", "*Test.*", "*Tests.*"),
-    )
 )
 
 # A change's old path, and its new one if it has one.
@@ -51,5 +44,5 @@ def protected(changed: Sequence[Change], patterns: Sequence[str]) -> list[str]:
 
 
 def deleted_tests(changed: Sequence[Change]) -> tuple[str, ...]:
-    gone = (old for old, new in changed if not (new and _TESTS.match_file(new)))
-    return tuple(filter(_TESTS.match_file, gone))[:MAX_TESTS_LISTED]
+    gone = (old for old, new in changed if not (new and is_test(new)))
+    return tuple(filter(is_test, gone))[:MAX_TESTS_LISTED]

@@ -9,12 +9,16 @@ from moorage.actors.machine.landing.repository import PATIENCE_S, has, opened
 from moorage.actors.machine.site import Site
 from moorage.events.decider.landing import words
 from moorage.events.decider.landing.types import Ending, Merge, MergeWork, StepTaken
+from moorage.events.model.checkpoints import Changes
 from moorage.events.model.landing import SESSION_TRAILER, WORK_TRAILER
 
 # An agent's commits are never first parents, so it cannot claim that some work has landed.
 _LAST_LANDING = f"""
 git log -1 --first-parent --no-show-signature --fixed-strings --grep="{SESSION_TRAILER}: $3" \\
     --format='%H %(trailers:key={WORK_TRAILER},valueonly)' "$1" "^$2" --
+"""
+_LINES = """
+git diff-tree -r -M --numstat "$1" "$2" | awk '{ a += $1; b += $2 } END { printf "%d %d", a, b }'
 """
 
 
@@ -45,7 +49,13 @@ def _merge(site: Site, git: Git, effect: MergeWork, target: targets.Target) -> S
     text = commits.message(home, effect.title, f"{WORK_TRAILER}: {work}")
     written = commits.written(site, home, repository, merged.tree, parents, text)
     commit = git(commits.STORE, grants=gits.writing(repository), given=written)
-    made = Merge(head, commit, guarded.deleted_tests(changed))
+    counted = map(int, git(_LINES, head, merged.tree, timeout_s=PATIENCE_S).split())
+    made = Merge(
+        head,
+        commit,
+        guarded.deleted_tests(changed),
+        Changes(len(changed), next(counted), next(counted)),
+    )
     if not effect.is_approved and (paths := guarded.protected(changed, course.protected)):
         return StepTaken(effect.id, words.protected(paths), merge=made)
     if course.check:

@@ -369,7 +369,10 @@ def _evolved(own: Lander, event: Event, at: int) -> Lander:
 def _as_found(shown: Landing, current: Try) -> Landing:
     if course := current.course:
         shown = replace(shown, into=course.into, check=course.check)
-    return replace(shown, deleted_tests=current.merge.deleted_tests) if current.merge else shown
+    merge = current.merge
+    return (
+        replace(shown, deleted_tests=merge.deleted_tests, changes=merge.changes) if merge else shown
+    )
 
 
 SLICE = Slice[State](

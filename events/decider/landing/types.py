@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from moorage.events.model.base import Value
+from moorage.events.model.checkpoints import Changes
 from moorage.events.model.effects import Effect, Result
 from moorage.events.model.identity import Identity
 from moorage.events.model.landing import Landing, LandingPlan, LandingState, Way
@@ -60,6 +61,7 @@ class Merge(Value, frozen=True):
     target: str
     commit: str
     deleted_tests: tuple[str, ...] = ()
+    changes: Changes | None = None
 
 
 class PrepareLanding(Effect, frozen=True):

@@ -47,6 +47,7 @@ from moorage.events.decider.queue.types import (
     WaitEnded,
 )
 from moorage.events.decider.schema import Draft, Event, State
+from moorage.events.decider.settings.types import Configure
 from moorage.events.decider.turns.types import TurnEnded, TurnStarted
 from moorage.events.model import effects, refusals
 from moorage.events.model.items import Origin
@@ -118,7 +119,11 @@ def hear(draft: Draft, news: PrerequisiteChanged) -> None:
 
 def admit(state: State, given: object) -> Refusal | None:
     """These are answered only once an agent has done them."""
-    if isinstance(given, ResetContext | Ensure) and state.exists and waiting.waits(state):
+    if (
+        isinstance(given, ResetContext | Ensure | Configure)
+        and state.exists
+        and waiting.waits(state)
+    ):
         message = f"The session is waiting for {waiting.waiting_for(state)}. Try again after that."
         return Refusal(refusals.CONFLICT, message)
     return None

@@ -100,6 +100,7 @@ def test_under_a_limit_an_older_sessions_goal_waits_and_that_time_is_not_its_own
     rig.steps._limits = lambda: ONE
     rig.change_goal(SetGoal("Finish"))
     assert (rig.calls("turn/start"), summary.status(rig.state).type) == ([], "active")
+    assert "waiting for its turn in the queue" in rig.configure(headless=True).message
     rig.now += 3_600_000
 
     rig.apply(Admit(ONE, 0))
