@@ -73,6 +73,8 @@ def _of_work(state: State) -> Standing:
         return _because("failed", state.delivery.failure)
     if (turn := state.queue.last_turn) and turn.was_interrupted:
         return Standing("cancelled", "Its turn was interrupted.")
+    if state.queue.unmet and turn is None:  # as after a restore, which sends nothing again
+        return Standing("cancelled", "Its message may not have reached its agent.")
     if state.queue.task and turn is None:
         return Standing("ready", "It has been given nothing to do.")
     return done

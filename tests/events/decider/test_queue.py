@@ -19,6 +19,7 @@ from moorage.events.model.effects import Replied, Tell, TimerFired
 from moorage.events.model.goal import SetGoal
 from moorage.events.model.items import Message
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.stream import Restored
 from moorage.events.model.tasks import Limits, Task, TaskBatch
 from moorage.events.projections import summary
 from moorage.storage import slots, tasks
@@ -128,6 +129,15 @@ def test_a_cancelled_task_is_interrupted_and_a_retry_sends_its_text_again(rig):
     rig.apply(Admit(ONE, 0))
 
     assert (rig.texts_sent("turn/start")[-1], rig.goal.status) == (["the task"], "active")
+
+
+def test_after_a_restore_a_task_starts_only_once_it_is_retried(rig):
+    queued(rig, text="the task")
+    rig.apply(Restored("new-epoch"))
+    assert (told(rig), next_up(rig, ONE)) == (Ending("cancelled"), [])
+    rig.do(RetryTask(rig.operation()))
+    start(rig)
+    assert rig.texts_sent("turn/start") == [["the task"]]
 
 
 def test_a_timeout_counts_from_the_start_of_work(rig):
