@@ -5,6 +5,7 @@ The landing slice says when to push. Between two looks there is only an alarm.
 
 from __future__ import annotations
 
+from moorage.events.decider.settings.honouring import sandbox_for_setup
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -60,7 +61,8 @@ def pending(state: State) -> Iterator[effects.Effect]:
         has_passed = own.checked is not None and own.checked.try_id == try_id
         is_the_goals = goal and goal.check == check and goal.status == "complete"
         if check and not (has_passed or (is_the_goals and not landing.is_plain(state))):
-            yield effects.Run(f"{try_id}-check", state.identity, check, current.since)
+            sandbox = sandbox_for_setup(state.identity, network=False)
+            yield effects.Run(f"{try_id}-check", state.identity, check, current.since, None, sandbox)
         else:
             named = (plan, landing_words.title(state), check, own.pushed, own.ended)
             yield PushWork(f"push:{try_id}", state.identity, *named)

@@ -143,7 +143,7 @@ def test_nothing_is_pushed_before_the_check_has_passed(done):
     for exit_code in (1, 0):
         land(done, "make test")
         (run,) = owed(done, effects.Run)
-        assert owed(done, PushWork) == []
+        assert (owed(done, PushWork), run.sandbox.mode) == ([], "workspace-write")
         done.apply(effects.Ran(run.id, exit_code, "2 failed"))
     assert "2 failed" in done.notes("landing")[1].text
     assert push(done, pull=None).check == "make test"
