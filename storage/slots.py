@@ -25,7 +25,7 @@ def claim(txn: Transaction, key: str) -> Claim:
 
 
 def room(txn: Transaction, limits: Limits) -> Room:
-    roots = {entry.text for entry in index.texts(txn, WORKING)}
+    roots = dict.fromkeys(entry.text for entry in index.texts(txn, WORKING))
     return Room(limits, is_paused(txn), {key: claim(txn, key) for key in roots})
 
 

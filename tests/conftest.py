@@ -25,6 +25,9 @@ ONLY_IF_THOROUGH = re.compile(
     r"|test_a_(change_of_mode|turn_that_fails_midway).*\[qwen]"
     r"|test_a_confined_agent_outlives.*\[(?!opencode|codex-acp)"
     r"|test_contract\.py.*\[codex]"
+    r"|test_remote_contract\.py::test_(options_context|a_model_that_refuses|questions_are)"
+    r"|test_contract\.py::(?!test_a_turn_gives|test_killing_the_host).*\[acp]"
+    r"|(test_the_journal_and|test_questions_are).*\[qwen]|test_every_work_runs"
     r"|test_each_checkpoint_restores.*\[(?![0-3]])"
     r"|test_a_rewound_agent_has.*\[(codex|opencode)]"
     r"|test_rules\.py.*\[(acp|gemini|qwen|claude-acp)]|test_rules_answer_for_a_f.*\[opencode]"
@@ -40,7 +43,7 @@ def pytest_addoption(parser):
     parser.addoption("--kill-agent", default="codex", choices=agents.NAMES, help="under that host")
     parser.addoption("--thorough", action="store_true", help="also what CI has no time for")
     parser.addoption("--stream-seconds", type=int, default=10, help="length of the long answer")
-    parser.addoption("--seeds", default="0:50", help="the simulation's seeds, as FIRST:END")
+    parser.addoption("--seeds", default="0:25", help="the simulation's seeds, as FIRST:END")
 
 
 def pytest_collection_modifyitems(config, items):

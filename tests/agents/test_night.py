@@ -158,7 +158,8 @@ def test_a_backlog_lands_once_and_only_what_passed_through_kills(cold_host, scri
     assert rows["stranded"]["reason"] == "Waiting for task “hopeless”, which failed."
 
     landed = [name for name, outcome in expected.items() if outcome == "landed"]
-    line = host.git("log", "--first-parent", "--format=%H %(trailers:valueonly,separator=%x20)")
+    trailer = "%(trailers:key=Moorage-Session,valueonly,separator=%x20)"
+    line = host.git("log", "--first-parent", f"--format=%H {trailer}")
     commits = [each.split() for each in line.splitlines()[:-1]]
     assert sorted(own for _, own in commits) == sorted(ids[name] for name in landed)
     assert {own: commit for commit, own in commits} == {

@@ -1,5 +1,7 @@
 """The benchmark, small. Only its checks for loss count here, and never its times."""
 
+import json
+
 import pytest
 
 from moorage.ops.bench import dry
@@ -8,8 +10,22 @@ from moorage.ops.bench.figures import Target, figure
 from moorage.ops.bench.tally import Tally
 
 
+def bench(host, *works):
+    process = host.spawn_cli("bench", *works, "--small", "--json", "--dir", str(host.root))
+    output, _ = process.communicate()
+    assert process.returncode == 0
+    return json.loads(output)
+
+
+def test_the_main_works_run_and_no_chunk_is_lost_or_out_of_place(cold_host):
+    report = bench(cold_host, "turn", "burst", "overload", "backlog")
+    assert (set(report["faults"].values()), report["chunks"]["Moorage"] > 0) == ({0}, True)
+    assert "`batch` of 20 tasks" in [each["work"] for each in report["figures"]]
+    assert cold_host.processes() == list(cold_host.root.glob("bench-*")) == []
+
+
 def test_every_work_runs_and_no_chunk_is_lost_or_out_of_place(cold_host):
-    report = cold_host.cli_json("bench", "--small", "--dir", cold_host.root)
+    report = bench(cold_host)
     assert report["faults"] == {"Moorage": 0, "no host": 0, "Codex alone": 0}
     assert report["chunks"]["Moorage"] > report["chunks"]["no host"] > 2000
     works = " ".join(each["work"] for each in report["figures"])

@@ -131,11 +131,14 @@ CASES = {
 
 # Few seeds show these, so each search begins at the one that last did. A change may move that on.
 SEEDS = {
-    (Conversation, without.the_history_lookup): range(147, 2000),
+    (Conversation, without.the_history_lookup): (1044, 1776, *range(0, 3000, 3)),
     (Conversation, without.holding_back_the_answer_to_a_pause): range(76, 3000, 3),
     (Conversation, without.knowing_a_repeated_call): range(85, 1000, 3),
-    (Conversation, without.heeding_news_during_a_review): range(32, 1000, 3),
-    (Conversation, without.taking_a_reviewer_back): range(59, 1000, 3),
+    (Conversation, without.heeding_news_during_a_review): range(59, 1000, 3),
+    (Conversation, without.taking_a_reviewer_back): range(80, 1000, 3),
+    (Conversation, without.writing_again_after_a_crash): range(16, 300),
+    (Backlog, without.looking_for_prerequisites_at_launch): range(11, 300),
+    (Tree, without.passing_on_whether_it_was_forced): range(81, 300),
 }
 
 

@@ -5,7 +5,6 @@ The landing slice says when to push. Between two looks there is only an alarm.
 
 from __future__ import annotations
 
-from moorage.events.decider.settings.honouring import sandbox_for_setup
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -33,6 +32,7 @@ from moorage.events.decider.pull_requests.types import (
     WorkPushed,
 )
 from moorage.events.decider.schema import Draft, Event, State
+from moorage.events.decider.settings.honouring import sandbox_for_setup
 from moorage.events.model import effects
 from moorage.events.model.pull_requests import Published, PullRequest, Remark
 from moorage.events.model.slice import Slice
@@ -62,7 +62,9 @@ def pending(state: State) -> Iterator[effects.Effect]:
         is_the_goals = goal and goal.check == check and goal.status == "complete"
         if check and not (has_passed or (is_the_goals and not landing.is_plain(state))):
             sandbox = sandbox_for_setup(state.identity, network=False)
-            yield effects.Run(f"{try_id}-check", state.identity, check, current.since, None, sandbox)
+            yield effects.Run(
+                f"{try_id}-check", state.identity, check, current.since, None, sandbox
+            )
         else:
             named = (plan, landing_words.title(state), check, own.pushed, own.ended)
             yield PushWork(f"push:{try_id}", state.identity, *named)
