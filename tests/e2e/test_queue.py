@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from moorage.ops.client import Backlog, LandingPlan, Message, NewTask, RefusedError
+from moorage.ops.client import Backlog, BlockingClient, LandingPlan, Message, NewTask, RefusedError
 from moorage.ops.scripted.steps import HostTool, Shell
 from tests.support.model import DENY, result_in
 from tests.support.waits import until
@@ -128,7 +128,9 @@ def test_one_fault_in_three_tasks_pauses_the_queue(host):
 
     assert pause.reason == "3 tasks in a row failed alike: The project's set-up failed."
     assert [outcome(host, each) for each in (*failed, last)] == [*["needsPerson"] * 3, "waiting"]
-    assert host.metric("queue_paused") == 1
+    assert host.metric("queue_paused", by="host") == 1
+    told = host.wire().call("notifications.list", after=0)["notifications"][-1]
+    assert (told["title"], pause.reason in told["text"]) == ("Needs you: the queue is paused", True)
     (host.root / "data-worktrees/mended").touch()
     host.cli("retry", failed[0])
     assert host.settle(failed[0]).answer == "done: task 0"
@@ -183,6 +185,13 @@ def test_what_would_fail_in_the_night_is_refused_now_and_nothing_is_stored(host)
     assert "wait for each other: b after b" in refusal(name="b", after=("b",))
     added = host.client.add_tasks([NewTask("x", work, land=merge)], dry_run=True)
     assert added.warnings[0].startswith("There is no check, so the work lands unchecked.")
+    token = host.client.add_key("job", "run").token
+    with BlockingClient(url=host.endpoint["url"], token=token) as job:
+        job.add_tasks([NewTask("x", work, check="true", confine_check=True)], dry_run=True)
+        for wider in ({"check": "true"}, {"approvals": "never"}, {"setup": "true"}):
+            with pytest.raises(RefusedError) as refused:
+                job.add_tasks([NewTask("x", work, **wider)])
+            assert refused.value.code == "forbidden"
     (host.work / "moorage.toml").write_text('setup = "true"')
     assert "moorage trust" in refusal()
     assert host.client.sessions() == []
