@@ -25,10 +25,15 @@ def data_folder(given: str | os.PathLike[str] | None = None) -> DataFolder:
     return DataFolder(Path(chosen))
 
 
-def read_endpoint(folder: DataFolder) -> Endpoint | None:
-    """None unless a host is ready. A killed host's file names a port that may be another's now."""
+def last_endpoint(folder: DataFolder) -> Endpoint | None:
+    """As it is written, whether or not that host still runs."""
     try:
-        endpoint = msgspec.json.decode(folder.endpoint.read_bytes(), type=Endpoint)
+        return msgspec.json.decode(folder.endpoint.read_bytes(), type=Endpoint)
     except (OSError, msgspec.DecodeError):
         return None
-    return endpoint if folder.holder() == endpoint.pid else None
+
+
+def read_endpoint(folder: DataFolder) -> Endpoint | None:
+    """None unless a host is ready. A killed host's file names a port that may be another's now."""
+    endpoint = last_endpoint(folder)
+    return endpoint if endpoint and folder.holder() == endpoint.pid else None

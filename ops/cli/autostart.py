@@ -8,7 +8,7 @@ import sys
 import time
 from contextlib import suppress
 
-from moorage.ops.endpoint import Endpoint, read_endpoint
+from moorage.ops.endpoint import Endpoint, last_endpoint, read_endpoint
 from moorage.ops.errors import MoorageError
 from moorage.storage.folder import DataFolder
 from moorage.storage.room import why_full
@@ -22,7 +22,9 @@ MAX_HOST_LOG_BYTES = 10 * 1024 * 1024
 def ensure_running(folder: DataFolder, *flags: str) -> Endpoint:
     """Starts a detached host, with these flags of `serve`, unless there is one."""
     started, began = None, time.monotonic()
-    while (endpoint := read_endpoint(folder)) is None:
+    # For an instant, the lock that a new host has just taken still names the one that was killed.
+    killed = None
+    while (endpoint := read_endpoint(folder)) is None or endpoint.pid == killed:
         waited_s = time.monotonic() - began
         if waited_s > FULL_DISK_TIMEOUT_S and (full := why_full(folder.path)):
             raise MoorageError(f"The host cannot write down its address. {full}")
@@ -31,7 +33,8 @@ def ensure_running(folder: DataFolder, *flags: str) -> Endpoint:
         # While another process holds the folder, a host is on its way in or out.
         if folder.holder() is None:
             if started is None:
-                started = _spawn(folder, flags)
+                last, started = last_endpoint(folder), _spawn(folder, flags)
+                killed = last.pid if last and last.pid != started.pid else None
             elif started.poll() is not None:
                 last_words = folder.host_log.read_text(errors="replace").strip().rpartition("\n")[2]
                 cause = why_full(folder.path) or last_words.removeprefix("moorage: ")

@@ -61,9 +61,11 @@ def test_it_frees_the_files_keeps_the_record_and_a_message_makes_them_again(host
 def test_a_teardown_runs_once_through_a_kill_and_its_failure_keeps_the_files(host, script):
     project(host, "echo >> ran.mark; until test -e go.mark; do sleep 0.05; done; cat ok.mark")
     tree = Path(finished(host, script, "true", "Done").cwd)
-    host.spawn_cli("gc", "--older-than", "0s").stdout.close()
+    client = host.spawn_cli("gc", "--older-than", "0s")
     until((tree / "ran.mark").exists)
 
+    client.kill()  # or it would ask the next host again, and a failed teardown is then retried
+    client.wait()
     host.kill()
     (tree / "go.mark").touch()
     host.start()
