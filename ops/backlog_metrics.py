@@ -12,9 +12,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from moorage.events.decider.landing import rules as landing
 from moorage.events.decider.queue.types import EndingSet, SlotTaken
 from moorage.events.model.landing import LandingState
-from moorage.events.model.stream import QUEUED
 from moorage.events.model.tasks import Limits
-from moorage.storage import index, slots, tasks
+from moorage.storage import slots, tasks
 from moorage.storage.errors import DamagedError
 from moorage.storage.log import Change
 from moorage.storage.store import Store
@@ -66,7 +65,7 @@ class BacklogMetrics:
     def collect(self) -> Iterator[Metric]:
         with suppress(DamagedError):  # the other figures are needed all the more
             with self._store.read() as txn:
-                waiting = sum(1 for _ in index.starting_with(txn, QUEUED, ""))
+                waiting = tasks.count_waiting(txn)
                 working, pause = len(slots.room(txn, Limits()).working), tasks.pause(txn)
             yield GaugeMetricFamily("moorage_queue_waiting", "Sessions in the queue.", waiting)
             yield GaugeMetricFamily("moorage_queue_working", "Slots that are taken.", working)

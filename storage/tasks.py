@@ -23,6 +23,10 @@ def pause(txn: Transaction) -> Pause | None:
     return state.queue.pause
 
 
+def count_waiting(txn: Transaction) -> int:
+    return sum(1 for _ in index.starting_with(txn, QUEUED, ""))
+
+
 def in_line(txn: Transaction, limits: Limits) -> Iterator[InLine]:
     room = slots.room(txn, limits)
     for key in index.starting_with(txn, QUEUED, ""):

@@ -104,12 +104,12 @@ class Admitter(Actor[Changed | _Answered]):
         with self._runtime.store.read() as txn:
             news = list(islice(self._news(txn), MAX_TOLD_AT_ONCE))
             orders = news or list(islice(self._next(txn), 1)) or self._endings(txn)
-            is_waiting = any(index.texts(txn, READY)) or any(index.texts(txn, AFTER))
+            has_ready = any(index.texts(txn, READY))
+            is_waiting = has_ready or any(index.texts(txn, AFTER))
             self._is_needed = bool(is_waiting or tasks.untold_batches(txn))
-            looks_again = self._left_out or any(index.texts(txn, READY))
         for address, order in orders:
             self._send(address, order)
-        self.wake_in(LOOK_EVERY_S if looks_again else None)
+        self.wake_in(LOOK_EVERY_S if self._left_out or has_ready else None)
 
     def _news(self, txn: Transaction) -> Iterator[Order]:
         """A session stays on the list until all that wait for it have committed its news."""

@@ -9,7 +9,6 @@ from moorage.events.decider.queue.types import QUEUE_ADDRESS, CancelTask, RetryT
 from moorage.events.keys.levels import Need
 from moorage.events.model import refusals
 from moorage.events.model.base import Nothing
-from moorage.events.model.stream import QUEUED
 from moorage.events.model.tasks import Limits
 from moorage.ops.gateway import adding, memory
 from moorage.ops.gateway.commands import finish
@@ -18,7 +17,7 @@ from moorage.ops.gateway.handler import Call, Handler
 from moorage.ops.gateway.mutations import mutation
 from moorage.ops.gateway.offloading import in_thread
 from moorage.ops.protocol import queue as protocol
-from moorage.storage import index, slots, tasks
+from moorage.storage import slots, tasks
 from moorage.storage.errors import WriteError
 from moorage.storage.store import Store
 
@@ -48,7 +47,7 @@ def need_to_add(call: Call, params: protocol.AddTasksParams) -> Need | None:
 def listed(store: Store, limits: Limits, params: protocol.QueueParams) -> protocol.Queue:
     with store.read() as txn:
         waiting = tuple(islice(tasks.in_line(txn, limits), params.limit))
-        total = sum(1 for _ in index.starting_with(txn, QUEUED, ""))
+        total = tasks.count_waiting(txn)
         working = len(slots.room(txn, limits).working)
         return protocol.Queue(waiting, total, working, tasks.pause(txn))
 
