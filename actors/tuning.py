@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from moorage.actors.prices import PriceSettings
 from moorage.events.model import envelope, hosts
 from moorage.events.model.base import Environment, FilePath, Name, Prose
 from moorage.events.model.effects import Timer
@@ -100,6 +101,7 @@ class Tuning(msgspec.Struct, frozen=True):
     command_env: Environment | None = None
     guardian: GuardianSettings = GuardianSettings()
     sandbox: SandboxSettings = SandboxSettings()
+    prices: Annotated[dict[Name, PriceSettings], msgspec.Meta(max_length=1000)] = {}
 
     @property
     def host_defaults(self) -> HostDefaults:

@@ -47,6 +47,8 @@ from moorage.events.decider.schema import (
 )
 from moorage.events.decider.settings import rules as settings
 from moorage.events.decider.setup import rules as setup
+from moorage.events.decider.spending import rules as spending
+from moorage.events.decider.spending.types import Spent
 from moorage.events.decider.tool_calls import rules as tool_calls
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.workspace import rules as workspace
@@ -65,6 +67,7 @@ SESSION = Kind(
         approvals.SLICE,
         approval_rules.SLICE,
         context.SLICE,
+        spending.SLICE,
         imports.SLICE,
         injected_items.SLICE,
         guardian.SLICE,
@@ -88,9 +91,9 @@ SESSION = Kind(
         children.SLICE,
         cleanup.SLICE,
     ),
-    rules_version=2,
-    state_version=10,
-    frequent=(*members(OutputEvent), UsageCounted),
+    rules_version=3,
+    state_version=11,
+    frequent=(*members(OutputEvent), UsageCounted, Spent),
     quiet=only_append,
     passive={HostStarted: lambda state: state.goals.is_active},  # then it has set a goal's clock
 )

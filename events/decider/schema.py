@@ -110,6 +110,7 @@ from moorage.events.decider.retention.types import (
 from moorage.events.decider.rewinding.types import Brought, RewindEvent, Rewinding, RewindInPlace
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
 from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
+from moorage.events.decider.spending.types import Spending, SpendingEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
 from moorage.events.decider.workspace.types import Move, WorkspaceEvent
@@ -133,6 +134,7 @@ class State(Stream, frozen=True):
     work: tuple[Work, ...] = ()
     approvals: Prompts = field(default=Prompts(), name="prompts")
     context: Context = Context()
+    spending: Spending = Spending()
     checkpoints: Checkpoints = Checkpoints()
     rewinding: Rewinding = Rewinding()
     bisecting: Search | None = None
@@ -265,6 +267,7 @@ Event = (
     | ApprovalEvent
     | RuleApplied
     | ContextEvent
+    | SpendingEvent
     | CheckpointEvent
     | RewindEvent
     | BisectEvent

@@ -22,6 +22,7 @@ from moorage.events.model.places import Delay, Workplace
 from moorage.events.model.reviews import Terms
 from moorage.events.model.rules import Ruling
 from moorage.events.model.session import Flag
+from moorage.events.model.spending import Charge, QuotaWindow
 from moorage.events.model.usage import ContextUse, Usage
 
 
@@ -260,6 +261,25 @@ class UsageAdded(_Observation, frozen=True, tag="usage_added"):
     use: ContextUse | None
 
 
+class Charged(_Observation, frozen=True, tag="charged"):
+    """The codec gives the agent's own figure in dollars, if any. The provider adds the price."""
+
+    charge: Charge
+
+
+class Serving(_Observation, frozen=True, tag="serving"):
+    """The model that its requests go to from now on, under the name that its charges will have."""
+
+    model: str
+    priced_by_agent: bool = False
+
+
+class QuotaRead(_Observation, frozen=True, tag="quota_read"):
+    """Those of the account's windows that the agent has just told of."""
+
+    windows: tuple[QuotaWindow, ...]
+
+
 class Compacted(_Observation, frozen=True, tag="compacted"):
     pass
 
@@ -319,8 +339,10 @@ TurnObservation = TurnBegan | TurnFinished | StatusChanged | StatusRead
 OutputObservation = ItemBegan | TextGrew | MessageDone | ToolSeen | OutputGrew | Noted | Recalled
 PromptObservation = Asked | Withdrawn | AnswerSent
 ContextObservation = UsageReported | UsageAdded | Compacted | Cleared | CommandFailed
+SpendingObservation = Charged | Serving | QuotaRead
 Observation = (
     ProcessObservation
+    | SpendingObservation
     | WorkspaceObservation
     | DeliveryObservation
     | TurnObservation

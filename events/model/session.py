@@ -11,6 +11,7 @@ from moorage.events.model.items import Approval, Question
 from moorage.events.model.landing import Landing
 from moorage.events.model.places import AccountHome, Clone, Delay, Location, Placement, Worktree
 from moorage.events.model.settings import Settings
+from moorage.events.model.spending import Cost
 from moorage.events.model.tasks import TaskView
 from moorage.events.model.usage import ContextUse
 
@@ -63,6 +64,7 @@ class Session(Shape, frozen=True):
     has_checkpoints: bool = False
     task: TaskView | None = None
     landing: Landing | None = None
+    cost: Cost | None = None
 
 
 class Waiting(Shape, frozen=True):

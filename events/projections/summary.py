@@ -14,6 +14,7 @@ from moorage.events.model.goal import Goal
 from moorage.events.model.ids import short_id
 from moorage.events.model.items import Approval
 from moorage.events.model.session import Activity, Flag, Session, SessionStatus, Waiting
+from moorage.events.model.spending import NO_COST
 from moorage.events.model.tasks import Standing
 from moorage.events.model.usage import Usage
 
@@ -69,6 +70,7 @@ def summarize(state: State) -> Summary:
         has_checkpoints=state.shelf is not None,
         task=standings.view(state, is_gated=_is_gated(state)),
         landing=landing.view(state),
+        cost=state.spending.cost if state.spending.cost != NO_COST else None,
     )
     tracked = state.goals.current
     return Summary(

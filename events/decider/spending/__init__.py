@@ -1,0 +1,1 @@
+"""What a session's requests cost, and what its agent says of the account's quota."""

@@ -1,0 +1,41 @@
+"""Recording each charge once. It is stored with the place in the spool that it was read up to."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from moorage.events.decider.schema import Draft, Event, State
+from moorage.events.decider.spending import show
+from moorage.events.decider.spending.types import ModelNamed, QuotaNoted, Spending, Spent
+from moorage.events.model import observations as seen
+from moorage.events.model.slice import Slice
+from moorage.events.model.spending import cost_of
+
+
+def observe(draft: Draft, observation: seen.SpendingObservation) -> None:
+    match observation:
+        case seen.Charged(charge) if charge.tokens.total or charge.usd:
+            draft.emit(Spent(charge))
+        case seen.Serving(model, priced_by_agent):
+            if (named := ModelNamed(model, priced_by_agent)) != draft.state.spending.serving:
+                draft.emit(named)
+        case seen.QuotaRead(windows) if windows:
+            draft.emit(QuotaNoted(windows))
+
+
+def evolve(own: Spending, event: Event, at: int) -> Spending:
+    match event:
+        case Spent(charge):
+            return replace(own, cost=own.cost + cost_of(charge))
+        case ModelNamed():
+            return replace(own, serving=event)
+    return own
+
+
+SLICE = Slice[State](
+    "spending",
+    evolve,
+    folds_frequent=(Spent,),
+    inputs={seen.SpendingObservation: observe},
+    show=show.SHOW,
+)
