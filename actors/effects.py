@@ -15,6 +15,7 @@ from moorage.actors.session.bisecting import ScratchRunner
 from moorage.actors.session.branch import BranchRunner
 from moorage.actors.session.checkpoints import CaptureRunner, RestoreRunner
 from moorage.actors.session.deleting import ChildrenRunner, RemovalRunner
+from moorage.actors.session.fallback import SuccessorRunner
 from moorage.actors.session.importer import ImportRunner
 from moorage.actors.session.landing import LandingRunner
 from moorage.actors.session.pull_requests import PullRunner
@@ -28,6 +29,7 @@ from moorage.events.decider.branch.types import HandOutBranch
 from moorage.events.decider.checkpoints.types import TakeCapture
 from moorage.events.decider.children.types import ListChildren
 from moorage.events.decider.cleanup.types import RemoveFiles
+from moorage.events.decider.fallback.types import FindSuccessor
 from moorage.events.decider.guardian.types import ReviewerEffect
 from moorage.events.decider.imports.types import ReadTranscript
 from moorage.events.decider.landing.types import LandingEffect
@@ -52,6 +54,7 @@ def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
         ReadTranscript: ImportRunner,
         ReviewerEffect: ReviewRunner,
         RunTool: partial(ToolRunner, toolbox),
+        FindSuccessor: SuccessorRunner,
         HandOutBranch: BranchRunner,
         SurveyFiles | FreeFiles: RetentionRunner,
         LandingEffect: LandingRunner,

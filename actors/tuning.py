@@ -11,6 +11,7 @@ import msgspec
 from moorage.actors.prices import PriceSettings
 from moorage.events.model import envelope, hosts
 from moorage.events.model.base import Environment, FilePath, Name, Prose
+from moorage.events.model.caps import Usd
 from moorage.events.model.effects import Timer
 from moorage.events.model.identity import HostDefaults
 from moorage.events.model.settings import MAX_FOLDERS, Hosts, Sandbox
@@ -65,6 +66,10 @@ class SandboxSettings(msgspec.Struct, frozen=True):
         return Sandbox("workspace-write", roots, self.network, allowed_hosts=self.allow_hosts)
 
 
+class SpendingSettings(msgspec.Struct, frozen=True):
+    daily_usd: Usd | None = None
+
+
 def check_paths(paths: tuple[str, ...]) -> None:
     for path in paths:
         if not re.fullmatch(r"~|~?/[^*?[\]]*", path):
@@ -101,6 +106,7 @@ class Tuning(msgspec.Struct, frozen=True):
     command_env: Environment | None = None
     guardian: GuardianSettings = GuardianSettings()
     sandbox: SandboxSettings = SandboxSettings()
+    spending: SpendingSettings = SpendingSettings()
     prices: Annotated[dict[Name, PriceSettings], msgspec.Meta(max_length=1000)] = {}
 
     @property

@@ -9,6 +9,7 @@ from moorage.actors.provider.streaming import StreamingActor
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.admitter import Admitter
 from moorage.actors.runtime.alarms import Alarms
+from moorage.actors.runtime.halts import Halts
 from moorage.actors.runtime.shared import Runtime
 from moorage.actors.runtime.stream import Post, StreamActor
 from moorage.actors.runtime.supervisor import Supervisor
@@ -29,12 +30,14 @@ class Actors:
         def hear(key: str, commit: Commit) -> None:
             self.toolbox.hear(key, commit)
             self.admitter.hear(key, commit)
+            self.halts.hear(key, commit)
 
         self.supervisor = Supervisor(runtime, actor_for)
         self.streaming = StreamingActor(runtime.loop, writer, runtime.tuning.coalesce_ms / 1000)
         self.toolbox = Toolbox(runtime, self.supervisor.route)
         self.alarms = Alarms(runtime, self.supervisor.route)
         self.admitter = Admitter(runtime, self.supervisor.route)
+        self.halts = Halts(runtime, self.supervisor.route)
         table = runners(self.toolbox.ref)
         self.by_name: dict[str, Actor[Any]] = {
             "supervisor": self.supervisor,
@@ -42,4 +45,5 @@ class Actors:
             "toolbox": self.toolbox,
             "alarms": self.alarms,
             "admitter": self.admitter,
+            "halts": self.halts,
         }

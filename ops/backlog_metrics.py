@@ -12,7 +12,6 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from moorage.events.decider.landing import rules as landing
 from moorage.events.decider.queue.types import EndingSet, SlotTaken
 from moorage.events.model.landing import LandingState
-from moorage.events.model.tasks import Limits
 from moorage.storage import slots, tasks
 from moorage.storage.errors import DamagedError
 from moorage.storage.log import Change
@@ -66,7 +65,7 @@ class BacklogMetrics:
         with suppress(DamagedError):  # the other figures are needed all the more
             with self._store.read() as txn:
                 waiting = tasks.count_waiting(txn)
-                working, pause = len(slots.room(txn, Limits()).working), tasks.pause(txn)
+                working, pause = len(slots.working(txn)), tasks.pause(txn)
             yield GaugeMetricFamily("moorage_queue_waiting", "Sessions in the queue.", waiting)
             yield GaugeMetricFamily("moorage_queue_working", "Slots that are taken.", working)
             paused = GaugeMetricFamily("moorage_queue_paused", "1 while paused.", labels=["by"])

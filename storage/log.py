@@ -24,7 +24,7 @@ from moorage.events.model.operation import Once
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.stream import Record, Stream
 from moorage.events.projections.notifications import occasions, of_the_queue
-from moorage.storage import ledger, outbox, schema, slots, streams, views
+from moorage.storage import book, ledger, outbox, schema, slots, streams, views
 from moorage.storage.errors import DamagedError
 from moorage.storage.ledger import Entered
 from moorage.storage.schema import HEADS, LIVE, LOG, SESSIONS, SKIMMED_LOG, SNAPSHOTS
@@ -90,13 +90,15 @@ def append(
     if (
         commit
         and isinstance(commit.input, Admit)
-        and (refusal := _ask_queue(txn, address, commit.input))
+        and (refusal := _ask_queue(txn, address, commit.input, commit.at))
     ):
         return refusal
     stream = before.stream or _next_stream(txn)
     if commit:
         if not txn.put_new(LOG, number(stream, commit.position), commit):
             raise DamagedError(f"Position {commit.position} of stream {stream} is already taken.")
+        if before.stream is None and isinstance(state, State):
+            book.start_afresh(txn, address)
         views.project(txn, stream, address, commit, before.state, state)
     if isinstance(state, State):
         return _append_to_session(txn, stream, change)
@@ -113,16 +115,19 @@ def _ask_parent(txn: Transaction, command: Create) -> Refusal | None:
     return admit_child(load(txn, parent.lower()).state, command) if parent else None
 
 
-def _ask_queue(txn: Transaction, key: str, given: Admit) -> Refusal | None:
+def _ask_queue(txn: Transaction, key: str, given: Admit, now_ms: int) -> Refusal | None:
     """In the session's own transaction, so that nothing can start between the count and it."""
-    why = line.in_the_way(slots.room(txn, given.limits), slots.claim(txn, key))
+    why = line.in_the_way(slots.room(txn, given.limits, now_ms), slots.claim(txn, key))
     return Refusal(refusals.CAPACITY, f"It is waiting for {why}.", retryable=True) if why else None
 
 
 def _append_to_session(txn: Transaction, stream: int, change: Change) -> Loaded:
     before, commit, state = change.before, change.commit, change.state
     if commit and not views.is_only_streaming(commit):
-        for occasion in occasions(commit, before.state, state):
+        for occasion in (
+            *occasions(commit, before.state, state),
+            *book.notices(txn, commit, state),
+        ):
             outbox.add(txn, occasion)
     is_same_agent = (
         state.process.phase != "none" and state.process.fence == before.state.process.fence

@@ -21,7 +21,7 @@ from moorage.events.decider.kinds import kind_of
 from moorage.events.decider.lifecycle.types import Close, SessionErased
 from moorage.events.decider.schema import Commit
 from moorage.events.model.stream import ALARMS, Restored
-from moorage.storage import images, index, ledger, log, migrations, schema, views
+from moorage.storage import book, images, index, ledger, log, migrations, schema, views
 from moorage.storage.errors import DamagedError, StoreError
 from moorage.storage.schema import LOG, SESSIONS, SessionRow
 from moorage.storage.store import DATA_FILE, Store, sync_path
@@ -34,7 +34,7 @@ Progress = Callable[[str, int, int], None]  # what is being done, how much of it
 ENTRIES_PER_TRANSACTION = 500
 DRAFT = "draft"
 UNFINISHED = b"unfinished"  # in the meta table of a backup, until it is whole
-BACKED_UP: tuple[Table[Any], ...] = (schema.STREAMS, LOG, *schema.VIEWS)
+BACKED_UP: tuple[Table[Any], ...] = (schema.STREAMS, LOG, *schema.SPENDING, *schema.VIEWS)
 DAMAGED_COPY = f"{DATA_FILE}.damaged"
 REPLACED_COPY = f"{DATA_FILE}.before-restore"
 
@@ -147,9 +147,10 @@ def rebuild(path: Path, progress: Progress, now_ms: int) -> list[str]:
     ):
         damaged = _damaged_streams(txn, _copied(new, LOG, _intact(txn, LOG, progress, [])))
         addresses = _host_wide(txn)
-        kept = (schema.STREAMS, schema.LIVE, schema.OUTBOX, schema.NOTIFIED)
+        kept = (schema.STREAMS, schema.LIVE, schema.OUTBOX, schema.NOTIFIED, *schema.SPENDING)
         for table in (each for each in old.tables if each in kept):
             _copy(new, table, _intact(txn, table, progress, []))
+        new.write(book.recount)
         with new.read() as reading:
             last_stream = int.from_bytes((reading.last_key(LOG) or b"")[:8])
         for stream in range(1, last_stream + 1):

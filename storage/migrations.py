@@ -8,7 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from moorage.storage import index, schema
+from msgspec.structs import replace
+
+from moorage.events.decider.queue import line
+from moorage.events.model.spending import NO_COST
+from moorage.events.model.stream import READY, Row
+from moorage.events.projections.summary import with_uncounted
+from moorage.storage import book, earlier_spending, index, schema
 from moorage.storage.tables import Transaction
 
 
@@ -18,7 +24,22 @@ def _add_the_index(txn: Transaction) -> None:
         index.update(txn, row.stream, key.decode(), set(), index.rows_of(row.summary))
 
 
-STEPS: dict[int, Callable[[Transaction], None]] = {1: _add_the_index}  # from each format
+def _add_the_book(txn: Transaction) -> None:
+    for key, own in earlier_spending.lines(txn):
+        book.enter(txn, key, own)
+    for key, row in txn.scan(schema.SESSIONS):
+        if cost := with_uncounted(NO_COST, row.summary.total.total_tokens):
+            summary = replace(row.summary, session=replace(row.summary.session, cost=cost))
+            txn.put(schema.SESSIONS, key, replace(row, summary=summary))
+    for entry in list(index.texts(txn, READY)):  # a lane now goes by the account too
+        row = txn.need(schema.SESSIONS, entry.address.encode())
+        claim = line.claim_of(row.summary.session)
+        text = line.lane(claim.agent, claim.batch, claim.account) + entry.text[line.LANE_CHARS :]
+        index.update(txn, row.stream, entry.address, {Row(READY, entry.text)}, {Row(READY, text)})
+
+
+# From each format.
+STEPS: dict[int, Callable[[Transaction], None]] = {1: _add_the_index, 2: _add_the_book}
 
 
 def migrate(txn: Transaction) -> None:

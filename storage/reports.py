@@ -14,12 +14,13 @@ from moorage.events.decider.queue.standing import AGENT_IS_BLOCKED
 from moorage.events.model.items import Approval, Item
 from moorage.events.model.reports import Report, ReportRow, rank_of_row
 from moorage.events.model.session import Waiting
+from moorage.events.model.spending import NO_COST
 from moorage.events.model.tasks import Outcome
 from moorage.events.projections import reports
 from moorage.events.projections.reports import Entry
 from moorage.events.projections.summary import Summary
 from moorage.events.text.wording import short_id
-from moorage.storage import log, queries, schema, tasks
+from moorage.storage import log, queries, schema, tasks, usage
 from moorage.storage.tables import Transaction
 
 PAGE_BYTES = 2 * 2**20
@@ -101,6 +102,8 @@ def _row(txn: Transaction, own: Entry, now_ms: int) -> ReportRow:
     row = reports.full_row(own, state, newest_items(txn, session_id), now_ms)
     if row.reason == AGENT_IS_BLOCKED:
         row = reports.in_its_own_words(row, queries.latest_turn(txn, session_id))
+    cost = usage.of_tree(txn, queries.need(txn, session_id).summary)
+    row = replace(row, cost=None if cost == NO_COST else cost)
     return replace(row, tokens=row.tokens + _tokens_of_threads(txn, session_id))
 
 

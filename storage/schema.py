@@ -17,15 +17,17 @@ from moorage.events.decider.schema import Commit, NotObserved
 from moorage.events.model.edits import SegmentBegan
 from moorage.events.model.operation import Operation, OperationKind
 from moorage.events.model.pages import Cursor, Submission
+from moorage.events.model.quotas import Quota
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.session import Waiting
+from moorage.events.model.spending import Spending
 from moorage.events.projections.editing import ItemRow
 from moorage.events.projections.notifications import Occasion
 from moorage.events.projections.summary import Summary
 from moorage.storage.errors import DamagedError
 from moorage.storage.tables import Table
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class _Row(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -70,6 +72,14 @@ class KeyRow(_Row, frozen=True):
     content: str
 
 
+class CapRow(_Row, frozen=True):
+    """`batch` is that which a session counts against too. The later `set_at` wins in a rebuild."""
+
+    usd: float | None = None
+    set_at: int = 0
+    batch: str | None = None
+
+
 class Snapshot(_Row, frozen=True):
     version: int
     state: msgspec.Raw
@@ -98,6 +108,10 @@ STREAMS = Table[int]("streams", int)  # address -> stream, for all that are no s
 LIVE = Table[msgspec.Raw]("live", msgspec.Raw)  # stream; raw, never exported
 OUTBOX = Table[Occasion]("outbox", Occasion)  # number
 NOTIFIED = Table[int]("notified", int)  # hashed destination -> the last number that it has had
+# These outlast a deleted session. A rebuild adds whatever the logs have and they lack.
+BOOK = Table[Spending]("book", Spending)  # time, stream, position, place in the commit
+CAPS = Table[CapRow]("caps", CapRow)  # pot
+CAP_NOTICES = Table[int]("cap_notices", int)  # hashed warning or halt -> when a person was told
 
 # Views of one stream. Each key starts with the stream.
 HEADS = Table[Head]("heads", Head)
@@ -120,6 +134,8 @@ LEDGER = Table[LedgerRow]("ledger", LedgerRow)  # operation id
 EXPIRY = Table[str]("expiry", str)  # kept until, operation id -> client id
 CLIENTS = Table[int]("clients", int)  # hashed client id -> its entries in the ledger
 KEYS = Table[KeyRow]("keys", KeyRow)  # hashed idempotency key
+SUMS = Table[float]("sums", float)  # pot, or quarter of an hour -> its dollars in the book
+QUOTAS = Table[Quota]("quotas", Quota)  # account, hashed name of the window
 
 STREAM_VIEWS: tuple[Table[Any], ...] = (
     HEADS,
@@ -143,10 +159,16 @@ VIEWS: tuple[Table[Any], ...] = (
     EXPIRY,
     CLIENTS,
     KEYS,
+    SUMS,
+    QUOTAS,
 )
-TABLES: tuple[Table[Any], ...] = (META, LOG, STREAMS, LIVE, OUTBOX, NOTIFIED, *VIEWS)
-# A store of format 1 may lack these. Until it is migrated, it can still be read.
-ADDED: tuple[Table[Any], ...] = (OUTBOX, NOTIFIED, STREAMS, INDEX)
+SPENDING: tuple[Table[Any], ...] = (BOOK, CAPS, CAP_NOTICES)
+TABLES: tuple[Table[Any], ...] = (META, LOG, STREAMS, LIVE, OUTBOX, NOTIFIED, *SPENDING, *VIEWS)
+# The format that brought each. Until it is migrated, an earlier store can be read without them.
+ADDED: dict[str, int] = {
+    **{table.name: 2 for table in (OUTBOX, NOTIFIED, STREAMS, INDEX)},
+    **{table.name: 3 for table in (*SPENDING, SUMS, QUOTAS)},
+}
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from moorage.events.decider.queue import line
 from moorage.events.decider.queue.line import Claim, Room
 from moorage.events.model.stream import PAUSED, READY, WORKING
 from moorage.events.model.tasks import Limits
-from moorage.storage import index, schema
+from moorage.storage import index, quotas, schema
 from moorage.storage.tables import Transaction
 
 _AFTER_ANY_RANK = "~"
@@ -24,9 +24,13 @@ def claim(txn: Transaction, key: str) -> Claim:
     return line.claim_of(row.summary.session) if row else Claim(key, "", None)
 
 
-def room(txn: Transaction, limits: Limits) -> Room:
-    roots = dict.fromkeys(entry.text for entry in index.texts(txn, WORKING))
-    return Room(limits, is_paused(txn), {key: claim(txn, key) for key in roots})
+def working(txn: Transaction) -> list[str]:
+    return list(dict.fromkeys(entry.text for entry in index.texts(txn, WORKING)))
+
+
+def room(txn: Transaction, limits: Limits, now_ms: int) -> Room:
+    claims = {key: claim(txn, key) for key in working(txn)}
+    return Room(limits, is_paused(txn), claims, quotas.spent_accounts(txn, now_ms))
 
 
 def candidates(txn: Transaction, room: Room, left_out: Collection[str]) -> Iterator[Claim]:

@@ -91,7 +91,7 @@ class Store:
                     f"{FORMAT_VERSION}. Upgrade Moorage; the store was left untouched."
                 )
             for table in TABLES:
-                with suppress(*[lmdb.NotFoundError] * (self.format == 1 and table in ADDED)):
+                with suppress(*[lmdb.NotFoundError] * (self.format < ADDED.get(table.name, 1))):
                     self._handles[table.name] = self._env.open_db(table.name.encode(), create=False)
         except (lmdb.Error, DamagedError) as error:
             message = f"The store {self.path} is damaged or not Moorage's. {RESTORE_ADVICE}"

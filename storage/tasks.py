@@ -27,8 +27,8 @@ def count_waiting(txn: Transaction) -> int:
     return sum(1 for _ in index.starting_with(txn, QUEUED, ""))
 
 
-def in_line(txn: Transaction, limits: Limits) -> Iterator[InLine]:
-    room = slots.room(txn, limits)
+def in_line(txn: Transaction, limits: Limits, now_ms: int) -> Iterator[InLine]:
+    room = slots.room(txn, limits, now_ms)
     for key in index.starting_with(txn, QUEUED, ""):
         own = queries.need(txn, key).summary.session
         assert own.task is not None

@@ -11,7 +11,7 @@ from moorage.events.decider.agent_process.types import AgentEnded
 from moorage.events.decider.kinds import SESSION, kind_of
 from moorage.events.decider.lifecycle.types import SessionErased
 from moorage.events.decider.output.types import only_append
-from moorage.events.decider.schema import State
+from moorage.events.decider.schema import Commit, State
 from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.model import refusals
 from moorage.events.model.operation import OperationOpened, OperationSettled, SpentOperation
@@ -19,7 +19,7 @@ from moorage.events.model.pages import Cursor
 from moorage.events.model.results import Attached
 from moorage.events.model.stream import Record
 from moorage.events.projections.summary import summarize, waiting
-from moorage.storage import index, ledger, schema
+from moorage.storage import book, index, ledger, quotas, schema
 from moorage.storage.journal import JournalWriter
 from moorage.storage.pages import Pages
 from moorage.storage.schema import Head, OperationRow, SessionRow, Snapshot
@@ -62,6 +62,9 @@ def project(
         txn.put(schema.AWAKE, prefix, address)
     if kind is SESSION:
         _project_summary(txn, stream, before, after)
+        assert isinstance(commit, Commit)
+        book.project(txn, stream, commit, after)
+        quotas.project(txn, commit, after)
     for event in commit.events:
         if isinstance(event, OperationOpened):
             ledger.enter(txn, address, stream, OperationRow(event.operation, event.kind, commit.at))

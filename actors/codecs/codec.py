@@ -81,4 +81,5 @@ class Codec:
     asks_for_all: bool = False  # with no sandbox, it can be made to ask before commands and edits
     has_modes: bool = False  # of which config.toml may name the one that asks
     forks_elsewhere: bool = False  # a copy of its conversation can work in another directory
+    charges_by_chosen_name: bool = False  # else a chosen model may be an alias, or priced by it
     reviews: bool = True  # it can be held to what a reviewer may do

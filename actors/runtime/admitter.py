@@ -126,7 +126,7 @@ class Admitter(Actor[Changed | _Answered]):
 
     def _next(self, txn: Transaction) -> Iterator[Order]:
         if any(index.texts(txn, READY)):
-            room = slots.room(txn, self._runtime.settings().limits)
+            room = slots.room(txn, self._runtime.settings().limits, self._runtime.now_ms())
             for claim in slots.candidates(txn, room, self._left_out):
                 if line.in_the_way(room, claim) is None:
                     yield claim.key, Admit(room.limits, len(room.working))

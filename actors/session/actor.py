@@ -91,8 +91,7 @@ class SessionActor(StreamActor[State]):
             self._runtime.tuning.operations_per_client,
             self._writer.commit,
             self._committed,
-            lambda: self._runtime.settings().host_defaults,
-            lambda: self._runtime.settings().limits,
+            self._runtime.settings,
         )
 
     def _take_message(self, message: object) -> None:

@@ -10,8 +10,11 @@ from msgspec.structs import replace
 from moorage.actors.codecs.link import STREAMED, Progress
 from moorage.actors.runtime.requests import Reply
 from moorage.actors.runtime.steps import Steps, Write
+from moorage.actors.session import caps
+from moorage.actors.tuning import Tuning
 from moorage.events.decider.agent_process.types import Observed
 from moorage.events.decider.approvals.types import Respond
+from moorage.events.decider.caps.types import ReadCaps
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.goals.types import ChangeGoal
@@ -25,11 +28,9 @@ from moorage.events.decider.settings.types import Configure
 from moorage.events.model import effects, ids, refusals
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import TimerFired
-from moorage.events.model.identity import HostDefaults
 from moorage.events.model.items import Approval, Message, Question, ToolCall
 from moorage.events.model.operation import Once
 from moorage.events.model.refusals import Refusal
-from moorage.events.model.tasks import Limits
 from moorage.storage import log, queries, slots
 from moorage.storage.log import Change, Loaded
 from moorage.storage.store import Store
@@ -56,15 +57,17 @@ class SessionSteps(Steps[State]):
         capacity: int,
         commit: Write,
         committed: Callable[[Change], None],
-        defaults: Callable[[], HostDefaults] = HostDefaults,
-        limits: Callable[[], Limits] = Limits,
+        settings: Callable[[], Tuning] = Tuning,
     ) -> None:
         super().__init__(store, key, capacity, commit, committed)
-        self._defaults = defaults
-        self._limits = limits
+        self._settings = settings
         self._stored_offset = 0
 
     def apply(self, given: object, now_ms: int) -> Reply:
+        if read := caps.news(self._store, self._settings(), self.loaded.state, now_ms):
+            super().apply(read, now_ms)
+        if isinstance(given, ReadCaps):
+            return None
         state = self.loaded.state
         is_back = isinstance(given, HostStarted) and state.process.phase == "none"
         if isinstance(given, _MAY_NEED_THE_AGENT) or (
@@ -79,7 +82,8 @@ class SessionSteps(Steps[State]):
 
     def _with_facts(self, txn: Transaction, command: Once) -> Once:
         if isinstance(command, Create):
-            return replace(command, defaults=self._defaults())
+            wanted = command.caps or caps.of_original(txn, command.identity)
+            return replace(command, defaults=self._settings().host_defaults, caps=wanted)
         if isinstance(command, Respond) and self.loaded.state.exists:
             return self._with_earlier_answer(txn, command)
         if isinstance(command, Inject) and self.loaded.state.exists:
@@ -109,7 +113,7 @@ class SessionSteps(Steps[State]):
             return False
         if any(isinstance(each, _MAY_FREE_THE_AGENT) for each in progress.observations):
             self._refresh_defaults(now_ms)
-        change = self._prepare(fence, progress, now_ms)
+        change = self._prepare_under_caps(fence, progress, now_ms)
         if not (
             change.commit or progress.frames or offset - self._stored_offset > MAX_UNSTORED_BYTES
         ):
@@ -124,6 +128,17 @@ class SessionSteps(Steps[State]):
             return None
         change = self._prepare(fence, progress, now_ms)
         return change if change.commit and is_only_streaming(change.commit) else None
+
+    def _prepare_under_caps(self, fence: int, progress: Progress, now_ms: int) -> Change:
+        """In one commit, so that the end of a turn that reaches a cap cannot start the next."""
+        change = self._prepare(fence, progress, now_ms)
+        if change.commit is None or is_only_streaming(change.commit):
+            return change
+        usd = change.state.spending.cost.usd - self.loaded.state.spending.cost.usd
+        if read := caps.news(self._store, self._settings(), change.state, now_ms, usd):
+            progress = replace(progress, observations=(read, *progress.observations))
+            return self._prepare(fence, progress, now_ms)
+        return change
 
     def _prepare(self, fence: int, progress: Progress, now_ms: int) -> Change:
         observed = Observed(fence, progress.checkpoint.offset, progress.observations)
@@ -141,7 +156,7 @@ class SessionSteps(Steps[State]):
         state = self.loaded.state
         if state.lifecycle.identity is None or state.identity.is_reviewer:
             return
-        if (defaults := self._defaults()) != state.bindings.defaults:
+        if (defaults := self._settings().host_defaults) != state.bindings.defaults:
             self.apply(defaults, now_ms)
 
     def _refresh_rationing(self, now_ms: int) -> None:
@@ -149,6 +164,6 @@ class SessionSteps(Steps[State]):
         state = self.loaded.state
         if state.exists and state.queue.task is None and waiting.is_root(state):
             with self._store.read() as txn:
-                is_on = self._limits().is_set or slots.is_paused(txn)
+                is_on = self._settings().limits.is_set or slots.is_paused(txn)
             if is_on != state.queue.is_rationed:
                 self.apply(Rationing(is_on), now_ms)

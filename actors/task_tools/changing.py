@@ -16,6 +16,7 @@ from moorage.actors.task_tools import facts, jobs, projects, reading
 from moorage.actors.task_tools.jobs import Job, Work
 from moorage.events.decider.children.types import SetArchived
 from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.goals import rules as goals
 from moorage.events.decider.imports import forking
 from moorage.events.decider.imports.types import PickUp
 from moorage.events.decider.landing.types import Land
@@ -34,7 +35,7 @@ from moorage.events.projections.summary import Summary
 from moorage.events.task_tools import bounds, delegation, privilege, reach, threads, tools
 from moorage.events.task_tools.tools import ToolError
 from moorage.events.text.cutting import as_json
-from moorage.storage import checkpoints, index, ledger, log, queries
+from moorage.storage import book, checkpoints, index, ledger, log, queries
 
 CONTINUATION = (
     "The fork has the completed turns, but not a running one, waiting input or the goal. "
@@ -80,6 +81,7 @@ class ChangingTools:
         )
         task = None
         if self._is_new(thread_id, operation):
+            self._check_spending(job, identity)
             task = yield from self._waiting_for(job, asked.after)
             self._admit(job, identity.root, depth=identity.depth, starts=thread_id)
             planned = yield from jobs.offload(
@@ -116,6 +118,7 @@ class ChangingTools:
         prompt = self._envelope(job, asked.prompt)
         if self._is_new(thread_id, operation):
             target = yield from self._within_reach(job, thread_id)
+            self._check_spending(job, target)
             is_idle = not bounds.is_running(self._thread(thread_id).session)  # as it is by now
             counts = bool(target.lineage or target.source == "task")
             self._admit(job, target.root, starts=thread_id if counts and is_idle else None)
@@ -130,6 +133,7 @@ class ChangingTools:
         thread_id, operation = ids.session_id(job.caller.identity.epoch, job.key), _operation(job)
         if self._is_new(thread_id, operation):
             own = yield from self._within_reach(job, original_id)
+            self._check_spending(job, own)
             env = runtime.launcher.launch_env(own, self._state(original_id).process.running)
             yield from jobs.ask(original_id, PickUp(_client(job)), env)
             create = self._plan_fork(original_id, thread_id, operation)
@@ -210,6 +214,19 @@ class ChangingTools:
             found = yield from jobs.offload(lambda: facts.about(self._runtime, caller, target, env))
             privilege.check_target(caller, target, found)
         return target
+
+    def _check_spending(self, job: Job, target: Identity) -> None:
+        """No work is handed to where the caller's caps and budget would not hold."""
+        if job.caller.key is None:
+            return
+        with self._runtime.store.read() as txn:
+            slots = (job.caller.identity.slot, target.slot)
+            own, other = ({cap.pot for cap in book.caps_on(txn, each, None, 0)} for each in slots)
+        if not own <= other:
+            raise ToolError("That thread is not under your cap on spending.")
+        is_upwards = target.session_id in job.caller.identity.lineage
+        if not is_upwards and goals.is_out_of_budget(self._state(job.caller.key)):
+            raise ToolError("The budget that the user set is spent, so you can start no more work.")
 
     def _is_new(self, session_id: str, operation: Operation) -> bool:
         """The bounds are not for a change that was made just before a crash."""

@@ -9,6 +9,7 @@ from moorage.events.decider.approval_rules import rules as approval_rules
 from moorage.events.decider.approvals import rules as approvals
 from moorage.events.decider.bisecting import rules as bisecting
 from moorage.events.decider.branch import rules as branch
+from moorage.events.decider.caps import rules as caps
 from moorage.events.decider.checkpoints import rules as checkpoints
 from moorage.events.decider.children import rules as children
 from moorage.events.decider.cleanup import removals
@@ -16,6 +17,7 @@ from moorage.events.decider.cleanup import rules as cleanup
 from moorage.events.decider.context import rules as context
 from moorage.events.decider.context.types import UsageCounted
 from moorage.events.decider.delivery import rules as delivery
+from moorage.events.decider.fallback import rules as fallback
 from moorage.events.decider.goals import continuation
 from moorage.events.decider.goals import rules as goals
 from moorage.events.decider.guardian import as_reviewer, denials
@@ -68,6 +70,8 @@ SESSION = Kind(
         approval_rules.SLICE,
         context.SLICE,
         spending.SLICE,
+        caps.SLICE,
+        fallback.SLICE,
         imports.SLICE,
         injected_items.SLICE,
         guardian.SLICE,

@@ -19,6 +19,7 @@ from moorage.events.decider.bisecting.types import (
     StopBisecting,
 )
 from moorage.events.decider.branch.types import BranchEvent, BranchFetched
+from moorage.events.decider.caps.types import CapEvent, Capped, SetCap
 from moorage.events.decider.checkpoints.types import Captured, CheckpointEvent, Checkpoints
 from moorage.events.decider.children.types import (
     Cascade,
@@ -43,6 +44,7 @@ from moorage.events.decider.delivery.types import (
     Send,
     Stage,
 )
+from moorage.events.decider.fallback.types import FallbackEvent, Succession, SuccessorFound
 from moorage.events.decider.goals.types import ChangeGoal, Checked, GoalEvent, Goals
 from moorage.events.decider.guardian.types import (
     AskReview,
@@ -110,14 +112,16 @@ from moorage.events.decider.retention.types import (
 from moorage.events.decider.rewinding.types import Brought, RewindEvent, Rewinding, RewindInPlace
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
 from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
-from moorage.events.decider.spending.types import Spending, SpendingEvent
+from moorage.events.decider.spending.types import Spend, SpendingEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
 from moorage.events.decider.workspace.types import Move, WorkspaceEvent
 from moorage.events.model import slice as slices
+from moorage.events.model.caps import Halt
 from moorage.events.model.checkpoints import Shelf
 from moorage.events.model.effects import Printed, Ran, Replied, TimerFired
 from moorage.events.model.identity import HostDefaults, Identity
+from moorage.events.model.observations import CapsRead
 from moorage.events.model.stream import Record, Restored, Stream
 
 
@@ -134,7 +138,9 @@ class State(Stream, frozen=True):
     work: tuple[Work, ...] = ()
     approvals: Prompts = field(default=Prompts(), name="prompts")
     context: Context = Context()
-    spending: Spending = Spending()
+    spending: Spend = Spend()
+    caps: Capped = Capped()
+    fallback: Succession = Succession()
     checkpoints: Checkpoints = Checkpoints()
     rewinding: Rewinding = Rewinding()
     bisecting: Search | None = None
@@ -186,6 +192,14 @@ class State(Stream, frozen=True):
         has_input = self.undelivered or self.context.command
         return bool(self.turns.open or self.process.awaited or has_input)
 
+    @property
+    def held_by(self) -> Halt | None:
+        """Its halt, if that keeps any work from going on."""
+        if self.caps.halt is None or self.lifecycle.hold in ("closing", "closed"):
+            return None
+        has_work = self.caps.was_cut or self.undelivered or self.goals.is_active
+        return self.caps.halt if has_work else None
+
     def outgoing(self, *stages: Stage) -> tuple[Outgoing, ...]:
         return tuple(message for message in self.delivery.messages if message.stage in stages)
 
@@ -213,6 +227,7 @@ Mutation = (
     | Move
     | Land
     | QueueCommand
+    | SetCap
 )
 Command = (
     Mutation
@@ -246,8 +261,9 @@ FromRunner = (
     | Captured
     | Brought
     | ScratchReady
+    | SuccessorFound
 )
-FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired
+FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired | CapsRead
 NotObserved = Command | FromRunner | FromParent | FromHost | FromQueue
 Input = NotObserved | Observed
 
@@ -268,6 +284,8 @@ Event = (
     | RuleApplied
     | ContextEvent
     | SpendingEvent
+    | CapEvent
+    | FallbackEvent
     | CheckpointEvent
     | RewindEvent
     | BisectEvent

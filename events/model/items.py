@@ -9,6 +9,7 @@ from msgspec import UNSET, UnsetType
 from moorage.events.model.base import Shape
 from moorage.events.model.goal import Goal
 from moorage.events.model.rules import Ruling, Wanted
+from moorage.events.model.spending import Cost
 from moorage.events.model.usage import Usage
 
 Origin = Literal["task", "goal", "host"]
@@ -83,6 +84,7 @@ class Turn(Shape, frozen=True):
     error: TurnError | None = None
     final: Final | None = None
     usage: Usage | None = None
+    cost: Cost | None = None
 
 
 class Resolution(Shape, frozen=True):

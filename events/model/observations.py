@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from moorage.events.model.caps import Cap, Halt
 from moorage.events.model.conversation import Capabilities, Choice, Model, ProviderHandle
 from moorage.events.model.items import (
     Approval,
@@ -280,6 +281,16 @@ class QuotaRead(_Observation, frozen=True, tag="quota_read"):
     windows: tuple[QuotaWindow, ...]
 
 
+class CapsRead(_Observation, frozen=True, tag="caps_read"):
+    """The host's own word, from its book. Nobody has been told yet of the caps that are `near`.
+
+    It comes ahead of an input, or in one commit with what an agent reported.
+    """
+
+    halt: Halt | None = None
+    near: tuple[Cap, ...] = ()
+
+
 class Compacted(_Observation, frozen=True, tag="compacted"):
     pass
 
@@ -343,6 +354,7 @@ SpendingObservation = Charged | Serving | QuotaRead
 Observation = (
     ProcessObservation
     | SpendingObservation
+    | CapsRead
     | WorkspaceObservation
     | DeliveryObservation
     | TurnObservation

@@ -9,8 +9,11 @@ from typing import Literal
 from msgspec.structs import replace
 
 from moorage.events.model.base import Shape
+from moorage.events.model.caps import Halt
 from moorage.events.model.checkpoints import Changes
+from moorage.events.model.fallbacks import Stint
 from moorage.events.model.landing import Landing
+from moorage.events.model.spending import Cost
 from moorage.events.model.tasks import Outcome, Pause
 
 Step = Literal[
@@ -47,7 +50,7 @@ class NextStep(Shape, frozen=True):
 class ReportRow(Shape, frozen=True):
     """One session. `changes` is None where they are not known, and `check` if it has none.
 
-    `declined` has the first of `declined_count`. `tokens` includes those of its threads.
+    `declined` has the first of `declined_count`. `tokens` and `cost` include its threads'.
     `number` rises with each session that is made.
     """
 
@@ -67,6 +70,9 @@ class ReportRow(Shape, frozen=True):
     declined: tuple[Declined, ...] = ()
     declined_count: int = 0
     landing: Landing | None = None
+    cost: Cost | None = None
+    halt: Halt | None = None
+    earlier_agents: tuple[Stint, ...] = ()
 
 
 class Report(Shape, frozen=True):

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Literal
 
 from moorage.events.model.base import Shape
+from moorage.events.model.caps import Halt
 from moorage.events.model.conversation import Capabilities, ProviderHandle
+from moorage.events.model.fallbacks import Fallback, Stint
 from moorage.events.model.goal import Goal
 from moorage.events.model.items import Approval, Question
 from moorage.events.model.landing import Landing
@@ -64,7 +66,10 @@ class Session(Shape, frozen=True):
     has_checkpoints: bool = False
     task: TaskView | None = None
     landing: Landing | None = None
-    cost: Cost | None = None
+    cost: Cost | None = None  # its own, without its threads' and reviewers'
+    halt: Halt | None = None  # the cap that holds its work back
+    fallbacks: tuple[Fallback, ...] = ()
+    earlier_agents: tuple[Stint, ...] = ()
 
 
 class Waiting(Shape, frozen=True):

@@ -96,3 +96,18 @@ class QuotaWindow(Shape, frozen=True):
     minutes: int | None = None
     resets_at: int | None = None
     is_spent: bool = False
+
+
+class Spending(Shape, frozen=True):
+    """One line of the host's book of spending, which outlasts the session.
+
+    One that `is_earlier` was recorded before charges were, so its model may be unknown and empty.
+    """
+
+    session_id: str
+    root: str
+    agent: str
+    project: str
+    charge: Charge
+    batch: str | None = None
+    is_earlier: bool = False

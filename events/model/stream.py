@@ -23,6 +23,8 @@ PARENT, DIRECTORY, TITLE, GUARDED, ALARMS = "parent", "directory", "title", "gua
 QUEUED, READY, WORKING, AFTER = "queued", "ready", "working", "after"
 QUEUED_UNDER = "queued-under"  # a thread that waits, by the root that bounds its number
 TASK_KEY, BATCH, BATCH_OPEN = "task", "batch", "batch-open"
+# Sessions whose work a cap holds back, by that halt.
+HALTED = "halted"
 # The queue's own: that it is paused, and each batch whose end is yet to be told.
 PAUSED, BATCH_UNTOLD = "paused", "batch-untold"
 

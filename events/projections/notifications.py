@@ -43,8 +43,8 @@ def occasions(commit: Commit, before: State, after: State) -> list[Occasion]:
         if prompt.item_id not in known
     ]
     task = after.queue.task
-    if task and task.batch:
-        pass  # one notification sums its batch up
+    if (task and task.batch) or after.held_by:
+        pass  # one notification sums its batch up, or tells of the cap
     elif task and after.landing.plan:
         found += _of_landing_task(commit, after)
     elif not (after.identity.settings.ephemeral or after.queue.stopped == "cancelled"):

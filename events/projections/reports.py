@@ -37,6 +37,8 @@ def may_be_open(session: Session) -> bool:
     """Whether it may belong in the report however old it is."""
     if session.landing and session.landing.state in ("held", "needsPerson", "open"):
         return True
+    if session.halt:
+        return True
     if session.task:
         return is_open(session, session.task.standing)
     return session.status.type == "active" or bool(session.goal and session.goal.resumes_at)
@@ -71,6 +73,10 @@ def next_step(own: Entry, changes: Changes | None) -> NextStep:
     if prompt:
         answer = "retry" if prompt.item_id.startswith(SETUP_ITEM) else "TEXT"
         return NextStep("answer", f"moorage answer {prompt.id} {answer}")
+    if halt := session.halt:
+        is_raised = halt.needs_person and not halt.unpriced_model
+        command = f"moorage configure {name} --max-cost USD"
+        return NextStep("resume", command) if is_raised else run("show")
     match standing.outcome:
         case "waiting":
             return NextStep("queue", "moorage queue") if session.task else run("show")
@@ -113,6 +119,8 @@ def brief_row(own: Entry) -> ReportRow:
         reason,
         tokens=session.total_tokens,
         landing=session.landing,
+        halt=session.halt,
+        earlier_agents=session.earlier_agents,
     )
 
 

@@ -14,7 +14,7 @@ from moorage.events.model.goal import Goal
 from moorage.events.model.ids import short_id
 from moorage.events.model.items import Approval
 from moorage.events.model.session import Activity, Flag, Session, SessionStatus, Waiting
-from moorage.events.model.spending import NO_COST
+from moorage.events.model.spending import NO_COST, Cost
 from moorage.events.model.tasks import Standing
 from moorage.events.model.usage import Usage
 
@@ -35,6 +35,7 @@ class Summary(msgspec.Struct, frozen=True):
     root: str = ""
     goal_clock: tuple[int, int] = (0, 0)  # its time in ms, and up to when
     failure: str | None = None
+    slot: str = ""
 
 
 def summarize(state: State) -> Summary:
@@ -70,7 +71,10 @@ def summarize(state: State) -> Summary:
         has_checkpoints=state.shelf is not None,
         task=standings.view(state, is_gated=_is_gated(state)),
         landing=landing.view(state),
-        cost=state.spending.cost if state.spending.cost != NO_COST else None,
+        cost=with_uncounted(state.spending.cost, state.context.total.total_tokens),
+        halt=None if state.turns.open or state.process.awaited else state.held_by,
+        fallbacks=state.fallback.left,
+        earlier_agents=state.fallback.stints,
     )
     tracked = state.goals.current
     return Summary(
@@ -87,7 +91,14 @@ def summarize(state: State) -> Summary:
         identity.root,
         (tracked.active_ms, tracked.counted_at) if tracked else (0, 0),
         state.delivery.failure,
+        identity.slot,
     )
+
+
+def with_uncounted(cost: Cost, tokens: int) -> Cost | None:
+    """Tokens from before charges were recorded were not free."""
+    more = max(0, tokens - cost.tokens)
+    return None if (whole := cost + Cost(0, more, more)) == NO_COST else whole
 
 
 def goal_at(summary: Summary, now_ms: int) -> Goal | None:

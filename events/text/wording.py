@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 
+from moorage.events.model.fallbacks import Stint
 from moorage.events.model.goal import Goal
 from moorage.events.model.items import Approval, Assessment, Question, Status, ToolCall, Turn
 from moorage.events.model.session import Session
@@ -96,6 +97,8 @@ _LANDING_WORDS = {
 
 def status_of(session: Session) -> str:
     flags = session.status.active_flags or ()
+    if halt := session.halt:
+        return "needs price" if halt.unpriced_model else "at cap"
     if (task := session.task) and task.waiting_since is not None:
         return "held up" if task.standing.is_held_up else "queued"
     if task and task.standing.outcome in ("failed", "cancelled"):
@@ -125,6 +128,10 @@ def verdict_in_words(verdict: Assessment) -> str:
 def spent_on(goal: Goal) -> str:
     budget = f" of {goal.token_budget:,}" if goal.token_budget else ""
     return f"{goal.tokens_used:,}{budget} tokens, {duration(goal.time_used_seconds)}"
+
+
+def stint_in_words(stint: Stint) -> str:
+    return f"{stint.agent} {stint.reason} after {stint.turns:,} turn{'s' * (stint.turns != 1)}."
 
 
 def agent_name(agent: str) -> str:

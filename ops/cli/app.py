@@ -29,6 +29,7 @@ from moorage.ops.cli.declarations import (
     running,
     sessions,
     store,
+    usage,
     workspaces,
 )
 from moorage.ops.cli.declarations.options import Data
@@ -48,6 +49,7 @@ _COMMANDS = (
     running,
     backlog,
     report,
+    usage,
     landing,
     listing,
     approvals,

@@ -6,6 +6,7 @@ import sys
 from typing import Self
 
 from moorage.actors.machine.checkpoints.store import names_in
+from moorage.actors.runtime.shared import wall_clock_ms
 from moorage.events.model.base import Nothing
 from moorage.events.model.checkpoints import Shelf
 from moorage.events.model.identity import Identity
@@ -13,15 +14,17 @@ from moorage.events.model.pages import Cursor, Direction
 from moorage.events.model.reports import Report, joined
 from moorage.events.model.results import Found
 from moorage.events.model.session import Session, Source, Waiting
-from moorage.ops import protocol
+from moorage.events.model.usage_reports import Grouping, HostUsage
+from moorage.ops import config, protocol
 from moorage.ops.client import RefusedError
 from moorage.ops.errors import MoorageError
 from moorage.ops.gateway.framing import RpcError
-from moorage.ops.gateway.methods import checkpoints
+from moorage.ops.gateway.methods import checkpoints, spending
 from moorage.ops.gateway.reads import Read
 from moorage.ops.gateway.table import TABLE
 from moorage.ops.protocol import P, R
 from moorage.ops.protocol.reports import REPORT, ReportParams
+from moorage.ops.protocol.spending import HostUsageParams
 from moorage.storage import queries, search
 from moorage.storage.folder import DataFolder
 from moorage.storage.pages import MAX_PAGE_ITEMS
@@ -30,7 +33,7 @@ from moorage.storage.store import DATA_FILE, Store
 
 class Offline:
     def __init__(self, folder: DataFolder) -> None:
-        self._index, self._data = folder.search_index, folder.path
+        self._index, self._data, self._config = folder.search_index, folder.path, folder.config
         self.store = Store(folder.log, readonly=True) if (folder.log / DATA_FILE).exists() else None
 
     def __enter__(self) -> Self:
@@ -86,6 +89,12 @@ class Offline:
         while cursor := pages[-1].next_cursor:
             pages.append(self._call(REPORT, ReportParams(since, cursor=cursor)))
         return joined(pages)
+
+    def host_usage(self, since: int | None, *, by: Grouping) -> HostUsage:
+        settings = config.parse(self._config, config.read(self._config))
+        return spending.host_usage(
+            self.store, settings, HostUsageParams(since, by), wall_clock_ms()
+        )
 
     def checkpoints(self, session_id: str) -> tuple[protocol.Checkpoint, ...]:
         def survey(identity: Identity, shelf: Shelf) -> set[str] | None:

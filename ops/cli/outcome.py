@@ -5,8 +5,9 @@ from __future__ import annotations
 from moorage.events.model.goal import Goal
 from moorage.events.model.items import Approval
 from moorage.events.model.session import Waiting
+from moorage.events.text import money
 from moorage.events.text.landing_wording import note
-from moorage.events.text.wording import goal_status, what_is_asked
+from moorage.events.text.wording import goal_status, short_id, what_is_asked
 from moorage.ops.client import Settled
 
 COMPLETED, FAILED, UNFINISHED, TIMED_OUT, INTERRUPTED = 0, 1, 3, 124, 130
@@ -30,6 +31,9 @@ def verdict(settled: Settled) -> tuple[int, str | None]:
     if settled.waiting:
         prompt, body = settled.waiting[0], settled.waiting[0].body
         return UNFINISHED, f"It needs a person. {what_is_asked(body)}\n  {how_to_answer(prompt)}"
+    if halt := settled.session.halt:
+        way_out = money.way_out(halt, short_id(settled.session.session_id))
+        return UNFINISHED, f"{money.why_halted(halt)} {way_out}"
     if lost := settled.undelivered:
         return FAILED, f"The last message was not delivered: {lost.reason or lost.dispatch_state}"
     if (landing := settled.session.landing) and landing.state in ("held", "needsPerson"):

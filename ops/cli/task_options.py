@@ -10,12 +10,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec.structs import asdict, replace
 
+from moorage.events.model.fallbacks import MAX_FALLBACKS, Fallback
 from moorage.events.model.goal import Budget
 from moorage.events.model.items import ImageBlock
 from moorage.events.model.landing import LandingPlan
 from moorage.events.model.places import LOCAL, Cpus, Label, Mebibytes, Placement
 from moorage.events.model.projects import ShellCommand
 from moorage.events.model.settings import Sandbox
+from moorage.events.text import amounts
 from moorage.ops import config, protocol
 from moorage.ops.cli.lookup import find_session, reading
 from moorage.ops.cli.target import Target
@@ -58,6 +60,15 @@ class TaskOptions(msgspec.Struct, frozen=True, omit_defaults=True):
     into: Revision | None = None
     squash: bool = False
     wait_for_person: bool = False
+    max_cost: float | str | None = None
+    fallback: tuple[str, ...] = ()
+
+    @property
+    def usd(self) -> float | None:
+        try:
+            return None if self.max_cost is None else amounts.usd(self.max_cost)
+        except ValueError as error:
+            raise UsageError(f"--max-cost: {error}.") from error
 
     @property
     def is_goal(self) -> bool:
@@ -106,6 +117,7 @@ def checked(options: TaskOptions, target: Target, host: HostDescription) -> Task
         ) from error
     if (options.into or options.squash) and not options.land:
         raise UsageError("--into and --squash need --land merge or --land pr.")
+    options = replace(options, max_cost=options.usd)
     if options.repo is None:
         if options.ref is not None:
             raise UsageError("--ref needs --repo.")
@@ -165,7 +177,18 @@ def as_task(options: TaskOptions, target: Target, host: HostDescription) -> NewT
         setup=options.setup,
         repository=protocol.Repository(options.repo, options.ref) if options.repo else None,
         placement=options.placement,
+        max_cost=options.usd,
+        fallbacks=_fallbacks(options.fallback),
     )
+
+
+def _fallbacks(given: Sequence[str]) -> tuple[Fallback, ...]:
+    pairs = [each.strip().partition(":") for each in given]
+    is_sound = all(0 < len(a) <= 256 and bool(c) <= len(m) <= 256 for a, c, m in pairs)
+    if not is_sound or len(pairs) > MAX_FALLBACKS:
+        example = "such as claude or claude:sonnet"
+        raise UsageError(f"--fallback takes AGENT[:MODEL], {example}, up to {MAX_FALLBACKS} times.")
+    return tuple(Fallback(agent, model or None) for agent, _, model in pairs)
 
 
 def with_sessions_found(target: Target, tasks: Sequence[NewTask]) -> list[NewTask]:

@@ -56,6 +56,7 @@ from moorage.ops.client.backlog import BacklogCalls
 from moorage.ops.client.errors import RefusedError
 from moorage.ops.client.landing import LandingCalls
 from moorage.ops.client.reports import ReportCalls
+from moorage.ops.client.spending import SpendingCalls
 from moorage.ops.client.transport import new_operation_id
 from moorage.ops.errors import UsageError
 from moorage.ops.protocol import SessionParams
@@ -104,7 +105,7 @@ class Settled:
         )
 
 
-class Client(BacklogCalls, LandingCalls, ReportCalls):
+class Client(BacklogCalls, LandingCalls, ReportCalls, SpendingCalls):
     """Use it in `async with`. It finds the host in the data folder, unless `url` names another.
 
     When the connection is lost, calls wait up to `reconnect_seconds` for the host to come back.
@@ -674,7 +675,10 @@ class Client(BacklogCalls, LandingCalls, ReportCalls):
     async def wait(
         self, session_id: str, *, timeout_seconds: float | None = None, until_asked: bool = True
     ) -> Settled:
-        """Until nothing runs, waits or is pursued or, with `until_asked`, a person is needed."""
+        """Until nothing runs, waits or is pursued or, with `until_asked`, a person is needed.
+
+        It also returns at a cap that only a person can raise, which `session.halt` then names.
+        """
         async with asyncio.timeout(timeout_seconds), aclosing(self.changes(session_id)) as changes:
             async for change in changes:
                 if not change.sessions:
@@ -682,9 +686,8 @@ class Client(BacklogCalls, LandingCalls, ReportCalls):
                 session = change.sessions[0]
                 waiting = tuple(each for each in change.approvals if until_asked and _blocks(each))
                 restarting = session.status.type == "systemError" and session.pending_input
-                if waiting or not (
-                    session.status.type == "active" or restarting or _pursues(session)
-                ):
+                goes_on = session.status.type == "active" or restarting or _pursues(session)
+                if waiting or (session.halt.needs_person if session.halt else not goes_on):
                     latest = await self._call(protocol.TURN, SessionParams(session_id))
                     undelivered = await self._undelivered(session_id)
                     return Settled(session, latest.turn, waiting, undelivered, latest.failure)

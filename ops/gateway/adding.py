@@ -15,12 +15,13 @@ from moorage.actors.machine.repositories import repository_of
 from moorage.events.decider.lifecycle.types import Create
 from moorage.events.decider.queue import assigning
 from moorage.events.model import envelope
+from moorage.events.model.caps import CapsWanted
 from moorage.events.model.landing import LandingPlan
 from moorage.events.model.operation import hosts_operation
 from moorage.events.model.session import Session
 from moorage.events.model.tasks import Task, TaskBatch
 from moorage.events.text.cutting import clip, one_line
-from moorage.ops.gateway import access, creation, task_homes
+from moorage.ops.gateway import access, capping, creation, task_homes
 from moorage.ops.gateway.handler import Call
 from moorage.ops.gateway.task_homes import Home
 from moorage.ops.protocol.queue import AddedTask, AddedTasks, AddTasksParams, NewTask
@@ -37,15 +38,19 @@ def add(call: Call, params: AddTasksParams) -> AddedTasks:
     unique: dict[str, tuple[NewTask, Home]] = {}
     for place, pair in enumerate(zip(params.tasks, _homes(call, params, env_name), strict=True)):
         unique.setdefault(_key(params, batch, place, pair[0]), pair)
+    capping.check_tasks(call.runtime, params, ((t, home.identity) for t, home in unique.values()))
     with call.services.adding:
         known = _known(call, params, list(unique))
+        shared = capping.of_batch(call, params, batch) if batch else CapsWanted()
         ids = {key: known[key].session_id if key in known else str(uuid.uuid4()) for key in unique}
         named = {task.name: ids[key] for key, (task, _) in unique.items()}
         named |= _sessions_named(call, params.tasks, named)
         if not params.dry_run and len(known) < len(unique):
             call.runtime.launcher.remember(env_name, params.launch_env)
             call.services.store_tasks(
-                _creation(call, ids[key], task, _queued(params, batch, key, task, named), home)
+                _creation(
+                    call, ids[key], task, _queued(params, batch, key, task, named), home, shared
+                )
                 for key, (task, home) in unique.items()
                 if key not in known
             )
@@ -153,7 +158,9 @@ def _sessions_named(
     return found
 
 
-def _creation(call: Call, session_id: str, given: NewTask, task: Task, home: Home) -> Create:
+def _creation(
+    call: Call, session_id: str, given: NewTask, task: Task, home: Home, shared: CapsWanted
+) -> Create:
     identity = replace(home.identity, session_id=session_id, epoch=creation.new_epoch())
     if identity.setup:
         identity = replace(identity, setup=replace(identity.setup, session_id=session_id))
@@ -181,6 +188,8 @@ def _creation(call: Call, session_id: str, given: NewTask, task: Task, home: Hom
         land=land,
         task=task,
         work=work,
+        caps=None if (caps := replace(shared, usd=given.max_cost)) == CapsWanted() else caps,
+        fallbacks=given.fallbacks,
     )
 
 

@@ -12,6 +12,8 @@ from moorage.actors.guardian import policy
 from moorage.actors.machine import task_sources
 from moorage.actors.runtime import trust
 from moorage.actors.runtime.shared import Runtime
+from moorage.actors.session import fallback
+from moorage.events.model.fallbacks import Fallback
 from moorage.events.model.identity import Identity
 from moorage.events.model.landing import LandingPlan
 from moorage.events.model.projects import FILE, Commands
@@ -41,6 +43,7 @@ def what_shapes_its_home(task: NewTask) -> NewTask:
     """The same for tasks that can share one, which spares each of them a run of git."""
     apart = {"name": None, "title": None, "issue": None, "images": (), "after": (), "priority": 0}
     apart |= {"timeout_seconds": None, "model": None, "effort": None, "budget": None}
+    apart |= {"max_cost": None}
     return replace(task, text="-", check=task.check and "-", **apart)
 
 
@@ -79,6 +82,8 @@ def home_of(
     now, later = found
     if now.settings.sandbox.mode != settings.sandbox.mode:
         warnings.append(unconfined(agent, now.settings))
+    for wanted in task.fallbacks:
+        _check_fallback(runtime, now, wanted, env)
     if now.worktree and later.unplaced:
         warnings += _check_project(runtime, now, task, is_unattended=is_unattended)
         base = params.base or task_sources.current_branch(runtime.site, later)
@@ -86,6 +91,18 @@ def home_of(
             raise LaunchError(f"{task.cwd} is on no branch. Name the one to land on with --into.")
         later = replace(later, unplaced=replace(later.unplaced, base=base))
     return Home(replace(later, is_unattended=is_unattended), tuple(warnings))
+
+
+def _check_fallback(
+    runtime: Runtime, identity: Identity, wanted: Fallback, env: dict[str, str] | None
+) -> None:
+    """A node's agents are not known until the session is there."""
+    try:
+        runtime.launcher.agent(wanted.agent)
+        if not identity.placement:
+            fallback.successor(runtime, identity, wanted, env)
+    except LaunchError as error:
+        raise LaunchError(f"The fallback {wanted.agent} could not take over. {error}") from error
 
 
 def _settings(

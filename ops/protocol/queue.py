@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 import msgspec
 
 from moorage.events.model.base import AbsolutePath, Environment, FilePath, Name, Nothing, Shape
+from moorage.events.model.caps import Usd
+from moorage.events.model.fallbacks import Fallbacks
 from moorage.events.model.goal import Budget, CheckCommand
 from moorage.events.model.items import ImageBlock, TextBlock
 from moorage.events.model.landing import LandingPlan
@@ -56,6 +58,8 @@ class NewTask(Shape, frozen=True):
     setup: ShellCommand | None = None
     repository: Repository | None = None
     placement: Placement | None = None
+    max_cost: Usd | None = None
+    fallbacks: Fallbacks = ()
 
     def __post_init__(self) -> None:
         UserMessage("message", "user", (TextBlock(self.text), *self.images))
@@ -68,11 +72,16 @@ class NewTask(Shape, frozen=True):
 
 
 class Backlog(Shape, frozen=True):
-    """`file` names it, and is never read. With `again`, its finished tasks are added anew."""
+    """`file` names it, and is never read. With `again`, its finished tasks are added anew.
+
+    `max_cost` is for all its tasks together. It counts anew for tasks that are added once the
+    earlier ones have ended.
+    """
 
     file: FilePath
     parallel: Parallel | None = None
     again: bool = False
+    max_cost: Usd | None = None
 
 
 class AddTasksParams(Shape, frozen=True):

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from moorage.actors.codecs import codex, link
 from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.session.steps import SessionSteps
+from moorage.actors.tuning import Tuning
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.delivery.types import Send
@@ -21,12 +22,14 @@ from moorage.events.decider.settings.types import Configure
 from moorage.events.decider.turns.types import Cancel
 from moorage.events.model import effects
 from moorage.events.model.effects import TimerFired
-from moorage.events.model.identity import HostDefaults, Identity
+from moorage.events.model.identity import Identity
 from moorage.events.model.items import Message, Status, TextBlock
+from moorage.events.model.observations import Charged
 from moorage.events.model.operation import Operation
 from moorage.events.model.places import AccountHome, Location
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.settings import Settings, SettingsPatch
+from moorage.events.model.spending import Charge, Tokens
 from moorage.events.text.redaction import Redactor
 from moorage.storage import log, queries
 from moorage.storage.store import Store
@@ -79,7 +82,7 @@ def command_item(own_id="c1", command="make test", **more):
 
 class Rig:
     _serials = itertools.count(1)
-    codec, around, defaults = codex.CODEC, AROUND, HostDefaults()
+    codec, around, settings = codex.CODEC, AROUND, Tuning()
 
     def __init__(self, path, session_id="session-1", store=None, capacity=100_000):
         self.store = store or Store(path, sync=False)
@@ -107,7 +110,7 @@ class Rig:
 
         key = self.session_id.lower()
         self.steps = SessionSteps(
-            self.store, key, self.capacity, commit, self.commits.append, lambda: self.defaults
+            self.store, key, self.capacity, commit, self.commits.append, lambda: self.settings
         )
         self.checkpoint = link.restore(self.steps.loaded.live)
 
@@ -285,6 +288,10 @@ class Rig:
             "outputTokens": before.output_tokens + output,
         }
         self.notify("thread/tokenUsage/updated", tokenUsage={"total": total})
+
+    def charge(self, usd, *beside, model="big", tokens=100):
+        """As the provider reports it, with its price, and with those other observations."""
+        self.observe(Charged(Charge(model, Tokens(tokens), usd)), *beside)
 
     def work(self, command="make test", output="", status="completed"):
         item = command_item(f"c{next(self._serials)}", command, status=status)

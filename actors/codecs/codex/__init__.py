@@ -39,4 +39,5 @@ CODEC = Codec(
     knows_ports=False,
     transcripts=rollouts.TRANSCRIPTS,
     forks_elsewhere=True,
+    charges_by_chosen_name=True,
 )

@@ -17,6 +17,7 @@ def launch_context(state: State, *, is_cleared: bool = False) -> str | None:
         parts.append(UNATTENDED)
     if is_cleared:
         return "\n\n".join(filter(None, parts)) or None
+    parts.append(state.fallback.digest)
     if own.moved_from:
         parts.append(
             f"This conversation began in {own.moved_from}. You now work in a copy of its files, "

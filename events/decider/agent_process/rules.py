@@ -97,8 +97,8 @@ def has_given_up(own: AgentProcess) -> bool:
 
 
 def has_work(state: State) -> bool:
-    pursues = state.goals.is_active
-    return bool(state.undelivered or state.context.command or state.bindings.reload or pursues)
+    has_turns = (state.undelivered or state.goals.is_active) and not state.caps.halt
+    return bool(has_turns or state.context.command or state.bindings.reload)
 
 
 def react(draft: Draft) -> None:

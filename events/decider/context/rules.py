@@ -34,6 +34,7 @@ from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import CommandOutcome
 from moorage.events.model.slice import Slice
 from moorage.events.model.usage import ContextUse, Usage, add, increase
+from moorage.events.text import money
 from moorage.events.text.cutting import quoted
 from moorage.events.text.wording import FROM_HOST
 
@@ -52,7 +53,12 @@ def objection(state: State, command: ContextCommand) -> Refusal | None:
     if command == "compact" and not state.lifecycle.can.compact:
         message = f"{state.identity.agent} cannot compact its context. It can be cleared."
         return Refusal(refusals.INVALID, message)
-    return None
+    return _at_cap(state) if command == "compact" else None
+
+
+def _at_cap(state: State) -> Refusal | None:
+    halt = state.caps.halt
+    return Refusal(refusals.INVALID, money.why_halted(halt)) if halt else None
 
 
 def observe(draft: Draft, observation: seen.ContextObservation) -> None:
@@ -106,7 +112,7 @@ def react(draft: Draft) -> None:
     if command is None:
         return
     if command.phase == "queued":
-        _begin_when_quiet(draft)
+        _begin_when_quiet(draft, command.command)
     elif command.phase == "done":
         if turn is None:
             end(draft, CommandOutcome(command.command, "completed"))
@@ -128,19 +134,21 @@ def _ended_turn(draft: Draft) -> TurnEnded | None:
     return None
 
 
-def _begin_when_quiet(draft: Draft) -> None:
+def _begin_when_quiet(draft: Draft, kind: ContextCommand) -> None:
     state, turn = draft.state, draft.state.turns.open
     if state.lifecycle.hold or state.process.phase == "unproved":
         end(draft, Refusal(refusals.CONFLICT, "The agent was stopped meanwhile."))
     elif agent_process.has_given_up(state.process):
         end(draft, Refusal(refusals.PROVIDER_UNAVAILABLE, state.process.error or ""))
+    elif kind == "compact" and (refusal := _at_cap(state)):
+        end(draft, refusal)
     elif turn and not turn.interrupt:
         turns.interrupt(draft, enforced=False)
     elif state.process.phase == "ready" and not (
         turn or state.delivery.attempt or state.outgoing("doubtful")
     ):
-        is_clear = state.context.command and state.context.command.command == "clear"
-        if state.bindings.is_in_force or (is_clear and not state.bindings.is_under_way):
+        may_clear = kind == "clear" and not state.bindings.is_under_way
+        if state.bindings.is_in_force or may_clear:
             draft.emit(CommandBegan())
 
 

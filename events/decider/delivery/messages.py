@@ -28,6 +28,7 @@ from moorage.events.decider.delivery.types import (
     Outgoing,
     Stage,
 )
+from moorage.events.decider.fallback.types import AgentReplaced
 from moorage.events.decider.goals.types import GoalChanged
 from moorage.events.decider.queue.types import TaskRetried
 from moorage.events.decider.rewinding.types import RewindStepped
@@ -95,7 +96,7 @@ def evolve(delivery: Delivery, event: Event, at: int) -> Delivery:
             return replace(delivery, context_delivered=False)
         case TaskRetried():
             return replace(delivery, failure=None)
-        case RewindStepped("restoring"):
+        case RewindStepped("restoring") | AgentReplaced():
             return replace(delivery, context_delivered=False, failure=None)
     return delivery
 

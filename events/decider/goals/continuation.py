@@ -39,7 +39,7 @@ def react(draft: Draft) -> None:
         goals.hold(draft)
     if (current := draft.state.goals.current) is None:
         return
-    if current.goal.status == "active":
+    if current.goal.status == "active" and not draft.state.fallback.due:
         _stop_if_due(draft, current)
     _wrap_up(draft)
     _stop_spending(draft)

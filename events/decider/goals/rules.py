@@ -12,6 +12,7 @@ from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import CommandBegan, UsageCounted
 from moorage.events.decider.delivery import rules as delivery
 from moorage.events.decider.delivery.types import CONTINUATION_ID, MessageQueued
+from moorage.events.decider.fallback.types import AgentReplaced
 from moorage.events.decider.goals import progress, show, words
 from moorage.events.decider.goals.types import (
     ChangeGoal,
@@ -116,6 +117,11 @@ def start_for_agent(draft: Draft, objective: str, budget: int | None) -> None:
         raise ToolError("The budget that the user set is spent. Only the user can set another.")
     budget = min(filter(None, (budget, left)), default=None)
     start(draft, SetGoal(objective, budget, before.goal.check if before else None), "agent")
+
+
+def is_out_of_budget(state: State) -> bool:
+    """Whether the budget that a person last set is spent, under whatever goal."""
+    return _allowance_left(state.goals.current) == 0
 
 
 def _allowance_left(current: TrackedGoal | None) -> int | None:
@@ -230,6 +236,8 @@ def _pursued(current: TrackedGoal, event: Event, at: int) -> TrackedGoal:
             return _counted(replace(current, charging=is_active, owes_wrap_up=False), at)
         case GoalClockSet(until):
             return replace(_counted(current, until), counted_at=at)
+        case AgentReplaced():
+            return replace(current, setback=None, faults=0, idle_turns=0)
         case GoalRetryDue():
             return replace(current, setback=None)
         case MessageQueued(origin="goal"):

@@ -15,8 +15,10 @@ from moorage.events.decider.agent_process.types import (
     ConversationMarked,
 )
 from moorage.events.decider.approvals.types import PromptRaised, PromptSettled
+from moorage.events.decider.caps.types import HaltTold
 from moorage.events.decider.context.types import ContextWasReset
 from moorage.events.decider.delivery.types import MessageQueued, MessagesMoved
+from moorage.events.decider.fallback.types import AgentReplaced, Successor
 from moorage.events.decider.goals.types import GoalChanged
 from moorage.events.decider.imports.types import ImportEnded, ImportQueued, PastImported
 from moorage.events.decider.injected_items.types import ItemsRecorded
@@ -58,6 +60,7 @@ from moorage.events.model.conversation import (
     ProviderHandle,
     conversation_id,
 )
+from moorage.events.model.identity import Identity
 from moorage.events.model.items import Message, text_of
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import OptionChosen
@@ -86,6 +89,7 @@ NEWS = (
     SettingsChanged,
     LandingEnded,
     EndingSet,
+    HaltTold,
 )
 
 
@@ -275,6 +279,8 @@ def evolve(own: Lifecycle, event: Event, at: int) -> Lifecycle:
         case AgentPlaced(workplace) | SessionMoved(workplace) if own.identity:
             placed = replace(own.identity, **asdict(workplace), unplaced=None)
             return replace(own, identity=replace(placed, was_moved=type(event) is SessionMoved))
+        case AgentReplaced(by=successor) if own.identity:
+            return _taken_over(own, own.identity, successor)
         case TitleSet(title):
             return replace(own, title=title)
         case OptionSet(key, value):
@@ -328,6 +334,13 @@ def evolve(own: Lifecycle, event: Event, at: int) -> Lifecycle:
             text = sent.input if sent else text_of(blocks)
             return replace(own, preview=text.strip()[:PREVIEW_CHARS])
     return own
+
+
+def _taken_over(own: Lifecycle, identity: Identity, by: Successor) -> Lifecycle:
+    """Nothing that the last agent offered holds for this one."""
+    given = {name: value for name, value in asdict(by).items() if name != "model"}
+    fresh = replace(own, identity=replace(identity, **given, own_grants=None), capabilities=None)
+    return replace(fresh, models=(), default=Lifecycle().default, model=by.model, effort=None)
 
 
 def _left(own: Lifecycle) -> Lifecycle:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from moorage.events.model.base import Value
+from moorage.events.model.caps import CapsWanted
 from moorage.events.model.checkpoints import Inheritance
 from moorage.events.model.conversation import (
     Branch,
@@ -16,6 +17,7 @@ from moorage.events.model.conversation import (
     Options,
     ProviderHandle,
 )
+from moorage.events.model.fallbacks import Fallback
 from moorage.events.model.goal import SetGoal
 from moorage.events.model.identity import Copy, HostDefaults, Identity
 from moorage.events.model.items import Block, Delegation
@@ -49,6 +51,8 @@ class Create(Once, frozen=True, tag="create"):
     land: LandingPlan | None = None
     task: Task | None = None
     work: Assignment | None = None
+    caps: CapsWanted | None = None
+    fallbacks: tuple[Fallback, ...] = ()
 
 
 class Ensure(Once, frozen=True, tag="ensure"):

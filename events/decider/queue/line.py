@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from moorage.events.model import envelope
+from moorage.events.model.quotas import account
 from moorage.events.model.session import Session
 from moorage.events.model.tasks import MAX_PRIORITY, Limits, Standing, TaskBatch
 
@@ -17,27 +18,35 @@ LANE_CHARS = 12
 
 
 class Claim(NamedTuple):
-    """What a session's work counts against. `key` is its address."""
+    """What a session's work counts against. `key` is its address.
+
+    One that has a fallback has no `account`, since it need not wait for that one's quota.
+    """
 
     key: str
     agent: str
     batch: TaskBatch | None
+    account: str | None = None
 
 
 class Room(NamedTuple):
     limits: Limits
     is_paused: bool
     working: Mapping[str, Claim]  # the roots of the sessions at work, by key
+    spent: Mapping[str, str] = {}  # the accounts that are out of quota, and until when, in words
 
 
 def claim_of(session: Session) -> Claim:
+    own = account(session.agent, session.account_home.path, session.node)
+    batch = session.task.batch if session.task else None
     return Claim(
-        session.session_id.lower(), session.agent, session.task.batch if session.task else None
+        session.session_id.lower(), session.agent, batch, None if session.fallbacks else own
     )
 
 
-def lane(agent: str, batch: TaskBatch | None) -> str:
-    return envelope.digest([agent, batch and batch.id, batch and batch.parallel])[:LANE_CHARS]
+def lane(agent: str, batch: TaskBatch | None, account: str | None) -> str:
+    named = [agent, account, batch and batch.id, batch and batch.parallel]
+    return envelope.digest(named)[:LANE_CHARS]
 
 
 def rank(priority: int, created_at: int) -> str:
@@ -51,6 +60,8 @@ def in_the_way(room: Room, claim: Claim) -> str | None:
         return None
     if room.is_paused:
         return "the queue to be resumed"
+    if until := room.spent.get(claim.account or ""):
+        return f"the quota of {claim.agent} to be reset, {until}"
     others, batch = room.working.values(), claim.batch
     if _is_reached(room.limits.total, others):
         return f"a slot (max_running_sessions is {room.limits.total})"

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.approvals.types import Respond
+from moorage.events.decider.caps.types import HaltSet
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.delivery.types import MessageQueued, MessagesAccepted
 from moorage.events.decider.goals import rules as goals
@@ -52,6 +53,7 @@ from moorage.events.decider.turns.types import TurnEnded, TurnStarted
 from moorage.events.model import effects, refusals
 from moorage.events.model.items import Origin
 from moorage.events.model.operation import hosts_operation
+from moorage.events.model.quotas import account
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.slice import Point, Slice
 from moorage.events.model.stream import (
@@ -181,7 +183,7 @@ def index(state: State) -> Iterator[Row]:
         if identity.depth:
             yield Row(QUEUED_UNDER, identity.root)
         if not own.awaited:
-            yield Row(READY, line.lane(identity.agent, batch) + rank)
+            yield Row(READY, line.lane(identity.agent, batch, _account(state)) + rank)
     yield from (Row(AFTER, f"{key} {trouble or ''}") for key, trouble in own.awaited.items())
     if task and task.key:
         yield Row(TASK_KEY, task.key)
@@ -189,6 +191,11 @@ def index(state: State) -> Iterator[Row]:
         yield Row(BATCH, batch.id)
         if own.ending is None or own.untold:
             yield Row(BATCH_OPEN, batch.id)
+
+
+def _account(state: State) -> str | None:
+    own = state.identity
+    return None if state.fallback.left else account(own.agent, own.account_home.path, own.node)
 
 
 def evolve(own: Place, event: Event, at: int) -> Place:
@@ -210,6 +217,8 @@ def evolve(own: Place, event: Event, at: int) -> Place:
             return replace(own, unmet=tuple(each for each in own.unmet if not each.is_taken))
         case GoalChanged(goal=goal, by="client") if goal and goal.status == "active":
             return _going_on(own)
+        case HaltSet(None) if not own.has_slot:  # its timeout counts anew
+            return replace(own, started_at=None)
         case TaskAdded(task):
             return replace(own, task=task, awaited=dict.fromkeys(task.after))
         case RationingSet(is_on):

@@ -10,6 +10,7 @@ from moorage.events.decider.schema import State
 from moorage.events.model.goal import Goal
 from moorage.events.model.landing import Landing
 from moorage.events.model.tasks import Outcome, Standing, TaskView
+from moorage.events.text import money
 from moorage.events.text.cutting import clip, one_line
 from moorage.events.text.wording import ACTION_CHARS, duration, what_is_asked
 
@@ -33,6 +34,10 @@ def standing(state: State, *, is_gated: bool) -> Standing:
         return Standing("waiting", reason, is_held_up=any(own.awaited.values()))
     if waiting.is_busy(state, is_gated=is_gated):
         return Standing("running")
+    if halt := state.held_by:
+        if halt.needs_person:
+            return _because("needsPerson", money.why_halted(halt))
+        return Standing("waiting", f"Waiting for {money.awaited(halt)}.")
     landed = _of_landing(landing.view(state))
     if landed and landed.is_done:  # as it may have, when it was too late to call that off
         return landed
@@ -101,7 +106,9 @@ def ending(state: State, *, is_gated: bool) -> Ending | None:
     is_new = state.queue.last_turn is None and own.outcome == "ready"
     if goes_on or is_new or waiting.needs_person(state):
         return None
-    is_shared = own.outcome == "failed" and not _is_the_tasks_fault(state)
+    # An account that is out of quota holds back its own tasks, and must not pause all others.
+    is_apart = _is_the_tasks_fault(state) or state.spending.is_out_of_quota
+    is_shared = own.outcome == "failed" and not is_apart
     return Ending(own.outcome, own.is_done, own.reason if is_shared else None)
 
 

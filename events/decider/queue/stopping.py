@@ -22,6 +22,7 @@ from moorage.events.model.base import Nothing
 from moorage.events.model.items import Resolution
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.tasks import Standing
+from moorage.events.text import money
 from moorage.events.text.wording import FROM_HOST, short_id
 
 MAX_UNMET = delivery.MAX_UNDELIVERED
@@ -80,6 +81,9 @@ def retry(draft: Draft, command: RetryTask) -> Refusal | None:
         return Refusal(
             refusals.INVALID, f"It is still {own.outcome}, so there is nothing to retry."
         )
+    if halt := state.held_by:
+        way_out = money.way_out(halt, short_id(state.identity.session_id))
+        return Refusal(refusals.INVALID, f"{money.why_halted(halt)} {way_out}")
     if goal and goal.status == "budgetLimited":
         name = short_id(state.identity.session_id)
         advice = f"Give it more with `moorage goal resume {name} --budget TOKENS`."

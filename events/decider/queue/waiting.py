@@ -11,7 +11,7 @@ NAMED_AT_MOST = 3
 
 def has_work(state: State) -> bool:
     is_closed = state.lifecycle.hold in ("closing", "closed")
-    return bool(state.undelivered or state.goals.is_active) and not is_closed
+    return bool(state.undelivered or state.goals.is_active) and not (is_closed or state.caps.halt)
 
 
 def must_ask(state: State) -> bool:

@@ -11,14 +11,20 @@ from moorage.events.decider.rewinding import words
 from moorage.events.decider.rewinding.types import Destination
 from moorage.events.decider.schema import State
 from moorage.events.model.checkpoints import Digest, Kept
-from moorage.events.model.conversation import ForkPoint
+from moorage.events.model.conversation import ForkPoint, conversation_id
 from moorage.events.model.identity import Copy
 from moorage.events.model.items import Item
 from moorage.events.model.refusals import INVALID, Refusal
 
 
 def can_cut(state: State, point: ForkPoint | None) -> bool:
-    return point is None or (bool(point.turn_id) and state.lifecycle.can.fork == "turn")
+    if point is None:
+        return True
+    # After a fallback, an earlier conversation is another agent's.
+    own = state.lifecycle.handle or point.handle
+    is_same = conversation_id(own) == conversation_id(point.handle)
+    is_own = is_same or (type(own) is type(point.handle) and not state.fallback.stints)
+    return is_own and bool(point.turn_id) and state.lifecycle.can.fork == "turn"
 
 
 def out_of_reach(kept: Kept) -> Kept:

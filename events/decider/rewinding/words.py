@@ -64,7 +64,9 @@ def digest(bodies: Iterable[Body]) -> str:
 
 def _line(body: Body) -> str | None:
     if isinstance(body, Message) and body.role in ("user", "assistant"):
-        return f"{'User' if body.role == 'user' else 'You'}: {clip(body.text, MESSAGE_CHARS)}"
+        # Indented, so that no line of a message can pass for another speaker's.
+        text = "\n  ".join(clip(body.text, MESSAGE_CHARS).splitlines())
+        return f"{'User' if body.role == 'user' else 'You'}: {text}"
     if isinstance(body, ToolCall):
         said = f"Your tool call ({body.state}): {body.summary.label} {body.summary.body}"
         return clip(one_line(said), CALL_CHARS)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from moorage.events.decider.agent_process.types import AgentEnded, AgentLaunched, AgentReady
 from moorage.events.decider.context.types import CommandBegan, CommandEnded, ContextWasReset
 from moorage.events.decider.delivery.types import MessagesAccepted, MessagesMoved, MessagesRejected
+from moorage.events.decider.fallback.types import AgentReplaced
 from moorage.events.decider.goals.types import GoalChanged
 from moorage.events.decider.imports.types import ImportQueued
 from moorage.events.decider.lifecycle.types import SessionCreated
@@ -51,6 +52,8 @@ def evolve(bindings: Bindings, event: Event, at: int) -> Bindings:
             return replace(bindings, own=of(identity.settings), is_fixed=identity.is_reviewer)
         case SettingsChanged(settings):
             return replace(bindings, own=of(settings))
+        case AgentReplaced(by=successor):
+            return replace(bindings, own=of(successor.settings), is_blank=True, acknowledged=None)
         case DefaultsChanged(defaults):
             return replace(bindings, defaults=defaults)
         case ConfigureQueued(operation_id, patch):

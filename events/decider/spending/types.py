@@ -22,6 +22,16 @@ class QuotaNoted(Value, frozen=True, tag="spending.quota_noted"):
 SpendingEvent = Spent | ModelNamed | QuotaNoted
 
 
-class Spending(Value, frozen=True):
+class Spend(Value, frozen=True):
+    """`unpriced` is the latest model with a charge that had no price."""
+
     cost: Cost = NO_COST
     serving: ModelNamed | None = None
+    unpriced: str | None = None
+    is_out_of_quota: bool = False  # until a known time
+
+    @property
+    def models_to_price(self) -> tuple[str, ...]:
+        """Those that a cap needs a price for."""
+        own = self.serving.model if self.serving and not self.serving.priced_by_agent else None
+        return tuple(filter(None, (own, self.unpriced)))

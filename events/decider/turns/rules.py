@@ -11,6 +11,7 @@ from moorage.events.decider.agent_process.types import AgentEnded
 from moorage.events.decider.approvals.types import PromptRaised, PromptSettled
 from moorage.events.decider.context.types import ContextWasReset, UsageCounted
 from moorage.events.decider.delivery.types import MessagesAccepted
+from moorage.events.decider.fallback.types import AgentReplaced
 from moorage.events.decider.imports.types import PastImported
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output.types import (
@@ -21,6 +22,7 @@ from moorage.events.decider.output.types import (
     ToolWritten,
 )
 from moorage.events.decider.schema import Draft, Event, State
+from moorage.events.decider.spending.types import Spent
 from moorage.events.decider.turns import show
 from moorage.events.decider.turns.types import (
     Cancel,
@@ -43,6 +45,7 @@ from moorage.events.model.items import Final, Resolution, Status, Turn, TurnErro
 from moorage.events.model.results import Cancelled
 from moorage.events.model.session import Flag
 from moorage.events.model.slice import Slice
+from moorage.events.model.spending import NO_COST, cost_of
 from moorage.events.model.usage import add
 
 # Far more than a model can say at once. It bounds a message and an answer, which are read whole.
@@ -51,7 +54,7 @@ FLOODED = TurnError("The agent wrote over 4 Mi characters with no tool call.", "
 ENDED_IDS_KEPT = 32
 EARLY_ITEMS_KEPT = 256
 
-_WORK = {MessageWritten, ToolWritten, UsageCounted}
+_WORK = {MessageWritten, ToolWritten, UsageCounted, Spent}
 
 
 def cancel(draft: Draft, command: Cancel) -> None:
@@ -202,7 +205,7 @@ def _close(draft: Draft, turn: OpenTurn, ended: Turn, limit: seen.Limit | None =
             draft.emit(ToolAbandoned(work.item_id, runs and ended.outcome != "cancellation"))
     for prompt in prompts:
         cancel_prompt(draft, prompt.item_id)
-    draft.emit(TurnEnded(turn.item_id, replace(ended, usage=turn.usage), limit))
+    draft.emit(TurnEnded(turn.item_id, replace(ended, usage=turn.usage, cost=turn.cost), limit))
 
 
 def cancel_prompt(draft: Draft, item_id: str) -> None:
@@ -260,9 +263,11 @@ def evolve(turns: Turns, event: Event, at: int) -> Turns:
         case _ if type(event) in _WORK:
             if turns.open is None:
                 return turns
-            has_output = turns.has_output or type(event) is not UsageCounted
+            has_output = turns.has_output or type(event) in (MessageWritten, ToolWritten)
             return replace(turns, open=_with_work(turns.open, event), has_output=has_output)
         case ContextWasReset(handle=fresh) if fresh is not None:
+            return replace(turns, has_output=False)
+        case AgentReplaced():
             return replace(turns, has_output=False)
         case TurnStarted(item_id, lifecycle, certainty):
             early = (lifecycle.user_item_id,) if lifecycle.user_item_id else ()
@@ -330,6 +335,8 @@ def _with_work(turn: OpenTurn, event: Event) -> OpenTurn:
             return replace(_with_items(turn, item_id), answer=(), unbroken_chars=chars)
         case UsageCounted(added):
             return replace(turn, usage=add(turn.usage, added) if turn.usage else added)
+        case Spent(charge):
+            return replace(turn, cost=(turn.cost or NO_COST) + cost_of(charge))
     return turn
 
 

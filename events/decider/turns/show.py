@@ -21,6 +21,7 @@ from moorage.events.decider.turns.types import (
 )
 from moorage.events.model.edits import Edit, Put, Revise
 from moorage.events.model.show import Cause, Show, Story, Told, latest
+from moorage.events.text.money import used_in
 from moorage.events.text.wording import took, turn_status
 
 
@@ -36,10 +37,14 @@ def words(event: TurnEvent, story: Story) -> Told:
             lasted = took((turn.completed_at or 0) - (turn.started_at or 0))
             how = {"success": "completes", "failure": "fails"}.get(turn.outcome or "", "stops")
             more = f": {turn.error.message}" if turn.error else ""
-            tokens = f", {turn.usage.total_tokens:,} tokens" if turn.usage else ""
+            tokens = "".join(f", {each}" for each in used_in(turn))
             return Told("agent", "turn", f"{how} {name} after {lasted}{tokens}{more}", bool(more))
         case InterruptRequested(enforced):
-            return Told("person" if enforced else "host", "turn", f"interrupts {name}")
+            return Told(
+                story.by if enforced and story.by == "person" else "host",
+                "turn",
+                f"interrupts {name}",
+            )
     return Told("agent", "turn", None)
 
 

@@ -9,6 +9,7 @@ from moorage.events.model.items import Turn
 from moorage.events.model.observations import Limit
 from moorage.events.model.operation import Once
 from moorage.events.model.session import Flag
+from moorage.events.model.spending import Cost
 from moorage.events.model.usage import Usage
 
 
@@ -83,6 +84,7 @@ class OpenTurn(Value, frozen=True):
     steerable: bool = True
     interrupt: Literal["asked", "enforced"] | None = None
     usage: Usage | None = None
+    cost: Cost | None = None
     streaming: tuple[str, ...] = ()
     answer: tuple[str, ...] = ()  # the trailing run of assistant messages
     early_items: tuple[str, ...] = ()  # written while the turn's id might still change

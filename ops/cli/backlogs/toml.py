@@ -20,7 +20,7 @@ from moorage.ops.cli.task_options import TaskOptions
 
 EXAMPLE = 'A task is a line [[task]], and below it one such as prompt = "Fix the login".'
 _HEADER = re.compile(r"""(?m)^[ \t]*\[\[[ \t]*["']?task["']?[ \t]*\]\]""")
-_LISTS = ("image", "allow_host", "writable", "on", "after")
+_LISTS = ("image", "allow_host", "writable", "on", "after", "fallback")
 
 
 class _Task(TaskOptions, frozen=True):

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
+from moorage.events.model.caps import Cap
 from moorage.events.model.conversation import Options
 from moorage.events.model.session import Session
 from moorage.events.model.settings import Configured, Sandbox, SettingsPatch
+from moorage.events.text import amounts, money
 from moorage.events.text.cutting import clip, one_line
 from moorage.ops import config
 from moorage.ops.cli.display.plain import report, tell
@@ -39,9 +43,11 @@ class ConfigureRequest:
     no_writable: bool
     confine_check: bool | None
     cwd: Path | None
+    max_cost: str | None
 
 
 def configure(target: Target, name: str, request: ConfigureRequest) -> None:
+    usd = _usd(request.max_cost)
     with connect(target) as client:
         session = find_session(client, name)
         session_id, patch = session.session_id, _patch(request, session, target)
@@ -55,7 +61,18 @@ def configure(target: Target, name: str, request: ConfigureRequest) -> None:
             client.set_option(session_id, "model", request.model)
         if request.effort:
             client.set_option(session_id, "effort", request.effort)
-        report(target, done, _in_words(done, client.options(session_id)))
+        if request.max_cost is not None:
+            client.set_cap(session_id, usd)
+        caps = client.spending(session_id).caps
+        shown = msgspec.to_builtins(done) | ({"caps": caps} if caps else {})
+        report(target, shown, _in_words(done, client.options(session_id), caps))
+
+
+def _usd(given: str | None) -> float | None:
+    try:
+        return None if given is None or given.lower() == "none" else amounts.usd(given)
+    except ValueError as error:
+        raise UsageError(f"--max-cost: {error}, or none.") from error
 
 
 def _patch(request: ConfigureRequest, session: Session, target: Target) -> SettingsPatch:
@@ -108,7 +125,7 @@ def _environment(request: ConfigureRequest, session: Session) -> dict[str, str]:
     return {name: value for name, value in (env | given).items() if name not in request.unset}
 
 
-def _in_words(done: Configured, options: Options) -> str:
+def _in_words(done: Configured, options: Options, caps: Sequence[Cap]) -> str:
     settings, choice = done.settings, options.current
     is_guarded = settings.approvals_reviewer == "auto_review"
     asks = "never" if settings.approval_policy == "never" else "guardian" if is_guarded else "ask"
@@ -121,6 +138,7 @@ def _in_words(done: Configured, options: Options) -> str:
         "Checks": {True: "confined", False: "not confined", None: None}[settings.confine_checks],
         "Instructions": settings.instructions and clip(one_line(settings.instructions), 80),
         "Environment": None if env is None else " ".join(env) or "empty",
+        "Spending": " ".join(map(money.spent_of, caps)),
     }
     lines = [f"{name:<15} {value}" for name, value in rows.items() if value]
     return "\n".join([*lines, *["The conversation was reloaded with these."] * done.reloaded])

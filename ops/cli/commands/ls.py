@@ -10,6 +10,7 @@ from pathlib import Path
 
 from moorage.events.model.session import Session
 from moorage.events.text.cutting import clip
+from moorage.events.text.money import cost_in_words
 from moorage.events.text.wording import (
     GOAL_WORDS,
     agent_name,
@@ -55,6 +56,7 @@ def ls(target: Target, *, archived: bool, reviewers: bool, everything: bool) -> 
             "AGENT": agent_name(each.agent),
             "NODE": clip(each.node or "", 24),
             "CONTEXT": context_of(each.context),
+            "COST": cost_in_words(each.cost, is_short=True),
             "UPDATED": f"{duration(time.time() - each.updated_at / 1000).split()[0]} ago",
             "IN": clip(_project_of(each), 20),
             "TITLE": branch + name_of(each) + _whose(each) * reviewers,
@@ -62,7 +64,9 @@ def ls(target: Target, *, archived: bool, reviewers: bool, everything: bool) -> 
         for branch, each in as_tree(found)
     ]
     header = [
-        name for name in rows[0] if name not in ("GOAL", "NODE") or any(r[name] for r in rows)
+        name
+        for name in rows[0]
+        if name not in ("GOAL", "NODE", "COST") or any(r[name] for r in rows)
     ]
     widths = {name: 2 + max(len(name), *(len(row[name]) for row in rows)) for name in header[:-1]}
     for name in ("CONTEXT", "IN", "AGENT"):  # in a narrow terminal, these give way to the title
@@ -73,6 +77,8 @@ def ls(target: Target, *, archived: bool, reviewers: bool, everything: bool) -> 
     waits = Counter(d.text for each in found if (d := each.status.waiting_for) and d.kind == "room")
     for text, count in waits.items():
         tell(f"{count} waiting for {text}.")
+    if any(each.cost and each.cost.on_subscription for each in found):
+        tell("~ is what the API would have cost, for work on a subscription.")
     if has_more:
         tell(f"These are the newest {NEWEST_SHOWN}. --all lists the rest too.")
     if not isinstance(source, BlockingClient):

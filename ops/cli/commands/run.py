@@ -61,7 +61,7 @@ class RunRequest:
         """Whether it needs the queue, even on a host that has no limit."""
         own = self.options
         is_timed = self.detach and own.timeout is not None
-        return bool(own.after or own.priority is not None or own.land or is_timed)
+        return bool(own.after or own.priority is not None or own.land or own.fallback or is_timed)
 
 
 Start = Callable[[Client, asyncio.Queue[Gesture]], Coroutine[None, None, Session | int]]
@@ -201,6 +201,8 @@ async def _start(
             await client.set_option(session_id, "model", options.model)
         if is_new and options.effort:
             await client.set_option(session_id, "effort", options.effort)
+        if is_new and options.usd is not None:
+            await client.set_cap(session_id, options.usd, scope="session")
         if is_new and request.title:
             await client.rename(session_id, request.title)
         if is_new and not gestures.empty():

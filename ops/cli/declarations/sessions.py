@@ -91,6 +91,9 @@ def configure(
     effort: Annotated[
         str | None, Option(metavar="E", callback=fits("SetOptionParams.value"))
     ] = None,
+    max_cost: Annotated[
+        str | None, Option(metavar="USD", help="Its cap on spending, or its batch's; or none.")
+    ] = None,
 ) -> None:
     """Show or change a session's settings. A change may interrupt its turn."""
     from moorage.ops.cli.commands.configure import ConfigureRequest, configure
@@ -111,6 +114,7 @@ def configure(
         no_writable,
         confine_check,
         cwd,
+        max_cost,
     )
     configure(target, session, request)
 

@@ -138,6 +138,21 @@ def task_options(
     wait_for_person: Annotated[
         bool, Option("--wait-for-person", help="With no terminal, let approvals wait.")
     ] = False,
+    max_cost: Annotated[
+        str | None,
+        Option(
+            metavar="USD",
+            help="Stop at this cost, threads and reviewers included. In a batch, of all its tasks.",
+        ),
+    ] = None,
+    fallback: Annotated[
+        list[str] | None,
+        Option(
+            metavar="AGENT[:MODEL]",
+            help="Who goes on when the agent is out of quota, or its model is down. Repeatable.",
+            autocompletion=completion.agents,
+        ),
+    ] = None,
 ) -> dict[str, Any]:
     """Those that were given, under the names that a backlog in TOML has for them."""
     given = {name: value for name, value in locals().items() if value is not None and value != []}

@@ -31,6 +31,7 @@ from moorage.events.model.items import (
 from moorage.events.model.session import Session
 from moorage.events.task_tools import delegation
 from moorage.events.text.cutting import both_ends, bytes_left_out, clip, one_line
+from moorage.events.text.money import used_in
 from moorage.events.text.rule_wording import with_reason
 from moorage.events.text.wording import (
     FROM_HOST,
@@ -306,7 +307,7 @@ def turn_end(status: Status, turn: Turn) -> RenderableType:
     took = duration((turn.completed_at - turn.started_at) / 1000)
     if turn.error:
         return text(f"── Failed after {took}: {turn.error.message}", "red")
-    tokens = f" · {turn.usage.total_tokens:,} tokens" if turn.usage else ""
+    tokens = "".join(f" · {each}" for each in used_in(turn))
     if turn.state == "completed":
         return text(f"── Worked for {took}{tokens}", "dim")
     return text(f"── Interrupted after {took}{tokens}", "yellow")

@@ -10,9 +10,11 @@ from rich.padding import Padding
 from rich.text import Text
 
 from moorage.events.model.reports import ORDER, Report, ReportRow
+from moorage.events.model.spending import NO_COST
 from moorage.events.model.tasks import Outcome
 from moorage.events.text.cutting import clip
-from moorage.events.text.wording import duration, printable
+from moorage.events.text.money import cost_in_words
+from moorage.events.text.wording import duration, printable, stint_in_words
 from moorage.ops.cli.display.render import Canvas, text
 
 WAITING_LISTED, DECLINED_LISTED, TESTS_LISTED = 5, 2, 3
@@ -96,6 +98,10 @@ def _sum(report: Report, now_ms: int) -> Iterator[Text]:
         yield text(f"{count:,} {words}{',' if at < len(found) else '.'}", f"bold {colour}")
     if not found:
         yield text("nothing has run, and nothing waits.")
+    total = sum((row.cost or NO_COST for row in report.rows), NO_COST)
+    if total.usd:
+        is_part = len(report.rows) < sum(report.counts.values())
+        yield text(f"{'Those listed' if is_part else 'They'} cost {cost_in_words(total)}.")
 
 
 def _queue(page: _Page, rows: Sequence[ReportRow], count: int) -> None:
@@ -115,6 +121,9 @@ def _row(page: _Page, row: ReportRow) -> None:
     if row.reason:
         page.line(text(row.reason), 2)
     page.joined(list(_facts(row)), " · ", 2)
+    if row.earlier_agents:
+        before = " ".join(map(stint_in_words, row.earlier_agents))
+        page.line(text(f"{before} Then {row.agent} took over."), 2)
     if gone := row.changes.deleted_tests if row.changes else ():
         named = ", ".join(clip(each, SHORT_CHARS) for each in gone[:TESTS_LISTED])
         more = " and more" * (len(gone) > TESTS_LISTED)
@@ -143,6 +152,8 @@ def _facts(row: ReportRow) -> Iterator[Text]:
         yield text(duration(row.seconds), "dim")
     if row.tokens:
         yield text(f"{_rounded(row.tokens)} tokens", "dim")
+    if cost := cost_in_words(row.cost):
+        yield text(cost, "dim")
 
 
 def _rounded(count: int) -> str:

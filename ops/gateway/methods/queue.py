@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from itertools import islice
 
+from moorage.actors.runtime.shared import wall_clock_ms
 from moorage.events.decider.queue.types import QUEUE_ADDRESS, CancelTask, RetryTask, SetPaused
 from moorage.events.keys.levels import Need
 from moorage.events.model import refusals
@@ -45,10 +46,11 @@ def need_to_add(call: Call, params: protocol.AddTasksParams) -> Need | None:
 
 
 def listed(store: Store, limits: Limits, params: protocol.QueueParams) -> protocol.Queue:
+    now_ms = wall_clock_ms()
     with store.read() as txn:
-        waiting = tuple(islice(tasks.in_line(txn, limits), params.limit))
+        waiting = tuple(islice(tasks.in_line(txn, limits, now_ms), params.limit))
         total = tasks.count_waiting(txn)
-        working = len(slots.room(txn, limits).working)
+        working = len(slots.working(txn))
         return protocol.Queue(waiting, total, working, tasks.pause(txn))
 
 

@@ -43,9 +43,9 @@ def start(rig, limits=ONE):
     return rig
 
 
-def next_up(rig, limits):
+def next_up(rig, limits, now_ms=0):
     with rig.store.read() as txn:
-        room = slots.room(txn, limits)
+        room = slots.room(txn, limits, now_ms)
         return [
             each.key for each in slots.candidates(txn, room, ()) if not line.in_the_way(room, each)
         ]

@@ -4,10 +4,10 @@ import msgspec
 import pytest
 
 from moorage.actors.session.announcer import Announcer
+from moorage.actors.tuning import Tuning
 from moorage.events.decider.lifecycle.types import Close
 from moorage.events.model import refusals
 from moorage.events.model.goal import ClearGoal, SetGoal, SetGoalBudget, SetGoalStatus
-from moorage.events.model.identity import HostDefaults
 from moorage.events.model.settings import Settings, SettingsPatch
 from moorage.ops import strict
 from tests.support.rig import opening_reply
@@ -98,7 +98,7 @@ def test_what_is_bound_already_needs_no_reload(rig):
 
 
 def test_a_fixed_environment_is_not_the_hosts_to_change(rig):
-    talked(rig, Settings(command_env={"A": "b"})).defaults = HostDefaults(None, "another")
+    talked(rig, Settings(command_env={"A": "b"})).settings = Tuning(command_env={"A": "another"})
     rig.send("go")
     assert methods(rig) == ["turn/start"]
 
@@ -244,7 +244,7 @@ def resumes_in_error(rig):
 
 def has_the_hosts_environment_change(rig):
     reload(rig, stop_at="thread/resume")
-    rig.defaults = HostDefaults(None, "another")
+    rig.settings = Tuning(command_env={"A": "another"})
     resume(rig)
 
 
@@ -301,7 +301,7 @@ def test_after_a_failure_the_goal_stays_paused_and_the_next_try_starts_over(rig)
 
 
 def test_a_message_waits_for_the_hosts_new_instructions_and_goes_once(rig):
-    talked(rig).defaults = HostDefaults("New.")
+    talked(rig).settings = Tuning(instructions="New.")
     sent = rig.send("go")
     reload(rig)
     rig.refuse("turn/start", "Input exceeds the maximum length")
@@ -310,7 +310,7 @@ def test_a_message_waits_for_the_hosts_new_instructions_and_goes_once(rig):
 
 
 def test_a_message_whose_recovery_fails_is_refused_and_never_sent(rig):
-    talked(rig).defaults = HostDefaults("New.")
+    talked(rig).settings = Tuning(instructions="New.")
     sent = rig.send("go")
     takes_too_long(rig)
     assert rig.result(sent).code == refusals.RECOVERY_FAILED
@@ -318,7 +318,7 @@ def test_a_message_whose_recovery_fails_is_refused_and_never_sent(rig):
 
 
 def test_a_goal_stays_paused_if_the_waiting_message_fails(rig):
-    at_a_goal(rig).defaults = HostDefaults("New.")
+    at_a_goal(rig).settings = Tuning(instructions="New.")
     rig.send("go")
     quiesce(rig)
     reload(rig)
