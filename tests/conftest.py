@@ -71,7 +71,7 @@ def cold_host(tmp_path, script, make_host):
     with ScriptedModel(side_requests := SideRequests(script)) as model:
         # Codex starts a sandboxed helper for each folder that it searches for a repository.
         host = make_host(tmp_path.resolve(), f"project_root_markers=[]\n{model.codex_config()}")
-        host.model_url, host.side_requests = model.url, side_requests
+        host.model, host.model_url, host.side_requests = model, model.url, side_requests
         yield host
         host.close()
     print(host.output)

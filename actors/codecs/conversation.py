@@ -15,7 +15,15 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs import asking, attachments, calls, faults, proposals, wants
 from moorage.actors.codecs.proposals import Proposal
-from moorage.actors.codecs.wire import Json, LinkState, Wire, digest, keep_newest, opaque_id
+from moorage.actors.codecs.wire import (
+    AgentLink,
+    Json,
+    LinkState,
+    Wire,
+    digest,
+    keep_newest,
+    opaque_id,
+)
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import Answer, Deliver, Open, ReadStatus
 from moorage.events.model.items import (
@@ -66,7 +74,7 @@ class Request(LinkState):
     is_vague: bool = False  # the agent does not show all of it, so no other can be told from it
 
 
-class Conversation(LinkState):
+class Conversation(AgentLink):
     run_id: str = ""  # differs between the session's children
     cwd: str = ""
     unasked: Literal["accept", "decline"] | None = None  # the answer, if nobody is to be asked

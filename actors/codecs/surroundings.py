@@ -23,3 +23,4 @@ class Surroundings:
     saved_rows: Callable[[str], Iterable[dict[str, Any]]] = lambda conversation_id: ()
     saved_output: Callable[[str], str | None] = lambda path: None
     confined_to: tuple[Sandbox, str] | None = None  # the sandbox, and the workspace
+    has_price: Callable[[str], bool] = lambda model: True  # without a figure from the agent

@@ -17,7 +17,7 @@ from moorage.events.text.redaction import Redactor
 
 Json = dict[str, Any]
 T = TypeVar("T")
-L = TypeVar("L", bound="LinkState")
+L = TypeVar("L", bound="AgentLink")
 
 MAX_REASON_CHARS = 2000
 # What reading a frame of an unexpected shape can raise.
@@ -28,6 +28,13 @@ _Integer = Annotated[int, msgspec.Meta(gt=-(2**48), lt=2**48)]
 
 class LinkState(msgspec.Struct, omit_defaults=True):
     pass
+
+
+class AgentLink(LinkState):
+    """What the link to every agent has."""
+
+    serving: seen.Serving | None = None
+    on_subscription: bool = False
 
 
 class Wire(Generic[L]):

@@ -6,7 +6,7 @@ import dataclasses
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -123,6 +123,7 @@ def surroundings(
     sandbox: Sandbox,
     *,
     waits_out_limits: bool,
+    has_price: Callable[[str], bool],
 ) -> Surroundings:
     return Surroundings(
         redactor,
@@ -133,6 +134,7 @@ def surroundings(
         partial(_saved_rows, machine, identity),
         lambda path: machine.do(_saved_output, path),
         None if sandbox.is_open or identity.is_reviewer else (sandbox, identity.cwd),
+        has_price,
     )
 
 

@@ -21,7 +21,8 @@ from moorage.actors.errors import LaunchError
 from moorage.actors.keeper import Ticks
 from moorage.actors.machine import agent_io
 from moorage.actors.machine.site import HeldUpError, run_name
-from moorage.actors.provider import completion, delays, rulings
+from moorage.actors.prices import price_of
+from moorage.actors.provider import completion, delays, pricing, rulings
 from moorage.actors.provider.messages import Detach, Owed, Report, Taken
 from moorage.actors.provider.pipe import KeeperPipe
 from moorage.actors.provider.streaming import StreamingActor, TextWrite
@@ -268,6 +269,7 @@ class Provider(Actor[ProviderMessage]):
             Redactor(self._secrets),
             self._sandbox,
             waits_out_limits=runtime.tuning.resume_after_usage_limit,
+            has_price=lambda model: price_of(model, runtime.settings().prices) is not None,
         )
 
     def handle(self, message: ProviderMessage) -> None:
@@ -334,13 +336,16 @@ class Provider(Actor[ProviderMessage]):
         assert self._around is not None
         offset, now_ms = self._checkpoint.offset, self._runtime.now_ms()
         self._tracer.from_agent(self._around.redactor, lines, offset, now_ms)
-        progress = link.take_in(self._codec, self._around, self._checkpoint, lines)
+        progress = self._priced(link.take_in(self._codec, self._around, self._checkpoint, lines))
         progress = rulings.added(self._runtime, self._identity, self._around.redactor, progress)
         self._checkpoint = progress.checkpoint
         if self._phase in ("attached", "streaming"):
             is_text = any(isinstance(each, STREAMED) for each in progress.observations[-1:])
             self._phase = "streaming" if is_text else "attached"
         return progress
+
+    def _priced(self, progress: Progress) -> Progress:
+        return pricing.added(self._runtime, self._identity.agent, progress)
 
     def _take_in(self, lines: bytes) -> None:
         progress = self._read(lines)
@@ -360,7 +365,7 @@ class Provider(Actor[ProviderMessage]):
             self.wake_in(self._stop_by - time.monotonic() if self._pipe else 0)
         elif self._pipe and self._around:
             owed = [self._completed(each) for each in self._owed if not isinstance(each, Stop)]
-            progress = link.begin(self._codec, self._around, self._checkpoint, owed)
+            progress = self._priced(link.begin(self._codec, self._around, self._checkpoint, owed))
             self._checkpoint = progress.checkpoint
             if progress.frames or progress.observations:
                 self._send(progress)

@@ -262,9 +262,15 @@ class UsageAdded(_Observation, frozen=True, tag="usage_added"):
 
 
 class Charged(_Observation, frozen=True, tag="charged"):
-    """The codec gives the agent's own figure in dollars, if any. The provider adds the price."""
+    """The codec gives the agent's own figure in dollars, if any. The provider adds the price.
+
+    A long request may have a dearer rate. `hour_cache_write` is the part of the cache writes that
+    is kept for an hour, which has too.
+    """
 
     charge: Charge
+    is_one_request: bool = False
+    hour_cache_write: int = 0
 
 
 class Serving(_Observation, frozen=True, tag="serving"):

@@ -79,13 +79,13 @@ class Cost(Shape, frozen=True):
         )
 
 
-NO_COST = Cost(0, 0)
+NO_COST = Cost(0.0, 0)
 
 
 def cost_of(charge: Charge) -> Cost:
     tokens = charge.tokens.total
     unpriced = tokens if charge.usd is None else 0
-    return Cost(charge.usd or 0, tokens, unpriced, charge.on_subscription)
+    return Cost(charge.usd or 0.0, tokens, unpriced, charge.on_subscription)
 
 
 class QuotaWindow(Shape, frozen=True):

@@ -9,13 +9,6 @@ from functools import partial
 from moorage.ops.scripted import steps
 from moorage.ops.scripted.steps import Call, Json, Request, Step, new_id
 
-USAGE = {
-    "prompt_tokens": steps.INPUT_TOKENS,
-    "prompt_tokens_details": {"cached_tokens": steps.CACHED_TOKENS},
-    "completion_tokens": steps.OUTPUT_TOKENS,
-    "completion_tokens_details": {"reasoning_tokens": steps.REASONING_TOKENS},
-    "total_tokens": steps.INPUT_TOKENS + steps.OUTPUT_TOKENS,
-}
 _AGENT_CONTEXT = ("<system-reminder",)
 
 
@@ -34,8 +27,20 @@ def read(body: Json) -> Request:
     return Request(body, texts, outputs)
 
 
-def events(in_own_tools: Callable[[Step], Step], script: Iterable[Step]) -> Iterator[Json]:
-    head = {"id": new_id("chat"), "object": "chat.completion.chunk", "model": "scripted"}
+def _usage(used: steps.Used) -> Json:
+    return {
+        "prompt_tokens": used.all_input,
+        "prompt_tokens_details": {"cached_tokens": used.cached_input},
+        "completion_tokens": used.output,
+        "completion_tokens_details": {"reasoning_tokens": used.reasoning},
+        "total_tokens": used.all_input + used.output,
+    }
+
+
+def events(
+    in_own_tools: Callable[[Step], Step], script: Iterable[Step], served: steps.Served
+) -> Iterator[Json]:
+    head = {"id": new_id("chat"), "object": "chat.completion.chunk", "model": served.model}
 
     def chunk(delta: Json, reason: str | None = None) -> Json:
         return head | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
@@ -58,7 +63,7 @@ def events(in_own_tools: Callable[[Step], Step], script: Iterable[Step]) -> Iter
                 calls += 1
             case _:
                 raise TypeError(f"This API has no {step}.")
-    yield chunk({}, "tool_calls" if calls else "stop") | {"usage": USAGE}
+    yield chunk({}, "tool_calls" if calls else "stop") | {"usage": _usage(served.used)}
 
 
 def _in_opencodes_tools(step: Step) -> Step:

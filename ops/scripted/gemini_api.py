@@ -8,14 +8,6 @@ from collections.abc import Iterable, Iterator
 from moorage.ops.scripted import steps
 from moorage.ops.scripted.steps import Call, Json, Request, Step
 
-# This API counts thoughts beside the answer, and not in it.
-USAGE = {
-    "promptTokenCount": steps.INPUT_TOKENS,
-    "cachedContentTokenCount": steps.CACHED_TOKENS,
-    "candidatesTokenCount": steps.OUTPUT_TOKENS - steps.REASONING_TOKENS,
-    "thoughtsTokenCount": steps.REASONING_TOKENS,
-    "totalTokenCount": steps.INPUT_TOKENS + steps.OUTPUT_TOKENS,
-}
 _AGENT_CONTEXT = ("<session_context",)
 
 
@@ -36,7 +28,19 @@ def _candidate(parts: list[Json], **more: str) -> Json:
     return {"candidates": [{"content": {"role": "model", "parts": parts}} | more]}
 
 
-def events(script: Iterable[Step]) -> Iterator[Json]:
+def _last(parts: list[Json], used: steps.Used) -> Json:
+    """This API counts thoughts beside the answer, and not in it."""
+    usage = {
+        "promptTokenCount": used.all_input,
+        "cachedContentTokenCount": used.cached_input,
+        "candidatesTokenCount": used.output - used.reasoning,
+        "thoughtsTokenCount": used.reasoning,
+        "totalTokenCount": used.all_input + used.output,
+    }
+    return _candidate(parts, finishReason="STOP") | {"usageMetadata": usage}
+
+
+def events(script: Iterable[Step], served: steps.Served) -> Iterator[Json]:
     for step in map(_in_own_tools, script):
         match step:
             case steps.Fail(message, code):
@@ -51,13 +55,13 @@ def events(script: Iterable[Step]) -> Iterator[Json]:
                 yield _candidate([{"functionCall": {"name": name, "args": arguments}}])
             case _:
                 raise TypeError(f"This API has no {step}.")
-    yield _candidate([], finishReason="STOP") | {"usageMetadata": USAGE}
+    yield _last([], served.used)
 
 
-def whole(script: Iterable[Step]) -> Json:
+def whole(script: Iterable[Step], served: steps.Served) -> Json:
     """The answer to a request that is not streamed."""
-    parts = [p for each in events(script) for p in each["candidates"][0]["content"]["parts"]]
-    return _candidate(parts, finishReason="STOP") | {"usageMetadata": USAGE}
+    contents = (each["candidates"][0]["content"] for each in events(script, served))
+    return _last([part for content in contents for part in content["parts"]], served.used)
 
 
 def _in_own_tools(step: Step) -> Step:

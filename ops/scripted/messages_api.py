@@ -36,13 +36,32 @@ def _written(role: str, text: str) -> list[str]:
     return [text.removesuffix("\n")] if is_typed else []
 
 
-def events(script: Iterable[Step]) -> Iterator[Json]:
+def _quota(quota: steps.Quota) -> steps.Refuse:
+    told = {
+        "status": "rejected" if quota.is_spent else "allowed",
+        "representative-claim": "five_hour",
+        "reset": quota.resets_at,
+        "5h-reset": quota.resets_at,
+        "5h-utilization": quota.used_percent / 100,
+    }
+    headers = {f"anthropic-ratelimit-unified-{name}": str(value) for name, value in told.items()}
+    return steps.Refuse(429, "The limit is reached.", "rate_limit_error", headers)
+
+
+def events(script: Iterable[Step], served: steps.Served) -> Iterator[Json]:
+    used = served.used
     usage = {
-        "input_tokens": steps.INPUT_TOKENS - steps.CACHED_TOKENS,
-        "cache_read_input_tokens": steps.CACHED_TOKENS,
+        "input_tokens": used.input,
+        "cache_read_input_tokens": used.cached_input,
+        "cache_creation_input_tokens": used.cache_write,
+        "cache_creation": {
+            "ephemeral_5m_input_tokens": used.cache_write - used.hour_cache_write,
+            "ephemeral_1h_input_tokens": used.hour_cache_write,
+        },
         "output_tokens": 1,
     }
-    message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": "scripted"}
+    message = {"id": new_id("msg"), "type": "message", "role": "assistant"}
+    message["model"] = served.model
     yield {"type": "message_start", "message": message | {"content": [], "usage": usage}}
     reason = "end_turn"
     for index, step in enumerate(map(_in_own_tools, script)):
@@ -56,7 +75,7 @@ def events(script: Iterable[Step]) -> Iterator[Json]:
         for delta in deltas:
             yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    written = {"output_tokens": steps.OUTPUT_TOKENS}
+    written = {"output_tokens": used.output}
     yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": written}
     yield {"type": "message_stop"}
 
@@ -101,4 +120,4 @@ def _in_pieces(text: str) -> Iterator[Json]:
         yield {"type": "input_json_delta", "partial_json": text[start : start + size]}
 
 
-API = steps.Api(read, events)
+API = steps.Api(read, events, quota=_quota)

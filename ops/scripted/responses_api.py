@@ -8,13 +8,6 @@ from collections.abc import Iterable, Iterator
 from moorage.ops.scripted import steps
 from moorage.ops.scripted.steps import Call, Json, Patch, Request, Step, new_id
 
-USAGE = {
-    "input_tokens": steps.INPUT_TOKENS,
-    "input_tokens_details": {"cached_tokens": steps.CACHED_TOKENS},
-    "output_tokens": steps.OUTPUT_TOKENS,
-    "output_tokens_details": {"reasoning_tokens": steps.REASONING_TOKENS},
-    "total_tokens": steps.INPUT_TOKENS + steps.OUTPUT_TOKENS,
-}
 _ONLY_IN_CODE = ("exec_command", "write_stdin", "request_permissions")
 _AGENT_CONTEXT = ("<environment_context", "<turn_aborted", "# AGENTS.md")
 
@@ -73,7 +66,26 @@ def _whole_patch(text: str) -> str:
     return f"*** Begin Patch\n{text}\n*** End Patch"
 
 
-def events(script: Iterable[Step]) -> Iterator[Json]:
+def _usage(used: steps.Used) -> Json:
+    cache = {"cached_tokens": used.cached_input, "cache_write_tokens": used.cache_write}
+    return {
+        "input_tokens": used.all_input,
+        "input_tokens_details": cache,
+        "output_tokens": used.output,
+        "output_tokens_details": {"reasoning_tokens": used.reasoning},
+        "total_tokens": used.all_input + used.output,
+    }
+
+
+def _quota(quota: steps.Quota) -> steps.Refuse:
+    window = {"used-percent": quota.used_percent, "window-minutes": 300}
+    window["reset-at"] = quota.resets_at
+    headers = {f"x-codex-primary-{name}": str(value) for name, value in window.items()}
+    details = {"resets_at": quota.resets_at, "plan_type": "plus"}
+    return steps.Refuse(429, "The limit is reached.", "usage_limit_reached", headers, details)
+
+
+def events(script: Iterable[Step], served: steps.Served) -> Iterator[Json]:
     response_id = new_id("resp")
     yield {"type": "response.created", "response": {"id": response_id}}
     for step in script:
@@ -82,7 +94,8 @@ def events(script: Iterable[Step]) -> Iterator[Json]:
             yield {"type": "response.failed", "response": {"id": response_id, "error": error}}
             return
         yield from _output(step)
-    yield {"type": "response.completed", "response": {"id": response_id, "usage": USAGE}}
+    response = {"id": response_id, "usage": _usage(served.used)}
+    yield {"type": "response.completed", "response": response}
 
 
 def in_own_tools(step: Step) -> Step:
@@ -137,4 +150,4 @@ def _output(step: Step) -> Iterator[Json]:
     yield {"type": "response.output_item.done", "item": item}
 
 
-API = steps.Api(read, events, spell)
+API = steps.Api(read, events, spell, _quota)

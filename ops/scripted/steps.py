@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-# Fixed, so that tests can state the sums they expect. Input includes cached; output, reasoning.
+# Defaults, so that tests can state the sums. Input includes cached; output, reasoning.
 INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS, REASONING_TOKENS = 1000, 200, 50, 10
 
 
@@ -111,10 +112,47 @@ class Refuse:
     message: str
     kind: str = "api_error"
     headers: Mapping[str, str] = field(default_factory=dict)
+    details: Mapping[str, object] = field(default_factory=dict)  # more fields of the error
+
+
+@dataclass(frozen=True)
+class Used:
+    """Before a response's other steps: what it is to cost, as in `[Used(output=900), Say("Hi")]`.
+
+    The first four do not overlap. `reasoning` is a part of `output`, and `hour_cache_write` of
+    `cache_write`. Only the APIs of Codex and Claude Code tell cache writes from other input.
+    """
+
+    input: int = INPUT_TOKENS - CACHED_TOKENS
+    cached_input: int = CACHED_TOKENS
+    cache_write: int = 0
+    output: int = OUTPUT_TOKENS
+    reasoning: int = REASONING_TOKENS
+    hour_cache_write: int = 0
+
+    @property
+    def all_input(self) -> int:
+        return self.input + self.cached_input + self.cache_write
+
+
+@dataclass(frozen=True)
+class Quota:
+    """Before a response's other steps: how full the account's five-hour window is.
+
+    At 100 percent the request is refused, as a plan at its limit does. `resets_at` is in seconds
+    since 1970. Claude Code heeds this only on a plan's login: see `on_a_plan` in the tests.
+    """
+
+    used_percent: float
+    resets_at: int
+
+    @property
+    def is_spent(self) -> bool:
+        return self.used_percent >= 100
 
 
 Tool = Call | HostTool | Shell | Write | Patch | Code | Ask
-Step = Say | Think | Tool | Fail | Refuse | Cut
+Step = Say | Think | Tool | Fail | Refuse | Cut | Used | Quota
 
 
 def question(*asked: tuple[str, list[str]]) -> Ask:
@@ -130,17 +168,39 @@ class Request:
     tool_outputs: list[str]  # of the calls made since the last of those
     headers: Mapping[str, str] = field(default_factory=dict)  # by names in lower case
 
+    @property
+    def model(self) -> str:
+        in_path = self.headers.get(":path", "").rpartition("/")[2].partition(":")[0]
+        return str(self.body.get("model") or in_path)
+
+
+@dataclass(frozen=True)
+class Served:
+    """The model that a request named, and what its response costs."""
+
+    model: str
+    used: Used
+
 
 Script = Callable[[Request], Iterable[Step]]
 
 
+def _retry_later(quota: Quota) -> Refuse:
+    wait = {"Retry-After": str(max(0, round(quota.resets_at - time.time())))}
+    return Refuse(429, "Rate limit reached.", "rate_limit_error", wait if quota.is_spent else {})
+
+
 @dataclass(frozen=True)
 class Api:
-    """`spell` is for an agent whose tools differ from one model to another."""
+    """`spell` is for an agent whose tools differ from one model to another.
+
+    `quota` gives the headers that tell of one, and the refusal for when it is spent.
+    """
 
     read: Callable[[Json], Request]
-    events: Callable[[Iterable[Step]], Iterator[Json]]
+    events: Callable[[Iterable[Step], Served], Iterator[Json]]
     spell: Callable[[Step, Request], Step] = lambda step, request: step
+    quota: Callable[[Quota], Refuse] = _retry_later
 
 
 def new_id(prefix: str) -> str:

@@ -58,6 +58,7 @@ def main():
     with tempfile.TemporaryDirectory() as root, ScriptedModel(script) as model:
         host = Host(Path(root).resolve(), model.codex_config())
         host.program = installed.RELEASED
+        host.configure()
         found = json.loads(installed.run_python(surface.__file__, env=host.env))
         try:
             found |= {"protocol": protocol(docs), "metrics": metrics(host.start(), script, docs)}

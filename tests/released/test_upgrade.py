@@ -26,6 +26,7 @@ def _needs_the_release():
 def released_host(cold_host):
     """Its `cli` is the released one too. Today's client need not work on it, so it is not used."""
     cold_host.program = RELEASED
+    cold_host.configure()  # with no prices, which it would not know
     return cold_host.start()
 
 

@@ -89,6 +89,11 @@ def set_up(host, name, *, names_command=True, **more_env):
     host.configure()
 
 
+def on_a_plan(host):
+    """Claude Code then takes itself to be on a subscription, and heeds a `Quota` step."""
+    set_up(host, host.default_agent, ANTHROPIC_API_KEY="", CLAUDE_CODE_OAUTH_TOKEN="dummy")
+
+
 def name_asking_mode(host, mode):
     host.more_config += f'asking_mode = "{mode}"\n'
     host.configure()

@@ -28,6 +28,10 @@ PATH = "/usr/bin:/bin"
 READ_ONLY = Settings(sandbox=Sandbox("read-only"))
 UNASKED = Settings(approval_policy="never")
 UNSANDBOXED = Settings(sandbox=Sandbox("danger-full-access"))
+# Dollars for a million tokens. With these, a host need not start a process to read the price list.
+PRICE = {"input": 10, "cached_input": 1, "cache_write": 20, "output": 100}
+MODELS = ("gpt-6.1-sol", "gpt-5.5", "claude-sonnet-5-6", "claude-opus-5-6", "qwen-vl-max")
+MODELS += ("scripted/big", "scripted/small")
 
 
 def is_running(process):
@@ -62,6 +66,7 @@ class Host:
         (self.home / ".profile").write_text(f"PATH={PATH}\n")  # or the login shell would add more
         assert not any(shutil.which(name, path=PATH) for name in ("claude", "opencode"))
         self.more_config = ""
+        self.prices = dict.fromkeys(MODELS, PRICE)  # a test may change them, and then `configure`
         self.port = 0
         self.default_agent = "codex"
         self.env = {
@@ -79,7 +84,13 @@ class Host:
     def configure(self, text="", agent="", command=(CODEX,)):
         """The command is always named, so that no `codex` of this machine is ever found."""
         agents = f"[agents.codex]\ncommand = {json.dumps(command)}\n{agent}\n"
-        (self.data / "config.toml").write_text(f"port = 0\n{text}\n{agents}{self.more_config}")
+        prices = "".join(
+            f'[prices."{model}"]\n' + "".join(f"{sort} = {usd}\n" for sort, usd in price.items())
+            for model, price in self.prices.items()
+            if self.program == MOORAGE and f'[prices."{model}"]' not in text + self.more_config
+        )
+        whole = f"port = 0\n{text}\n{prices}{agents}{self.more_config}"
+        (self.data / "config.toml").write_text(whole)
 
     def start(self, settings=None):
         if settings is not None:

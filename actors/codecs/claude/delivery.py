@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.actors.codecs.claude import transcript
+from moorage.actors.codecs.claude import spending, transcript
 from moorage.actors.codecs.claude.wire import STEM_CHARS, Command, Control, Sent, Wire, uuid_of
 from moorage.actors.codecs.wire import Json
 from moorage.events.model import observations as seen
@@ -37,6 +37,7 @@ def on_option_set(wire: Wire, control: Control, error: str | None) -> None:
         return
     if control.kind == "model":
         link.model, link.window = effect.model, None
+        spending.use_model(wire, link.aliases.get(effect.model or "", effect.model))
     else:
         link.effort = effect.effort
     deliver(wire, effect)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from moorage.actors.codecs.claude import delivery, handshake, output, requests, turns
 from moorage.actors.codecs.claude.wire import Control, Link, Wire
+from moorage.actors.codecs.claude_quota import on_rate_limit
 from moorage.actors.codecs.dispatcher import Dispatcher
 from moorage.actors.codecs.wire import Json, optional
 from moorage.events.model import effects
@@ -23,7 +24,7 @@ _FRAMES: dict[str, Callable[[Wire, Json], None]] = {
     "command_lifecycle": delivery.on_lifecycle,
     "result": turns.on_result,
     "system": turns.on_system,
-    "rate_limit_event": turns.on_rate_limit,
+    "rate_limit_event": lambda wire, frame: on_rate_limit(wire, frame["rate_limit_info"]),
     "control_request": requests.on_request,
     "control_cancel_request": lambda wire, frame: wire.withdraw(frame["request_id"]),
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from moorage.actors.codecs import attachments
-from moorage.actors.codecs.claude import requests
+from moorage.actors.codecs.claude import requests, spending
 from moorage.actors.codecs.claude.wire import Control, Wire, own_id, permission_mode
 from moorage.actors.codecs.wire import Json, optional, required
 from moorage.events.model import observations as seen
@@ -38,6 +38,7 @@ def on_reply(wire: Wire, control: Control, result: Json, error: str | None) -> N
     elif objection := error or _objection(wire.link.opening, result):
         wire.fail_opening(objection)
     else:
+        spending.on_account(wire, optional(result.get("account"), dict) or {})
         wire.link.models = [
             (optional(each.get("resolvedModel"), str), _model(each)) for each in result["models"]
         ]
@@ -72,5 +73,7 @@ def _become_ready(wire: Wire, applied: Json) -> None:
     named = (model.id for resolved, model in link.models if in_use in (resolved, model.id))
     default = Choice(next(named, in_use or "default"), optional(applied.get("effort"), str))
     models = tuple(replace(m, is_default=m.id == default.model) for _, m in link.models)
+    link.aliases = {model.id: resolved for resolved, model in link.models if resolved}
+    spending.use_model(wire, link.aliases.get(default.model, in_use))
     link.ready, link.opening, link.models = True, None, []
     wire.observe(seen.Ready(wire.handle(), models, default, Capabilities(saves_late=True)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from moorage.actors.codecs import calls
-from moorage.actors.codecs.claude import tools, turns
+from moorage.actors.codecs.claude import spending, tools, turns
 from moorage.actors.codecs.claude.wire import Wire
 from moorage.actors.codecs.wire import Json, opaque_id, optional, required
 from moorage.events.model.items import Role
@@ -38,6 +38,7 @@ def on_stream_event(wire: Wire, frame: Json) -> None:
             turns.notice_turn(wire, frame)
             _enter_message(wire, event["message"].get("id"))
             link.request_usage = dict(event["message"].get("usage") or {})
+            link.request_model = optional(event["message"].get("model"), str)
         case "content_block_start":
             link.block_id = opaque_id(frame["uuid"])  # its uuid is known only at its end
         case "content_block_delta" if link.turn_id and link.block_id:
@@ -56,7 +57,9 @@ def on_assistant(wire: Wire, frame: Json) -> None:
     if is_made_up or turns.runs_command(wire):
         link.error_code = None if foreign else optional(frame.get("error"), str)
         return  # the result repeats its words
-    if not foreign:
+    if foreign:
+        spending.on_subagents_message(wire, message)
+    else:
         turns.notice_turn(wire, frame)
         _enter_message(wire, message.get("id"))
         link.leaf = required(frame["uuid"], str)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from moorage.actors.codecs import proposals, troubles
+from moorage.actors.codecs import charges, proposals, troubles
+from moorage.actors.codecs.claude import spending
 from moorage.actors.codecs.claude.wire import Command, Wire
 from moorage.actors.codecs.wire import Json, count, optional, required
 from moorage.events.model import observations as seen
 from moorage.events.model.items import Status, TurnError
-from moorage.events.model.usage import ContextUse, Usage, add, increase, usage
+from moorage.events.model.usage import ContextUse, Usage, add, increase
 
 USAGE_LIMIT = "usage_limit_reached"
 
@@ -36,6 +37,7 @@ def on_system(wire: Wire, frame: Json) -> None:
     match frame["subtype"]:
         case "init":
             link.api_model = optional(frame.get("model"), str) or ""
+            spending.use_model(wire, link.api_model)
             notice_turn(wire, frame)
             servers = [str(each.get("name")) for each in frame.get("mcp_servers") or ()]
             wire.observations += proposals.misspelt(link.required_tools, servers)
@@ -82,11 +84,6 @@ def _on_information(wire: Wire, frame: Json) -> None:
         wire.note(Status(wire.reason(text), "provider-warning", "warning"))
 
 
-def on_rate_limit(wire: Wire, frame: Json) -> None:
-    if (limit := frame["rate_limit_info"]).get("status") == "rejected":
-        wire.link.resets_at = count(limit.get("resetsAt")) * 1000 or None
-
-
 def _report_background(wire: Wire) -> None:
     link = wire.link
     if not link.tasks and link.turn_id is None:
@@ -95,10 +92,9 @@ def _report_background(wire: Wire) -> None:
 
 
 def count_request(wire: Wire) -> None:
-    link, given = wire.link, wire.link.request_usage
-    names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    fresh, cached, stored = (count(given.get(name)) for name in names)
-    added = usage(fresh + cached + stored, cached, count(given.get("output_tokens")), 0)
+    link, counts = wire.link, spending.of_request(wire.link.request_usage)
+    spending.on_request(wire, link.request_model, counts)
+    added = charges.as_usage(counts.tokens)
     link.request_usage, link.counted = {}, add(link.counted, added)
     if added.total_tokens and not runs_command(wire):
         link.context_tokens = added.total_tokens
@@ -113,11 +109,11 @@ def _context(wire: Wire) -> ContextUse | None:
 def _count_the_rest(wire: Wire, result: Json) -> None:
     """The requests of sub-agents and of compactions do not stream."""
     link, total = wire.link, Usage()
-    for each in (optional(result.get("model_usage_since_last_result"), dict) or {}).values():
-        names = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-        fresh, cached, stored = (count(each.get(name)) for name in names)
-        written, thought = count(each.get("outputTokens")), count(each.get("thinkingTokens"))
-        total = add(total, usage(fresh + cached + stored, cached, written, thought))
+    by_model = optional(result.get("model_usage_since_last_result"), dict) or {}
+    for each in by_model.values():
+        thought = count(each.get("thinkingTokens"))
+        total = add(total, charges.as_usage(spending.of_model(each).tokens, thought))
+    spending.on_result(wire, by_model)
     own = (optional(result.get("modelUsage"), dict) or {}).get(link.api_model) or {}
     link.window = count(own.get("contextWindow")) or link.window
     wire.observe(seen.UsageAdded(increase(link.counted, total), _context(wire)))

@@ -11,6 +11,7 @@ from moorage.events.model.conversation import ClaudeHandle, Model, conversation_
 from moorage.events.model.effects import Deliver, LookUp, Open, ReadStatus
 from moorage.events.model.identity import Identity
 from moorage.events.model.items import ContextCommand, TurnError
+from moorage.events.model.spending import Tokens
 from moorage.events.model.usage import Usage
 
 MAX_OPEN_CONTROLS = 256
@@ -39,6 +40,11 @@ class Command(LinkState):
     compacted: bool = False
 
 
+class Counts(LinkState):
+    tokens: Tokens = Tokens()
+    hour: int = 0  # the cache writes that are kept for an hour
+
+
 class Link(Conversation):
     controls_made: int = 0
     controls: dict[str, Control] = {}
@@ -55,6 +61,11 @@ class Link(Conversation):
     api_message_id: str | None = None
     block_id: str | None = None  # of the text that is streaming
     request_usage: Json = {}
+    request_model: str | None = None
+    aliases: dict[str, str] = {}  # of models
+    ahead: dict[str, Counts] = {}  # by model: charged, and in no result yet
+    knows_price: dict[str, bool] = {}  # by model
+    requests_charged: list[str] = []  # the latest of sub-agents
     counted: Usage = Usage()  # since the last result
     context_tokens: int = 0
     window: int | None = None

@@ -13,6 +13,7 @@ from moorage.actors.codecs.codex import (
     reasons,
     rebinding,
     requests,
+    spending,
     subagents,
     turns,
     unreported,
@@ -45,6 +46,7 @@ _REPLIES: dict[str, Callable[[Wire, Call, Json | None, Json], None]] = {
 
 def _on_subagents_usage(wire: Wire, params: Json) -> None:
     unreported.flush(wire, params)
+    spending.on_usage(wire, params)
     subagents.on_usage(wire, params)
 
 
@@ -78,7 +80,7 @@ _FROM_OWN_THREAD: dict[str, Callable[[Wire, Json], None]] = {
     "thread/status/changed": turns.on_status_changed,
     "thread/tokenUsage/updated": turns.on_usage,
     "thread/compacted": partial(items.on_compacted, form="notice"),
-    "account/rateLimits/updated": turns.on_rate_limits,
+    "account/rateLimits/updated": spending.on_rate_limits,
     "error": reasons.on_error,
     "warning": reasons.on_warning,
 }

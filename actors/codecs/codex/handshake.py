@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from moorage.actors.codecs import proposals
-from moorage.actors.codecs.codex import settings
+from moorage.actors.codecs.codex import settings, spending
 from moorage.actors.codecs.codex.wire import Call, Known, Mark, Opening, Wire
 from moorage.actors.codecs.wire import Json, optional, required
 from moorage.events.model import observations as seen
@@ -63,6 +63,8 @@ def on_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
     elif call.ref in ("thread", "old"):
         _thread_opened(wire, opening, result)
     elif call.ref == "account":
+        is_a_plan = (result.get("account") or {}).get("type") == "chatgpt"
+        wire.link.on_subscription = is_a_plan and bool(result.get("requiresOpenaiAuth"))
         if result.get("requiresOpenaiAuth") and not result.get("account"):
             _fail(wire, LOGGED_OUT)
         elif opening.effect.identity.is_reviewer:
@@ -186,6 +188,7 @@ def _models_listed(wire: Wire, opening: Opening, result: Json) -> None:
     wire.link.cwd, wire.link.opening = opening.effect.identity.cwd, None
     know_settings(wire, opening.effect)
     handle = CodexHandle(opening.thread_id)
+    spending.use_model(wire, default.model)
     wire.observe(seen.Ready(handle, tuple(opening.models), default, Capabilities(rebinds=True)))
     wire.keep_mark()
 

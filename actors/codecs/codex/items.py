@@ -96,7 +96,8 @@ def on_completed(wire: Wire, params: Json) -> None:
         return
     if item["type"] == "collabAgentToolCall" and item.get("tool") == "spawnAgent":
         for thread_id in item.get("receiverThreadIds") or ():
-            subagents.on_activity(wire, {"kind": "started", "agentThreadId": thread_id})
+            started = {"kind": "started", "agentThreadId": thread_id, "model": item.get("model")}
+            subagents.on_activity(wire, started)
     entry = _entry(wire, params, item["id"], item["type"], starts=False)
     if entry.done:
         return

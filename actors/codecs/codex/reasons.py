@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from moorage.actors.codecs import troubles
-from moorage.actors.codecs.codex import unreported
+from moorage.actors.codecs.codex import spending, unreported
 from moorage.actors.codecs.codex.wire import Wire
 from moorage.actors.codecs.wire import Json
 from moorage.events.model import observations as seen
@@ -30,6 +30,7 @@ def on_warning(wire: Wire, params: Json) -> None:
 
 
 def on_rerouted(wire: Wire, params: Json) -> None:
+    spending.on_rerouted(wire, params)
     _warn(wire, troubles.other_model(params["fromModel"], params["toModel"], params.get("reason")))
 
 

@@ -5,11 +5,12 @@ Each of their turns is one call in the journal, with its last words as the resul
 
 from __future__ import annotations
 
-from moorage.actors.codecs import calls
+from moorage.actors.codecs import calls, charges
+from moorage.actors.codecs.codex.spending import read_usage
 from moorage.actors.codecs.codex.wire import Call, Subagent, Wire
 from moorage.actors.codecs.wire import Json, opaque_id, optional, required
 from moorage.events.model import observations as seen
-from moorage.events.model.usage import Usage, increase, usage
+from moorage.events.model.usage import increase
 
 IDLE_KEPT = 256
 
@@ -31,6 +32,7 @@ def on_activity(wire: Wire, item: Json) -> None:
     if item["kind"] == "started":
         subagent = _named(wire, item["agentThreadId"])
         subagent.name = optional(item.get("agentPath"), str) or subagent.name
+        subagent.model = charges.name(wire, item.get("model")) or subagent.model
         subagent.is_due = not subagent.has_begun
         _report(wire)
 
@@ -74,11 +76,6 @@ def _show(wire: Wire, thread_id: str, subagent: Subagent, result: calls.Result |
     call = calls.begun(wire.redactor, thread_id, reading)
     call = calls.ended(wire.redactor, call, result) if result else call
     wire.observe(seen.ToolSeen(opaque_id(thread_id, subagent.turn_id), None, call, True))
-
-
-def read_usage(counts: Json) -> Usage:
-    names = ("inputTokens", "cachedInputTokens", "outputTokens", "reasoningOutputTokens")
-    return usage(*(optional(counts.get(name), int) or 0 for name in names))
 
 
 def on_usage(wire: Wire, params: Json) -> None:

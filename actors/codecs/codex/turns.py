@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from moorage.actors.codecs import attachments, faults, proposals
-from moorage.actors.codecs.codex import items, subagents, unreported
+from moorage.actors.codecs.codex import items, spending, subagents, unreported
 from moorage.actors.codecs.codex.wire import Call, Search, Wire
 from moorage.actors.codecs.wire import (
     Json,
-    count,
     digest,
     keep_newest,
     opaque_id,
@@ -58,6 +57,7 @@ def deliver(wire: Wire, effect: effects.Deliver) -> None:
         params["expectedTurnId"] = effect.steer_turn_id
         wire.call_thread("turn/steer", params, Call("steer", effect.id))
         return
+    spending.use_model(wire, effect.model)
     params |= {"model": effect.model, "effort": effect.effort}
     params["summary"] = "auto" if wire.link.asks_for_summaries else None
     if wire.link.offers_network:
@@ -250,14 +250,6 @@ def _ending(wire: Wire, turn: Json) -> seen.TurnFinished:
     return seen.TurnFinished(optional(turn.get("id"), str), status, error, limit)
 
 
-def on_rate_limits(wire: Wire, params: Json) -> None:
-    windows = (params["rateLimits"].get(name) or {} for name in ("primary", "secondary"))
-    spent = (
-        count(each.get("resetsAt")) for each in windows if (each.get("usedPercent") or 0) >= 100
-    )
-    wire.link.resets_at = max(spent, default=0) * 1000 or None
-
-
 def on_terminals(wire: Wire, call: Call, result: Json | None, error: Json) -> None:
     thread = {"threadId": call.about or wire.link.thread_id}
     for terminal in result["data"] if result else ():
@@ -278,7 +270,8 @@ def on_compact_reply(wire: Wire, call: Call, result: Json | None, error: Json) -
 
 def on_usage(wire: Wire, params: Json) -> None:
     report = params["tokenUsage"]
-    total, wire.link.blocked = subagents.read_usage(report["total"]), None
+    total, wire.link.blocked = spending.read_usage(report["total"]), None
     unreported.flush(wire, params)
+    spending.on_usage(wire, params)
     latest = optional((report.get("last") or {}).get("totalTokens"), int) or 0
     wire.observe(seen.UsageReported(total, latest, optional(report.get("modelContextWindow"), int)))

@@ -8,13 +8,22 @@ import msgspec
 
 from moorage.actors.codecs import wire
 from moorage.actors.codecs.proposals import Proposal
-from moorage.actors.codecs.wire import Json, LinkState, joined_id, keep_newest, optional, required
+from moorage.actors.codecs.wire import (
+    AgentLink,
+    Json,
+    LinkState,
+    joined_id,
+    keep_newest,
+    optional,
+    required,
+)
 from moorage.events.model import observations as seen
 from moorage.events.model.conversation import Choice, CodexHandle, Model
 from moorage.events.model.effects import Open, Rebind
 from moorage.events.model.items import Phase, TurnError
 from moorage.events.model.session import Flag
 from moorage.events.model.settings import Settings
+from moorage.events.model.spending import Tokens
 from moorage.events.model.usage import Usage
 
 MAX_OPEN_CALLS = 1024
@@ -83,6 +92,7 @@ class Subagent(LinkState):
     turn_id: str | None = None
     interrupted: str | None = None
     reported: Usage | None = None
+    model: str = ""
 
     @property
     def is_at_work(self) -> bool:
@@ -115,7 +125,7 @@ class Mark(LinkState):
     output: str | None = None  # the id of the last message that it took as a tool's output
 
 
-class Link(LinkState):
+class Link(AgentLink):
     mark: Mark = msgspec.field(default_factory=Mark)
     outputs: dict[str, str] = {}  # by digest and id: such messages that it has not echoed
     rebinding: Rebind | None = None
@@ -148,6 +158,8 @@ class Link(LinkState):
     blocked: TurnError | None = None  # by a hook, with nothing from the model since
     subagents: dict[str, Subagent] = {}
     stops_subagents: bool = False
+    totals: dict[str, Tokens] = {}  # by thread
+    rerouted: dict[str, str] = {}  # by thread: the model that gives the response under way
 
 
 class Wire(wire.Wire[Link]):
