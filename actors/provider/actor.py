@@ -268,7 +268,8 @@ class Provider(Actor[ProviderMessage]):
             self._identity,
             Redactor(self._secrets),
             self._sandbox,
-            waits_out_limits=runtime.tuning.resume_after_usage_limit,
+            waits_out_limits=runtime.tuning.resume_after_usage_limit
+            or self._identity.is_unattended,
             has_price=lambda model: price_of(model, runtime.settings().prices) is not None,
         )
 

@@ -31,14 +31,14 @@ ADDED_BY = {
     "read": """initialize host.describe host.subscribe host.unsubscribe nodes.list approvals.list
         approvals.guarded guardian.policy browsers.list browsers.revoke images.read text.render
         text.search notifications.list activity describe diff find goal history importProgress
-        bisection checkpoints compare host.report queue.list
+        bisection checkpoints compare host.report queue.list host.usage spending
         insights list options output subscribe timeline turn unsubscribe usage
         rules.test rules.backtest rules.suggest rules.offer""",
     "approve": "respondToApproval respondToQuestion overrideDenial cancel threadGoal",
     "run": """create ensure fork send codeReview conversationCommand configure setOption setTitle
         close archive unarchive delete uploadImage injectItems guardianReview pickUp
         guardian.trial tools.call move rewind rewindInPlace bisect stopBisecting land
-        queue.add cancelTask retry""",
+        queue.add cancelTask retry setCap""",
     "console": """import handOff transcripts.list transcripts.inspect host.stop rules.add host.gc
         projects.trust queue.setPaused""",
     "admin": "browsers.invite keys.add keys.list keys.revoke",
