@@ -52,17 +52,17 @@ def charge(
     hour_cache_write: int = 0,
 ) -> None:
     """Agents give 0 dollars for a model that they do not know, so that is no figure."""
-    if tokens.total:
+    own = total_usd(amount(usd) or 0) or None
+    if tokens.total or own:
         bounded = Tokens(*(min(each, MAX_TOKENS) for each in astuple(tokens)))
-        own = total_usd(amount(usd) or 0) or None
         made = Charge(name(wire, model), bounded, own, on_subscription=wire.link.on_subscription)
         wire.observe(seen.Charged(made, is_one_request, hour_cache_write))
 
 
 def serve(wire: Wire[Any], model: object, *, priced_by_agent: bool = False) -> None:
-    if (serving := seen.Serving(name(wire, model), priced_by_agent)) != wire.link.serving:
-        wire.link.serving = serving
-        wire.observe(serving)
+    """A repeat does no harm, and is needed once a person has chosen the model anew."""
+    wire.link.serving = seen.Serving(name(wire, model), priced_by_agent)
+    wire.observe(wire.link.serving)
 
 
 def date_ms(seconds: object) -> int | None:

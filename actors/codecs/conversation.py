@@ -90,6 +90,7 @@ class Conversation(AgentLink):
     standing: dict[str, None] = {}
     required_tools: tuple[str, ...] = ()
     resets_at: int | None = None  # of a usage limit that the open turn has met
+    is_at_limit: bool = False  # so it is why the turn fails, whatever the error's words
 
 
 C = TypeVar("C", bound=Conversation)
@@ -133,17 +134,21 @@ class ConversationWire(Wire[C]):
         self.link.turn_id, self.link.stopping = turn_id, False
         self.observe(seen.TurnBegan(turn_id, message_id))
 
-    def end_turn(self, error: TurnError | None, *, aborted: bool = False) -> None:
+    def end_turn(
+        self, error: TurnError | None, *, aborted: bool = False, limit: seen.Limit | None = None
+    ) -> None:
         link = self.link
         for item_id in list(link.texts):
             self.finish_text(item_id)
         if aborted or link.stopping:
             self.observe(seen.TurnFinished(link.turn_id, "interrupted"))
         else:
-            limit = faults.limit(error, link.resets_at if self.around.waits_out_limits else None)
+            resume_at = link.resets_at if self.around.waits_out_limits else None
+            limit = limit or faults.limit(error, resume_at, is_at_limit=link.is_at_limit)
             status: Literal["failed", "completed"] = "failed" if error else "completed"
             self.observe(seen.TurnFinished(link.turn_id, status, error, limit))
         link.turn_id, link.stopping, link.resets_at = None, False, None
+        link.is_at_limit = False
         link.tools = {name: tool for name, tool in link.tools.items() if tool.foreign}
         link.requests = {name: each for name, each in link.requests.items() if each.foreign}
 

@@ -21,6 +21,7 @@ _REFUSED = _any_of(r"\b40[0-4]\b", "authenticat", "unauthori[sz]ed", r"invalid.?
 _LOGIN = _any_of(r"\b40[13]\b", "authenticat", "unauthori[sz]ed", r"api.?key", "not logged in")
 _OVERLOADED = _any_of(r"\b(408|429|5\d\d)\b", "overloaded", r"rate.?limit", r"server.?error")
 _BUSY = _any_of(r"\b(429|503|529)\b", "overloaded", r"rate.?limit")
+_DOWN = _any_of(r"\b5\d\d\b", "overloaded", "unavailable", r"server.?error", "gateway")
 _CUT_OFF = _any_of("agentExited", "connect", "timed? ?out", "socket", r"stream (closed|ended)")
 _RETRY_AFTER = re.compile(r"(?i)(?:try again in|retry.after:?) (\d{1,9}(?:\.\d+)?) ?(ms)?")
 
@@ -35,11 +36,19 @@ def of(error: TurnError) -> Fault:
     return Fault(error.message, passing, is_full, min(wait_ms, MAX_RETRY_AFTER_MS))
 
 
-def limit(error: TurnError | None, resume_at: int | None) -> Limit | None:
+def of_long_wait(error: TurnError, until_ms: int) -> Limit:
+    """For an agent that would have gone on by itself then. Its words give no HTTP status."""
+    is_down = _DOWN.search(error.message) and not _QUOTA.search(error.message)
+    return Limit("overload") if is_down else Limit("usage", until_ms, new_key=True)
+
+
+def limit(
+    error: TurnError | None, resume_at: int | None, *, is_at_limit: bool = False
+) -> Limit | None:
     if error is None:
         return None
     words = f"{error.code} {error.message}"
-    if _QUOTA.search(words):
+    if is_at_limit or _QUOTA.search(words):
         return Limit("usage", resume_at, new_key=True)
     if _LOGIN.search(words):
         return Limit("login", new_key=True)

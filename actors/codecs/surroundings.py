@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -23,4 +24,5 @@ class Surroundings:
     saved_rows: Callable[[str], Iterable[dict[str, Any]]] = lambda conversation_id: ()
     saved_output: Callable[[str], str | None] = lambda path: None
     confined_to: tuple[Sandbox, str] | None = None  # the sandbox, and the workspace
+    now_ms: Callable[[], int] = lambda: time.time_ns() // 1_000_000
     has_price: Callable[[str], bool] = lambda model: True  # without a figure from the agent

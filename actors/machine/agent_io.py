@@ -134,7 +134,7 @@ def surroundings(
         partial(_saved_rows, machine, identity),
         lambda path: machine.do(_saved_output, path),
         None if sandbox.is_open or identity.is_reviewer else (sandbox, identity.cwd),
-        has_price,
+        has_price=has_price,
     )
 
 

@@ -161,3 +161,29 @@ tests:
         eval_time: 9m
         exp_samples: [{value: 0}]
       - {expr: *landingstuck , eval_time: 11m, exp_samples: [{value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'moorage_spent_today_dollars{instance="uncapped"}', values: '500x10'}
+      - {series: 'moorage_spent_today_dollars{instance="capped"}', values: '0+1x10'}
+      - {series: 'moorage_daily_cap_dollars{instance="capped"}', values: '10x10'}
+    promql_expr_test:
+      - expr: &capnear 'count(ALERTS{alertname="MoorageDailyCapNear",alertstate="firing"}) or vector(0)'
+        eval_time: 7m
+        exp_samples: [{value: 0}]
+      - {expr: *capnear , eval_time: 8m, exp_samples: [{value: 1}]}
+      - {expr: *capnear , eval_time: 10m, exp_samples: [{value: 0}]}
+      - expr: &capreached 'count(ALERTS{alertname="MoorageDailyCapReached",alertstate="firing"}) or vector(0)'
+        eval_time: 9m
+        exp_samples: [{value: 0}]
+      - {expr: *capreached , eval_time: 10m, exp_samples: [{value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'moorage_quota_used_ratio{window="five_hour"}', values: '0.85x4 0.95x5'}
+      - {series: 'moorage_quota_used_ratio{window="seven_day"}', values: '0.3x10'}
+    promql_expr_test:
+      - expr: &quotanear 'count(ALERTS{alertname="MoorageQuotaNearlySpent",alertstate="firing"}) or vector(0)'
+        eval_time: 4m
+        exp_samples: [{value: 0}]
+      - {expr: *quotanear , eval_time: 6m, exp_samples: [{value: 1}]}

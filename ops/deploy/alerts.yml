@@ -154,3 +154,32 @@ groups:
           description: >-
             `moorage report` has the reason and the command to go on. If the target branch fails
             its own check, or local changes are in the way, every landing on it waits.
+
+      - alert: MoorageDailyCapNear
+        expr: >-
+          moorage_spent_today_dollars >= 0.8 * moorage_daily_cap_dollars
+          and moorage_spent_today_dollars < moorage_daily_cap_dollars
+        labels: {severity: ticket}
+        annotations:
+          summary: Four fifths of today's cap on spending are used.
+          description: >-
+            `moorage usage --by session` shows where it went. To allow more, raise `daily_usd`
+            under `[spending]` in config.toml.
+
+      - alert: MoorageDailyCapReached
+        expr: moorage_spent_today_dollars >= moorage_daily_cap_dollars
+        labels: {severity: page}
+        annotations:
+          summary: Today's cap on spending is reached, so no turn starts.
+          description: >-
+            Work goes on by itself on the next local day. To go on sooner, raise `daily_usd` under
+            `[spending]` in config.toml.
+
+      - alert: MoorageQuotaNearlySpent
+        expr: moorage_quota_used_ratio >= 0.9
+        labels: {severity: ticket}
+        annotations:
+          summary: An account has used nine tenths of a rate limit.
+          description: >-
+            `moorage usage` shows the account, and when the limit is reset. At the limit its queued
+            tasks wait. Give new ones a `--fallback` to have another agent take over.

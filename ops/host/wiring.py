@@ -34,6 +34,7 @@ from moorage.ops.live_rules import LiveRules
 from moorage.ops.metrics import Metrics
 from moorage.ops.notifying.notifier import Notifier
 from moorage.ops.rulebook import Rulebook
+from moorage.ops.spending_metrics import SpendingMetrics
 from moorage.ops.workers import Worker
 from moorage.storage.folder import DataFolder
 from moorage.storage.log import Change
@@ -58,6 +59,12 @@ class Host:
         site = settings.site(dict(os.environ), folder.runs)
         metrics = Metrics(store, configuration.agents(config), config.stall_seconds)
         backlog_metrics = BacklogMetrics(store, metrics.registry)
+        spending_metrics = SpendingMetrics(
+            store,
+            metrics.registry,
+            configuration.agents(config),
+            lambda: settings.current().spending.daily_usd,
+        )
         reader = Worker("moorage.ops.console.reading")
         indexer = Indexer(reader, folder.path)
 
@@ -65,6 +72,7 @@ class Host:
             assert change.commit is not None
             metrics.committed(key, change)
             backlog_metrics.committed(change)
+            spending_metrics.committed(change)
             identity = change.state.identity
             if config.guardian.recorded_items and identity.is_reviewer and _serves(change):
                 hub.relay(streams.reviewer_frames(runtime, change))

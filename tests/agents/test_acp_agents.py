@@ -14,21 +14,13 @@ from tests.support import agents, vault
 from tests.support.agents import ACP, only
 from tests.support.guardian import configure, sent
 from tests.support.host import UNASKED
+from tests.support.subagents import SUB_AGENTS, script_a_sub_agent
 from tests.support.waits import until
 
 COMPLETE = HostTool("update_goal", {"status": "complete"})
 COST = steps.INPUT_TOKENS - steps.CACHED_TOKENS + steps.OUTPUT_TOKENS  # of one model request
 SIZE = steps.INPUT_TOKENS + steps.OUTPUT_TOKENS
 ASKING_MODES = dict.fromkeys(ACP, "default") | {"codex-acp": "workspace-write"}
-
-HELP = {"description": "Help", "prompt": "help out", "run_in_background": False}
-SUB_AGENTS = {
-    # Over ACP it allows only those that cannot change anything.
-    "gemini": Call("invoke_agent", {"agent_name": "codebase_investigator", "prompt": "help out"}),
-    "qwen": Call("agent", HELP | {"subagent_type": "general-purpose"}),
-    "claude-acp": Call("Agent", HELP),
-    "codex-acp": Call("spawn_agent", {"task_name": "help", "message": "help out"}, "collaboration"),
-}
 
 
 def notes(host, session, presentation):
@@ -56,14 +48,6 @@ def change(agent, path, old, new):
     given = {"file_path": str(path), "old_string": old, "new_string": new}
     more = {"instruction": "Change it."} if agent == "gemini" else {}
     return [Call(read, {"file_path": str(path)}), Call(edit, given | more)]
-
-
-def script_a_sub_agent(script, agent, *work):
-    if agent == "gemini":
-        report = {"SummaryOfFindings": "None.", "ExplorationTrace": [], "RelevantLocations": []}
-        work = [Call("complete_task", {"report": report})]
-    script.on("delegate", SUB_AGENTS[agent])
-    script.on("help out…", *work)
 
 
 def add_server(host, agent, name, tool="open"):

@@ -219,7 +219,7 @@ def test_work_that_codex_has_no_quota_for_goes_on_under_claude_code_and_lands(an
 
     assert host.git("show", "main:two.txt") == "codex\n"
     first = next(each for each in script.requests if each.model.startswith("claude"))
-    assert "echo codex > one.txt" in sent(first), sent(first)[sent(first).find("take over"):][:900]
+    assert "echo codex > one.txt" in sent(first), sent(first)[sent(first).find("take over") :][:900]
     own = host.client.describe(session)
     assert (own.agent, own.settings.sandbox.mode) == ("claude", "workspace-write")
     assert [(cap.usd, cap.spent_usd) for cap in host.client.spending(session).caps] == [(3, 0.4)]

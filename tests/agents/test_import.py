@@ -15,21 +15,12 @@ from moorage.events.model.conversation import conversation_id
 from moorage.ops.client import Message, RefusedError
 from moorage.ops.scripted.steps import HostTool, Say, Shell, Think
 from tests.support import agents
+from tests.support.agents import say_alone
 from tests.support.host import CODEX, MOORAGE
 from tests.support.model import result_in
 from tests.support.waits import PATIENCE_S, until
 
 THREE = agents.only("codex", "claude", "opencode")
-CODEX_EXEC = ("exec", "--skip-git-repo-check", "-s", "danger-full-access")
-
-
-def say_alone(host, text, own_id=None):
-    words = {
-        "codex": (*CODEX_EXEC, *(("resume", own_id) if own_id else ()), text),
-        "claude": ("-p", text, "--allowedTools", "Bash", *(("--resume", own_id) if own_id else ())),
-        "opencode": ("run", *(("--session", own_id) if own_id else ("--title", "Birds")), text),
-    }
-    agents.run_alone(host, *words[host.default_agent])
 
 
 def look(script):

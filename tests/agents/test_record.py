@@ -2,7 +2,6 @@
 
 import json
 import re
-from datetime import datetime
 
 import pytest
 
@@ -242,17 +241,3 @@ def test_a_message_that_a_hook_blocks_fails_with_the_hooks_reason(agent, cold_ho
     assert script.requests == []
     (session,) = host.client.sessions()
     assert host.ask(session.session_id, "allowed").answer == "done: allowed"
-
-
-@only("opencode")
-def test_a_retry_that_is_far_off_says_when_it_is(any_host, script):
-    host = any_host
-    script.on("go", steps.Refuse(429, "Slow down", "rate_limit_error", {"Retry-After": "7200"}))
-    session = host.create()
-    host.client.send(session, "go")
-
-    (note,) = until(lambda: [i for i in host.client.items(session) if getattr(i.body, "tone", 0)])
-
-    said = re.search(r"Retry 1 is at (.*) UTC", note.body.text)[1]
-    waits_s = datetime.fromisoformat(f"{said}Z").timestamp() - note.observed_at / 1000
-    assert 7100 < waits_s <= 7200

@@ -14,4 +14,6 @@ def test_the_demo_agent_needs_no_account_and_leaves_the_users_codex_home_alone(c
     done = cold_host.cli("run", "--agent", "demo", "hello")
     assert done.stdout.startswith("*[scripted model]*")
     assert "demo (scripted)" in cold_host.cli("ls").stdout
+    spent = cold_host.cli_json("usage")
+    assert (spent["totalUsd"], spent["unpricedTokens"], len(spent["rows"])) == (0, 0, 1)
     assert [path.name for path in cold_host.codex_home.iterdir()] == ["config.toml"]

@@ -41,6 +41,20 @@ def test_a_mistake_is_named_in_one_line(tmp_path, text, said):
     assert "\n" not in str(error.value)
 
 
+@pytest.mark.parametrize(
+    "rates",
+    [
+        "input = -1\noutput = 1",
+        "input = nan\noutput = 1",
+        "input = 1",
+        "input = 1\noutput = 1\ncached = 0",
+    ],
+)
+def test_a_bad_price_is_refused(tmp_path, rates):
+    with pytest.raises(config.ConfigError, match="prices"):
+        load(tmp_path, f'[prices."gpt-5.5"]\n{rates}'.encode())
+
+
 def test_another_encoding_is_refused_and_not_guessed(tmp_path):
     with pytest.raises(config.ConfigError, match="Save it as UTF-8"):
         load(tmp_path, SAMPLE.encode("latin-1"))

@@ -28,6 +28,7 @@ COMMANDS |= {
         ("codex-acp", "codex-acp"),
     )
 }
+CODEX_EXEC = ("exec", "--skip-git-repo-check", "-s", "danger-full-access")
 
 
 def only(*names):
@@ -119,3 +120,12 @@ def run_alone(host, *words, cwd=None, **env):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def say_alone(host, text, own_id=None):
+    words = {
+        "codex": (*CODEX_EXEC, *(("resume", own_id) if own_id else ()), text),
+        "claude": ("-p", text, "--allowedTools", "Bash", *(("--resume", own_id) if own_id else ())),
+        "opencode": ("run", *(("--session", own_id) if own_id else ("--title", "Birds")), text),
+    }
+    run_alone(host, *words[host.default_agent])

@@ -13,6 +13,7 @@ from moorage.actors.codecs.acp import (
     modes,
     prompts,
     requests,
+    spending,
     unreported,
     updates,
 )
@@ -89,6 +90,10 @@ class Acp(Dispatcher[Wire]):
         elif frame["method"] == "session/update":
             updates.on_update(wire, frame["params"])
             requests.ask_those_now_known(wire)
+        elif frame["method"] == "_claude/sdkMessage":
+            spending.on_claudes_message(wire, frame["params"])
+        elif frame["method"] == "_auth/status_update":
+            spending.on_login(wire, frame["params"])
 
     def on_unreadable(self, wire: Wire, head: bytes, kind: str, shown: str) -> None:
         wire.note(wire.unmodelled(kind, shown))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.actors.codecs.acp import dialects, history, modes
+from moorage.actors.codecs.acp import dialects, history, modes, spending
 from moorage.actors.codecs.acp.wire import AUTH_REQUIRED, Call, Offer, Select, Wire
 from moorage.actors.codecs.wire import Json, optional, required
 from moorage.events.model import observations as seen
@@ -28,8 +28,8 @@ WAY_OUT = "`moorage clear` goes on without it."
 
 def begin(wire: Wire, effect: Open) -> None:
     wire.begin_opening(effect)
-    wire.link.agent, wire.link.mark = effect.identity.agent, effect.mark
-    wire.link.asking_mode = effect.asking_mode
+    wire.link.agent, wire.link.asking_mode = effect.identity.agent, effect.asking_mode
+    wire.take_mark(effect.mark)
     if wire.link.ready:
         _open(wire, effect, "session/new")
     else:
@@ -115,6 +115,8 @@ def _open(wire: Wire, effect: Open, method: str) -> None:
             "mode": "append",
             "content": [{"type": "text", "text": instructions}],
         }
+    if wire.dialect is dialects.CLAUDE:
+        params["_meta"] = spending.ASK_FOR_MESSAGES
     wire.call(method, params, Call("open", method))
 
 
@@ -123,8 +125,10 @@ def _opened(wire: Wire, effect: Open, result: Json, *, resumed: bool) -> None:
     history.end(wire)
     if not resumed:
         link.mark, link.heard = None, None if link.ready or effect.handle else ""
+        link.cost_charged = 0.0
     if effect.branch and effect.branch.source:
-        link.mark, link.heard = effect.branch.source.mark or history.mark_of(""), None
+        wire.take_mark(effect.branch.source.mark or history.mark_of(""))
+        link.heard = None
     link.mode = None
     read_options(wire, result)
     if cause := modes.misnamed(wire):
@@ -144,6 +148,7 @@ def on_mode_set(wire: Wire, call: Call, result: Json | None, error: Json) -> Non
 def _finish(wire: Wire, effect: Open, *, resumed: bool) -> None:
     link = wire.link
     link.opening = None
+    spending.on_opened(wire)
     if link.ready:
         wire.observe(seen.Cleared(wire.handle()))
         return
@@ -158,7 +163,7 @@ def _finish(wire: Wire, effect: Open, *, resumed: bool) -> None:
     wire.observe(seen.Ready(wire.handle(), tuple(models), default, wire.capabilities()))
     if effect.recall and resumed:
         link.mark = history.mark_of(link.heard or "")
-    wire.observe(seen.Marked(wire.handle(), link.mark))
+    wire.keep_mark()
 
 
 def read_options(wire: Wire, given: Json) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from moorage.actors.codecs import attachments
-from moorage.actors.codecs.acp import dialects, handshake, history, reasons, texts, tokens
+from moorage.actors.codecs.acp import dialects, handshake, history, reasons, spending, texts, tokens
 from moorage.actors.codecs.acp.wire import Call, Prompt, Wire
 from moorage.actors.codecs.wire import Json, digest, opaque_id
 from moorage.events.decider.delivery.types import CONTINUATION_ID
@@ -74,6 +74,7 @@ def _write(wire: Wire, effect: Deliver) -> None:
         parts.insert(0, QWENS_GOAL_TOOL)
     if effect.launch_context:
         parts.insert(0, attachments.launch_context(effect.launch_context))
+    spending.name_model(wire)
     link.prompt, link.heard, link.corrections = Prompt(effect.id, mark), None, 0
     params = {"sessionId": link.id, "prompt": [_content(wire.dialect, part) for part in parts]}
     wire.call("session/prompt", params, Call("prompt"))
@@ -95,7 +96,7 @@ def prove(wire: Wire) -> None:
         prompt.proved, link.mark = True, prompt.mark
         receipt = seen.Receipt(link.turn_id, opaque_id(link.turn_id))
         wire.observe(seen.StartAccepted(prompt.attempt_id, receipt))
-        wire.observe(seen.Marked(wire.handle(), link.mark))
+        wire.keep_mark()
 
 
 def miss_tools(wire: Wire) -> None:
@@ -137,7 +138,7 @@ def look_up(wire: Wire, effect: LookUp) -> None:
     if has_it and not has_no_more:
         found[effect.message_ids[0]] = seen.Receipt(None, opaque_id(effect.message_ids[0]))
         link.mark = mark
-        wire.observe(seen.Marked(wire.handle(), mark))
+        wire.keep_mark()
     wire.observe(seen.LookedUp(effect.id, found, complete=has_it != has_no_more))
 
 

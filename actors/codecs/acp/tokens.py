@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import functools
 
-from moorage.actors.codecs.acp import dialects
+from moorage.actors.codecs import charges
+from moorage.actors.codecs.acp import dialects, spending
 from moorage.actors.codecs.acp.wire import Tally, Wire
 from moorage.actors.codecs.wire import Json, count, optional
 from moorage.events.model import observations as seen
+from moorage.events.model.spending import Tokens
 from moorage.events.model.usage import ContextUse, Usage, add, usage
 
 
@@ -28,31 +30,41 @@ def read(given: Json) -> Usage:
     return next((each for each in readings if each.total_tokens == total), readings[0])
 
 
-def _of_reply(dialect: dialects.Dialect, result: Json) -> Usage:
+def _apart(given: Json) -> Tokens:
+    used, stored = read(given), count(given.get("cachedWriteTokens"))
+    return charges.apart(used.input_tokens, used.cached_input_tokens, stored, used.output_tokens)
+
+
+def _counts_in(dialect: dialects.Dialect, result: Json) -> list[Json]:
     given = optional(result.get("usage"), dict) or {}
     if dialect is dialects.GEMINI:  # whose total leaves the thoughts out
         total = count(given.get("totalTokens")) + count(given.get("thoughtTokens"))
-        return read(given | {"totalTokens": total})
+        return [given | {"totalTokens": total}]
     quota = (optional(result.get("_meta"), dict) or {}).get("quota") or {}
     if dialect is dialects.CLAUDE and (by_model := quota.get("model_usage")):
         # Only these hold its sub-agents, its compactions and its suggestions.
-        return functools.reduce(add, (read(each["token_count"]) for each in by_model))
-    return read(given)
+        return [each["token_count"] for each in by_model]
+    return [given]
 
 
 def on_reply(wire: Wire, result: Json | None) -> None:
     """A turn that fails or is cancelled may come with no count, though it was not free."""
-    tally, used = wire.link.tally, _of_reply(wire.dialect, result or {})
+    tally, counts = wire.link.tally, _counts_in(wire.dialect, result or {})
+    used, tokens = functools.reduce(add, map(read, counts)), sum(map(_apart, counts), Tokens())
     wire.link.tally = Tally()
     if not used.total_tokens and wire.dialect.reads_each_request:
-        used = usage(tally.earlier + tally.latest, 0, 0, 0)
-    if used.total_tokens and not tally.is_counted:
-        wire.observe(seen.UsageAdded(used, None))
+        tokens = Tokens(tally.earlier + tally.latest)
+        used = charges.as_usage(tokens)
+    if not tally.is_counted:
+        spending.on_turn(wire, tokens, result or {})
+        if used.total_tokens:
+            wire.observe(seen.UsageAdded(used, None))
 
 
 def on_request_counted(wire: Wire, given: Json) -> None:
     """Qwen Code counts each model request as it ends, and no turn."""
     wire.link.tally.is_counted = True
+    spending.on_request(wire, _apart(given))
     wire.observe(seen.UsageAdded(read(given), None))
 
 
@@ -61,7 +73,8 @@ def on_context_read(wire: Wire, update: Json) -> None:
         size = count(update.get("size")) or None
         use = ContextUse(used, size, "reported" if size else "estimated")
         wire.observe(seen.UsageAdded(Usage(), use))
-        if wire.link.turn_id and "cost" not in update:  # that one repeats the last at a turn's end
+        is_repeated = "cost" in update or "_claude/rateLimit" in (update.get("_meta") or ())
+        if wire.link.turn_id and not is_repeated:
             wire.link.tally.latest = used
 
 
@@ -71,7 +84,8 @@ def on_call_ended(wire: Wire) -> None:
     tally.earlier, tally.latest = tally.earlier + tally.latest, 0
 
 
-def on_sub_agent_read(wire: Wire, update: Json) -> None:
+def on_sub_agent_read(wire: Wire, session: str, update: Json) -> None:
     """codex-acp leaves a sub-agent out of its counts, and gives only the size of each request."""
     if wire.dialect is dialects.CODEX:
+        spending.on_sub_agents_request(wire, session, count(update.get("used")))
         wire.observe(seen.UsageAdded(usage(count(update.get("used")), 0, 0, 0), None))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from moorage.actors.codecs import charges
 from moorage.actors.codecs.acp import (
     dialects,
     handshake,
@@ -9,6 +10,7 @@ from moorage.actors.codecs.acp import (
     modes,
     prompts,
     reasons,
+    spending,
     subagents,
     texts,
     tokens,
@@ -47,8 +49,11 @@ def on_update(wire: Wire, params: Json) -> None:
     elif link.compacting:
         if kind in _CHUNKS:  # which may be an error
             texts.on_chunk(wire, kind, update)
+        elif kind == "usage_update":
+            spending.on_reading(wire, update)
     elif kind == "usage_update":
         _begin_waiting_calls(wire)
+        spending.on_reading(wire, update)
         tokens.on_context_read(wire, update)
     else:
         prompts.prove(wire)
@@ -83,7 +88,10 @@ def _on_sub_agents(wire: Wire, session: str, kind: str, update: Json) -> None:
     elif kind == "subagent_update":
         subagents.on_update(wire, update)
     elif kind == "usage_update":
-        tokens.on_sub_agent_read(wire, update)
+        tokens.on_sub_agent_read(wire, session, update)
+    elif kind == "config_option_update":
+        for option in (o for o in update["configOptions"] if o.get("category") == "model"):
+            wire.link.sub_agents[session].model = charges.name(wire, option.get("currentValue"))
 
 
 def _on_work(wire: Wire, kind: str, update: Json) -> None:

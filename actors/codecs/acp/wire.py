@@ -10,6 +10,7 @@ from moorage.actors.codecs import host_tools
 from moorage.actors.codecs.acp import dialects
 from moorage.actors.codecs.conversation import Conversation, ConversationWire, Tool
 from moorage.actors.codecs.wire import Json, LinkState, keep_newest, optional
+from moorage.events.model import observations as seen
 from moorage.events.model.conversation import Capabilities, OpaqueHandle
 from moorage.events.model.effects import Deliver, ReadStatus
 from moorage.events.model.items import PastItem, Status
@@ -73,6 +74,8 @@ class SubAgent(LinkState):
     title: str = ""
     task: str = ""
     works: bool = False
+    model: str = ""
+    latest: int = 0  # the size of its last request
 
 
 class Link(Conversation):
@@ -99,6 +102,10 @@ class Link(Conversation):
     asking_mode: str | None = None  # as config.toml names it
     corrections: int = 0  # of the mode, since the last prompt
     tally: Tally = msgspec.field(default_factory=Tally)
+    cost: float | None = None  # of the whole conversation, as the agent last gave it
+    cost_charged: float | None = None  # as it was at the last turn's end
+    has_results: bool = False  # of Claude Code's own, which are then what is charged
+    knows_price: dict[str, bool] = {}  # by model
     sub_agents: dict[str, SubAgent] = {}  # by their sessions
     announced: dict[str, Tool | None] = {}  # by a hook alone; with its item, once it has ended
     bridge: Literal["offered", "started"] | None = None
@@ -167,6 +174,15 @@ class Wire(ConversationWire[Link]):
             if call_id in (None, request.about["call"]) and not (spare_foreign and request.foreign):
                 self.cancel_request(request.about["id"])
                 self.withdraw(name)
+
+    def keep_mark(self) -> None:
+        """The cost goes along, or the next process could not tell what is new in it."""
+        mark, cost = self.link.mark, self.link.cost_charged
+        self.observe(seen.Marked(self.handle(), f"{mark} ${cost}" if mark and cost else mark))
+
+    def take_mark(self, kept: str | None) -> None:
+        mark, _, cost = (kept or "").partition(" $")
+        self.link.mark, self.link.cost_charged = mark or None, float(cost) if cost else None
 
     def handle(self) -> OpaqueHandle:
         return OpaqueHandle(self.link.agent, self.link.id)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from moorage.actors.codecs.claude import delivery, handshake, output, requests, turns
 from moorage.actors.codecs.claude.wire import Control, Link, Wire
-from moorage.actors.codecs.claude_quota import on_rate_limit
+from moorage.actors.codecs.claude_usage import on_rate_limit
 from moorage.actors.codecs.dispatcher import Dispatcher
 from moorage.actors.codecs.wire import Json, optional
 from moorage.events.model import effects

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from moorage.actors.codecs import charges, proposals, troubles
+from moorage.actors.codecs import charges, claude_usage, proposals, troubles
 from moorage.actors.codecs.claude import spending
 from moorage.actors.codecs.claude.wire import Command, Wire
+from moorage.actors.codecs.claude_usage import USAGE_LIMIT
 from moorage.actors.codecs.wire import Json, count, optional, required
 from moorage.events.model import observations as seen
 from moorage.events.model.items import Status, TurnError
 from moorage.events.model.usage import ContextUse, Usage, add, increase
-
-USAGE_LIMIT = "usage_limit_reached"
 
 
 def runs_command(wire: Wire) -> bool:
@@ -112,7 +111,7 @@ def _count_the_rest(wire: Wire, result: Json) -> None:
     by_model = optional(result.get("model_usage_since_last_result"), dict) or {}
     for each in by_model.values():
         thought = count(each.get("thinkingTokens"))
-        total = add(total, charges.as_usage(spending.of_model(each).tokens, thought))
+        total = add(total, charges.as_usage(claude_usage.of_model(each).tokens, thought))
     spending.on_result(wire, by_model)
     own = (optional(result.get("modelUsage"), dict) or {}).get(link.api_model) or {}
     link.window = count(own.get("contextWindow")) or link.window

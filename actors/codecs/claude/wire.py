@@ -5,13 +5,13 @@ from __future__ import annotations
 import uuid
 from typing import Literal
 
+from moorage.actors.codecs.claude_usage import Counts
 from moorage.actors.codecs.conversation import Conversation, ConversationWire
 from moorage.actors.codecs.wire import Json, LinkState, digest, joined_id, keep_newest
 from moorage.events.model.conversation import ClaudeHandle, Model, conversation_id
 from moorage.events.model.effects import Deliver, LookUp, Open, ReadStatus
 from moorage.events.model.identity import Identity
 from moorage.events.model.items import ContextCommand, TurnError
-from moorage.events.model.spending import Tokens
 from moorage.events.model.usage import Usage
 
 MAX_OPEN_CONTROLS = 256
@@ -38,11 +38,6 @@ class Command(LinkState):
     uuid: str
     started: bool = False
     compacted: bool = False
-
-
-class Counts(LinkState):
-    tokens: Tokens = Tokens()
-    hour: int = 0  # the cache writes that are kept for an hour
 
 
 class Link(Conversation):

@@ -79,6 +79,7 @@ _FROM_OWN_THREAD: dict[str, Callable[[Wire, Json], None]] = {
     "turn/completed": turns.on_completed,
     "thread/status/changed": turns.on_status_changed,
     "thread/tokenUsage/updated": turns.on_usage,
+    "thread/settings/updated": spending.on_settings,
     "thread/compacted": partial(items.on_compacted, form="notice"),
     "account/rateLimits/updated": spending.on_rate_limits,
     "error": reasons.on_error,

@@ -26,6 +26,10 @@ def use_model(wire: Wire, model: object) -> None:
         charges.serve(wire, model)
 
 
+def on_settings(wire: Wire, params: Json) -> None:
+    use_model(wire, params["threadSettings"].get("model"))
+
+
 def on_usage(wire: Wire, params: Json) -> None:
     """A total is repeated at times, and one from before this process comes outside any turn."""
     link, thread_id = wire.link, params.get("threadId") or wire.link.thread_id or ""

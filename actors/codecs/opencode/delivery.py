@@ -33,6 +33,7 @@ def deliver(wire: Wire, effect: Deliver) -> None:
     if (parts := wire.parts_to_send(effect)) is None:
         return
     if not effect.steer_turn_id:
+        wire.use_model(effect.model)
         link.prompt_options = {"model": model_of(wire, effect.model)}
         link.prompt_options |= {"variant": effect.effort} if effect.effort else {}
     if link.is_reviewer:

@@ -113,6 +113,7 @@ def _models_listed(wire: Wire, effect: Open, listed: Json) -> None:
                 Model(name, optional(model.get("name"), str) or name, False, efforts)
             )
             link.windows[name] = count((model.get("limit") or {}).get("context"))
+            link.priced += [name] if (model.get("cost") or {}).get("output") else []
     preferred = (f"{name}/{model}" for name, model in (listed.get("default") or {}).items())
     link.default = Choice(link.default.model or next(preferred, ""))
     if not link.models:
@@ -202,4 +203,5 @@ def _opened(wire: Wire, session_id: str) -> None:
         return
     models = tuple(replace(each, is_default=each.id == link.default.model) for each in link.models)
     link.ready, link.models = True, []
+    wire.use_model(None)
     wire.observe(seen.Ready(wire.handle(), models, link.default))

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from datetime import UTC, datetime
 
+from moorage.actors.codecs import charges, faults
 from moorage.actors.codecs.opencode import delivery, requests
 from moorage.actors.codecs.opencode.wire import Call, Reply, Run, Wire
 from moorage.actors.codecs.wire import Json, count, keep_newest, optional, required
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import Compact
 from moorage.events.model.items import TurnError
-from moorage.events.model.usage import ContextUse, Usage, usage
+from moorage.events.model.spending import QuotaWindow, Tokens
+from moorage.events.model.usage import ContextUse, Usage
 
 MAX_OPEN_REPLIES = 256
-LAST_DATE_MS = 2**47  # a date has at most four digits for its year
+LONG_WAIT_MS = 10 * 60_000
 ABORTED = "MessageAbortedError"
 
 
@@ -32,9 +34,24 @@ def on_status(wire: Wire, event: Json) -> None:
     if status["type"] == "retry":
         wire.abandon_texts()
         retry = f"Retry {status.get('attempt')}"
-        if 0 < (next_ms := count(status.get("next"))) < LAST_DATE_MS:
+        if 0 < (next_ms := count(status.get("next"))) < charges.LAST_DATE_MS:
             retry += f" is at {datetime.fromtimestamp(next_ms // 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"
         wire.note_retry(f"The model failed: {status.get('message')}. {retry}.")
+        if (
+            wire.around.now_ms() + LONG_WAIT_MS < next_ms < charges.LAST_DATE_MS
+            and not link.stopping
+        ):
+            _give_up(wire, run, str(status.get("message")), next_ms)
+
+
+def _give_up(wire: Wire, run: Run, why: str, until_ms: int) -> None:
+    """OpenCode would wait out a spent quota within the turn, where no other agent can take over."""
+    error = TurnError(wire.reason(why), None)
+    limit = faults.of_long_wait(error, until_ms)
+    if limit.kind == "usage":
+        charges.report_quota(wire, [QuotaWindow("retry", resets_at=until_ms, is_spent=True)])
+    run.given_up = error, limit
+    wire.call("POST", wire.own_path("abort"))
 
 
 def _end_if_done(wire: Wire) -> None:
@@ -42,7 +59,7 @@ def _end_if_done(wire: Wire) -> None:
     link, run = wire.link, wire.link.run
     if run is None or not run.idle or not all(reply.foreign for reply in link.replies.values()):
         return
-    if run.unanswered and not (run.error or run.aborted or link.stopping):
+    if run.unanswered and not (run.error or run.aborted or run.given_up or link.stopping):
         # It was stored just as the loop ended. With no parts, this only starts the loop again.
         delivery.post(wire, run.unanswered, [])
         link.run = Run()
@@ -57,7 +74,10 @@ def _end(wire: Wire, run: Run) -> None:
     wire.abandon_foreign_tools()
     link.run, link.denials, link.reasons, link.early = None, {}, {}, {}
     wire.observe(seen.Marked(wire.handle(), link.last_message_id))
-    wire.end_turn(run.error, aborted=run.aborted)
+    if run.given_up:
+        wire.end_turn(run.given_up[0], limit=run.given_up[1])
+    else:
+        wire.end_turn(run.error, aborted=run.aborted)
 
 
 def on_error(wire: Wire, event: Json) -> None:
@@ -104,18 +124,23 @@ def _request_began(wire: Wire, info: Json) -> None:
         link.run.unanswered = None
 
 
+def _apart(tokens: Json) -> Tokens:
+    cache = tokens.get("cache") or {}
+    fresh, written, thought = (count(tokens.get(each)) for each in ("input", "output", "reasoning"))
+    return Tokens(fresh, count(cache.get("read")), count(cache.get("write")), written + thought)
+
+
 def read_tokens(tokens: Json) -> tuple[Usage, int]:
     """What one request used, and the size of the context after it."""
-    cache = tokens.get("cache") or {}
-    cached, stored = count(cache.get("read")), count(cache.get("write"))
-    fresh, written, thought = (count(tokens.get(each)) for each in ("input", "output", "reasoning"))
-    used = usage(fresh + cached + stored, cached, written + thought, thought)
+    used = charges.as_usage(_apart(tokens), count(tokens.get("reasoning")))
     return used, count(tokens["total"]) if "total" in tokens else used.total_tokens
 
 
 def _count(wire: Wire, info: Json, reply: Reply) -> None:
-    added, size = read_tokens(info.get("tokens") or {})
-    window = wire.link.windows.get(f"{info.get('providerID')}/{info.get('modelID')}") or None
+    tokens, model = info.get("tokens") or {}, f"{info.get('providerID')}/{info.get('modelID')}"
+    charges.charge(wire, model, _apart(tokens), info.get("cost"), is_one_request=True)
+    added, size = read_tokens(tokens)
+    window = wire.link.windows.get(model) or None
     is_context = size and not (reply.foreign or reply.is_summary)
     use = ContextUse(size, window, "estimated") if is_context else None
     wire.observe(seen.UsageAdded(added, use))

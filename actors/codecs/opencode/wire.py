@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from urllib.parse import quote
 
+from moorage.actors.codecs import charges
 from moorage.actors.codecs.conversation import Conversation, ConversationWire
 from moorage.actors.codecs.wire import Json, LinkState, joined_id, keep_newest, optional
 from moorage.events.model import observations as seen
@@ -55,6 +56,7 @@ class Run(LinkState):
     idle: bool = False
     error: TurnError | None = None
     aborted: bool = False
+    given_up: tuple[TurnError, seen.Limit] | None = None  # why the host has stopped its retries
     unanswered: str | None = None  # the latest steer, until a request to the model has had it
 
 
@@ -66,6 +68,7 @@ class Link(Conversation):
     system: str | None = None
     models: list[Model] = []
     windows: dict[str, int] = {}
+    priced: list[str] = []  # the models whose price it knows
     default: Choice = Choice("")
     prompt_options: Json = {}  # those of the latest start, which a steer must repeat
     sent: Sent | None = None
@@ -103,6 +106,10 @@ class Wire(ConversationWire[Link]):
             keep_newest(link.calls, MAX_OPEN_CALLS)
         request = {"id": link.calls_made, "method": method, "path": path, "body": body}
         self.write(request | {"timeout": REQUEST_TIMEOUT_S} | how)
+
+    def use_model(self, name: str | None) -> None:
+        name = name or self.link.default.model
+        charges.serve(self, name, priced_by_agent=name in self.link.priced)
 
     def own_path(self, *parts: str) -> str:
         return path_of("session", self.link.id, *parts)

@@ -331,10 +331,12 @@ def test_a_link_that_the_first_release_wrote_goes_on_in_the_middle_of_a_turn():
     ]
 
     lines = [json.dumps(each).encode() for each in frames]
-    _, ended, counted, finished = CODEC.step(json.dumps(link).encode(), lines, AROUND).observations
+    step = CODEC.step(json.dumps(link).encode(), lines, AROUND)
+    _, ended, charged, counted, finished = step.observations
 
     assert (ended.body.name, ended.body.state) == ("host/get_goal", "completed")
     assert (counted.added.total_tokens, finished.status) == (5, "completed")
+    assert charged.charge.tokens.input == 5
 
 
 @given(st.lists(st.tuples(st.sampled_from("aab"), st.text('x"\\}\n😀') | st.none()), max_size=8))
