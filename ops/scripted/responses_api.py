@@ -41,6 +41,11 @@ def _output_text(item: Json) -> str:
 def spell(step: Step, request: Request) -> Step:
     """In code mode a model has the host's and the user's tools only through code."""
     step = in_own_tools(step)
+    if (
+        isinstance(step, steps.Say)
+        and request.body["input"][-1].get("type") == "compaction_trigger"
+    ):
+        return steps.Summary()
     if not any(item.get("type") == "additional_tools" for item in request.body["input"]):
         return step
     match step:
@@ -136,6 +141,8 @@ def _output(step: Step) -> Iterator[Json]:
                 "summary_index": 0,
             }
             item["summary"] = [{"type": "summary_text", "text": summary}]
+        case steps.Summary():
+            item = {"type": "compaction", "encrypted_content": "scripted"}
         case Call(name, arguments, namespace):
             item = {"type": "function_call", "call_id": new_id("call"), "name": name}
             item |= {"arguments": json.dumps(arguments), "namespace": namespace}

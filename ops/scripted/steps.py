@@ -31,6 +31,11 @@ class Think:
 
 
 @dataclass(frozen=True)
+class Summary:
+    """What a `Say` becomes where Codex has asked OpenAI's server to compact the conversation."""
+
+
+@dataclass(frozen=True)
 class Call:
     name: str
     arguments: Mapping[str, object]
@@ -152,7 +157,7 @@ class Quota:
 
 
 Tool = Call | HostTool | Shell | Write | Patch | Code | Ask
-Step = Say | Think | Tool | Fail | Refuse | Cut | Used | Quota
+Step = Say | Think | Summary | Tool | Fail | Refuse | Cut | Used | Quota
 
 
 def question(*asked: tuple[str, list[str]]) -> Ask:

@@ -134,6 +134,8 @@ def test_tokens_and_dollars_equal_what_the_model_served(agent, cold_host, script
 
 @only("codex", "claude", "opencode")
 def test_nothing_counts_again_and_a_broken_turn_is_not_free(agent, cold_host, script):
+    settings = cold_host.codex_home / "config.toml"  # by this name, Codex lets the server compact
+    settings.write_text(settings.read_text().replace("Scripted model", "OpenAI"))
     host = priced_as_it_ships(cold_host, agent)
     host.make_repository()
     agents.say_alone(host, "before the import")
@@ -150,6 +152,9 @@ def test_nothing_counts_again_and_a_broken_turn_is_not_free(agent, cold_host, sc
     assert host.ask(session, "fail").turn.outcome == "failure"
     check(host)
 
+    host.client.compact(session)
+    host.settle(session)
+    assert ("compaction_trigger" in str(script.requests[-1].body)) == (agent == "codex")
     host.client.clear(session)
     host.ask(session, "after the clear")
     host.agent().kill()

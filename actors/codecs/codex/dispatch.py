@@ -52,6 +52,7 @@ def _on_subagents_usage(wire: Wire, params: Json) -> None:
 
 def _on_subagents_end(wire: Wire, params: Json) -> None:
     unreported.flush(wire, params)
+    spending.read_compaction(wire, params, is_last_try=True)
     subagents.on_turn_completed(wire, params)
 
 

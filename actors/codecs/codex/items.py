@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs import asking, calls, proposals
 from moorage.actors.codecs.asking import MAX_DETAIL_CHARS
-from moorage.actors.codecs.codex import subagents, tools, unreported
+from moorage.actors.codecs.codex import spending, subagents, tools, unreported
 from moorage.actors.codecs.codex.wire import TURNS_REMEMBERED, Entry, Wire
 from moorage.actors.codecs.wire import Json, digest, keep_newest, opaque_id, optional, required
 from moorage.events.model import observations as seen
@@ -63,6 +63,8 @@ def on_started(wire: Wire, params: Json) -> None:
     if item["type"] == "subAgentActivity":
         subagents.on_activity(wire, item)
         return
+    if item["type"] == "contextCompaction":
+        spending.on_compacting(wire, params)
     if foreign and not tools.is_tool(item["type"]):
         return
     entry = _entry(wire, params, item["id"], item["type"], starts=True)
@@ -92,6 +94,8 @@ def on_started(wire: Wire, params: Json) -> None:
 def on_completed(wire: Wire, params: Json) -> None:
     item = params["item"]
     foreign = wire.is_foreign(params)
+    if item["type"] == "contextCompaction":
+        spending.read_compaction(wire, params)
     if item["type"] == "subAgentActivity" or (foreign and not tools.is_tool(item["type"])):
         return
     if item["type"] == "collabAgentToolCall" and item.get("tool") == "spawnAgent":

@@ -225,6 +225,7 @@ def on_completed(wire: Wire, params: Json) -> None:
     turn_id = ended.turn_id or link.turn_id
     if turn_id == link.turn_id:
         link.turn_id, link.last_turn_id = None, turn_id
+    spending.read_compaction(wire, params, is_last_try=True)
     items.forget_unfinished_text(wire, turn_id)
     unreported.flush(wire, params, is_over=True)
     if link.blocked and ended.status == "completed":

@@ -159,6 +159,8 @@ class Link(AgentLink):
     subagents: dict[str, Subagent] = {}
     stops_subagents: bool = False
     totals: dict[str, Tokens] = {}  # by thread
+    compacting: dict[str, str | None] = {}  # by thread: the turn of one that is not charged yet
+    compactions_read: list[str] = []  # the ids of their responses
     rerouted: dict[str, str] = {}  # by thread: the model that gives the response under way
 
 
