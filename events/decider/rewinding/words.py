@@ -63,7 +63,7 @@ def digest(bodies: Iterable[Body]) -> str:
 
 
 def _line(body: Body) -> str | None:
-    if isinstance(body, Message) and body.role in ("user", "assistant"):
+    if isinstance(body, Message) and body.role in ("user", "assistant") and body.origin != "goal":
         # Indented, so that no line of a message can pass for another speaker's.
         text = "\n  ".join(clip(body.text, MESSAGE_CHARS).splitlines())
         return f"{'User' if body.role == 'user' else 'You'}: {text}"
