@@ -19,6 +19,7 @@ from moorage.actors.session.importer import ImportRunner
 from moorage.actors.session.landing import LandingRunner
 from moorage.actors.session.pull_requests import PullRunner
 from moorage.actors.session.retention import RetentionRunner
+from moorage.actors.session.schedules import ScheduleRunner
 from moorage.actors.session.setup import ProjectRunner
 from moorage.actors.session.workspace import WorkspaceRunner
 from moorage.actors.task_tools.runner import ToolRunner
@@ -36,6 +37,7 @@ from moorage.events.decider.retention.types import FreeFiles, SurveyFiles
 from moorage.events.decider.rewinding.types import BringFiles
 from moorage.events.decider.setup.types import ReadProject
 from moorage.events.decider.tool_calls.types import RunTool
+from moorage.events.decider.triggers.types import ReadCalendar, StartRun
 from moorage.events.decider.workspace.types import PrepareWorkspace
 from moorage.events.model import effects
 
@@ -58,4 +60,5 @@ def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
         PullEffect: PullRunner,
         ListChildren: ChildrenRunner,
         RemoveFiles: RemovalRunner,
+        ReadCalendar | StartRun: ScheduleRunner,
     }

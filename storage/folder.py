@@ -32,6 +32,7 @@ class DataFolder:
         self.diffs = self.path / "diffs"
         self.browsers = self.path / "browsers.json"
         self.keys = self.path / "keys.json"
+        self.webhooks = self.path / "webhooks.json"
         self.search_index = self.path / "search.db"
         self.cluster_id = self.path / "cluster.id"
         self.cluster_log = self.path / "cluster.log"

@@ -45,6 +45,15 @@ def latest_with_key(txn: Transaction, key: str) -> Session | None:
     return queries.need(txn, found[-1]).summary.session if found else None
 
 
+def is_under_way(txn: Transaction, session_id: str) -> bool:
+    """Whether it works, waits for its turn, or waits for an answer in the middle of its work."""
+    if (row := queries.find(txn, session_id)) is None:
+        return False
+    own = row.summary.session
+    outcome = queries.standing(txn, own).outcome
+    return outcome in ("running", "waiting") or bool(own.status.active_flags)
+
+
 def of_batch(txn: Transaction, batch_id: str, since: int) -> Iterator[Session]:
     sessions = (queries.need(txn, key).summary.session for key in index.find(txn, BATCH, batch_id))
     return (each for each in sessions if each.created_at >= since)

@@ -12,6 +12,7 @@ from moorage.actors.machine.runs import RunHandle
 from moorage.actors.machine.site import Machine, Placer, Site, run_name
 from moorage.actors.runtime.monitor import Monitor
 from moorage.actors.tuning import Tuning
+from moorage.events.decider.triggers.types import RunTried, StartRun
 from moorage.events.model.identity import Identity
 from moorage.events.model.rules import Rule
 from moorage.events.model.stream import Outage
@@ -39,6 +40,7 @@ class Runtime:
     started_after: Outage
     now_ms: Callable[[], int] = wall_clock_ms
     rules: Callable[[], tuple[Rule, ...]] = tuple  # for approvals, as they are now; it blocks
+    start_run: Callable[[StartRun], RunTried] | None = None  # for a schedule; it blocks
 
     @property
     def launcher(self) -> Launcher:

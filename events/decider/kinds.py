@@ -44,10 +44,14 @@ from moorage.events.decider.schema import (
     QueueCommit,
     QueueState,
     State,
+    TriggerCommit,
+    TriggerState,
 )
 from moorage.events.decider.settings import rules as settings
 from moorage.events.decider.setup import rules as setup
 from moorage.events.decider.tool_calls import rules as tool_calls
+from moorage.events.decider.triggers import rules as triggers
+from moorage.events.decider.triggers import schedules
 from moorage.events.decider.turns import rules as turns
 from moorage.events.decider.workspace import rules as workspace
 
@@ -123,7 +127,16 @@ LINE = Kind(
     state_version=1,
 )
 
-KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (SESSION, QUEUE, LINE, CLEANUP)}
+TRIGGER = Kind(
+    "trigger",
+    state=TriggerState,
+    commit=TriggerCommit,
+    slices=(triggers.SLICE, schedules.SLICE, operations.SHOWN),
+    rules_version=1,
+    state_version=1,
+)
+
+KINDS: dict[str, Kind[Any]] = {kind.name: kind for kind in (SESSION, QUEUE, LINE, CLEANUP, TRIGGER)}
 
 
 def kind_of(address: str) -> Kind[Any]:

@@ -111,6 +111,14 @@ from moorage.events.decider.rewinding.types import Brought, RewindEvent, Rewindi
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
 from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
+from moorage.events.decider.triggers.types import (
+    Clockwork,
+    ScheduleEvent,
+    ScheduleInput,
+    Trigger,
+    TriggerEvent,
+    TriggerInput,
+)
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
 from moorage.events.decider.workspace.types import Move, WorkspaceEvent
 from moorage.events.model import slice as slices
@@ -315,6 +323,24 @@ class QueueCommit(
 
 
 QueueDraft = slices.Draft[QueueState, HostEvent | OperationEvent]
+
+
+class TriggerState(Stream, frozen=True):
+    trigger: Trigger = Trigger()
+    clockwork: Clockwork = Clockwork()
+
+
+class TriggerCommit(
+    Record[
+        TriggerInput | ScheduleInput | TimerFired | Restored,
+        TriggerEvent | ScheduleEvent | OperationEvent,
+    ],
+    frozen=True,
+):
+    pass
+
+
+TriggerDraft = slices.Draft[TriggerState, TriggerEvent | ScheduleEvent | OperationEvent]
 
 
 class CleanupState(Stream, frozen=True):

@@ -77,7 +77,7 @@ class Identity(Value, frozen=True):
     checkout: Checkout | None = None  # what its checkpoints are of
     setup: SetupWanted | None = None
     was_moved: bool = False  # to another directory than its conversation began in
-    is_unattended: bool = False  # a task of a batch, or a thread of one
+    is_unattended: bool = False  # a task of a batch, schedule or webhook, or a thread of one
     shares_env: str | None = None  # names the environment of the tasks that were added with it
     slot_of: str | None = None  # the `slot` of the session that it came from
 

@@ -12,6 +12,7 @@ from moorage.events.model.base import Shape
 from moorage.events.model.checkpoints import Changes
 from moorage.events.model.landing import Landing
 from moorage.events.model.tasks import Outcome, Pause
+from moorage.events.model.triggers import TaskTrigger
 
 Step = Literal[
     "approve", "answer", "land", "retry", "resume", "open", "diff", "show", "attach", "queue"
@@ -67,6 +68,7 @@ class ReportRow(Shape, frozen=True):
     declined: tuple[Declined, ...] = ()
     declined_count: int = 0
     landing: Landing | None = None
+    trigger: TaskTrigger | None = None
 
 
 class Report(Shape, frozen=True):

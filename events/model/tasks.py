@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from moorage.events.model.base import Shape
+from moorage.events.model.triggers import TaskTrigger
 
 MAX_TASKS, MAX_AFTER, MAX_PRIORITY = 10_000, 10_000, 1_000_000
 
@@ -34,6 +35,7 @@ class Task(Shape, frozen=True):
     priority: int = 0
     after: tuple[str, ...] = ()
     timeout_seconds: float | None = None
+    trigger: TaskTrigger | None = None
 
 
 class Standing(Shape, frozen=True):
@@ -62,6 +64,7 @@ class TaskView(Shape, frozen=True):
     started_at: int | None = None
     waiting_since: int | None = None
     request: str | None = None
+    trigger: TaskTrigger | None = None
 
 
 class Limits(Shape, frozen=True):

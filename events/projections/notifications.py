@@ -9,6 +9,7 @@ from moorage.events.decider.delivery.types import LAPSED, MessagesRejected
 from moorage.events.decider.goals.types import GoalChanged
 from moorage.events.decider.queue.types import BatchEnded, EndingSet, PauseSet
 from moorage.events.decider.schema import Commit, State
+from moorage.events.decider.triggers.types import RunNoted
 from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.model.base import Shape
 from moorage.events.model.edits import message_item_id
@@ -25,6 +26,7 @@ class Occasion(Shape, frozen=True):
     """It holds no text, which stays in the journal and is erased with it.
 
     In place of an item it may name how the task stands, the queue's pause, or a batch's end.
+    With no session, it names a schedule or a webhook that could not start a task.
     """
 
     kind: Kind
@@ -67,6 +69,8 @@ def of_the_queue(commit: Record[Any, Any]) -> Iterator[Occasion]:
         elif isinstance(event, BatchEnded):
             name = f"{BATCH}{event.noted.batch_id}:{event.noted.since}"
             yield Occasion("finished", event.noted.session_id, name, commit.at)
+        elif isinstance(event, RunNoted) and event.alerts:
+            yield Occasion("failed", "", event.alerts, commit.at)
 
 
 def _endings(commit: Commit, before: State, after: State) -> Iterator[tuple[Kind, str]]:

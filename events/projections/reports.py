@@ -113,6 +113,7 @@ def brief_row(own: Entry) -> ReportRow:
         reason,
         tokens=session.total_tokens,
         landing=session.landing,
+        trigger=session.task.trigger if session.task else None,
     )
 
 

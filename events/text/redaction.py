@@ -26,7 +26,7 @@ _GOES_ON = re.compile(r"[,:;]? [A-Za-z(]")
 # Keys that say whose they are: by their start, or as a JSON Web Token does by its header.
 _MARKED = re.compile(
     r"(?<![\w-])()(?:(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|npm_|pypi-|hf_|AIza"
-    r"|mrgk_)[\w-]{20,}+|A[KS]IA[A-Z2-7]{16}\b|eyJ[\w-]{10,}+\.eyJ[\w-]++\.[\w-]++)"
+    r"|mrgk_|whsec_)[\w-]{20,}+|A[KS]IA[A-Z2-7]{16}\b|eyJ[\w-]{10,}+\.eyJ[\w-]++\.[\w-]++)"
 )
 # The end of a name and its value, as in a shell, a flag, a query, YAML or source code.
 _ASSIGNED = re.compile(

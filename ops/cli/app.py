@@ -29,6 +29,7 @@ from moorage.ops.cli.declarations import (
     running,
     sessions,
     store,
+    triggers,
     workspaces,
 )
 from moorage.ops.cli.declarations.options import Data
@@ -57,6 +58,8 @@ _COMMANDS = (
 )
 for each in (*_COMMANDS, history, host, console, goal, rules, guardian, keys, store):
     app.add_typer(each.group.typer, name=each.group.name)
+for group in (triggers.schedule, triggers.webhook):
+    app.add_typer(group.typer, name=group.name)
 
 
 def _print_version(asked: bool) -> None:

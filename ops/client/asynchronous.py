@@ -57,6 +57,7 @@ from moorage.ops.client.errors import RefusedError
 from moorage.ops.client.landing import LandingCalls
 from moorage.ops.client.reports import ReportCalls
 from moorage.ops.client.transport import new_operation_id
+from moorage.ops.client.triggers import TriggerCalls
 from moorage.ops.errors import UsageError
 from moorage.ops.protocol import SessionParams
 from moorage.ops.protocol.retention import GC, GcParams
@@ -104,7 +105,7 @@ class Settled:
         )
 
 
-class Client(BacklogCalls, LandingCalls, ReportCalls):
+class Client(BacklogCalls, LandingCalls, ReportCalls, TriggerCalls):
     """Use it in `async with`. It finds the host in the data folder, unless `url` names another.
 
     When the connection is lost, calls wait up to `reconnect_seconds` for the host to come back.

@@ -16,7 +16,7 @@ from moorage.events.decider.lifecycle.types import Create
 from moorage.events.decider.queue import assigning
 from moorage.events.model import envelope
 from moorage.events.model.landing import LandingPlan
-from moorage.events.model.operation import hosts_operation
+from moorage.events.model.operation import Operation, hosts_operation
 from moorage.events.model.session import Session
 from moorage.events.model.tasks import Task, TaskBatch
 from moorage.events.text.cutting import clip, one_line
@@ -54,8 +54,8 @@ def add(call: Call, params: AddTasksParams) -> AddedTasks:
     warnings = [*dict.fromkeys(each for home in homes for each in home.warnings)]
     if twice := len(params.tasks) - len(unique):
         warnings.append(f"Tasks that only repeat an earlier one's text are left out: {twice}.")
-    unstored = _unstored(call, params.launch_env, homes)
-    return AddedTasks(tuple(listed), tuple(warnings), unstored, batch.parallel if batch else None)
+    lost = unstored(call, params.launch_env, homes)
+    return AddedTasks(tuple(listed), tuple(warnings), lost, batch.parallel if batch else None)
 
 
 def _queued(
@@ -154,6 +154,16 @@ def _sessions_named(
 
 
 def _creation(call: Call, session_id: str, given: NewTask, task: Task, home: Home) -> Create:
+    # Under another name, so that a long backlog does not use up the client's operations for a day.
+    client_id = f"{call.client_id} (batch)" if task.batch else call.client_id
+    operation = hosts_operation(client_id, call.runtime.now_ms(), session_id)
+    operation = replace(operation, is_keyed=call.sender is not None)
+    return creation_of(operation, session_id, given, task, home)
+
+
+def creation_of(
+    operation: Operation, session_id: str, given: NewTask, task: Task, home: Home
+) -> Create:
     identity = replace(home.identity, session_id=session_id, epoch=creation.new_epoch())
     if identity.setup:
         identity = replace(identity, setup=replace(identity.setup, session_id=session_id))
@@ -169,11 +179,8 @@ def _creation(call: Call, session_id: str, given: NewTask, task: Task, home: Hom
     land: LandingPlan | None = given.land
     if land and given.issue:
         land = replace(land, closes=given.issue)
-    # Under another name, so that a long backlog does not use up the client's operations for a day.
-    client_id = f"{call.client_id} (batch)" if task.batch else call.client_id
-    operation = hosts_operation(client_id, call.runtime.now_ms(), session_id)
     return Create(
-        replace(operation, is_keyed=call.sender is not None),
+        operation,
         identity,
         title=given.title or given.name,
         model=given.model,
@@ -184,7 +191,7 @@ def _creation(call: Call, session_id: str, given: NewTask, task: Task, home: Hom
     )
 
 
-def _unstored(call: Call, env: Mapping[str, str] | None, homes: Sequence[Home]) -> tuple[str, ...]:
+def unstored(call: Call, env: Mapping[str, str] | None, homes: Sequence[Home]) -> tuple[str, ...]:
     agents = {home.identity.agent for home in homes if not home.identity.placement}
     launcher = call.runtime.launcher
     return tuple(sorted({name for each in agents for name in launcher.only_given(each, env or {})}))

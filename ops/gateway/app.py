@@ -18,6 +18,7 @@ from moorage.ops.console.files import Files
 from moorage.ops.gateway import sign_in
 from moorage.ops.gateway.connection import Connection
 from moorage.ops.gateway.services import Services
+from moorage.ops.gateway.triggers.hooks import Hooks
 
 MAX_CONNECTIONS = 1024
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -60,6 +61,7 @@ class Gateway:
                 Route("/metrics", self._metrics),
                 Route("/readyz", self._readiness),
                 Route("/healthz", PlainTextResponse("ok\n")),
+                Route("/hooks/{name}", Hooks(services).receive, methods=["POST"]),
                 Route("/{path:path}", Files()),
             ]
         )

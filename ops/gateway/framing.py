@@ -66,11 +66,11 @@ class Request:
 def parse(text: str, is_signed_in: bool = False) -> Request | None:
     """None for a notification: no method takes one, and JSON-RPC forbids a reply."""
     adds_tasks = is_signed_in and _ADDS_TASKS.search(text[:256])
-    if excess := _excess(text.encode(), MAX_VALUES_OF_TASKS if adds_tasks else MAX_VALUES):
-        raise RpcError(protocol.INVALID_REQUEST, f"The message {excess}.", None, _leading_id(text))
+    if over := excess(text.encode(), MAX_VALUES_OF_TASKS if adds_tasks else MAX_VALUES):
+        raise RpcError(protocol.INVALID_REQUEST, f"The message {over}.", None, _leading_id(text))
     try:
         # The standard library's decoder, because it keeps lone surrogates.
-        message = json.loads(text, parse_constant=_refuse_constant)
+        message = json.loads(text, parse_constant=refuse_constant)
     except _NoNumberError as error:  # a Python client can send one, and would wait for its id
         raise RpcError(protocol.PARSE_ERROR, str(error), None, _leading_id(text)) from error
     except (ValueError, RecursionError) as error:
@@ -112,11 +112,11 @@ class _NoNumberError(ValueError):
     pass
 
 
-def _refuse_constant(name: str) -> NoReturn:
+def refuse_constant(name: str) -> NoReturn:
     raise _NoNumberError(f"That is not JSON: {name} is not a number that it can hold.")
 
 
-def _excess(data: bytes, max_values: int) -> str | None:
+def excess(data: bytes, max_values: int) -> str | None:
     """Measures the message with byte operations alone, before anything is built from it."""
     if len(data) > MAX_MESSAGE_BYTES:
         return "is larger than 16 MiB"

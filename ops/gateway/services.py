@@ -18,6 +18,7 @@ from moorage.ops.config import Config
 from moorage.ops.gateway.browsers import Browsers
 from moorage.ops.gateway.indexer import Indexer
 from moorage.ops.gateway.keys import Keys
+from moorage.ops.gateway.webhook_secrets import WebhookSecrets
 from moorage.ops.hub import Hub
 from moorage.ops.metrics import Metrics
 from moorage.ops.rulebook import Rulebook
@@ -38,6 +39,7 @@ class Services:
     cluster: Cluster
     browsers: Browsers
     keys: Keys
+    webhook_secrets: WebhookSecrets
     indexer: Indexer
     rulebook: Rulebook
     renderer: Worker
@@ -47,6 +49,8 @@ class Services:
     request_stop: Callable[[bool], None]  # takes whether to keep the agents
     store_tasks: Callable[[Iterable[Create]], None]
     adding: threading.Lock = field(default_factory=threading.Lock)  # so that no task is added twice
+    defining: asyncio.Lock = field(default_factory=asyncio.Lock)  # for a schedule or a webhook
+    trigger_envs: dict[str, dict[str, str]] = field(default_factory=dict)  # by id; never stored
     on_revoke: set[Callable[[], None]] = field(default_factory=set)  # one for each connection
     room_for_trials: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(MAX_TRIALS_AT_ONCE)

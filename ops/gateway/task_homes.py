@@ -51,11 +51,13 @@ def home_of(
     env: dict[str, str] | None,
     *,
     is_unattended: bool,
+    may_share_folder: bool = False,
 ) -> Home:
     """It blocks, and raises LaunchError."""
     agent = task.agent or config.defaults.agent
     settings, warnings = _settings(runtime, config, task, agent, is_unattended=is_unattended)
-    has_worktree = bool(task.worktree or task.land or task.base or task.branch or is_unattended)
+    is_kept_apart = is_unattended and not may_share_folder
+    has_worktree = bool(task.worktree or task.land or task.base or task.branch or is_kept_apart)
     into = task.land.into if task.land else None
     params = CreateParams(
         _STAND_IN,

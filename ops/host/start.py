@@ -22,6 +22,7 @@ from moorage.ops.endpoint import Endpoint
 from moorage.ops.errors import MoorageError
 from moorage.ops.gateway.collecting import keep_collecting
 from moorage.ops.gateway.commands import ask
+from moorage.ops.gateway.triggers import clock
 from moorage.ops.host import leftovers, listening
 from moorage.ops.host.stop import shut_down, stop_on_signals
 from moorage.ops.host.wiring import Host
@@ -88,8 +89,10 @@ async def _run(
         gc.freeze()  # what is loaded by now stays, and need not be searched again
         runtime.loop.run_in_executor(None, leftovers.remove, runtime.folder, runtime.store)
     collecting = asyncio.create_task(keep_collecting(host.services))
+    watching_clock = asyncio.create_task(clock.keep_watching(host.services))
     await readiness.keep_watch(runtime.folder, endpoint, on_ready)
     collecting.cancel()
+    watching_clock.cancel()
     await shut_down(host, server, serving)
 
 

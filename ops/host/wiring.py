@@ -27,6 +27,8 @@ from moorage.ops.gateway.browsers import Browsers
 from moorage.ops.gateway.indexer import Indexer
 from moorage.ops.gateway.keys import Keys
 from moorage.ops.gateway.services import Services
+from moorage.ops.gateway.triggers.starting import start_run
+from moorage.ops.gateway.webhook_secrets import WebhookSecrets
 from moorage.ops.host.readiness import Readiness
 from moorage.ops.hub import Hub
 from moorage.ops.live_config import LiveConfig
@@ -74,6 +76,7 @@ class Host:
             indexer.hear(change.commit)
 
         rulebook = Rulebook(settings.current, rules, store)
+        is_wired = Future[Services]()  # an overdue alarm rings before the services are made
         runtime = Runtime(
             loop,
             folder,
@@ -86,6 +89,7 @@ class Host:
             metrics,
             after,
             rules=rulebook.in_force,
+            start_run=lambda effect: start_run(is_wired.result(), effect),
         )
         self.notifier = Notifier(store, config, hub, metrics)
         self.writer = Writer(store, config.operations_per_client, metrics)
@@ -108,6 +112,7 @@ class Host:
             cluster=cluster,
             browsers=Browsers(folder.browsers, token, runtime.now_ms),
             keys=keys,
+            webhook_secrets=WebhookSecrets(folder.webhooks),
             indexer=indexer,
             rulebook=rulebook,
             renderer=Worker("moorage.ops.console.rendering"),
@@ -117,6 +122,7 @@ class Host:
             store_tasks=partial(store_tasks, runtime, actors.admitter.hear),
             request_stop=self.readiness.request_stop,
         )
+        is_wired.set_result(self.services)
         self.gateway = Gateway(self.services, listen, self.readiness.why_not_ready)
         self.reconciler = None
         if config.cluster.address:

@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from moorage.events.decider.triggers.rules import failure
 from moorage.events.model.items import Approval, Body, Final, Question, Status, Turn, TurnError
 from moorage.events.projections.notifications import BATCH, PAUSE, STANDING, Occasion
 from moorage.events.text.cutting import clip, one_line
 from moorage.events.text.wording import OUTCOME_WORDS, bare_command, name_of, printable, short_id
 from moorage.ops.protocol import Notice
-from moorage.storage import queries, tasks
+from moorage.storage import log, queries, tasks
 from moorage.storage.errors import DamagedError
 from moorage.storage.tables import Transaction
 
@@ -42,6 +43,11 @@ def notices(txn: Transaction, occasions: Sequence[tuple[int, Occasion]]) -> Iter
 
 
 def _of_the_queue(txn: Transaction, occasion: Occasion) -> tuple[str, str | None] | None:
+    if not occasion.session_id:
+        failed = failure(log.load_any(txn, occasion.item_id).state.trigger)
+        _, kind, name = occasion.item_id.split(":")
+        said = f"It could not start a task. {failed.reason}" if failed else None
+        return f"the {kind} {name}", said
     if occasion.item_id == PAUSE:
         pause = tasks.pause(txn)
         advice = "Mend that, and run `moorage queue resume`."
@@ -54,7 +60,7 @@ def _of_the_queue(txn: Transaction, occasion: Occasion) -> tuple[str, str | None
     parts = [f"{words}: {counts[key]}" for key, words in OUTCOME_WORDS.items() if key in counts]
     name = next((each.batch.name for each in own if each.batch), "")
     return (
-        f"the batch {name}",
+        f"the {'webhook' if any(each.trigger for each in own) else 'batch'} {name}",
         f"{', '.join(parts).capitalize()}. See `moorage report`." if own else None,
     )
 
@@ -97,11 +103,12 @@ def message(told: Sequence[Notice], base_url: str, *, details: bool) -> tuple[st
     """A title and a body for another service. Several notices make one digest."""
 
     def title_of(notice: Notice) -> str:
-        bare = f"{_HEADLINES[notice.kind]}: {short_id(notice.session_id)}"
+        bare = f"{_HEADLINES[notice.kind]}: {short_id(notice.session_id) or 'a task'}"
         return _inert(notice.title) if details else bare
 
     if len(told) == 1:
-        lines = [_inert(told[0].text) * details, f"{base_url}/#/s/{told[0].session_id}"]
+        page = f"s/{told[0].session_id}" if told[0].session_id else "triggers"
+        lines = [_inert(told[0].text) * details, f"{base_url}/#/{page}"]
         return title_of(told[0]), "\n".join(filter(None, lines))
     lines = [
         title_of(each) + f" – {_inert(clip(each.text, DIGEST_TEXT_CHARS))}" * details

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from moorage.ops.errors import UsageError
@@ -32,9 +32,7 @@ def parse(typed: str, now_ms: int, session: Span) -> Span:
     text = " ".join(typed.lower().split())
     with suppress(ValueError, OverflowError, OSError):
         if text == "now" or (text.endswith("ago") and not _AMOUNT.sub("", text[:-3] or "?")):
-            amounts = _AMOUNT.findall(text[:-3])
-            ago_s = sum((1 if n[0] == "a" else float(n)) * _UNITS_S[unit[0]] for n, unit in amounts)
-            return Span(*[now_ms - round(ago_s * 1000)] * 2)
+            return Span(*[now_ms - _length_ms(text[:-3])] * 2)
         if dated := _DAY.fullmatch(text):
             today = date.fromtimestamp(now_ms / 1000)
             days = {"today": today, "yesterday": today - timedelta(1)}
@@ -50,7 +48,31 @@ def parse(typed: str, now_ms: int, session: Span) -> Span:
     raise UsageError(f"{typed[:100]!r} is neither a SEQ nor a time. {EXAMPLES}")
 
 
-def _on(day: date, clock: str | None) -> Span:
+def to_come(typed: str, now_ms: int, zone: tzinfo) -> int:
+    """A time with no day is the next one in `zone`. It raises ValueError."""
+    text, today = (
+        " ".join(typed.lower().split()),
+        datetime.fromtimestamp(now_ms / 1000, zone).date(),
+    )
+    with suppress(ValueError, OverflowError, OSError):
+        if not _AMOUNT.sub("", span := text.removeprefix("in ").removeprefix("+") or "?"):
+            return now_ms + _length_ms(span)
+        if dated := re.fullmatch(r"(today|tomorrow|\d{4}-\d\d-\d\d)[ t](?:at )?(.+)", text):
+            days = {"today": today, "tomorrow": today + timedelta(1)}
+            return _on(days.get(dated[1]) or date.fromisoformat(dated[1]), dated[2], zone).first_ms
+        moments = (_on(today + timedelta(days), text, zone).first_ms for days in (-1, 0, 1, 2))
+        return min(each for each in moments if each > now_ms)
+    advice = "Give one such as 23:00, 'tomorrow 9am', 'in 2h' or '2030-03-01 14:05'."
+    raise ValueError(f"{typed[:100]!r} is not a time. {advice}")
+
+
+def _length_ms(text: str) -> int:
+    amounts = _AMOUNT.findall(text)
+    seconds = sum((1 if n[0] == "a" else float(n)) * _UNITS_S[unit[0]] for n, unit in amounts)
+    return round(seconds * 1000)
+
+
+def _on(day: date, clock: str | None, usual_zone: tzinfo | None = None) -> Span:
     if clock is None:
         first, after = (datetime.combine(day + timedelta(days), time()) for days in (0, 1))
         return Span(round(first.timestamp() * 1000), round(after.timestamp() * 1000) - 1)
@@ -66,7 +88,8 @@ def _on(day: date, clock: str | None) -> Span:
     iso = (
         f"{hour:02}:{found['minute'] or '00'}:{found['second'] or '00'}{found['part'] or ''}{zone}"
     )
-    first_ms = round(datetime.combine(day, time.fromisoformat(iso)).timestamp() * 1000)
+    own = time.fromisoformat(iso)
+    first_ms = round(datetime.combine(day, own, own.tzinfo or usual_zone).timestamp() * 1000)
     return Span(first_ms, first_ms + (0 if found["part"] else 999 if found["second"] else 59_999))
 
 

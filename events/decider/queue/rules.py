@@ -149,7 +149,8 @@ def react(draft: Draft) -> None:
     if own.has_slot and not (waiting.is_busy(state, is_gated=is_gated) or draft.state.queue.untold):
         draft.emit(SlotFreed())
         # Or a night's finished tasks would each keep a process for the time of an idle agent.
-        if own.task and own.task.batch and own.ending and agent_process.unload_timer(draft.state):
+        is_unwatched = own.task and (own.task.batch or own.task.trigger)
+        if is_unwatched and own.ending and agent_process.unload_timer(draft.state):
             agent_process.stop(draft, "unload")
 
 

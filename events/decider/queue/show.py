@@ -36,6 +36,8 @@ def _added(task: Task) -> str:
 
 def words(event: QueueEvent, story: Story) -> Told:
     match event:
+        case TaskAdded(Task(trigger=by)) if by:
+            return Told("host", KIND, f"queues a task of the {by.kind} {by.name}, for {by.cause}")
         case TaskAdded(task):
             return Told("person", KIND, _added(task))
         case WaitBegan():

@@ -119,4 +119,4 @@ def view(state: State, *, is_gated: bool) -> TaskView | None:
     if (task := own.task) is None:
         return TaskView(now, started_at=own.started_at, waiting_since=since)
     named = (task.name, task.batch, task.priority, tuple(own.awaited))
-    return TaskView(now, *named, own.started_at, since, task.request)
+    return TaskView(now, *named, own.started_at, since, task.request, task.trigger)

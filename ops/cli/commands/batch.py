@@ -54,14 +54,16 @@ def batch(
         tell(warning)
     if added.unstored and any(each.added for each in added.tasks):
         tell(
-            _unstored(target, added.unstored, {each.agent or host.default_agent for each in tasks})
+            about_unstored(
+                target, added.unstored, {each.agent or host.default_agent for each in tasks}
+            )
         )
     tell(_summed_up(added, dry_run=dry_run))
     if is_paused:
         tell("The queue is paused. To go on: moorage queue resume")
 
 
-def _unstored(target: Target, names: Sequence[str], agents: set[str]) -> str:
+def about_unstored(target: Target, names: Sequence[str], agents: set[str]) -> str:
     tables = " and ".join(f"[agents.{each}]" for each in sorted(agents))
     return (
         f"Tasks that start after a restart of the host may lack: {clip(', '.join(names), 2000)}. "

@@ -128,6 +128,8 @@ def _row(page: _Page, row: ReportRow) -> None:
 
 def _facts(row: ReportRow) -> Iterator[Text]:
     changes, landing = row.changes, row.landing
+    if row.trigger:
+        yield text(f"{row.trigger.kind} {row.trigger.name}", "dim")
     if landing and landing.state == "landed" and landing.commit:
         yield text(f"{landing.into} at {landing.commit[:7]}", "dim")
     if changes and changes.files:

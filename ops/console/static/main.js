@@ -13,6 +13,7 @@ import { searchPage } from "./views/search.js";
 import { sessionPage } from "./views/session.js";
 import { sessionList } from "./views/sessions.js";
 import { applyTheme, settingsPage } from "./views/settings.js";
+import { triggersPage } from "./views/triggers.js";
 import { addressOf, complain } from "./views/widgets.js";
 
 const signedIn = new AbortController();
@@ -46,6 +47,7 @@ function pageAt([place, ...rest], signal) {
   if (place === "sessions")
     return h("div", "scroll", h("h1", "unseen", "Sessions"), sessionList(signal));
   if (place === "new") return newPage();
+  if (place === "triggers") return triggersPage(signal);
   if (place === "search") return searchPage(rest[0] ?? "", signal);
   return place === "settings" ? settingsPage() : inboxPage(signal);
 }

@@ -15,7 +15,7 @@ export const canNotify = "Notification" in window && isSecureContext;
 
 /** @param {Notice} notice */
 function announce({ number, kind, sessionId, title, text }) {
-  const address = addressOf(sessionId);
+  const address = sessionId ? addressOf(sessionId) : "#/triggers";
   if (
     !document.hasFocus() &&
     canNotify &&
@@ -38,7 +38,8 @@ function announce({ number, kind, sessionId, title, text }) {
       // Phones allow it only to a service worker.
     }
   }
-  const isOnShow = location.hash.startsWith(address) || ["", "#/"].includes(location.hash);
+  const isOnShow =
+    location.hash.startsWith(address) || (sessionId && ["", "#/"].includes(location.hash));
   if (!isOnShow) toast(h("a", { href: address }, title));
 }
 

@@ -11,6 +11,7 @@ const PLACES = /** @type {const} */ ([
   ["", "Inbox", "inbox", "i"],
   ["sessions", "Sessions", "sessions", null],
   ["new", "New", "plus", "c"],
+  ["triggers", "Schedules", "clock", null],
   ["search", "Search", "search", "/"],
   ["settings", "Settings", "settings", "?"],
 ]);

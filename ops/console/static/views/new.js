@@ -57,7 +57,7 @@ function offered(options, widest) {
  * @param {string} folder
  * @param {HostDescription} about
  */
-function sourceOf(folder, { workspaces, home }) {
+export function sourceOf(folder, { workspaces, home }) {
   if (Object.hasOwn(workspaces, folder)) return { worktree: `id:${folder}` };
   if (/^\w[^/]*:/.test(folder)) return { repository: { url: folder } };
   return { worktree: `path:${folder.replace(/^~(?=\/|$)/, () => home)}` };

@@ -105,7 +105,11 @@ function rowTile(sessionId) {
       session && !session.task && !session.landing
         ? [statusLabel(session), agentName(row.agent), nodeOf(session)]
         : [];
-    const shown = facts(state, factsOf(row));
+    const shown = facts(
+      state,
+      row.trigger && `${row.trigger.kind} ${row.trigger.name}`,
+      factsOf(row),
+    );
     redraw(name, row.title, () => h("a", { class: "name", href: addressOf(sessionId) }, row.title));
     redraw(about, [row, shown.textContent], () => [shown, ...flagsOf(row)]);
     redraw(action, [row.next, row.landing?.url], () => actionOf(row));

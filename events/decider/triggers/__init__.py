@@ -1,0 +1,1 @@
+"""Schedules and webhooks. Each is a stream of its own, whose runs are ordinary tasks."""

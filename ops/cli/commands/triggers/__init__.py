@@ -1,0 +1,1 @@
+"""`moorage schedule` and `moorage webhook`."""
