@@ -16,6 +16,7 @@ from moorage.events.decider.triggers.types import CalendarRead, ReadCalendar
 from moorage.events.model.triggers import Timing
 
 EXAMPLE = 'Give minute, hour, day, month and weekday, such as "30 3 * * 1-5" for 03:30 on weekdays.'
+MAX_AHEAD_MS = 50 * 365 * 86_400_000  # which is as far as the library looks for a slot
 _SHORT_FORMS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -47,6 +48,8 @@ def shown(at_ms: int, tz: str) -> str:
 
 def check(timing: Timing, now_ms: int) -> None:
     """Raises a ValueError that says what to give instead."""
+    if timing.at is not None and not 0 < timing.at < now_ms + MAX_AHEAD_MS:
+        raise ValueError("That time is too far off. Give one within the next 50 years.")
     if next(slots(timing, now_ms), None) is not None:
         return
     if timing.at is not None:

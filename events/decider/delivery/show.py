@@ -20,6 +20,8 @@ from moorage.events.decider.delivery.types import (
 )
 from moorage.events.decider.goals.types import GoalChanged
 from moorage.events.decider.guardian.types import DenialOverridden, DutyBegan, ReviewEnded
+from moorage.events.decider.lifecycle.types import Create
+from moorage.events.decider.queue.types import TaskAdded
 from moorage.events.decider.schema import Commit
 from moorage.events.decider.turns.show import step_of
 from moorage.events.model.edits import Edit, Put, Revise, ReviseSubmission, message_item_id
@@ -64,6 +66,8 @@ def cause(event: DeliveryEvent, commit: Commit) -> Cause | None:
             return latest(GoalChanged)
         case MessageQueued(message_id) if message_id.startswith("compacted"):
             return latest(CommandEnded)
+        case MessageQueued() if isinstance(commit.input, Create) and commit.input.task:
+            return latest(TaskAdded)
         case MessageQueued(origin="host"):
             return latest(ReviewEnded, DenialOverridden, DutyBegan)
         case MessageQueued():

@@ -14,7 +14,9 @@ from moorage.events.decider.goals.types import (
     GoalEvent,
     GoalRetryDue,
 )
+from moorage.events.decider.lifecycle.types import Create
 from moorage.events.decider.output.types import ToolWritten
+from moorage.events.decider.queue.types import TaskAdded
 from moorage.events.decider.schema import Commit
 from moorage.events.decider.settings.types import ReloadBegan, ReloadEnded
 from moorage.events.decider.tool_calls.types import CallOpened
@@ -52,6 +54,8 @@ def cause(event: GoalEvent, commit: Commit) -> Cause | None:
     match event:
         case GoalChanged() if isinstance(commit.input, Checked | effects.Ran):
             return latest(CheckEnded)
+        case GoalChanged() if isinstance(commit.input, Create) and commit.input.task:
+            return latest(TaskAdded)
         case CheckBegan(call_key=""):
             return latest(ToolWritten)
         case GoalChanged(by="agent") | CheckBegan():

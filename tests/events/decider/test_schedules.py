@@ -226,6 +226,7 @@ def test_removing_it_answers_whoever_waits_for_a_run_and_leaves_nothing_owed():
         (Timing("../../etc/passwd", "@daily"), "no time zone"),
         (Timing("Europe", "@daily"), "no time zone"),
         (Timing("UTC", at=1000), "is past"),
+        (Timing("UTC", at=10**18), "too far off"),
     ],
 )
 def test_a_bad_timing_is_refused_with_an_example(timing, said):
