@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import copy
 import gc
 import io
 import os
@@ -81,6 +82,19 @@ def _before(
         os.environ["MOORAGE_DATA"] = str(data)
 
 
+def _only_the_group_for(words: list[str]) -> typer.Typer:
+    """Typer builds the options of every command before it looks which one is meant."""
+    wanted = next(iter(words[2:] if words[:1] == ["--data"] else words), None)
+    for info in app.registered_groups:
+        own = info.typer_instance.registered_commands if info.typer_instance else []
+        names = [each.name or getattr(each.callback, "__name__", "") for each in own]
+        if wanted in ([info.name] if info.name else names):
+            narrowed = copy.copy(app)
+            narrowed.registered_groups = [info]
+            return narrowed
+    return app
+
+
 def main() -> None:
     # Imports and events make many objects and few cycles, so looking for those is mostly waste.
     gc.set_threshold(OBJECTS_PER_COLLECTION)
@@ -91,7 +105,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks a character
     try:
-        app(prog_name="moorage")
+        _only_the_group_for(sys.argv[1:])(prog_name="moorage")
     except (MoorageError, StoreError, OSError) as error:
         from moorage.ops.cli.display.plain import tell
 

@@ -34,7 +34,7 @@ class Group:
 
         The options of `shared` are added too, and what that makes of them is the next argument.
         """
-        more = [*inspect.signature(shared, eval_str=True).parameters.values()] if shared else []
+        more = _options_of(shared) if shared else []
         common = [_option("data", Data, None)]
         common += [_option("url", Url, None)] * url + [_option("json", Json, False)] * json
 
@@ -54,6 +54,11 @@ class Group:
             self.typer.command(name)(run)
 
         return declare
+
+
+@functools.cache
+def _options_of(shared: Callable[..., object]) -> list[inspect.Parameter]:
+    return [*inspect.signature(shared, eval_str=True).parameters.values()]
 
 
 def _option(name: str, kind: object, default: object) -> inspect.Parameter:
