@@ -15,6 +15,7 @@ from moorage.events.model.fallbacks import Stint
 from moorage.events.model.landing import Landing
 from moorage.events.model.spending import Cost
 from moorage.events.model.tasks import Outcome, Pause
+from moorage.events.model.triggers import TaskTrigger
 
 Step = Literal[
     "approve", "answer", "land", "retry", "resume", "open", "diff", "show", "attach", "queue"
@@ -73,6 +74,7 @@ class ReportRow(Shape, frozen=True):
     cost: Cost | None = None
     halt: Halt | None = None
     earlier_agents: tuple[Stint, ...] = ()
+    trigger: TaskTrigger | None = None
 
 
 class Report(Shape, frozen=True):

@@ -121,6 +121,7 @@ def brief_row(own: Entry) -> ReportRow:
         landing=session.landing,
         halt=session.halt,
         earlier_agents=session.earlier_agents,
+        trigger=session.task.trigger if session.task else None,
     )
 
 

@@ -17,7 +17,7 @@ from moorage.events.decider.queue import assigning
 from moorage.events.model import envelope
 from moorage.events.model.caps import CapsWanted
 from moorage.events.model.landing import LandingPlan
-from moorage.events.model.operation import hosts_operation
+from moorage.events.model.operation import Operation, hosts_operation
 from moorage.events.model.session import Session
 from moorage.events.model.tasks import Task, TaskBatch
 from moorage.events.text.cutting import clip, one_line
@@ -29,6 +29,7 @@ from moorage.storage import queries, tasks
 
 DEFAULT_PARALLEL = 4
 NAME_CHARS = 80
+NO_CAPS = CapsWanted()
 
 
 def add(call: Call, params: AddTasksParams) -> AddedTasks:
@@ -38,10 +39,12 @@ def add(call: Call, params: AddTasksParams) -> AddedTasks:
     unique: dict[str, tuple[NewTask, Home]] = {}
     for place, pair in enumerate(zip(params.tasks, _homes(call, params, env_name), strict=True)):
         unique.setdefault(_key(params, batch, place, pair[0]), pair)
-    capping.check_tasks(call.runtime, params, ((t, home.identity) for t, home in unique.values()))
+    is_capped = params.backlog is not None and params.backlog.max_cost is not None
+    pairs = ((task, home.identity) for task, home in unique.values())
+    capping.check_tasks(call.runtime, pairs, is_capped=is_capped)
     with call.services.adding:
         known = _known(call, params, list(unique))
-        shared = capping.of_batch(call, params, batch) if batch else CapsWanted()
+        shared = capping.of_batch(call, params, batch) if batch else NO_CAPS
         ids = {key: known[key].session_id if key in known else str(uuid.uuid4()) for key in unique}
         named = {task.name: ids[key] for key, (task, _) in unique.items()}
         named |= _sessions_named(call, params.tasks, named)
@@ -59,8 +62,8 @@ def add(call: Call, params: AddTasksParams) -> AddedTasks:
     warnings = [*dict.fromkeys(each for home in homes for each in home.warnings)]
     if twice := len(params.tasks) - len(unique):
         warnings.append(f"Tasks that only repeat an earlier one's text are left out: {twice}.")
-    unstored = _unstored(call, params.launch_env, homes)
-    return AddedTasks(tuple(listed), tuple(warnings), unstored, batch.parallel if batch else None)
+    lost = unstored(call, params.launch_env, homes)
+    return AddedTasks(tuple(listed), tuple(warnings), lost, batch.parallel if batch else None)
 
 
 def _queued(
@@ -161,6 +164,21 @@ def _sessions_named(
 def _creation(
     call: Call, session_id: str, given: NewTask, task: Task, home: Home, shared: CapsWanted
 ) -> Create:
+    # Under another name, so that a long backlog does not use up the client's operations for a day.
+    client_id = f"{call.client_id} (batch)" if task.batch else call.client_id
+    operation = hosts_operation(client_id, call.runtime.now_ms(), session_id)
+    operation = replace(operation, is_keyed=call.sender is not None)
+    return creation_of(operation, session_id, given, task, home, shared)
+
+
+def creation_of(
+    operation: Operation,
+    session_id: str,
+    given: NewTask,
+    task: Task,
+    home: Home,
+    shared: CapsWanted = NO_CAPS,
+) -> Create:
     identity = replace(home.identity, session_id=session_id, epoch=creation.new_epoch())
     if identity.setup:
         identity = replace(identity, setup=replace(identity.setup, session_id=session_id))
@@ -176,11 +194,8 @@ def _creation(
     land: LandingPlan | None = given.land
     if land and given.issue:
         land = replace(land, closes=given.issue)
-    # Under another name, so that a long backlog does not use up the client's operations for a day.
-    client_id = f"{call.client_id} (batch)" if task.batch else call.client_id
-    operation = hosts_operation(client_id, call.runtime.now_ms(), session_id)
     return Create(
-        replace(operation, is_keyed=call.sender is not None),
+        operation,
         identity,
         title=given.title or given.name,
         model=given.model,
@@ -188,12 +203,12 @@ def _creation(
         land=land,
         task=task,
         work=work,
-        caps=None if (caps := replace(shared, usd=given.max_cost)) == CapsWanted() else caps,
+        caps=None if (caps := replace(shared, usd=given.max_cost)) == NO_CAPS else caps,
         fallbacks=given.fallbacks,
     )
 
 
-def _unstored(call: Call, env: Mapping[str, str] | None, homes: Sequence[Home]) -> tuple[str, ...]:
+def unstored(call: Call, env: Mapping[str, str] | None, homes: Sequence[Home]) -> tuple[str, ...]:
     agents = {home.identity.agent for home in homes if not home.identity.placement}
     launcher = call.runtime.launcher
     return tuple(sorted({name for each in agents for name in launcher.only_given(each, env or {})}))

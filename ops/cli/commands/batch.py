@@ -59,7 +59,9 @@ def batch(
         tell(warning)
     if added.unstored and any(each.added for each in added.tasks):
         tell(
-            _unstored(target, added.unstored, {each.agent or host.default_agent for each in tasks})
+            about_unstored(
+                target, added.unstored, {each.agent or host.default_agent for each in tasks}
+            )
         )
     tell(_summed_up(added, dry_run=dry_run))
     if cap:
@@ -78,7 +80,7 @@ def _cap(client: BlockingClient, added: AddedTasks, usd: float | None) -> Cap | 
     return next((cap for cap in client.spending(session_id).caps if cap.scope == "batch"), None)
 
 
-def _unstored(target: Target, names: Sequence[str], agents: set[str]) -> str:
+def about_unstored(target: Target, names: Sequence[str], agents: set[str]) -> str:
     tables = " and ".join(f"[agents.{each}]" for each in sorted(agents))
     return (
         f"Tasks that start after a restart of the host may lack: {clip(', '.join(names), 2000)}. "
