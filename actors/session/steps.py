@@ -136,7 +136,7 @@ class SessionSteps(Steps[State]):
             return change
         usd = change.state.spending.cost.usd - self.loaded.state.spending.cost.usd
         if read := caps.news(self._store, self._settings(), change.state, now_ms, usd):
-            progress = replace(progress, observations=(read, *progress.observations))
+            progress = replace(progress, observations=(*progress.observations, read))
             return self._prepare(fence, progress, now_ms)
         return change
 

@@ -33,13 +33,14 @@ class UsageRow(Shape, frozen=True, omit_defaults=False):
 
 class HostUsage(Shape, frozen=True, omit_defaults=False):
     """The totals include the `rows_left_out`. With `on_subscription`, some of `total_usd` is what
-    the API would have cost."""
+    the API would have cost. `today` is the host's own date."""
 
     total_usd: float
     total_tokens: int
     unpriced_tokens: int
     on_subscription: bool
     since: int
+    today: str
     by: Grouping
     rows: tuple[UsageRow, ...]
     rows_left_out: int

@@ -119,8 +119,8 @@ class Follower:
         client, session_id = self._client, self._session_id
         # A turn that is only now starting has no id to be cancelled by.
         while not (turn_id := await client.interrupt(session_id)):
-            status = (await client.describe(session_id)).status
-            if status.type != "active" or status.waiting_for:
+            own = await client.describe(session_id)
+            if own.status.type != "active" or own.status.waiting_for or own.halt:
                 return
             await asyncio.sleep(POLL_S)
         while (turn := await client.turn(session_id)) and (turn.turn_id, turn.state) == (

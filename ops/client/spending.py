@@ -32,4 +32,5 @@ class SpendingCalls(Connected):
         scope: Literal["session", "batch"] | None = None,
     ) -> None:
         """Caps a session with its threads and reviewers, or its batch. None removes the cap."""
-        await self._transport.mutate(SET_CAP, session_id, {"usd": usd, "scope": scope})
+        fields = {"usd": "none" if usd is None else usd, "scope": scope}
+        await self._transport.mutate(SET_CAP, session_id, fields)

@@ -28,10 +28,10 @@ class HostUsageParams(Shape, frozen=True):
 
 
 class SetCapParams(MutationParams, frozen=True):
-    """A null `usd` removes it. With no `scope`, it is the cap that is reached, or else the
+    """A `usd` of "none" removes it. With no `scope`, it is the cap that is reached, or else the
     narrowest that there is, or else a new one for the session."""
 
-    usd: Usd | None
+    usd: Usd | Literal["none"]
     scope: Literal["session", "batch"] | None = None
 
 

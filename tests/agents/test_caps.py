@@ -12,7 +12,7 @@ from tests.support.host import UNASKED
 from tests.support.model import Script, result_in
 from tests.support.waits import PATIENCE_S, until
 
-TEN_CENTS = Used(input=10_000, cached_input=0, output=0, reasoning=0)
+TEN_CENTS = Used(input=9000, cached_input=0, output=100, reasoning=0)
 COMPLETE = HostTool("update_goal", {"status": "complete"})
 
 
@@ -53,7 +53,7 @@ def all_have_stopped(host):
 
 
 def notices(host):
-    told = host.wire().call("notifications.list", after=0)["notifications"]
+    told = host.wire().request("notifications.list", {"after": 0})["result"]["notifications"]
     return [each["text"] for each in told if "cap of" in each["text"]]
 
 

@@ -64,6 +64,7 @@ from moorage.events.model.identity import Identity
 from moorage.events.model.items import Message, text_of
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import OptionChosen
+from moorage.events.model.settings import Sandbox
 from moorage.events.model.slice import Slice
 from moorage.events.model.stream import PARENT, TITLE, Restored, Row
 from moorage.events.task_tools import delegation
@@ -339,7 +340,9 @@ def evolve(own: Lifecycle, event: Event, at: int) -> Lifecycle:
 def _taken_over(own: Lifecycle, identity: Identity, by: Successor) -> Lifecycle:
     """Nothing that the last agent offered holds for this one."""
     given = {name: value for name, value in asdict(by).items() if name != "model"}
-    fresh = replace(own, identity=replace(identity, **given, own_grants=None), capabilities=None)
+    # With none on record, the grants in that agent's own settings would widen the sandbox.
+    taken = replace(identity, **given, own_grants=Sandbox())
+    fresh = replace(own, identity=taken, capabilities=None)
     return replace(fresh, models=(), default=Lifecycle().default, model=by.model, effort=None)
 
 

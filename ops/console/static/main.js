@@ -14,6 +14,7 @@ import { sessionPage } from "./views/session.js";
 import { sessionList } from "./views/sessions.js";
 import { applyTheme, settingsPage } from "./views/settings.js";
 import { triggersPage } from "./views/triggers.js";
+import { usagePage } from "./views/usage.js";
 import { addressOf, complain } from "./views/widgets.js";
 
 const signedIn = new AbortController();
@@ -48,6 +49,7 @@ function pageAt([place, ...rest], signal) {
     return h("div", "scroll", h("h1", "unseen", "Sessions"), sessionList(signal));
   if (place === "new") return newPage();
   if (place === "triggers") return triggersPage(signal);
+  if (place === "usage") return usagePage(signal);
   if (place === "search") return searchPage(rest[0] ?? "", signal);
   return place === "settings" ? settingsPage() : inboxPage(signal);
 }

@@ -52,6 +52,7 @@ def host_usage(
         total.unpriced_tokens,
         total.on_subscription,
         since,
+        today.key,
         params.by,
         tuple(rows[:most]),
         max(0, len(rows) - most),
@@ -91,17 +92,19 @@ def _pot(txn: Transaction, slot: str, params: protocol.SetCapParams) -> Pot:
 async def set_cap(
     call: Call, key: str, operation: Operation, params: protocol.SetCapParams
 ) -> Reply:
+    usd = None if params.usd == "none" else params.usd
+
     def plan() -> SetCap:
         with call.runtime.store.read() as txn:
             queries.need(txn, key)
             state = log.load(txn, key).state
             pot = _pot(txn, state.identity.slot, params)
-            if need := capping.need_to_set(txn, pot, params.usd):
+            if need := capping.need_to_set(txn, pot, usd):
                 access.require(call, need)
-        if params.usd is not None:
+        if usd is not None:
             chosen = capping.charged_as(state.identity.provider, state.lifecycle.model)
             capping.check_priced(call.runtime, chosen or state.spending.models_to_price)
-        return SetCap(operation, *pot, params.usd)
+        return SetCap(operation, *pot, usd)
 
     return await planned(call, key, operation, plan)
 

@@ -14,7 +14,7 @@ from moorage.events.model.settings import Sandbox
 from moorage.events.model.triggers import TriggerKind
 from moorage.ops import config as configuration
 from moorage.ops.config import Config
-from moorage.ops.gateway import task_homes
+from moorage.ops.gateway import capping, task_homes
 from moorage.ops.gateway.task_homes import Home
 from moorage.ops.protocol.queue import NewTask
 
@@ -51,6 +51,7 @@ def pinned(
     if folder and any(map(is_repository, (folder, *folder.parents))):
         task = replace(task, worktree=True)
     home = home_of(runtime, config, kind, task, env)
+    capping.check_tasks(runtime, [(task, home.identity)])
     if task.worktree and task.cwd and not (task.base or (task.land and task.land.into)):
         own = home.identity
         base = None if own.placement else task_sources.current_branch(runtime.site, own)

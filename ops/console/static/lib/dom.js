@@ -112,6 +112,7 @@ const ICONS = {
   search: "M10.5 4a6.5 6.5 0 100 13 6.5 6.5 0 000-13zM15.5 15.5L20 20",
   settings: "M4 8h9M17 8h3M4 16h3M11 16h9M15 5v6M9 13v6",
   clock: "M12 4a8 8 0 100 16 8 8 0 000-16zM12 8v4l3 2",
+  chart: "M6 19v-7M12 19V5M18 19v-10",
   image: "M4 5h16v14H4zM4 16l5-5 4 4 2-2 5 5M15.5 9h.1",
   more: "M5 12h.5M11.8 12h.5M18.5 12h.5",
   back: "M14 6l-6 6 6 6",

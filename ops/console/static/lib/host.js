@@ -1,6 +1,7 @@
 // What the host has: its sessions, and what waits for a person.
 
 import { call, follow } from "./connection.js";
+import { needsPerson } from "./money.js";
 import { paced } from "./timing.js";
 import { isQueued } from "./tree.js";
 
@@ -170,6 +171,10 @@ class Host extends EventTarget {
   statusOf(session) {
     const { sessionId, status, goal, archived, updatedAt } = session;
     if (this.#isNodeLost(session)) return { words: "Node lost", tone: "bad" };
+    if (session.halt) {
+      const words = session.halt.unpricedModel ? "Needs a price" : "At its cap";
+      return { words, tone: needsPerson(session.halt) ? "needs" : "quiet" };
+    }
     const standing = session.task?.standing;
     if (isQueued(session) && standing?.isHeldUp) return { words: "Held up", tone: "needs" };
     if (isQueued(session)) return { words: "Queued", tone: "quiet" };

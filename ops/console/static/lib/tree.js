@@ -33,7 +33,8 @@ export function asTree(sessions) {
 }
 
 /** @param {Session} session */
-export const isAtWork = ({ status, goal }) => status.type === "active" || goal?.status === "active";
+export const isAtWork = ({ status, goal, halt }) =>
+  !halt && (status.type === "active" || goal?.status === "active");
 
 /** @param {Session} session */
 export const isQueued = ({ task }) => typeof task?.waitingSince === "number";

@@ -12,6 +12,7 @@ const PLACES = /** @type {const} */ ([
   ["sessions", "Sessions", "sessions", null],
   ["new", "New", "plus", "c"],
   ["triggers", "Schedules", "clock", null],
+  ["usage", "Usage", "chart", null],
   ["search", "Search", "search", "/"],
   ["settings", "Settings", "settings", "?"],
 ]);

@@ -8,6 +8,7 @@ import { keep, recall } from "../lib/kept.js";
 import { can, limitInWords } from "../lib/level.js";
 import { mutate, newOperationId, newSessionId } from "../lib/mutations.js";
 import { send } from "../lib/unsent.js";
+import { capField } from "./caps.js";
 import { changeGoal, goalLimits } from "./goal.js";
 import { checkChoice, grantFields, MODES } from "./sandbox.js";
 import { WAYS } from "./tasks.js";
@@ -105,6 +106,7 @@ function formFor(about) {
     isGoal.disabled = Boolean(land.value);
     limits.element.hidden = !isGoal.checked;
   });
+  const cap = capField("With its threads and reviewers. It stops there.");
   let request = { id: "", of: "" }; // so that a second try adds no second task
 
   /**
@@ -125,6 +127,7 @@ function formFor(about) {
       confineCheck: checks.read(),
       budget: tokenBudget,
       check,
+      maxCost: cap.read(),
       land: { how: land.value === "pr" ? "pr" : "merge" },
       ...more,
     };
@@ -135,6 +138,8 @@ function formFor(about) {
     return added.tasks[0].sessionId ?? "";
   };
   let made = { sessionId: "", from: "" }; // a second try, after a bad image say, makes no second session
+  /** @type {number | null} */
+  let cappedAt = null;
 
   const start = async () => {
     const objective = task.text.value;
@@ -142,7 +147,7 @@ function formFor(about) {
     if (isGoal.checked && (task.images.children.length || objective.length > MAX_OBJECTIVE_CHARS)) {
       throw new Error("A goal has no images, and at most 4,000 characters.");
     }
-    const source = sourceOf(folder.value.trim(), about);
+    const [source, usd] = [sourceOf(folder.value.trim(), about), cap.read()];
     const on = runOn.value.split(/[\s,]+/).filter(Boolean);
     const fields = {
       agent: agent.value,
@@ -158,8 +163,13 @@ function formFor(about) {
       const sessionId = newSessionId();
       await mutate("agentSession.create", sessionId, fields);
       made = { sessionId, from: JSON.stringify(fields) };
+      cappedAt = null;
     }
     const { sessionId } = made;
+    if (!land.value && usd !== cappedAt) {
+      await mutate("agentSession.setCap", sessionId, { usd: usd ?? "none", scope: "session" });
+      cappedAt = usd;
+    }
     await task.submit(sessionId, (blocks) => {
       if (!isGoal.checked) return send(sessionId, blocks);
       return land.value || changeGoal(sessionId, { kind: "set", objective, ...limits.read() });
@@ -198,7 +208,7 @@ function formFor(about) {
           h("summary", "", "More for the sandbox"),
           h("div", "fields", grants.element, checks.element),
         ),
-      field("When it is done", land),
+      h("div", "side-by-side", field("When it is done", land), cap.element),
       ...worktree.elements,
       h("label", "tick", isGoal, "Make it a goal: keep working until it is done"),
       limits.element,

@@ -6,7 +6,9 @@ import { agentName, clip, compact, duration, messageOf, nodeOf } from "../lib/fo
 import { host } from "../lib/host.js";
 import { keep, recall } from "../lib/kept.js";
 import { can } from "../lib/level.js";
+import { costInWords } from "../lib/money.js";
 import { every, hostNow, paced, pause } from "../lib/timing.js";
+import { raiseButton } from "./caps.js";
 import { editGoal } from "./goal.js";
 import { cancelButton, pullLink, retryButton, reviewLink, withCode } from "./tasks.js";
 import { addressOf, button, choice, counted, facts, statusLabel } from "./widgets.js";
@@ -37,7 +39,8 @@ const OUTCOMES = [
 ];
 
 /** @param {ReportRow} row */
-function actionOf({ sessionId, next, landing }) {
+function actionOf({ sessionId, next, landing, halt }) {
+  if (halt) return raiseButton(sessionId, halt);
   switch (next.kind) {
     case "retry":
       return next.sessionId ? retryButton(next.sessionId, "Retry that") : retryButton(sessionId);
@@ -57,7 +60,7 @@ function actionOf({ sessionId, next, landing }) {
 }
 
 /** @param {ReportRow} row */
-function factsOf({ outcome, changes, check, checkPassed, seconds, tokens, landing }) {
+function factsOf({ outcome, changes, check, checkPassed, seconds, tokens, cost, landing }) {
   const commit = landing?.state === "landed" && landing.commit?.slice(0, 7);
   const isUnchecked = outcome === "landed" || (outcome === "ready" && changes?.files);
   return [
@@ -79,13 +82,16 @@ function factsOf({ outcome, changes, check, checkPassed, seconds, tokens, landin
       : isUnchecked && h("span", "needs", "unchecked"),
     seconds && duration(seconds * 1000),
     tokens && `${compact(tokens)} tokens`,
+    costInWords(cost),
   ];
 }
 
 /** @param {ReportRow} row */
-function flagsOf({ changes, declined = [], declinedCount = 0 }) {
+function flagsOf({ changes, declined = [], declinedCount = 0, earlierAgents = [], agent }) {
   const [gone, more] = [changes?.deletedTests?.join(", "), declinedCount - 2];
+  const before = earlierAgents.map((each) => `${each.agent} ${each.reason}.`).join(" ");
   return [
+    before && `${before} Then ${agent} took over.`,
     gone && `Deletes tests: ${clip(gone, 160)}`,
     ...declined.slice(0, 2).map((each) => `Declined: ${clip(each.action, 120)}`),
     more > 0 && `And ${more} more declined.`,
@@ -112,7 +118,7 @@ function rowTile(sessionId) {
     );
     redraw(name, row.title, () => h("a", { class: "name", href: addressOf(sessionId) }, row.title));
     redraw(about, [row, shown.textContent], () => [shown, ...flagsOf(row)]);
-    redraw(action, [row.next, row.landing?.url], () => actionOf(row));
+    redraw(action, [row.next, row.landing?.url, row.halt], () => actionOf(row));
     said.className = row.reason ? "why" : "latest";
     if (row.reason || row.outcome !== "ready") {
       answeredAt = 0;

@@ -2,6 +2,7 @@
 
 import { h, Parts, redraw } from "../lib/dom.js";
 import { bareCommand, clip, compact, duration } from "../lib/format.js";
+import { costInWords } from "../lib/money.js";
 import { callRow } from "./calls.js";
 import { messageRow } from "./messages.js";
 import { outcomeOf, promptView } from "./prompts.js";
@@ -13,10 +14,11 @@ import { fold } from "./widgets.js";
 /** @typedef {{ element: HTMLElement, update: (body: any, submission?: Submission) => void, item?: Item, sent?: Submission }} Row */
 
 /** @param {Turn} turn */
-export function turnEnding({ state, startedAt, completedAt, error, usage }) {
+export function turnEnding({ state, startedAt, completedAt, error, usage, cost }) {
   if (state === "unverifiable") return { words: "How this turn ended is unknown", tone: "bad" };
   const took = startedAt && completedAt ? duration(completedAt - startedAt) : null;
-  const tokens = usage?.totalTokens ? ` · ${compact(usage.totalTokens)} tokens` : "";
+  const used = [usage?.totalTokens && `${compact(usage.totalTokens)} tokens`, costInWords(cost)];
+  const tokens = used.map((each) => (each ? ` · ${each}` : "")).join("");
   const after = took ? ` after ${took}` : "";
   if (error) return { words: `Failed${after}: ${error.message}`, tone: "bad" };
   if (state === "interrupted") return { words: `Stopped${after}${tokens}`, tone: "needs" };

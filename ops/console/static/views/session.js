@@ -8,6 +8,7 @@ import { can } from "../lib/level.js";
 import { mutate, newSessionId } from "../lib/mutations.js";
 import { paced } from "../lib/timing.js";
 import { isAtWork } from "../lib/tree.js";
+import { editCap } from "./caps.js";
 import { changes } from "./changes.js";
 import { conversation } from "./conversation.js";
 import { editGoal, goalBar } from "./goal.js";
@@ -57,6 +58,7 @@ function actionsOf({ sessionId, archived, capabilities }) {
   };
   return [
     button("Set a goal", () => editGoal(sessionId)),
+    button("Cap the cost", () => editCap(sessionId)),
     button("Rename", rename),
     button("Change the sandbox", () => editSandbox(sessionId)),
     button("Move to another folder", () => moveSession(sessionId)),

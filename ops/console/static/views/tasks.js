@@ -4,8 +4,10 @@ import { h, redraw } from "../lib/dom.js";
 import { clip } from "../lib/format.js";
 import { host } from "../lib/host.js";
 import { can } from "../lib/level.js";
+import { whyHalted } from "../lib/money.js";
 import { mutate } from "../lib/mutations.js";
 import { isAtWork, isQueued } from "../lib/tree.js";
+import { raiseButton } from "./caps.js";
 import { addressOf, ask, button, choice, field } from "./widgets.js";
 import { plainInput } from "./workspace.js";
 
@@ -107,6 +109,7 @@ function landingInWords({ state, how, into, commit, url, attempts }) {
 function standingOf(session) {
   const { task, landing } = session;
   const { outcome, reason, isHeldUp } = task?.standing ?? {};
+  if (session.halt) return ["Stopped", "needs", whyHalted(session.halt)];
   if (isQueued(session)) return isHeldUp ? ["Held up", "needs", reason] : ["Queued", "", reason];
   if (outcome === "failed") return ["Failed", "bad", reason];
   if (outcome === "cancelled") return ["Cancelled", "", reason];
@@ -140,7 +143,8 @@ export function taskBar(sessionId, signal) {
       awaited && h("a", { href: addressOf(awaited) }, "See that task"),
       gone && h("p", "flag", `Deletes tests: ${clip(gone, 240)}`),
     ]);
-    redraw(actions, [mayRetry, mayCancel, landing?.url, landing?.state], () => [
+    redraw(actions, [mayRetry, mayCancel, landing?.url, landing?.state, session.halt], () => [
+      session.halt && raiseButton(sessionId, session.halt),
       pullLink(landing?.url),
       landing?.state === "needsPerson" &&
         !location.hash.endsWith("/changes") &&

@@ -5,6 +5,7 @@ import { h } from "../lib/dom.js";
 import { agentName } from "../lib/format.js";
 import { recall } from "../lib/kept.js";
 import { newOperationId } from "../lib/mutations.js";
+import { capField } from "./caps.js";
 import { goalLimits } from "./goal.js";
 import { sourceOf } from "./new.js";
 import { grantFields } from "./sandbox.js";
@@ -33,6 +34,7 @@ async function taskFields(example) {
   );
   const land = choice([["", "Leave it to me"], ...WAYS], "");
   const [limits, grants] = [goalLimits(), grantFields()];
+  const cap = capField("The most that one of its tasks may cost.");
   const requestId = newOperationId(); // so that a second try adds no second one
   const read = () => {
     const { worktree, repository } = sourceOf(folder.value.trim(), about);
@@ -47,6 +49,7 @@ async function taskFields(example) {
       sandbox: grants.read(""),
       budget: tokenBudget,
       check,
+      maxCost: cap.read(),
       land: land.value ? { how: land.value === "pr" ? "pr" : "merge" } : null,
     };
     return { requestId, name: name.value.trim(), task };
@@ -55,6 +58,7 @@ async function taskFields(example) {
   const last = [
     field("Folder", folder, "In a git repository, each task gets a worktree."),
     h("div", "side-by-side", field("Agent", agent), field("When it is done", land)),
+    cap.element,
     h(
       "details",
       "",

@@ -3,6 +3,7 @@
 import { fill, h } from "../lib/dom.js";
 import { compact, messageOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
+import { costInWords } from "../lib/money.js";
 import { countLines } from "../lib/patches.js";
 
 /** @import { Session } from "protocol" */
@@ -155,13 +156,14 @@ export function statusLabel(session) {
 }
 
 /** @param {Session} session */
-export function spending({ context, totalTokens }) {
+export function spending({ context, totalTokens, cost }) {
   const share = context?.tokensMax
     ? Math.round((100 * context.tokensUsed) / context.tokensMax)
     : null;
   return [
     share !== null && `${share || "<1"}% context`,
     totalTokens ? `${compact(totalTokens)} tokens` : null,
+    costInWords(cost),
   ];
 }
 
