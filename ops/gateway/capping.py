@@ -42,13 +42,12 @@ def check_priced(runtime: Runtime, models: Iterable[str]) -> None:
 
 
 def check_tasks(
-    runtime: Runtime, params: AddTasksParams, given: Iterable[tuple[NewTask, Identity]]
+    runtime: Runtime, given: Iterable[tuple[NewTask, Identity]], *, is_capped: bool = False
 ) -> None:
-    """It blocks, and raises LaunchError."""
-    has_shared = params.backlog is not None and params.backlog.max_cost is not None
+    """It blocks, and raises LaunchError. With `is_capped`, they all share a cap."""
     chosen = set[tuple[str, str | None]]()
     for task, identity in given:
-        if has_shared or task.max_cost is not None:
+        if is_capped or task.max_cost is not None:
             chosen.add((identity.provider, task.model))
             chosen |= {(runtime.launcher.agent(f.agent).provider, f.model) for f in task.fallbacks}
     check_priced(runtime, sorted(name for each in chosen for name in charged_as(*each)))

@@ -11,6 +11,8 @@ const PLACES = /** @type {const} */ ([
   ["", "Inbox", "inbox", "i"],
   ["sessions", "Sessions", "sessions", null],
   ["new", "New", "plus", "c"],
+  ["triggers", "Schedules", "clock", null],
+  ["usage", "Usage", "chart", null],
   ["search", "Search", "search", "/"],
   ["settings", "Settings", "settings", "?"],
 ]);
