@@ -8,12 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from msgspec.structs import replace
-
 from moorage.events.decider.queue import line
-from moorage.events.model.spending import NO_COST
 from moorage.events.model.stream import READY, Row
-from moorage.events.projections.summary import with_uncounted
 from moorage.storage import book, earlier_spending, index, schema
 from moorage.storage.tables import Transaction
 
@@ -27,10 +23,6 @@ def _add_the_index(txn: Transaction) -> None:
 def _add_the_book(txn: Transaction) -> None:
     for key, own in earlier_spending.lines(txn):
         book.enter(txn, key, own)
-    for key, row in txn.scan(schema.SESSIONS):
-        if cost := with_uncounted(NO_COST, row.summary.total.total_tokens):
-            summary = replace(row.summary, session=replace(row.summary.session, cost=cost))
-            txn.put(schema.SESSIONS, key, replace(row, summary=summary))
     for entry in list(index.texts(txn, READY)):  # a lane now goes by the account too
         row = txn.need(schema.SESSIONS, entry.address.encode())
         claim = line.claim_of(row.summary.session)

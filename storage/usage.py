@@ -7,9 +7,17 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from moorage.events.model.caps import Pot
-from moorage.events.model.spending import NO_COST, Cost, Price, Spending, Tokens, cost_of
+from moorage.events.model.spending import (
+    NO_COST,
+    Cost,
+    Price,
+    Spending,
+    Tokens,
+    cost_of,
+    with_uncounted,
+)
 from moorage.events.model.usage_reports import Grouping, UsageRow
-from moorage.events.projections.summary import Summary, with_uncounted
+from moorage.events.projections.summary import Summary
 from moorage.events.text.wording import name_of
 from moorage.storage import book, earlier_spending, queries
 from moorage.storage.schema import ADDED, BOOK, META
@@ -63,7 +71,7 @@ def slot_of(own: Summary) -> str:
 
 
 def _cost_of(own: Summary) -> Cost:
-    return own.session.cost or with_uncounted(NO_COST, own.total.total_tokens) or NO_COST
+    return with_uncounted(own.session.cost, own.total.total_tokens) or NO_COST
 
 
 def _row(txn: Transaction, by: Grouping, key: str, tokens: Tokens, cost: Cost) -> UsageRow:

@@ -88,6 +88,12 @@ def cost_of(charge: Charge) -> Cost:
     return Cost(charge.usd or 0.0, tokens, unpriced, charge.on_subscription)
 
 
+def with_uncounted(cost: Cost | None, tokens: int) -> Cost | None:
+    """Of a session that has used so many tokens, some perhaps before charges were recorded."""
+    more = max(0, tokens - (cost or NO_COST).tokens)
+    return (cost or NO_COST) + Cost(0, more, more) if more or cost not in (None, NO_COST) else None
+
+
 class QuotaWindow(Shape, frozen=True):
     """One of an account's rate limits. `name` is the agent's own, and `resets_at` is in ms."""
 

@@ -14,7 +14,7 @@ from moorage.events.model.goal import Goal
 from moorage.events.model.ids import short_id
 from moorage.events.model.items import Approval
 from moorage.events.model.session import Activity, Flag, Session, SessionStatus, Waiting
-from moorage.events.model.spending import NO_COST, Cost
+from moorage.events.model.spending import with_uncounted
 from moorage.events.model.tasks import Standing
 from moorage.events.model.usage import Usage
 
@@ -93,12 +93,6 @@ def summarize(state: State) -> Summary:
         state.delivery.failure,
         identity.slot,
     )
-
-
-def with_uncounted(cost: Cost, tokens: int) -> Cost | None:
-    """Tokens from before charges were recorded were not free."""
-    more = max(0, tokens - cost.tokens)
-    return None if (whole := cost + Cost(0, more, more)) == NO_COST else whole
 
 
 def goal_at(summary: Summary, now_ms: int) -> Goal | None:

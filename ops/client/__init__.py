@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from moorage.events.model.fallbacks import Fallback
 from moorage.events.model.goal import Goal
 from moorage.events.model.items import (
     Approval,
@@ -32,6 +33,7 @@ __all__ = [
     "Backlog",
     "BlockingClient",
     "Client",
+    "Fallback",
     "Goal",
     "ImageBlock",
     "Item",

@@ -103,12 +103,24 @@ def test_no_tool_gets_an_agent_past_its_cap(any_host, agent, script):
     script.released.set()
     host.kill()
     host.start()
-    host.cli("send", session, "once more")
+    assert "reached its cap" in host.cli("send", session, "once more").stderr
     assert "configure" in host.cli("wait", session, code=3).stderr
     assert "reached its cap" in host.cli("compact", session, code=1).stderr
     assert script.count == made
     assert 2 <= host.cli_json("usage")["totalUsd"] <= made / 10
     assert len(notices(host)) == 2
+
+
+def test_an_agent_whose_budget_is_spent_hands_no_work_on(host, script):
+    session = host.create(UNASKED)
+    onwards = (HostTool("create_thread", {"prompt": "Go on"}), HostTool("fork_thread"), Say("No."))
+    script.on("Count…", Shell("echo one"), *onwards)
+    script.on("budget…", *onwards)
+    host.client.set_goal(session, "Count", budget=1)
+
+    assert host.settle(session).session.goal.status == "budgetLimited"
+    assert "can start no more work" in sent(script.requests[-1])
+    assert len(host.client.sessions()) == 1
 
 
 def test_a_batch_of_ten_stops_at_its_cap_and_goes_on_once_that_is_raised(host, script):

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from moorage.events.model.session import Session
+from moorage.events.model.spending import with_uncounted
 from moorage.events.text.cutting import clip
 from moorage.events.text.money import cost_in_words
 from moorage.events.text.wording import (
@@ -56,7 +57,7 @@ def ls(target: Target, *, archived: bool, reviewers: bool, everything: bool) -> 
             "AGENT": agent_name(each.agent),
             "NODE": clip(each.node or "", 24),
             "CONTEXT": context_of(each.context),
-            "COST": cost_in_words(each.cost, is_short=True),
+            "COST": cost_in_words(with_uncounted(each.cost, each.total_tokens), is_short=True),
             "UPDATED": f"{duration(time.time() - each.updated_at / 1000).split()[0]} ago",
             "IN": clip(_project_of(each), 20),
             "TITLE": branch + name_of(each) + _whose(each) * reviewers,

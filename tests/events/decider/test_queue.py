@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.actors.runtime.steps import Steps
+from moorage.actors.tuning import Tuning
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.lifecycle.types import Create
 from moorage.events.decider.queue import assigning, line
@@ -98,7 +99,7 @@ def test_waiting_for_a_person_frees_the_slot_and_the_answer_is_not_held_up(rig):
 
 def test_under_a_limit_an_older_sessions_goal_waits_and_that_time_is_not_its_own(rig):
     rig.create()
-    rig.steps._limits = lambda: ONE
+    rig.settings = Tuning(max_running_sessions=1)
     rig.change_goal(SetGoal("Finish"))
     assert (rig.calls("turn/start"), summary.status(rig.state).type) == ([], "active")
     assert "waiting for its turn in the queue" in rig.configure(headless=True).message
