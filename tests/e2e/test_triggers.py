@@ -286,3 +286,60 @@ def test_deliveries_that_are_sent_twice_through_kills_give_one_task_each(host, c
     host.start()
     assert (send(number), answers[-1]) == (True, (number, deleted))
     assert len(host.client.sessions()) == count - 1
+
+
+def test_slots_that_come_amid_kills_start_one_task_each_and_survive_a_restore(host):
+    host.make_repository()
+    host.client.pause_queue()
+    task, dice = NewTask("Go", str(host.work)), random.Random(0)
+    first = datetime.now(UTC) + timedelta(seconds=20)
+    for number in range(60):
+        host.client.add_schedule(f"s{number}", task, at=first + timedelta(seconds=number / 2))
+
+    def count_started():
+        return sum(bool(each.runs) for each in host.client.schedules())
+
+    while (count := count_started()) < 60:
+        due = min(60, count + dice.randint(1, 2))
+        until(lambda due=due: len(host.client.sessions()) >= due)
+        host.kill()
+        host.start()
+
+    runs = [run for each in host.client.schedules() for run in each.runs]
+    assert [run.outcome for run in runs] == ["started"] * 60
+    assert {run.session_id for run in runs} == {each.session_id for each in host.client.sessions()}
+
+    secret = host.client.add_webhook("ci", task).secret
+    host.cli("store", "backup", host.root / "backup")
+    host.client.remove_webhook("ci")
+    host.stop()
+    host.cli("store", "restore", host.root / "backup")
+    host.start()
+    assert [each.condition for each in host.client.webhooks()] == ["void"]
+    assert post(host.address, "ci", b"{}", as_github(secret, b"{}"))[0] == 404
+    assert (len(host.client.sessions()), count_started()) == (60, 60)
+
+
+def test_a_flood_of_good_deliveries_is_slowed_but_a_repeat_is_still_answered(host):
+    host.client.pause_queue()
+    secret = host.client.add_webhook("ci", NewTask("Go", str(host.work))).secret
+
+    def status(number):
+        return post(host.address, "ci", b"{}", as_standard(secret, b"{}", f"m{number}"))[0]
+
+    taken = next(number for number in range(3 * limits.BURST) if status(number) == 429)
+    assert (taken >= limits.BURST, status(0)) == (True, 200)
+    assert host.metric("queue_waiting") == taken
+
+
+def test_each_agent_works_on_a_delivery_within_a_sandbox(any_host, script):
+    host = any_host
+    task = NewTask("Look", str(host.work), agent=host.default_agent, approvals="never")
+    secret = host.client.add_webhook("ci", task).secret
+    # In a file, since some agents refuse a command that names the data folder.
+    (host.work / "peek.sh").write_text(f"cat {host.data}/webhooks.json > seen; echo ran > ran")
+    script.on("has had a delivery…", Shell("sh peek.sh"))
+
+    host.settle(post(host.address, "ci", b"{}", as_github(secret, b"{}"))[1]["sessionId"])
+
+    assert [(host.work / each).read_text() for each in ("ran", "seen")] == ["ran\n", ""]

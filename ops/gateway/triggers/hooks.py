@@ -23,6 +23,7 @@ from moorage.ops.gateway import framing
 from moorage.ops.gateway.commands import ask
 from moorage.ops.gateway.services import Services
 from moorage.ops.gateway.triggers import limits, signatures, starting
+from moorage.ops.gateway.triggers.limits import Allowance
 from moorage.ops.gateway.triggers.signatures import BadSignatureError, Signed
 from moorage.ops.gateway.triggers.starting import Delivery
 from moorage.ops.trigger_metrics import TriggerMetrics
@@ -41,8 +42,8 @@ class Hooks:
         self._metrics = TriggerMetrics(services.runtime.store, services.metrics.registry)
         self._bodies = limits.Bodies()
         # Apart, so that junk uses up nothing that a real delivery needs.
-        self._junk = limits.Allowance("deliveries without a good signature")
-        self._tasks: dict[str, limits.Allowance] = defaultdict(lambda: limits.Allowance("tasks"))
+        self._junk = defaultdict[str, Allowance](partial(Allowance, "bad signatures"))
+        self._tasks = defaultdict[str, Allowance](partial(Allowance, "tasks"))
         self._one_at_a_time = asyncio.Lock()  # or a burst would take every thread of the loop's
 
     async def receive(self, request: Request) -> JSONResponse:
@@ -63,7 +64,7 @@ class Hooks:
             body = await self._bodies.read(request)
             signed = signatures.verified(secret.text, request.headers, body)
         except BadSignatureError as error:
-            self._junk.spend()
+            self._junk[secret.trigger_id].spend()
             raise HTTPException(401, str(error)) from error
         event = request.headers.get("x-github-event")
         try:
