@@ -102,6 +102,7 @@ def surveyor(host, script):
 def test_the_released_command_line_drives_todays_host(host, surveyor):
     busy, gate = surveyor
     host.program = RELEASED
+    host.configure()
 
     assert [each["status"]["type"] for each in host.cli_json("ls")] == ["active"]
     gate.set()
