@@ -81,6 +81,7 @@ def test_a_session_that_fails_is_restarted_and_takes_no_other_with_it(
     runtime = SimpleNamespace(
         store=rig.store,
         tuning=Tuning(),
+        settings=Tuning,
         now_ms=wall_clock_ms,
         publish=print,
         monitor=metrics,

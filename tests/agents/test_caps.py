@@ -30,7 +30,8 @@ class Greedy(Script):
             self.released.wait(4 * PATIENCE_S)
         reply = super().__call__(request)
         is_done = isinstance(reply[0], Say) and str(reply[0].text).startswith("done: ")
-        is_endless = is_done and not request.user_texts[-1].startswith("Just one")
+        asked = request.user_texts[-1]
+        is_endless = is_done and not (asked.startswith("Just one") or "<summary>" in asked)
         return [Shell(f"echo {self.count}")] if is_endless else reply
 
 
@@ -68,6 +69,8 @@ SUB_AGENT = {
 @only("codex", "claude", "opencode")
 def test_no_tool_gets_an_agent_past_its_cap(any_host, agent, script):
     host = any_host
+    # Nearly all in input, since Claude Code tells of a sub-agent's output only at a turn's end.
+    host.model.usage_of = lambda request: Used(10_000, 0, 0, 1, 0)
     outside, session = host.create(UNASKED), host.create(UNASKED)
     host.ask(session, "Just one word")
     host.client.set_cap(session, 2)
@@ -107,7 +110,7 @@ def test_no_tool_gets_an_agent_past_its_cap(any_host, agent, script):
     assert "configure" in host.cli("wait", session, code=3).stderr
     assert "reached its cap" in host.cli("compact", session, code=1).stderr
     assert script.count == made
-    assert 2 <= host.cli_json("usage")["totalUsd"] <= made / 10
+    assert 2 <= host.cli_json("usage")["totalUsd"] <= made * 0.101
     assert len(notices(host)) == 2
 
 
