@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from moorage.events.decider.output.types import TextAppended
 from moorage.events.decider.schema import Commit
-from moorage.events.model.items import Final, Item, Message, Status, Turn
+from moorage.events.model.items import Approval, Final, Item, Message, Status, Turn
 from moorage.events.model.pages import (
     Append,
     Batch,
@@ -151,6 +151,8 @@ def _chars_in(read: object) -> int:
             return len(text)
         case Item(body=Message() as message):
             return len(message.text)
+        case Item(body=Approval() as asked):
+            return len(asked.detail or "") + sum(len(each["diff"]) for each in asked.changes)
     return 0
 
 

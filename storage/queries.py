@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
@@ -29,6 +30,7 @@ from moorage.storage.store import Store
 from moorage.storage.tables import Transaction, number
 
 TELLING_CHARS, MAX_ID_BYTES = 8, 129
+GUARDED_SESSIONS = 50
 
 
 class NoSessionError(Exception):
@@ -138,9 +140,15 @@ def own_files(
 def guarded(txn: Transaction, short_id: str | None) -> Iterator[Waiting]:
     """The approvals that the Guardian is reviewing, or has lately denied.
 
-    Those of that id, or with None, all of the sessions that have an agent.
+    Those of that id, or with None, those of the latest sessions that are not archived.
     """
-    for row in _rows(txn, index.find(txn, GUARDED, short_id)) if short_id else awake(txn):
+    if short_id:
+        rows = _rows(txn, index.find(txn, GUARDED, short_id))
+    else:
+        rows = _rows(txn, set(index.starting_with(txn, GUARDED, "")))
+        rows = [row for row in rows if row.summary.exists and not row.summary.session.archived]
+        rows = heapq.nlargest(GUARDED_SESSIONS, rows, key=lambda r: r.summary.session.updated_at)
+    for row in rows:
         session_id = row.summary.session.session_id
         for name, item_id in (each for each in row.summary.guarded if short_id in (None, each[0])):
             item = pages(txn, session_id).journal.item(item_id)

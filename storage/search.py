@@ -11,10 +11,13 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from moorage.events.model.pages import Cursor
 from moorage.events.model.results import Found, Match
+from moorage.events.model.session import Session
+from moorage.events.projections.searchable import said_in
 from moorage.events.text import searching
 from moorage.storage import queries, schema
 from moorage.storage.errors import DamagedError, StoreError
@@ -26,9 +29,14 @@ from moorage.storage.tables import Transaction, number
 WRITES_PER_READ = 2000
 CATCH_UP_S = 0.4  # at a time, so that a search is never long in answering
 LOCK_PATIENCE_S = 30
-INDEX_VERSION = 1
+INDEX_VERSION = 2
+MAX_TITLES = 20
 
 _TABLES = f"""
+    BEGIN IMMEDIATE;
+    DROP TABLE IF EXISTS words;
+    DROP TABLE IF EXISTS items;
+    DROP TABLE IF EXISTS streams;
     CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5
         (text, stream, content='', columnsize=0, tokenize='unicode61 remove_diacritics 2');
     CREATE TABLE IF NOT EXISTS items
@@ -36,6 +44,7 @@ _TABLES = f"""
     CREATE TABLE IF NOT EXISTS streams
         (stream INTEGER PRIMARY KEY, key TEXT, epoch TEXT, reached INT);
     PRAGMA user_version = {INDEX_VERSION};
+    COMMIT;
 """
 _MATCHES = """
     SELECT id, key, sequence FROM words
@@ -55,7 +64,7 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
         os.close(os.open(path, os.O_CREAT, 0o600))
         with closing(sqlite3.connect(path, LOCK_PATIENCE_S, isolation_level=None)) as index:
             index.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-            if (version := index.execute("PRAGMA user_version").fetchone()[0]) == 0:
+            if (version := index.execute("PRAGMA user_version").fetchone()[0]) < INDEX_VERSION:
                 index.executescript(_TABLES)
             elif version != INDEX_VERSION:
                 raise sqlite3.DatabaseError("it is of another release")
@@ -88,18 +97,17 @@ def _catch_up(store: Store, index: sqlite3.Connection) -> bool:
     return True
 
 
+def _is_searched(session: Session) -> bool:
+    return session.source != "guardian" and not session.settings.ephemeral
+
+
 def _behind(txn: Transaction, index: sqlite3.Connection) -> list[tuple[SessionRow, int | None]]:
     """The least recently updated first, which makes the index's order nearly that of time."""
     rows = {}
     for key, value in txn.raw(schema.SESSIONS):
         with suppress(DamagedError):
             row = schema.SESSIONS.unpack(key, value)
-            session = row.summary.session
-            if (
-                row.summary.exists
-                and session.source != "guardian"
-                and not session.settings.ephemeral
-            ):
+            if row.summary.exists and _is_searched(row.summary.session):
                 rows[row.stream] = (row, txn.need(schema.HEADS, number(row.stream)).sequence)
     reached = {}
     for stream, epoch, sequence in index.execute(
@@ -127,10 +135,10 @@ def _add_more(
     except (queries.NoSessionError, UnusableCursorError, DamagedError):
         return None
     for _, item in changed:
-        if said := searching.said_in(item.body):
+        if said := said_in(item.body):
             place = (row.stream, item.sequence)
             own = index.execute("REPLACE INTO items VALUES (NULL, ?, ?)", place).lastrowid
-            words = (own, searching.spaced(said[1]), row.stream)
+            words = (own, searching.indexed(said[1]), row.stream)
             index.execute("INSERT INTO words (rowid, text, stream) VALUES (?, ?, ?)", words)
     index.execute("REPLACE INTO streams VALUES (?, ?, ?, ?)", (row.stream, key, epoch, reached))
     return reached if reached < pages.journal.sequence else None
@@ -147,19 +155,35 @@ def find(
         with store.read() as txn:
             row = queries.find(txn, session_id)
         wanted += f' AND stream: "{row.stream if row else 0}"'
+    is_first = below is None and not session_id
+    titles = _titles(store, query, min(MAX_TITLES, limit - 1)) if is_first else []
+    limit -= len(titles)
     with _opened(path) as index:
         is_complete = _catch_up(store, index)
         found = index.execute(_MATCHES, (wanted, below or 2**62, limit + 1)).fetchall()
     matches = (_match(store, key, sequence, query) for _, key, sequence in found[:limit])
     newest_first = sorted(filter(None, matches), key=lambda each: -each.at)
-    return Found(tuple(newest_first), found[-2][0] if len(found) > limit else None, is_complete)
+    following = found[-2][0] if len(found) > limit else None
+    return Found((*titles, *newest_first), following, is_complete)
+
+
+def _titles(store: Store, query: str, most: int) -> list[Match]:
+    """They are few and can change, so they are read from the store."""
+    wanted, found = searching.terms(query), list[Match]()
+    with suppress(DamagedError), store.read() as txn:
+        titled = (own for _, own in queries.newest_first(txn) if own.title and _is_searched(own))
+        for own in islice((e for e in titled if searching.has_terms(e.title or "", wanted)), most):
+            title = own.title or ""
+            shown = searching.excerpt(title, query)
+            found.append(Match(own.session_id, title, "", 0, own.updated_at, "title", shown))
+    return found
 
 
 def _match(store: Store, key: str, sequence: int, query: str) -> Match | None:
     with suppress(queries.NoSessionError, DamagedError), store.read() as txn:
         pages = queries.pages(txn, key)
         item, session = pages.journal.whole(pages.journal.row(sequence)), pages.summary.session
-        if said := searching.said_in(item.body):
+        if said := said_in(item.body):
             where = (session.session_id, session.title or session.preview, item.item_id, sequence)
             return Match(*where, item.observed_at, said[0], searching.excerpt(said[1], query))
     return None

@@ -24,7 +24,7 @@ ONLY_IF_THOROUGH = re.compile(
     r"|test_options_context_and_images.*\[(acp|codex-acp)]"
     r"|test_a_(change_of_mode|turn_that_fails_midway).*\[qwen]"
     r"|test_a_confined_agent_outlives.*\[(?!opencode|codex-acp)"
-    r"|test_contract\.py.*\[codex]"
+    r"|test_contract\.py.*\[codex]|test_a_long_write_over_a_file"
     r"|test_remote_contract\.py::test_(options_context|a_model_that_refuses|questions_are)"
     r"|test_contract\.py::(?!test_a_turn_gives|test_killing_the_host).*\[acp]"
     r"|(test_the_journal_and|test_questions_are).*\[qwen]|test_every_work_runs"

@@ -5,10 +5,10 @@ from __future__ import annotations
 from moorage.actors.codecs import calls
 from moorage.actors.codecs.wire import Json, optional, required
 from moorage.events.model.items import PENDING, Approval, Option, Question
-from moorage.events.text.cutting import as_json, clip
+from moorage.events.text.cutting import as_json, cut
 from moorage.events.text.redaction import Redactor
 
-MAX_DETAIL_CHARS = 16_384
+MAX_SHOWN_BYTES = 2**20  # more than a model can write at once
 
 ACCEPT = Option("accept", "Allow")
 ALWAYS = Option("acceptForSession", "Allow for this session")
@@ -24,7 +24,7 @@ NEVER_ASKED = "This needs an approval, and nobody is asked in this session."
 
 
 def shown(redactor: Redactor, text: str | None) -> str | None:
-    return clip(redactor.action(text), MAX_DETAIL_CHARS) if text else None
+    return cut(redactor.action(text), MAX_SHOWN_BYTES) if text else None
 
 
 def approval(
@@ -34,7 +34,7 @@ def approval(
         detail = calls.gist(redactor, reading)
     else:
         detail = f"{redactor.text(reading.name)}: {as_json(redactor.value(reading.input))}"
-    title, detail = title or OTHER_ACTION, clip(detail, MAX_DETAIL_CHARS)
+    title, detail = title or OTHER_ACTION, cut(detail, MAX_SHOWN_BYTES)
     return Approval(title, detail, OPTIONS, PENDING, tool_item_id, shown(redactor, reason))
 
 

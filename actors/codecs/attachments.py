@@ -16,6 +16,7 @@ from moorage.events.text.cutting import MAX_OUTPUT_BYTES
 
 MAX_IMAGE_BYTES = 5 * 2**20
 MAX_IMAGES = 20
+MAX_TEXT_BYTES = 256 * 1024
 MAX_SAVED_BYTES = 2 * MAX_OUTPUT_BYTES  # of each end, so that where they meet is never kept
 REVISION_VARIABLE = "AGENT_INSTRUCTIONS_REVISION"
 WORD_JOINER = "\u2060"  # invisible, and no white space that an agent would trim
@@ -72,6 +73,15 @@ def file_size(path: str) -> int:
         return os.path.getsize(path)
     except (OSError, ValueError):
         return 0
+
+
+def read_text_file(path: str) -> str | None:
+    """None unless it is a file of text, of at most `MAX_TEXT_BYTES`."""
+    try:
+        data = read_image_file(path)
+        return data.decode() if len(data) <= MAX_TEXT_BYTES and b"\0" not in data else None
+    except (OSError, ValueError):
+        return None
 
 
 def parts(blocks: tuple[Block, ...], cwd: str, read: Callable[[str], bytes]) -> list[str | Image]:

@@ -19,6 +19,7 @@ SUMMARY_CHARS = 200
 PARAMS_CHARS = 4096
 MAX_DIFFED_LINES = 2000  # comparing takes up to quadratic time
 
+_FAILED_CHECK = '"check":{"passed":false'
 _MAIN_ARGUMENTS = (
     *("path", "file_path", "filePath", "pattern", "url", "query"),
     *("prompt", "revisedPrompt", "skill", "name", "description"),
@@ -66,14 +67,21 @@ def written(path: str, content: str) -> Json:
 
 
 def replaced(path: str, old: str, new: str) -> Json:
-    before, after = old.splitlines(), new.splitlines()
-    if len(before) + len(after) > MAX_DIFFED_LINES:
-        lines = [*(f"-{line}" for line in before), *(f"+{line}" for line in after)]
-    else:
-        lines = list(difflib.unified_diff(before, after, lineterm=""))[2:]
-        # The texts may be any part of the file, so their line numbers would mislead.
-        lines = ["@@" if line.startswith("@@") else line for line in lines]
+    # The texts may be any part of the file, so their line numbers would mislead.
+    lines = ("@@" if line.startswith("@@") else line for line in lines_of(difference(old, new)))
     return {"path": path, "kind": "update", "diff": "\n".join(lines)}
+
+
+def lines_of(text: str) -> list[str]:
+    """Unlike `splitlines`, it leaves a carriage return in its line, where a change of it shows."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def difference(old: str, new: str) -> str:
+    before, after = lines_of(old), lines_of(new)
+    if len(before) + len(after) > MAX_DIFFED_LINES:
+        return "\n".join([*(f"-{line}" for line in before), *(f"+{line}" for line in after)])
+    return "\n".join(list(difflib.unified_diff(before, after, lineterm=""))[2:])
 
 
 def mcp(owner: str | None, tool: str, arguments: object, tool_type: str = "mcpToolCall") -> Reading:
@@ -120,9 +128,11 @@ def begun(redactor: Redactor, call_id: str, reading: Reading) -> ToolCall:
 
 def ended(redactor: Redactor, call: ToolCall, result: Result) -> ToolCall:
     said = None if result.output is None else redactor.text(result.output)
+    # The agent is told of a failed check in a result, and not as an error.
+    is_refused = call.name == f"{NAMESPACE}/update_goal" and _FAILED_CHECK in (said or "")
     return replace(
         call,
-        state="failed" if result.failed or result.exit_code else "completed",
+        state="failed" if result.failed or result.exit_code or is_refused else "completed",
         output=None if said is None else bounded_output(said, whole=True),
         exit_code=result.exit_code,
         duration_ms=result.duration_ms,

@@ -6,14 +6,20 @@ the agents' own reach other sessions, or files in the project.
 
 from __future__ import annotations
 
-import posixpath
 import zlib
-from collections.abc import Iterator
 from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
-from moorage.actors.codecs import asking, attachments, calls, faults, proposals, wants
+from moorage.actors.codecs import (
+    asked_changes,
+    asking,
+    attachments,
+    calls,
+    faults,
+    proposals,
+    wants,
+)
 from moorage.actors.codecs.proposals import Proposal
 from moorage.actors.codecs.wire import (
     AgentLink,
@@ -37,7 +43,6 @@ from moorage.events.model.items import (
 )
 from moorage.events.model.reviews import Action
 from moorage.events.model.rules import Wanted
-from moorage.events.text.cutting import clip
 
 MAX_OPEN_THINGS = 1024
 MAX_STANDING_APPROVALS = 1024
@@ -259,12 +264,14 @@ class ConversationWire(Wire[C]):
         is_standing = request.standing_key in link.standing and not request.is_vague
         if (link.unasked or is_standing) and not request.is_required:
             return link.unasked or asking.ACCEPT.id
-        why = "\n".join(filter(None, [why, *self._overwritten(tool)]))
         body = asking.approval(self.redactor, reading, tool.item_id if tool else None, why)
+        if changes := _changes(reading, tool):
+            body = asked_changes.added(self.around, body, changes, link.cwd)
+            why = body.reason  # the Guardian too hears what would be written over
         if request.is_required or request.is_vague:
             body = replace(body, options=asking.JUST_ONCE)
         wanted = wanted or wants.of_call(reading.category, reading.name, reading.input, link.cwd)
-        action = action or self._action(reading, tool, why)
+        action = action or self._action(reading, tool, why or "")
         self.raise_approval(name, request, body, action, wanted)
         return None
 
@@ -277,14 +284,6 @@ class ConversationWire(Wire[C]):
         given = tool.call.input if tool.whole_input is None else tool.whole_input
         more = None if reading.input == given else {reading.name: reading.input}
         return Action(tool.call.name, given, self.link.cwd, more, why or None)
-
-    def _overwritten(self, tool: Tool | None) -> Iterator[str]:
-        """A call that writes a whole file looks the same whether or not there is one."""
-        given = tool.call.input if tool and tool.call.category == "edit" else None
-        for change in given.get("changes", ()) if isinstance(given, dict) else ():
-            path = posixpath.join(self.link.cwd, change["path"])
-            if change["kind"] == "add" and (size := self.around.file_size(path)):
-                yield f"It replaces all {size:,} bytes of {change['path']}."
 
     def raise_approval(
         self,
@@ -317,7 +316,7 @@ class ConversationWire(Wire[C]):
         for index, body in enumerate(bodies):
             if questions[index].get("multiSelect") or questions[index].get("multiple"):
                 hint = f"{body.question} (For several, type them with commas between.)"
-                body = replace(body, question=clip(hint, asking.MAX_DETAIL_CHARS))
+                body = replace(body, question=hint)
             turn_id = self.link.turn_id
             self.observe(seen.Asked(f"{name}\n{index}", turn_id, body, foreign=request.foreign))
 
@@ -346,6 +345,15 @@ class ConversationWire(Wire[C]):
 
     def denial(self, reason: str | None = None) -> str:
         return reason or (asking.NEVER_ASKED if self.link.unasked else asking.DENIED)
+
+
+def _changes(reading: calls.Reading, tool: Tool | None) -> list[Json]:
+    """The call's own, if they were kept, since a request may show less of them."""
+    if tool and tool.call.category == "edit" and not tool.is_huge:
+        given = tool.call.input if tool.whole_input is None else tool.whole_input
+    else:
+        given = reading.input if reading.category == "edit" else {}
+    return list(given.get("changes", ()))
 
 
 def allows(option_id: str | None) -> bool:

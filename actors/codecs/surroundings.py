@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from moorage.actors.codecs.attachments import file_size, read_image_file
+from moorage.actors.codecs.attachments import file_size, read_image_file, read_text_file
 from moorage.events.model.settings import Sandbox
 from moorage.events.text.redaction import Redactor
 
@@ -26,3 +26,4 @@ class Surroundings:
     confined_to: tuple[Sandbox, str] | None = None  # the sandbox, and the workspace
     now_ms: Callable[[], int] = lambda: time.time_ns() // 1_000_000
     has_price: Callable[[str], bool] = lambda model: True  # without a figure from the agent
+    read_text: Callable[[str], str | None] = read_text_file

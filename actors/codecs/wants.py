@@ -7,7 +7,6 @@ import re
 
 from msgspec.structs import replace
 
-from moorage.actors.codecs.asking import MAX_DETAIL_CHARS
 from moorage.actors.codecs.wire import Json, optional
 from moorage.events.model.reviews import MAX_ACTION_BYTES
 from moorage.events.model.rules import Wanted
@@ -15,6 +14,7 @@ from moorage.events.text.redaction import Redactor
 
 MAX_PATHS = 256
 MAX_NAME_CHARS = 4096
+MAX_SHOWN_CHARS = 16_384
 
 # The agents' own tools. Another tool's `url` or `path` need not be all that it reaches.
 _FETCHERS = ("webfetch", "web_fetch")
@@ -90,4 +90,4 @@ def shown(redactor: Redactor, wanted: Wanted) -> Wanted:
         host=wanted.host and hide(wanted.host),
         tool=wanted.tool and hide(wanted.tool),
     )
-    return bounded(hidden, MAX_DETAIL_CHARS)
+    return bounded(hidden, MAX_SHOWN_CHARS)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from moorage.actors.codecs.surroundings import Surroundings
 from moorage.events.model import observations as seen
 from moorage.events.model.items import ProviderFrame, Status
+from moorage.events.text import api_errors
 from moorage.events.text.cutting import as_json, bounded, clip, one_line
 from moorage.events.text.redaction import Redactor
 
@@ -71,7 +72,7 @@ class Wire(Generic[L]):
 
 
 def reason(redactor: Redactor, text: object) -> str:
-    return clip(one_line(redactor.text(str(text))), MAX_REASON_CHARS)
+    return clip(one_line(redactor.text(api_errors.in_words(str(text)))), MAX_REASON_CHARS)
 
 
 def unmodelled(redactor: Redactor, provider: str, kind: str, payload: object) -> Status:

@@ -135,7 +135,17 @@ def surroundings(
         lambda path: machine.do(_saved_output, path),
         None if sandbox.is_open or identity.is_reviewer else (sandbox, identity.cwd),
         has_price=has_price,
+        read_text=lambda path: machine.do(_read_text, identity, path),
     )
+
+
+def _read_text(site: Site, identity: Identity, path: str) -> str | None:
+    """It goes into the journal, so nothing is read that a sandbox would hide."""
+    real, private = Path(path).resolve(), site.private_folder.resolve()
+    hidden = fitting.hidden(site, identity, None, by_host=True)
+    hidden += [] if Path(identity.cwd).is_relative_to(private) else [private]
+    is_hidden = any(map(real.is_relative_to, hidden))
+    return None if is_hidden else attachments.read_text_file(str(real))
 
 
 def _saved_output(site: Site, path: str) -> str | None:

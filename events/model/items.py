@@ -166,6 +166,8 @@ class Review(Shape, frozen=True):
 
 
 class Approval(Shape, frozen=True, tag_field="kind", tag="approval"):
+    """`changes` are those of its call, but whole. One of the kind `replace` writes over a file."""
+
     title: str
     detail: str | None
     options: tuple[Option, ...]
@@ -175,6 +177,7 @@ class Approval(Shape, frozen=True, tag_field="kind", tag="approval"):
     review: Review | None = None
     wanted: Wanted | None = None
     ruling: Ruling | None = None
+    changes: tuple[dict[str, str], ...] = ()
 
     @property
     def answered_by_rule(self) -> Ruling | None:
@@ -204,6 +207,7 @@ class ContextReset(Shape, frozen=True):
 
 # The `presentation` of a note on what a sandbox blocked.
 BLOCKED_WRITE, BLOCKED_CONNECTION = "blocked-write", "blocked-connection"
+FAILED_CHECK = "failed-check"  # of a note whose lines after the first are the check's output
 
 
 class Status(Shape, frozen=True, tag_field="kind", tag="status"):

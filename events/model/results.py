@@ -64,7 +64,7 @@ class ImportReport(Shape, frozen=True, omit_defaults=False):
 
 
 class Match(Shape, frozen=True):
-    """Every second piece of `excerpt` is what was searched for."""
+    """Every second piece of `excerpt` is what was searched for. A `title` has no item."""
 
     session_id: str
     title: str

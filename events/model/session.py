@@ -70,6 +70,7 @@ class Session(Shape, frozen=True):
     halt: Halt | None = None  # the cap that holds its work back
     fallbacks: tuple[Fallback, ...] = ()
     earlier_agents: tuple[Stint, ...] = ()
+    failure: str | None = None  # why its last work failed, until it is given more
 
 
 class Waiting(Shape, frozen=True):

@@ -45,6 +45,17 @@ def latest(*kinds: type, since: type | None = None) -> Cause:
     return lambda event: None if type(event) is since else isinstance(event, kinds)
 
 
+class AllOf:
+    """Several causes side by side. The chain goes on from the earliest of them."""
+
+    def __init__(self, causes: Iterable[Cause]) -> None:
+        self.left = list(causes)
+
+    def __call__(self, event: Any) -> bool:
+        before, self.left = self.left, [test for test in self.left if not test(event)]
+        return len(self.left) < len(before)
+
+
 @dataclass(frozen=True)
 class Show:
     events: Any  # their union

@@ -176,6 +176,8 @@ def _check(state: State) -> tuple[str | None, bool | None]:
     if landing and landing.check and landing.check_passed is not None:
         return landing.check, landing.check_passed
     if goal and goal.check:
+        if state.goals.current and state.goals.current.check_failure:
+            return goal.check, False
         is_in_doubt = landing and landing.state == "needsPerson"
         return goal.check, (goal.status == "complete" and not is_in_doubt) or None
     return None, None

@@ -75,6 +75,7 @@ def summarize(state: State) -> Summary:
         halt=None if state.turns.open or state.process.awaited else state.held_by,
         fallbacks=state.fallback.left,
         earlier_agents=state.fallback.stints,
+        failure=_failure(state),
     )
     tracked = state.goals.current
     return Summary(
@@ -93,6 +94,11 @@ def summarize(state: State) -> Summary:
         state.delivery.failure,
         identity.slot,
     )
+
+
+def _failure(state: State) -> str | None:
+    failure = state.delivery.failure
+    return failure if failure and standing(state).outcome == "failed" else None
 
 
 def goal_at(summary: Summary, now_ms: int) -> Goal | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from moorage.events.decider.loop import Kind
 from moorage.events.decider.schema import Commit
-from moorage.events.model.show import Cause
+from moorage.events.model.show import AllOf, Cause
 
 
 def chain(
@@ -26,6 +26,8 @@ def chain(
                 return
             if found:
                 yield commit, at
+                if isinstance(test, AllOf) and test.left:
+                    continue
                 event = commit.events[at]
                 if (test := kind.shows[type(event)].cause(event, commit)) is None:
                     return

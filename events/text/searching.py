@@ -1,13 +1,13 @@
-"""What of an item can be searched for, and how a match is shown."""
+"""The words of a query and of a text, and how a match is shown."""
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Sequence
 
-from moorage.events.model.items import Approval, Body, Message, Question, Status, ToolCall
-from moorage.events.text.cutting import both_ends, one_line
+from moorage.events.text.cutting import one_line
 
 MAX_TERMS = 16
 MIN_PREFIX_CHARS = 3
@@ -17,72 +17,63 @@ BEFORE_CHARS, EXCERPT_CHARS = 60, 240
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _TERM = re.compile(r'"([^"]*)"|(\S+)')
 _WORD = re.compile(r"[^\W_]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+# Unicode does not take these apart, but people type them so.
+_TYPED_AS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe"})
 
 
-def said_in(body: Body) -> tuple[str, str] | None:
-    """Who or what said it, and the text. The host's own prompts would drown out the rest."""
-    match body:
-        case Message(origin=None | "task"):
-            return body.role, body.text
-        case ToolCall():
-            given = body.input
-            if body.category == "command" and isinstance(given, dict):
-                given = given.get("command", given)
-            return "tool", "\n".join([*_values(given), both_ends(body.output)])
-        case Approval():
-            verdict = body.review and body.review.assessment
-            parts = (body.detail, body.reason, verdict and verdict.rationale)
-            return "approval", "\n".join(part for part in parts if isinstance(part, str))
-        case Question():
-            return "question", f"{body.question}\n{body.resolution.selected_option_id or ''}"
-        case Status(turn_lifecycle=turn) if turn:
-            return ("status", turn.error.message) if turn.error else None
-        case Status(provider_frame=None):
-            return "status", body.text
-    return None
-
-
-def _values(given: object) -> Iterator[str]:
-    if isinstance(given, dict | list | tuple):
-        for each in given.values() if isinstance(given, dict) else given:
-            yield from _values(each)
-    elif given is not None:
-        yield str(given)
-
-
-def spaced(text: str) -> str:
-    return text if text.isascii() else _UNSPACED.sub(r" \g<0> ", text)
+def indexed(text: str) -> str:
+    """As the index holds it, and as a query is put to that."""
+    return text.lower() if text.isascii() else _UNSPACED.sub(r" \g<0> ", _folded(_composed(text)))
 
 
 def terms(query: str) -> list[tuple[list[str], bool]]:
     """The words of each, which must stand together, and whether its last may be longer."""
-    found = [(_WORD.findall(spaced(_folded(a or b))), not a) for a, b in _TERM.findall(query)]
+    found = [(_WORD.findall(indexed(a or b)), not a) for a, b in _TERM.findall(query)]
     kept = [(words, bare and len(words[-1]) >= MIN_PREFIX_CHARS) for words, bare in found if words]
     return kept[:MAX_TERMS]
 
 
+def has_terms(text: str, wanted: list[tuple[list[str], bool]]) -> bool:
+    """What the index would say, for a text that is not in it."""
+    own = f" {' '.join(_WORD.findall(indexed(text)))} "
+    return all(f" {' '.join(words)}{' ' * (not is_start)}" in own for words, is_start in wanted)
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
 def _folded(text: str) -> str:
-    """Of the same length, so that a place in it is a place in the text."""
-    if text.isascii():
-        return text.lower()
-    return "".join(_plain(char).lower()[0] for char in text)
+    return text.lower() if text.isascii() else "".join(map(_plain, text))
 
 
+@functools.lru_cache(maxsize=4096)
 def _plain(char: str) -> str:
-    base = unicodedata.normalize("NFD", char)[0]
-    return base if base.isascii() else char
+    bare = _ACCENT.sub("", unicodedata.normalize("NFD", char.casefold()))
+    return _composed(bare).translate(_TYPED_AS)
+
+
+def _places(text: str) -> Sequence[int]:
+    """Where in the text each character of its folded form is from, and then its end."""
+    if text.isascii():
+        return range(len(text) + 1)
+    return [*(at for at, char in enumerate(text) for _ in _plain(char)), len(text)]
 
 
 def excerpt(text: str, query: str) -> tuple[str, ...]:
     """Pieces of the text around its first match. Every second piece is a match."""
-    text = one_line(text)
+    text = _composed(one_line(text))
     each = (r"[\W_]*".join(map(re.escape, words)) for words, _ in terms(query))
     pattern, folded = re.compile("|".join(rf"(?<![a-z0-9]){term}" for term in each)), _folded(text)
-    first = pattern.search(folded)
+    first, places = pattern.search(folded), _places(text)
     start = max(0, first.start() - BEFORE_CHARS) if first else 0
-    end, pieces, at = start + EXCERPT_CHARS, list[str](), start
+    end, pieces, at = min(start + EXCERPT_CHARS, len(folded)), list[str](), places[start]
     for found in pattern.finditer(folded, start, end):
-        pieces += [text[at : found.start()], text[found.start() : found.end()]]
-        at = found.end()
-    pieces.append(text[at:end] + "…" * (end < len(text)))
+        pieces += [
+            text[at : places[found.start()]],
+            text[places[found.start()] : places[found.end()]],
+        ]
+        at = places[found.end()]
+    pieces.append(text[at : places[end]] + "…" * (end < len(folded)))
     return ("…" * (start > 0) + pieces[0], *pieces[1:])

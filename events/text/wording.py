@@ -41,6 +41,7 @@ def goal_status(goal: Goal | None) -> Status:
 
 
 SHORT_ID_CHARS = 8
+MAX_SPLIT_CHARS = 32_768
 SETUP_ITEM = "host:setup-"  # how the ids of a set-up's commands and prompts begin
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -50,13 +51,17 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 
 def printable(text: str) -> str:
     """Drops colours, and spells out whatever else would act on a terminal."""
-    plain = _COLOUR.sub("", text).replace("\r\n", "\n")
-    return _UNSAFE.sub(lambda found: found.group().encode("unicode_escape").decode(), plain)
+    return spelt_out(_COLOUR.sub("", text).replace("\r\n", "\n"))
+
+
+def spelt_out(text: str) -> str:
+    """For a command or a diff, of which nothing may be dropped."""
+    return _UNSAFE.sub(lambda found: found.group().encode("unicode_escape").decode(), text)
 
 
 def bare_command(command: str) -> str:
     """Without the `bash -lc '…'` that agents wrap around it."""
-    if "c " not in command[:32]:  # splitting is slow
+    if "c " not in command[:32] or len(command) > MAX_SPLIT_CHARS:  # splitting is slow
         return command
     try:
         shell, flag, script = shlex.split(command)
@@ -73,6 +78,13 @@ def gist(call: ToolCall, cwd: str) -> str:
     if call.summary.paths:
         return ", ".join(path.removeprefix(f"{cwd}/") for path in call.summary.paths)
     return call.summary.body
+
+
+def directory_of(asked: Approval, call: ToolCall | None) -> str | None:
+    """Where a command would run. The input of a long call is cut, and no longer says."""
+    given = call.input if call and isinstance(call.input, dict) else {}
+    is_command = asked.wanted and asked.wanted.command is not None
+    return given.get("cwd") or (asked.wanted.directory if asked.wanted and is_command else None)
 
 
 def short_id(session_id: str) -> str:
@@ -116,6 +128,8 @@ def status_of(session: Session) -> str:
         return "not started"
     if flags:
         return "needs approval" if "waitingOnApproval" in flags else "needs answer"
+    if session.failure and session.status.type != "systemError":
+        return "failed"
     return {"notLoaded": "at rest", "active": "working", "systemError": "agent died"}.get(
         session.status.type, "idle"
     )

@@ -12,7 +12,7 @@ from acp import schema
 from moorage.events.model.edits import message_item_id
 from moorage.events.text.cutting import both_ends, clip, one_line
 from moorage.events.text.rule_wording import with_reason
-from moorage.events.text.wording import bare_command, gist, verdict_in_words
+from moorage.events.text.wording import bare_command, directory_of, gist, verdict_in_words
 from moorage.ops.client import Approval, Item, Message, Question, Status, TextBlock, ToolCall
 
 ITEMS_REMEMBERED = 4096
@@ -63,13 +63,13 @@ def _hunks(diff: str) -> Iterator[tuple[str, str]]:
             yield old, new
 
 
-def _diffs(call: ToolCall, cwd: str) -> Iterator[Content]:
-    if call.category != "edit" or not isinstance(call.input, dict):
-        return
-    if "changes" not in call.input:
+def _diffs(call: ToolCall | None, asked: Approval | Question | None, cwd: str) -> Iterator[Content]:
+    given = call.input if call and call.category == "edit" and isinstance(call.input, dict) else {}
+    changes = (asked.changes if isinstance(asked, Approval) else ()) or given.get("changes", ())
+    if "head" in given and not changes:
         yield _paragraph("The change is too large to record. It starts:")
-        yield _paragraph(fenced(str(call.input.get("head")).replace("\\n", "\n")))
-    for change in call.input.get("changes", ()):
+        yield _paragraph(fenced(str(given["head"]).replace("\\n", "\n")))
+    for change in changes:
         path, diff = posixpath.normpath(posixpath.join(cwd, change["path"])), change["diff"] or ""
         if change["kind"] == "add":
             yield schema.FileEditToolCallContent(path=path, new_text=diff)
@@ -125,8 +125,7 @@ def _request(asked: Approval | Question, call: ToolCall | None, cwd: str) -> Ite
         # A title is clipped, and whoever decides must see all of the action.
         if asked.detail:
             yield _paragraph(fenced(bare_command(asked.detail)))
-        where = call.input.get("cwd") if call and isinstance(call.input, dict) else None
-        if where and where != cwd:
+        if (where := directory_of(asked, call)) and where != cwd:
             yield _paragraph(escaped(f"In {where}"))
         if asked.reason and asked.reason != asked.detail:
             yield _paragraph(escaped(f"Reason: {asked.reason}"))
@@ -136,7 +135,7 @@ def _request(asked: Approval | Question, call: ToolCall | None, cwd: str) -> Ite
 
 def card(call: ToolCall | None, asked: Approval | Question | None, cwd: str) -> Card:
     """A call, with the approval that it needs. A request that has no call gets a card too."""
-    content = list(_request(asked, call, cwd)) if asked else []
+    content = [*(_request(asked, call, cwd) if asked else ()), *_diffs(call, asked, cwd)]
     is_waiting = asked is not None and asked.resolution.state == "pending"
     if call is None:
         assert asked is not None
@@ -156,7 +155,7 @@ def card(call: ToolCall | None, asked: Approval | Question | None, cwd: str) -> 
         "kind": _KINDS.get(call.category)
         or _KINDS_BY_NAME.get(call.summary.label.lower(), "other"),
         "status": "pending" if is_waiting and call.state == "running" else _STATUSES[call.state],
-        "content": [*content, *_diffs(call, cwd), *_output(call)],
+        "content": [*content, *_output(call)],
         "locations": [schema.ToolCallLocation(path=path) for path in _paths(call, cwd)],
         "raw_input": call.input,
     }

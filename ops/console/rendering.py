@@ -17,7 +17,7 @@ from pygments import lexers, token
 from pygments.lexer import Lexer
 from pygments.util import ClassNotFound
 
-from moorage.events.text.wording import printable
+from moorage.events.text.wording import spelt_out
 
 # Some patterns of Pygments take exponential time. A text that is slower than this comes back plain.
 SECONDS_PER_TEXT, SECONDS_PER_CALL = 2, 6
@@ -99,13 +99,13 @@ def _lines(text: str, name: str) -> list[str]:
 
 
 def code(text: str, name: str) -> str:
-    lines = "\n".join(_lines(printable(text).removesuffix("\n"), name))
+    lines = "\n".join(_lines(spelt_out(text).removesuffix("\n"), name))
     return f'<pre class="code"><code>{lines}</code></pre>'
 
 
 def diff(text: str, name: str) -> str:
     """The hunks of one file, highlighted in its language."""
-    rows = printable(text).removesuffix("\n").split("\n")
+    rows = spelt_out(text).removesuffix("\n").split("\n")
     source = "\n".join(row[1:] if row[:1] in "+- " else "" for row in rows)
     return f'<div class="diff">{"".join(_diff_rows(rows, _lines(source, name)))}</div>'
 

@@ -26,6 +26,11 @@ from moorage.storage.errors import DamagedError
 
 logger = logging.getLogger(__name__)
 
+HOST_FAILED = (
+    "The host failed on this call. Try again. If it fails again, the cause is in the host's "
+    "output, or in host.log in its data folder."
+)
+
 MAX_CALLS_IN_FLIGHT = 128
 PARSED_ON_LOOP_CHARS = 64 * 1024
 POLICY_VIOLATION = 1008
@@ -158,7 +163,7 @@ class Connection:
             error = named(refusals.UNREADABLE, str(damage))
         except Exception:
             logger.exception("%s failed", request.method)
-            error = RpcError(protocol.HOST_FAULT, "The host failed on this call. See its log.")
+            error = RpcError(protocol.HOST_FAULT, HOST_FAILED)
         await self._refuse(error, request.id)
 
     async def _call(self, request: Request) -> object:

@@ -32,6 +32,7 @@ def test_search_and_completion_work_with_no_host(cold_host):
         converse(rig, "$(needle)")
     found = cold_host.cli_json("search", "needle")
     assert [(each["sessionId"], each["kind"]) for each in found] == [
+        ("session-1", "title"),
         ("session-1", "assistant"),
         ("session-1", "user"),
     ]

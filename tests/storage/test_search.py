@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from moorage.events.decider.lifecycle.types import Close
@@ -31,6 +34,10 @@ def marked(found):
         ("cart.total", [("assistant", "cart.total")]),
         ("東京", [("assistant", "東京")]),
         ("京東", []),
+        ("resume", [("assistant", "résumé")]),
+        ("re\u0301sume\u0301", [("assistant", "résumé")]),
+        ("strasse oresund", [("assistant", "Straße", "Øresund")]),
+        ("ΑΘΗΝΑ", [("assistant", "Αθήνα")]),
         ("lastword", [("tool", "lastword")]),
         ("segfault", [("tool", "Segfault")]),
         (SECRET, []),
@@ -39,7 +46,9 @@ def marked(found):
     ],
 )
 def test_words_phrases_and_prefixes_are_found(rig, find, query, expected):
-    rig.say("m1", "The refunds use cart.total() in 大東京都.")
+    rig.say(
+        "m1", "The refunds use cart.total() in 大東京都. Straße re\u0301sume\u0301 Øresund Αθήνα"
+    )
     rig.work(f"echo {'long ' * 100} lastword", f"Segfault {SECRET}")
     assert marked(find(query)) == expected
 
@@ -53,6 +62,13 @@ def test_text_is_found_once_as_it_grows_and_not_once_it_is_deleted(rig, find):
     rig.do(Close("tester", "delete"))
     rig.exit()
     assert find("alpha").matches == ()
+
+
+def test_the_index_of_an_earlier_release_is_made_anew_unnoticed(rig, find, tmp_path):
+    find("open")
+    with closing(sqlite3.connect(tmp_path / "search.db")) as index:
+        index.executescript("DELETE FROM items; PRAGMA user_version = 1")
+    assert marked(find("open")) == [("user", "open")]
 
 
 def test_pages_come_newest_first_and_can_be_of_one_session(rig, find):

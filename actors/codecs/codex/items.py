@@ -6,15 +6,14 @@ import zlib
 
 from msgspec.structs import replace
 
-from moorage.actors.codecs import asking, calls, proposals
-from moorage.actors.codecs.asking import MAX_DETAIL_CHARS
+from moorage.actors.codecs import asking, calls
 from moorage.actors.codecs.codex import spending, subagents, tools, unreported
 from moorage.actors.codecs.codex.wire import TURNS_REMEMBERED, Entry, Wire
 from moorage.actors.codecs.wire import Json, digest, keep_newest, opaque_id, optional, required
 from moorage.events.model import observations as seen
 from moorage.events.model.items import Message, Phase, TextBlock
 from moorage.events.task_tools.tools import NAMESPACE
-from moorage.events.text.cutting import clip
+from moorage.events.text.cutting import cut
 
 OPEN_ITEMS_KEPT = 1024
 DONE_ITEMS_KEPT = 24
@@ -74,8 +73,8 @@ def on_started(wire: Wire, params: Json) -> None:
         unreported.on_command(wire, params)
         reading = tools.read(item, wire.link.cwd or "/")
         call = calls.begun(wire.redactor, item["id"], reading)
-        entry.detail = clip(calls.gist(wire.redactor, reading), MAX_DETAIL_CHARS)
-        if item["type"] == "fileChange" and proposals.fits(reading.input):
+        entry.detail = cut(calls.gist(wire.redactor, reading), asking.MAX_SHOWN_BYTES)
+        if item["type"] == "fileChange":
             entry.changes = required(reading.input, dict)["changes"]
         elif item["type"] == "mcpToolCall":
             entry.mcp_key = mcp_key(params, reading)

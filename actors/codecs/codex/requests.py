@@ -5,7 +5,15 @@ from __future__ import annotations
 import msgspec
 from msgspec.structs import replace
 
-from moorage.actors.codecs import asking, calls, host_tools, jsonrpc, proposals, wants
+from moorage.actors.codecs import (
+    asked_changes,
+    asking,
+    calls,
+    host_tools,
+    jsonrpc,
+    proposals,
+    wants,
+)
 from moorage.actors.codecs.asking import ACCEPT, ALWAYS, DECLINE, OTHER_ACTION, TITLES
 from moorage.actors.codecs.codex import items
 from moorage.actors.codecs.codex.wire import Entry, Request, Wire
@@ -38,6 +46,7 @@ def on_request(wire: Wire, request_id: int | str, method: str, params: Json) -> 
             changes = tool.changes if tool else None
             action = _action(wire, params, "apply_patch", {"changes": changes})
             request, files = Request(request_id, "decision"), changes or []
+            body = asked_changes.added(wire.around, body, files, action.directory)
             wanted = wants.of_changes(files, action.directory)
             wanted = replace(wanted, partial=bool(params.get("grantRoot")))
             _ask(wire, request, params, body, action if changes else None, wanted)
@@ -90,7 +99,9 @@ def _on_elicitation(wire: Wire, request: Request, params: Json) -> None:
         reading = calls.mcp(server, str(meta.get("tool_name")), meta.get("tool_params"))
         wanted = items.mcp_key(params, reading)
         tool = next((each for each in link.items.values() if each.mcp_key == wanted), None)
-        body = replace(body, tool_item_id=tool.item_id if tool else None)
+        given = as_json(wire.redactor.value(reading.input)) if reading.input else ""
+        shown = asking.shown(wire.redactor, f"{detail}\n{given}".strip())
+        body = replace(body, detail=shown, tool_item_id=tool.item_id if tool else None)
         action = Action(reading.name, reading.input, link.cwd or "")
         is_required = not {server, reading.name}.isdisjoint(link.required_tools)
     if link.required_tools and link.settings.approval_policy == "never" and not is_required:

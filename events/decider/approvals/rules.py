@@ -44,12 +44,12 @@ HOST = "host"
 def respond(draft: Draft, command: Respond) -> Refusal | None:
     prompt = draft.state.approvals.find(command.item_id)
     if prompt is None and command.settled:
-        message = f"That {command.kind} is already {command.settled.state}."
+        message = f"That {command.kind} is already {_in_words(command.kind, command.settled)}."
         return Refusal(refusals.ALREADY_RESOLVED, message, resolution=command.settled)
     if prompt is None or isinstance(prompt.body, Approval) != (command.kind == "approval"):
         return Refusal(refusals.INVALID, f"There is no {command.kind} {command.item_id}.")
     if not prompt.asked_revision <= command.expected_revision <= prompt.revision:
-        message = f"That {command.kind} is at revision {prompt.revision}."
+        message = f"That {command.kind} has changed since you saw it. Read it again, and answer."
         return Refusal(refusals.STALE_REVISION, message, current_revision=prompt.revision)
     if refusal := _check_option(prompt, command):
         return refusal
@@ -74,6 +74,14 @@ def respond(draft: Draft, command: Respond) -> Refusal | None:
     result = Responded(prompt.item_id, prompt.revision + 1, resolution)
     operations.done(draft, command.operation, result)
     return None
+
+
+def _in_words(kind: str, settled: Resolution) -> str:
+    if settled.state != "resolved":
+        return settled.state
+    is_allowed = settled.selected_option_id in ("accept", "acceptForSession")
+    how = "answered" if kind == "question" else "allowed" if is_allowed else "denied"
+    return f"resolved: it was {how} by {settled.resolved_by}"
 
 
 def drop_unawaited(draft: Draft, keep: int = 0) -> None:

@@ -18,7 +18,7 @@ from moorage.events.decider.guardian.show import review_step
 from moorage.events.decider.guardian.types import OverrideUsed
 from moorage.events.decider.output.show import SUBJECT_CHARS, start_of
 from moorage.events.decider.schema import Commit
-from moorage.events.decider.turns.show import turn_of
+from moorage.events.decider.turns.show import latest_input_of
 from moorage.events.model import ids
 from moorage.events.model.edits import Edit, Put, Revise
 from moorage.events.model.items import Approval, Resolution
@@ -76,7 +76,7 @@ def cause(event: ApprovalEvent, commit: Commit) -> Cause | None:
             return lambda e: True  # the event before it says why
         case PromptRaised(body=body, turn_id=turn_id):
             tool = body.tool_item_id if isinstance(body, Approval) else None
-            return start_of(tool) if tool else turn_of(turn_id)
+            return start_of(tool) if tool else latest_input_of(turn_id)
     return lambda e: isinstance(e, PromptSettled) and e.resolution.state == "resolved"
 
 

@@ -27,7 +27,7 @@ from moorage.events.decider.turns.show import step_of
 from moorage.events.model.edits import Edit, Put, Revise, ReviseSubmission, message_item_id
 from moorage.events.model.items import Message, text_of
 from moorage.events.model.pages import Submission
-from moorage.events.model.show import Cause, Party, Show, Story, Told, latest
+from moorage.events.model.show import AllOf, Cause, Party, Show, Story, Told, latest
 from moorage.events.model.stream import Restored
 from moorage.events.text.cutting import clip
 
@@ -77,7 +77,7 @@ def cause(event: DeliveryEvent, commit: Commit) -> Cause | None:
         case MessagesMoved() | MessagesRejected() if ends_agent(commit):
             return latest(AgentEnded)
         case AttemptBegan(message_ids=ids):
-            return step_of(ids[0], MessageQueued, MessagesMoved)
+            return AllOf(step_of(each, MessageQueued, MessagesMoved) for each in ids)
         case LookupBegan(message_ids=ids):
             return step_of(ids[0], MessagesMoved, AttemptBegan)
         case MessagesMoved(ids) | MessagesAccepted(ids) | MessagesRejected(ids):

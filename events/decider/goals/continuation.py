@@ -63,7 +63,10 @@ def _stop_if_due(draft: Draft, current: TrackedGoal) -> None:
     elif agent_process.has_given_up(process):
         goals.set_status(draft, "blocked", "host", process.error or "The agent keeps dying.")
     elif current.idle_turns >= MAX_IDLE_TURNS and not current.check:
-        goals.set_status(draft, "blocked", "host", NO_PROGRESS)
+        failure = (
+            f"Its {current.check_failure.removesuffix('.')}. " if current.check_failure else ""
+        )
+        goals.set_status(draft, "blocked", "host", failure + NO_PROGRESS)
     elif limit and limit.kind == "passing":
         _tell_of_retry(draft, current)
 

@@ -215,6 +215,8 @@ def _changed(before: TrackedGoal | None, goal: Goal, by: By, at: int) -> Tracked
     is_same_claim = (was.objective, was.check) == (goal.objective, goal.check)
     if not is_same_claim or (by == "client" and goal.status == "paused"):
         current = replace(current, check=None, untold=None)
+    if not is_same_claim:
+        current = replace(current, check_failure=None)
     runs_out = (was.status, goal.status) == ("active", "budgetLimited")
     return replace(current, charging=is_active or current.charging, owes_wrap_up=runs_out)
 
@@ -248,8 +250,9 @@ def _pursued(current: TrackedGoal, event: Event, at: int) -> TrackedGoal:
             return replace(current, check=Check(check_id, call_key, at), is_unchecked=False)
         case HoldSet(None) if check := current.check:
             return replace(current, check=replace(check, began_at=at, reruns=check.reruns + 1))
-        case CheckEnded(untold=untold):
-            return replace(current, check=None, untold=untold)
+        case CheckEnded(exit_code, untold, _, output):
+            failure = None if exit_code == 0 else words.check_failure(exit_code, output)
+            return replace(current, check=None, untold=untold, check_failure=failure)
     return current
 
 

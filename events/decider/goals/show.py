@@ -14,6 +14,7 @@ from moorage.events.decider.goals.types import (
     GoalEvent,
     GoalRetryDue,
 )
+from moorage.events.decider.goals.words import how_it_ended
 from moorage.events.decider.lifecycle.types import Create
 from moorage.events.decider.output.types import ToolWritten
 from moorage.events.decider.queue.types import TaskAdded
@@ -23,6 +24,7 @@ from moorage.events.decider.tool_calls.types import CallOpened
 from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.model import effects
 from moorage.events.model.edits import Edit, Put
+from moorage.events.model.items import FAILED_CHECK, Status
 from moorage.events.model.show import Cause, Party, Show, Story, Told, latest
 from moorage.events.text.wording import GOAL_WORDS, goal_status, spent_on
 
@@ -45,8 +47,7 @@ def words(event: GoalEvent, story: Story) -> Told:
             again = "" if call_key else " again, after later work"
             return Told("host", "goal", f"runs the goal's check{again}")
         case CheckEnded(exit_code):
-            how = "did not run to its end" if exit_code is None else f"exits {exit_code}"
-            return Told("host", "goal", f"the check {how}", exit_code != 0)
+            return Told("host", "goal", f"the check {how_it_ended(exit_code)}", exit_code != 0)
     return Told("host", "goal", None)
 
 
@@ -72,6 +73,9 @@ def cause(event: GoalEvent, commit: Commit) -> Cause | None:
 def edits(event: GoalEvent, at: int) -> Iterator[Edit]:
     if isinstance(event, GoalChanged) and event.item_id:
         yield Put(event.item_id, None, goal_status(event.goal))
+    elif isinstance(event, CheckEnded) and event.item_id:
+        text = f"The goal's check failed: it {how_it_ended(event.exit_code)}.\n{event.output}"
+        yield Put(event.item_id, None, Status(text.rstrip(), FAILED_CHECK, "warning"))
 
 
 SHOW = Show(GoalEvent, words, cause, edits)

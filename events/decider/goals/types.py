@@ -55,10 +55,15 @@ class CheckBegan(Value, frozen=True, tag="goal.check_began"):
 
 
 class CheckEnded(Value, frozen=True, tag="goal.check_ended"):
-    """`untold` is its failure, if the agent no longer waits to hear of it."""
+    """`untold` is its failure, if the agent no longer waits to hear of it.
+
+    One that failed has an item in the journal, with its `output`.
+    """
 
     exit_code: int | None
     untold: str | None = None
+    item_id: str | None = None
+    output: str = ""
 
 
 GoalEvent = GoalChanged | GoalClockSet | GoalRetryDue | GoalAnswerHeld | CheckBegan | CheckEnded
@@ -108,6 +113,7 @@ class TrackedGoal(Value, frozen=True):
     faults: int = 0  # passing ones in a row
     has_subagents: bool = False
     is_unchecked: bool = False  # something may have changed since its check began
+    check_failure: str | None = None  # in one line, if its check failed when it last ran
 
 
 class Goals(Value, frozen=True):

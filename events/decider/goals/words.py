@@ -31,10 +31,17 @@ def continuation(goal: Goal, failed_check: str | None) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def broken_check(exit_code: int | None, output: str) -> str:
-    how = "did not run to its end" if exit_code is None else f"exits {exit_code}"
+def how_it_ended(exit_code: int | None) -> str:
+    return "did not run to its end" if exit_code is None else f"exits {exit_code}"
+
+
+def check_failure(exit_code: int | None, output: str) -> str:
     last = clip(output.strip().rpartition("\n")[2], ACTION_CHARS)
-    return f"It was complete, but after later work its check {how}. {last}".strip()
+    return f"check {how_it_ended(exit_code)}. {last}".strip()
+
+
+def broken_check(exit_code: int | None, output: str) -> str:
+    return f"It was complete, but after later work its {check_failure(exit_code, output)}"
 
 
 def will_retry(fault: int, most: int) -> str:

@@ -16,6 +16,9 @@ from moorage.events.model.items import Item, Status
 from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import INVALID, Refusal
 from moorage.events.model.session import Source
+from moorage.events.text.cutting import clip
+
+FORK_MARK, MAX_TITLE_CHARS = " (fork)", 500
 
 
 def plan(
@@ -65,6 +68,9 @@ def creation(
         depth=own.depth + (source == "task"),
     )
     made = Create(operation, identity, model=lifecycle.model, effort=lifecycle.effort, copy=copy)
+    if lifecycle.title:  # marked, since a title can stand for a session
+        title = clip(lifecycle.title.removesuffix(FORK_MARK), MAX_TITLE_CHARS - len(FORK_MARK))
+        made = replace(made, title=title + FORK_MARK)
     if not (shelf and kept):
         return made
     taken = tuple(_in_copy(each, copy) for each in kept)

@@ -18,7 +18,7 @@ from moorage.events.decider.output.types import (
     ToolWritten,
 )
 from moorage.events.decider.schema import Command, Commit, Event
-from moorage.events.decider.turns.show import turn_of
+from moorage.events.decider.turns.show import latest_input_of, turn_of
 from moorage.events.model.edits import Edit, Grow, Put, Revise
 from moorage.events.model.items import Message, ToolCall
 from moorage.events.model.show import Cause, Show, Story, Told, latest
@@ -74,7 +74,9 @@ def cause(event: OutputEvent, commit: Commit) -> Cause | None:
             return latest(AgentEnded) if ends_agent(commit) else start_of(item_id)
         case ToolWritten(item_id, first=False) | OutputAppended(item_id):
             return _answer_or_start_of(item_id)
-    return turn_of(event.turn_id)
+        case NoteWritten():
+            return turn_of(event.turn_id)
+    return latest_input_of(event.turn_id)
 
 
 def start_of(item_id: str) -> Cause:

@@ -114,7 +114,8 @@ def ending(state: State, *, is_gated: bool) -> Ending | None:
 
 def _is_the_tasks_fault(state: State) -> bool:
     goal = _last_word(state)
-    is_too_hard = goal and (goal.reason in (None, NO_PROGRESS) or goal.status == "budgetLimited")
+    is_stuck = goal and (goal.reason is None or goal.reason.endswith(NO_PROGRESS))
+    is_too_hard = is_stuck or (goal and goal.status == "budgetLimited")
     return bool(state.queue.stopped or is_too_hard)
 
 

@@ -125,7 +125,8 @@ def checked(draft: Draft, given: Checked | effects.Ran) -> None:
         room //= 2
     report = {"passed": passed, "exitCode": given.exit_code, "output": "" if passed else output}
     is_heard = passed or (call is not None and bool(call.requests))
-    draft.emit(CheckEnded(given.exit_code, None if is_heard else quoted(report)))
+    ended = CheckEnded(given.exit_code, None if is_heard else quoted(report))
+    draft.emit(ended if passed else replace(ended, item_id=draft.new_id("note"), output=output))
     if key and passed:
         goals.set_status(draft, "complete", "agent")
     elif not (key or passed or current.is_unchecked):

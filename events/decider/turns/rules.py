@@ -183,7 +183,7 @@ def finish(draft: Draft, end: seen.TurnFinished) -> None:
     elif is_flooded(turn):
         ended = replace(ended, outcome="failure", error=FLOODED)
     elif end.status == "failed":
-        error = end.error or TurnError("The turn failed.")
+        error = _with_advice(end.error or TurnError("The turn failed."), end.limit, draft.state)
         ended = replace(ended, outcome="failure", error=error)
     elif end.status == "interrupted" or (end.status is None and stopped):
         ended = replace(ended, outcome="cancellation")
@@ -194,6 +194,13 @@ def finish(draft: Draft, end: seen.TurnFinished) -> None:
     _close(draft, turn, ended, limit)
     if limit and limit.new_key and draft.state.lifecycle.can.resume:
         agent_process.stop(draft, "unload")
+
+
+def _with_advice(error: TurnError, limit: seen.Limit | None, state: State) -> TurnError:
+    if limit is None or limit.kind != "login" or "Log in with" in error.message:
+        return error
+    advice = f"Log in to {state.identity.agent} again, or mend its key. `moorage doctor` checks it."
+    return replace(error, message=f"{error.message.rstrip('. ')}. {advice}")
 
 
 def _close(draft: Draft, turn: OpenTurn, ended: Turn, limit: seen.Limit | None = None) -> None:

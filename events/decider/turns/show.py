@@ -8,7 +8,7 @@ from moorage.events.decider.agent_process.show import ends_agent
 from moorage.events.decider.agent_process.types import AgentEnded, AgentStopRequested
 from moorage.events.decider.approvals.types import PromptSettled
 from moorage.events.decider.context.types import CommandBegan, CommandQueued
-from moorage.events.decider.delivery.types import AttemptBegan
+from moorage.events.decider.delivery.types import AttemptBegan, MessagesAccepted
 from moorage.events.decider.guardian.types import Assessed, BreakerTripped
 from moorage.events.decider.schema import Commit, Event
 from moorage.events.decider.settings.types import ReloadBegan
@@ -87,6 +87,22 @@ def step_of(message_id: str, *kinds: type[Event]) -> Cause:
 def turn_of(turn_id: str | None) -> Cause | None:
     starts = (TurnStarted, TurnIdentified)
     return (lambda e: isinstance(e, starts) and e.turn.turn_id == turn_id) if turn_id else None
+
+
+def latest_input_of(turn_id: str | None) -> Cause | None:
+    """The last steer that the agent had taken in by then, or else the turn's start."""
+    if (start := turn_of(turn_id)) is None:
+        return None
+    accepted = set[str]()
+
+    def test(event: Event) -> bool | None:
+        if isinstance(event, MessagesAccepted):
+            accepted.update(event.message_ids)
+        if isinstance(event, AttemptBegan) and event.steer_turn_id == turn_id:
+            return event.message_ids[0] in accepted
+        return start(event)
+
+    return test
 
 
 def edits(event: TurnEvent, at: int) -> Iterator[Edit]:

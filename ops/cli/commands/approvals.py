@@ -107,7 +107,7 @@ def approvals(target: Target) -> None:
         chain = " › ".join(map(short_id, (*prompt.parents, session.session_id)))
         where = f"{chain}  {name_of(session)}"
         show(f"{prompt.id}  for {waited} in {where}")
-        diff = render.diffs(call, session.cwd) if call else []
+        diff = render.asked_diffs(prompt.body, call, session.cwd)
         canvas.print([*diff, render.prompt(prompt.body, call, session.cwd)])
         if isinstance(prompt.body, Approval) and prompt.body.review:
             show("  The Guardian gave no verdict; `moorage show` says why.")

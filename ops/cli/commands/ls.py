@@ -13,6 +13,7 @@ from moorage.events.model.spending import with_uncounted
 from moorage.events.text.cutting import clip
 from moorage.events.text.money import cost_in_words
 from moorage.events.text.wording import (
+    ACTION_CHARS,
     GOAL_WORDS,
     agent_name,
     context_of,
@@ -28,6 +29,7 @@ from moorage.ops.client import BlockingClient
 
 NEWEST_SHOWN = 100
 MIN_TITLE_CHARS = 24
+FAILURES_TOLD = 3
 NO_HOST = "No host is running; this is what it last recorded."
 
 
@@ -75,6 +77,9 @@ def ls(target: Target, *, archived: bool, reviewers: bool, everything: bool) -> 
             header.remove(name)
             del widths[name]
     render.print_table(header, [[row[name] for name in header] for row in rows])
+    for each in [each for each in found if each.failure and not archived][:FAILURES_TOLD]:
+        name, why = short_id(each.session_id), clip(each.failure or "", ACTION_CHARS)
+        tell(f"{name} failed: {why}\n  To try again: moorage retry {name}")
     waits = Counter(d.text for each in found if (d := each.status.waiting_for) and d.kind == "room")
     for text, count in waits.items():
         tell(f"{count} waiting for {text}.")

@@ -49,6 +49,21 @@ def finished_length(source: str) -> int:
     return sum(len(line) + 1 for line in lines[:whole])
 
 
+def _in_order_of_delivery(items: Iterable[Item], submissions: list[Submission]) -> list[Item]:
+    """A queued message is stored at once, but belongs to the turn that it starts."""
+    items = list(items)
+    waiting = (each for each in submissions if each.dispatch_state == "pending")
+    last = {message_item_id(each.client_message_id) for each in waiting}
+    starts = {e.turn_id: e.sequence for e in items if getattr(e.body, "turn_lifecycle", None)}
+
+    def place(item: Item) -> tuple[bool, int]:
+        is_users = isinstance(item.body, Message) and item.body.role == "user"
+        start = starts.get(item.turn_id, 0) if is_users else 0
+        return item.item_id in last, max(item.sequence, start)
+
+    return sorted(items, key=place)
+
+
 def _as_they_happened(items: list[Item]) -> Iterator[Item]:
     """A finished call is stored ahead of its approval, but its result came after that."""
     approved_by = {
@@ -93,13 +108,14 @@ class AppendOnly:
     def update(
         self, items: Iterable[Item], submissions: Iterable[Submission]
     ) -> list[RenderableType]:
+        submissions = list(submissions)
         troubled = {
             message_item_id(each.client_message_id): each
             for each in submissions
             if each.dispatch_state in ("rejected", "unknown") and each.reason != LAPSED
         }
         parts: list[RenderableType] = []
-        for item in _as_they_happened(list(items)):
+        for item in _as_they_happened(_in_order_of_delivery(items, submissions)):
             self._follow_rename(item)
             before = self._shown.get(item.item_id)
             if before is None or before.body != item.body:
@@ -257,6 +273,7 @@ class AppendOnly:
         elif isinstance(body, Approval) and body.answered_by_rule:
             apart = apart or call is None  # else its call's heading has said what it is
         elif before is None or (_is_open(was) and body.resolution.state == "pending"):
+            yield from render.asked_diffs(body, call, self._cwd, after_call=True)
             yield render.prompt(body, call, self._cwd)
         is_denied = review is not None and review.status == "denied"
         if body.resolution.state != "pending" and not (was and was.assessment):

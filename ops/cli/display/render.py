@@ -19,6 +19,7 @@ from rich.text import Text
 
 from moorage.events.model.goal import Goal
 from moorage.events.model.items import (
+    FAILED_CHECK,
     Approval,
     Assessment,
     Message,
@@ -37,16 +38,19 @@ from moorage.events.text.wording import (
     FROM_HOST,
     agent_name,
     bare_command,
+    directory_of,
     duration,
     gist,
     printable,
     short_id,
+    spelt_out,
     spent_on,
     verdict_in_words,
 )
 
 UNWRAPPED_WIDTH = 120
 BRIEF_NOTICE_CHARS = 100
+START_LINES = 20
 # Larger blocks are shown as they are, since parsing and highlighting them takes too long.
 MAX_MARKDOWN_CHARS = 50_000
 
@@ -54,7 +58,9 @@ MAX_MARKDOWN_CHARS = 50_000
 PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-_STATUS_STYLES = {"needs": "bold yellow", "working": "green", "agent": "red", "at": "dim"}
+_STATUS_STYLES = {"needs": "bold yellow", "working": "green", "at": "dim"} | dict.fromkeys(
+    ("agent", "failed"), "red"
+)
 
 
 class Canvas:
@@ -97,6 +103,10 @@ def _trimmed(line: list[Segment]) -> list[Segment]:
 def text(content: str, style: str = "") -> Text:
     # Rich measures a tab as no width, and would then wrap the line at it.
     return Text(printable(content).expandtabs(4), style, overflow="fold")
+
+
+def _exact(content: str, style: str) -> Text:
+    return text(spelt_out(content), style)
 
 
 def markdown(source: str, style: str = "none") -> RenderableType:
@@ -148,7 +158,6 @@ def tool_heading(call: ToolCall, cwd: str, *, again: bool) -> RenderableType:
 
 
 def diffs(call: ToolCall, cwd: str) -> list[RenderableType]:
-    """Never abridged, since an approval may follow."""
     if call.category != "edit" or not isinstance(call.input, dict):
         return []
     if "changes" not in call.input:
@@ -156,24 +165,39 @@ def diffs(call: ToolCall, cwd: str) -> list[RenderableType]:
             f"The change is too large to record ({call.input.get('byteLength')} bytes). It starts:"
         )
         start = str(call.input.get("head")).replace("\\n", "\n").splitlines()
-        return [_indented(Group(text(size, "yellow"), *map(text, start)))]
+        return [_indented(Group(text(size, "yellow"), *map(text, start[:START_LINES])))]
+    # Only an approval knows whether a file that is written whole is new.
+    return _changes(call.input["changes"], cwd, added="write")
+
+
+def asked_diffs(
+    body: Approval | Question, call: ToolCall | None, cwd: str, *, after_call: bool = False
+) -> list[RenderableType]:
+    """Never abridged. `after_call`, nothing if the call's own diffs have shown just the same."""
+    if not (isinstance(body, Approval) and body.changes):
+        return diffs(call, cwd) if call and not after_call else []
+    given = call.input if call and isinstance(call.input, dict) else {}
+    is_shown = after_call and given.get("changes") == list(body.changes)
+    return [] if is_shown else _changes(body.changes, cwd, added="add")
+
+
+def _changes(changes: Iterable[dict[str, str]], cwd: str, added: str) -> list[RenderableType]:
     lines = []
-    for change in call.input["changes"]:
+    for change in changes:
         moved = f" → {change['movePath']}" if "movePath" in change else ""
-        lines.append(
-            text(f"{change['kind']} {change['path'].removeprefix(f'{cwd}/')}{moved}", "bold dim")
-        )
+        verb = added if change["kind"] == "add" else change["kind"]
+        lines.append(_exact(f"{verb} {change['path'].removeprefix(f'{cwd}/')}{moved}", "bold dim"))
         # A file that is added or deleted comes as its content, not as a diff.
         sign = {"add": "+", "delete": "-"}.get(change["kind"], "")
         signed = (sign + line for line in str(change["diff"] or "").removesuffix("\n").split("\n"))
-        lines += [text(line, _DIFF_STYLES.get(line[:1], "dim")) for line in signed]
+        lines += [_exact(line, _DIFF_STYLES.get(line[:1], "dim")) for line in signed]
     return [_indented(Group(*lines))]
 
 
 def patch(diff: str) -> list[RenderableType]:
     headers = ("diff ", "index ", "--- ", "+++ ", "new file", "deleted file")
     return [
-        text(line, "bold" if line.startswith(headers) else _DIFF_STYLES.get(line[:1], ""))
+        _exact(line, "bold" if line.startswith(headers) else _DIFF_STYLES.get(line[:1], ""))
         for line in diff.removesuffix("\n").split("\n")
     ]
 
@@ -216,9 +240,8 @@ def prompt(body: Approval | Question, call: ToolCall | None, cwd: str) -> Render
         return Panel(
             Group(*lines), title="Question", title_align="left", border_style="yellow", expand=False
         )
-    lines = [text(bare_command(body.detail or ""), "bold")]
-    where = call.input.get("cwd") if call and isinstance(call.input, dict) else None
-    if where and where != cwd:
+    lines = [_exact(bare_command(body.detail or ""), "bold")]
+    if (where := directory_of(body, call)) and where != cwd:
         lines.append(text(f"in {where}"))
     if body.reason and body.reason != body.detail:
         lines.append(text(body.reason, "italic"))
@@ -296,6 +319,9 @@ def note(status: Status) -> RenderableType:
         style = "yellow" if status.tone else "green" if goal.status == "complete" else "cyan"
         spent = text(f" · {spent_on(goal)}" if goal.tokens_used else "", "dim")
         return Text.assemble(text(f"◎ {clip(one_line(status.text), 400)}", style), spent)
+    if status.presentation == FAILED_CHECK:
+        said, _, output = status.text.partition("\n")
+        return Group(text(f"✗ {said}", "red"), *[_indented(text(output, "dim"))] * bool(output))
     return text(f"· {status.text}", "yellow" if status.tone == "warning" else "dim")
 
 

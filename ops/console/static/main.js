@@ -27,7 +27,7 @@ function takeInvitation() {
   const given = new URLSearchParams(location.hash.slice(1));
   const session = given.get("session");
   history.replaceState(null, "", session ? addressOf(session) : "#/");
-  return { code: given.get("code") ?? "", level: given.get("can") ?? "console" };
+  return { code: given.get("code") ?? "" };
 }
 
 /** @param {string} part */

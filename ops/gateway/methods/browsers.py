@@ -15,9 +15,7 @@ from moorage.ops.gateway.offloading import in_thread
 async def invite(call: Call, params: protocol.InviteParams) -> protocol.Invitation:
     """The code is in the fragment, which a browser sends to no server or proxy."""
     code, until = await in_thread(call.services.browsers.invite, params.level)
-    # Only so that a browser which is signed in already can tell whether it wants the code.
-    hint = f"&can={params.level}" if params.level else ""
-    return protocol.Invitation(f"{call.services.base_url}/#code={code}{hint}", until)
+    return protocol.Invitation(f"{call.services.base_url}/#code={code}", until)
 
 
 async def listed(call: Call, params: Nothing) -> protocol.BrowserList:

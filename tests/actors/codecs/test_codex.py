@@ -193,6 +193,23 @@ def test_a_large_input_is_cut_after_redaction_and_loses_no_path(rig):
     assert SECRET[:5] not in str(rig.commits[-1].commit)
 
 
+def test_an_approval_says_how_much_is_cut_beyond_its_limit(rig):
+    rig.create().ask_approval(command=f"echo {'x ' * 2**19}; rm y")
+    (asked,) = rig.bodies(Approval)
+    assert "[… 11 bytes cut …]" in asked.detail
+    assert asked.detail.endswith("; rm y")
+
+
+def test_an_approval_of_an_mcp_call_has_all_of_its_arguments(rig):
+    given = {"text": f"{'word ' * 5000}{SECRET} the end"}
+    meta = {"codex_approval_kind": "mcp_tool_call", "tool_name": "post", "tool_params": given}
+    params = {"serverName": "blog", "message": "Allow?", "_meta": meta}
+    rig.create().feed({"id": 0, "method": "mcpServer/elicitation/request", "params": params})
+    (asked,) = rig.bodies(Approval)
+    assert asked.detail.endswith('the end"}')
+    assert SECRET not in asked.detail
+
+
 def test_output_streams_by_whole_lines_so_a_split_secret_is_caught(rig):
     rig.create().run()
     rig.notify("item/started", item=command_item())

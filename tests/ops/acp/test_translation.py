@@ -96,6 +96,14 @@ def test_an_approval_shows_all_of_a_long_command_and_where_it_runs():
     assert [each.content.text for each in card["content"]] == [f"```\n{command}\n```", "In /else"]
 
 
+def test_an_approval_shows_its_own_changes_in_place_of_those_that_its_call_has_cut():
+    changes = ({"path": "a", "kind": "replace", "diff": "@@ -1 +1 @@\n-old\n+new"},)
+    approval = Approval("Apply file changes?", "a", (), PENDING, "t", changes=changes)
+    card = updates.card(call("edit", {"head": "{", "truncated": True}), approval, "/w")
+    _, diff = card["content"]
+    assert (diff.path, diff.old_text, diff.new_text) == ("/w/a", "old\n", "new\n")
+
+
 def test_a_form_takes_own_words_only_where_the_question_does():
     closed = Question("Which?", (Option("A", "A"),), PENDING)
     assert forms.form(closed).required == ["choice"]

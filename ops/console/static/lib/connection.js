@@ -6,7 +6,7 @@ import { pause, setHostClock } from "./timing.js";
 
 /** @import { Methods } from "protocol" */
 /** @import { Frame } from "./socket.js" */
-/** @typedef {{ code: string, level: string }} Invitation From a one-time link. */
+/** @typedef {{ code: string }} Invitation From a one-time link. */
 
 const CAPABILITIES = ["agent-session.structured.v1", "agent-session.append.v1"];
 const FIRST_RETRY_MS = 100;
@@ -51,8 +51,12 @@ async function greet(authToken) {
   try {
     await socket.settled;
     const welcome = await socket.call("initialize", { ...hello, clientKind: "console" });
-    if (welcome.browserKey) keep("key", welcome.browserKey);
-    return { socket, id: welcome.browserId, level: welcome.level ?? "console" };
+    return {
+      socket,
+      key: welcome.browserKey,
+      id: welcome.browserId,
+      level: welcome.level ?? "console",
+    };
   } catch (error) {
     socket.abandon();
     if (error instanceof Refused) return null;
@@ -63,20 +67,19 @@ async function greet(authToken) {
 }
 
 /**
- * A link of another level takes the place of the key that this browser has. One of the same level
- * is left unused, for a phone.
+ * A link is always spent, so that nobody else can use it. If this browser has a key already, it
+ * keeps that one, unless the link is of another level.
  * @param {Invitation | null} invitation
  */
 async function signIn(invitation) {
   const key = recall("key");
   const known = key ? await greet(key) : null;
-  const isWanted = invitation && invitation.level !== known?.level;
-  const invited = isWanted ? await greet(invitation.code) : null;
-  if (known && invited) {
-    await known.socket.call("browsers.revoke", { id: known.id }).catch(() => {});
-    known.socket.abandon();
-  }
-  const own = invited ?? known;
+  const invited = invitation && (await greet(invitation.code));
+  const [own, spare] =
+    !invited || invited.level === known?.level ? [known, invited] : [invited, known];
+  if (own?.key) keep("key", own.key);
+  await spare?.socket.call("browsers.revoke", { id: spare.id }).catch(() => {});
+  spare?.socket.abandon();
   // Another tab has used such a link, and this page was drawn for the level before.
   if (own && link.browserId && own.level !== link.level) location.reload();
   if (own) Object.assign(link, { browserId: own.id, level: own.level });
@@ -119,7 +122,7 @@ export async function stayConnected(invitation) {
   }
 }
 
-async function openSocket() {
+export async function openSocket() {
   while (!current || current.isLost) {
     await new Promise((resolve) => link.addEventListener("change", resolve, { once: true }));
   }

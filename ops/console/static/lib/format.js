@@ -10,11 +10,15 @@ const UNSAFE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
 
 /** @param {string} text */
 export function printable(text) {
-  return text
-    .replace(COLOUR, "")
-    .replaceAll("\r\n", "\n")
-    .replace(UNSAFE, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return speltOut(text.replace(COLOUR, "").replaceAll("\r\n", "\n"));
 }
+
+/**
+ * For a command or a diff, of which nothing may be dropped.
+ * @param {string} text
+ */
+export const speltOut = (text) =>
+  text.replace(UNSAFE, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 /**
  * On one line.

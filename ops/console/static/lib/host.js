@@ -193,6 +193,7 @@ class Host extends EventTarget {
     if (standing?.outcome === "cancelled") return { words: "Cancelled", tone: "quiet" };
     if (status.type === "systemError")
       return { words: session.providerHandle ? "Agent died" : "Not started", tone: "bad" };
+    if (session.failure && !archived) return { words: "Failed", tone: "bad" };
     if (status.type === "active" || goal?.status === "active") {
       const isStalled = this.#stalled.get(sessionId) === updatedAt;
       return isStalled ? { words: "Stalled", tone: "bad" } : { words: "Working", tone: "working" };

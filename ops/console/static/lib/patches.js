@@ -11,8 +11,8 @@ import { inputOf, within } from "./format.js";
  */
 export function filesOfDiff(diff) {
   const start = diff.startsWith("diff --git ")
-    ? /^(?=diff --git )/m
-    : /^(?=--- a\/.*\n\+\+\+ b\/)/m;
+    ? /(?<=\n)(?=diff --git )/
+    : /(?<=\n)(?=--- a\/.*\n\+\+\+ b\/)/;
   return diff
     .split(start)
     .filter(Boolean)
@@ -63,13 +63,24 @@ export function filesOfCall(call, cwd) {
     const note = `too large to record (${byteLength} bytes); this is only its start`;
     return [{ path: call.summary.body, note, hunks: String(head ?? "").replaceAll("\\n", "\n") }];
   }
+  // Only an approval knows whether a file that is written whole is new.
+  return filesOfChanges(changes, cwd, "written whole");
+}
+
+/**
+ * @param {Record<string, string>[]} changes
+ * @param {string} cwd
+ * @param {string} added What to call a file that is added.
+ * @returns {FileChange[]}
+ */
+export function filesOfChanges(changes, cwd, added = "new file") {
   return changes.map(({ path, kind, diff, movePath }) => {
     // A file that is added or deleted comes as its content, not as a diff.
     const sign = kind === "add" ? "+" : kind === "delete" ? "-" : "";
     const lines = String(diff ?? "")
       .replace(/\n$/, "")
       .split("\n");
-    const note = sign ? (sign === "+" ? "new file" : "deleted") : "";
+    const note = { add: added, delete: "deleted", replace: "replaces the file" }[kind] ?? "";
     return {
       path: within(String(path), cwd),
       note: movePath ? `moved to ${within(String(movePath), cwd)}` : note,

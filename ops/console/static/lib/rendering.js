@@ -2,6 +2,7 @@
 
 import { call } from "./connection.js";
 import { fill, h } from "./dom.js";
+import { speltOut } from "./format.js";
 import { paced, pause } from "./timing.js";
 
 /** @import { Source } from "protocol" */
@@ -83,7 +84,10 @@ export class Rich {
   #showPlain() {
     this.element.classList.remove("rendered");
     const isProse = this.#kind === "markdown";
-    fill(this.element, isProse ? h("p", "plain", this.#text) : h("pre", "code", this.#text));
+    fill(
+      this.element,
+      isProse ? h("p", "plain", this.#text) : h("pre", "code", speltOut(this.#text)),
+    );
   }
 
   // A long text that keeps growing is rendered less often, so that it leaves room for others.

@@ -14,6 +14,21 @@ export class Refused extends Error {
   }
 }
 
+const [NO_SUCH_METHOD, INVALID_PARAMS] = [-32601, -32602];
+
+/**
+ * The host words these for programs, which know its methods and fields by name.
+ * @param {{ code: number, message: string }} error
+ */
+function inWords({ code, message }) {
+  if (code === NO_SUCH_METHOD) return "This page and the host differ in version. Reload the page.";
+  const said = message.replace(/^[a-z]\w*\.\w+(?= needs the level)/, "That");
+  const field = code === INVALID_PARAMS && /^`(?:[^`]*\.)?(\w+)(?:\[[^`]*)?`(:?)/.exec(said);
+  if (!field) return said;
+  const name = field[1].replace(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
+  return `Check the ${name}: ${field[2] ? "" : "it "}${said.slice(field[0].length).trim()}`;
+}
+
 export class Socket {
   #socket;
   #lastId = 0;
@@ -55,7 +70,7 @@ export class Socket {
     const call = this.#calls.get(id);
     this.#calls.delete(id);
     if (!error) return call?.resolve(result);
-    call?.reject(new Refused({ code: error.data?.code ?? "", message: error.message }));
+    call?.reject(new Refused({ code: error.data?.code ?? "", message: inWords(error) }));
   }
 
   /**

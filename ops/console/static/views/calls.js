@@ -9,12 +9,9 @@ import { button, lineCounts } from "./widgets.js";
 
 /** @import { Session, ToolCall } from "protocol" */
 
-/**
- * @param {ToolCall} call
- * @param {string} cwd
- */
-export function diffsOf(call, cwd) {
-  return filesOfCall(call, cwd).map(({ path, note, hunks }) => {
+/** @param {import("../lib/patches.js").FileChange[]} files */
+export function diffsOf(files) {
+  return files.map(({ path, note, hunks }) => {
     const heading = h("div", "file-name", h("code", "", path), note && h("small", "", note));
     return h("div", "file", heading, new Rich("diff", hunks, path).element);
   });
@@ -25,14 +22,19 @@ export function diffsOf(call, cwd) {
  * @param {string} cwd
  */
 function inputView(call, cwd) {
-  if (call.category === "edit") return diffsOf(call, cwd);
+  if (call.category === "edit") return diffsOf(filesOfCall(call, cwd));
+  const { truncated, head, byteLength } = inputOf(call);
+  if (truncated === true && typeof head === "string") {
+    const size = Number(byteLength).toLocaleString("en");
+    return [outputBlock(head), h("small", "", `Cut off: its input has ${size} bytes in all.`)];
+  }
   if (call.category === "command") return new Rich("code", gist(call, cwd), "bash").element;
   const hasInput = Object.keys(inputOf(call)).length > 0;
   return hasInput && new Rich("code", JSON.stringify(call.input, null, 2), "json").element;
 }
 
 /** @param {string} text */
-function outputBlock(text) {
+export function outputBlock(text) {
   // Of a line that a progress bar has redrawn, only the last state matters.
   const lines = text.trimEnd().split(/\r?\n/);
   const last = lines.map((line) => line.replace(/\r+$/, "").split("\r").pop());

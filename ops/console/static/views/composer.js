@@ -59,7 +59,8 @@ function modelControls(sessionId, signal) {
   };
   const load = paced(500, async () => {
     const options = await call("agentSession.options", { sessionId }).catch(() => null);
-    if (!options?.models.length) return;
+    if (!options) return;
+    if (!options.models.length) return redraw(own, null, () => null);
     const { models, current } = options;
     const model = models.find((each) => each.id === current.model);
     redraw(own, [options, failures], () => [
@@ -79,12 +80,11 @@ function modelControls(sessionId, signal) {
         : null,
     ]);
   });
-  let loadedFor = "";
+  /** @type {Session | undefined} The host sends it again when anyone changes an option. */
+  let loadedFor;
   host.watch(signal, () => {
-    const session = host.session(sessionId);
-    const now = `${session?.fence} ${session?.status.type}`;
-    if (now !== loadedFor) load();
-    loadedFor = now;
+    if (host.session(sessionId) !== loadedFor) load();
+    loadedFor = host.session(sessionId);
   });
   return own;
 }

@@ -3,6 +3,7 @@
 import { arrange, h, Parts, redraw } from "../lib/dom.js";
 import { host } from "../lib/host.js";
 import { Journal } from "../lib/journal.js";
+import { markWords } from "../lib/marking.js";
 import { Place } from "../lib/scrolling.js";
 import { paced, since } from "../lib/timing.js";
 import { unsentEvents, unsentIn } from "../lib/unsent.js";
@@ -19,9 +20,10 @@ const REDRAW_MS = 30;
 /**
  * @param {Session} first
  * @param {number | null} wanted The sequence of an item to open at.
+ * @param {string[]} words What to mark in that item.
  * @param {AbortSignal} signal
  */
-export function conversation(first, wanted, signal) {
+export function conversation(first, wanted, words, signal) {
   const { sessionId } = first;
   const [list, unsent, doing] = [h("div", "rows"), h("div", "rows"), h("div", "doing")];
   const content = h("div", "column", list, unsent, doing);
@@ -42,6 +44,10 @@ export function conversation(first, wanted, signal) {
   );
   const place = new Place(viewport, content, list, () => journal.hasNewer);
   journal.isAtEnd = () => place.isAtEnd;
+  /** @type {string | undefined} */
+  let wantedTurn;
+  /** @type {HTMLElement | undefined} */
+  let shownRequest;
   const toLatest = button("Jump to the latest", toEnd, { class: "to-latest", hidden: true });
 
   function toEnd() {
@@ -93,27 +99,46 @@ export function conversation(first, wanted, signal) {
       );
       drawDoing();
     });
+    showNewRequest();
     if (
       wanted !== null &&
       journal.isLoaded &&
       (!journal.hasNewer || (journal.items.at(-1)?.sequence ?? 0) >= wanted)
-    ) {
+    )
       showFound(wanted);
-      wanted = null;
-    }
     scrolled();
   }
+
+  /** The end of a long request has its buttons, right where those of the last one were. */
+  function showNewRequest() {
+    const row = list.querySelector(".card.open")?.parentElement;
+    if (!row || row === shownRequest || !viewport.isConnected) return;
+    const isNext = Boolean(shownRequest);
+    shownRequest = row;
+    const isCut = row.getBoundingClientRect().top < viewport.getBoundingClientRect().top;
+    if (isCut && (place.isAtEnd || isNext)) place.show(row);
+  }
+
+  /** A turn's own item is at its start, and its error is shown at its end. */
+  const loadToEnding = paced(0, () => journal.loadNewer().catch(complain));
 
   /** @param {number} sequence */
   function showFound(sequence) {
     const shown = /** @type {HTMLElement[]} */ ([...list.children]);
+    const body = journal.items.find((each) => each.sequence === sequence)?.body;
+    wantedTurn ??= body?.kind === "status" ? body.turnLifecycle?.turnId : undefined;
+    const ending = wantedTurn ? shown.find((each) => each.dataset.turn === wantedTurn) : undefined;
+    if (wantedTurn && !ending && journal.hasNewer) return void loadToEnding();
+    wanted = null;
     const row =
+      ending ??
       shown.find((each) => Number(each.dataset.sequence) === sequence) ??
       shown.find((each) => Number(each.dataset.sequence) > sequence);
     if (!row) return;
     row.classList.add("found");
     (row.closest("details") ?? row.querySelector("details"))?.setAttribute("open", "");
     place.show(row);
+    markWords(row, words, signal);
   }
 
   function scrolled() {

@@ -72,6 +72,12 @@ export function editGoal(sessionId) {
   );
 }
 
+/** @param {string} sessionId */
+function askToClear(sessionId) {
+  const what = "Its objective, budget and check are forgotten. To keep them, pause it instead.";
+  ask("Clear the goal?", "Clear", () => changeGoal(sessionId, { kind: "clear" }), h("p", "", what));
+}
+
 /** @param {Goal} goal */
 export function goalProgress({ status, tokensUsed, tokenBudget }) {
   const tone = { active: "working", paused: "", complete: "good" }[String(status)] ?? "needs";
@@ -119,7 +125,7 @@ export function goalBar(sessionId, signal) {
         !["active", "complete", "budgetLimited"].includes(goal.status) &&
         button("Resume", setTo("active")),
       can("run") && goal.status !== "complete" && button("Edit", () => editGoal(sessionId)),
-      can("run") && button("Clear", () => changeGoal(sessionId, { kind: "clear" })),
+      can("run") && button("Clear", () => askToClear(sessionId)),
     ]);
   });
   return own;

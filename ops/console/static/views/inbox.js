@@ -1,10 +1,9 @@
 // The first page: who needs a person, and what everyone is doing.
 
-import { call } from "../lib/connection.js";
 import { arrange, fill, h, isShortcut, Parts } from "../lib/dom.js";
 import { host } from "../lib/host.js";
 import { can, limitInWords } from "../lib/level.js";
-import { hostNow, paced } from "../lib/timing.js";
+import { denialsSection } from "./denials.js";
 import { newSessionForm } from "./new.js";
 import { nodeList } from "./nodes.js";
 import { atWork } from "./overview.js";
@@ -13,20 +12,37 @@ import { liveReport } from "./report.js";
 import { requestCard } from "./request.js";
 
 const MAX_CARDS = 50;
-const MAX_DENIALS = 5;
-const DENIALS_SHOWN_FOR_MS = 12 * 3600 * 1000;
+
+/** @type {WeakSet<HTMLElement>} The cards whose request has had its start on the screen. */
+const begun = new WeakSet();
 
 /**
- * Nothing is answered unseen: a key only brings a request into view, unless it is all there or
- * fills half of the page.
+ * Nothing is answered unseen: a key only brings a request into view, unless its start has been
+ * shown, and it is all there or fills half of the page.
  * @param {HTMLElement} card
  */
 function hasBeenSeen(card) {
   const request = card.querySelector(".prompt")?.getBoundingClientRect();
   const page = card.closest(".scroll")?.getBoundingClientRect();
   if (!request || !page) return false;
+  if (request.top >= page.top - 1 && request.top < page.bottom) begun.add(card);
   const shown = Math.min(request.bottom, page.bottom) - Math.max(request.top, page.top);
-  return shown >= Math.min(request.height, page.height / 2) - 1;
+  return begun.has(card) && shown >= Math.min(request.height, page.height / 2) - 1;
+}
+
+/** @param {HTMLElement} card */
+function bringIntoView(card) {
+  const isTall = card.offsetHeight > (card.closest(".scroll")?.clientHeight ?? 0);
+  card.scrollIntoView({ block: isTall ? "start" : "nearest" });
+}
+
+/**
+ * @param {HTMLElement} card
+ * @param {Element} page
+ */
+function isInView(card, page) {
+  const [own, frame] = [card.getBoundingClientRect(), page.getBoundingClientRect()];
+  return own.bottom > frame.top && own.top < frame.bottom;
 }
 
 /**
@@ -54,15 +70,26 @@ function waitingSection(page, signal) {
     for (const card of cards) {
       if (tops.get(card) !== card.offsetTop) holdAnswers(card);
       tops.set(card, card.offsetTop);
+      hasBeenSeen(card);
     }
   };
   host.watch(signal, () => {
     const at = selected ? cards.indexOf(selected) : 0;
+    const [before, frame] = [cards, page.parentElement ?? page];
+    const first = before.findIndex((card) => isInView(card, frame));
     parts.nextRound();
     cards = host.waiting
       .slice(0, MAX_CARDS)
       .map((each) => parts.get(`${each.id}:${each.revision}`, () => requestCard(each, holdMoved)));
     arrange(list, cards);
+    // When the one that was being read goes, the next must not show from its middle.
+    if (first >= 0 && !cards.includes(before[first])) {
+      const next = before.slice(first).find((card) => cards.includes(card));
+      const top = next ?? cards.at(-1) ?? page;
+      if (top.getBoundingClientRect().top < frame.getBoundingClientRect().top)
+        top.scrollIntoView({ block: "start" });
+      cards.forEach(holdAnswers);
+    }
     if (!selected || !cards.includes(selected)) {
       select(cards[Math.min(at, cards.length - 1)]);
       if (selected) holdAnswers(selected);
@@ -79,6 +106,7 @@ function waitingSection(page, signal) {
   const resized = new ResizeObserver(holdMoved);
   resized.observe(page);
   signal.addEventListener("abort", () => resized.disconnect());
+  document.addEventListener("scroll", () => cards.forEach(hasBeenSeen), { capture: true, signal });
   list.addEventListener("focusin", (event) =>
     select(cards.find((card) => event.composedPath().includes(card))),
   );
@@ -95,38 +123,12 @@ function waitingSection(page, signal) {
       if (answer && hasBeenSeen(selected)) return answer.click();
       const card = cards[cards.indexOf(selected) + (step ?? 0)] ?? selected;
       card.focus({ preventScroll: true });
-      card.scrollIntoView({ block: card.offsetHeight > innerHeight ? "start" : "nearest" });
+      bringIntoView(card);
+      if (answer) holdAnswers(card);
     },
     { signal },
   );
   return h("section", { "aria-label": "Waiting for you" }, list, note);
-}
-
-/** @param {AbortSignal} signal */
-function denialsSection(signal) {
-  const list = h("div", "stack");
-  const own = h("section", { hidden: true }, h("h2", "", "Denied by the Guardian"), list);
-  /** @type {Parts<HTMLElement>} */
-  const parts = new Parts();
-  const load = paced(1000, async () => {
-    const { approvals } = await call("approvals.guarded", {});
-    const standing = approvals.filter(({ body, observedAt }) => {
-      const review = body.kind === "approval" ? body.review : null;
-      return (
-        review?.status === "denied" &&
-        !review.overriddenBy &&
-        hostNow() - observedAt < DENIALS_SHOWN_FOR_MS
-      );
-    });
-    const newest = standing.sort((a, b) => b.observedAt - a.observedAt).slice(0, MAX_DENIALS);
-    parts.nextRound();
-    const cards = newest.map((each) => parts.get(each.id, () => requestCard(each, () => {})));
-    if (cards.some((card, at) => card !== list.children[at])) cards.forEach(holdAnswers);
-    arrange(list, cards);
-    own.hidden = !newest.length;
-  });
-  host.watch(signal, load);
-  return own;
 }
 
 function welcome() {
@@ -173,7 +175,7 @@ export function inboxPage(signal) {
         atWork(signal),
         report.rest,
         nodeList(signal),
-        denialsSection(signal),
+        denialsSection(report.period, signal),
       );
     } else if (!shown) {
       shown = "welcome";

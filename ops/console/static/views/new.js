@@ -6,13 +6,14 @@ import { agentName, messageOf, projectOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
 import { keep, recall } from "../lib/kept.js";
 import { can, limitInWords } from "../lib/level.js";
-import { mutate, newOperationId, newSessionId } from "../lib/mutations.js";
+import { mutate } from "../lib/mutations.js";
 import { send } from "../lib/unsent.js";
 import { capField } from "./caps.js";
 import { changeGoal, goalLimits } from "./goal.js";
 import { checkChoice, grantFields, MODES } from "./sandbox.js";
+import { madeOnce, seeThrough, startUnderWay } from "./starting.js";
 import { WAYS } from "./tasks.js";
-import { addressOf, choice, field, form, toast } from "./widgets.js";
+import { choice, field, form, toast } from "./widgets.js";
 import { worktreeFields } from "./workspace.js";
 import { Writing } from "./writing.js";
 
@@ -55,6 +56,14 @@ function offered(options, widest) {
 }
 
 /**
+ * @param {[string, string][]} options
+ * @param {string | undefined} last What was chosen the last time, which may no longer be offered.
+ * @param {string} usual
+ */
+const asLast = (options, last, usual) =>
+  choice(options, options.some(([value]) => value === last) ? last : usual);
+
+/**
  * @param {string} folder
  * @param {HostDescription} about
  */
@@ -82,17 +91,26 @@ function formFor(about) {
     autocapitalize: "off",
     spellcheck: "false",
   });
-  const agent = choice(
+  const agent = asLast(
     about.agents.map((name) => [name, agentName(name)]),
-    about.agents.includes(last.agent) ? last.agent : about.defaultAgent,
+    last.agent,
+    about.defaultAgent,
   );
   const runOn = h("input", { placeholder: "Any node", autocapitalize: "off", spellcheck: "false" });
-  const approvals = choice(offered(APPROVALS, about.defaultApprovals), about.defaultApprovals);
-  const sandbox = choice(
+  const approvals = asLast(
+    offered(APPROVALS, about.defaultApprovals),
+    last.approvals,
+    about.defaultApprovals,
+  );
+  const sandbox = asLast(
     offered(SANDBOXES, about.defaultSandbox ?? "workspace-write"),
+    last.sandbox,
     about.defaultSandbox ?? "",
   );
-  const [worktree, isGoal] = [worktreeFields(), h("input", { type: "checkbox" })];
+  const [worktree, isGoal] = [
+    worktreeFields(Boolean(last.worktree)),
+    h("input", { type: "checkbox" }),
+  ];
   const [grants, checks] = [grantFields(), checkChoice()];
   const limits = goalLimits();
   limits.element.hidden = true;
@@ -107,7 +125,6 @@ function formFor(about) {
     limits.element.hidden = !isGoal.checked;
   });
   const cap = capField("With its threads and reviewers. It stops there.");
-  let request = { id: "", of: "" }; // so that a second try adds no second task
 
   /**
    * @param {ReturnType<typeof sourceOf>} source
@@ -131,15 +148,13 @@ function formFor(about) {
       land: { how: land.value === "pr" ? "pr" : "merge" },
       ...more,
     };
-    if (request.of !== JSON.stringify(own))
-      request = { id: newOperationId(), of: JSON.stringify(own) };
-    const added = await call("queue.add", { requestId: request.id, tasks: [own] });
+    const added = await madeOnce(own, ({ operationId }) =>
+      call("queue.add", { requestId: operationId, tasks: [own] }),
+    );
     for (const warning of added.warnings ?? []) toast(warning);
     return added.tasks[0].sessionId ?? "";
   };
-  let made = { sessionId: "", from: "" }; // a second try, after a bad image say, makes no second session
-  /** @type {number | null} */
-  let cappedAt = null;
+  let cappedId = ""; // by an earlier try, whose cap this one may have to lift
 
   const start = async () => {
     const objective = task.text.value;
@@ -147,6 +162,7 @@ function formFor(about) {
     if (isGoal.checked && (task.images.children.length || objective.length > MAX_OBJECTIVE_CHARS)) {
       throw new Error("A goal has no images, and at most 4,000 characters.");
     }
+    task.check();
     const [source, usd] = [sourceOf(folder.value.trim(), about), cap.read()];
     const on = runOn.value.split(/[\s,]+/).filter(Boolean);
     const fields = {
@@ -156,30 +172,34 @@ function formFor(about) {
       settings: settingsOf(approvals.value, grants.read(sandbox.value), checks.read()),
       ...worktree.read(Boolean(source.repository)),
     };
-    if (land.value) {
-      const { base, branch, setup, placement } = fields;
-      made = { sessionId: await addTask(source, { base, branch, setup, placement }), from: "" };
-    } else if (made.from !== JSON.stringify(fields)) {
-      const sessionId = newSessionId();
-      await mutate("agentSession.create", sessionId, fields);
-      made = { sessionId, from: JSON.stringify(fields) };
-      cappedAt = null;
-    }
-    const { sessionId } = made;
-    if (!land.value && usd !== cappedAt) {
+    keep("lastStart", {
+      folder: folder.value,
+      agent: agent.value,
+      approvals: approvals.value,
+      sandbox: sandbox.value,
+      worktree: worktree.isWanted(),
+    });
+    const { base, branch, setup, placement } = fields;
+    const sessionId = land.value
+      ? await addTask(source, { base, branch, setup, placement })
+      : await madeOnce(fields, async (ids) => {
+          await mutate("agentSession.create", ids.sessionId, fields, ids.operationId);
+          return ids.sessionId;
+        });
+    if (!land.value && (usd !== null || cappedId === sessionId)) {
       await mutate("agentSession.setCap", sessionId, { usd: usd ?? "none", scope: "session" });
-      cappedAt = usd;
+      cappedId = sessionId;
     }
     await task.submit(sessionId, (blocks) => {
       if (!isGoal.checked) return send(sessionId, blocks);
       return land.value || changeGoal(sessionId, { kind: "set", objective, ...limits.read() });
     });
-    keep("lastStart", { folder: folder.value, agent: agent.value });
-    if (own.isConnected) location.hash = addressOf(sessionId);
+    return sessionId;
   };
+  /** @type {HTMLFormElement} */
   const own = form(
     "Start",
-    start,
+    () => seeThrough(own, start),
     [
       field("Task", task.text),
       task.images,
@@ -225,9 +245,9 @@ function formFor(about) {
 /** @param {boolean} focus */
 export function newSessionForm(focus = false) {
   if (!can("run")) return h("p", "card", limitInWords());
-  const own = h("div", "card");
-  call("host.describe", {}).then(
-    (about) => {
+  const own = h("div", "card", startUnderWay() && "Your last session is still starting…");
+  Promise.all([call("host.describe", {}), startUnderWay()]).then(
+    ([about]) => {
       fill(own, formFor(about));
       if (focus) own.querySelector("textarea")?.focus();
     },

@@ -4,7 +4,9 @@ import { h } from "../lib/dom.js";
 import { bareCommand, clip, inputOf } from "../lib/format.js";
 import { can } from "../lib/level.js";
 import { mutate } from "../lib/mutations.js";
+import { filesOfCall, filesOfChanges } from "../lib/patches.js";
 import { Rich } from "../lib/rendering.js";
+import { Answering } from "./answering.js";
 import { diffsOf } from "./calls.js";
 import { offerRules, rulingView } from "./rules.js";
 import { ask, button, field, form } from "./widgets.js";
@@ -46,17 +48,16 @@ export function holdAnswers(card) {
  * @param {string} cwd
  */
 function actionView(body, call, cwd) {
-  const where = call && inputOf(call).cwd;
+  const where = (call && inputOf(call).cwd) ?? (body.wanted?.command && body.wanted.directory);
+  const files = body.changes?.length
+    ? filesOfChanges(body.changes, cwd)
+    : call?.category === "edit" && filesOfCall(call, cwd);
   const detail = bareCommand(body.detail ?? "");
   const language = !call || call.category === "command" ? "bash" : "";
   return [
-    ...(call?.category === "edit"
-      ? diffsOf(call, cwd)
-      : [new Rich("code", detail, language).element]),
-    typeof where === "string" && where !== cwd && h("p", "", "In ", h("code", "", where)),
-    body.reason &&
-      body.reason !== body.detail &&
-      h("p", "reason", `The agent's reason: ${body.reason}`),
+    ...(files ? diffsOf(files) : [new Rich("code", detail, language).element]),
+    where && typeof where === "string" && where !== cwd && h("p", "", "In ", h("code", "", where)),
+    body.reason && body.reason !== body.detail && h("p", "reason", `Reason: ${body.reason}`),
   ];
 }
 
@@ -98,6 +99,8 @@ export function outcomeOf(body) {
 function answersView({ sessionId, itemId, revision, body }) {
   /** @param {string} optionId */
   const answering = (optionId) => ({ itemId, expectedRevision: revision, optionId });
+  const about = body.kind === "approval" ? bareCommand(body.detail ?? body.title) : body.question;
+  const sender = new Answering(clip(about, 60));
   /** @type {(label: string, key: string | undefined, work: () => unknown, look?: string) => HTMLElement} */
   const keyed = (label, key, work, look) =>
     button([label, key && h("kbd", { "aria-hidden": "true" }, key)], work, {
@@ -106,7 +109,11 @@ function answersView({ sessionId, itemId, revision, body }) {
     });
   if (body.kind === "question") {
     /** @param {string} text */
-    const answer = (text) => mutate("agentSession.respondToQuestion", sessionId, answering(text));
+    const answer = (text) =>
+      sender.give({
+        label: clip(text, 40),
+        send: () => mutate("agentSession.respondToQuestion", sessionId, answering(text)),
+      });
     const options = body.options.map(({ id, label, description }, at) => {
       const own = keyed(label, at < 9 ? String(at + 1) : undefined, () => answer(id));
       return h("div", "option", own, description !== label && h("small", "", description));
@@ -121,14 +128,19 @@ function answersView({ sessionId, itemId, revision, body }) {
       "answers",
       options,
       body.freeTextQuestionId && form("Answer", () => answer(text.value), [text]),
+      sender.note,
     );
   }
   /** @type {(optionId: string, reason?: string) => unknown} */
   const answer = (optionId, reason) =>
-    mutate("agentSession.respondToApproval", sessionId, { ...answering(optionId), reason });
+    sender.give({
+      label: body.options.find(({ id }) => id === optionId)?.label ?? optionId,
+      send: () =>
+        mutate("agentSession.respondToApproval", sessionId, { ...answering(optionId), reason }),
+    });
   const explain = () => {
     const reason = h("textarea", { required: true, rows: 3, maxlength: 16_384 });
-    const title = `Deny: ${clip(bareCommand(body.detail ?? body.title), 60)}`;
+    const title = `Deny: ${clip(about, 60)}`;
     ask(
       title,
       "Deny",
@@ -146,6 +158,7 @@ function answersView({ sessionId, itemId, revision, body }) {
       keyed(label, KEYS[id], () => answer(id), id === "accept" ? "primary" : ""),
     ]),
     body.options.some(({ id }) => id === "decline") && keyed("Deny, and say why", "r", explain),
+    sender.note,
   );
 }
 

@@ -3,7 +3,7 @@
 import { h, Parts, redraw } from "../lib/dom.js";
 import { bareCommand, clip, compact, duration } from "../lib/format.js";
 import { costInWords } from "../lib/money.js";
-import { callRow } from "./calls.js";
+import { callRow, outputBlock } from "./calls.js";
 import { messageRow } from "./messages.js";
 import { outcomeOf, promptView } from "./prompts.js";
 import { rewindAfter } from "./rewind.js";
@@ -26,7 +26,11 @@ export function turnEnding({ state, startedAt, completedAt, error, usage, cost }
 }
 
 /** @param {Status} status */
-function noteView({ text, tone, goal, providerFrame }) {
+function noteView({ text, tone, goal, providerFrame, presentation }) {
+  if (presentation === "failed-check") {
+    const [said, output] = text.split(/\n(.*)/s);
+    return [h("p", "note bad", said), output && outputBlock(output)];
+  }
   const look = tone === "warning" ? "needs" : goal?.status === "complete" ? "good" : "";
   if (!providerFrame) return h("p", `note ${look}`, clip(text, 2000));
   return fold([h("span", "gist", text)], () => h("pre", "output", providerFrame.payload.head), {
@@ -66,10 +70,11 @@ function inOrderOfDelivery({ items, submissions, hasNewer }) {
   const starts = items.filter(({ body }) => body.kind === "status" && body.turnLifecycle);
   const startOf = new Map(starts.map((item) => [item.turnId, item.sequence]));
   /** @param {Item} item */
-  const place = ({ itemId, turnId, sequence }) => {
+  const place = ({ itemId, turnId, sequence, body }) => {
     const state = submissions.get(itemId)?.dispatchState;
     if (state === "pending" && !hasNewer) return Number.MAX_SAFE_INTEGER;
-    return state ? Math.max(sequence, startOf.get(turnId) ?? 0) : sequence;
+    const isUsers = body.kind === "message" && body.role === "user";
+    return isUsers ? Math.max(sequence, startOf.get(turnId) ?? 0) : sequence;
   };
   return items.toSorted((a, b) => place(a) - place(b));
 }
@@ -110,6 +115,7 @@ export class Rows {
   /** @param {Turn} turn */
   #ending(turn) {
     const { element } = this.#rows.get(turn.turnId, () => ({ element: h("div"), update() {} }));
+    element.dataset.turn = turn.turnId;
     const { words, tone } = turnEnding(turn);
     const { sessionId, hasCheckpoints } = this.session;
     redraw(element, words, () =>

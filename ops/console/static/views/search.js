@@ -8,6 +8,12 @@ import { addressOf, button, facts } from "./widgets.js";
 
 /** @import { Match } from "protocol" */
 
+/**
+ * The last search as it was left for one of its matches, for when Back returns to it.
+ * @type {{ text: string, matches: Match[], next: number | null, at: number, top: number } | null}
+ */
+let left = null;
+
 /** @param {Match} match */
 function matchView({ sessionId, sequence, title, kind, at, excerpt }) {
   const pieces = excerpt.map((piece, index) => (index % 2 ? h("mark", "", piece) : piece));
@@ -17,12 +23,10 @@ function matchView({ sessionId, sequence, title, kind, at, excerpt }) {
     h("b", "name", clip(title, 120) || "New session"),
     facts(kind, since(at, "ago")),
   );
-  return h(
-    "a",
-    { class: "card tile", href: `${addressOf(sessionId)}/at/${sequence}` },
-    heading,
-    h("p", "", pieces),
-  );
+  const words = new Set(excerpt.filter((_, index) => index % 2));
+  const place = ["", "at", sequence, ...words].map(encodeURIComponent).join("/");
+  const href = addressOf(sessionId) + (kind === "title" ? "" : place);
+  return h("a", { class: "card tile", href }, heading, h("p", "", pieces));
 }
 
 /**
@@ -41,19 +45,32 @@ export function searchPage(initial, signal) {
   const [list, note] = [h("div", "stack"), h("p", { class: "empty", role: "status" })];
   /** @type {number | null} */
   let next = null;
+  /** @type {Match[]} */
+  let matches = [];
 
+  /**
+   * @param {Match[]} found
+   * @param {number | null} cursor
+   */
+  const add = (found, cursor) => {
+    matches.push(...found);
+    list.append(...found.map(matchView));
+    next = cursor;
+    more.hidden = next === null;
+  };
   /** @param {number | null} cursor */
   const load = async (cursor) => {
     const text = input.value;
     const found = await call("text.search", { text, cursor });
     if (text !== input.value) return;
-    if (cursor === null) fill(list);
-    list.append(...found.matches.map(matchView));
-    next = found.nextCursor;
-    more.hidden = next === null;
+    if (cursor === null) {
+      matches = [];
+      fill(list);
+    }
+    add(found.matches, found.nextCursor);
     const ifNone = text.trim()
       ? "Nothing matches."
-      : "Messages, commands and their output, in every session.";
+      : "Titles, messages, commands and their output, in every session.";
     fill(
       note,
       found.complete ? !list.children.length && ifNone : "Still indexing, so there may be more…",
@@ -67,10 +84,22 @@ export function searchPage(initial, signal) {
     await load(null).catch((error) => fill(note, messageOf(error)));
   });
   input.addEventListener("input", search);
-  search();
-  return h(
+  const own = h(
     "div",
     "scroll",
     h("div", "page", h("h1", "", "Search"), input, list, note, h("div", "actions", more)),
   );
+  list.addEventListener("click", (event) => {
+    const at = [...list.children].findIndex((each) => event.composedPath().includes(each));
+    if (at >= 0) left = { text: input.value, matches, next, at, top: own.scrollTop };
+  });
+  if (left?.text === initial) {
+    const { top, at } = left;
+    add(left.matches, left.next);
+    input.removeAttribute("data-focus");
+    list.children[at].setAttribute("data-focus", "");
+    queueMicrotask(() => own.scrollTo(0, top));
+    left = null;
+  } else search();
+  return own;
 }

@@ -169,10 +169,10 @@ function heading(first, tab, signal) {
 }
 
 /**
- * @param {string[]} route The id, then `changes`, `timeline`, or `at` and a sequence.
+ * @param {string[]} route The id, then `changes`, `timeline`, or `at`, a sequence and words to mark.
  * @param {AbortSignal} signal
  */
-export function sessionPage([sessionId, part = "", at = ""], signal) {
+export function sessionPage([sessionId, part = "", at = "", ...words], signal) {
   const own = h("div", "session");
   const tab = part === "changes" || part === "timeline" ? part : "";
   const content = new AbortController();
@@ -186,7 +186,7 @@ export function sessionPage([sessionId, part = "", at = ""], signal) {
       const wanted = /^\d{1,15}$/.test(at) ? Number(at) : null;
       const view = tab
         ? { changes, timeline }[tab](session, content.signal)
-        : conversation(session, wanted, content.signal);
+        : conversation(session, wanted, words, content.signal);
       fill(
         own,
         heading(session, tab, content.signal),

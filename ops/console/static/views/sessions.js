@@ -46,13 +46,25 @@ export function sessionList(signal) {
     "Archived",
     async () => {
       archived = !archived;
-      toggle.setAttribute("aria-pressed", String(archived));
       await (archived ? loadMore() : draw());
     },
     { class: "bare", "aria-pressed": "false" },
   );
 
+  let place = "";
+
+  /** The archive is left once the page is anything but a session in it. */
+  function followThePage() {
+    const [, kind, id] = location.hash.split("/");
+    const isArchived = kind === "s" && host.session(id ?? "")?.archived === true;
+    const now = `${kind} ${id} ${isArchived}`;
+    if (now !== place && !isArchived) archived = false;
+    place = now;
+  }
+
   function draw() {
+    followThePage();
+    toggle.setAttribute("aria-pressed", String(archived));
     if (archived && generation !== host.generation) loadMore().catch(complain);
     generation = host.generation;
     const listed = [...host.sessions.values()].filter(

@@ -20,14 +20,14 @@ export const WAYS = [
 ];
 
 /** @param {string} sessionId */
-export const retryButton = (sessionId, label = "Retry") =>
+export const retryButton = (sessionId, label = "Try again") =>
   can("run") && button(label, () => mutate("agentSession.retry", sessionId, {}));
 
 /** @param {string} sessionId */
 export const cancelButton = (sessionId) =>
   can("run") &&
   button("Cancel", () => mutate("agentSession.cancelTask", sessionId, {}), {
-    title: "Retry puts it back",
+    title: "“Try again” puts it back",
   });
 
 /**
@@ -111,7 +111,7 @@ function standingOf(session) {
   const { outcome, reason, isHeldUp } = task?.standing ?? {};
   if (session.halt) return ["Stopped", "needs", whyHalted(session.halt)];
   if (isQueued(session)) return isHeldUp ? ["Held up", "needs", reason] : ["Queued", "", reason];
-  if (outcome === "failed") return ["Failed", "bad", reason];
+  if (outcome === "failed" || session.failure) return ["Failed", "bad", session.failure ?? reason];
   if (outcome === "cancelled") return ["Cancelled", "", reason];
   return landing ? [...landingInWords(landing), landing.reason] : null;
 }
@@ -130,7 +130,7 @@ export function taskBar(sessionId, signal) {
     if (!session || !standing) return;
     const [words, tone, reason] = standing;
     const { task, landing } = session;
-    const outcome = task?.standing.outcome ?? "";
+    const outcome = task?.standing.outcome ?? (session.failure ? "failed" : "");
     const isStopped = ["held", "needsPerson"].includes(landing?.state ?? "");
     const mayRetry = isStopped || ["failed", "cancelled"].includes(outcome);
     const mayCancel = ["waiting", "running"].includes(outcome) || landing?.state === "working";

@@ -66,6 +66,17 @@ export function button(label, work, attributes = {}) {
 }
 
 /**
+ * The browser's own check would also stop at a field that is out of use, and could not say so.
+ * @param {HTMLFormElement} own
+ */
+function isValid(own) {
+  const wrong = /** @type {NodeListOf<HTMLInputElement>} */ (own.querySelectorAll(":invalid"));
+  const first = [...wrong].find((each) => !each.closest("[hidden]"));
+  first?.closest("details")?.setAttribute("open", "");
+  return first?.reportValidity() ?? true;
+}
+
+/**
  * What goes wrong is shown in the form, which keeps what was typed.
  * @param {string} action
  * @param {() => unknown} work
@@ -76,9 +87,11 @@ export function form(action, work, fields, otherActions = []) {
   const submit = h("button", { class: "primary", type: "submit" }, action);
   const trouble = h("p", { class: "trouble", role: "alert" });
   const own = h("form", "fields", fields, trouble, h("div", "actions", submit, otherActions));
+  own.noValidate = true;
   own.addEventListener("submit", (event) => {
     event.preventDefault();
     fill(trouble);
+    if (!isValid(own)) return;
     busy(submit, work, (error) => fill(trouble, messageOf(error)));
   });
   return own;

@@ -9,13 +9,14 @@ import { ask, field } from "./widgets.js";
 export const plainInput = (placeholder) =>
   h("input", { placeholder, autocapitalize: "off", spellcheck: "false" });
 
-export function worktreeFields() {
-  const wanted = h("input", { type: "checkbox" });
+/** @param {boolean} isWanted */
+export function worktreeFields(isWanted) {
+  const wanted = h("input", { type: "checkbox", checked: isWanted });
   const [base, branch] = [plainInput("The last commit"), plainInput("moorage/…")];
   const setup = plainInput("That in moorage.toml");
   const more = h(
     "div",
-    { class: "fields", hidden: true },
+    { class: "fields", hidden: !isWanted },
     h("div", "side-by-side", field("Start from", base), field("New branch", branch)),
     can("console") && field("Set-up command", setup, "It runs before the agent starts."),
   );
@@ -25,6 +26,7 @@ export function worktreeFields() {
   /** @param {HTMLInputElement} input */
   const given = (input) => (wanted.checked && input.value.trim()) || undefined;
   return {
+    isWanted: () => wanted.checked,
     /** @param {boolean} isNeeded */
     require(isNeeded) {
       wanted.checked ||= isNeeded;

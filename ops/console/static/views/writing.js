@@ -2,6 +2,7 @@
 
 import { call } from "../lib/connection.js";
 import { h, icon } from "../lib/dom.js";
+import { isImage } from "../lib/images.js";
 import { keep, recall } from "../lib/kept.js";
 import { button, complain } from "./widgets.js";
 
@@ -25,8 +26,10 @@ function asDataUrl(file) {
   });
 }
 
+/** @type {Map<string, HTMLElement>} Each draft's images, which are too large to keep on disk. */
+const attached = new Map();
+
 export class Writing {
-  images = h("div", "images");
   #draftName;
 
   /**
@@ -35,6 +38,9 @@ export class Writing {
    */
   constructor(name, attributes) {
     this.#draftName = `draft.${name}`;
+    for (const [other, images] of attached) if (!images.children.length) attached.delete(other);
+    this.images = attached.get(name) ?? h("div", "images");
+    attached.set(name, this.images);
     this.text = h("textarea", attributes);
     this.text.value = recall(this.#draftName) ?? "";
     this.text.addEventListener("input", () => keep(this.#draftName, this.text.value || null));
@@ -71,8 +77,7 @@ export class Writing {
   /** @param {File[]} files */
   async #attach(files) {
     for (const file of files) {
-      if (!TYPES.includes(file.type))
-        complain(`${file.name} is not a PNG, JPEG, GIF or WebP image.`);
+      if (!(await isImage(file))) complain(`${file.name} is not a PNG, JPEG, GIF or WebP image.`);
       else if (file.size > MAX_IMAGE_BYTES) complain(`${file.name} is larger than 5 MiB.`);
       else if (this.images.children.length >= MAX_IMAGES)
         complain(`A message takes ${MAX_IMAGES} images.`);
@@ -90,6 +95,13 @@ export class Writing {
     }
   }
 
+  /** Throws if the host would refuse the message. */
+  check() {
+    if (new Blob([JSON.stringify(this.text.value)]).size > MAX_TEXT_BYTES) {
+      throw new Error("A message may have 250 KiB. Put the rest in a file, and name that.");
+    }
+  }
+
   /**
    * Uploads the images, hands the message over, and only then clears what it was made of.
    * @param {string} sessionId
@@ -97,9 +109,7 @@ export class Writing {
    */
   async submit(sessionId, use) {
     const [text, pictures] = [this.text.value, [...this.images.querySelectorAll("img")]];
-    if (new Blob([JSON.stringify(text)]).size > MAX_TEXT_BYTES) {
-      throw new Error("A message may have 250 KiB. Put the rest in a file, and name that.");
-    }
+    this.check();
     /** @type {UserMessage["blocks"]} */
     const blocks = text.trim() ? [{ type: "text", text }] : [];
     for (const { src } of pictures) {
