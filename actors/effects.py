@@ -18,6 +18,7 @@ from moorage.actors.session.deleting import ChildrenRunner, RemovalRunner
 from moorage.actors.session.fallback import SuccessorRunner
 from moorage.actors.session.importer import ImportRunner
 from moorage.actors.session.landing import LandingRunner
+from moorage.actors.session.planning import PlanRunner
 from moorage.actors.session.pull_requests import PullRunner
 from moorage.actors.session.retention import RetentionRunner
 from moorage.actors.session.schedules import ScheduleRunner
@@ -34,6 +35,7 @@ from moorage.events.decider.fallback.types import FindSuccessor
 from moorage.events.decider.guardian.types import ReviewerEffect
 from moorage.events.decider.imports.types import ReadTranscript
 from moorage.events.decider.landing.types import LandingEffect
+from moorage.events.decider.planning.types import ReadPlan
 from moorage.events.decider.pull_requests.types import PullEffect
 from moorage.events.decider.retention.types import FreeFiles, SurveyFiles
 from moorage.events.decider.rewinding.types import BringFiles
@@ -57,6 +59,7 @@ def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
         ReviewerEffect: ReviewRunner,
         RunTool: partial(ToolRunner, toolbox),
         FindSuccessor: SuccessorRunner,
+        ReadPlan: PlanRunner,
         HandOutBranch: BranchRunner,
         SurveyFiles | FreeFiles: RetentionRunner,
         LandingEffect: LandingRunner,

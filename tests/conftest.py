@@ -35,6 +35,7 @@ ONLY_IF_THOROUGH = re.compile(
     r"|(test_finding\.py.*|test_a_required_tool_is_reviewed.*)\[acp]"
     r"|test_a_folder_that_is_gone.*\[(codex|claude)]|test_a_clone_is_set_up"
     r"|test_a_nodes_work_lands|test_tasks_build_on_unlanded_work|test_large_files_land"
+    r"|test_habits\.py.*acp]|test_(nothing_is_changed_until|no_tool_gets).*\[opencode]"
     r"|test_counting\.py.*\[(gemini|qwen|(\w+-)?acp)]|test_nothing_counts_again.*\[opencode]"
     r"|test_deliveries_that_are_sent_twice.*\[hundreds]"
     r"|test_deliveries_that_are_sent_twice.*\[hundreds]|test_slots_that_come_amid_kills"

@@ -12,6 +12,7 @@ from moorage.actors.runtime.requests import Reply
 from moorage.actors.runtime.steps import Steps, Write
 from moorage.actors.session import caps
 from moorage.actors.tuning import Tuning
+from moorage.events.decider.agent_commands.types import RunCommand
 from moorage.events.decider.agent_process.types import Observed
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.caps.types import ReadCaps
@@ -21,6 +22,7 @@ from moorage.events.decider.goals.types import ChangeGoal
 from moorage.events.decider.guardian.types import OverrideDenial
 from moorage.events.decider.injected_items.types import Inject
 from moorage.events.decider.lifecycle.types import Create, Ensure, HostStarted
+from moorage.events.decider.planning.types import SetPlanning
 from moorage.events.decider.queue import waiting
 from moorage.events.decider.queue.types import Rationing, RetryTask
 from moorage.events.decider.schema import State
@@ -42,10 +44,10 @@ MAX_UNSTORED_BYTES = 256 * 1024
 
 
 _MAY_NEED_THE_AGENT = (
-    *(Send, Ensure, ResetContext, ChangeGoal, Configure),
+    *(Send, Ensure, ResetContext, ChangeGoal, Configure, RunCommand, SetPlanning),
     *(OverrideDenial, TimerFired, effects.Ran),
 )
-_MAY_BRING_WORK = (Send, ChangeGoal, RetryTask, TimerFired)
+_MAY_BRING_WORK = (Send, RunCommand, ChangeGoal, RetryTask, TimerFired)
 _MAY_FREE_THE_AGENT = (seen.Ready, seen.TurnFinished, seen.ReloadObservation)
 
 

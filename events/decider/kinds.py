@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from moorage.events.decider.agent_commands import rules as agent_commands
 from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.approval_rules import rules as approval_rules
 from moorage.events.decider.approvals import rules as approvals
@@ -32,6 +33,7 @@ from moorage.events.decider.loop import Kind, members
 from moorage.events.decider.operations import rules as operations
 from moorage.events.decider.output import rules as output
 from moorage.events.decider.output.types import OutputEvent, only_append
+from moorage.events.decider.planning import rules as planning
 from moorage.events.decider.pull_requests import rules as pull_requests
 from moorage.events.decider.queue import host as queue_host
 from moorage.events.decider.queue import rules as queue
@@ -53,6 +55,7 @@ from moorage.events.decider.settings import rules as settings
 from moorage.events.decider.setup import rules as setup
 from moorage.events.decider.spending import rules as spending
 from moorage.events.decider.spending.types import Spent
+from moorage.events.decider.todos import rules as todos
 from moorage.events.decider.tool_calls import rules as tool_calls
 from moorage.events.decider.triggers import rules as triggers
 from moorage.events.decider.triggers import schedules
@@ -81,7 +84,10 @@ SESSION = Kind(
         guardian.SLICE,
         denials.SLICE,
         as_reviewer.SLICE,
+        todos.SLICE,
+        agent_commands.SLICE,
         settings.SLICE,
+        planning.SLICE,
         goals.SLICE,
         continuation.SLICE,
         tool_calls.SLICE,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from msgspec import field
 
+from moorage.events.decider.agent_commands.types import CommandsOffered, RunCommand
 from moorage.events.decider.agent_process.types import (
     AgentProcess,
     Observed,
@@ -90,6 +91,7 @@ from moorage.events.decider.lifecycle.types import (
 )
 from moorage.events.decider.operations.types import OpenOperation, OperationEvent
 from moorage.events.decider.output.types import OutputEvent, Work
+from moorage.events.decider.planning.types import PlanEvent, Planning, PlanRead, SetPlanning
 from moorage.events.decider.pull_requests.types import Pull, PullEvent, PullResult
 from moorage.events.decider.queue.types import (
     BatchIsOver,
@@ -113,6 +115,7 @@ from moorage.events.decider.rewinding.types import Brought, RewindEvent, Rewindi
 from moorage.events.decider.settings.types import Bindings, Configure, SettingsEvent
 from moorage.events.decider.setup.types import ProjectRead, Setup, SetupEvent
 from moorage.events.decider.spending.types import Spend, SpendingEvent
+from moorage.events.decider.todos.types import TodosSet
 from moorage.events.decider.tool_calls.types import CallEvent, Calls, ToolReturned
 from moorage.events.decider.triggers.types import (
     Clockwork,
@@ -125,12 +128,14 @@ from moorage.events.decider.triggers.types import (
 from moorage.events.decider.turns.types import Cancel, TurnEvent, Turns
 from moorage.events.decider.workspace.types import Move, WorkspaceEvent
 from moorage.events.model import slice as slices
+from moorage.events.model.agent_commands import AgentCommand
 from moorage.events.model.caps import Halt
 from moorage.events.model.checkpoints import Shelf
 from moorage.events.model.effects import Printed, Ran, Replied, TimerFired
 from moorage.events.model.identity import HostDefaults, Identity
 from moorage.events.model.observations import CapsRead
 from moorage.events.model.stream import Record, Restored, Stream
+from moorage.events.model.todos import Todo
 
 
 class State(Stream, frozen=True):
@@ -148,6 +153,9 @@ class State(Stream, frozen=True):
     context: Context = Context()
     spending: Spend = Spend()
     caps: Capped = Capped()
+    todos: tuple[Todo, ...] = ()
+    commands: tuple[AgentCommand, ...] = ()
+    planning: Planning | None = None
     fallback: Succession = Succession()
     checkpoints: Checkpoints = Checkpoints()
     rewinding: Rewinding = Rewinding()
@@ -236,6 +244,8 @@ Mutation = (
     | Land
     | QueueCommand
     | SetCap
+    | RunCommand
+    | SetPlanning
 )
 Command = (
     Mutation
@@ -270,6 +280,7 @@ FromRunner = (
     | Brought
     | ScratchReady
     | SuccessorFound
+    | PlanRead
 )
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired | CapsRead
 NotObserved = Command | FromRunner | FromParent | FromHost | FromQueue
@@ -293,6 +304,9 @@ Event = (
     | ContextEvent
     | SpendingEvent
     | CapEvent
+    | TodosSet
+    | CommandsOffered
+    | PlanEvent
     | FallbackEvent
     | CheckpointEvent
     | RewindEvent

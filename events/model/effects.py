@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from moorage.events.model.agent_commands import PickedCommand
 from moorage.events.model.base import Value
 from moorage.events.model.conversation import Branch, ForkPoint, ProviderHandle
 from moorage.events.model.identity import Identity
@@ -81,6 +82,7 @@ class Deliver(Effect, frozen=True):
     held: Held | None = None
     code_review: bool = False
     tool: str | None = None  # with which another agent sent it
+    command: PickedCommand | None = None  # to run in place of the words in `blocks`
 
 
 class LookUp(Effect, frozen=True):

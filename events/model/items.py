@@ -10,6 +10,7 @@ from moorage.events.model.base import Shape
 from moorage.events.model.goal import Goal
 from moorage.events.model.rules import Ruling, Wanted
 from moorage.events.model.spending import Cost
+from moorage.events.model.todos import Todo
 from moorage.events.model.usage import Usage
 
 Origin = Literal["task", "goal", "host"]
@@ -214,6 +215,7 @@ class Status(Shape, frozen=True, tag_field="kind", tag="status"):
     provider_frame: ProviderFrame | None = None
     context_reset: ContextReset | None = None
     goal: Goal | UnsetType | None = UNSET
+    todos: tuple[Todo, ...] = ()
 
 
 Body = Message | ToolCall | Approval | Question | Status

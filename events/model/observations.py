@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from moorage.events.model.agent_commands import AgentCommand
 from moorage.events.model.caps import Cap, Halt
 from moorage.events.model.conversation import Capabilities, Choice, Model, ProviderHandle
 from moorage.events.model.items import (
@@ -24,6 +25,7 @@ from moorage.events.model.reviews import Terms
 from moorage.events.model.rules import Ruling
 from moorage.events.model.session import Flag
 from moorage.events.model.spending import Charge, QuotaWindow
+from moorage.events.model.todos import Todo, TodoStatus
 from moorage.events.model.usage import ContextUse, Usage
 
 
@@ -221,6 +223,22 @@ class Noted(_Observation, frozen=True, tag="noted"):
     body: Status
 
 
+class TodosListed(_Observation, frozen=True, tag="todos_listed"):
+    todos: tuple[Todo, ...]
+
+
+class TodoChanged(_Observation, frozen=True, tag="todo_changed"):
+    """It adds the entry if that is new. What is None stays as it is."""
+
+    id: str
+    text: str | None = None
+    status: TodoStatus | Literal["deleted"] | None = None
+
+
+class CommandsListed(_Observation, frozen=True, tag="commands_listed"):
+    commands: tuple[AgentCommand, ...]
+
+
 class Recalled(_Observation, frozen=True, tag="recalled"):
     """Earlier items, from an agent that has no transcript to read but plays its history back."""
 
@@ -357,8 +375,11 @@ OutputObservation = ItemBegan | TextGrew | MessageDone | ToolSeen | OutputGrew |
 PromptObservation = Asked | Withdrawn | AnswerSent
 ContextObservation = UsageReported | UsageAdded | Compacted | Cleared | CommandFailed
 SpendingObservation = Charged | Serving | QuotaRead
+TodoObservation = TodosListed | TodoChanged
 Observation = (
     ProcessObservation
+    | TodoObservation
+    | CommandsListed
     | SpendingObservation
     | CapsRead
     | WorkspaceObservation

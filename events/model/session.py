@@ -15,6 +15,7 @@ from moorage.events.model.places import AccountHome, Clone, Delay, Location, Pla
 from moorage.events.model.settings import Settings
 from moorage.events.model.spending import Cost
 from moorage.events.model.tasks import TaskView
+from moorage.events.model.todos import Todo
 from moorage.events.model.usage import ContextUse
 
 Source = Literal["client", "task", "guardian"]
@@ -70,6 +71,8 @@ class Session(Shape, frozen=True):
     halt: Halt | None = None  # the cap that holds its work back
     fallbacks: tuple[Fallback, ...] = ()
     earlier_agents: tuple[Stint, ...] = ()
+    todos: tuple[Todo, ...] = ()
+    is_planning: bool = False
 
 
 class Waiting(Shape, frozen=True):

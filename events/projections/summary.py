@@ -73,6 +73,8 @@ def summarize(state: State) -> Summary:
         landing=landing.view(state),
         cost=with_uncounted(state.spending.cost, state.context.total.total_tokens),
         halt=None if state.turns.open or state.process.awaited else state.held_by,
+        todos=state.todos,
+        is_planning=state.planning is not None,
         fallbacks=state.fallback.left,
         earlier_agents=state.fallback.stints,
     )
@@ -172,7 +174,7 @@ def status(state: State) -> SessionStatus:
     if agent.phase == "none":
         if agent.error is not None and hold != "closed" and state.queue.waiting_since is None:
             return SessionStatus("systemError")
-        if not (waits_on and is_busy(state)):
+        if not ((waits_on and is_busy(state)) or state.approvals.blocking):
             return SessionStatus("notLoaded", waiting_on=waits_on)
     if is_busy(state) or state.approvals.blocking:
         flags = tuple(sorted({_flag(prompt) for prompt in _holding_up(state)}))

@@ -10,6 +10,7 @@ from moorage.events.model.goal import Goal
 from moorage.events.model.items import Approval, Assessment, Question, Status, ToolCall, Turn
 from moorage.events.model.session import Session
 from moorage.events.model.settings import Settings
+from moorage.events.model.todos import Todo
 from moorage.events.model.usage import ContextUse
 from moorage.events.text.cutting import clip, one_line
 
@@ -116,6 +117,8 @@ def status_of(session: Session) -> str:
         return "not started"
     if flags:
         return "needs approval" if "waitingOnApproval" in flags else "needs answer"
+    if session.is_planning and session.status.type == "active":
+        return "planning"
     return {"notLoaded": "at rest", "active": "working", "systemError": "agent died"}.get(
         session.status.type, "idle"
     )
@@ -132,6 +135,12 @@ def spent_on(goal: Goal) -> str:
 
 def stint_in_words(stint: Stint) -> str:
     return f"{stint.agent} {stint.reason} after {stint.turns:,} turn{'s' * (stint.turns != 1)}."
+
+
+def progress_of(todos: tuple[Todo, ...]) -> str:
+    done = sum(each.status == "completed" for each in todos)
+    now = next((f", now: {each.text}" for each in todos if each.status == "inProgress"), "")
+    return f"{done} of {len(todos)} done{now}" if todos else "nothing"
 
 
 def agent_name(agent: str) -> str:
@@ -170,6 +179,7 @@ def what_is_asked(body: Approval | Question) -> str:
 
 ACTION_CHARS = 300
 PLACEMENT = "placement"  # the presentation of a notice about where an agent runs
+PLAN_ITEM = "host:plan-"  # how the id of the request to approve a plan begins
 FROM_HOST = "[From Moorage, the host of this session, and not from the user.]"
 
 

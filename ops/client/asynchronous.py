@@ -52,6 +52,7 @@ from moorage.events.model.session import Activity, Segment, Session, Waiting
 from moorage.events.model.settings import Configured, Settings, SettingsPatch
 from moorage.events.text.wording import PLACEMENT, SETUP_ITEM
 from moorage.ops import protocol
+from moorage.ops.client.agents_own import CommandAndPlanCalls
 from moorage.ops.client.backlog import BacklogCalls
 from moorage.ops.client.errors import RefusedError
 from moorage.ops.client.landing import LandingCalls
@@ -106,7 +107,9 @@ class Settled:
         )
 
 
-class Client(BacklogCalls, LandingCalls, ReportCalls, SpendingCalls, TriggerCalls):
+class Client(
+    BacklogCalls, CommandAndPlanCalls, LandingCalls, ReportCalls, SpendingCalls, TriggerCalls
+):
     """Use it in `async with`. It finds the host in the data folder, unless `url` names another.
 
     When the connection is lost, calls wait up to `reconnect_seconds` for the host to come back.

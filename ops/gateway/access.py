@@ -60,6 +60,8 @@ def _check_stored(call: Call, session_id: str, patch: SettingsPatch, check: str 
     with call.runtime.store.read() as txn:
         state = log.load(txn, session_id.lower()).state
     if identity := state.lifecycle.identity:  # or else the method says that there is none
+        if state.planning:  # as it will be once its plan is approved
+            identity = replace(identity, settings=state.planning.before.over(identity.settings))
         # A goal that is complete counts too, since an agent's next goal takes over its check.
         check = check or (state.goals.goal.check if state.goals.goal else None)
         held_to = identity.held_to if patch.sandbox is UNSET else None

@@ -31,7 +31,7 @@ ADDED_BY = {
     "read": """initialize host.describe host.subscribe host.unsubscribe nodes.list approvals.list
         approvals.guarded guardian.policy browsers.list browsers.revoke images.read text.render
         text.search notifications.list activity describe diff find goal history importProgress
-        bisection checkpoints compare host.report queue.list host.usage spending
+        bisection checkpoints compare host.report queue.list host.usage spending commands
         schedules.list webhooks.list
         insights list options output subscribe timeline turn unsubscribe usage
         rules.test rules.backtest rules.suggest rules.offer""",
@@ -39,10 +39,10 @@ ADDED_BY = {
     "run": """create ensure fork send codeReview conversationCommand configure setOption setTitle
         close archive unarchive delete uploadImage injectItems guardianReview pickUp
         guardian.trial tools.call move rewind rewindInPlace bisect stopBisecting land
-        queue.add cancelTask retry setCap""",
+        queue.add cancelTask retry setCap setPlanning""",
     "console": """import handOff transcripts.list transcripts.inspect host.stop rules.add host.gc
         projects.trust queue.setPaused schedules.add schedules.setPaused schedules.run
-        schedules.remove webhooks.add webhooks.remove""",
+        schedules.remove webhooks.add webhooks.remove runCommand""",
     "admin": "browsers.invite keys.add keys.list keys.revoke",
 }
 NEEDS = {

@@ -76,8 +76,11 @@ def _write(wire: Wire, effect: Deliver) -> None:
         parts.insert(0, attachments.launch_context(effect.launch_context))
     spending.name_model(wire)
     link.prompt, link.heard, link.corrections = Prompt(effect.id, mark), None, 0
-    params = {"sessionId": link.id, "prompt": [_content(wire.dialect, part) for part in parts]}
-    wire.call("session/prompt", params, Call("prompt"))
+    content = [_content(wire.dialect, part) for part in parts]
+    if effect.command:  # codex-acp's skills are called by their names, which start with $
+        line = effect.command.line
+        content = [{"type": "text", "text": line[1:] if line.startswith("/$") else line}]
+    wire.call("session/prompt", {"sessionId": link.id, "prompt": content}, Call("prompt"))
     # At once, and not on its proof: a model may be silent for minutes, and must be stoppable.
     wire.begin_turn(digest(effect.message_id, effect.id)[:24], effect.message_id)
 

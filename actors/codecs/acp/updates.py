@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.actors.codecs import charges
+from moorage.actors.codecs import charges, commands, todos
 from moorage.actors.codecs.acp import (
     dialects,
     handshake,
@@ -19,7 +19,7 @@ from moorage.actors.codecs.acp import (
 )
 from moorage.actors.codecs.acp.wire import Wire
 from moorage.actors.codecs.conversation import Tool
-from moorage.actors.codecs.wire import Json, opaque_id, optional, required
+from moorage.actors.codecs.wire import Json, optional, required
 from moorage.events.model import observations as seen
 
 _CHUNKS = ("agent_message_chunk", "agent_thought_chunk")
@@ -75,8 +75,12 @@ def _mode_in(wire: Wire, kind: str, update: Json) -> str | None:
     return mode if is_its_own and mode != text and mode in link.mode.labels else None
 
 
-def _on_commands(wire: Wire, commands: list[Json]) -> None:
-    if any(each["name"] == "compact" for each in commands):
+def _on_commands(wire: Wire, listed: list[Json]) -> None:
+    hinted = ((each, (each.get("input") or {}).get("hint")) for each in listed)
+    commands.offer(
+        wire, (commands.read(wire, e["name"], e.get("description"), h) for e, h in hinted)
+    )
+    if any(each["name"] == "compact" for each in listed):
         wire.link.offer.compacts = True
         if wire.link.ready:
             wire.observe(seen.Declared(wire.capabilities()))
@@ -105,7 +109,7 @@ def _on_work(wire: Wire, kind: str, update: Json) -> None:
     elif kind == "subagent_update":
         subagents.on_update(wire, update)
     elif kind == "plan":
-        wire.note(wire.unmodelled(kind, update), opaque_id(kind, wire.link.id, wire.link.turn_id))
+        todos.listed(wire, update["entries"])
     elif kind not in ("user_message_chunk", "session_message"):
         wire.note(wire.unmodelled(kind, update))
 

@@ -54,8 +54,8 @@ def _write(wire: Wire, effect: Deliver) -> None:
     ]
     own = uuid_of(effect.message_id, effect.id)
     wire.link.sent[own] = Sent(effect.id, effect.message_id, effect.steer_turn_id is not None)
-    if effect.code_review:
-        wire.write(_user(own, CODE_REVIEW))
+    if effect.code_review or effect.command:
+        wire.write(_user(own, effect.command.line if effect.command else CODE_REVIEW))
         return
     # Without `client_composed`, a leading / would run a command and an @ would inline a file.
     wire.write(_user(own, content) | {"client_composed": True})

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from moorage.actors.codecs import attachments
+from moorage.actors.codecs import attachments, commands
 from moorage.actors.codecs.claude import requests, spending
 from moorage.actors.codecs.claude.wire import Control, Wire, own_id, permission_mode
 from moorage.actors.codecs.wire import Json, optional, required
 from moorage.events.model import observations as seen
+from moorage.events.model.agent_commands import AgentCommand
 from moorage.events.model.conversation import Capabilities, Choice, ClaudeHandle, Effort, Model
 from moorage.events.model.effects import Open
 
@@ -42,7 +43,13 @@ def on_reply(wire: Wire, control: Control, result: Json, error: str | None) -> N
         wire.link.models = [
             (optional(each.get("resolvedModel"), str), _model(each)) for each in result["models"]
         ]
+        commands.offer(wire, (_command(wire, each) for each in result.get("commands") or ()))
         wire.control("get_settings", {}, Control("settings"))
+
+
+def _command(wire: Wire, listed: Json) -> AgentCommand | None:
+    description = listed.get("menuDescription") or listed.get("description")
+    return commands.read(wire, listed.get("name"), description, listed.get("argumentHint"))
 
 
 def _objection(opening: Open, result: Json) -> str | None:

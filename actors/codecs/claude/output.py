@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.actors.codecs import calls
+from moorage.actors.codecs import calls, todos
 from moorage.actors.codecs.claude import spending, tools, turns
 from moorage.actors.codecs.claude.wire import Wire
 from moorage.actors.codecs.wire import Json, opaque_id, optional, required
@@ -88,3 +88,14 @@ def on_tool_results(wire: Wire, frame: Json) -> None:
                 path = details.get("persistedOutputPath")
                 result = calls.with_saved(result, wire.around.saved_output, path)
             wire.finish_tool(block["tool_use_id"], result)
+            if not (result.failed or tool.foreign) and isinstance(tool.call.input, dict):
+                _note_todos(wire, tool.call.name, tool.call.input, optional(details, dict) or {})
+
+
+def _note_todos(wire: Wire, name: str, given: Json, details: Json) -> None:
+    if name == "TodoWrite":
+        todos.listed(wire, given.get("todos"))
+    elif name == "TaskCreate" and (made := optional(details.get("task"), dict)):
+        todos.changed(wire, made.get("id"), given)
+    elif name == "TaskUpdate" and details.get("success", True):
+        todos.changed(wire, given.get("taskId"), given)

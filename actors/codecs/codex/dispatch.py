@@ -6,13 +6,14 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from moorage.actors.codecs import jsonrpc
+from moorage.actors.codecs import jsonrpc, todos
 from moorage.actors.codecs.codex import (
     handshake,
     items,
     reasons,
     rebinding,
     requests,
+    skills,
     spending,
     subagents,
     turns,
@@ -41,6 +42,7 @@ _REPLIES: dict[str, Callable[[Wire, Call, Json | None, Json], None]] = {
     "rebind": rebinding.on_reply,
     "output": turns.on_output_reply,
     "compact": turns.on_compact_reply,
+    "skills": skills.on_listed,
 }
 
 
@@ -83,6 +85,8 @@ _FROM_OWN_THREAD: dict[str, Callable[[Wire, Json], None]] = {
     "thread/settings/updated": spending.on_settings,
     "thread/compacted": partial(items.on_compacted, form="notice"),
     "account/rateLimits/updated": spending.on_rate_limits,
+    "turn/plan/updated": lambda wire, params: todos.listed(wire, params["plan"], "step"),
+    "skills/changed": lambda wire, params: skills.ask(wire),
     "error": reasons.on_error,
     "warning": reasons.on_warning,
 }

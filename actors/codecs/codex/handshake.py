@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from moorage.actors.codecs import proposals
-from moorage.actors.codecs.codex import settings, spending
+from moorage.actors.codecs.codex import settings, skills, spending
 from moorage.actors.codecs.codex.wire import Call, Known, Mark, Opening, Wire
 from moorage.actors.codecs.wire import Json, optional, required
 from moorage.events.model import observations as seen
@@ -191,6 +191,7 @@ def _models_listed(wire: Wire, opening: Opening, result: Json) -> None:
     spending.use_model(wire, default.model)
     wire.observe(seen.Ready(handle, tuple(opening.models), default, Capabilities(rebinds=True)))
     wire.keep_mark()
+    skills.ask(wire)
 
 
 def _model(listed: Json) -> Model:

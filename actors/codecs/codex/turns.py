@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from moorage.actors.codecs import attachments, faults, proposals
-from moorage.actors.codecs.codex import items, spending, subagents, unreported
+from moorage.actors.codecs.codex import items, skills, spending, subagents, unreported
 from moorage.actors.codecs.codex.wire import Call, Search, Wire
 from moorage.actors.codecs.wire import (
     Json,
@@ -35,7 +35,8 @@ def deliver(wire: Wire, effect: effects.Deliver) -> None:
         target = {"target": {"type": "uncommittedChanges"}, "delivery": "inline"}
         wire.call_thread("review/start", target, Call("start", effect.id))
         return
-    parts = [_input(block) for block in effect.blocks]
+    blocks = skills.blocks_of(effect.command) if effect.command else effect.blocks
+    parts = [_input(block) for block in blocks]
     if effect.launch_context:
         parts.insert(0, _input(TextBlock(attachments.launch_context(effect.launch_context))))
     params: Json = {"input": parts, "clientUserMessageId": effect.message_id}

@@ -7,6 +7,7 @@ from moorage.actors.codecs.opencode import reviewer
 from moorage.actors.codecs.opencode.wire import Call, Run, Search, Sent, Wire
 from moorage.actors.codecs.wire import Json, digest, optional
 from moorage.events.model import observations as seen
+from moorage.events.model.agent_commands import PickedCommand
 from moorage.events.model.effects import Deliver, LookUp
 
 LOOKUP_TIMEOUT_S = 5
@@ -42,8 +43,8 @@ def deliver(wire: Wire, effect: Deliver) -> None:
     own_id = _own_id(wire, effect.message_id)
     part_ids = [_part_id(own_id, index) for index in range(len(parts))]
     link.sent = Sent(effect.id, effect.message_id, own_id, part_ids, bool(effect.steer_turn_id))
-    if effect.code_review:
-        body = {"command": "review", "arguments": "", "messageID": own_id}
+    if picked := PickedCommand("review") if effect.code_review else effect.command:
+        body = {"command": picked.name, "arguments": picked.arguments, "messageID": own_id}
         body["model"], call = effect.model or link.default.model, Call("prompt", effect.id)
         link.sent.part_ids = []  # it names the one part itself, and replies at the turn's end
         wire.call("POST", wire.own_path("command"), body, call, apart=True, timeout=None)

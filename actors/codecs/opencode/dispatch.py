@@ -27,6 +27,7 @@ def _on_ping(wire: Wire, call: Call, status: int, body: object) -> None:
 _REPLIES: dict[str, Callable[[Wire, Call, int, object], None]] = {
     "open": handshake.on_reply,
     "servers": handshake.on_servers,
+    "commands": handshake.on_commands,
     "prompt": delivery.on_posted,
     "check": delivery.on_checked,
     "lookup": delivery.on_looked_up,

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from moorage.actors.codecs import attachments, proposals, troubles
+from moorage.actors.codecs import attachments, commands, proposals, troubles
 from moorage.actors.codecs.opencode import program, reviewer
 from moorage.actors.codecs.opencode.wire import Call, Wire, path_of
 from moorage.actors.codecs.wire import Json, count, optional, required
@@ -205,3 +205,11 @@ def _opened(wire: Wire, session_id: str) -> None:
     link.ready, link.models = True, []
     wire.use_model(None)
     wire.observe(seen.Ready(wire.handle(), models, link.default))
+    if not link.is_reviewer:
+        wire.call("GET", "/command", None, Call("commands"), apart=True, private=True)
+
+
+def on_commands(wire: Wire, call: Call, status: int, body: object) -> None:
+    if status == 200:
+        listed = required(body, list)
+        commands.offer(wire, (commands.read(wire, e["name"], e.get("description")) for e in listed))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from moorage.actors.codecs import calls
+from moorage.actors.codecs import calls, todos
 from moorage.actors.codecs.opencode import delivery, requests, tools
 from moorage.actors.codecs.opencode.wire import Wire
 from moorage.actors.codecs.wire import Json, optional, required
@@ -46,6 +46,9 @@ def _on_tool(wire: Wire, part: Json, *, foreign: bool | None) -> None:
         reading = tools.read(part["tool"], state.get("input"), wire.link.cwd, wire.link.servers)
         wire.begin_tool(call_id, reading, foreign=foreign)
         requests.on_call_known(wire, call_id)
+    tool = wire.link.tools.get(call_id)
+    if (part["tool"], state["status"]) == ("todowrite", "completed") and tool and not tool.foreign:
+        todos.listed(wire, state["input"].get("todos"))
     if state["status"] != "running":
         wire.link.finished_parts = [*wire.link.finished_parts, part["id"]][-FINISHED_PARTS_KEPT:]
         path = (state.get("metadata") or {}).get("outputPath") if part["tool"] == "bash" else None

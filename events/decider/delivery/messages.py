@@ -43,7 +43,7 @@ def evolve(delivery: Delivery, event: Event, at: int) -> Delivery:
     match event:
         case MessageQueued(message_id, blocks, queue):
             tool = event.delegation.tool if event.delegation else None
-            message = Outgoing(message_id, blocks, queue, tool=tool)
+            message = Outgoing(message_id, blocks, queue, tool=tool, command=event.command)
             message = replace(message, lapses=event.lapses, code_review=event.code_review)
             is_busy = delivery.in_turn or _at(delivery, "waiting") or delivery.attempt
             failure = delivery.failure if is_busy or event.origin == "host" else None

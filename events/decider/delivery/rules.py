@@ -90,7 +90,8 @@ def enqueue(draft: Draft, command: Send) -> Refusal | None:
         return None
     fence = draft.state.process.fence
     queued = MessageQueued(operation.id, blocks, command.queue, fence, operation.fingerprint)
-    draft.emit(replace(queued, code_review=command.code_review, sent_by=operation.sender))
+    queued = replace(queued, code_review=command.code_review, command=command.command)
+    draft.emit(replace(queued, sent_by=operation.sender))
     return None
 
 
@@ -224,8 +225,8 @@ def withdraw_all(draft: Draft, reason: str) -> None:
 def react(draft: Draft) -> None:
     lapsed = (message for message in draft.state.outgoing("waiting") if message.lapsed)
     _reject(draft, lapsed, LAPSED)
-    # No history shows whether a code review was asked for.
-    unprovable = (message for message in draft.state.outgoing("doubtful") if message.code_review)
+    # No history shows whether a code review, or another of the agent's commands, was asked for.
+    unprovable = (message for message in draft.state.outgoing("doubtful") if message.is_command)
     _move(draft, unprovable, "unconfirmed", unknown=True)
     state = draft.state
     if state.process.phase == "none":
@@ -310,6 +311,7 @@ def pending(state: State) -> Iterator[effects.Effect]:
                 attempt.id, sent[0].id, blocks, attempt.steer_turn_id, context, model, effort
             )
             held = state.duty.action if state.duty else None
+            deliver = replace(deliver, command=sent[0].command)
             yield replace(deliver, held=held, code_review=sent[0].code_review, tool=sent[0].tool)
         if not attempt.timed_out:
             yield effects.Timer(f"reply:{attempt.id}", "request")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
+from moorage.events.model.agent_commands import PickedCommand
 from moorage.events.model.base import Value
 from moorage.events.model.items import Block, Delegation, Origin
 from moorage.events.model.operation import Once
@@ -15,6 +16,7 @@ class Send(Once, frozen=True, tag="send"):
     code_review: bool = False  # the agent's own, in place of the words in `blocks`
     delegation: Delegation | None = None
     model: str | None = None
+    command: PickedCommand | None = None
 
 
 Lapse = Literal["cut_short", "turn_end"]
@@ -33,6 +35,7 @@ class MessageQueued(Value, frozen=True, tag="message.queued"):
     code_review: bool = False
     delegation: Delegation | None = None
     sent_by: str | None = None
+    command: PickedCommand | None = None
 
 
 class AttemptBegan(Value, frozen=True, tag="delivery.attempt_began"):
@@ -118,10 +121,15 @@ class Outgoing(Value, frozen=True):
     lapsed: bool = False
     code_review: bool = False
     tool: str | None = None  # with which another agent sent it
+    command: PickedCommand | None = None
+
+    @property
+    def is_command(self) -> bool:
+        return self.code_review or self.command is not None
 
     @property
     def goes_alone(self) -> bool:
-        return self.code_review or self.tool is not None
+        return self.is_command or self.tool is not None
 
 
 class Attempt(Value, frozen=True):

@@ -22,6 +22,7 @@ from moorage.events.decider.goals.types import GoalChanged, GoalClockSet
 from moorage.events.decider.guardian.types import OverrideDenial
 from moorage.events.decider.lifecycle.types import Create, Ensure
 from moorage.events.decider.operations import rules as operations
+from moorage.events.decider.planning.types import SetPlanning
 from moorage.events.decider.queue import line, show, standing, stopping, waiting
 from moorage.events.decider.queue.types import (
     QUEUE_ADDRESS,
@@ -122,7 +123,7 @@ def hear(draft: Draft, news: PrerequisiteChanged) -> None:
 def admit(state: State, given: object) -> Refusal | None:
     """These are answered only once an agent has done them."""
     if (
-        isinstance(given, ResetContext | Ensure | Configure)
+        isinstance(given, ResetContext | Ensure | Configure | SetPlanning)
         and state.exists
         and waiting.waits(state)
     ):

@@ -47,6 +47,7 @@ from moorage.events.model.session import Flag
 from moorage.events.model.slice import Slice
 from moorage.events.model.spending import NO_COST, cost_of
 from moorage.events.model.usage import add
+from moorage.events.text.wording import PLAN_ITEM
 
 # Far more than a model can say at once. It bounds a message and an answer, which are read whole.
 MAX_UNBROKEN_CHARS = 4 * 2**20
@@ -230,7 +231,8 @@ def react(draft: Draft) -> None:
     prompts = draft.state.approvals
     is_closed = draft.state.lifecycle.hold in ("closing", "closed")
     for prompt in prompts.open if is_closed else prompts.blocking:
-        cancel_prompt(draft, prompt.item_id)
+        if is_closed or not prompt.item_id.startswith(PLAN_ITEM):  # which any agent can carry out
+            cancel_prompt(draft, prompt.item_id)
 
 
 def pending(state: State) -> Iterator[effects.Effect]:

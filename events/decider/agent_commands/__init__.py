@@ -1,0 +1,1 @@
+"""The commands and skills that an agent offers, and running one that a person picks."""

@@ -1,0 +1,1 @@
+"""Plan mode: the agent can change nothing until a person has approved its plan."""

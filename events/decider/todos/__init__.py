@@ -1,0 +1,1 @@
+"""The to-do list that an agent keeps for itself."""
