@@ -14,43 +14,13 @@ from moorage.events.text.cutting import clip
 WORDS_CHARS = 120
 _NAME = re.compile(r"[^\W_][\w.:$/-]{0,99}|\$[\w.:-]{1,99}")
 # These would change behind the host's back what it keeps itself: the conversation, the model, the
-# permissions, or when turns start.
-LEFT_OUT = frozenset(
-    [
-        "add-dir",
-        "auto-mode-setup",
-        "autocompact",
-        "clear",
-        "compact",
-        "config",
-        "effort",
-        "fast",
-        "goal",
-        "login",
-        "logout",
-        "loop",
-        "mcp",
-        "memory",
-        "model",
-        "new",
-        "permissions",
-        "plan",
-        "quit",
-        "rename",
-        "restore",
-        "resume",
-        "rewind",
-        "settings",
-        "undo",
-        "redo",
-        "approval-mode",
-        "agents",
-        "color",
-        "focus",
-        "heapdump",
-        "workflow-launch-exec",
-    ]
-)
+# permissions, or when turns start. The last ones are of use only in the agent's own program.
+LEFT_OUT = {
+    *("clear", "compact", "new", "resume", "restore", "rewind", "undo", "redo", "rename", "quit"),
+    *("model", "effort", "fast", "autocompact", "config", "settings", "login", "logout", "mcp"),
+    *("permissions", "approval-mode", "auto-mode-setup", "add-dir", "plan", "goal", "loop"),
+    *("memory", "agents", "color", "focus", "heapdump", "workflow-launch-exec"),
+}
 
 
 def read(

@@ -62,7 +62,7 @@ def test_every_page_of_models_is_read_and_hidden_ones_left_out(rig):
     begin_opening(rig, stop_at="model/list")
     rig.reply("model/list", {"data": [{"model": "secret", "hidden": True}], "nextCursor": "2"})
     rig.reply("model/list", {"data": MODELS})
-    assert rig.written[-1]["params"] == {"cursor": "2"}
+    assert rig.calls("model/list")[-1]["params"] == {"cursor": "2"}
     assert [model.id for model in rig.state.lifecycle.models] == ["big", "small"]
 
 
