@@ -15,6 +15,7 @@ from moorage.events.model.places import AccountHome, Clone, Delay, Location, Pla
 from moorage.events.model.settings import Settings
 from moorage.events.model.spending import Cost
 from moorage.events.model.tasks import TaskView
+from moorage.events.model.todos import Todo
 from moorage.events.model.usage import ContextUse
 
 Source = Literal["client", "task", "guardian"]
@@ -71,6 +72,8 @@ class Session(Shape, frozen=True):
     fallbacks: tuple[Fallback, ...] = ()
     earlier_agents: tuple[Stint, ...] = ()
     failure: str | None = None  # why its last work failed, until it is given more
+    todos: tuple[Todo, ...] = ()
+    is_planning: bool = False
 
 
 class Waiting(Shape, frozen=True):
