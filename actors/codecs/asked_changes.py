@@ -25,7 +25,8 @@ def added(around: Surroundings, body: Approval, changes: Sequence[Json], cwd: st
         path = posixpath.join(cwd, change["path"])
         # A call that writes a whole file looks the same whether or not there is one.
         if change["kind"] == "add" and (size := around.file_size(path)):
-            reasons.append(f"It replaces all {size:,} bytes of {own['path']}.")
+            name = own["path"].removeprefix(f"{cwd}/")
+            reasons.append(f"It replaces all {size:,} bytes of {name}.")
             own |= {"kind": "replace", "diff": _against(around, path, own["diff"])}
         shown.append(own | {"diff": cut(own["diff"], room)})
         room = max(0, room - len(as_json(shown[-1]).encode()))

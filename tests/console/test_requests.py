@@ -67,7 +67,10 @@ def test_long_requests_show_whole_and_each_from_its_top(host, script, visit):
     expect(cards.last.locator(".asked")).to_be_in_viewport()
     assert len(host.client.approvals()) == 2
 
+    go(page, f"/s/{writer}")
+    expect(page.locator("summary .counts")).to_have_text("+401 \u22121")
     go(page, f"/s/{two}")
+    expect(page.locator(".card.open")).to_contain_text("two begins")
     page.locator(".card.open .primary").tap()
     expect(page.locator(".card.open")).to_contain_text("three begins")
     expect(page.locator(".card.open .asked")).to_be_in_viewport()

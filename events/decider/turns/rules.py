@@ -201,7 +201,8 @@ def _with_advice(error: TurnError, limit: seen.Limit | None, state: State) -> Tu
     if limit is None or limit.kind != "login" or "Log in with" in error.message:
         return error
     advice = f"Log in to {state.identity.agent} again, or mend its key. `moorage doctor` checks it."
-    return replace(error, message=f"{error.message.rstrip('. ')}. {advice}")
+    # It comes first, since lists show only the start of a reason.
+    return replace(error, message=f"{advice} The error: {error.message}")
 
 
 def _close(draft: Draft, turn: OpenTurn, ended: Turn, limit: seen.Limit | None = None) -> None:

@@ -208,7 +208,7 @@ def test_a_failed_turn_is_never_tried_again_at_once(rig, error, status):
         rig.fire("overload")
         assert starts(rig) == 2
     else:
-        assert rig.goal.reason.startswith(error["message"])
+        assert rig.goal.reason.endswith(error["message"])
 
 
 def test_a_passing_fault_is_retried_ever_more_slowly_for_eight_hours(rig):

@@ -1,6 +1,6 @@
 // Numbers, times and names in words.
 
-/** @import { Goal, Session, ToolCall } from "protocol" */
+/** @import { Approval, Goal, Session, ToolCall } from "protocol" */
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
 const COLOUR = /\x1b\[[0-9;]*m/g;
@@ -113,6 +113,13 @@ export function gist(call, cwd) {
   if (call.category === "mcp" && values.length) return values.join(" · ");
   return call.summary.paths?.map((path) => within(path, cwd)).join(", ") || call.summary.body;
 }
+
+/**
+ * @param {Approval} asked
+ * @param {string} cwd
+ */
+export const subjectOf = ({ changes, detail, title }, cwd) =>
+  changes?.map(({ path }) => within(path, cwd)).join(", ") || bareCommand(detail ?? title);
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

@@ -5,6 +5,8 @@ import { inputOf, within } from "./format.js";
 /** @import { ToolCall } from "protocol" */
 /** @typedef {{ path: string, note: string, hunks: string }} FileChange */
 
+export const WRITTEN_WHOLE = "written whole";
+
 /**
  * @param {string} diff As git prints it, or with only `---` and `+++` before each file.
  * @returns {FileChange[]}
@@ -58,13 +60,13 @@ function unquoted(path) {
  * @returns {FileChange[]}
  */
 export function filesOfCall(call, cwd) {
-  const { changes, head, byteLength } = inputOf(call);
+  const { changes, isAsked, head, byteLength } = inputOf(call);
   if (!Array.isArray(changes)) {
     const note = `too large to record (${byteLength} bytes); this is only its start`;
     return [{ path: call.summary.body, note, hunks: String(head ?? "").replaceAll("\\n", "\n") }];
   }
   // Only an approval knows whether a file that is written whole is new.
-  return filesOfChanges(changes, cwd, "written whole");
+  return filesOfChanges(changes, cwd, isAsked ? undefined : WRITTEN_WHOLE);
 }
 
 /**

@@ -3,7 +3,7 @@
 import { call as request } from "../lib/connection.js";
 import { fill, h, redraw } from "../lib/dom.js";
 import { clip, duration, gist, inputOf } from "../lib/format.js";
-import { filesOfCall } from "../lib/patches.js";
+import { filesOfCall, WRITTEN_WHOLE } from "../lib/patches.js";
 import { Rich } from "../lib/rendering.js";
 import { button, lineCounts } from "./widgets.js";
 
@@ -68,11 +68,14 @@ function outputView({ output }, where) {
 function summaryView(call, cwd) {
   const failure = call.exitCode ? `exit ${call.exitCode}` : "not completed";
   const took = call.durationMs && call.durationMs >= 1000 ? duration(call.durationMs) : null;
+  const files = call.category === "edit" ? filesOfCall(call, cwd) : [];
+  // How many lines such a write has removed is not known.
+  const isWhole = files.length > 0 && files.every(({ note }) => note === WRITTEN_WHOLE);
   return [
     h("span", { class: `mark ${call.state}`, role: "img", "aria-label": call.state }),
     h("b", "", call.summary.label),
     h("code", "gist", clip(gist(call, cwd), 200)),
-    call.category === "edit" && lineCounts(filesOfCall(call, cwd)),
+    call.category === "edit" && (isWhole ? h("small", "", WRITTEN_WHOLE) : lineCounts(files)),
     call.state === "failed" ? h("small", "bad", failure) : took && h("small", "", took),
   ];
 }
@@ -87,7 +90,9 @@ export function callRow({ sessionId, cwd }, sequence) {
   /** @type {ToolCall} */
   let shown;
   const draw = () => {
-    redraw(summary, [shown.state, shown.summary], () => summaryView(shown, cwd));
+    redraw(summary, [shown.state, shown.summary, inputOf(shown).isAsked], () =>
+      summaryView(shown, cwd),
+    );
     if (!element.open) return;
     redraw(input, shown.input, () => inputView(shown, cwd));
     redraw(output, shown.output?.digest ?? null, () => outputView(shown, { sessionId, sequence }));

@@ -71,7 +71,8 @@ export function conversation(first, wanted, words, signal) {
     const turn = journal.turns.get(journal.items.findLast((item) => item.turnId)?.turnId ?? "");
     const startedAt = turn?.state === "running" && tone === "working" ? turn.startedAt : null;
     const isEmpty = journal.isLoaded && !journal.items.length && !unsent.children.length;
-    const isShown = !journal.hasNewer && (tone === "working" || tone === "bad");
+    const isShown =
+      !journal.hasNewer && (tone === "working" || (tone === "bad" && words !== "Failed"));
     redraw(doing, [isShown && words, startedAt, isEmpty], () => {
       if (!isShown)
         return (

@@ -1,7 +1,7 @@
 // An approval or a question: what is asked, what the Guardian said, and the ways to answer.
 
 import { h } from "../lib/dom.js";
-import { bareCommand, clip, inputOf } from "../lib/format.js";
+import { bareCommand, clip, inputOf, subjectOf } from "../lib/format.js";
 import { can } from "../lib/level.js";
 import { mutate } from "../lib/mutations.js";
 import { filesOfCall, filesOfChanges } from "../lib/patches.js";
@@ -95,11 +95,14 @@ export function outcomeOf(body) {
   return { words: `${yes ?? "Denied"} by ${by}`, isYes: Boolean(yes) };
 }
 
-/** @param {Prompt} prompt */
-function answersView({ sessionId, itemId, revision, body }) {
+/**
+ * @param {Prompt} prompt
+ * @param {string} cwd
+ */
+function answersView({ sessionId, itemId, revision, body }, cwd) {
   /** @param {string} optionId */
   const answering = (optionId) => ({ itemId, expectedRevision: revision, optionId });
-  const about = body.kind === "approval" ? bareCommand(body.detail ?? body.title) : body.question;
+  const about = body.kind === "approval" ? subjectOf(body, cwd) : body.question;
   const sender = new Answering(clip(about, 60));
   /** @type {(label: string, key: string | undefined, work: () => unknown, look?: string) => HTMLElement} */
   const keyed = (label, key, work, look) =>
@@ -178,7 +181,7 @@ export function promptView(prompt, call, cwd) {
     body.kind === "approval" && rulingView(body),
     verdictView(prompt),
     isOpen &&
-      (can("approve") ? answersView(prompt) : h("small", "", "This browser cannot answer.")),
+      (can("approve") ? answersView(prompt, cwd) : h("small", "", "This browser cannot answer.")),
   );
   holdAnswers(own);
   return own;

@@ -109,7 +109,7 @@ function rowTile(sessionId) {
     // For a task, the heading above it says as much.
     const state =
       session && !session.task && !session.landing
-        ? [statusLabel(session), agentName(row.agent), nodeOf(session)]
+        ? [row.outcome !== "failed" && statusLabel(session), agentName(row.agent), nodeOf(session)]
         : [];
     const shown = facts(
       state,

@@ -1,17 +1,18 @@
 // A journal as rows, each of which is drawn again only when its own item has changed.
 
 import { h, Parts, redraw } from "../lib/dom.js";
-import { bareCommand, clip, compact, duration } from "../lib/format.js";
+import { clip, compact, duration, subjectOf } from "../lib/format.js";
 import { costInWords } from "../lib/money.js";
 import { callRow, outputBlock } from "./calls.js";
 import { messageRow } from "./messages.js";
 import { outcomeOf, promptView } from "./prompts.js";
 import { rewindAfter } from "./rewind.js";
+import { withCode } from "./tasks.js";
 import { fold } from "./widgets.js";
 
 /** @import { Approval, Item, Question, Session, Status, Submission, ToolCall, Turn } from "protocol" */
 /** @import { Journal } from "../lib/journal.js" */
-/** @typedef {{ element: HTMLElement, update: (body: any, submission?: Submission) => void, item?: Item, sent?: Submission }} Row */
+/** @typedef {{ element: HTMLElement, update: (body: any, submission?: Submission) => void, item?: Item, sent?: Submission, changes?: unknown }} Row */
 
 /** @param {Turn} turn */
 export function turnEnding({ state, startedAt, completedAt, error, usage, cost }) {
@@ -53,7 +54,7 @@ function askedView({ sessionId, cwd }, { itemId, revision }, body, call) {
   const answer = body.resolution.selectedOptionId;
   const about =
     body.kind === "approval"
-      ? bareCommand(body.detail ?? body.title)
+      ? subjectOf(body, cwd)
       : `${body.question} ${answer ? `→ ${answer}` : ""}`;
   return fold(
     [h("b", isYes ? "good" : "needs", words), h("span", "gist", clip(about, 300))],
@@ -82,6 +83,8 @@ function inOrderOfDelivery({ items, submissions, hasNewer }) {
 export class Rows {
   /** @type {Parts<Row>} */
   #rows = new Parts();
+  /** @type {Map<string, unknown>} By a call's id. Its approval knows more of them than it does. */
+  #askedChanges = new Map();
 
   /** @param {Session} session */
   constructor(session) {
@@ -96,6 +99,10 @@ export class Rows {
     const denials = new Set(
       items.map(({ body }) => body.kind === "approval" && body.review?.assessment?.rationale),
     );
+    this.#askedChanges.clear();
+    for (const { body } of items)
+      if (body.kind === "approval" && body.toolItemId && body.changes?.length)
+        this.#askedChanges.set(body.toolItemId, body.changes);
     this.#rows.nextRound();
     return items.flatMap((item) => {
       const { body } = item;
@@ -122,7 +129,7 @@ export class Rows {
       h(
         "div",
         "turn-end",
-        h("p", `ending ${tone}`, words),
+        h("p", `ending ${tone}`, h("span", "", withCode(words))),
         hasCheckpoints && rewindAfter(sessionId, turn.turnId),
       ),
     );
@@ -149,6 +156,11 @@ export class Rows {
       redraw(row.element, [item.revision, Boolean(call)], () =>
         askedView(this.session, item, body, call),
       );
+    } else if (body.kind === "tool-call") {
+      const changes = this.#askedChanges.get(item.itemId);
+      if (row.item !== item || row.changes !== changes)
+        row.update(changes ? { ...body, input: { changes, isAsked: true } } : body);
+      row.changes = changes;
     } else if (row.item !== item || row.sent !== sent) {
       if (body.kind === "status") redraw(row.element, item.revision, () => noteView(body));
       else row.update(body, sent);
