@@ -44,6 +44,7 @@ from moorage.events.decider.delivery.types import (
     Outgoing,
     Send,
     Stage,
+    Withdraw,
 )
 from moorage.events.decider.fallback.types import FallbackEvent, Succession, SuccessorFound
 from moorage.events.decider.goals.types import ChangeGoal, Checked, GoalEvent, Goals
@@ -245,6 +246,7 @@ Mutation = (
     | QueueCommand
     | SetCap
     | RunCommand
+    | Withdraw
     | SetPlanning
 )
 Command = (

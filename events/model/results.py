@@ -6,7 +6,7 @@ from typing import Literal
 
 from moorage.events.model.base import Shape
 from moorage.events.model.conversation import OptionKey
-from moorage.events.model.items import ContextCommand, Resolution
+from moorage.events.model.items import Block, ContextCommand, Resolution
 from moorage.events.model.pages import Page, Submission
 
 
@@ -81,3 +81,7 @@ class Found(Shape, frozen=True):
     matches: tuple[Match, ...]
     next_cursor: int | None
     complete: bool
+
+
+class TakenBack(Shape, frozen=True):
+    blocks: tuple[Block, ...]

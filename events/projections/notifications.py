@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from moorage.events.decider.delivery.types import LAPSED, MessagesRejected
+from moorage.events.decider.delivery.types import NO_FAILURES, MessagesRejected
 from moorage.events.decider.goals.types import GoalChanged
 from moorage.events.decider.queue.types import BatchEnded, EndingSet, PauseSet
 from moorage.events.decider.schema import Commit, State
@@ -90,6 +90,6 @@ def _endings(commit: Commit, before: State, after: State) -> Iterator[tuple[Kind
                 # A thread's answer is for the agent that waits for it.
                 if not goes_on and after.identity.source == "client":
                     yield "finished", item_id
-            case MessagesRejected(ids, reason) if reason != LAPSED:
+            case MessagesRejected(ids, reason) if reason not in NO_FAILURES:
                 if not before.goals.is_active and not after.lifecycle.hold:
                     yield "failed", message_item_id(ids[0])

@@ -180,6 +180,7 @@ def what_is_asked(body: Approval | Question) -> str:
 ACTION_CHARS = 300
 PLACEMENT = "placement"  # the presentation of a notice about where an agent runs
 PLAN_ITEM = "host:plan-"  # how the id of the request to approve a plan begins
+WITHDRAWN = "It was withdrawn."  # the reason of a message that a person took back
 FROM_HOST = "[From Moorage, the host of this session, and not from the user.]"
 
 

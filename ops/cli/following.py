@@ -7,18 +7,20 @@ from collections.abc import Coroutine, Mapping
 from contextlib import aclosing, suppress
 from typing import Any
 
-from moorage.events.model.items import Question
+from moorage.events.model.items import Message, Question, text_of
 from moorage.events.model.pages import Cursor
 from moorage.events.model.rule_reports import RuleOffer
 from moorage.events.model.session import Waiting
 from moorage.events.text.cutting import clip, one_line
 from moorage.events.text.wording import short_id, what_is_asked
+from moorage.ops.cli import slash
 from moorage.ops.cli.display import offers
 from moorage.ops.cli.display.screens import Gesture, Screen, Typed
 from moorage.ops.cli.lookup import option_for
 from moorage.ops.client import Client, RefusedError, Settled
 
 POLL_S = 0.05
+QUEUED_AMONG_ITEMS = 200
 CATCH_UP_TIMEOUT_S = 5
 STOP_TIMEOUT_S = 20  # a host ends a stubborn turn well within this
 
@@ -52,6 +54,8 @@ class Follower:
         self._cursor = cursor
         self._tasks: list[asyncio.Task[Any]] = []
         self._offered: tuple[str, RuleOffer] | None = None  # with the id of its approval
+        self._to_do = 0  # what the person has typed, and the host has yet to take
+        self._has_stopped = False  # so the person has more to say, and the session's rest is no end
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         self._tasks.append(asyncio.create_task(work))
@@ -67,9 +71,7 @@ class Follower:
             updates = self._spawn(self._show_updates())
             endings = [self._spawn(self._obey()), updates]
             if until_done:
-                endings.insert(
-                    1, self._spawn(self._client.wait(self._session_id, until_asked=until_asked))
-                )
+                endings.insert(1, self._spawn(self._rest(until_asked=until_asked)))
             await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             ending: Settled | Gesture | None = next(
                 task for task in endings if task.done()
@@ -85,6 +87,19 @@ class Follower:
             await asyncio.gather(*self._tasks, return_exceptions=True)
             with suppress(OSError):  # after a hang-up there is no terminal
                 self.screen_for.finish()
+
+    async def _rest(self, *, until_asked: bool) -> Settled:
+        """Not while a person is about to send more."""
+        while True:
+            settled = await self._client.wait(self._session_id, until_asked=until_asked)
+            if not self._is_about_to_write:
+                return settled
+            while self._is_about_to_write:
+                await asyncio.sleep(POLL_S)
+
+    @property
+    def _is_about_to_write(self) -> bool:
+        return self._has_stopped or self._to_do > 0 or self.screen_for.is_being_typed_in
 
     async def _unless_hurried(self, work: Coroutine[Any, Any, None], timeout_s: float) -> None:
         """A second Ctrl-C does not wait."""
@@ -130,27 +145,51 @@ class Follower:
             await asyncio.sleep(POLL_S)
 
     async def _obey(self) -> Gesture:
-        lines: asyncio.Queue[str] = asyncio.Queue()
+        lines: asyncio.Queue[Typed | None] = asyncio.Queue()
         self._spawn(self._pass_on(lines))  # apart, so that a slow host cannot hold up Ctrl-C
-        while isinstance(gesture := await self._gestures.get(), Typed):
-            lines.put_nowait(gesture.line)
+        while True:
+            match gesture := await self._gestures.get():
+                case Typed() | "take_back":
+                    self._to_do += 1
+                    lines.put_nowait(gesture if isinstance(gesture, Typed) else None)
+                case "stop":
+                    self._has_stopped = True
+                    self._spawn(self._unless_refused(self._interrupt()))
+                case _:
+                    break
         if gesture == "detach":
             with suppress(TimeoutError):
                 await asyncio.wait_for(lines.join(), CATCH_UP_TIMEOUT_S)
         return gesture
 
-    async def _pass_on(self, lines: asyncio.Queue[str]) -> None:
+    async def _pass_on(self, lines: asyncio.Queue[Typed | None]) -> None:
         while True:
-            line = await lines.get()
-            try:
-                await self._act_on(line)
-            except RefusedError as refused:
-                await self.screen_for.say(str(refused))
+            typed = await lines.get()
+            await self._unless_refused(self._act_on(typed) if typed else self._take_back())
+            self._to_do -= 1
             lines.task_done()
 
-    async def _act_on(self, line: str) -> None:
+    async def _unless_refused(self, work: Coroutine[Any, Any, None]) -> None:
+        try:
+            await work
+        except RefusedError as refused:
+            await self.screen_for.say(str(refused))
+
+    async def _take_back(self) -> None:
+        page = (await self._client.history(self._session_id, limit=QUEUED_AMONG_ITEMS)).page
+        waiting = {e.client_message_id for e in page.submissions if e.dispatch_state == "pending"}
+        own = (i.item_id for i in page.items if isinstance(i.body, Message) and not i.body.origin)
+        if queued := [name for each in own if (name := each.removeprefix("host:")) in waiting]:
+            self.screen_for.edit(text_of(await self._client.withdraw(self._session_id, queued[-1])))
+        else:
+            await self.screen_for.say("No message of yours is queued.")
+
+    async def _act_on(self, typed: Typed) -> None:
+        client, own, line = self._client, self._session_id, typed.line
         if not self.screen_for.waiting:
-            await self._client.send(self._session_id, line, env=self._env)
+            if not (typed.may_be_command and await slash.run(client, own, line, self._env)):
+                await client.send(own, line, queue=typed.queue, env=self._env)
+            self._has_stopped = line in [f"/{each.name}" for each in slash.OWN]
             return
         prompt = self.screen_for.waiting[0]
         if isinstance(prompt.body, Question):

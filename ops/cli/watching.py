@@ -6,11 +6,13 @@ import asyncio
 import signal
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import TextIO
 
 from moorage.events.model.reports import Declined
 from moorage.events.model.session import Session
 from moorage.events.text.wording import short_id
+from moorage.ops.cli import slash
 from moorage.ops.cli.display.plain import show, show_json, tell
 from moorage.ops.cli.display.screens import Gesture, JsonScreen, PlainScreen, Screen
 from moorage.ops.cli.outcome import (
@@ -73,8 +75,13 @@ def screen_for(target: Target, client: Client, session: Session, file: TextIO) -
         return JsonScreen(session)
     if has_terminal() and file.isatty():
         from moorage.ops.cli.display.terminal import TerminalScreen
+        from moorage.ops.cli.display.typing_line import Suggestions
 
-        return TerminalScreen(session, file, lambda: client.is_connected)
+        own = session.session_id
+        suggestions = Suggestions(
+            partial(slash.offered, client, own), partial(client.find_files, own)
+        )
+        return TerminalScreen(session, file, lambda: client.is_connected, suggestions)
     return PlainScreen(session, file)
 
 

@@ -50,9 +50,8 @@ from moorage.events.model.rule_reports import (
 from moorage.events.model.rules import Kind
 from moorage.events.model.session import Activity, Segment, Session, Waiting
 from moorage.events.model.settings import Configured, Settings, SettingsPatch
-from moorage.events.text.wording import PLACEMENT, SETUP_ITEM
+from moorage.events.text.wording import PLACEMENT, SETUP_ITEM, WITHDRAWN
 from moorage.ops import protocol
-from moorage.ops.client.agents_own import CommandAndPlanCalls
 from moorage.ops.client.backlog import BacklogCalls
 from moorage.ops.client.errors import RefusedError
 from moorage.ops.client.landing import LandingCalls
@@ -60,6 +59,7 @@ from moorage.ops.client.reports import ReportCalls
 from moorage.ops.client.spending import SpendingCalls
 from moorage.ops.client.transport import new_operation_id
 from moorage.ops.client.triggers import TriggerCalls
+from moorage.ops.client.writing import WritingCalls
 from moorage.ops.errors import UsageError
 from moorage.ops.protocol import SessionParams
 from moorage.ops.protocol.retention import GC, GcParams
@@ -107,9 +107,7 @@ class Settled:
         )
 
 
-class Client(
-    BacklogCalls, CommandAndPlanCalls, LandingCalls, ReportCalls, SpendingCalls, TriggerCalls
-):
+class Client(BacklogCalls, LandingCalls, ReportCalls, SpendingCalls, TriggerCalls, WritingCalls):
     """Use it in `async with`. It finds the host in the data folder, unless `url` names another.
 
     When the connection is lost, calls wait up to `reconnect_seconds` for the host to come back.
@@ -709,7 +707,8 @@ class Client(
         submissions = (
             () if any(getattr(i.body, "origin", None) for i in page.items) else page.submissions
         )
-        return next((each for each in submissions if each.dispatch_state != "accepted"), None)
+        lost = (each for each in submissions if each.dispatch_state != "accepted")
+        return next((each for each in lost if each.reason != WITHDRAWN), None)
 
     async def nodes(self) -> protocol.Nodes:
         return await self._call(protocol.NODES, Nothing())

@@ -176,6 +176,8 @@ class BlockingClient:
     commands = _blocking(Client.commands)
     run_command = _blocking(Client.run_command)
     set_planning = _blocking(Client.set_planning)
+    withdraw = _blocking(Client.withdraw)
+    find_files = _blocking(Client.find_files)
     set_cap = _blocking(Client.set_cap)
     insights = _blocking(Client.insights)
     turn = _blocking(Client.turn)

@@ -8,7 +8,7 @@ import msgspec
 
 from moorage.events.model.base import Environment, Name, Shape
 from moorage.events.model.items import Block, TextBlock
-from moorage.events.model.results import Sent
+from moorage.events.model.results import Sent, TakenBack
 from moorage.ops.protocol.base import MutationParams, MutationResult, session_method
 
 MAX_BLOCKS_BYTES = 256 * 1024
@@ -38,5 +38,10 @@ class CodeReviewParams(MutationParams, frozen=True):
     launch_env: Environment | None = None
 
 
+class WithdrawParams(MutationParams, frozen=True):
+    client_message_id: Name
+
+
+WITHDRAW = session_method("withdraw", WithdrawParams, MutationResult[TakenBack])
 SEND = session_method("send", SendParams, MutationResult[Sent])
 CODE_REVIEW = session_method("codeReview", CodeReviewParams, MutationResult[Sent])

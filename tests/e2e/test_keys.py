@@ -39,7 +39,7 @@ ADDED_BY = {
     "run": """create ensure fork send codeReview conversationCommand configure setOption setTitle
         close archive unarchive delete uploadImage injectItems guardianReview pickUp
         guardian.trial tools.call move rewind rewindInPlace bisect stopBisecting land
-        queue.add cancelTask retry setCap setPlanning""",
+        queue.add cancelTask retry setCap setPlanning withdraw findFiles""",
     "console": """import handOff transcripts.list transcripts.inspect host.stop rules.add host.gc
         projects.trust queue.setPaused schedules.add schedules.setPaused schedules.run
         schedules.remove webhooks.add webhooks.remove runCommand""",

@@ -6,7 +6,7 @@ import pexpect
 import pyte
 import pytest
 
-from moorage.ops.scripted.steps import Patch, Say, Shell, question
+from moorage.ops.scripted.steps import Call, Patch, Say, Shell, question
 from tests.support.host import MOORAGE
 from tests.support.waits import until
 
@@ -122,3 +122,52 @@ def test_always_in_this_project_shows_the_rule_before_it_adds_it(host, script, t
 
     assert screen.exit_code() == 0
     screen.see('✓ allowed by the rule command = "uname" (rules.toml:1)')
+
+
+def test_a_person_writes_as_in_the_agents_own_program(host, script, terminal):
+    (skill := host.codex_home / "skills/greet/SKILL.md").parent.mkdir(parents=True)
+    skill.write_text("---\nname: greet\ndescription: Says hello\n---\nTHE-RECIPE\n")
+    host.make_repository()
+    script.held("go")
+    screen = terminal("run", "go")
+    screen.see("first")
+    (session,) = (each.session_id for each in host.client.sessions())
+
+    screen.process.send("a typo\t")
+    screen.see("Alt+↑ edits")
+    screen.process.send("\x1b[1;3A")
+    screen.see("It was withdrawn")
+    screen.process.send("\x1b")
+    screen.see("Interrupted after")
+    screen.process.send("\x1b\r\x1b[200~pasted\rlines\x1b[201~ @not")
+    screen.see("notes.txt")
+    screen.process.send("\t")
+    screen.see("@notes.txt")
+    screen.process.send("\r\r")
+    assert screen.exit_code() == 0
+    assert script.requests[-1].user_texts[-2:] == ["go", "a typo\npasted\nlines @notes.txt"]
+
+    screen = terminal("attach", session)
+    screen.see("Ready")
+    screen.process.send("/gre")
+    screen.see("Says hello")
+    screen.type("et Ada")
+    until(lambda: "THE-RECIPE" in str(script.requests[-1].body))
+    screen.see("› /greet Ada")
+    host.settle(session)
+    screen.type("\x1b[A again")
+    until(lambda: host.said(session, "user")[-1] == "/greet Ada again")
+
+
+def test_a_person_approves_a_plan_and_follows_the_to_do_list(host, script, terminal):
+    settings = host.codex_home / "config.toml"
+    settings.write_text(f"tools.update_plan.enabled=true\n{settings.read_text()}")
+    steps = [{"step": "Read", "status": "completed"}, {"step": "Write", "status": "in_progress"}]
+    script.on("a plan before any change…", Say("First read, then write."))
+    script.on("approved your plan…", Call("update_plan", {"plan": steps}), Shell("touch made"))
+    screen = terminal("run", "Make it", "--plan")
+    screen.see("Go ahead with this plan?")
+    screen.type("y")
+
+    assert (screen.exit_code(), (host.work / "made").exists()) == (0, True)
+    screen.see("☑ Read\n  ▶ Write")

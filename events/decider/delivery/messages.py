@@ -10,7 +10,7 @@ from moorage.events.decider.agent_process.types import AgentEnded
 from moorage.events.decider.context.types import ContextWasReset
 from moorage.events.decider.delivery.types import (
     CONTINUATION_ID,
-    LAPSED,
+    NO_FAILURES,
     Attempt,
     AttemptBegan,
     AttemptEnded,
@@ -73,7 +73,7 @@ def evolve(delivery: Delivery, event: Event, at: int) -> Delivery:
                 kept if unsaved else _dropped(delivery, ids), context_delivered=delivered
             )
         case MessagesRejected(ids, reason):
-            failure = None if reason == LAPSED else reason
+            failure = None if reason in NO_FAILURES else reason
             return replace(_dropped(delivery, ids), failure=delivery.failure or failure)
         case TurnStarted():
             return replace(delivery, in_turn=True)

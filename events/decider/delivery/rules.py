@@ -37,6 +37,7 @@ from moorage.events.decider.delivery.types import (
     Outgoing,
     Send,
     Stage,
+    Withdraw,
 )
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import Create
@@ -59,7 +60,9 @@ from moorage.events.model.items import (
 )
 from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.results import TakenBack
 from moorage.events.model.slice import Slice
+from moorage.events.text.wording import WITHDRAWN
 
 MAX_UNDELIVERED = 256
 MAX_BUSY_REFUSALS = 8
@@ -212,6 +215,15 @@ def _reject(draft: Draft, messages: Iterable[Outgoing], reason: str) -> None:
         draft.emit(MessagesRejected(ids, reason))
 
 
+def withdraw(draft: Draft, command: Withdraw) -> Refusal | None:
+    own = [each for each in draft.state.outgoing("waiting") if each.id == command.message_id]
+    if not own:
+        return Refusal(refusals.INVALID, "That message is no longer queued, so it stands.")
+    _reject(draft, own, WITHDRAWN)
+    operations.done(draft, command.operation, TakenBack(own[0].blocks))
+    return None
+
+
 def withdraw_waiting(draft: Draft, reason: str) -> tuple[str, ...]:
     waiting = draft.state.outgoing("waiting")
     _reject(draft, waiting, reason)
@@ -346,7 +358,7 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
 SLICE = Slice[State](
     "delivery",
     evolve,
-    inputs={Send: send, seen.DeliveryObservation: observe},
+    inputs={Send: send, Withdraw: withdraw, seen.DeliveryObservation: observe},
     after={Create: _send_first_prompt},
     react=react,
     pending=pending,

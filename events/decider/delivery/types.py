@@ -8,6 +8,7 @@ from moorage.events.model.agent_commands import PickedCommand
 from moorage.events.model.base import Value
 from moorage.events.model.items import Block, Delegation, Origin
 from moorage.events.model.operation import Once
+from moorage.events.text.wording import WITHDRAWN
 
 
 class Send(Once, frozen=True, tag="send"):
@@ -17,6 +18,10 @@ class Send(Once, frozen=True, tag="send"):
     delegation: Delegation | None = None
     model: str | None = None
     command: PickedCommand | None = None
+
+
+class Withdraw(Once, frozen=True, tag="withdraw"):
+    message_id: str
 
 
 Lapse = Literal["cut_short", "turn_end"]
@@ -157,6 +162,7 @@ class Delivery(Value, frozen=True):
 
 
 LAPSED = "What it was for is over."
+NO_FAILURES = (LAPSED, WITHDRAWN)  # as reasons for which a message was not delivered
 
 
 CONTINUATION_ID = "continuation"  # the start of the id of a goal's message

@@ -43,7 +43,7 @@ from moorage.events.model.refusals import Refusal
 from moorage.events.model.settings import Configured, Settings, SettingsPatch
 from moorage.events.model.slice import Point, Slice
 
-_IN_PLAN_MODE = "The session is in plan mode. Approve its plan, or leave that with `--no-plan`."
+_IN_PLAN_MODE = "The session is in plan mode. Approve its plan, or leave plan mode first."
 
 
 def confined(now: Settings) -> SettingsPatch:

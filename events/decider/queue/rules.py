@@ -16,7 +16,7 @@ from moorage.events.decider.agent_process import rules as agent_process
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.caps.types import HaltSet
 from moorage.events.decider.context.types import ResetContext
-from moorage.events.decider.delivery.types import MessageQueued, MessagesAccepted
+from moorage.events.decider.delivery.types import MessageQueued, MessagesAccepted, MessagesRejected
 from moorage.events.decider.goals import rules as goals
 from moorage.events.decider.goals.types import GoalChanged, GoalClockSet
 from moorage.events.decider.guardian.types import OverrideDenial
@@ -68,6 +68,7 @@ from moorage.events.model.stream import (
     WORKING,
     Row,
 )
+from moorage.events.text.wording import WITHDRAWN
 
 
 def add(draft: Draft, command: Create) -> None:
@@ -211,6 +212,8 @@ def evolve(own: Place, event: Event, at: int) -> Place:
             unmet = (*own.unmet, Unmet(message_id, blocks, origin)) if is_kept else ()
             own = replace(own, unmet=unmet[-stopping.MAX_UNMET :])
             return own if origin == "host" else _going_on(own)
+        case MessagesRejected(ids, reason) if own.unmet and reason == WITHDRAWN:
+            return replace(own, unmet=tuple(each for each in own.unmet if each.id not in ids))
         case MessagesAccepted(ids) if own.unmet:  # whatever is older has been overtaken
             last = max((n for n, each in enumerate(own.unmet, 1) if each.id in ids), default=0)
             taken = (replace(each, is_taken=True) for each in own.unmet[:last])

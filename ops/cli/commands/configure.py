@@ -44,6 +44,7 @@ class ConfigureRequest:
     confine_check: bool | None
     cwd: Path | None
     max_cost: str | None
+    plan: bool | None
 
 
 def configure(target: Target, name: str, request: ConfigureRequest) -> None:
@@ -55,6 +56,8 @@ def configure(target: Target, name: str, request: ConfigureRequest) -> None:
         if request.cwd:
             client.move(session_id, request.cwd.expanduser())
             tell(f"The session goes on in {client.describe(session_id).cwd}.")
+        if request.plan is not None:
+            done = client.set_planning(session_id, request.plan, env=launch_env(target))
         if patch != SettingsPatch():
             done = client.configure(session_id, patch, env=launch_env(target))
         if request.model:

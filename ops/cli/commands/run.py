@@ -55,6 +55,7 @@ class RunRequest:
     title: str | None
     key: str | None
     detach: bool
+    plan: bool = False
 
     @property
     def is_task(self) -> bool:
@@ -76,6 +77,8 @@ def run(target: Target, request: RunRequest) -> int:
     if options.is_goal and is_too_much and not request.is_task:
         advice = "Put the rest in a file, and name that."
         raise UsageError(f"A goal has no images, and {MAX_OBJECTIVE_CHARS:,} characters. {advice}")
+    if request.plan and (options.is_goal or request.is_task):
+        raise UsageError("--plan waits for you, so it does not go with a goal or a queued task.")
     own = defaults_for(target)
     request = dataclasses.replace(request, options=task_options.checked(options, target, own))
     settings = replace(
@@ -203,6 +206,8 @@ async def _start(
             await client.set_option(session_id, "effort", options.effort)
         if is_new and options.usd is not None:
             await client.set_cap(session_id, options.usd, scope="session")
+        if is_new and request.plan:
+            await client.set_planning(session_id, True, env=env)
         if is_new and request.title:
             await client.rename(session_id, request.title)
         if is_new and not gestures.empty():

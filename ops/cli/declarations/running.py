@@ -21,6 +21,8 @@ from moorage.ops.cli.target import Target
 
 group = Group()
 
+Plan = Annotated[bool, Option("--plan", help="Change nothing until you approve the agent's plan.")]
+
 
 @group.command(shared=task_options)
 def run(
@@ -30,12 +32,13 @@ def run(
     title: Annotated[str | None, Option(metavar="T", callback=fits("SetTitleParams.title"))] = None,
     key: Key = None,
     detach: Annotated[bool, Option("--detach", help="Print the session's id and return.")] = False,
+    plan: Plan = False,
 ) -> int:
     """Start a session, and watch the agent work."""
     from moorage.ops.cli.commands.run import RunRequest, run
     from moorage.ops.cli.task_options import from_flags
 
-    return run(target, RunRequest(text, from_flags(given), title, key, detach))
+    return run(target, RunRequest(text, from_flags(given), title, key, detach, plan))
 
 
 @group.command()

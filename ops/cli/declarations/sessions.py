@@ -94,6 +94,9 @@ def configure(
     max_cost: Annotated[
         str | None, Option(metavar="USD", help="Its cap on spending, or its batch's; or none.")
     ] = None,
+    plan: Annotated[
+        bool | None, Option("--plan/--no-plan", help="Change nothing until you approve a plan.")
+    ] = None,
 ) -> None:
     """Show or change a session's settings. A change may interrupt its turn."""
     from moorage.ops.cli.commands.configure import ConfigureRequest, configure
@@ -115,6 +118,7 @@ def configure(
         confine_check,
         cwd,
         max_cost,
+        plan,
     )
     configure(target, session, request)
 

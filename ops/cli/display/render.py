@@ -291,11 +291,20 @@ def finding(kind: str, name: str, action: str, why: str | None) -> RenderableTyp
     return Group(head, _indented(Group(text(action), text(why or "", "italic"))), Text())
 
 
+_BOXES = {"pending": "☐", "inProgress": "▶", "completed": "☑"}
+_TODO_STYLES = {"pending": "none", "inProgress": "bold", "completed": "dim"}
+
+
 def note(status: Status) -> RenderableType:
     if isinstance(goal := status.goal, Goal):
         style = "yellow" if status.tone else "green" if goal.status == "complete" else "cyan"
         spent = text(f" · {spent_on(goal)}" if goal.tokens_used else "", "dim")
         return Text.assemble(text(f"◎ {clip(one_line(status.text), 400)}", style), spent)
+    if status.todos:
+        lines = (
+            text(f"  {_BOXES[e.status]} {e.text}", _TODO_STYLES[e.status]) for e in status.todos
+        )
+        return Group(text("· To do", "dim"), *lines)
     return text(f"· {status.text}", "yellow" if status.tone == "warning" else "dim")
 
 

@@ -18,10 +18,15 @@ from moorage.ops.client import Update
 
 @dataclass(frozen=True)
 class Typed:
+    """Only what a person has typed at a terminal `may_be_command`."""
+
     line: str
+    queue: bool = False
+    may_be_command: bool = False
 
 
-Gesture = Typed | Literal["interrupt", "terminate", "timeout", "detach"]
+# `stop` interrupts the turn and stays. `take_back` is for the latest queued message.
+Gesture = Typed | Literal["interrupt", "terminate", "timeout", "detach", "stop", "take_back"]
 
 
 class Screen:
@@ -43,6 +48,13 @@ class Screen:
 
     async def say(self, text: str) -> None:
         tell(text)
+
+    @property
+    def is_being_typed_in(self) -> bool:
+        return False
+
+    def edit(self, text: str) -> None:
+        """Puts it before whatever is being typed."""
 
     def finish(self) -> None:
         pass

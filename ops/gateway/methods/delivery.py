@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from moorage.actors.runtime.requests import GiveWay, Reply
-from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.delivery.types import Send, Withdraw
 from moorage.events.keys.levels import Need
 from moorage.events.model.items import ImageBlock, SkillBlock, TextBlock
 from moorage.events.model.operation import Operation
@@ -14,6 +14,7 @@ from moorage.ops import protocol
 from moorage.ops.gateway.commands import ask, do
 from moorage.ops.gateway.handler import Call, Handler
 from moorage.ops.gateway.mutations import mutation, mutation_by
+from moorage.ops.protocol.delivery import WITHDRAW
 from moorage.storage import queries
 
 # What the journal shows for a code review, and what an agent that has none of its own is asked.
@@ -55,5 +56,6 @@ def review_code(operation: Operation, params: protocol.CodeReviewParams) -> Send
 
 HANDLERS = (
     Handler(protocol.SEND, "run", mutation_by(send), need_to_send),
+    Handler(WITHDRAW, "run", mutation(lambda op, params: Withdraw(op, params.client_message_id))),
     Handler(protocol.CODE_REVIEW, "run", mutation(review_code)),
 )

@@ -5,9 +5,12 @@ import { h, redraw } from "../lib/dom.js";
 import { host } from "../lib/host.js";
 import { can, limitInWords } from "../lib/level.js";
 import { mutate } from "../lib/mutations.js";
+import { runCommand } from "../lib/slash.js";
 import { paced } from "../lib/timing.js";
 import { isAtWork, isQueued } from "../lib/tree.js";
 import { send } from "../lib/unsent.js";
+import { takenBack } from "./messages.js";
+import { suggestions } from "./suggestions.js";
 import { busy, button, choice, complain } from "./widgets.js";
 import { Writing } from "./writing.js";
 
@@ -89,6 +92,23 @@ function modelControls(sessionId, signal) {
   return own;
 }
 
+/**
+ * Up and Down go through earlier messages, while the field is empty or holds one of them.
+ * @param {KeyboardEvent} event
+ * @param {HTMLTextAreaElement} text
+ * @param {() => string[]} history
+ */
+function recalls({ key, shiftKey }, text, history) {
+  const step = { ArrowUp: -1, ArrowDown: 1 }[key];
+  const passed =
+    step === 1 ? text.value.slice(text.selectionEnd) : text.value.slice(0, text.selectionStart);
+  if (!step || shiftKey || passed.includes("\n")) return false;
+  const all = [...new Set([...history(), ""].reverse())].reverse();
+  const next = all.includes(text.value) ? all[all.indexOf(text.value) + step] : undefined;
+  if (next !== undefined) text.value = next;
+  return next !== undefined;
+}
+
 /** @param {string} sessionId */
 const stopButton = (sessionId) =>
   button("Stop", () => stop(sessionId), {
@@ -113,24 +133,45 @@ function withoutSending(first, signal) {
 /**
  * @param {Session} first
  * @param {() => void} sent
+ * @param {() => string[]} history What the person has said here, oldest first.
  * @param {AbortSignal} signal
  */
-export function composer(first, sent, signal) {
+export function composer(first, sent, history, signal) {
   const { sessionId } = first;
   if (first.source === "guardian")
     return h("p", "empty", "This is a reviewer of the Guardian's, and takes no messages.");
   if (!can("run")) return withoutSending(first, signal);
   const writing = new Writing(sessionId, { rows: 1, "aria-label": "Message", "data-key": "m" });
   const actions = h("div", "actions");
+  const offers = suggestions(sessionId, writing.text);
+  takenBack.addEventListener(
+    "edit",
+    (event) => {
+      const { detail } = /** @type {CustomEvent<string>} */ (event);
+      writing.text.value = [detail, writing.text.value].filter(Boolean).join("\n");
+      writing.text.dispatchEvent(new Event("input"));
+      writing.text.focus();
+    },
+    { signal },
+  );
   /** @param {boolean} queue */
   const submit = (queue) =>
     busy(actions, async () => {
       if (writing.isEmpty) return writing.text.focus();
-      await writing.submit(sessionId, (blocks) => send(sessionId, blocks, queue));
+      await writing.submit(sessionId, async (blocks) => {
+        const text = blocks.length === 1 && blocks[0].type === "text" ? blocks[0].text : "";
+        if (!(text.startsWith("/") && (await runCommand(sessionId, text))))
+          send(sessionId, blocks, queue);
+      });
       sent();
     });
   writing.text.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") writing.text.closest("main")?.focus();
+    if (offers.takesKey(event) || recalls(event, writing.text, history))
+      return event.preventDefault();
+    if (event.key === "Escape" && !event.isComposing) {
+      if (isAtWork(host.session(sessionId) ?? first)) stop(sessionId).catch(complain);
+      else writing.text.closest("main")?.focus();
+    }
     const hasKeyboard = !matchMedia("(pointer: coarse)").matches;
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard) return;
     event.preventDefault();
@@ -147,7 +188,7 @@ export function composer(first, sent, signal) {
       session.capabilities?.steer !== false,
     ];
     writing.text.placeholder =
-      atWork && steers ? "Steer the turn, or queue a message" : "Write a message";
+      atWork && steers ? "Steer the turn, or queue a message" : "Write a message, / or @";
     if (session.archived) writing.text.placeholder = "Unarchive it, in the menu, to go on";
     writing.attach.hidden = session.capabilities?.images === false;
     redraw(actions, [atWork, steers], () => {
@@ -160,5 +201,5 @@ export function composer(first, sent, signal) {
     });
   });
   const tools = h("div", "tools", writing.attach, modelControls(sessionId, signal), actions);
-  return h("div", "composer", writing.images, writing.text, tools);
+  return h("div", "composer", offers.element, writing.images, writing.text, tools);
 }

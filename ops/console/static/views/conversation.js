@@ -2,7 +2,7 @@
 
 import { arrange, h, Parts, redraw } from "../lib/dom.js";
 import { host } from "../lib/host.js";
-import { Journal } from "../lib/journal.js";
+import { Journal, textOf } from "../lib/journal.js";
 import { Place } from "../lib/scrolling.js";
 import { paced, since } from "../lib/timing.js";
 import { unsentEvents, unsentIn } from "../lib/unsent.js";
@@ -43,6 +43,11 @@ export function conversation(first, wanted, signal) {
   const place = new Place(viewport, content, list, () => journal.hasNewer);
   journal.isAtEnd = () => place.isAtEnd;
   const toLatest = button("Jump to the latest", toEnd, { class: "to-latest", hidden: true });
+
+  const history = () =>
+    journal.items.flatMap(({ body }) =>
+      body.kind === "message" && body.role === "user" && !body.origin ? [textOf(body)] : [],
+    );
 
   function toEnd() {
     if (journal.hasNewer) journal.toEnd();
@@ -131,6 +136,6 @@ export function conversation(first, wanted, signal) {
     "div",
     "conversation",
     viewport,
-    h("div", "dock", toLatest, composer(first, toEnd, signal)),
+    h("div", "dock", toLatest, composer(first, toEnd, history, signal)),
   );
 }

@@ -4,6 +4,8 @@ import { call } from "../lib/connection.js";
 import { h, redraw } from "../lib/dom.js";
 import { baseName, clip } from "../lib/format.js";
 import { saidIn, textOf } from "../lib/journal.js";
+import { can } from "../lib/level.js";
+import { mutate } from "../lib/mutations.js";
 import { Rich } from "../lib/rendering.js";
 import { deliver, discard } from "../lib/unsent.js";
 import { addressOf, button, fold } from "./widgets.js";
@@ -54,11 +56,34 @@ function userView(message) {
   return fold(summary, () => h("p", "plain", said), { class: "call aside" });
 }
 
-/** @param {Submission | undefined} submission */
-function deliveryView(submission) {
+/** Fires `edit`, with a withdrawn message's text as its detail. */
+export const takenBack = new EventTarget();
+
+/**
+ * @param {string} sessionId
+ * @param {Submission} submission
+ */
+function queuedActions(sessionId, { clientMessageId }) {
+  const withdraw = () => mutate("agentSession.withdraw", sessionId, { clientMessageId });
+  const edit = async () => {
+    const blocks = (await withdraw()).value?.blocks ?? [];
+    const detail = blocks.flatMap((each) => (each.type === "text" ? [each.text] : [])).join("\n");
+    takenBack.dispatchEvent(new CustomEvent("edit", { detail }));
+  };
+  return can("run") ? [button("Edit", edit), button("Withdraw", withdraw)] : [];
+}
+
+/**
+ * @param {string} sessionId
+ * @param {Submission | undefined} submission
+ */
+function deliveryView(sessionId, submission) {
   switch (submission?.dispatchState) {
     case "pending":
-      return h("small", "needs", "Stored, waiting for the agent");
+      return [
+        h("small", "needs", "Stored, waiting for the agent"),
+        ...queuedActions(sessionId, submission),
+      ];
     case "accepted":
       return h("small", "", "Delivered");
     case "unknown":
@@ -68,8 +93,11 @@ function deliveryView(submission) {
   }
 }
 
-/** @param {Message} first */
-export function messageRow(first) {
+/**
+ * @param {Message} first
+ * @param {string} sessionId
+ */
+export function messageRow(first, sessionId) {
   if (first.role === "user") {
     const [content, delivery] = [h("div"), h("div", "delivery")];
     const sender = first.sentBy && h("small", "sender", `Sent by ${first.sentBy}`);
@@ -77,7 +105,7 @@ export function messageRow(first) {
     /** @type {(message: Message, submission: Submission | undefined) => void} */
     const update = (message, submission) => {
       redraw(content, message, () => userView(message));
-      if (!isHosts) redraw(delivery, submission ?? null, () => deliveryView(submission));
+      if (!isHosts) redraw(delivery, submission ?? null, () => deliveryView(sessionId, submission));
     };
     return { element: h("div", isHosts ? "" : "user", content, sender, delivery), update };
   }

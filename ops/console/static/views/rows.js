@@ -7,6 +7,7 @@ import { callRow } from "./calls.js";
 import { messageRow } from "./messages.js";
 import { outcomeOf, promptView } from "./prompts.js";
 import { rewindAfter } from "./rewind.js";
+import { todoList } from "./todos.js";
 import { fold } from "./widgets.js";
 
 /** @import { Approval, Item, Question, Session, Status, Submission, ToolCall, Turn } from "protocol" */
@@ -26,7 +27,8 @@ export function turnEnding({ state, startedAt, completedAt, error, usage, cost }
 }
 
 /** @param {Status} status */
-function noteView({ text, tone, goal, providerFrame }) {
+function noteView({ text, tone, goal, providerFrame, todos }) {
+  if (todos) return fold([h("span", "gist", text)], () => todoList(todos), { class: "call aside" });
   const look = tone === "warning" ? "needs" : goal?.status === "complete" ? "good" : "";
   if (!providerFrame) return h("p", `note ${look}`, clip(text, 2000));
   return fold([h("span", "gist", text)], () => h("pre", "output", providerFrame.payload.head), {
@@ -131,7 +133,7 @@ export class Rows {
     const { body } = item;
     const sent = journal.submissions.get(item.itemId);
     const row = this.#rows.get(`${item.sequence}:${body.kind}`, () => {
-      if (body.kind === "message") return messageRow(body);
+      if (body.kind === "message") return messageRow(body, this.session.sessionId);
       return body.kind === "tool-call"
         ? callRow(this.session, item.sequence)
         : { element: h("div"), update() {} };

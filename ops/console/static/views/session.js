@@ -6,6 +6,7 @@ import { agentName, messageOf, nameOf, nodeOf } from "../lib/format.js";
 import { host } from "../lib/host.js";
 import { can } from "../lib/level.js";
 import { mutate, newSessionId } from "../lib/mutations.js";
+import { setPlanning } from "../lib/slash.js";
 import { paced } from "../lib/timing.js";
 import { isAtWork } from "../lib/tree.js";
 import { editCap } from "./caps.js";
@@ -15,6 +16,7 @@ import { editGoal, goalBar } from "./goal.js";
 import { editSandbox, sandboxFact } from "./sandbox.js";
 import { taskBar } from "./tasks.js";
 import { timeline } from "./timeline.js";
+import { planBar } from "./todos.js";
 import { addressOf, ask, button, facts, field, spending, statusLabel, toast } from "./widgets.js";
 import { moveSession } from "./workspace.js";
 
@@ -58,6 +60,10 @@ function actionsOf({ sessionId, archived, capabilities }) {
   };
   return [
     button("Set a goal", () => editGoal(sessionId)),
+    button(
+      "Plan first",
+      ifIdle("Plan", () => setPlanning(sessionId, true)),
+    ),
     button("Cap the cost", () => editCap(sessionId)),
     button("Rename", rename),
     button("Change the sandbox", () => editSandbox(sessionId)),
@@ -192,6 +198,7 @@ export function sessionPage([sessionId, part = "", at = ""], signal) {
         heading(session, tab, content.signal),
         goalBar(session.sessionId, content.signal),
         taskBar(session.sessionId, content.signal),
+        planBar(session.sessionId, content.signal),
         view,
       );
     } catch (error) {

@@ -14,7 +14,8 @@ const KEYS = {
   "y  a  n  r": "Allow it, allow it for the session, deny it, deny it with a reason",
   p: "See the rule that would always allow it in this project",
   "1  …  9": "Answer a question",
-  m: "Write a message in a session; Esc leaves the field",
+  m: "Write a message in a session; Esc stops its turn, or leaves the field",
+  "/  @  ↑": "In a message: a command, a file, an earlier message",
   "Enter  Alt+Enter": "Send or steer; queue",
 };
 
