@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from moorage.events.decider.goals.types import CheckEnded
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.loop import Kind
 from moorage.events.model.base import Shape
@@ -43,6 +44,8 @@ def difference(
         return None
     # As stored, where a tuple and a list are the same.
     filled = tuple(map(_filled_in, commit.events))
+    if any(isinstance(each, CheckEnded) and not each.item_id for each in commit.events):
+        today = tuple(map(_without_its_item, today))
     pairs = zip_longest(_as_stored(filled), _as_stored(today))
     for index, (recorded, now) in enumerate(pairs):
         if recorded != now:
@@ -57,6 +60,11 @@ def _filled_in(recorded: object) -> object:
         with suppress(msgspec.ValidationError):
             return replace(recorded, value=msgspec.convert(recorded.value, Configured))
     return recorded
+
+
+def _without_its_item(event: object) -> object:
+    """A failed check did not always have one in the journal."""
+    return replace(event, item_id=None, output="") if isinstance(event, CheckEnded) else event
 
 
 def _as_stored(events: tuple[object, ...]) -> list[object]:

@@ -250,8 +250,8 @@ def _pursued(current: TrackedGoal, event: Event, at: int) -> TrackedGoal:
             return replace(current, check=Check(check_id, call_key, at), is_unchecked=False)
         case HoldSet(None) if check := current.check:
             return replace(current, check=replace(check, began_at=at, reruns=check.reruns + 1))
-        case CheckEnded(exit_code, untold, _, output):
-            failure = None if exit_code == 0 else words.check_failure(exit_code, output)
+        case CheckEnded(exit_code, untold, item_id, output):
+            failure = words.check_failure(exit_code, output) if item_id else None
             return replace(current, check=None, untold=untold, check_failure=failure)
     return current
 

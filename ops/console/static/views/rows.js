@@ -8,6 +8,7 @@ import { messageRow } from "./messages.js";
 import { outcomeOf, promptView } from "./prompts.js";
 import { rewindAfter } from "./rewind.js";
 import { withCode } from "./tasks.js";
+import { todoList } from "./todos.js";
 import { fold } from "./widgets.js";
 
 /** @import { Approval, Item, Question, Session, Status, Submission, ToolCall, Turn } from "protocol" */
@@ -27,11 +28,12 @@ export function turnEnding({ state, startedAt, completedAt, error, usage, cost }
 }
 
 /** @param {Status} status */
-function noteView({ text, tone, goal, providerFrame, presentation }) {
+function noteView({ text, tone, goal, providerFrame, presentation, todos }) {
   if (presentation === "failed-check") {
     const [said, output] = text.split(/\n(.*)/s);
     return [h("p", "note bad", said), output && outputBlock(output)];
   }
+  if (todos) return fold([h("span", "gist", text)], () => todoList(todos), { class: "call aside" });
   const look = tone === "warning" ? "needs" : goal?.status === "complete" ? "good" : "";
   if (!providerFrame) return h("p", `note ${look}`, clip(text, 2000));
   return fold([h("span", "gist", text)], () => h("pre", "output", providerFrame.payload.head), {
@@ -144,7 +146,7 @@ export class Rows {
     const { body } = item;
     const sent = journal.submissions.get(item.itemId);
     const row = this.#rows.get(`${item.sequence}:${body.kind}`, () => {
-      if (body.kind === "message") return messageRow(body);
+      if (body.kind === "message") return messageRow(body, this.session.sessionId);
       return body.kind === "tool-call"
         ? callRow(this.session, item.sequence)
         : { element: h("div"), update() {} };
