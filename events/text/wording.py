@@ -10,6 +10,7 @@ from moorage.events.model.goal import Goal
 from moorage.events.model.items import Approval, Assessment, Question, Status, ToolCall, Turn
 from moorage.events.model.session import Session
 from moorage.events.model.settings import Settings
+from moorage.events.model.todos import Todo
 from moorage.events.model.usage import ContextUse
 from moorage.events.text.cutting import clip, one_line
 
@@ -41,6 +42,7 @@ def goal_status(goal: Goal | None) -> Status:
 
 
 SHORT_ID_CHARS = 8
+MAX_SPLIT_CHARS = 32_768
 SETUP_ITEM = "host:setup-"  # how the ids of a set-up's commands and prompts begin
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -50,13 +52,17 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 
 def printable(text: str) -> str:
     """Drops colours, and spells out whatever else would act on a terminal."""
-    plain = _COLOUR.sub("", text).replace("\r\n", "\n")
-    return _UNSAFE.sub(lambda found: found.group().encode("unicode_escape").decode(), plain)
+    return spelt_out(_COLOUR.sub("", text).replace("\r\n", "\n"))
+
+
+def spelt_out(text: str) -> str:
+    """For a command or a diff, of which nothing may be dropped."""
+    return _UNSAFE.sub(lambda found: found.group().encode("unicode_escape").decode(), text)
 
 
 def bare_command(command: str) -> str:
     """Without the `bash -lc '…'` that agents wrap around it."""
-    if "c " not in command[:32]:  # splitting is slow
+    if "c " not in command[:32] or len(command) > MAX_SPLIT_CHARS:  # splitting is slow
         return command
     try:
         shell, flag, script = shlex.split(command)
@@ -73,6 +79,13 @@ def gist(call: ToolCall, cwd: str) -> str:
     if call.summary.paths:
         return ", ".join(path.removeprefix(f"{cwd}/") for path in call.summary.paths)
     return call.summary.body
+
+
+def directory_of(asked: Approval, call: ToolCall | None) -> str | None:
+    """Where a command would run. The input of a long call is cut, and no longer says."""
+    given = call.input if call and isinstance(call.input, dict) else {}
+    is_command = asked.wanted and asked.wanted.command is not None
+    return given.get("cwd") or (asked.wanted.directory if asked.wanted and is_command else None)
 
 
 def short_id(session_id: str) -> str:
@@ -116,6 +129,10 @@ def status_of(session: Session) -> str:
         return "not started"
     if flags:
         return "needs approval" if "waitingOnApproval" in flags else "needs answer"
+    if session.failure and session.status.type != "systemError":
+        return "failed"
+    if session.is_planning and session.status.type == "active":
+        return "planning"
     return {"notLoaded": "at rest", "active": "working", "systemError": "agent died"}.get(
         session.status.type, "idle"
     )
@@ -132,6 +149,12 @@ def spent_on(goal: Goal) -> str:
 
 def stint_in_words(stint: Stint) -> str:
     return f"{stint.agent} {stint.reason} after {stint.turns:,} turn{'s' * (stint.turns != 1)}."
+
+
+def progress_of(todos: tuple[Todo, ...]) -> str:
+    done = sum(each.status == "completed" for each in todos)
+    now = next((f", now: {each.text}" for each in todos if each.status == "inProgress"), "")
+    return f"{done} of {len(todos)} done{now}" if todos else "nothing"
 
 
 def agent_name(agent: str) -> str:
@@ -170,6 +193,8 @@ def what_is_asked(body: Approval | Question) -> str:
 
 ACTION_CHARS = 300
 PLACEMENT = "placement"  # the presentation of a notice about where an agent runs
+PLAN_ITEM = "host:plan-"  # how the id of the request to approve a plan begins
+WITHDRAWN = "It was withdrawn."  # the reason of a message that a person took back
 FROM_HOST = "[From Moorage, the host of this session, and not from the user.]"
 
 

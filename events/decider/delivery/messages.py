@@ -10,7 +10,7 @@ from moorage.events.decider.agent_process.types import AgentEnded
 from moorage.events.decider.context.types import ContextWasReset
 from moorage.events.decider.delivery.types import (
     CONTINUATION_ID,
-    LAPSED,
+    NO_FAILURES,
     Attempt,
     AttemptBegan,
     AttemptEnded,
@@ -43,7 +43,7 @@ def evolve(delivery: Delivery, event: Event, at: int) -> Delivery:
     match event:
         case MessageQueued(message_id, blocks, queue):
             tool = event.delegation.tool if event.delegation else None
-            message = Outgoing(message_id, blocks, queue, tool=tool)
+            message = Outgoing(message_id, blocks, queue, tool=tool, command=event.command)
             message = replace(message, lapses=event.lapses, code_review=event.code_review)
             is_busy = delivery.in_turn or _at(delivery, "waiting") or delivery.attempt
             failure = delivery.failure if is_busy or event.origin == "host" else None
@@ -73,7 +73,7 @@ def evolve(delivery: Delivery, event: Event, at: int) -> Delivery:
                 kept if unsaved else _dropped(delivery, ids), context_delivered=delivered
             )
         case MessagesRejected(ids, reason):
-            failure = None if reason == LAPSED else reason
+            failure = None if reason in NO_FAILURES else reason
             return replace(_dropped(delivery, ids), failure=delivery.failure or failure)
         case TurnStarted():
             return replace(delivery, in_turn=True)

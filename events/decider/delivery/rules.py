@@ -37,6 +37,7 @@ from moorage.events.decider.delivery.types import (
     Outgoing,
     Send,
     Stage,
+    Withdraw,
 )
 from moorage.events.decider.lifecycle import rules as lifecycle
 from moorage.events.decider.lifecycle.types import Create
@@ -59,7 +60,9 @@ from moorage.events.model.items import (
 )
 from moorage.events.model.operation import Operation
 from moorage.events.model.refusals import Refusal
+from moorage.events.model.results import TakenBack
 from moorage.events.model.slice import Slice
+from moorage.events.text.wording import WITHDRAWN
 
 MAX_UNDELIVERED = 256
 MAX_BUSY_REFUSALS = 8
@@ -90,7 +93,8 @@ def enqueue(draft: Draft, command: Send) -> Refusal | None:
         return None
     fence = draft.state.process.fence
     queued = MessageQueued(operation.id, blocks, command.queue, fence, operation.fingerprint)
-    draft.emit(replace(queued, code_review=command.code_review, sent_by=operation.sender))
+    queued = replace(queued, code_review=command.code_review, command=command.command)
+    draft.emit(replace(queued, sent_by=operation.sender))
     return None
 
 
@@ -211,6 +215,15 @@ def _reject(draft: Draft, messages: Iterable[Outgoing], reason: str) -> None:
         draft.emit(MessagesRejected(ids, reason))
 
 
+def withdraw(draft: Draft, command: Withdraw) -> Refusal | None:
+    own = [each for each in draft.state.outgoing("waiting") if each.id == command.message_id]
+    if not own:
+        return Refusal(refusals.INVALID, "That message is no longer queued, so it stands.")
+    _reject(draft, own, WITHDRAWN)
+    operations.done(draft, command.operation, TakenBack(own[0].blocks))
+    return None
+
+
 def withdraw_waiting(draft: Draft, reason: str) -> tuple[str, ...]:
     waiting = draft.state.outgoing("waiting")
     _reject(draft, waiting, reason)
@@ -224,8 +237,8 @@ def withdraw_all(draft: Draft, reason: str) -> None:
 def react(draft: Draft) -> None:
     lapsed = (message for message in draft.state.outgoing("waiting") if message.lapsed)
     _reject(draft, lapsed, LAPSED)
-    # No history shows whether a code review was asked for.
-    unprovable = (message for message in draft.state.outgoing("doubtful") if message.code_review)
+    # No history shows whether a code review, or another of the agent's commands, was asked for.
+    unprovable = (message for message in draft.state.outgoing("doubtful") if message.is_command)
     _move(draft, unprovable, "unconfirmed", unknown=True)
     state = draft.state
     if state.process.phase == "none":
@@ -310,6 +323,7 @@ def pending(state: State) -> Iterator[effects.Effect]:
                 attempt.id, sent[0].id, blocks, attempt.steer_turn_id, context, model, effort
             )
             held = state.duty.action if state.duty else None
+            deliver = replace(deliver, command=sent[0].command)
             yield replace(deliver, held=held, code_review=sent[0].code_review, tool=sent[0].tool)
         if not attempt.timed_out:
             yield effects.Timer(f"reply:{attempt.id}", "request")
@@ -344,7 +358,7 @@ def on_timer(draft: Draft, timer: effects.Timer) -> None:
 SLICE = Slice[State](
     "delivery",
     evolve,
-    inputs={Send: send, seen.DeliveryObservation: observe},
+    inputs={Send: send, Withdraw: withdraw, seen.DeliveryObservation: observe},
     after={Create: _send_first_prompt},
     react=react,
     pending=pending,

@@ -47,6 +47,7 @@ from moorage.events.model.session import Flag
 from moorage.events.model.slice import Slice
 from moorage.events.model.spending import NO_COST, cost_of
 from moorage.events.model.usage import add
+from moorage.events.text.wording import PLAN_ITEM
 
 # Far more than a model can say at once. It bounds a message and an answer, which are read whole.
 MAX_UNBROKEN_CHARS = 4 * 2**20
@@ -183,7 +184,7 @@ def finish(draft: Draft, end: seen.TurnFinished) -> None:
     elif is_flooded(turn):
         ended = replace(ended, outcome="failure", error=FLOODED)
     elif end.status == "failed":
-        error = end.error or TurnError("The turn failed.")
+        error = _with_advice(end.error or TurnError("The turn failed."), end.limit, draft.state)
         ended = replace(ended, outcome="failure", error=error)
     elif end.status == "interrupted" or (end.status is None and stopped):
         ended = replace(ended, outcome="cancellation")
@@ -194,6 +195,14 @@ def finish(draft: Draft, end: seen.TurnFinished) -> None:
     _close(draft, turn, ended, limit)
     if limit and limit.new_key and draft.state.lifecycle.can.resume:
         agent_process.stop(draft, "unload")
+
+
+def _with_advice(error: TurnError, limit: seen.Limit | None, state: State) -> TurnError:
+    if limit is None or limit.kind != "login" or "Log in with" in error.message:
+        return error
+    advice = f"Log in to {state.identity.agent} again, or mend its key. `moorage doctor` checks it."
+    # It comes first, since lists show only the start of a reason.
+    return replace(error, message=f"{advice} The error: {error.message}")
 
 
 def _close(draft: Draft, turn: OpenTurn, ended: Turn, limit: seen.Limit | None = None) -> None:
@@ -230,7 +239,8 @@ def react(draft: Draft) -> None:
     prompts = draft.state.approvals
     is_closed = draft.state.lifecycle.hold in ("closing", "closed")
     for prompt in prompts.open if is_closed else prompts.blocking:
-        cancel_prompt(draft, prompt.item_id)
+        if is_closed or not prompt.item_id.startswith(PLAN_ITEM):  # which any agent can carry out
+            cancel_prompt(draft, prompt.item_id)
 
 
 def pending(state: State) -> Iterator[effects.Effect]:

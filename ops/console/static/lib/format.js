@@ -1,6 +1,6 @@
 // Numbers, times and names in words.
 
-/** @import { Goal, Session, ToolCall } from "protocol" */
+/** @import { Approval, Goal, Session, ToolCall } from "protocol" */
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: they are what it looks for
 const COLOUR = /\x1b\[[0-9;]*m/g;
@@ -10,11 +10,15 @@ const UNSAFE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
 
 /** @param {string} text */
 export function printable(text) {
-  return text
-    .replace(COLOUR, "")
-    .replaceAll("\r\n", "\n")
-    .replace(UNSAFE, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return speltOut(text.replace(COLOUR, "").replaceAll("\r\n", "\n"));
 }
+
+/**
+ * For a command or a diff, of which nothing may be dropped.
+ * @param {string} text
+ */
+export const speltOut = (text) =>
+  text.replace(UNSAFE, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 /**
  * On one line.
@@ -109,6 +113,13 @@ export function gist(call, cwd) {
   if (call.category === "mcp" && values.length) return values.join(" · ");
   return call.summary.paths?.map((path) => within(path, cwd)).join(", ") || call.summary.body;
 }
+
+/**
+ * @param {Approval} asked
+ * @param {string} cwd
+ */
+export const subjectOf = ({ changes, detail, title }, cwd) =>
+  changes?.map(({ path }) => within(path, cwd)).join(", ") || bareCommand(detail ?? title);
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));

@@ -5,14 +5,16 @@ import { inputOf, within } from "./format.js";
 /** @import { ToolCall } from "protocol" */
 /** @typedef {{ path: string, note: string, hunks: string }} FileChange */
 
+export const WRITTEN_WHOLE = "written whole";
+
 /**
  * @param {string} diff As git prints it, or with only `---` and `+++` before each file.
  * @returns {FileChange[]}
  */
 export function filesOfDiff(diff) {
   const start = diff.startsWith("diff --git ")
-    ? /^(?=diff --git )/m
-    : /^(?=--- a\/.*\n\+\+\+ b\/)/m;
+    ? /(?<=\n)(?=diff --git )/
+    : /(?<=\n)(?=--- a\/.*\n\+\+\+ b\/)/;
   return diff
     .split(start)
     .filter(Boolean)
@@ -58,18 +60,29 @@ function unquoted(path) {
  * @returns {FileChange[]}
  */
 export function filesOfCall(call, cwd) {
-  const { changes, head, byteLength } = inputOf(call);
+  const { changes, isAsked, head, byteLength } = inputOf(call);
   if (!Array.isArray(changes)) {
     const note = `too large to record (${byteLength} bytes); this is only its start`;
     return [{ path: call.summary.body, note, hunks: String(head ?? "").replaceAll("\\n", "\n") }];
   }
+  // Only an approval knows whether a file that is written whole is new.
+  return filesOfChanges(changes, cwd, isAsked ? undefined : WRITTEN_WHOLE);
+}
+
+/**
+ * @param {Record<string, string>[]} changes
+ * @param {string} cwd
+ * @param {string} added What to call a file that is added.
+ * @returns {FileChange[]}
+ */
+export function filesOfChanges(changes, cwd, added = "new file") {
   return changes.map(({ path, kind, diff, movePath }) => {
     // A file that is added or deleted comes as its content, not as a diff.
     const sign = kind === "add" ? "+" : kind === "delete" ? "-" : "";
     const lines = String(diff ?? "")
       .replace(/\n$/, "")
       .split("\n");
-    const note = sign ? (sign === "+" ? "new file" : "deleted") : "";
+    const note = { add: added, delete: "deleted", replace: "replaces the file" }[kind] ?? "";
     return {
       path: within(String(path), cwd),
       note: movePath ? `moved to ${within(String(movePath), cwd)}` : note,

@@ -3,18 +3,15 @@
 import { call as request } from "../lib/connection.js";
 import { fill, h, redraw } from "../lib/dom.js";
 import { clip, duration, gist, inputOf } from "../lib/format.js";
-import { filesOfCall } from "../lib/patches.js";
+import { filesOfCall, WRITTEN_WHOLE } from "../lib/patches.js";
 import { Rich } from "../lib/rendering.js";
 import { button, lineCounts } from "./widgets.js";
 
 /** @import { Session, ToolCall } from "protocol" */
 
-/**
- * @param {ToolCall} call
- * @param {string} cwd
- */
-export function diffsOf(call, cwd) {
-  return filesOfCall(call, cwd).map(({ path, note, hunks }) => {
+/** @param {import("../lib/patches.js").FileChange[]} files */
+export function diffsOf(files) {
+  return files.map(({ path, note, hunks }) => {
     const heading = h("div", "file-name", h("code", "", path), note && h("small", "", note));
     return h("div", "file", heading, new Rich("diff", hunks, path).element);
   });
@@ -25,14 +22,19 @@ export function diffsOf(call, cwd) {
  * @param {string} cwd
  */
 function inputView(call, cwd) {
-  if (call.category === "edit") return diffsOf(call, cwd);
+  if (call.category === "edit") return diffsOf(filesOfCall(call, cwd));
+  const { truncated, head, byteLength } = inputOf(call);
+  if (truncated === true && typeof head === "string") {
+    const size = Number(byteLength).toLocaleString("en");
+    return [outputBlock(head), h("small", "", `Cut off: its input has ${size} bytes in all.`)];
+  }
   if (call.category === "command") return new Rich("code", gist(call, cwd), "bash").element;
   const hasInput = Object.keys(inputOf(call)).length > 0;
   return hasInput && new Rich("code", JSON.stringify(call.input, null, 2), "json").element;
 }
 
 /** @param {string} text */
-function outputBlock(text) {
+export function outputBlock(text) {
   // Of a line that a progress bar has redrawn, only the last state matters.
   const lines = text.trimEnd().split(/\r?\n/);
   const last = lines.map((line) => line.replace(/\r+$/, "").split("\r").pop());
@@ -66,11 +68,14 @@ function outputView({ output }, where) {
 function summaryView(call, cwd) {
   const failure = call.exitCode ? `exit ${call.exitCode}` : "not completed";
   const took = call.durationMs && call.durationMs >= 1000 ? duration(call.durationMs) : null;
+  const files = call.category === "edit" ? filesOfCall(call, cwd) : [];
+  // How many lines such a write has removed is not known.
+  const isWhole = files.length > 0 && files.every(({ note }) => note === WRITTEN_WHOLE);
   return [
     h("span", { class: `mark ${call.state}`, role: "img", "aria-label": call.state }),
     h("b", "", call.summary.label),
     h("code", "gist", clip(gist(call, cwd), 200)),
-    call.category === "edit" && lineCounts(filesOfCall(call, cwd)),
+    call.category === "edit" && (isWhole ? h("small", "", WRITTEN_WHOLE) : lineCounts(files)),
     call.state === "failed" ? h("small", "bad", failure) : took && h("small", "", took),
   ];
 }
@@ -85,7 +90,9 @@ export function callRow({ sessionId, cwd }, sequence) {
   /** @type {ToolCall} */
   let shown;
   const draw = () => {
-    redraw(summary, [shown.state, shown.summary], () => summaryView(shown, cwd));
+    redraw(summary, [shown.state, shown.summary, inputOf(shown).isAsked], () =>
+      summaryView(shown, cwd),
+    );
     if (!element.open) return;
     redraw(input, shown.input, () => inputView(shown, cwd));
     redraw(output, shown.output?.digest ?? null, () => outputView(shown, { sessionId, sequence }));

@@ -1,17 +1,19 @@
 // A journal as rows, each of which is drawn again only when its own item has changed.
 
 import { h, Parts, redraw } from "../lib/dom.js";
-import { bareCommand, clip, compact, duration } from "../lib/format.js";
+import { clip, compact, duration, subjectOf } from "../lib/format.js";
 import { costInWords } from "../lib/money.js";
-import { callRow } from "./calls.js";
+import { callRow, outputBlock } from "./calls.js";
 import { messageRow } from "./messages.js";
 import { outcomeOf, promptView } from "./prompts.js";
 import { rewindAfter } from "./rewind.js";
+import { withCode } from "./tasks.js";
+import { todoList } from "./todos.js";
 import { fold } from "./widgets.js";
 
 /** @import { Approval, Item, Question, Session, Status, Submission, ToolCall, Turn } from "protocol" */
 /** @import { Journal } from "../lib/journal.js" */
-/** @typedef {{ element: HTMLElement, update: (body: any, submission?: Submission) => void, item?: Item, sent?: Submission }} Row */
+/** @typedef {{ element: HTMLElement, update: (body: any, submission?: Submission) => void, item?: Item, sent?: Submission, changes?: unknown }} Row */
 
 /** @param {Turn} turn */
 export function turnEnding({ state, startedAt, completedAt, error, usage, cost }) {
@@ -26,7 +28,12 @@ export function turnEnding({ state, startedAt, completedAt, error, usage, cost }
 }
 
 /** @param {Status} status */
-function noteView({ text, tone, goal, providerFrame }) {
+function noteView({ text, tone, goal, providerFrame, presentation, todos }) {
+  if (presentation === "failed-check") {
+    const [said, output] = text.split(/\n(.*)/s);
+    return [h("p", "note bad", said), output && outputBlock(output)];
+  }
+  if (todos) return fold([h("span", "gist", text)], () => todoList(todos), { class: "call aside" });
   const look = tone === "warning" ? "needs" : goal?.status === "complete" ? "good" : "";
   if (!providerFrame) return h("p", `note ${look}`, clip(text, 2000));
   return fold([h("span", "gist", text)], () => h("pre", "output", providerFrame.payload.head), {
@@ -49,7 +56,7 @@ function askedView({ sessionId, cwd }, { itemId, revision }, body, call) {
   const answer = body.resolution.selectedOptionId;
   const about =
     body.kind === "approval"
-      ? bareCommand(body.detail ?? body.title)
+      ? subjectOf(body, cwd)
       : `${body.question} ${answer ? `→ ${answer}` : ""}`;
   return fold(
     [h("b", isYes ? "good" : "needs", words), h("span", "gist", clip(about, 300))],
@@ -66,10 +73,11 @@ function inOrderOfDelivery({ items, submissions, hasNewer }) {
   const starts = items.filter(({ body }) => body.kind === "status" && body.turnLifecycle);
   const startOf = new Map(starts.map((item) => [item.turnId, item.sequence]));
   /** @param {Item} item */
-  const place = ({ itemId, turnId, sequence }) => {
+  const place = ({ itemId, turnId, sequence, body }) => {
     const state = submissions.get(itemId)?.dispatchState;
     if (state === "pending" && !hasNewer) return Number.MAX_SAFE_INTEGER;
-    return state ? Math.max(sequence, startOf.get(turnId) ?? 0) : sequence;
+    const isUsers = body.kind === "message" && body.role === "user";
+    return isUsers ? Math.max(sequence, startOf.get(turnId) ?? 0) : sequence;
   };
   return items.toSorted((a, b) => place(a) - place(b));
 }
@@ -77,6 +85,8 @@ function inOrderOfDelivery({ items, submissions, hasNewer }) {
 export class Rows {
   /** @type {Parts<Row>} */
   #rows = new Parts();
+  /** @type {Map<string, unknown>} By a call's id. Its approval knows more of them than it does. */
+  #askedChanges = new Map();
 
   /** @param {Session} session */
   constructor(session) {
@@ -91,6 +101,10 @@ export class Rows {
     const denials = new Set(
       items.map(({ body }) => body.kind === "approval" && body.review?.assessment?.rationale),
     );
+    this.#askedChanges.clear();
+    for (const { body } of items)
+      if (body.kind === "approval" && body.toolItemId && body.changes?.length)
+        this.#askedChanges.set(body.toolItemId, body.changes);
     this.#rows.nextRound();
     return items.flatMap((item) => {
       const { body } = item;
@@ -110,13 +124,14 @@ export class Rows {
   /** @param {Turn} turn */
   #ending(turn) {
     const { element } = this.#rows.get(turn.turnId, () => ({ element: h("div"), update() {} }));
+    element.dataset.turn = turn.turnId;
     const { words, tone } = turnEnding(turn);
     const { sessionId, hasCheckpoints } = this.session;
     redraw(element, words, () =>
       h(
         "div",
         "turn-end",
-        h("p", `ending ${tone}`, words),
+        h("p", `ending ${tone}`, h("span", "", withCode(words))),
         hasCheckpoints && rewindAfter(sessionId, turn.turnId),
       ),
     );
@@ -131,7 +146,7 @@ export class Rows {
     const { body } = item;
     const sent = journal.submissions.get(item.itemId);
     const row = this.#rows.get(`${item.sequence}:${body.kind}`, () => {
-      if (body.kind === "message") return messageRow(body);
+      if (body.kind === "message") return messageRow(body, this.session.sessionId);
       return body.kind === "tool-call"
         ? callRow(this.session, item.sequence)
         : { element: h("div"), update() {} };
@@ -143,6 +158,11 @@ export class Rows {
       redraw(row.element, [item.revision, Boolean(call)], () =>
         askedView(this.session, item, body, call),
       );
+    } else if (body.kind === "tool-call") {
+      const changes = this.#askedChanges.get(item.itemId);
+      if (row.item !== item || row.changes !== changes)
+        row.update(changes ? { ...body, input: { changes, isAsked: true } } : body);
+      row.changes = changes;
     } else if (row.item !== item || row.sent !== sent) {
       if (body.kind === "status") redraw(row.element, item.revision, () => noteView(body));
       else row.update(body, sent);
