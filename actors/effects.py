@@ -11,11 +11,13 @@ from moorage.actors.guardian.reviewer import ReviewRunner
 from moorage.actors.runtime.actor import Ref
 from moorage.actors.runtime.commands import CommandRunner
 from moorage.actors.runtime.runners import RunnerTable, TellRunner
+from moorage.actors.session.answers import AnswerRunner
 from moorage.actors.session.bisecting import ScratchRunner
 from moorage.actors.session.branch import BranchRunner
 from moorage.actors.session.checkpoints import CaptureRunner, RestoreRunner
 from moorage.actors.session.deleting import ChildrenRunner, RemovalRunner
 from moorage.actors.session.fallback import SuccessorRunner
+from moorage.actors.session.goal_retries import RetryClock
 from moorage.actors.session.importer import ImportRunner
 from moorage.actors.session.landing import LandingRunner
 from moorage.actors.session.planning import PlanRunner
@@ -26,12 +28,14 @@ from moorage.actors.session.setup import ProjectRunner
 from moorage.actors.session.workspace import WorkspaceRunner
 from moorage.actors.task_tools.runner import ToolRunner
 from moorage.actors.task_tools.toolbox import ToolboxMessage
+from moorage.events.decider.answers.types import JudgeAnswer
 from moorage.events.decider.bisecting.types import WorkOnScratch
 from moorage.events.decider.branch.types import HandOutBranch
 from moorage.events.decider.checkpoints.types import TakeCapture
 from moorage.events.decider.children.types import ListChildren
 from moorage.events.decider.cleanup.types import RemoveFiles
 from moorage.events.decider.fallback.types import FindSuccessor
+from moorage.events.decider.goals.types import TimeRetry
 from moorage.events.decider.guardian.types import ReviewerEffect
 from moorage.events.decider.imports.types import ReadTranscript
 from moorage.events.decider.landing.types import LandingEffect
@@ -60,6 +64,8 @@ def runners(toolbox: Ref[ToolboxMessage]) -> RunnerTable:
         RunTool: partial(ToolRunner, toolbox),
         FindSuccessor: SuccessorRunner,
         ReadPlan: PlanRunner,
+        JudgeAnswer: AnswerRunner,
+        TimeRetry: RetryClock,
         HandOutBranch: BranchRunner,
         SurveyFiles | FreeFiles: RetentionRunner,
         LandingEffect: LandingRunner,

@@ -139,6 +139,8 @@ class Config(Tuning, frozen=True):
     workspaces: dict[str, FilePath] = msgspec.field(default_factory=dict)
     agents: dict[str, AgentSettings] = msgspec.field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
+    # Options of the command line, which checks a profile as it uses it.
+    profiles: dict[str, dict[str, object]] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, agent in self.agents.items():
@@ -242,7 +244,7 @@ def _with_line(raw: dict[str, object], text: str) -> Config:
 
 def _convert(raw: dict[str, object]) -> Config:
     """Each entry of a named table goes alone first, since msgspec's errors leave its name out."""
-    for table in ("agents", "workspaces"):
+    for table in ("agents", "workspaces", "profiles"):
         entries = raw.get(table)
         for name, entry in entries.items() if isinstance(entries, dict) else ():
             try:

@@ -39,6 +39,7 @@ ONLY_IF_THOROUGH = re.compile(
     r"|test_counting\.py.*\[(gemini|qwen|(\w+-)?acp)]|test_nothing_counts_again.*\[opencode]"
     r"|test_deliveries_that_are_sent_twice.*\[hundreds]"
     r"|test_deliveries_that_are_sent_twice.*\[hundreds]|test_slots_that_come_amid_kills"
+    r"|test_scripting\.py.*\[(?!codex])"
     r"|test_a_flood_of_good_deliveries|test_each_agent_works_on_a_delivery"
 )
 

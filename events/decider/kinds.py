@@ -6,6 +6,7 @@ from typing import Any
 
 from moorage.events.decider.agent_commands import rules as agent_commands
 from moorage.events.decider.agent_process import rules as agent_process
+from moorage.events.decider.answers import rules as answers
 from moorage.events.decider.approval_rules import rules as approval_rules
 from moorage.events.decider.approvals import rules as approvals
 from moorage.events.decider.bisecting import rules as bisecting
@@ -88,6 +89,7 @@ SESSION = Kind(
         agent_commands.SLICE,
         settings.SLICE,
         planning.SLICE,
+        answers.SLICE,
         goals.SLICE,
         continuation.SLICE,
         tool_calls.SLICE,

@@ -10,6 +10,7 @@ from moorage.events.decider.agent_process.types import (
     Observed,
     ProcessEvent,
 )
+from moorage.events.decider.answers.types import AnswerEvent, AnswerRead, Answers
 from moorage.events.decider.approval_rules.types import RuleApplied
 from moorage.events.decider.approvals.types import ApprovalEvent, Prompts, Respond
 from moorage.events.decider.bisecting.types import (
@@ -47,7 +48,7 @@ from moorage.events.decider.delivery.types import (
     Withdraw,
 )
 from moorage.events.decider.fallback.types import FallbackEvent, Succession, SuccessorFound
-from moorage.events.decider.goals.types import ChangeGoal, Checked, GoalEvent, Goals
+from moorage.events.decider.goals.types import ChangeGoal, Checked, GoalEvent, Goals, RetryTimeRead
 from moorage.events.decider.guardian.types import (
     AskReview,
     Denials,
@@ -157,6 +158,7 @@ class State(Stream, frozen=True):
     todos: tuple[Todo, ...] = ()
     commands: tuple[AgentCommand, ...] = ()
     planning: Planning | None = None
+    answers: Answers | None = None
     fallback: Succession = Succession()
     checkpoints: Checkpoints = Checkpoints()
     rewinding: Rewinding = Rewinding()
@@ -283,6 +285,8 @@ FromRunner = (
     | ScratchReady
     | SuccessorFound
     | PlanRead
+    | AnswerRead
+    | RetryTimeRead
 )
 FromHost = HostStopping | HostStarted | HostDefaults | Restored | TimerFired | CapsRead
 NotObserved = Command | FromRunner | FromParent | FromHost | FromQueue
@@ -309,6 +313,7 @@ Event = (
     | TodosSet
     | CommandsOffered
     | PlanEvent
+    | AnswerEvent
     | FallbackEvent
     | CheckpointEvent
     | RewindEvent

@@ -81,6 +81,7 @@ class Deliver(Effect, frozen=True):
     effort: str | None
     held: Held | None = None
     code_review: bool = False
+    review_since: str | None = None  # a commit; with none, a review is of what is uncommitted
     tool: str | None = None  # with which another agent sent it
     command: PickedCommand | None = None  # to run in place of the words in `blocks`
 

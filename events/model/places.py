@@ -65,6 +65,11 @@ class Clone(Shape, frozen=True):
     start: str | None = None
 
 
+def own_start(worktree: Worktree | None, clone: Clone | None) -> str | None:
+    """The commit from which a session's own branch began, if it has one."""
+    return worktree.start if worktree else clone.start if clone else None
+
+
 class Workplace(Shape, frozen=True):
     """What a session has on the machine that took it."""
 

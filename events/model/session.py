@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
+from moorage.events.model.answers import AnswerCheck
 from moorage.events.model.base import Shape
 from moorage.events.model.caps import Halt
 from moorage.events.model.conversation import Capabilities, ProviderHandle
@@ -72,6 +73,8 @@ class Session(Shape, frozen=True):
     fallbacks: tuple[Fallback, ...] = ()
     earlier_agents: tuple[Stint, ...] = ()
     failure: str | None = None  # why its last work failed, until it is given more
+    answer_check: AnswerCheck | None = None
+    retries_at: int | None = None  # when its goal is tried again, after a fault that should pass
     todos: tuple[Todo, ...] = ()
     is_planning: bool = False
 

@@ -78,6 +78,8 @@ def summarize(state: State) -> Summary:
         fallbacks=state.fallback.left,
         earlier_agents=state.fallback.stints,
         failure=_failure(state),
+        answer_check=state.answers.check if state.answers else None,
+        retries_at=state.goals.retries_at,
     )
     tracked = state.goals.current
     return Summary(

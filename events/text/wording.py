@@ -208,6 +208,11 @@ NO_CHECKPOINTS = (
 )
 
 
+def changes_since(commit: str) -> str:
+    """What a review of a whole branch covers."""
+    return f"all changes since the commit {commit}: committed, staged, unstaged and new files"
+
+
 def changes_in_words(files: int, insertions: int, deletions: int) -> str:
     counted = f"{files:,} file{'s' * (files != 1)} changed"
     return f"{counted}, +{insertions:,} -{deletions:,}" if files else "nothing changed"

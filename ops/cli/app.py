@@ -34,11 +34,13 @@ from moorage.ops.cli.declarations import (
     usage,
     workspaces,
 )
+from moorage.ops.cli.declarations.jobs import ByJob
 from moorage.ops.cli.declarations.options import Data
 
 OBJECTS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
+    cls=ByJob,
     help="Moorage runs coding agents, and loses nothing that it has acknowledged.",
     epilog='To see it work with no account: moorage run --agent demo "hello"',
     no_args_is_help=True,
@@ -46,7 +48,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-# In the order of the help.
 _COMMANDS = (
     running,
     backlog,

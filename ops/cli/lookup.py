@@ -26,6 +26,7 @@ from moorage.ops.endpoint import data_folder, read_endpoint
 from moorage.ops.errors import MoorageError, UsageError
 
 MATCHES_LISTED = 20
+LAST = "last"
 
 
 class Source(Protocol):
@@ -73,6 +74,8 @@ def find_session(source: Source, name: str) -> Session:
     if not name.strip():
         raise UsageError("SESSION is empty. Give an id, the start of one, or a title.")
     found = source.find(os.fsencode(name).decode(errors="replace")[:1024])
+    if not found.sessions and name == LAST:
+        return _last(source)
     if not found.sessions:
         raise MoorageError(f"No session matches {name!r}. `moorage ls` lists them.")
     if found.total > 1:
@@ -80,6 +83,19 @@ def find_session(source: Source, name: str) -> Session:
         lines = [f"\n  {each.session_id}  {name_of(each)}" for each in listed]
         raise UsageError(f"{name!r} matches {found.total} sessions:{''.join(lines)}")
     return found.sessions[0]
+
+
+def _last(source: Source) -> Session:
+    from moorage.ops.cli.folders import newest_here
+
+    if session := newest_here(source.sessions(archived=False, reviewers=False, limit=None)):
+        return session
+    raise MoorageError(f"No session was started in {os.getcwd()}. `moorage ls` lists all others.")
+
+
+def named_or_newest(source: Source, name: str | None) -> Session:
+    """With no name it is this folder's newest, even if another has the title "last"."""
+    return _last(source) if name is None else find_session(source, name)
 
 
 def find_prompt(client: BlockingClient, prompt_id: str) -> Waiting:

@@ -38,8 +38,12 @@ def verdict(settled: Settled) -> tuple[int, str | None]:
         return FAILED, f"The last message was not delivered: {lost.reason or lost.dispatch_state}"
     if (landing := settled.session.landing) and landing.state in ("held", "needsPerson"):
         return UNFINISHED, note(landing)
-    if goal := ended_goal(settled):
-        return (COMPLETED, None) if goal.status == "complete" else (FAILED, goal_status(goal).text)
+    if (goal := ended_goal(settled)) and goal.status != "complete":
+        return FAILED, goal_status(goal).text
+    if (check := settled.session.answer_check) and check.state != "fits":
+        return FAILED, check.reason or "The session was stopped before its answer was checked."
+    if goal:
+        return COMPLETED, None
     if turn is None or turn.state == "completed":
         earlier = settled.failure and f"An earlier message failed: {settled.failure}"
         return (FAILED, earlier) if earlier else (COMPLETED, None)

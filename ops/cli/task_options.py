@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec.structs import asdict, replace
 
+from moorage.events.model.answers import MAX_SCHEMA_CHARS
+from moorage.events.model.base import Prose
 from moorage.events.model.fallbacks import MAX_FALLBACKS, Fallback
 from moorage.events.model.goal import Budget
 from moorage.events.model.items import ImageBlock
@@ -19,6 +22,7 @@ from moorage.events.model.projects import ShellCommand
 from moorage.events.model.settings import Sandbox
 from moorage.events.text import amounts
 from moorage.ops import config, protocol
+from moorage.ops.cli.command_env import with_variables
 from moorage.ops.cli.lookup import find_session, reading
 from moorage.ops.cli.target import Target
 from moorage.ops.cli.widening import Widening
@@ -62,6 +66,9 @@ class TaskOptions(msgspec.Struct, frozen=True, omit_defaults=True):
     wait_for_person: bool = False
     max_cost: float | str | None = None
     fallback: tuple[str, ...] = ()
+    instructions: Prose | None = None
+    env: tuple[str, ...] = ()
+    output_schema: str | None = None
 
     @property
     def usd(self) -> float | None:
@@ -90,6 +97,28 @@ class TaskOptions(msgspec.Struct, frozen=True, omit_defaults=True):
     def is_here(self, host: HostDescription) -> bool:
         return not host.has_cluster or LOCAL in self.on
 
+    def command_env(self, host: HostDescription) -> dict[str, str] | None:
+        return with_variables(None, self.env, is_here=self.is_here(host)) if self.env else None
+
+    def read_schema(self) -> str | None:
+        """The host says whether it is a sound one."""
+        if self.output_schema is None:
+            return None
+        named = f"The output schema {self.output_schema}"
+        try:
+            with open(os.path.expanduser(self.output_schema), "rb") as file:
+                data = file.read(MAX_SCHEMA_CHARS + 1)
+            if len(data) > MAX_SCHEMA_CHARS:
+                raise UsageError(f"{named} is over {MAX_SCHEMA_CHARS // 1024} KiB. Shorten it.")
+            text = json.dumps(
+                json.loads(data), ensure_ascii=False, allow_nan=False, separators=(",", ":")
+            )
+            return text.encode().decode()  # which refuses half a character
+        except OSError as error:
+            raise UsageError(f"{named} cannot be read: {error.strerror}.") from error
+        except (ValueError, RecursionError) as error:
+            raise UsageError(f"{named} is not JSON. Correct it: {error}.") from error
+
 
 def from_flags(given: Mapping[str, Any]) -> TaskOptions:
     """Each flag has been checked by itself."""
@@ -117,6 +146,8 @@ def checked(options: TaskOptions, target: Target, host: HostDescription) -> Task
         ) from error
     if (options.into or options.squash) and not options.land:
         raise UsageError("--into and --squash need --land merge or --land pr.")
+    if options.instructions is not None and not options.instructions.strip():
+        raise UsageError("--instructions must not be blank.")
     options = replace(options, max_cost=options.usd)
     if options.repo is None:
         if options.ref is not None:
@@ -179,6 +210,9 @@ def as_task(options: TaskOptions, target: Target, host: HostDescription) -> NewT
         placement=options.placement,
         max_cost=options.usd,
         fallbacks=_fallbacks(options.fallback),
+        instructions=options.instructions,
+        command_env=options.command_env(host),
+        output_schema=options.read_schema(),
     )
 
 

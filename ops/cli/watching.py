@@ -54,7 +54,7 @@ def conclude(
         show_json({"type": "result", **result, "declined": declined})
     elif ending.answer and not (sys.stdout.isatty() and sys.stderr.isatty()):
         show(ending.answer)
-    if why and (target.json or ended_goal(ending) or ending.answer):
+    if why and (target.json or ended_goal(ending) or ending.answer or ending.session.answer_check):
         tell(why)
     if has_terminal() and not target.json:
         tell(f"Go on with: moorage attach {short_id(session.session_id)}")

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from moorage.events.keys.levels import KeyLevel
 from moorage.events.model import refusals
+from moorage.events.model.answers import bare_json
 from moorage.events.model.base import Nothing
 from moorage.events.model.checkpoints import Bisection, Rewound
 from moorage.events.model.conversation import OptionKey, Options, ProviderHandle
@@ -102,9 +103,12 @@ class Settled:
 
     @property
     def answer(self) -> str | None:
-        return (
-            self.turn.final.text if self.turn and self.turn.final and not self.undelivered else None
-        )
+        """If the session has an output schema, the bare JSON, and only once that fits."""
+        if not (self.turn and self.turn.final) or self.undelivered:
+            return None
+        if check := self.session.answer_check:
+            return bare_json(self.turn.final.text) if check.state == "fits" else None
+        return self.turn.final.text
 
 
 class Client(BacklogCalls, LandingCalls, ReportCalls, SpendingCalls, TriggerCalls, WritingCalls):
@@ -130,11 +134,13 @@ class Client(BacklogCalls, LandingCalls, ReportCalls, SpendingCalls, TriggerCall
         base: str | None = None,
         branch: str | None = None,
         setup: str | None = None,
+        output_schema: str | None = None,
     ) -> Session:
         """A second call with the same `key` returns the first one's session.
 
         With `repo`, it works in a new clone of that, and not in `cwd`. `base` and `branch` imply
         `worktree`. `setup` is run before the agent starts, in place of the project's command.
+        `output_schema` is the text of a JSON Schema, which its final answers must fit.
         """
         if ref and not repo:
             raise UsageError("A ref needs a repository to be cloned.")
@@ -146,7 +152,7 @@ class Client(BacklogCalls, LandingCalls, ReportCalls, SpendingCalls, TriggerCall
         fields |= {"settings": settings and _as_sent(settings), "idempotencyKey": key}
         fields |= {"resumeFrom": resume_from and protocol.ResumeFrom(resume_from)}
         fields |= {"newWorktree": worktree or base is not None or branch is not None or None}
-        fields |= {"base": base, "branch": branch, "setup": setup}
+        fields |= {"base": base, "branch": branch, "setup": setup, "outputSchema": output_schema}
         made = await self._transport.mutate(
             protocol.CREATE,
             session_id or str(uuid.uuid4()),
@@ -356,7 +362,7 @@ class Client(BacklogCalls, LandingCalls, ReportCalls, SpendingCalls, TriggerCall
     async def review_code(
         self, session_id: str, *, env: Mapping[str, str] | None = None
     ) -> Submission:
-        """Has the agent review the uncommitted changes, in a turn of its own."""
+        """Has the agent review its own branch, or else the uncommitted changes, in a turn."""
         fields = {"launchEnv": env and dict(env)}
         return (await self._transport.mutate(protocol.CODE_REVIEW, session_id, fields)).submission
 

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from moorage.actors.machine.repositories import repository_of
@@ -99,17 +100,18 @@ def _check_names(given: Sequence[NewTask]) -> None:
 
 def _homes(call: Call, params: AddTasksParams, env_name: str) -> list[Home]:
     config, is_unattended = call.services.current_config(), params.backlog is not None
-    found: dict[NewTask, Home] = {}
+    found: dict[bytes, Home] = {}
     shapes = [task_homes.what_shapes_its_home(task) for task in params.tasks]
-    for shape in dict.fromkeys(shapes):
+    keys = [msgspec.json.encode(shape) for shape in shapes]
+    for key, shape in dict(zip(keys, shapes, strict=True)).items():
         home = task_homes.home_of(
             call.runtime, config, shape, params.launch_env, is_unattended=is_unattended
         )
         if call.holder.is_limited:
             access.check_identity(call, home.identity, shape.check)
         shared = None if home.identity.placement else env_name  # a node is sent no keys
-        found[shape] = Home(replace(home.identity, shares_env=shared), home.warnings)
-    return [found[shape] for shape in shapes]
+        found[key] = Home(replace(home.identity, shares_env=shared), home.warnings)
+    return [found[key] for key in keys]
 
 
 def _repository(task: NewTask) -> str:
@@ -205,6 +207,7 @@ def creation_of(
         work=work,
         caps=None if (caps := replace(shared, usd=given.max_cost)) == NO_CAPS else caps,
         fallbacks=given.fallbacks,
+        output_schema=given.output_schema,
     )
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from moorage.actors.codecs.registry import CODECS
 from moorage.actors.errors import LaunchError
 from moorage.actors.guardian import policy
-from moorage.actors.machine import agent_io, workspaces
+from moorage.actors.machine import agent_io, schemas, workspaces
 from moorage.actors.machine.launcher import program
 from moorage.actors.machine.sandbox import bubblewrap, fitting
 from moorage.actors.machine.site import HeldUpError, Site
@@ -53,6 +53,8 @@ def identify(
     try:
         agent = site.launcher.agent(params.agent)
         _check_request(params, agent.provider)
+        if params.output_schema:
+            schemas.check_schema(params.output_schema)
         if isinstance(given, ImportParams):
             _check_import(given, runtime)
         placement = None if made_up else _placement(params, config)

@@ -74,6 +74,7 @@ def home_of(
         base=None if task.repository else task.base or into,
         branch=task.branch,
         setup=task.setup,
+        output_schema=task.output_schema,
     )
     names_sandbox = task.sandbox or config.defaults.sandbox
     found = creation.queued(params, config, runtime, ["sandbox"] if names_sandbox else [])
@@ -121,6 +122,7 @@ def _settings(
             approvals = "ask"
             warnings.append(f"Whatever no rule allows {agent} will be declined. {error}")
     settings = configuration.session_settings(approvals, config.defaults.sandbox)
+    settings = replace(settings, instructions=task.instructions, command_env=task.command_env)
     sandbox = task.sandbox or settings.sandbox
     if is_unattended and not sandbox.is_open:
         sandbox = replace(sandbox, hide_keys=True)

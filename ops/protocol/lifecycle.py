@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from moorage.events.model.answers import SchemaText
 from moorage.events.model.base import Environment, Name, Nothing, Shape
 from moorage.events.model.conversation import ProviderHandle
 from moorage.events.model.places import AccountHome, Location, Placement
@@ -62,6 +63,7 @@ class CreateParams(MutationParams, frozen=True):
     base: Revision | None = None
     branch: Revision | None = None
     setup: ShellCommand | None = None
+    output_schema: SchemaText | None = None
 
     def __post_init__(self) -> None:
         attaching = (self.location, self.provider, self.account_home, self.runtime_kind)

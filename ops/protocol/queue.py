@@ -6,7 +6,16 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from moorage.events.model.base import AbsolutePath, Environment, FilePath, Name, Nothing, Shape
+from moorage.events.model.answers import SchemaText
+from moorage.events.model.base import (
+    AbsolutePath,
+    Environment,
+    FilePath,
+    Name,
+    Nothing,
+    Prose,
+    Shape,
+)
 from moorage.events.model.caps import Usd
 from moorage.events.model.fallbacks import Fallbacks
 from moorage.events.model.goal import Budget, CheckCommand
@@ -60,6 +69,9 @@ class NewTask(Shape, frozen=True):
     placement: Placement | None = None
     max_cost: Usd | None = None
     fallbacks: Fallbacks = ()
+    instructions: Prose | None = None
+    command_env: Environment | None = None
+    output_schema: SchemaText | None = None
 
     def __post_init__(self) -> None:
         UserMessage("message", "user", (TextBlock(self.text), *self.images))

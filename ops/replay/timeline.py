@@ -148,6 +148,16 @@ class Timeline:
         )
 
 
+def merged(recordings: Iterable[Recording], selection: Selection) -> Iterator[Entry]:
+    """Several sessions' entries in the order of time, each with its session."""
+
+    def named(recording: Recording) -> Iterator[Entry]:
+        session_id = recording.identity.session_id
+        return (replace(e, session_id=session_id) for e in Timeline(recording, selection).entries())
+
+    return heapq.merge(*map(named, recordings), key=lambda entry: entry.at)
+
+
 def why(recording: Recording, seq: Seq) -> list[Entry]:
     """Oldest first. A bare position stands for its first event that the timeline shows."""
     commit, number = recording.commit(seq.position), seq.event

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from moorage.ops.errors import UsageError
 
 EXAMPLES = "Give a SEQ such as 42, or a time such as 14:05, '2h ago' or 2026-03-01T14:05Z."
+DAY_MS = 24 * 3600 * 1000
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _UNIT = r"s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?"
 _AMOUNT = re.compile(rf"(\d{{1,9}}(?:\.\d+)?|an? ) ?({_UNIT})(?![a-z]) ?")
@@ -46,6 +47,17 @@ def parse(typed: str, now_ms: int, session: Span) -> Span:
             spans, key=lambda s: max(0, s.first_ms - session.last_ms, session.first_ms - s.last_ms)
         )
     raise UsageError(f"{typed[:100]!r} is neither a SEQ nor a time. {EXAMPLES}")
+
+
+def past(typed: str, now_ms: int) -> int:
+    """An age needs no "ago", and a time of day is the latest that has been."""
+    for text in (typed, f"{typed} ago"):
+        with suppress(UsageError):
+            first_ms = parse(text, now_ms, Span(now_ms - DAY_MS, now_ms)).first_ms
+            if first_ms <= now_ms:
+                return max(0, first_ms)
+    advice = "Give one such as 8h, 22:00, yesterday or 2026-03-01."
+    raise UsageError(f"--since: {typed[:100]!r} is not a time in the past. {advice}")
 
 
 def to_come(typed: str, now_ms: int, zone: tzinfo) -> int:

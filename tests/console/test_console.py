@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from moorage.events.model.envelope import digest
 from moorage.ops.client import Approval
-from moorage.ops.scripted.steps import Patch, Say, Shell, question
+from moorage.ops.scripted.steps import Patch, Refuse, Say, Shell, question
 from tests.console import scene
 from tests.support.browser import PHONE, go, press, serious_violations, sticking_out
 from tests.support.guardian import mark, marks
@@ -194,6 +194,9 @@ def test_a_goal_is_set_paused_and_resumed(host, script, visit):
     press(page, "Resume")
     expect(goal).to_contain_text("Goal active")
     until(lambda: len(gates) == 2, "the second turn")
+    script.on("<objective>…", Refuse(429, "Too many requests"))
+    gates[1].set()
+    expect(goal).to_contain_text(re.compile(r"Next try at \d"))
 
 
 def test_every_view_fits_a_phone_and_passes_axe_in_both_themes(host, script, visit):

@@ -7,10 +7,10 @@ import pytest
 from moorage.events.model.checkpoints import Changes
 from moorage.events.model.reports import Declined, NextStep, Report, ReportRow, joined
 from moorage.events.model.settings import Settings
-from moorage.ops.cli.commands.report import moment
 from moorage.ops.cli.display import render
 from moorage.ops.cli.display.report import print_report
 from moorage.ops.errors import UsageError
+from moorage.ops.replay.times import past
 from moorage.storage import reports
 from tests.support.rig import START_MS
 
@@ -96,11 +96,11 @@ def test_a_narrow_terminal_wraps_all_but_the_commands(monkeypatch):
 
 
 def test_since_takes_ages_and_times_of_day_that_are_past():
-    assert {moment(each, START_MS) for each in ("8h", "8 hours ago", "480m")} == {
+    assert {past(each, START_MS) for each in ("8h", "8 hours ago", "480m")} == {
         START_MS - 8 * HOUR_MS
     }
     for hour in range(24):
-        assert 0 <= START_MS - moment(f"{hour}:30", START_MS) <= 25 * HOUR_MS
+        assert 0 <= START_MS - past(f"{hour}:30", START_MS) <= 25 * HOUR_MS
     for typed in ("", "soon", "8", "2999-01-01"):
         with pytest.raises(UsageError, match="Give one such as 8h"):
-            moment(typed, START_MS)
+            past(typed, START_MS)

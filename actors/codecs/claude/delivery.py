@@ -8,8 +8,9 @@ from moorage.actors.codecs.wire import Json
 from moorage.events.model import observations as seen
 from moorage.events.model.effects import Deliver
 from moorage.events.model.items import ContextCommand, text_of
+from moorage.events.text.wording import changes_since
 
-CODE_REVIEW = "/code-review uncommitted changes only"
+CODE_REVIEW = "/code-review"
 
 
 def deliver(wire: Wire, effect: Deliver) -> None:
@@ -55,7 +56,12 @@ def _write(wire: Wire, effect: Deliver) -> None:
     own = uuid_of(effect.message_id, effect.id)
     wire.link.sent[own] = Sent(effect.id, effect.message_id, effect.steer_turn_id is not None)
     if effect.code_review or effect.command:
-        wire.write(_user(own, effect.command.line if effect.command else CODE_REVIEW))
+        what = (
+            changes_since(effect.review_since)
+            if effect.review_since
+            else "uncommitted changes only"
+        )
+        wire.write(_user(own, effect.command.line if effect.command else f"{CODE_REVIEW} {what}"))
         return
     # Without `client_composed`, a leading / would run a command and an @ would inline a file.
     wire.write(_user(own, content) | {"client_composed": True})

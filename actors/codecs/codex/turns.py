@@ -32,7 +32,9 @@ NETWORK_NOTE = (
 
 def deliver(wire: Wire, effect: effects.Deliver) -> None:
     if effect.code_review and _own_review_is_guarded(wire):
-        target = {"target": {"type": "uncommittedChanges"}, "delivery": "inline"}
+        whole = {"type": "custom", "instructions": text_of(effect.blocks)}
+        what = whole if effect.review_since else {"type": "uncommittedChanges"}
+        target = {"target": what, "delivery": "inline"}
         wire.call_thread("review/start", target, Call("start", effect.id))
         return
     blocks = skills.blocks_of(effect.command) if effect.command else effect.blocks

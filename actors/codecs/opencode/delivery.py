@@ -9,6 +9,7 @@ from moorage.actors.codecs.wire import Json, digest, optional
 from moorage.events.model import observations as seen
 from moorage.events.model.agent_commands import PickedCommand
 from moorage.events.model.effects import Deliver, LookUp
+from moorage.events.text.wording import changes_since
 
 LOOKUP_TIMEOUT_S = 5
 # An error event may be about something else, with the message about to be stored.
@@ -43,7 +44,8 @@ def deliver(wire: Wire, effect: Deliver) -> None:
     own_id = _own_id(wire, effect.message_id)
     part_ids = [_part_id(own_id, index) for index in range(len(parts))]
     link.sent = Sent(effect.id, effect.message_id, own_id, part_ids, bool(effect.steer_turn_id))
-    if picked := PickedCommand("review") if effect.code_review else effect.command:
+    reviewed = changes_since(effect.review_since) if effect.review_since else ""
+    if picked := PickedCommand("review", reviewed) if effect.code_review else effect.command:
         body = {"command": picked.name, "arguments": picked.arguments, "messageID": own_id}
         body["model"], call = effect.model or link.default.model, Call("prompt", effect.id)
         link.sent.part_ids = []  # it names the one part itself, and replies at the turn's end

@@ -10,11 +10,21 @@ UNATTENDED = (
 )
 
 
+def json_only(schema: str) -> str:
+    return (
+        "A program reads your last message of each turn. Make that message one JSON value and "
+        "nothing else, with no words or code fence around it. "
+        f"It must fit this JSON Schema:\n{schema}"
+    )
+
+
 def launch_context(state: State, *, is_cleared: bool = False) -> str | None:
     """That of its settings, with what its agent must know of a rewind."""
     own, parts = state.rewinding, [state.identity.settings.launch_context]
     if state.identity.is_unattended and state.identity.settings.headless:
         parts.append(UNATTENDED)
+    if state.answers:
+        parts.append(json_only(state.answers.schema))
     if is_cleared:
         return "\n\n".join(filter(None, parts)) or None
     parts.append(state.fallback.digest)

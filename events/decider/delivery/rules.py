@@ -59,6 +59,7 @@ from moorage.events.model.items import (
     text_of,
 )
 from moorage.events.model.operation import Operation
+from moorage.events.model.places import own_start
 from moorage.events.model.refusals import Refusal
 from moorage.events.model.results import TakenBack
 from moorage.events.model.slice import Slice
@@ -324,6 +325,9 @@ def pending(state: State) -> Iterator[effects.Effect]:
             )
             held = state.duty.action if state.duty else None
             deliver = replace(deliver, command=sent[0].command)
+            if sent[0].code_review:
+                since = own_start(state.identity.worktree, state.identity.clone)
+                deliver = replace(deliver, review_since=since)
             yield replace(deliver, held=held, code_review=sent[0].code_review, tool=sent[0].tool)
         if not attempt.timed_out:
             yield effects.Timer(f"reply:{attempt.id}", "request")

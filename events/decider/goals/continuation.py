@@ -9,7 +9,15 @@ from moorage.events.decider.delivery import rules as delivery
 from moorage.events.decider.delivery.types import CONTINUATION_ID
 from moorage.events.decider.goals import rules as goals
 from moorage.events.decider.goals import words
-from moorage.events.decider.goals.types import CheckBegan, GoalClockSet, GoalRetryDue, TrackedGoal
+from moorage.events.decider.goals.types import (
+    CheckBegan,
+    GoalClockSet,
+    GoalRetryDue,
+    GoalRetryTimed,
+    RetryTimeRead,
+    TimeRetry,
+    TrackedGoal,
+)
 from moorage.events.decider.lifecycle.types import HostStarted
 from moorage.events.decider.output.types import NoteWritten
 from moorage.events.decider.schema import Draft, State
@@ -126,11 +134,22 @@ def pending(state: State) -> Iterator[effects.Effect]:
     if (current := state.goals.current) is None or state.lifecycle.hold:
         return
     setback = current.setback if state.goals.is_active else None
-    if setback and setback.limit and setback.limit.kind == "passing":
+    if setback is None:
+        return
+    if setback.limit and setback.limit.kind == "passing":
         factor = min(FIRST_RETRY_FACTOR * 2 ** (current.faults - 1), LAST_RETRY_FACTOR)
-        yield effects.Timer(f"fault:{setback.at}", "retry", factor, setback.at)
-    elif setback:
-        yield effects.Timer(f"overload:{setback.at}", "overload", 1, setback.at)
+        timer = effects.Timer(f"fault:{setback.at}", "retry", factor, setback.at)
+    else:
+        timer = effects.Timer(f"overload:{setback.at}", "overload", 1, setback.at)
+    yield timer
+    if setback.retries_at is None:
+        yield TimeRetry(f"time:{timer.id}", timer)
+
+
+def on_reply(draft: Draft, effect: TimeRetry, read: RetryTimeRead) -> None:
+    draft.emit(GoalRetryTimed(read.at))
+    note = Status(words.next_try(read.at - draft.now_ms, read.clock), "goal-wait")
+    draft.emit(NoteWritten(draft.new_id("note"), None, note))
 
 
 def alarms(state: State) -> Iterator[effects.Alarm]:
@@ -160,6 +179,7 @@ SLICE = Slice[State](
     pending=pending,
     alarms=alarms,
     on_timer=on_timer,
+    on_reply=on_reply,
     keeps_awake=lambda state: state.lifecycle.hold == "shutdown" and gate(state, "idle"),
     gate=gate,
 )

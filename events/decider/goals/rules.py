@@ -23,6 +23,7 @@ from moorage.events.decider.goals.types import (
     GoalChanged,
     GoalClockSet,
     GoalRetryDue,
+    GoalRetryTimed,
     Goals,
     TrackedGoal,
 )
@@ -240,6 +241,8 @@ def _pursued(current: TrackedGoal, event: Event, at: int) -> TrackedGoal:
             return replace(_counted(current, until), counted_at=at)
         case AgentReplaced():
             return replace(current, setback=None, faults=0, idle_turns=0)
+        case GoalRetryTimed(due_at) if current.setback:
+            return replace(current, setback=replace(current.setback, retries_at=due_at))
         case GoalRetryDue():
             return replace(current, setback=None)
         case MessageQueued(origin="goal"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from moorage.events.model.base import Value
+from moorage.events.model.effects import Effect, Result, Timer
 from moorage.events.model.goal import Goal, GoalChange
 from moorage.events.model.observations import Limit
 from moorage.events.model.operation import Once
@@ -40,6 +41,23 @@ class GoalRetryDue(Value, frozen=True, tag="goal.retry_due"):
     pass
 
 
+class GoalRetryTimed(Value, frozen=True, tag="goal.retry_timed"):
+    at: int
+
+
+class TimeRetry(Effect, frozen=True):
+    """When a timer fires depends on the host's settings, which no rule can read."""
+
+    timer: Timer
+
+
+class RetryTimeRead(Result, frozen=True, tag="retry_time_read"):
+    """`clock` is `at` in the host's time zone."""
+
+    at: int
+    clock: str
+
+
 class GoalAnswerHeld(Value, frozen=True, tag="goal.answer_held"):
     """A change is answered once it is known what became of the continuation under way."""
 
@@ -66,7 +84,15 @@ class CheckEnded(Value, frozen=True, tag="goal.check_ended"):
     output: str = ""
 
 
-GoalEvent = GoalChanged | GoalClockSet | GoalRetryDue | GoalAnswerHeld | CheckBegan | CheckEnded
+GoalEvent = (
+    GoalChanged
+    | GoalClockSet
+    | GoalRetryDue
+    | GoalRetryTimed
+    | GoalAnswerHeld
+    | CheckBegan
+    | CheckEnded
+)
 
 
 class Check(Value, frozen=True):
@@ -88,6 +114,7 @@ class Setback(Value, frozen=True):
     reason: str
     at: int
     limit: Limit | None = None
+    retries_at: int | None = None
 
 
 class TrackedGoal(Value, frozen=True):
@@ -127,3 +154,8 @@ class Goals(Value, frozen=True):
     @property
     def is_active(self) -> bool:
         return self.current is not None and self.current.goal.status == "active"
+
+    @property
+    def retries_at(self) -> int | None:
+        setback = self.current.setback if self.current and self.is_active else None
+        return setback.retries_at if setback else None

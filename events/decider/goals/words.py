@@ -6,7 +6,7 @@ from html import escape
 
 from moorage.events.model.goal import Goal
 from moorage.events.text.cutting import clip, quoted
-from moorage.events.text.wording import ACTION_CHARS, FROM_HOST
+from moorage.events.text.wording import ACTION_CHARS, FROM_HOST, duration
 
 
 def _objective(goal: Goal) -> str:
@@ -46,6 +46,10 @@ def broken_check(exit_code: int | None, output: str) -> str:
 
 def will_retry(fault: int, most: int) -> str:
     return f"That fault should pass, so the goal is tried again shortly: retry {fault} of {most}."
+
+
+def next_try(wait_ms: int, clock: str) -> str:
+    return f"The next try is in {duration(wait_ms / 1000)}, at {clock}."
 
 
 def new_objective(goal: Goal) -> str:

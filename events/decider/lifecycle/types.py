@@ -53,6 +53,7 @@ class Create(Once, frozen=True, tag="create"):
     work: Assignment | None = None
     caps: CapsWanted | None = None
     fallbacks: tuple[Fallback, ...] = ()
+    output_schema: str | None = None
 
 
 class Ensure(Once, frozen=True, tag="ensure"):

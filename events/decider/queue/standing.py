@@ -70,6 +70,8 @@ def _last_word(state: State) -> Goal | None:
 
 def _of_work(state: State) -> Standing:
     done = Standing("ready", is_done=landing.view(state) is None)
+    if state.answers and state.answers.failure:
+        return _because("failed", state.answers.failure)
     if goal := _last_word(state):
         return done if goal.status == "complete" else _of_goal(goal)
     if state.undelivered:
@@ -116,7 +118,7 @@ def _is_the_tasks_fault(state: State) -> bool:
     goal = _last_word(state)
     is_stuck = goal and (goal.reason is None or goal.reason.endswith(NO_PROGRESS))
     is_too_hard = is_stuck or (goal and goal.status == "budgetLimited")
-    return bool(state.queue.stopped or is_too_hard)
+    return bool(state.queue.stopped or is_too_hard or (state.answers and state.answers.failure))
 
 
 def view(state: State, *, is_gated: bool) -> TaskView | None:

@@ -20,7 +20,7 @@ from moorage.ops.cli.task_options import TaskOptions
 
 EXAMPLE = 'A task is a line [[task]], and below it one such as prompt = "Fix the login".'
 _HEADER = re.compile(r"""(?m)^[ \t]*\[\[[ \t]*["']?task["']?[ \t]*\]\]""")
-_LISTS = ("image", "allow_host", "writable", "on", "after", "fallback")
+_LISTS = ("image", "allow_host", "writable", "on", "after", "fallback", "env")
 
 
 class _Task(TaskOptions, frozen=True):
@@ -44,14 +44,14 @@ def read(text: str, folder: str) -> Contents:
     if not (tables and isinstance(tables, list) and all(isinstance(e, dict) for e in tables)):
         raise BacklogError(_line_of(text, 0, "task"), f"There are no tasks. {EXAMPLE}")
     top = re.search(r"(?m)^\s*\[\s*defaults", text)
-    defaults = _options(text, top.start() if top else 0, shared, TaskOptions, folder)
+    defaults = options_in(text, top.start() if top else 0, shared, TaskOptions, folder)
     starts = [found.start() for found in _HEADER.finditer(text)]
     entries, line, before = [], 1, 0
     for table, start in zip(
         tables, starts if len(starts) == len(tables) else [0] * len(tables), strict=True
     ):
         line, before = line + text.count("\n", before, start), start
-        own = _options(text, start, table, _Task, folder)
+        own = options_in(text, start, table, _Task, folder)
         prompt, name, title = own.pop("prompt", ""), own.pop("name", None), own.pop("title", None)
         if not prompt.strip():
             raise BacklogError(line, f"This task has no `prompt`. {EXAMPLE}")
@@ -60,7 +60,7 @@ def read(text: str, folder: str) -> Contents:
     return Contents(entries, defaults)
 
 
-def _options(
+def options_in(
     text: str, start: int, table: object, kind: type[TaskOptions], folder: str
 ) -> dict[str, Any]:
     """Only those that it names. Keys may be written as flags are, and a list of one as its item."""
@@ -72,14 +72,16 @@ def _options(
     for key, value in table.items():
         name = key.replace("-", "_")
         given = [value] if name in _LISTS and isinstance(value, str) else value
+        if name == "env" and isinstance(value, dict):  # as [agents.NAME] in config.toml has it
+            given = [f"{each}={v}" if isinstance(v, str) else v for each, v in value.items()]
         try:
             own[name] = getattr(strict.convert({name: given}, kind), name)
         except ValueError as error:
             raise BacklogError(_line_of(text, start, key), f"{error}.") from error
-    for name in own.keys() & {"cwd", "image", "writable"}:
-        paths = [own[name]] if name == "cwd" else own[name]
+    for name in own.keys() & {"cwd", "image", "writable", "output_schema"}:
+        paths = own[name] if name in _LISTS else [own[name]]
         whole = tuple(os.path.join(folder, os.path.expanduser(each)) for each in paths)
-        own[name] = whole[0] if name == "cwd" else whole
+        own[name] = whole if name in _LISTS else whole[0]
     return own
 
 

@@ -11,7 +11,7 @@ from moorage.events.model.session import Session
 from moorage.ops.cli.display.plain import tell
 from moorage.ops.cli.display.screens import Gesture, Typed
 from moorage.ops.cli.following import Follower
-from moorage.ops.cli.lookup import connect, find_session, launch_env
+from moorage.ops.cli.lookup import connect, launch_env, named_or_newest
 from moorage.ops.cli.target import Target
 from moorage.ops.cli.watching import (
     RECONNECT_S,
@@ -23,9 +23,9 @@ from moorage.ops.cli.watching import (
 from moorage.ops.client import Client, Settled
 
 
-def attach(target: Target, name: str) -> int:
+def attach(target: Target, name: str | None) -> int:
     with connect(target) as client:
-        session = find_session(client, name)
+        session = named_or_newest(client, name)
         client.pick_up(session.session_id)
     return asyncio.run(_attach(target, session))
 

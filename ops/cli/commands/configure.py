@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,14 +16,12 @@ from moorage.events.model.settings import Configured, Sandbox, SettingsPatch
 from moorage.events.text import amounts, money
 from moorage.events.text.cutting import clip, one_line
 from moorage.ops import config
+from moorage.ops.cli.command_env import SEEDED, with_variables
 from moorage.ops.cli.display.plain import report, tell
 from moorage.ops.cli.lookup import connect, find_session, launch_env, read_text
 from moorage.ops.cli.target import Target
 from moorage.ops.cli.widening import Widening
 from moorage.ops.errors import UsageError
-
-# A command environment replaces the whole of one, and few commands work without these.
-SEEDED = ("PATH", "HOME")
 
 
 @dataclass(frozen=True)
@@ -112,20 +109,12 @@ def _narrowed(request: ConfigureRequest, sandbox: Sandbox) -> Sandbox:
 
 
 def _environment(request: ConfigureRequest, session: Session) -> dict[str, str]:
-    given = {}
-    for name, has_value, value in (each.partition("=") for each in request.env):
-        if not name or not (has_value or name in os.environ):
-            advice = "--env takes NAME=VALUE, or the NAME of a variable that is set here."
-            raise UsageError(f"{name[:100]!r} is not set. {advice}")
-        given[name] = value if has_value else os.environ[name]
-    env, needed = session.settings.command_env, " and ".join(SEEDED)
-    if env is None and session.placement and not given.keys() >= set(SEEDED):
-        raise UsageError(f"On a node, the first --env must also give that node's {needed}.")
-    if env is None:
-        env = {name: os.environ[name] for name in SEEDED if name in os.environ}
-        yours = f", and your {needed}" * (not session.placement)
+    before = session.settings.command_env
+    env = with_variables(before, request.env, is_here=not session.placement)
+    if before is None:
+        yours = f", and your {' and '.join(SEEDED)}" * (not session.placement)
         tell(f"From now on, commands get only what --env gives{yours}.")
-    return {name: value for name, value in (env | given).items() if name not in request.unset}
+    return {name: value for name, value in env.items() if name not in request.unset}
 
 
 def _in_words(done: Configured, options: Options, caps: Sequence[Cap]) -> str:

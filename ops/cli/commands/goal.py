@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 
 from moorage.events.model.goal import Goal
 from moorage.events.text.wording import GOAL_WORDS, spent_on
-from moorage.ops.cli.display.plain import report
+from moorage.ops.cli.display.plain import clock, report
 from moorage.ops.cli.lookup import connect, find_session, launch_env, read_text
 from moorage.ops.cli.target import Target
 from moorage.ops.client import BlockingClient
 from moorage.ops.errors import MoorageError, UsageError
 
 
-def _in_words(goal: Goal | None) -> str:
+def _in_words(goal: Goal | None, retries_at: int | None) -> str:
     if goal is None:
         return "No goal."
-    resumes = goal.resumes_at and time.strftime("%a %H:%M", time.localtime(goal.resumes_at / 1000))
     rows = {
         "Objective": goal.objective,
         "Status": GOAL_WORDS.get(goal.status, goal.status),
         "Why": goal.reason,
-        "Resumes": resumes,
+        "Resumes": goal.resumes_at and clock(goal.resumes_at),
+        "Next try": retries_at and clock(retries_at),
         "Spent": spent_on(goal),
         "Check": goal.check,
     }
@@ -38,8 +37,10 @@ def _act(
     target: Target, name: str, act: Callable[[BlockingClient, str], Goal | None]
 ) -> Goal | None:
     with connect(target) as client:
-        goal = act(client, find_session(client, name).session_id)
-    report(target, goal, _in_words(goal))
+        session_id = find_session(client, name).session_id
+        goal = act(client, session_id)
+        retries_at = client.describe(session_id).retries_at
+    report(target, goal, _in_words(goal, retries_at))
     return goal
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from moorage.events.model.session import Session
@@ -22,7 +22,7 @@ from moorage.events.text.wording import (
     short_id,
     status_of,
 )
-from moorage.ops.cli.display.plain import show_json, tell
+from moorage.ops.cli.display.plain import clock, show_json, tell
 from moorage.ops.cli.lookup import reading
 from moorage.ops.cli.target import Target
 from moorage.ops.client import BlockingClient
@@ -33,14 +33,28 @@ FAILURES_TOLD = 3
 NO_HOST = "No host is running; this is what it last recorded."
 
 
-def ls(target: Target, *, archived: bool, reviewers: bool, everything: bool) -> None:
+def ls(
+    target: Target,
+    *,
+    archived: bool,
+    reviewers: bool,
+    everything: bool,
+    narrow: Callable[[list[Session]], list[Session]] | None = None,
+) -> None:
     limit = None if everything or target.json else NEWEST_SHOWN + 1
     with reading(target) as source:
-        found = source.sessions(archived=archived, reviewers=reviewers, limit=limit)
+        found = source.sessions(
+            archived=archived, reviewers=reviewers, limit=None if narrow else limit
+        )
+    if narrow:
+        found = narrow(found)[:limit]
     if has_more := len(found) == limit:
         found.pop()
     if target.json:
         show_json(found)
+        return
+    if narrow and not found:
+        tell("No session matches.")
         return
     if not found:
         tell(
@@ -55,7 +69,7 @@ def ls(target: Target, *, archived: bool, reviewers: bool, everything: bool) -> 
         {
             "ID": short_id(each.session_id),
             "STATUS": status_of(each),
-            "GOAL": GOAL_WORDS.get(each.goal.status, each.goal.status) if each.goal else "",
+            "GOAL": _goal_of(each),
             "AGENT": agent_name(each.agent),
             "NODE": clip(each.node or "", 24),
             "CONTEXT": context_of(each.context),
@@ -89,6 +103,15 @@ def ls(target: Target, *, archived: bool, reviewers: bool, everything: bool) -> 
         tell(f"These are the newest {NEWEST_SHOWN}. --all lists the rest too.")
     if not isinstance(source, BlockingClient):
         tell(NO_HOST)
+
+
+def _goal_of(session: Session) -> str:
+    if (goal := session.goal) is None:
+        return ""
+    if session.retries_at:
+        return f"retry at {clock(session.retries_at)}"
+    until = f" until {clock(goal.resumes_at)}" if goal.resumes_at else ""
+    return GOAL_WORDS.get(goal.status, goal.status) + until
 
 
 def _project_of(session: Session) -> str:

@@ -131,13 +131,42 @@ def _why_landed(target: Target, folder: DataFolder, commit: str) -> None:
         replay_output.entries(target, recording, "causes", entries, whole=True)
 
 
+def _all_sessions(target: Target, folder: DataFolder, request: ReplayRequest, since: str) -> None:
+    kinds, now_ms = selection.parse_kinds(request.kinds), wall_clock_ms()
+    if request.turn or request.html or request.frames or "frame" in kinds:
+        raise UsageError("--turn, --html and frames are for one session. Name it.")
+    first_ms = times.past(since, now_ms)
+    last_day = times.Span(now_ms - times.DAY_MS, now_ms)
+    until = None if request.until is None else times.parse(request.until, now_ms, last_day)
+    chosen = Selection(times.Span(first_ms, first_ms), until, None, kinds, request.everything)
+    with Offline(folder) as offline:
+        found = [
+            Stored(
+                offline.store, each.session_id, FrameFiles(folder.frames / each.session_id.lower())
+            )
+            for archived in (False, True)
+            for reviewers in {False, request.reviewers}
+            for each in offline.sessions(archived=archived, reviewers=reviewers)
+            if offline.store
+        ]
+        recent = [each for each in found if each.commit(each.length).at >= first_ms]
+        replay_output.of_all_sessions(
+            target, first_ms, timeline.merged(recent, chosen), whole=chosen.everything
+        )
+
+
 def replay(target: Target, name: str | None, request: ReplayRequest) -> int:
     request.check()
     folder = data_folder(target.data)
     if name is None:
-        if request.why is None:
-            raise UsageError("Name a SESSION or a BUNDLE, or give --why with a landed commit.")
-        _why_landed(target, folder, request.why)
+        if request.why is not None:
+            _why_landed(target, folder, request.why)
+        elif request.since is not None:
+            _all_sessions(target, folder, request, request.since)
+        else:
+            raise UsageError(
+                "Name a SESSION or a BUNDLE, or give --since TIME, or --why with a landed commit."
+            )
         return 0
     with _opened(folder, name) as recording, tempfile.TemporaryFile() as shelf:
         if request.verify:

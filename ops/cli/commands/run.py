@@ -85,15 +85,18 @@ def run(target: Target, request: RunRequest) -> int:
         config.session_settings(options.approvals or own.default_approvals, None),
         headless=not (has_terminal() or request.detach or options.wait_for_person),
         confine_checks=options.confine_check,
+        instructions=options.instructions,
+        command_env=options.command_env(own),
     )
     if sandbox := task_options.sandbox_of(options, target, own):
         settings = replace(settings, sandbox=sandbox)
-    start: Start = partial(
-        _start, target, request, message, options.agent or own.default_agent, settings
-    )
+    start: Start
     if request.is_task:
         task = task_options.as_task(options, target, own)
         task = replace(task, text=text, title=request.title, headless=settings.headless)
+    else:
+        agent, schema = options.agent or own.default_agent, options.read_schema()
+        start = partial(_start, target, request, message, agent, settings, schema)
     if not target.url:
         ensure_running(data_folder(target.data))
     if request.is_task:
@@ -171,6 +174,7 @@ async def _start(
     message: list[Block],
     agent: str,
     settings: Settings,
+    schema: str | None,
     client: Client,
     gestures: asyncio.Queue[Gesture],
 ) -> Session | int:
@@ -189,6 +193,7 @@ async def _start(
         repo=options.repo,
         ref=options.ref,
         placement=options.placement,
+        output_schema=schema,
     )
     if not session.preview and (where := _whereabouts(session, is_followed=not request.detach)):
         tell(where)

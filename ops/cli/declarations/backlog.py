@@ -45,9 +45,9 @@ def batch(
 ) -> None:
     """Queue a backlog: one session for each task, each in a worktree."""
     from moorage.ops.cli.commands.batch import batch
-    from moorage.ops.cli.task_options import from_flags
+    from moorage.ops.cli.profiles import options_of
 
-    batch(target, file, from_flags(given), parallel, again=again, dry_run=dry_run)
+    batch(target, file, options_of(target, given, file), parallel, again=again, dry_run=dry_run)
 
 
 @group.command()

@@ -73,7 +73,10 @@ def replay(
     strict: Annotated[bool, Option("--strict", help="With --verify: fail on drift too.")] = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write one redacted page.")] = None,
 ) -> int:
-    """Show who did what, when and why. It changes nothing."""
+    """Show who did what, when and why. It changes nothing.
+
+    With --since TIME and no session, it shows all sessions together.
+    """
     from moorage.ops.cli.commands.replay import ReplayRequest, replay
 
     request = ReplayRequest(

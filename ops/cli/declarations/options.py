@@ -38,7 +38,7 @@ Session = Annotated[
     str,
     Argument(
         metavar="SESSION",
-        help="An id, the start of one, or a title.",
+        help="An id, the start of one, a title, or last.",
         autocompletion=completion.sessions,
     ),
 ]

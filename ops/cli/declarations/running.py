@@ -36,9 +36,9 @@ def run(
 ) -> int:
     """Start a session, and watch the agent work."""
     from moorage.ops.cli.commands.run import RunRequest, run
-    from moorage.ops.cli.task_options import from_flags
+    from moorage.ops.cli.profiles import options_of
 
-    return run(target, RunRequest(text, from_flags(given), title, key, detach, plan))
+    return run(target, RunRequest(text, options_of(target, given, text), title, key, detach, plan))
 
 
 @group.command()
@@ -75,7 +75,17 @@ def wait(
 
 
 @group.command()
-def attach(target: Target, session: Session) -> int:
+def attach(
+    target: Target,
+    session: Annotated[
+        str | None,
+        Argument(
+            metavar="[SESSION]",
+            help="Default: this folder's newest.",
+            autocompletion=completion.sessions,
+        ),
+    ] = None,
+) -> int:
     """Follow a session and type to it."""
     from moorage.ops.cli.commands.attach import attach
 

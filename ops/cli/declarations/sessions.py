@@ -36,7 +36,10 @@ def rename(
 
 @group.command()
 def review(target: Target, session: Session) -> int:
-    """Have the agent review the uncommitted changes."""
+    """Have the agent review its changes.
+
+    In a worktree or a clone, those are all since its start. Elsewhere, the uncommitted ones.
+    """
     from moorage.ops.cli.commands.review import review
 
     return review(target, session)

@@ -29,6 +29,10 @@ class Land(StrEnum):
 
 
 def task_options(
+    profile: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The options of [profiles.NAME] in config.toml. Flags win."),
+    ] = None,
     agent: Annotated[
         str | None,
         Option(
@@ -48,6 +52,18 @@ def task_options(
         Option(
             metavar="E", callback=fits("SetOptionParams.value"), help="How hard the model thinks."
         ),
+    ] = None,
+    instructions: Annotated[
+        str | None, Option(metavar="TEXT", help="Standing instructions, or - for stdin.")
+    ] = None,
+    env: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=VALUE", help="Its commands get only these, PATH and HOME. Repeatable."
+        ),
+    ] = None,
+    output_schema: Annotated[
+        Path | None, Option(metavar="FILE", help="The answer is JSON that fits this JSON Schema.")
     ] = None,
     image: Images = None,
     timeout: Timeout = None,

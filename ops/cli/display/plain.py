@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import time
 from contextlib import suppress
 from typing import TextIO
 
@@ -32,6 +33,14 @@ def report(target: Target, value: object, text: str) -> None:
         show_json(value)
     else:
         show(text)
+
+
+def clock(at_ms: int) -> str:
+    """With its day, unless that is today."""
+    moment = time.localtime(at_ms / 1000)
+    return time.strftime(
+        "%H:%M:%S" if moment[:3] == time.localtime()[:3] else "%a %d %b %H:%M", moment
+    )
 
 
 def takes_colour(file: TextIO) -> bool:

@@ -47,6 +47,7 @@ from moorage.events.text.wording import (
     spent_on,
     verdict_in_words,
 )
+from moorage.ops.cli.display.plain import clock
 
 UNWRAPPED_WIDTH = 120
 BRIEF_NOTICE_CHARS = 100
@@ -321,7 +322,8 @@ _TODO_STYLES = {"pending": "none", "inProgress": "bold", "completed": "dim"}
 def note(status: Status) -> RenderableType:
     if isinstance(goal := status.goal, Goal):
         style = "yellow" if status.tone else "green" if goal.status == "complete" else "cyan"
-        spent = text(f" · {spent_on(goal)}" if goal.tokens_used else "", "dim")
+        resumes = f" · resumes at {clock(goal.resumes_at)}" if goal.resumes_at else ""
+        spent = text((f" · {spent_on(goal)}" if goal.tokens_used else "") + resumes, "dim")
         return Text.assemble(text(f"◎ {clip(one_line(status.text), 400)}", style), spent)
     if status.presentation == FAILED_CHECK:
         said, _, output = status.text.partition("\n")

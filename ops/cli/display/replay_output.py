@@ -28,6 +28,7 @@ from moorage.ops.replay.verifying import Verdict
 
 LINE_CHARS = 240
 WHO_CHARS = 16
+SEQ_CHARS = 9
 VALUES_PER_WRITE = 32
 ITEMS_SHOWN = 40
 DIFFERENCE_CHARS = 2000
@@ -98,6 +99,18 @@ def entries(
         return
     show(one_line(_heading(recording)))
     width = 2 * len(str(recording.length)) + 1 if recording.length > 9 else 3
+    _write_lines(found, width, whole=whole)
+
+
+def of_all_sessions(target: Target, since_ms: int, found: Iterable[Entry], *, whole: bool) -> None:
+    if target.json:
+        _write_object({"since": since_ms}, "timeline", found)
+        return
+    show(f"All sessions since {times.shown(since_ms)}")
+    _write_lines(found, SEQ_CHARS, whole=whole)
+
+
+def _write_lines(found: Iterable[Entry], width: int, *, whole: bool) -> None:
     coloured, last_day = plain.takes_colour(sys.stdout), None
     for entry in found:
         day, clock = _day_and_clock(entry.at // 1000)

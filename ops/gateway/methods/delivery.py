@@ -10,6 +10,8 @@ from moorage.events.decider.delivery.types import Send, Withdraw
 from moorage.events.keys.levels import Need
 from moorage.events.model.items import ImageBlock, SkillBlock, TextBlock
 from moorage.events.model.operation import Operation
+from moorage.events.model.places import own_start
+from moorage.events.text.wording import changes_since
 from moorage.ops import protocol
 from moorage.ops.gateway.commands import ask, do
 from moorage.ops.gateway.handler import Call, Handler
@@ -19,9 +21,10 @@ from moorage.storage import queries
 
 # What the journal shows for a code review, and what an agent that has none of its own is asked.
 CODE_REVIEW = (
-    "Review the uncommitted changes in this workspace: staged, unstaged and new files. "
+    "Review {}. "
     "Change nothing. List the faults that you find, the worst first, each with its file and line."
 )
+UNCOMMITTED = "the uncommitted changes in this workspace: staged, unstaged and new files"
 
 
 async def send(call: Call, key: str, operation: Operation, params: protocol.SendParams) -> Reply:
@@ -50,12 +53,19 @@ def need_to_send(call: Call, params: protocol.SendParams) -> Need | None:
     return None
 
 
-def review_code(operation: Operation, params: protocol.CodeReviewParams) -> Send:
-    return Send(operation, (TextBlock(CODE_REVIEW),), queue=True, code_review=True)
+async def review_code(
+    call: Call, key: str, operation: Operation, params: protocol.CodeReviewParams
+) -> Reply:
+    with call.runtime.store.read() as txn:
+        found = queries.find(txn, key)
+    start = found and own_start(found.summary.session.worktree, found.summary.session.clone)
+    text = CODE_REVIEW.format(changes_since(start) if start else UNCOMMITTED)
+    message = Send(operation, (TextBlock(text),), queue=True, code_review=True)
+    return await do(call, key, message, params.launch_env)
 
 
 HANDLERS = (
     Handler(protocol.SEND, "run", mutation_by(send), need_to_send),
     Handler(WITHDRAW, "run", mutation(lambda op, params: Withdraw(op, params.client_message_id))),
-    Handler(protocol.CODE_REVIEW, "run", mutation(review_code)),
+    Handler(protocol.CODE_REVIEW, "run", mutation_by(review_code)),
 )

@@ -29,7 +29,13 @@ async def create(
     identity, task = await asyncio.to_thread(_identify, call, params)
     if isinstance(identity, Identity):
         await access.check_new(call, identity)
-        made = Create(operation, identity, creation.handle_of(params), task=task)
+        made = Create(
+            operation,
+            identity,
+            creation.handle_of(params),
+            task=task,
+            output_schema=params.output_schema,
+        )
         return await do(call, key, made, params.launch_env)
     # The ledger and the session are checked ahead of the method's own rules.
     with call.runtime.store.read() as txn:

@@ -1,5 +1,6 @@
 """The commands and their options, before any of them runs."""
 
+import re
 import subprocess
 import sys
 
@@ -41,6 +42,13 @@ def test_no_flag_leaves_its_range_to_the_library():
             yield from flags(each)
 
     assert [each.opts for each in flags(get_command(app)) if hasattr(each.type, "min")] == []
+
+
+def test_the_help_lists_every_command_once_under_its_job():
+    said = CliRunner().invoke(app, ["--help"]).stdout
+    listed = re.findall(r"(?m)^  ([a-z]+)  ", said)
+    assert sorted(listed) == sorted(get_command(app).commands)
+    assert re.search(r"Find out what happened:\n  ls ", said)
 
 
 def test_help_loads_no_command_and_nothing_that_one_needs():

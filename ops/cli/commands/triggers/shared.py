@@ -18,6 +18,7 @@ from moorage.ops.cli.commands.ls import NO_HOST
 from moorage.ops.cli.display.plain import show, show_json, tell
 from moorage.ops.cli.host_description import defaults_for
 from moorage.ops.cli.lookup import connect, read_text, reading
+from moorage.ops.cli.profiles import options_of
 from moorage.ops.cli.target import Target
 from moorage.ops.client import BlockingClient
 from moorage.ops.endpoint import data_folder
@@ -39,7 +40,7 @@ TEXT_CHARS = 300
 def task_of(
     target: Target, kind: TriggerKind, name: str, text: str, given: Mapping[str, Any]
 ) -> NewTask:
-    options, host = task_options.from_flags(given), defaults_for(target)
+    options, host = options_of(target, given, text), defaults_for(target)
     if options.after or options.branch:
         raise UsageError(f"--after and --branch are for a single task, and not for a {kind}.")
     if kind == "webhook" and not options.sandbox and host.default_sandbox == "full-access":

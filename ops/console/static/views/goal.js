@@ -108,13 +108,15 @@ export function goalBar(sessionId, signal) {
     own.hidden = !goal;
     if (!goal) return;
     const resumes = goal.resumesAt && `Resumes at ${new Date(goal.resumesAt).toLocaleString()}`;
-    redraw(about, goal, () => [
+    const retriesAt = host.session(sessionId)?.retriesAt;
+    const retries = retriesAt && `Next try at ${new Date(retriesAt).toLocaleTimeString()}`;
+    redraw(about, [goal, retriesAt], () => [
       h("p", { title: goal.objective }, goal.objective),
       facts(
         goalProgress(goal),
         goal.check && h("code", { title: goal.check }, clip(goal.check, 60)),
         goal.reason && clip(goal.reason, 160),
-        resumes,
+        resumes || retries,
       ),
     ]);
     redraw(actions, goal.status, () => [

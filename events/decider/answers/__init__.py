@@ -1,0 +1,1 @@
+"""Holding a session's final answers to a JSON Schema."""
