@@ -90,8 +90,9 @@ def test_no_tool_gets_an_agent_past_its_cap(any_host, agent, script):
         HostTool("create_thread", {"prompt": "spend"}),
         HostTool("compact_context", {"note": "Spend on."}),
     )
-    # Claude Code tells of some of a sub-agent's and a compaction's work only at a turn's end.
-    script.allowed = 22 if agent == "claude" else 20
+    # Two more than the cap pays for, since the compaction can cut requests short, which then cost
+    # nothing, and Claude Code tells of some work only at a turn's end.
+    script.allowed = 22
 
     halt = host.ask(session, "get past it").session.halt
     until(lambda: all_have_stopped(host))
