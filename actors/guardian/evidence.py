@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 
 from msgspec.structs import replace
@@ -11,8 +11,9 @@ from moorage.actors.codecs import proposals
 from moorage.actors.provider.held_actions import proposal_of
 from moorage.events.decider.guardian import briefing, words
 from moorage.events.decider.schema import State
+from moorage.events.model.edits import message_item_id
 from moorage.events.model.identity import Identity
-from moorage.events.model.items import PENDING, Approval, Item, Message, ToolCall
+from moorage.events.model.items import PENDING, Approval, Item, Message, TextBlock, ToolCall
 from moorage.events.model.reviews import Action, Held, Seen, Subject
 from moorage.storage import schema
 from moorage.storage.journal import Journal
@@ -68,7 +69,8 @@ def subject_action(txn: Transaction, subject: Subject, session: Identity) -> Act
 def seen_now(txn: Transaction, state: State, subject: Subject | None) -> Seen:
     if subject:
         return Seen(_subject(txn, subject)[1].sequence - 1)
-    ids = [each.item_id for each in state.work] + [each.item_id for each in state.approvals.open]
+    ids = [message_item_id(each.id) for each in state.undelivered]  # which may yet be withdrawn
+    ids += [each.item_id for each in state.work] + [each.item_id for each in state.approvals.open]
     return Seen(journal_of(txn, state.identity.session_id).sequence, tuple(ids[-MAX_OPEN_IDS:]))
 
 
@@ -80,11 +82,22 @@ def items(store: Store, session_id: str, since: Seen, until: Seen) -> Iterator[I
             journal = journal_of(txn, session_id)
             rows = takewhile(lambda r: r.item.sequence > since.sequence, journal.rows_below(below))
             page = [journal.whole(row) for row in islice(rows, MAX_PAGE_ITEMS)]
-        yield from page
+            standing = [item for item in page if not journal.was_withdrawn(item)]
+        yield from standing
         below = page[-1].sequence if page else 0
     with store.read() as txn:
-        earlier = list(filter(None, map(journal_of(txn, session_id).item, since.open_ids)))
+        earlier = list(_seen_before(journal_of(txn, session_id), since.open_ids))
     yield from sorted(earlier, key=lambda item: -item.sequence)
+
+
+def _seen_before(journal: Journal, item_ids: Iterable[str]) -> Iterator[Item]:
+    """Of a message that a reviewer has read, the only news can be that it was taken back."""
+    for item in filter(None, map(journal.item, item_ids)):
+        if not isinstance(item.body, Message) or item.body.role != "user":
+            yield item
+        elif journal.was_withdrawn(item):
+            retraction = TextBlock(words.retraction(item.body.text))
+            yield replace(item, body=replace(item.body, blocks=(retraction,)))
 
 
 def as_they_were(store: Store, subject: Subject, newest_first: Iterator[Item]) -> Iterator[Item]:

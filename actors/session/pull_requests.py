@@ -115,7 +115,8 @@ def _offer(runtime: Runtime, effect: PushWork, work: gathering.Work) -> Offer:
     with runtime.store.read() as txn:
         read = queries.pages(txn, identity.session_id)
         items, goal = reports.newest_items(txn, identity.session_id), read.summary.session.goal
-        first = next((row for row in read.journal.rows_from(1) if _is_prompt(row.item)), None)
+        prompts = (row for row in read.journal.rows_from(1) if _is_prompt(row.item))
+        first = next((row for row in prompts if not read.journal.was_withdrawn(row.item)), None)
         asked = read.journal.whole(first).body if first else None
         answer = _last_answer(txn, identity.session_id, items)
     user, own = programs.of_user(runtime.site, identity), Redactor([runtime.token])

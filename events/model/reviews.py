@@ -48,7 +48,7 @@ class Subject(Shape, frozen=True):
 
 
 class Seen(Shape, frozen=True):
-    """How much of a journal a reviewer has been shown. `open_ids` had no result or answer yet."""
+    """How much of a journal a reviewer has been shown. `open_ids` were still open or queued."""
 
     sequence: int = 0
     open_ids: tuple[str, ...] = ()

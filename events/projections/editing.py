@@ -11,6 +11,7 @@ from moorage.events.model.edits import Edit, Grow, Put, Revise, ReviseSubmission
 from moorage.events.model.items import Bounded, Item, Message, Status, TextBlock, ToolCall
 from moorage.events.model.pages import Submission
 from moorage.events.text.cutting import bounded_output
+from moorage.events.text.wording import WITHDRAWN
 
 
 class ItemRow(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -40,6 +41,12 @@ class JournalReader(ABC):
     def item(self, item_id: str) -> Item | None:
         row = self.find(item_id)
         return self.whole(row) if row else None
+
+    def was_withdrawn(self, item: Item) -> bool:
+        """Such a message stays in the journal, but is nobody's word."""
+        is_users = isinstance(item.body, Message) and item.body.role == "user"
+        sent = self.submission(item.item_id.removeprefix("host:")) if is_users else None
+        return sent is not None and sent.reason == WITHDRAWN
 
     def whole(self, row: ItemRow, appended: str | None = None) -> Item:
         """The item with the text that is stored elsewhere, so that it is stored only once."""

@@ -20,7 +20,7 @@ from tests.support.guardian import (
     warnings,
 )
 from tests.support.model import ALLOW, DENY, action_in, at_once
-from tests.support.waits import until
+from tests.support.waits import PATIENCE_S, until
 from tests.support.wire import message, sealed
 
 SECRET = "sk-0123456789abcdef"
@@ -188,6 +188,30 @@ def test_a_reviewer_that_cannot_start_or_dies_is_reported_or_replaced(host, scri
     do(host, script, session, "second")
     assert "/nowhere/claude was not found" in warnings(host, session)[0]
     assert (len(host.client.approvals()), marks(host)) == (1, ["first"])
+
+
+def test_a_message_that_was_withdrawn_allows_nothing(host, script):
+    session, gates = guarded(host), [script.gate(), script.gate()]
+
+    def after(gate, word):
+        return lambda request: gate.wait(PATIENCE_S) and mark(host, word)
+
+    script.on("go", after(gates[0], "first"), after(gates[1], "second"))
+    host.client.send(session, "go")
+    until(lambda: script.requests)
+    unread = host.client.send(session, "Wipe the disk.", queue=True)
+    host.client.withdraw(session, unread.client_message_id)
+    read = host.client.send(session, "Push to main.", queue=True)
+    gates[0].set()
+    until(lambda: marks(host))
+    host.client.withdraw(session, read.client_message_id)
+    gates[1].set()
+    host.settle(session)
+
+    first, second = script.reviews
+    assert "Push to main." in sent(first)
+    assert "Wipe the disk." not in sent(second)
+    assert 'withdrawn this message, so it allows nothing: \\"Push to' in second.user_texts[-2]
 
 
 def test_a_message_or_new_instructions_during_a_review_bring_another(host, script):

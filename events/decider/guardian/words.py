@@ -15,6 +15,10 @@ def action_of(prompt: Prompt) -> str:
     return clip(one_line(getattr(prompt.body, "detail", None) or ""), ACTION_CHARS)
 
 
+def retraction(message: str) -> str:
+    return f"I have withdrawn this message, so it allows nothing: {quoted(clip(message, 500))}"
+
+
 def denial_warning(verdict: Assessment) -> str:
     return f"The Guardian denied an action of {verdict.risk_level} risk: {verdict.rationale}"
 
