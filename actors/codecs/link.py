@@ -18,11 +18,21 @@ from moorage.actors.codecs import blocked
 from moorage.actors.codecs.codec import Codec, CodecInput, Oversized
 from moorage.actors.codecs.surroundings import Surroundings
 from moorage.events.model.effects import AgentEffect
-from moorage.events.model.observations import Gone, Observation, OutputGrew, TextGrew, ToolSeen
+from moorage.events.model.observations import (
+    Echoed,
+    Gone,
+    ItemBegan,
+    Observation,
+    OutputGrew,
+    Saved,
+    TextGrew,
+    ToolSeen,
+)
 from moorage.events.text.cutting import one_line
 
 STDERR_SHOWN_CHARS = 600
 STREAMED = (TextGrew, OutputGrew)  # the observations that only add to a text
+_OF_AN_ECHO = (ItemBegan, Echoed, Saved)
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -39,6 +49,7 @@ class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     unsent: tuple[Frame, ...] = ()
     frames_made: int = 0
     ending: Gone | None = None
+    held: tuple[Saved, ...] = ()
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -84,7 +95,20 @@ def take_in(codec: Codec, around: Surroundings, checkpoint: Checkpoint, lines: b
             ending = Gone(_describe(msgspec.json.decode(rest, type=_Exit), around))
     unsent = tuple(frame for frame in checkpoint.unsent if frame.write_id not in receipts)
     moved = replace(checkpoint, offset=checkpoint.offset + len(lines), unsent=unsent, ending=ending)
-    return _step(codec, around, moved, inputs)
+    return _hold_saved(_step(codec, around, moved, inputs))
+
+
+def _hold_saved(progress: Progress) -> Progress:
+    """`Saved` goes with the next news, or with the agent's end, so that it costs no commit."""
+    checkpoint, own = progress.checkpoint, progress.observations
+    if checkpoint.ending or not all(isinstance(each, _OF_AN_ECHO) for each in own):
+        if not checkpoint.held:
+            return progress
+        return Progress(replace(checkpoint, held=()), (*checkpoint.held, *own), progress.frames)
+    saved = (each for each in own if isinstance(each, Saved))
+    held = tuple(dict.fromkeys((*checkpoint.held, *saved)))
+    rest = tuple(each for each in own if not isinstance(each, Saved))
+    return Progress(replace(checkpoint, held=held), rest, progress.frames)
 
 
 def _step(

@@ -108,8 +108,11 @@ class Receipt(_Observation, frozen=True):
 
 
 class StartAccepted(_Observation, frozen=True, tag="start_accepted"):
+    """If it is `unsaved`, the agent would forget it by dying before it reports `Saved`."""
+
     attempt_id: str
     receipt: Receipt
+    unsaved: bool = False
 
 
 class SteerTaken(_Observation, frozen=True, tag="steer_taken"):
@@ -128,6 +131,12 @@ class AttemptRefused(_Observation, frozen=True, tag="attempt_refused"):
 class Echoed(_Observation, frozen=True, tag="echoed"):
     message_id: str
     receipt: Receipt
+
+
+class Saved(_Observation, frozen=True, tag="saved"):
+    """The agent's history has the message. This matters only once it dies, so it can wait."""
+
+    message_id: str
 
 
 class LookedUp(_Observation, frozen=True, tag="looked_up"):
@@ -369,7 +378,7 @@ ProcessObservation = (
     Spawned | Ready | Declared | Marked | Background | LaunchFailed | Gone | Unproved | Delayed
 )
 WorkspaceObservation = Placed | WorktreeReady
-DeliveryObservation = StartAccepted | SteerTaken | AttemptRefused | Echoed | LookedUp
+DeliveryObservation = StartAccepted | SteerTaken | AttemptRefused | Echoed | Saved | LookedUp
 TurnObservation = TurnBegan | TurnFinished | StatusChanged | StatusRead
 OutputObservation = ItemBegan | TextGrew | MessageDone | ToolSeen | OutputGrew | Noted | Recalled
 PromptObservation = Asked | Withdrawn | AnswerSent

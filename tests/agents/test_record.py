@@ -241,3 +241,25 @@ def test_a_message_that_a_hook_blocks_fails_with_the_hooks_reason(agent, cold_ho
     assert script.requests == []
     (session,) = host.client.sessions()
     assert host.ask(session.session_id, "allowed").answer == "done: allowed"
+
+
+@only("codex")
+def test_a_message_that_codex_accepts_and_dies_without_saving_goes_again(agent, cold_host, script):
+    host, reached = cold_host, cold_host.root / "reached"
+    # Codex runs this hook after it has accepted a message, and before it saves it.
+    command = f"if grep -q second && mkdir {reached}; then sleep 600; fi"
+    hooks = {"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": command}]}]}}
+    (host.codex_home / "hooks.json").write_text(json.dumps(hooks))
+    trust_hooks(host)
+    session = host.start().create()
+    host.ask(session, "first")
+    assert host.client.send(session, "second").dispatch_state == "accepted"
+    until(reached.exists, "the hook")
+
+    host.agent().kill()
+
+    until(lambda: script.asked("second"), "the message to go again")
+    assert host.settle(session).answer == "done: second"
+    assert [each.user_texts for each in script.requests] == [["first"], ["first", "second"]]
+    assert host.said(session, "user") == ["first", "second"]
+    assert [turn.outcome for turn in host.turns(session)] == ["success", "failure", "success"]

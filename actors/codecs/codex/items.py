@@ -138,9 +138,15 @@ def forget_unfinished_text(wire: Wire, ended_turn_id: str | None) -> None:
     }
 
 
+def _prove(wire: Wire, entry: Entry, message_id: str) -> None:
+    """Codex echoes a message only once it is in the rollout."""
+    wire.observe(seen.Echoed(message_id, seen.Receipt(entry.turn_id, entry.item_id)))
+    wire.observe(seen.Saved(message_id))
+
+
 def _echo(wire: Wire, entry: Entry, item: Json) -> bool:
     if client_id := optional(item.get("clientId"), str):
-        wire.observe(seen.Echoed(client_id, seen.Receipt(entry.turn_id, entry.item_id)))
+        _prove(wire, entry, client_id)
     return bool(client_id)
 
 
@@ -149,9 +155,7 @@ def _output_taken(wire: Wire, entry: Entry, item: Json) -> None:
     if item["id"] == link.mark.output:
         return
     if sent := next((name for name in link.outputs if name.startswith(text)), None):
-        wire.observe(
-            seen.Echoed(link.outputs.pop(sent), seen.Receipt(entry.turn_id, entry.item_id))
-        )
+        _prove(wire, entry, link.outputs.pop(sent))
     link.mark.output = required(item["id"], str)
     wire.keep_mark()
 

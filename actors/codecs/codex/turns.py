@@ -20,6 +20,7 @@ from moorage.events.model.session import Flag
 from moorage.events.task_tools.tools import NAMESPACE
 
 OVERLOADED = -32001
+REVIEW = "review"
 HISTORY_PAGE_ITEMS = 100
 UNECHOED_OUTPUTS_KEPT = 256
 
@@ -35,7 +36,7 @@ def deliver(wire: Wire, effect: effects.Deliver) -> None:
         whole = {"type": "custom", "instructions": text_of(effect.blocks)}
         what = whole if effect.review_since else {"type": "uncommittedChanges"}
         target = {"target": what, "delivery": "inline"}
-        wire.call_thread("review/start", target, Call("start", effect.id))
+        wire.call_thread("review/start", target, Call("start", effect.id, REVIEW))
         return
     blocks = skills.blocks_of(effect.command) if effect.command else effect.blocks
     parts = [_input(block) for block in blocks]
@@ -104,9 +105,9 @@ def on_delivery_reply(wire: Wire, call: Call, result: Json | None, error: Json) 
         turn_id = wire.link.own_turn_id = required(result["turn"]["id"], str)
         if turn_id != wire.link.last_turn_id:
             wire.link.turn_id = turn_id
-        wire.observe(
-            seen.StartAccepted(call.ref, seen.Receipt(turn_id, wire.message_id(turn_id, 0)))
-        )
+        receipt = seen.Receipt(turn_id, wire.message_id(turn_id, 0))
+        # Codex saves a message between this reply and its echo. A review has no echo.
+        wire.observe(seen.StartAccepted(call.ref, receipt, unsaved=call.about != REVIEW))
 
 
 def on_output_reply(wire: Wire, call: Call, result: Json | None, error: Json) -> None:

@@ -6,7 +6,8 @@
        └─────── doubtful ──▶ accepted if the agent's history has it; unconfirmed if that is unread
 
 A message goes out again only after a refusal, or after the history has shown it absent. One that
-an agent accepts before it saves it stays `unsaved` for that turn: doubtful, if the agent dies.
+an agent accepts before it saves it stays `unsaved` until the agent says otherwise, or the turn
+ends. It is doubtful if the agent dies first.
 """
 
 from __future__ import annotations
@@ -133,14 +134,18 @@ def observe(draft: Draft, observation: seen.DeliveryObservation) -> None:
     match observation:
         case seen.Echoed(message_id, receipt):
             _accept(draft, message_id, receipt)
+        case seen.Saved(message_id):
+            _move(
+                draft, (m for m in draft.state.outgoing("unsaved") if m.lead == message_id), "saved"
+            )
         case seen.LookedUp(lookup_id, found, complete):
             if lookup and lookup.id == lookup_id:
                 _conclude_lookup(draft, lookup, found, complete=complete)
         case _ if attempt is None or attempt.id != observation.attempt_id:
             pass
-        case seen.StartAccepted(receipt=receipt):
+        case seen.StartAccepted(receipt=receipt, unsaved=unsaved):
             draft.emit(AttemptEnded())
-            _accept(draft, attempt.message_ids[0], receipt)
+            _accept(draft, attempt.message_ids[0], receipt, unsaved=unsaved)
             if receipt.turn_id:
                 turns.begin(
                     draft, receipt.turn_id, "promised", message_item_id(attempt.message_ids[0])
@@ -154,7 +159,14 @@ def observe(draft: Draft, observation: seen.DeliveryObservation) -> None:
             _refused(draft, attempt, why, reason)
 
 
-def _accept(draft: Draft, lead: str, receipt: seen.Receipt, *, looked_up: bool = False) -> None:
+def _accept(
+    draft: Draft,
+    lead: str,
+    receipt: seen.Receipt,
+    *,
+    looked_up: bool = False,
+    unsaved: bool = False,
+) -> None:
     group = [message for message in draft.state.delivery.messages if message.lead == lead]
     if not group:
         return
@@ -162,7 +174,7 @@ def _accept(draft: Draft, lead: str, receipt: seen.Receipt, *, looked_up: bool =
     if looked_up and group[0].accepted:
         draft.emit(MessagesMoved(ids, "saved"))
     elif not group[0].accepted:
-        unsaved = draft.state.lifecycle.can.saves_late and not looked_up
+        unsaved |= draft.state.lifecycle.can.saves_late and not looked_up
         draft.emit(MessagesAccepted(ids, *where, looked_up and group[0].unknown, unsaved))
 
 

@@ -207,6 +207,52 @@ def test_input_handed_to_a_lost_child_is_settled_from_the_history(rig, in_histor
     assert ids_sent(rig)[1] == (never_handed if in_history else handed).operation_id
 
 
+def accept_and_die(rig, text="go"):
+    sent = rig.send(text)
+    rig.reply("turn/start", {"turn": {"id": "t1"}})
+    assert rig.dispatch(sent) == ["accepted"]
+    rig.spool(CRASH)
+    rig.fire("retry")
+    rig.open()
+    return sent
+
+
+@pytest.mark.parametrize("in_history", [True, False])
+def test_a_message_accepted_just_before_a_death_goes_again_if_it_was_not_saved(rig, in_history):
+    sent = accept_and_die(rig.create())
+
+    rig.history(*([sent.operation_id] if in_history else []))
+
+    assert rig.dispatch(sent) == ["accepted" if in_history else "pending"]
+    assert ids_sent(rig) == [sent.operation_id] * (1 if in_history else 2)
+
+
+def test_such_a_message_is_unknown_if_the_history_cannot_be_read(rig):
+    sent = accept_and_die(rig.create())
+    rig.refuse("thread/items/list", "not for legacy threads", code=-32601)
+    assert (rig.dispatch(sent), len(rig.calls("turn/start"))) == (["unknown"], 1)
+
+
+@pytest.mark.parametrize("then", ["death", "text, and a lost keeper"])
+def test_an_echo_shows_that_a_message_is_saved_and_costs_no_commit(rig, then):
+    sent = rig.create().send("go")
+    rig.reply("turn/start", {"turn": {"id": "t1"}})
+    rig.notify("turn/started", turn={"id": "t1"})
+    commits = len(rig.commits)
+
+    item = {"type": "userMessage", "id": "u1", "clientId": sent.operation_id}
+    for method in ("item/started", "item/completed"):
+        rig.notify(method, item=item, turnId="t1")
+
+    assert len(rig.commits) == commits
+    if then == "death":
+        rig.spool(CRASH)
+    else:
+        rig.stream("m1", "so far ")
+        rig.observe(seen.Gone("lost", seen=False))
+    assert (rig.dispatch(sent), rig.state.delivery.messages) == (["accepted"], ())
+
+
 def test_with_an_unreadable_history_input_stays_unknown_and_is_listed(rig):
     sent = rig.create().send("go")
     rig.spool(CRASH)
