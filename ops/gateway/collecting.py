@@ -28,7 +28,7 @@ from moorage.storage.errors import DamagedError
 
 logger = logging.getLogger(__name__)
 
-ROUND_EVERY_S = 3600
+MIN_PAUSE_S, MAX_PAUSE_S = 5, 3600
 
 
 def _due(services: Services, age: int) -> Iterator[State]:
@@ -63,10 +63,17 @@ async def collect(services: Services, older_than: str, *, dry_run: bool) -> tupl
     return tuple(results)
 
 
+def pause_s(older_than: str | None) -> float:
+    """Between rounds. With a short age, an hour would keep files many times that long."""
+    return (
+        min(max(age_ms(older_than) / 1000, MIN_PAUSE_S), MAX_PAUSE_S) if older_than else MAX_PAUSE_S
+    )
+
+
 async def keep_collecting(services: Services) -> None:
     while True:
         if older_than := services.current_config().retention.older_than:
             for each in await collect(services, older_than, dry_run=False):
                 said = f"Its files are kept. {each.kept}" if each.kept else "Its files are freed."
                 logger.info("%s", said, extra={"session_id": each.session_id})
-        await asyncio.sleep(ROUND_EVERY_S)
+        await asyncio.sleep(pause_s(older_than))

@@ -84,3 +84,12 @@ def test_retention_frees_by_itself_a_worktree_that_a_thread_shares(host, script)
 
     until(lambda: host.output.count("Its files are freed") == 2)
     assert list(tree.parent.glob("*work*")) == []
+
+
+def test_retention_with_a_short_age_does_not_wait_an_hour(cold_host, script):
+    host = cold_host.start('[retention]\nolder_than = "1s"')
+    project(host)
+
+    tree = Path(finished(host, script, "true", "Done").cwd)
+
+    until(lambda: not tree.exists(), "the worktree to be freed")
