@@ -95,6 +95,10 @@ class Host:
     def start(self, settings=None):
         if settings is not None:
             self.configure(settings)
+        self.spawn()
+        return self.wait_until_ready()
+
+    def spawn(self):
         with (self.root / "output").open("ab") as output:
             self.process = subprocess.Popen(
                 [*self.wrapper, self.program, "serve", "--port", str(self.port)],
@@ -103,6 +107,7 @@ class Host:
                 stderr=output,
             )
 
+    def wait_until_ready(self):
         def is_ready():
             assert self.process.poll() is None, self.output
             return self.endpoint.get("pid") == self.process.pid
