@@ -52,3 +52,9 @@ def test_a_person_writes_and_plans_as_in_the_agents_own_program(host, script, vi
     page.locator(".card.open button").first.click()
     expect(page.locator(".plan summary")).to_have_text("1 of 2 done · Write")
     until((host.work / "made").exists)
+
+    go(page, "/new")
+    page.get_by_label("Task").fill("Make another")
+    page.get_by_label("Plan first").check()
+    press(page, "Start")
+    expect(page.locator(".card.open")).to_contain_text("Go ahead with this plan?")

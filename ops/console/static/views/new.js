@@ -7,6 +7,7 @@ import { host } from "../lib/host.js";
 import { keep, recall } from "../lib/kept.js";
 import { can, limitInWords } from "../lib/level.js";
 import { mutate } from "../lib/mutations.js";
+import { setPlanning } from "../lib/slash.js";
 import { send } from "../lib/unsent.js";
 import { capField } from "./caps.js";
 import { changeGoal, goalLimits } from "./goal.js";
@@ -114,15 +115,19 @@ function formFor(about) {
   const [grants, checks] = [grantFields(), checkChoice()];
   const limits = goalLimits();
   limits.element.hidden = true;
-  isGoal.addEventListener("change", () => {
+  const plans = h("input", { type: "checkbox" });
+  const followGoal = () => {
     limits.element.hidden = !isGoal.checked;
-  });
+    plans.disabled = isGoal.checked; // a goal does not wait for a person
+    plans.checked &&= !isGoal.checked;
+  };
+  isGoal.addEventListener("change", followGoal);
   const land = choice([["", "Leave it to me"], ...WAYS], "");
   land.addEventListener("change", () => {
     worktree.require(Boolean(land.value));
     isGoal.checked ||= Boolean(land.value);
     isGoal.disabled = Boolean(land.value);
-    limits.element.hidden = !isGoal.checked;
+    followGoal();
   });
   const cap = capField("With its threads and reviewers. It stops there.");
 
@@ -190,6 +195,8 @@ function formFor(about) {
       await mutate("agentSession.setCap", sessionId, { usd: usd ?? "none", scope: "session" });
       cappedId = sessionId;
     }
+    if (!land.value && (plans.checked || host.session(sessionId)?.isPlanning))
+      await setPlanning(sessionId, plans.checked);
     await task.submit(sessionId, (blocks) => {
       if (!isGoal.checked) return send(sessionId, blocks);
       return land.value || changeGoal(sessionId, { kind: "set", objective, ...limits.read() });
@@ -230,6 +237,7 @@ function formFor(about) {
         ),
       h("div", "side-by-side", field("When it is done", land), cap.element),
       ...worktree.elements,
+      h("label", "tick", plans, "Plan first: change nothing until I approve its plan"),
       h("label", "tick", isGoal, "Make it a goal: keep working until it is done"),
       limits.element,
     ],
