@@ -1,7 +1,11 @@
 """The keeper: the parent of one agent, which holds its pipes so that the host may come and go.
 
 Run as `python -I -S keeper.py` in its run folder, with a JSON plan on stdin. It uses the standard
-library alone and imports all of it now, since Moorage may be upgraded while it runs.
+library alone and imports all of it as it starts, since Moorage may be upgraded while it runs.
+
+There is one for each agent, so it is kept small. Once the agent runs, the keeper replaces its own
+program with a fresh Python that loads only this file's bytecode, and the C cores of `json`,
+`signal` and `socket`. The modules around those would take 2 MiB more.
 
 The spool is a stream of lines, each marked by its first byte, kept in files named by offset:
     o  a line of the agent's output          r  the id of a frame that has been taken for writing
@@ -19,14 +23,11 @@ sends one line, which is spooled as `{"bridge":N,"call":LINE}`, and gets the fra
 
 from __future__ import annotations
 
-import contextlib
-import ctypes
-import fcntl
-import json
+import _json
+import _signal  # type: ignore[import-not-found]
+import _socket
 import os
 import select
-import signal
-import socket
 import sys
 import time
 
@@ -50,6 +51,21 @@ BUSY_POLL_S = 0.02
 FULL_DISK_POLL_S = 0.25
 PR_SET_CHILD_SUBREAPER = 36
 STEADY_AFTER_TICKS, MAX_TICK_S, MAX_TRICKLE_BYTES = 4, 0.1, 16 * 1024
+# The folder goes last, so that none of its names hides a standard module.
+_KEEP = "import sys; sys.path += [sys.argv[1].rpartition('/')[0]]; import keeper; keeper.keep()"
+
+
+class _Ignoring:
+    """As `contextlib.suppress`."""
+
+    def __init__(self, *errors: type[Exception]) -> None:
+        self._errors = errors
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        return isinstance(error, self._errors)
 
 
 def read_spool(folder: str, offset: int) -> bytes:
@@ -78,14 +94,16 @@ class Spool:
         self.unwritten += mark + line + b"\n"
 
     def flush(self) -> None:
-        with contextlib.suppress(OSError):
-            while self.unwritten:
+        while self.unwritten:
+            try:
                 if not self._bases or self.end - self._bases[-1] >= SEGMENT_BYTES:
                     self._open_segment()
                 written = os.write(self._file, self.unwritten)
-                self.end += written
-                self._latest = bytes(self.unwritten[:written]) if written <= CHUNK_BYTES else b""
-                del self.unwritten[:written]
+            except OSError:
+                return
+            self.end += written
+            self._latest = bytes(self.unwritten[:written]) if written <= CHUNK_BYTES else b""
+            del self.unwritten[:written]
 
     def _open_segment(self) -> None:
         file = os.open(f"{SPOOL}/{self.end}", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
@@ -104,9 +122,9 @@ class Spool:
 
 
 class Agent:
-    def __init__(
-        self, command: list[str], cwd: str, env: dict[str, str], spool: Spool, term_after_s: float
-    ) -> None:
+    def __init__(self, pid: int, pipes: list[int], spool: Spool, term_after_s: float) -> None:
+        self.pid = pid
+        self.stdin, self.stdout, self.stderr = pipes
         self._spool = spool
         self._term_after_s = term_after_s
         self.input = bytearray()
@@ -117,15 +135,7 @@ class Agent:
         self._stderr_tail = b""
         self._term_at: float | None = None
         self._warned: set[int] = set()
-        its_in, self.stdin = os.pipe()
-        self.stdout, its_out = os.pipe()
-        self.stderr, its_err = os.pipe()
-        self.pid = os.fork()
-        if self.pid == 0:
-            _become(command, cwd, env, (its_in, its_out, its_err))
-        for theirs in (its_in, its_out, its_err):
-            os.close(theirs)
-        for ours in (self.stdin, self.stdout, self.stderr):
+        for ours in pipes:
             os.set_blocking(ours, False)
 
     @property
@@ -200,8 +210,8 @@ class Agent:
             while self.stderr >= 0 and self.read_errors():
                 pass
             self._end_line()
-            ending = {"status": self.status, "stderr": self._stderr_tail.decode(errors="replace")}
-            self._spool.add(b"x", json.dumps(ending).encode())
+            said = _json.encode_basestring_ascii(self._stderr_tail.decode(errors="replace"))
+            self._spool.add(b"x", f'{{"status": {self.status}, "stderr": {said}}}'.encode())
             self.reported = True
 
     def _reap(self) -> bool:
@@ -224,17 +234,18 @@ class Agent:
         for pid in _children() | ({self.pid} if self.status is None else set()):
             if kill or pid not in self._warned:
                 self._warned.add(pid)
-                with contextlib.suppress(OSError):
-                    os.kill(pid, signal.SIGKILL if kill else signal.SIGTERM)
+                with _Ignoring(OSError):
+                    os.kill(pid, _signal.SIGKILL if kill else _signal.SIGTERM)
 
 
 def _become(command: list[str], cwd: str, env: dict[str, str], pipes: tuple[int, ...]) -> None:
     try:
         os.setsid()
+        _signal.pthread_sigmask(_signal.SIG_UNBLOCK, [_signal.SIGTERM])
         for number, pipe in enumerate(pipes):
             os.dup2(pipe, number)
-        for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(ignored, signal.SIG_DFL)
+        for ignored in (_signal.SIGPIPE, _signal.SIGXFSZ):
+            _signal.signal(ignored, _signal.SIG_DFL)
         os.chdir(cwd)
         os.execve(command[0], command, env)
     except (OSError, ValueError) as error:
@@ -252,11 +263,20 @@ def _read(descriptor: int) -> bytes | None:
         return b""
 
 
+def _accept(listener: _socket.socket) -> int:
+    connection: int = listener._accept()[0]  # type: ignore[attr-defined]
+    os.set_blocking(connection, False)
+    return connection
+
+
 def _children() -> set[int]:
+    """Most kernels list them. Many keepers that all searched /proc would slow each other down."""
+    with _Ignoring(OSError), open(f"/proc/self/task/{os.getpid()}/children", "rb") as listed:
+        return set(map(int, listed.read().split()))
     found = set()
     for name in os.listdir("/proc") if sys.platform == "linux" else ():
         if name.isdigit():
-            with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
+            with _Ignoring(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
                 if int(stat.read().rpartition(b")")[2].split()[1]) == os.getpid():
                     found.add(int(name))
     return found
@@ -297,8 +317,7 @@ class Pace:
 class Host:
     """The one attached host."""
 
-    def __init__(self, connection: socket.socket) -> None:
-        connection.setblocking(False)
+    def __init__(self, connection: int) -> None:
         self.socket = connection
         self.received = bytearray()
         self.outgoing = b""
@@ -308,11 +327,11 @@ class Host:
 class Callers:
     """The connections to the tools' socket."""
 
-    def __init__(self, listener: socket.socket, spool: Spool) -> None:
+    def __init__(self, listener: _socket.socket, spool: Spool) -> None:
         self._listener = listener
         self._spool = spool
         self._made = 0
-        self._open: dict[int, tuple[int, socket.socket, bytearray]] = {}  # by descriptor
+        self._open: dict[int, tuple[int, bytearray]] = {}  # by descriptor
 
     @property
     def descriptors(self) -> list[int]:
@@ -320,43 +339,44 @@ class Callers:
 
     def read(self, descriptor: int) -> None:
         if descriptor == self._listener.fileno():
-            connection, self._made = self._listener.accept()[0], self._made + 1
-            connection.setblocking(False)
-            self._open[connection.fileno()] = (self._made, connection, bytearray())
+            self._made += 1
+            self._open[_accept(self._listener)] = (self._made, bytearray())
             return
-        (number, _, line), data = self._open[descriptor], _read(descriptor)
+        (number, line), data = self._open[descriptor], _read(descriptor)
         if data == b"" or len(line) > MAX_CALL_BYTES or (data and line.endswith(b"\n")):
             self._spool.add(b"o", b"%b%d}" % (BRIDGED, number))
-            self._open.pop(descriptor)[1].close()
+            del self._open[descriptor]
+            os.close(descriptor)
         elif data:
             line += b"".join(data.partition(b"\n")[:2])
             if line.endswith(b"\n"):
                 self._spool.add(b"o", b'%b%d,"call":%b}' % (BRIDGED, number, bytes(line[:-1])))
 
     def answer(self, frame: bytes) -> None:
-        for descriptor, (number, connection, _) in list(self._open.items()):
+        for descriptor, (number, _) in list(self._open.items()):
             if frame.startswith(b"%b%d," % (BRIDGED, number)):
                 del self._open[descriptor]
-                with connection, contextlib.suppress(OSError):
-                    connection.sendall(frame + b"\n")  # it is smaller than a socket's buffer
+                with _Ignoring(OSError):
+                    os.write(descriptor, frame + b"\n")  # it is smaller than a socket's buffer
+                os.close(descriptor)
 
 
 class Keeper:
     def __init__(
         self,
-        listener: socket.socket,
+        listener: _socket.socket,
         callers: Callers,
         agent: Agent,
         spool: Spool,
         orphan_s: float,
-        memo: object,
+        memo: bytes,
     ) -> None:
         self._callers = callers
         self._listener = listener
         self._agent = agent
         self._spool = spool
         self._orphan_s = orphan_s
-        self._memo = memo  # handed to each host that attaches, and never written to disk
+        self._memo = memo  # JSON for each host that attaches, which is never written to disk
         self._host: Host | None = None
         self._alone_since = time.monotonic()
         self._written: dict[bytes, None] = {}
@@ -373,9 +393,10 @@ class Keeper:
             if orphaned and agent.reported and not spool.unwritten:
                 return
             self._send()
+            self._pass_on_a_trickle(signals)
             for descriptor in self._wait(signals):
                 if descriptor == signals:
-                    if signal.SIGTERM in (_read(signals) or b""):
+                    if _signal.SIGTERM in (_read(signals) or b""):
                         agent.stop()
                         self._orphan_s = 0
                 elif descriptor == agent.stdout:
@@ -386,11 +407,28 @@ class Keeper:
                     agent.write_input()
                 elif descriptor == self._listener.fileno():
                     self._detach()
-                    self._host = Host(self._listener.accept()[0])
+                    self._host = Host(_accept(self._listener))
                 elif descriptor in self._callers.descriptors:
                     self._callers.read(descriptor)
-                elif self._host and descriptor == self._host.socket.fileno():
+                elif self._host and descriptor == self._host.socket:
                     self._receive(self._host)
+
+    def _pass_on_a_trickle(self, signals: int) -> None:
+        """The same as `run` with fewer steps, for as long as nothing but output comes."""
+        agent, host, spool = self._agent, self._host, self._spool
+        if not host or agent.stdin < 0 or agent.input or self._pace.nap_s() is None:
+            return
+        others = [signals, self._listener.fileno(), host.socket, *self._callers.descriptors]
+        others += [agent.stderr] * (agent.stderr >= 0)
+        while (nap_s := self._pace.nap_s()) is not None:
+            is_behind = host.outgoing or host.offset != spool.end or not spool.has_room()
+            if is_behind or agent.stdout < 0 or select.select(others, (), (), nap_s)[0]:
+                return
+            self._pace.heard(agent.read_output())
+            spool.flush()
+            self._send()
+            if self._host is None:
+                return
 
     def _wait(self, signals: int) -> list[int]:
         agent, host = self._agent, self._host
@@ -400,9 +438,9 @@ class Keeper:
         nap_s = self._pace.nap_s() if may_read and host and agent.stdout >= 0 else None
         if may_read:
             readers += [agent.stdout if nap_s is None else -1, *self._callers.descriptors]
-        readers += [host.socket.fileno()] if host else []
+        readers += [host.socket] if host else []
         writers = [agent.stdin] if agent.input else []
-        writers += [host.socket.fileno()] if host and host.outgoing else []
+        writers += [host.socket] if host and host.outgoing else []
         timeout_s = None if host else max(0, self._alone_since + self._orphan_s - time.monotonic())
         if agent.ending or self._spool.unwritten:
             timeout_s = BUSY_POLL_S if agent.ending else FULL_DISK_POLL_S
@@ -416,7 +454,7 @@ class Keeper:
         return [*[agent.stdout] * has_napped, *ready[0], *ready[1]]
 
     def _receive(self, host: Host) -> None:
-        data = _read(host.socket.fileno())
+        data = _read(host.socket)
         if data == b"":
             self._detach()
         elif data:
@@ -447,8 +485,8 @@ class Keeper:
         elif verb == b"pace" and len(given := rest.split()) == 2 and b"".join(given).isdigit():
             self._pace = Pace(Ticks(*(int(each) / 1e6 for each in given)))
         elif verb == b"attach" and rest.isdigit():
-            greeting = {"protocol": PROTOCOL, "pid": self._agent.pid, "end": self._spool.end}
-            host.outgoing = json.dumps(greeting | {"memo": self._memo}).encode() + b"\n"
+            facts = (PROTOCOL, self._agent.pid, self._spool.end, self._memo)
+            host.outgoing = b'{"protocol": %d, "pid": %d, "end": %d, "memo": %b}\n' % facts
             host.offset = int(rest)
 
     def _send(self) -> None:
@@ -460,7 +498,7 @@ class Keeper:
             if not host.outgoing:
                 return
             try:
-                host.outgoing = host.outgoing[host.socket.send(host.outgoing) :]
+                host.outgoing = host.outgoing[os.write(host.socket, host.outgoing) :]
             except BlockingIOError:
                 return
             except OSError:
@@ -469,35 +507,42 @@ class Keeper:
 
     def _detach(self) -> None:
         if self._host:
-            self._host.socket.close()
+            os.close(self._host.socket)
             self._host = None
             self._alone_since = time.monotonic()
 
 
-def _listen(name: str) -> socket.socket:
-    listener = socket.socket(socket.AF_UNIX)
-    with contextlib.suppress(FileNotFoundError):
+def _listen(name: str) -> int:
+    listener = _socket.socket(_socket.AF_UNIX)
+    with _Ignoring(FileNotFoundError):
         os.unlink(name)
     listener.bind(name)  # relative, since the folder's path may be too long for a socket
     listener.listen()
-    return listener
+    return listener.detach()
 
 
-def main() -> None:
-    """The first process returns once the socket listens; its child stays."""
-    plan = json.load(sys.stdin)
+def _take_lock() -> int | None:
+    """This waits out a host's glance at the lock, and gives way to a keeper that holds it."""
+    import fcntl
+
     lock = os.open(LOCK, os.O_RDWR | os.O_CREAT, 0o600)
-    # This waits out a host's glance at the lock, and gives way to a keeper that holds it.
-    while True:
-        with contextlib.suppress(BlockingIOError):
+    while not os.path.exists(SPOOL):
+        with _Ignoring(BlockingIOError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            break
-        if os.path.exists(SPOOL):
-            return
+            return None if os.path.exists(SPOOL) else lock
         time.sleep(BUSY_POLL_S)
-    if os.path.exists(SPOOL):
+    return None
+
+
+def start() -> None:
+    """The first process returns once the socket listens; its child stays."""
+    import ctypes
+    import json
+
+    plan = json.load(sys.stdin)
+    if (lock := _take_lock()) is None:
         return
-    listener, for_tools = _listen(SOCKET), _listen(TOOLS)
+    listeners = _listen(SOCKET), _listen(TOOLS)
     os.mkdir(SPOOL, 0o700)
     if os.fork():
         os._exit(0)
@@ -505,17 +550,49 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_RDWR), number)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGTERM])  # until `keep` can heed it
+    (its_in, stdin), (stdout, its_out), (stderr, its_err) = os.pipe(), os.pipe(), os.pipe()
+    if (pid := os.fork()) == 0:
+        _become(plan["command"], plan["cwd"], plan["env"], (its_in, its_out, its_err))
+    memo = _piped(json.dumps(plan["memo"]).encode())
+    kept = (memo, *listeners, stdin, stdout, stderr)
+    for descriptor in (lock, *kept):
+        os.set_inheritable(descriptor, True)
+    term_after_s = TERM_AFTER_S if plan["stops_at_end_of_input"] else 0
+    facts = map(str, (plan["orphan_seconds"], term_after_s, pid, *kept))
+    os.execv(sys.executable, [sys.executable, "-I", "-S", "-c", _KEEP, __file__, *facts])
+
+
+def _piped(data: bytes) -> int:
+    """Secrets must be in neither arguments nor files. A child writes what a pipe cannot hold."""
+    reading, writing = os.pipe()
+    if len(data) <= select.PIPE_BUF:
+        os.write(writing, data)
+    elif os.fork() == 0:
+        os.close(reading)
+        with _Ignoring(OSError), open(writing, "wb") as pipe:
+            pipe.write(data)
+        os._exit(0)
+    return reading
+
+
+def keep() -> None:
+    """With the agent and the descriptors that `start` has left it."""
+    orphan_s, term_after_s = map(float, sys.argv[2:4])
+    pid, piped, *descriptors = map(int, sys.argv[4:])
+    with open(piped, "rb") as pipe:
+        memo = pipe.read()
+    listener, for_tools = (_socket.socket(fileno=each) for each in descriptors[:2])
     signals, signals_in = os.pipe()
     os.set_blocking(signals_in, False)
-    signal.set_wakeup_fd(signals_in, warn_on_full_buffer=False)
-    for wakes in (signal.SIGCHLD, signal.SIGTERM):
-        signal.signal(wakes, lambda *_: None)
+    _signal.set_wakeup_fd(signals_in, warn_on_full_buffer=False)
+    for wakes in (_signal.SIGCHLD, _signal.SIGTERM):
+        _signal.signal(wakes, lambda *_: None)
+    _signal.pthread_sigmask(_signal.SIG_UNBLOCK, [_signal.SIGTERM])
     spool = Spool()
-    term_after_s = TERM_AFTER_S if plan["stops_at_end_of_input"] else 0
-    agent = Agent(plan["command"], plan["cwd"], plan["env"], spool, term_after_s)
-    callers = Callers(for_tools, spool)
-    Keeper(listener, callers, agent, spool, plan["orphan_seconds"], plan["memo"]).run(signals)
+    agent = Agent(pid, descriptors[2:], spool, term_after_s)
+    Keeper(listener, Callers(for_tools, spool), agent, spool, orphan_s, memo).run(signals)
 
 
 if __name__ == "__main__":
-    main()
+    start()

@@ -23,9 +23,10 @@ from msgspec.structs import replace
 
 from moorage.actors import bridge, keeper
 from moorage.actors.errors import LaunchError
+from moorage.actors.machine import census
+from moorage.actors.machine.census import MARKER
 from moorage.storage.folder import is_locked
 
-MARKER = "MOORAGE_RUN"
 START_TIMEOUT_S = 20
 GREETING_TIMEOUT_S = 3
 END_TIMEOUT_S = 3
@@ -192,29 +193,10 @@ class Run:
         return None
 
     def _processes(self, agent: tuple[int, float] | None) -> list[psutil.Process]:
-        """Those with the run's marker or the agent's id and start time, and their descendants."""
-        found: dict[int, psutil.Process] = {}
-        for pid in psutil.pids():
-            with suppress(psutil.Error, OSError):
-                process = psutil.Process(pid)
-                if (pid, process.create_time()) == agent or self._marks(process):
-                    found |= {
-                        each.pid: each for each in (process, *process.children(recursive=True))
-                    }
-        return [process for process in found.values() if _is_running(process)]
-
-    def _marks(self, process: psutil.Process) -> bool:
-        return process.environ().get(MARKER) == self._marker
+        return census.fresh().of_run(self._marker, agent)
 
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
-
-
-def _is_running(process: psutil.Process) -> bool:
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def environment_of(identity: tuple[int, float]) -> dict[str, str] | None:

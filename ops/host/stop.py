@@ -20,7 +20,7 @@ from moorage.storage import queries
 
 logger = logging.getLogger(__name__)
 
-SHUTDOWN_TIMEOUT_S = 30
+SHUTDOWN_TIMEOUT_S = 30  # with no session's end
 
 
 def stop_on_signals(host: Host) -> None:
@@ -76,5 +76,9 @@ async def _stop_sessions(host: Host, *, keep_agents: bool) -> bool:
     host.writer.takes_last_room = not keep_agents
     reply: Future[list[Future[Any]]] = Future()
     host.services.supervisor.tell(ShutdownAll(keep_agents, reply))
-    sessions = [asyncio.wrap_future(each) for each in await asyncio.wrap_future(reply)]
-    return not sessions or not (await asyncio.wait(sessions, timeout=SHUTDOWN_TIMEOUT_S))[1]
+    left = {asyncio.wrap_future(each) for each in await asyncio.wrap_future(reply)}
+    while left:
+        done, left = await asyncio.wait(left, timeout=SHUTDOWN_TIMEOUT_S)
+        if not done:
+            return False
+    return True

@@ -4,14 +4,16 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from moorage.actors import keeper
-from moorage.actors.machine import runs
+from moorage.actors.machine import census, runs
 from moorage.actors.machine.runs import Run, identify
 from tests.support.host import is_running
 from tests.support.waits import PATIENCE_S, until
@@ -170,3 +172,58 @@ def test_a_run_is_ended_even_if_finding_its_processes_takes_longer_than_the_dead
     monkeypatch.setattr(Run, "_processes", slow_search)
 
     assert (run.end(None), run.is_kept()) == (None, False)
+
+
+def test_a_trickle_at_a_pace_arrives_whole_and_frames_and_the_end_are_still_heeded(start):
+    host = Attached(start("(for n in $(seq 60); do echo $n; sleep 0.005; done) & head -1; wait"))
+    host.send(b"pace 10000 0")
+    lines = [host.line() for _ in range(30)]
+    host.send(b"write 1 heard")
+    while not lines[-1].startswith(b"x"):
+        lines.append(host.line())
+    assert [line for line in lines if line[1:].isdigit() and line != b"r1"] == [
+        b"o%d" % n for n in range(1, 61)
+    ]
+    assert (b"oheard" in lines, json.loads(lines[-1][1:])["status"]) == (True, 0)
+
+
+def test_a_keeper_has_its_secrets_in_memory_alone_and_its_agent_none_of_its_files(tmp_path):
+    run, secrets = Run(tmp_path / "run"), [f"hunter{n}-é" * 99 for n in range(200)]
+    script = "grep SigBlk /proc/self/status; ls /proc/$$/fd; echo; exec cat"
+    run.start(["/bin/sh", "-c", script], "/", {"PATH": os.defpath}, secrets, 60)
+    try:
+        host = Attached(run)
+        assert host.greeting.memo == secrets
+        assert [host.line()[-4:] for _ in range(4)] == [b"0000", b"o0", b"o1", b"o2"]
+        host.send(b"write 1 next")
+        assert [host.line(), host.line()] == [b"r1", b"onext"]
+        its_keeper = psutil.Process(host.greeting.pid).parent()
+        assert "hunter" not in str((its_keeper.cmdline(), its_keeper.environ()))
+        its_keeper.terminate()
+        assert host.line().startswith(b"x")
+    finally:
+        assert run.end(None) is None
+
+
+def test_runs_that_end_together_share_their_searches(tmp_path, monkeypatch):
+    searches, all_ask, made = [], threading.Barrier(21), census.Census
+
+    def counted():
+        searches.append(made())
+        if len(searches) == 1:  # it ends once all the others wait for the next
+            all_ask.wait(PATIENCE_S)
+            until(lambda: sum(map(asks, sys._current_frames().values())) == 20)
+        return searches[-1]
+
+    def asks(frame):
+        return frame.f_code is census.fresh.__code__ and "asked_at" in frame.f_locals
+
+    def end_later(number):
+        all_ask.wait(PATIENCE_S)
+        return Run(tmp_path / str(number)).end(None)
+
+    monkeypatch.setattr(census, "Census", counted)
+    with ThreadPoolExecutor(20) as pool:
+        ended = pool.map(end_later, range(20))
+        assert (Run(tmp_path).end(None), set(ended)) == (None, {None})
+    assert len(searches) == 2
