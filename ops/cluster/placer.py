@@ -25,6 +25,7 @@ NO_CLUSTER = "config.toml names no cluster."
 ANSWER_PATIENCE_S, START_PATIENCE_S = 30, 5
 LOST_LISTED_S = 3600  # if it has no agents
 OBJECTIONS_SHOWN = 3
+ALL = "*"
 
 
 class Cluster:
@@ -42,6 +43,7 @@ class Cluster:
         self.asked: Mapping[str, Want] = {}
         self.answers: Mapping[str, str | None] = {}
         self.untidy: set[str] = set()  # nodes that may have runs which are over
+        self.stuck: dict[str, set[str]] = {}  # by node, the stale runs that would not end
         self.link: Link | None = None
         self.trouble = None if config.cluster.address else NO_CLUSTER
         self.is_known = False
@@ -131,8 +133,8 @@ class Cluster:
             self._choose_nodes(key, identity)
         node = identity.node if identity.is_reviewer else self._granted(key, identity)
         assert node is not None, "a reviewer is made where its session is"
-        if not self.sweep(node):
-            raise LaunchError(f"An earlier agent on node {node} cannot be ended.")
+        if any(_epoch_of(name) == identity.epoch for name in self.sweep(node, identity.epoch)):
+            raise LaunchError(f"An earlier agent of this session on node {node} cannot be ended.")
         return self.machine(node)
 
     def _choose_nodes(self, key: str, identity: Identity) -> None:
@@ -178,22 +180,31 @@ class Cluster:
         fitting = (want and want.nodes) or frozenset()
         raise HeldUpError(demands.lack_of_room(identity, self.members.values(), fitting))
 
-    def sweep(self, node: str) -> bool:
-        """Ends what no session has any more, such as an agent that was given up.
+    def sweep(self, node: str, retry_for: str | None = None) -> set[str]:
+        """Ends what no session has any more, such as an agent that was given up, and returns what
+        is left. A run that has not ended before is tried again only `retry_for` its epoch, or ALL.
 
         A run is on record before it starts, so the records are read after the node's list.
         """
-        machine, is_tidy = self.machine(node), False
+        machine, left = self.machine(node), None
         self.untidy.discard(node)
         try:
             found = machine.do(remote.runs)
             stale = found.difference(*(each.runs for each in self.demands.values()))
-            stale = {name for name in stale if name.partition("-")[0] not in self._unread}
-            is_tidy = not stale or machine.do(remote.discard, stale)
+            stale = {name for name in stale if _epoch_of(name) not in self._unread}
+            known = stale & self.stuck.get(node, set())
+            spared = {name for name in known if retry_for not in (ALL, _epoch_of(name))}
+            tried = stale - spared
+            left = spared | (machine.do(remote.discard, tried) if tried else tried)
         finally:
-            if not is_tidy:
+            if left is None:
                 self.untidy.add(node)
-        return is_tidy
+        self.stuck[node] = left
+        return left
+
+
+def _epoch_of(run_name: str) -> str:
+    return run_name.partition("-")[0]
 
 
 def lost(node: str) -> Delay:

@@ -18,7 +18,7 @@ from moorage.events.text.cutting import clip
 from moorage.ops.cluster import demands, remote
 from moorage.ops.cluster.link import Link
 from moorage.ops.cluster.messages import Introduction, Member, Survey
-from moorage.ops.cluster.placer import Cluster
+from moorage.ops.cluster.placer import ALL, Cluster
 from moorage.ops.config import ClusterSettings
 from moorage.storage.folder import DataFolder, write_private
 
@@ -157,13 +157,11 @@ class Reconciler(Actor[Leave | None]):
         now, up = time.monotonic(), [m for m in self._taking_agents() if m.state == "up"]
         self._swept_at = {m.id: self._swept_at.get(m.id, -SWEEP_EVERY_S) for m in up}
         for member in up:
-            if (
-                member.name in self._cluster.untidy
-                or now - self._swept_at[member.id] > SWEEP_EVERY_S
-            ):
-                self._swept_at[member.id] = now
+            is_due = now - self._swept_at[member.id] > SWEEP_EVERY_S
+            if is_due or member.name in self._cluster.untidy:
+                self._swept_at[member.id] = now if is_due else self._swept_at[member.id]
                 with suppress(HeldUpError):
-                    self._cluster.sweep(member.name)
+                    self._cluster.sweep(member.name, ALL if is_due else None)
 
     def _make_room(self) -> None:
         cluster = self._cluster
@@ -179,13 +177,14 @@ class Reconciler(Actor[Leave | None]):
             return
         for member in (each for each in self._taking_agents() if each.state in ("up", "starting")):
             with suppress(HeldUpError):
-                cluster.sweep(member.name)
+                cluster.sweep(member.name, ALL)
                 cluster.machine(member.name).do(remote.tidy)
         with suppress(OSError):
             self._connect().call("leave", timeout_s=SURVEY_TIMEOUT_S)
 
     def _note_what_is_left(self) -> None:
         nodes = {each.identity.node or "" for each in self._cluster.demands.values()}
+        nodes |= {node for node, runs in self._cluster.stuck.items() if runs}
         if left := sorted(nodes | self._cluster.untidy):
             logger.warning("Agents may be left on these nodes: %s.", ", ".join(left))
         else:

@@ -98,9 +98,9 @@ def runs(site: Site) -> set[str]:
     return {folder.name for folder in site.runs.glob("*")}
 
 
-def discard(site: Site, names: Collection[str]) -> bool:
-    """Whether all are gone."""
-    return sum(map(site.discard, names)) == len(names)
+def discard(site: Site, names: Collection[str]) -> set[str]:
+    """Returns those of which something may still be running."""
+    return {name for name in names if not site.discard(name)}
 
 
 def last_good_config(runs: Path) -> Path:
