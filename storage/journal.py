@@ -1,15 +1,32 @@
-"""One session's journal in the store's tables."""
+"""One session's journal in the store's tables, with the streamed text that they still lack."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from msgspec.structs import replace
 
 from moorage.events.model.edits import SegmentBegan
 from moorage.events.model.items import Item
 from moorage.events.model.pages import Submission
 from moorage.events.projections.editing import ItemRow, JournalEditor, JournalReader
-from moorage.storage.schema import ITEM_IDS, ITEMS, PIECES, SEGMENTS, SUBMISSIONS, WRITES
+from moorage.storage.errors import DamagedError
+from moorage.storage.schema import (
+    APPENDS,
+    HEADS,
+    ITEM_IDS,
+    ITEMS,
+    PIECES,
+    SEGMENTS,
+    SUBMISSIONS,
+    WRITES,
+    Head,
+)
 from moorage.storage.tables import Transaction, hashed, number
+
+LOST = "[Text is missing here: its record is damaged.]"
 
 
 class Journal(JournalReader):
@@ -18,8 +35,20 @@ class Journal(JournalReader):
         self.prefix = number(stream)
         self.sequence = sequence
 
+    @cached_property
+    def _head(self) -> Head:
+        return self.txn.need(HEADS, self.prefix)
+
+    def _is_behind(self, item: Item) -> bool:
+        return item.item_id == self._head.growing and self._head.behind > 0
+
+    def _current(self, row: ItemRow) -> ItemRow:
+        if not (row.has_pieces and self._is_behind(row.item)):
+            return row
+        return replace(row, item=replace(row.item, revision=row.item.revision + self._head.behind))
+
     def row(self, sequence: int) -> ItemRow:
-        return self.txn.need(ITEMS, self.prefix + number(sequence))
+        return self._current(self.txn.need(ITEMS, self.prefix + number(sequence)))
 
     def find(self, item_id: str) -> ItemRow | None:
         sequence = self.txn.get(ITEM_IDS, self.prefix + hashed(item_id))
@@ -29,24 +58,61 @@ class Journal(JournalReader):
         return self.txn.get(SUBMISSIONS, self.prefix + hashed(message_id))
 
     def rows_from(self, sequence: int) -> Iterator[ItemRow]:
-        return (row for _, row in self.txn.scan(ITEMS, self.prefix, number(sequence)))
+        rows = self.txn.scan(ITEMS, self.prefix, number(sequence))
+        return (self._current(row) for _, row in rows)
 
     def rows_below(self, sequence: int) -> Iterator[ItemRow]:
-        return (row for _, row in self.txn.scan_back(ITEMS, self.prefix, number(sequence)))
+        rows = self.txn.scan_back(ITEMS, self.prefix, number(sequence))
+        return (self._current(row) for _, row in rows)
 
     def appended(self, item: Item, after_revision: int = 0) -> str:
-        pieces = self.txn.scan(
-            PIECES, self.prefix + number(item.sequence), number(after_revision + 1)
-        )
-        return "".join(text for _, text in pieces)
+        own = self.prefix + number(item.sequence)
+        texts = [text for _, text in self.txn.scan(PIECES, own, number(after_revision + 1))]
+        if self._is_behind(item):
+            count = min(self._head.behind, item.revision - after_revision)
+            texts += (_text_at(self.txn, key) for key in _last(self.prefix, self._head, count))
+        return "".join(texts)
+
+    def writes_after(self, sequence: int) -> Iterator[tuple[int, int | str]]:
+        """Each with the sequence of its item, or the id of its submission."""
+        for key, target in self.txn.scan(WRITES, self.prefix, number(sequence + 1)):
+            yield int.from_bytes(key[8:]), target
+        if (head := self._head).behind and (row := self.find(head.growing or "")):
+            first = max(sequence, head.sequence - head.behind) + 1
+            yield from ((each, row.item.sequence) for each in range(first, head.sequence + 1))
+
+
+def _last(prefix: bytes, head: Head, count: int) -> Iterator[bytes]:
+    return (prefix + number(each + 1) for each in range(head.position - count, head.position))
+
+
+def _text_at(txn: Transaction, key: bytes) -> str:
+    return txn.need(APPENDS, key).events[0].text
 
 
 class JournalWriter(Journal, JournalEditor):
-    """Applies the edits of the commit at `position`."""
+    """Applies the edits of the commit that follows `head`. It first brings the tables up to it."""
 
-    def __init__(self, txn: Transaction, stream: int, sequence: int, position: int) -> None:
-        super().__init__(txn, stream, sequence)
-        self._position = position
+    def __init__(
+        self, txn: Transaction, stream: int, head: Head, *, mark_damage: bool = False
+    ) -> None:
+        super().__init__(txn, stream, head.sequence - head.behind)
+        self._position = head.position + 1
+        self._head = replace(head, behind=0)
+        if head.behind and (row := self.find(head.growing or "")):
+            self._catch_up(row, _last(self.prefix, head, head.behind), mark_damage)
+
+    def _catch_up(self, row: ItemRow, keys: Iterable[bytes], mark_damage: bool) -> None:
+        item = row.item
+        for key in keys:
+            text = LOST
+            with suppress(*[DamagedError] * mark_damage):
+                text = _text_at(self.txn, key)
+            self.sequence += 1
+            item = replace(item, revision=item.revision + 1)
+            self._keep_piece(item, text)
+            self.txn.put(WRITES, self.prefix + number(self.sequence), item.sequence)
+        self.txn.put(ITEMS, self.prefix + number(item.sequence), replace(row, item=item))
 
     def _keep_item(self, row: ItemRow) -> None:
         item = row.item

@@ -23,6 +23,7 @@ from moorage.events.decider.schema import Commit
 from moorage.events.model.stream import ALARMS, Restored
 from moorage.storage import book, images, index, ledger, log, migrations, schema, views
 from moorage.storage.errors import DamagedError, StoreError
+from moorage.storage.journal import JournalWriter
 from moorage.storage.schema import LOG, SESSIONS, SessionRow
 from moorage.storage.store import DATA_FILE, Store, sync_path
 from moorage.storage.structure import structure_faults
@@ -208,6 +209,10 @@ def _carry_over(old: Transaction, new: Store, damaged: dict[int, str]) -> None:
             txn.put(schema.RECENT, number(session.updated_at, stream), key)
             rest = {each for each in index.rows_of(row.summary) if each.name != ALARMS}
             index.update(txn, stream, key, set(), rest)
+            with suppress(DamagedError):
+                head = txn.need(schema.HEADS, number(stream))
+                JournalWriter(txn, stream, head, mark_damage=True)
+                txn.put(schema.HEADS, number(stream), replace(head, behind=0))
             with suppress(DamagedError):
                 for _, operation in list(txn.scan(schema.OPERATIONS, number(stream))):
                     ledger.enter(txn, key, stream, operation)

@@ -23,8 +23,6 @@ from moorage.events.projections.editing import ItemRow
 from moorage.events.projections.summary import Summary
 from moorage.storage.errors import DamagedError
 from moorage.storage.journal import Journal
-from moorage.storage.schema import WRITES
-from moorage.storage.tables import number
 
 T = TypeVar("T")
 
@@ -76,11 +74,10 @@ class Pages:
         journal = self.journal
         count = min(limit, journal.sequence - cursor.sequence)
         try:
-            writes = journal.txn.scan(WRITES, journal.prefix, number(cursor.sequence + 1))
-            found = list(islice(writes, count))
+            found = list(islice(journal.writes_after(cursor.sequence), count))
         except DamagedError as damage:
             raise UnusableCursorError("schema_unreadable") from damage
-        if count and (len(found) < count or found[-1][0][8:] != number(cursor.sequence + count)):
+        if count and (len(found) < count or found[-1][0] != cursor.sequence + count):
             raise UnusableCursorError("journal_gap")
         taken: dict[int, tuple[ItemRow, T]] = {}
         message_ids, chars, reached = dict[str, None](), 0, cursor.sequence

@@ -13,6 +13,7 @@ import msgspec
 
 from moorage.events.decider.kinds import SESSION
 from moorage.events.decider.loop import Kind
+from moorage.events.decider.output.types import OutputAppended, TextAppended
 from moorage.events.decider.schema import Commit, NotObserved
 from moorage.events.model.edits import SegmentBegan
 from moorage.events.model.operation import Operation, OperationKind
@@ -25,7 +26,7 @@ from moorage.events.projections.editing import ItemRow
 from moorage.events.projections.notifications import Occasion
 from moorage.events.projections.summary import Summary
 from moorage.storage.errors import DamagedError
-from moorage.storage.tables import Table
+from moorage.storage.tables import T, Table
 
 FORMAT_VERSION = 3
 
@@ -43,8 +44,15 @@ class SessionRow(_Row, frozen=True):
 
 
 class Head(_Row, frozen=True):
+    """`growing` is the item that the last commit added to, if it did nothing else.
+
+    The last `behind` commits each added to it too, and are in no view but this one yet.
+    """
+
     position: int
     sequence: int
+    growing: str | None = None
+    behind: int = 0
 
 
 class OperationRow(_Row, frozen=True):
@@ -93,7 +101,13 @@ class _SkimmedCommit(Commit, frozen=True):
     input: NotObserved | Unread  # type: ignore[assignment]
 
 
-class _Log(Table[Commit]):
+class _Append(msgspec.Struct, frozen=True):
+    """A commit that only adds to a text."""
+
+    events: tuple[TextAppended | OutputAppended]
+
+
+class _Log(Table[T]):
     def damage(self, key: bytes, what: str) -> DamagedError:
         stream, position = int.from_bytes(key[:8]), int.from_bytes(key[8:])
         return DamagedError(f"The record at position {position} of stream {stream} {what}.")
@@ -102,8 +116,9 @@ class _Log(Table[Commit]):
 # What cannot be made again from anything else.
 META = Table[int]("meta", int)  # name
 # An input and its events mostly repeat each other's text, which compression stores once.
-LOG = _Log("log", Commit, compress=True)  # stream, position
-SKIMMED_LOG = _Log(LOG.name, _SkimmedCommit)
+LOG = _Log[Commit]("log", Commit, compress=True)  # stream, position
+SKIMMED_LOG = _Log[Commit](LOG.name, _SkimmedCommit)
+APPENDS = _Log[_Append](LOG.name, _Append)
 STREAMS = Table[int]("streams", int)  # address -> stream, for all that are no session
 LIVE = Table[msgspec.Raw]("live", msgspec.Raw)  # stream; raw, never exported
 OUTBOX = Table[Occasion]("outbox", Occasion)  # number
@@ -174,4 +189,4 @@ ADDED: dict[str, int] = {
 @functools.cache
 def log_of(kind: Kind[Any]) -> Table[Any]:
     """The one log, as the streams of that kind read it."""
-    return LOG if kind is SESSION else _Log(LOG.name, kind.commit, compress=True)
+    return LOG if kind is SESSION else _Log[Any](LOG.name, kind.commit, compress=True)

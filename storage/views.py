@@ -25,7 +25,10 @@ from moorage.storage.pages import Pages
 from moorage.storage.schema import Head, OperationRow, SessionRow, Snapshot
 from moorage.storage.tables import Transaction, number
 
-COMMITS_PER_SNAPSHOT = 256
+# Steady text enters the journal's tables only this often, since each costs a page of its own in
+# every transaction. Readers take the rest from the log.
+COMMITS_PER_CATCH_UP = 32
+COMMITS_PER_SNAPSHOT = 8 * COMMITS_PER_CATCH_UP
 
 _GOOD_TIME_FOR_SNAPSHOT = (TurnEnded, AgentEnded)
 
@@ -43,11 +46,18 @@ def project(
 ) -> None:
     prefix, kind = number(stream), kind_of(address)
     head = txn.need(schema.HEADS, prefix) if before.position else Head(0, 0)
-    journal = JournalWriter(txn, stream, head.sequence, commit.position)
+    is_one_piece = len(commit.events) == 1 and is_only_streaming(commit)
+    growing = commit.events[0].item_id if is_one_piece else None
+    if growing and growing == head.growing and commit.position % COMMITS_PER_CATCH_UP:
+        later = Head(commit.position, head.sequence + 1, growing, head.behind + 1)
+        txn.put(schema.HEADS, prefix, later)
+        return
+    journal = JournalWriter(txn, stream, head)
     for event in commit.events:
         for edit in kind.edits(event, commit.at):
             journal.apply(edit, commit.at)
-    txn.put(schema.HEADS, prefix, Head(commit.position, journal.sequence))
+    growing = growing if journal.sequence > head.sequence else None  # or there is no such item
+    txn.put(schema.HEADS, prefix, Head(commit.position, journal.sequence, growing))
     if commit.position % COMMITS_PER_SNAPSHOT == 0 or any(
         isinstance(event, _GOOD_TIME_FOR_SNAPSHOT) for event in commit.events
     ):

@@ -19,6 +19,7 @@ from moorage.events.decider.lifecycle.types import Close
 from moorage.events.decider.schema import Mutation
 from moorage.storage import index, ledger, log, maintenance, queries, schema
 from moorage.storage.errors import DamagedError, StoreError
+from moorage.storage.journal import LOST
 from moorage.storage.pages import UnusableCursorError
 from moorage.storage.store import DATA_FILE, Store
 from tests.support.cleanup import Cleanup
@@ -205,6 +206,19 @@ def test_a_rebuild_keeps_a_session_with_a_damaged_record_readable(path):
         changed = {name for name in asked if found[name] != truth[name]}
         assert changed == {"waiting", "awake", *(f"{key} state" for key in SESSIONS)}
     assert (path / maintenance.DAMAGED_COPY).exists()
+
+
+def test_a_rebuild_marks_the_gap_where_only_a_damaged_record_had_the_text(path):
+    with Rig(path) as rig:
+        rig.create().run()
+        for piece in ("one ", "two ", "three"):
+            rig.stream("m1", piece)
+    damage(path, b'"text":"two "')
+
+    assert len(maintenance.rebuild(path, quietly, START_MS)) == 1
+
+    with Store(path) as store, store.read() as txn:
+        assert queries.pages(txn, "session-1").tail().items[-1].body.text == f"one {LOST}three"
 
 
 def test_compacting_wipes_what_was_deleted_and_gives_the_space_back(path):

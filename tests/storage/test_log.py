@@ -11,7 +11,7 @@ from moorage.events.decider.loop import Kind
 from moorage.events.decider.schema import State
 from moorage.events.model import refusals
 from moorage.events.model.pages import Cursor
-from moorage.storage import ledger, log, schema
+from moorage.storage import ledger, log, schema, views
 from moorage.storage.pages import Feed, UnusableCursorError
 from moorage.storage.store import Store
 from moorage.storage.tables import number
@@ -168,3 +168,25 @@ def test_releasing_pages_waits_for_no_reader_and_so_blocks_no_commit(rig):
         other.submit(rig.store.release_pages).result(PATIENCE_S)
         other.submit(rig.send, "meanwhile").result(PATIENCE_S)
     assert rig.said("user") == ["meanwhile"]
+
+
+def test_text_that_the_tables_still_lack_is_read_from_any_cursor(rig):
+    rig.create().run()
+    feed, pieces = Feed(Cursor("", 0), appends=True), [f"{n} " for n in range(70)]
+    rig.stream("m1", "")
+    start, behind, followed = rig.pages(feed.restart).live_cursor, set(), ""
+    for count, piece in enumerate(pieces, 1):
+        rig.stream("m1", piece)
+        with rig.store.read() as txn:
+            behind.add(txn.need(schema.HEADS, number(1)).behind)
+        (item,) = rig.pages(lambda pages: pages.after(start, 1000)).items
+        assert (item.body.text, item.revision) == ("".join(pieces[:count]), count)
+        assert rig.items()[-1] == item
+        if count % 7 == 0:
+            batch = rig.pages(feed.next_batch)
+            followed += "".join(each.body.text for each in batch.items)
+            followed += "".join(each.text for each in batch.appends)
+            assert (followed, batch.cursor.sequence) == (item.body.text, start.sequence + count)
+    assert max(behind) == views.COMMITS_PER_CATCH_UP - 1
+    rig.stream("m2", "next")
+    assert rig.said() == ["".join(pieces), "next"]
