@@ -108,7 +108,7 @@ SESSION = Kind(
         cleanup.SLICE,
     ),
     rules_version=3,
-    state_version=11,
+    state_version=12,
     frequent=(*members(OutputEvent), UsageCounted, Spent),
     quiet=only_append,
     passive={HostStarted: lambda state: state.goals.is_active},  # then it has set a goal's clock

@@ -5,17 +5,18 @@ from __future__ import annotations
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from moorage.events.decider.kinds import SESSION, kind_of
 from moorage.events.decider.lifecycle.types import SessionCreated
 from moorage.events.decider.loop import Kind
-from moorage.events.decider.schema import Commit
+from moorage.events.decider.schema import Commit, State
 from moorage.events.model.identity import Identity
 from moorage.events.replay.scrubbing import Scrubber, masked_texts
 from moorage.events.text.redaction import Redactor
 from moorage.ops.errors import MoorageError
-from moorage.storage import queries, schema, streams
+from moorage.storage import log, queries, schema, streams
 from moorage.storage.errors import DamagedError
 from moorage.storage.frames import FrameFiles, KeptFrame
 from moorage.storage.store import Store
@@ -37,9 +38,13 @@ class Recording(ABC):
     @abstractmethod
     def frames(self) -> Iterator[KeptFrame]: ...
 
-    def skimmed(self, last: int) -> Iterator[Commit]:
+    def skimmed(self, last: int, first: int = 1) -> Iterator[Commit]:
         """As `commits`, but an `Observed` input may be `Unread`."""
-        return self.commits(1, last)
+        return self.commits(first, last)
+
+    def latest_state(self) -> State | None:
+        """If a session's is at hand with no fold of its whole log. It may be past `length`."""
+        return None
 
     def commit(self, position: int) -> Commit:
         return next(self.commits(position, position))
@@ -75,8 +80,14 @@ class Stored(Recording):
     def commits(self, first: int = 1, last: int | None = None) -> Iterator[Commit]:
         return self._commits(schema.log_of(self.kind), first, last or self.length)
 
-    def skimmed(self, last: int) -> Iterator[Commit]:
-        return self.commits(1, last) if self.address else self._commits(schema.SKIMMED_LOG, 1, last)
+    def skimmed(self, last: int, first: int = 1) -> Iterator[Commit]:
+        table = schema.log_of(self.kind) if self.address else schema.SKIMMED_LOG
+        return self._commits(table, first, last)
+
+    def latest_state(self) -> State | None:
+        with suppress(DamagedError), self._store.read() as txn:
+            return None if self.address else log.load(txn, self._session_id.lower()).state
+        return None
 
     def related(self, *, reviewers: bool, threads: bool) -> list[Stored]:
         with self._store.read() as txn:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from moorage.events.decider.delivery.types import AttemptBegan
+from moorage.events.decider.delivery.types import AttemptBegan, MessageQueued
 from moorage.events.decider.schema import Commit
 from moorage.events.decider.turns.types import TurnEnded, TurnIdentified, TurnStarted
 from moorage.ops.errors import UsageError
@@ -30,6 +30,7 @@ KINDS = (
     "landing",
     "frame",
 )
+_NUMBER = re.compile(r"\d{1,9}", re.ASCII)
 _SEQ = re.compile(r"(\d{1,15})(?:\.(\d{1,9}))?", re.ASCII)
 
 
@@ -69,19 +70,47 @@ def parse_kinds(typed: list[str]) -> frozenset[str]:
     return kinds
 
 
+class LeadIn(NamedTuple):
+    """Where the telling of a turn may begin, and how many turns had started before that."""
+
+    position: int = 1
+    turns: int = 0
+
+
 class TurnRange(NamedTuple):
     """From the delivery that started a turn to its end. Its messages may have come earlier."""
 
     first: tuple[int, int]
     last: tuple[int, int] | None
     message_ids: tuple[str, ...]
+    lead_in: LeadIn = LeadIn()
+
+
+def _lead_in(recording: Recording, typed: str) -> LeadIn:
+    """A late turn is found from the end. Its lead-in has the turn before, and their messages."""
+    state = recording.latest_state() if typed == "last" or _NUMBER.fullmatch(typed) else None
+    if state is None:
+        return LeadIn()
+    turns, unqueued = state.turns.started, set[str]()
+    wanted = turns if typed == "last" else int(typed)
+    for commit in recording.backwards(state.position) if turns / 2 < wanted <= turns else ():
+        for event in reversed(commit.events):
+            turns -= isinstance(event, TurnStarted)
+            if isinstance(event, AttemptBegan):
+                unqueued.update(event.message_ids)
+            elif isinstance(event, MessageQueued):
+                unqueued.discard(event.message_id)
+        if turns < wanted - 1 and not unqueued:
+            return LeadIn(commit.position, turns)
+    return LeadIn()
 
 
 def find_turn(recording: Recording, typed: str) -> TurnRange:
     """By its number, its id, or `last`."""
     found = start = None
-    count, is_open = 0, False
-    for commit in recording.skimmed(recording.length):
+    lead_in, is_open = _lead_in(recording, typed), False
+    count, current = lead_in.turns, None
+    for commit in recording.skimmed(recording.length, lead_in.position):
         for number, event in enumerate(commit.events, 1):
             here = (commit.position, number)
             if isinstance(event, AttemptBegan) and event.steer_turn_id is None:
@@ -90,8 +119,8 @@ def find_turn(recording: Recording, typed: str) -> TurnRange:
                 if isinstance(event, TurnStarted):
                     count += 1
                     current, start = start or TurnRange(here, None, ()), None
-                if typed in (str(count), event.turn.turn_id, "last"):
-                    found, is_open = current, True
+                if current and typed in (str(count), event.turn.turn_id, "last"):
+                    found, is_open = current._replace(lead_in=lead_in), True
             elif isinstance(event, TurnEnded) and found and is_open:
                 found, is_open = found._replace(last=here), False
                 if typed != "last":
@@ -109,12 +138,12 @@ class Selection:
     kinds: frozenset[str] = frozenset()
     everything: bool = False
 
-    def commits(self, recording: Recording) -> Iterator[Commit]:
-        """From the start, which every fold needs, to the last that is asked for."""
+    def commits(self, recording: Recording, first: int = 1) -> Iterator[Commit]:
+        """Up to the last that is asked for. A fold needs them from the start."""
         until = self.until
         ends = [recording.length, *([until.position] if isinstance(until, Seq) else [])]
         ends += [self.turn.last[0]] if self.turn and self.turn.last else []
-        commits = recording.skimmed(min(ends))
+        commits = recording.skimmed(min(ends), first)
         if isinstance(until, times.Span):
             return takewhile(lambda commit: commit.at <= until.last_ms, commits)
         return _up_to_event(commits, until) if until and until.event else commits

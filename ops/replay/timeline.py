@@ -20,7 +20,7 @@ from moorage.events.text.cutting import as_json
 from moorage.ops.replay import times
 from moorage.ops.replay.log_source import Recording
 from moorage.ops.replay.playback import Step, steps
-from moorage.ops.replay.selection import Selection, Seq
+from moorage.ops.replay.selection import LeadIn, Selection, Seq
 from moorage.storage.frames import KeptFrame
 from moorage.storage.schema import Unread
 
@@ -100,7 +100,8 @@ class Timeline:
         return "host", "host (timer)" if type(given) is TimerFired else "host"
 
     def entries(self) -> Iterator[Entry]:
-        for step in steps(self._selection.commits(self._recording)):
+        first, self._story.turns = turn.lead_in if (turn := self._selection.turn) else LeadIn()
+        for step in steps(self._selection.commits(self._recording, first)):
             for number, _ in enumerate(step.commit.events, step.first_number):
                 if entry := self.entry(step, number):
                     yield entry

@@ -282,7 +282,7 @@ def evolve(turns: Turns, event: Event, at: int) -> Turns:
         case TurnStarted(item_id, lifecycle, certainty):
             early = (lifecycle.user_item_id,) if lifecycle.user_item_id else ()
             opened = OpenTurn(item_id, lifecycle, certainty, early_items=early)
-            return replace(turns, open=opened, latest_item_id=item_id)
+            return replace(turns, open=opened, latest_item_id=item_id, started=turns.started + 1)
         case TurnEnded(turn=ended):
             ended_ids = (*turns.ended_ids, ended.turn_id)[-ENDED_IDS_KEPT:]
             return replace(turns, open=None, ended_ids=ended_ids, flags=())

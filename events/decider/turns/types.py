@@ -101,4 +101,5 @@ class Turns(Value, frozen=True):
     latest_item_id: str | None = None
     flags: tuple[Flag, ...] = ()
     refresh_id: str | None = None
+    started: int = 0  # how many, in this log
     has_output: bool = False  # the agent has said or done something in this conversation

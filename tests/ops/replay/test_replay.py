@@ -120,6 +120,29 @@ def test_the_timeline_says_who_did_what_with_waits_restarts_and_fences(rig, moor
     ]
 
 
+def test_a_late_turn_is_told_the_same_with_no_read_of_the_early_ones(rig, moorage, monkeypatch):
+    rig.create()
+    for turn in range(1, 20):
+        rig.run(f"task {turn}", f"t{turn}")
+        rig.end(f"t{turn}")
+    middle = rig.state.position // 2
+    rig.run("task 20", "t20")
+    rig.send("queued early", queue=True)
+    rig.end("t20")
+    rig.begin("t21")
+    by_id = {name: moorage.told("--turn", f"t{name}") for name in (19, 21)}
+    assert {"tester queues: queued early", "codex starts turn 21"} < set(by_id[21])
+    firsts, read = [], log_source.Stored._read
+    monkeypatch.setattr(log_source, "COMMITS_PER_BACKWARD_READ", 4)
+    monkeypatch.setattr(
+        log_source.Stored, "_read", lambda *given: firsts.append(given[1:]) or read(*given)
+    )
+
+    assert moorage.told("--turn", "last") == by_id[21]
+    assert moorage.told("--turn", "19") == by_id[19]
+    assert {each for each in firsts if each[0] < middle} == {(1, 1)}  # which names the session
+
+
 def test_it_filters_by_kind_turn_place_and_time(rig, moorage):
     incident(rig)
     whole, crash = moorage.told(), seq_of(moorage, "is back")
