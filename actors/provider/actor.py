@@ -18,7 +18,6 @@ from moorage.actors.codecs.registry import CODECS
 from moorage.actors.codecs.surroundings import Surroundings
 from moorage.actors.codecs.tracing import Tracer
 from moorage.actors.errors import LaunchError
-from moorage.actors.keeper import Ticks
 from moorage.actors.machine import agent_io
 from moorage.actors.machine.site import HeldUpError, run_name
 from moorage.actors.prices import price_of
@@ -115,7 +114,7 @@ class Provider(Actor[ProviderMessage]):
         self._pipes_opened = self._reports_out = self._spool_end = self._freed = 0
 
     def on_launch(self) -> None:
-        self._tick_shift = self._streaming.join(self)
+        self._pace = self._streaming.pacing.join()
         self._unless_held_up(self._connect)
 
     def _unless_held_up(self, step: Callable[[], None]) -> None:
@@ -216,18 +215,16 @@ class Provider(Actor[ProviderMessage]):
             self._runtime.monitor.agent_reattached(self._identity.agent)
         self._phase, self._spool_end = "attached", greeting.end
         self._pipes_opened += 1
-        window_s = self._runtime.tuning.coalesce_ms / 1000
-        ticks = Ticks(window_s, self._tick_shift * window_s)
         self._pipe = KeeperPipe(
             self._runtime.loop,
-            ticks,
+            self._pace,
             lambda line: self._codec.delta_name(line[1:]) is not None,
             partial(self._hear_lines, self._pipes_opened),
         )
         self._pipe.open(connection, already_read)
         self._know_secrets(greeting.memo)
         self._agent = self._agent or self._run.identify(greeting.pid)
-        self._pipe.send(b"pace %d %d" % (ticks.every_s * 1e6, ticks.shift_s * 1e6))
+        self._pipe.send(self._pace.for_keeper)
         self._write(self._writable)
         self._lost_since = None
         spawned = (seen.Spawned(*self._agent),) if self._agent else ()
@@ -307,7 +304,7 @@ class Provider(Actor[ProviderMessage]):
     def _hear_lines(self, pipe: int, lines: bytes | None, only_text: bool) -> None:
         """On the event loop."""
         if lines and only_text and self._phase == "streaming":
-            self._streaming.submit(self._write_text(lines, pipe))
+            self._streaming.submit(self._write_text(lines, pipe), at_once=self._pace.is_prompt)
         else:
             self.ref.tell(_Lines(lines, pipe))
 
@@ -430,7 +427,7 @@ class Provider(Actor[ProviderMessage]):
         return Report(self._fence, progress, has_output, self._pipe is not None, settled)
 
     def on_exit(self, failure: BaseException | None) -> None:
-        self._streaming.leave(self)
+        self._streaming.pacing.leave(self._pace)
         if self._first_start:
             self._first_start.set()
         if self._pipe:

@@ -7,12 +7,13 @@ import math
 import socket
 from collections.abc import Callable
 
-from moorage.actors.keeper import Ticks
+from moorage.actors.provider.pacing import Pace
 from moorage.actors.runtime.mail import mail_of
 
 RECEIPT = b"r"
 MAX_GATHERED_BYTES = 32 * 1024  # more has company enough, and goes at once
 MAX_BUFFERED_BYTES = 512 * 1024
+SLOW_WINDOWS = 1 / 4  # between pieces; a commit for each of a faster stream would bloat the log
 TICK_SLACK_WINDOWS = 1 / 4  # for a keeper that speaks at the same tick
 
 
@@ -20,21 +21,21 @@ class KeeperPipe(asyncio.Protocol):
     """Hands over whole lines, one batch at a time: the next comes only after `more`.
 
     Receipts, and lines that only add to a text, wait up to a window for company. While they keep
-    coming, they go at its ticks. `on_lines` is also told whether all were such lines. It gets None
-    once the connection has ended and every line has been handed over. Any thread may call `open`,
-    `send`, `more` and `close`.
+    coming, they go at its ticks, or at once if they come slowly and few agents stream. `on_lines`
+    is also told whether all were such lines. It gets None once the connection has ended and every
+    line has been handed over. Any thread may call `open`, `send`, `more` and `close`.
     """
 
     def __init__(
         self,
         loop: asyncio.AbstractEventLoop,
-        ticks: Ticks,
+        pace: Pace,
         can_wait: Callable[[bytes], bool],
         on_lines: Callable[[bytes | None, bool], object],
     ) -> None:
         self._loop = loop
         self._on_loop = mail_of(loop).post
-        self._ticks = ticks
+        self._pace = pace
         self._can_wait = can_wait
         self._on_lines = on_lines
         self._transport: asyncio.Transport | None = None
@@ -42,7 +43,7 @@ class KeeperPipe(asyncio.Protocol):
         self._whole_bytes = 0
         self._due = False
         self._only_text, self._has_text = True, False
-        self._text_went_at = -math.inf
+        self._text_went_at = self._heard_at = -math.inf
         self._wanted = True
         self._ended = False
         self._timer: asyncio.TimerHandle | None = None
@@ -93,10 +94,14 @@ class KeeperPipe(asyncio.Protocol):
             self._timer = self._loop.call_later(wait_s, self._window_passed)
 
     def _wait_s(self) -> float | None:
-        window_s, now = self._ticks.every_s, self._loop.time()
-        if not self._has_text or now - self._text_went_at >= 2 * window_s:
+        ticks, now = self._pace.ticks, self._loop.time()
+        window_s, pause_s, self._heard_at = ticks.every_s, now - self._heard_at, now
+        goes_on = self._has_text and self._text_went_at > -math.inf
+        if goes_on and self._pace.is_prompt and pause_s >= window_s * SLOW_WINDOWS:
+            return None
+        if not goes_on or now - self._text_went_at >= 2 * window_s:
             return window_s or None
-        tick = self._ticks.after(self._text_went_at)
+        tick = ticks.after(self._text_went_at)
         return None if now >= tick else tick + window_s * TICK_SLACK_WINDOWS - now
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -123,6 +128,8 @@ class KeeperPipe(asyncio.Protocol):
         lines, only_text = bytes(self._buffer[: self._whole_bytes]), self._only_text
         del self._buffer[: self._whole_bytes]
         self._text_went_at = self._loop.time() if only_text and self._has_text else -math.inf
+        if only_text and self._has_text and self._pace.changes_at_text(self._text_went_at):
+            self._write(self._pace.for_keeper + b"\n")
         self._whole_bytes, self._due, self._wanted = 0, False, False
         self._only_text, self._has_text = True, False
         if self._transport and not self._ended:

@@ -9,12 +9,11 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-import itertools
-import threading
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Generator
 from contextlib import suppress
 
+from moorage.actors.provider.pacing import Pacing
 from moorage.actors.runtime.actor import Actor
 from moorage.actors.runtime.writer import Writer, Written
 from moorage.storage.log import Change
@@ -23,8 +22,6 @@ from moorage.storage.log import Change
 TextWrite = Generator[Change, Written | Exception]
 
 GATHER_WINDOWS = 1 / 20  # keepers speak at the same tick, but not in the same instant
-# So many tick together. The next groups tick in between, so that no one waits for all the others.
-GROUP_SIZE, PHASES = 20, (0, 4, 2, 6, 1, 5, 3, 7)
 
 
 class StreamingActor(Actor[None]):
@@ -38,25 +35,12 @@ class StreamingActor(Actor[None]):
         self._gathered: list[TextWrite] = []
         self._due: deque[TextWrite] = deque()
         self._begun: list[TextWrite] = []
-        self._groups: dict[object, int] = {}
-        self._joining = threading.Lock()
+        self.pacing = Pacing(window_s)
 
-    def join(self, member: object) -> float:
-        """The share of a window by which its ticks are shifted. Any thread may call it."""
-        with self._joining:
-            taken = Counter(self._groups.values())
-            free = (group for group in itertools.count() if taken[group] < GROUP_SIZE)
-            group = self._groups[member] = next(free)
-        return PHASES[group % len(PHASES)] / len(PHASES)
-
-    def leave(self, member: object) -> None:
-        with self._joining:
-            self._groups.pop(member, None)
-
-    def submit(self, write: TextWrite) -> None:
+    def submit(self, write: TextWrite, *, at_once: bool) -> None:
         """On the event loop."""
         self._gathered.append(write)
-        if not self._gather_s:
+        if at_once or not self._gather_s:
             self._send_off()
         elif len(self._gathered) == 1:
             self._loop.call_later(self._gather_s, self._send_off)
