@@ -28,6 +28,10 @@ def chunk(number: int) -> str:
     return f"{number:010} {time.monotonic_ns():020};"
 
 
+def _line(frame: dict[str, object]) -> bytes:
+    return json.dumps({"jsonrpc": "2.0"} | frame).encode() + b"\n"
+
+
 class Agent:
     def __init__(self, write: Callable[[bytes], object], wait: Callable[[float], object]) -> None:
         self._write = write
@@ -36,15 +40,16 @@ class Agent:
         self._prompt_id: object = None
 
     def _send(self, **frame: object) -> None:
-        self._write(json.dumps({"jsonrpc": "2.0"} | frame).encode() + b"\n")
+        self._write(_line(frame))
 
-    def _update(self, kind: str, **fields: object) -> None:
+    def _update(self, kind: str, **fields: object) -> bytes:
         params = {"sessionId": self._session_id, "update": {"sessionUpdate": kind} | fields}
-        self._send(method="session/update", params=params)
+        return _line({"method": "session/update", "params": params})
 
     def _end(self, reason: str) -> None:
         if self._prompt_id is not None:
-            self._update("usage_update", used=1000, size=100_000)  # OpenHands waits 2 s for one
+            # OpenHands waits 2 s for this.
+            self._write(self._update("usage_update", used=1000, size=100_000))
             self._send(id=self._prompt_id, result={"stopReason": reason})
         self._prompt_id = None
 
@@ -77,12 +82,15 @@ class Agent:
 
     def _stream(self, count: int, rate: int) -> None:
         began, own_id = time.monotonic(), self._prompt_id
+        # Made once, since hundreds of these agents share the cores with what is measured.
+        frame = self._update("agent_message_chunk", content={"type": "text", "text": "\0"})
+        before, _, after = frame.partition(rb"\u0000")
         for number in range(count):
             if number and (rate or number % LOOK_EVERY_CHUNKS == 0):
                 self._wait(max(0, began + number / rate - time.monotonic()) if rate else 0)
             if self._prompt_id != own_id:
                 return
-            self._update("agent_message_chunk", content={"type": "text", "text": chunk(number)})
+            self._write(before + chunk(number).encode() + after)
         self._end("end_turn")
 
 
@@ -90,8 +98,8 @@ def main() -> None:
     unread = bytearray()
 
     def write(line: bytes) -> None:
-        sys.stdout.buffer.write(line)
-        sys.stdout.buffer.flush()
+        while line:
+            line = line[os.write(1, line) :]
 
     def wait(timeout_s: float | None) -> None:
         if b"\n" not in unread and select.select([0], [], [], timeout_s)[0]:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import statistics
-import sys
-import time
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,7 +11,6 @@ from moorage.events.decider.queue.types import SlotFreed, SlotTaken
 from moorage.events.model.tasks import MAX_TASKS
 from moorage.ops.bench.figures import OURS, Bench, Figure, Target, figure
 from moorage.ops.bench.hosted import Hosted
-from moorage.ops.errors import MoorageError
 from moorage.storage import log, queries
 from moorage.storage.store import Store
 
@@ -38,23 +35,6 @@ async def backlog(bench: Bench) -> list[Figure]:
     ]
 
 
-async def _call(host: Hosted, *command: str) -> tuple[float, str]:
-    began = time.perf_counter()
-    pipe = asyncio.subprocess.PIPE
-    env = host.env | {"MOORAGE_DATA": str(host.folder.path)}
-    process = await asyncio.create_subprocess_exec(
-        *command, cwd=host.work, env=env, stdin=asyncio.subprocess.DEVNULL, stdout=pipe, stderr=pipe
-    )
-    output, errors = await process.communicate()
-    if process.returncode:
-        raise MoorageError(f"A command of the benchmark failed: {errors.decode()}")
-    return time.perf_counter() - began, output.decode()
-
-
-async def _moorage(host: Hosted, *words: str) -> tuple[float, str]:
-    return await _call(host, sys.executable, "-P", "-m", "moorage.ops.cli", *words)
-
-
 async def _idle_mib(bench: Bench, host: Hosted) -> float:
     await asyncio.sleep(0 if bench.small else SETTLE_S)
     return host.private_mib()
@@ -63,17 +43,17 @@ async def _idle_mib(bench: Bench, host: Hosted) -> float:
 async def _night(bench: Bench, count: int, started: int) -> dict[str, float]:
     async with Hosted(bench.scratch) as host:
         who = ("-c", "user.name=Bench", "-c", "user.email=bench@example.invalid")
-        await _call(host, "git", "init", "-q")
-        await _call(host, "git", *who, "commit", "-q", "--allow-empty", "-m", "Start")
+        await host.call("git", "init", "-q")
+        await host.call("git", *who, "commit", "-q", "--allow-empty", "-m", "Start")
         file, client = host.root / "backlog.md", await host.connect()
         file.write_text(
             "".join(f"- Task {n}: stream 1 0, and {'mend the thing ' * 12}\n" for n in range(count))
         )
         await client.pause_queue()
-        lists = [(await _moorage(host, "ls"))[0] for _ in range(bench.size(5, 1))]
+        lists = [(await host.cli("ls"))[0] for _ in range(bench.size(5, 1))]
         found = {LS: statistics.median(lists), EMPTY: await _idle_mib(bench, host)}
         options = ("--agent", "bench", "--approvals", "never", "--parallel", "1")
-        found["batch"], printed = await _moorage(host, "batch", str(file), *options)
+        found["batch"], printed = await host.cli("batch", str(file), *options)
         found["memory"] = await _idle_mib(bench, host)
         await client.resume_queue()
         ids = printed.split()[:started]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import signal
+import subprocess
 import sys
 import time
 from collections.abc import AsyncGenerator
@@ -25,6 +26,7 @@ from moorage.ops.errors import MoorageError
 from moorage.storage.folder import DataFolder
 
 STOP_PATIENCE_S = 60
+_MOORAGE = (sys.executable, "-P", "-m", "moorage.ops.cli")
 
 
 class HostedLane:
@@ -63,8 +65,7 @@ class Hosted(Driver):
     async def start(self) -> None:
         self.cleanup.callback(self._end_agents)
         serve = ("serve", "--port", "0", "--data", str(self.folder.path))
-        command = (sys.executable, "-P", "-m", "moorage.ops.cli", *serve)
-        self.server = await self.spawn(command, piped=False)
+        self.server = await self.spawn((*_MOORAGE, *serve), piped=False)
         self.cleanup.push_async_callback(self._stop, self.server)
         while read_endpoint(self.folder) is None:
             if self.server.returncode is not None:
@@ -79,6 +80,21 @@ class Hosted(Driver):
     def _end_agents(self) -> None:
         for run in self.folder.runs.glob("*"):
             Run(run).end(None)
+
+    async def call(self, *command: str) -> tuple[float, str]:
+        """Its time and its output."""
+        began, pipe = time.perf_counter(), asyncio.subprocess.PIPE
+        env = self.env | {"MOORAGE_DATA": str(self.folder.path)}
+        process = await asyncio.create_subprocess_exec(
+            *command, cwd=self.work, env=env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+        )
+        output, errors = await process.communicate()
+        if process.returncode:
+            raise MoorageError(f"A command of the benchmark failed: {errors.decode()}")
+        return time.perf_counter() - began, output.decode()
+
+    async def cli(self, *words: str) -> tuple[float, str]:
+        return await self.call(*_MOORAGE, *words)
 
     async def connect(self) -> Client:
         return await self.cleanup.enter_async_context(Client(self.folder.path, client_id="bench"))
@@ -97,8 +113,10 @@ class Hosted(Driver):
         return HostedLane(client, session_id, updates)
 
     def processes(self) -> list[psutil.Process]:
+        return super().processes() + self.keepers()
+
+    def keepers(self) -> list[psutil.Process]:
         """A keeper is nobody's child, but works in its run's folder."""
         everyone = psutil.process_iter(["cwd"])
         runs = f"{self.folder.runs}/"
-        keepers = [each for each in everyone if (each.info["cwd"] or "").startswith(runs)]
-        return super().processes() + keepers
+        return [each for each in everyone if (each.info["cwd"] or "").startswith(runs)]

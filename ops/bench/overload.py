@@ -55,7 +55,7 @@ async def _flood_with_calls(client: Client, session_id: str, named: Counter[str]
             named[f"Sends refused as {error.code}"] += 1
 
 
-async def _approval_ms(bench: Bench, client: Client, session_id: str) -> float:
+async def approval_ms(bench: Bench, client: Client, session_id: str) -> float:
     """From the agent's request to a client that waits for it."""
     async with aclosing(client.changes(session_id)) as changes:
         await anext(changes)
@@ -76,7 +76,7 @@ async def overload(bench: Bench) -> list[Figure]:
             (client, (await client.create(host.work, agent="bench")).session_id)
             for client in clients
         ]
-        calm_ms = max([await _approval_ms(bench, *asker) for _ in range(5)])
+        calm_ms = max([await approval_ms(bench, *asker) for _ in range(5)])
         calm_mib = host.private_mib()
         await _never_read(host, flooder[1])
         await sender[0].send(sender[1], f"stream {ENDLESS} 1")
@@ -87,7 +87,7 @@ async def overload(bench: Bench) -> list[Figure]:
             # At least until both floods have met their limits.
             while time.monotonic() < until or min(len(samples), len(named)) < 2:
                 await asyncio.sleep(ASK_EVERY_S)
-                samples.append((await _approval_ms(bench, *asker), host.private_mib()))
+                samples.append((await approval_ms(bench, *asker), host.private_mib()))
         finally:
             for task in tasks:
                 task.cancel()

@@ -65,4 +65,8 @@ async def codex(bench: Bench) -> list[Figure]:
                     times[name].append(1000 * await timed(lane.turn("Go", tally := Tally(CHUNKS))))
                     bench.count(OURS if name == OURS else ALONE, tally)
     values = {name: statistics.median(each[WARMING_TURNS:]) for name, each in times.items()}
-    return [figure("A turn on the real Codex", "ms", values, Target("at most", 1.15, ALONE))]
+    return [
+        figure(
+            "A turn on the real Codex", "ms", values, Target("at most", 1.1, ALONE_WITH_SETTINGS)
+        )
+    ]

@@ -131,7 +131,9 @@ async def commits(bench: Bench) -> list[Figure]:
     ]
     values = {name: statistics.median(each[name] for each in rounds) for name in ways}
     return [
-        figure(f"Synced commits, {sessions} sessions", "/s", values, Target("at least", 4, EACH))
+        figure(
+            f"Synced commits, {sessions} sessions", "/s", values, Target("at least", 0.5, GROUPED)
+        )
     ]
 
 

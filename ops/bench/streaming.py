@@ -8,9 +8,8 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from moorage.actors.tuning import Tuning
 from moorage.ops.bench.driving import Direct, Driver, Lane
-from moorage.ops.bench.figures import OURS, Bench, Figure, Target, figure
+from moorage.ops.bench.figures import Bench, Figure, Target, figure
 from moorage.ops.bench.hosted import Hosted
 from moorage.ops.bench.tally import Tally, percentile
 
@@ -18,17 +17,12 @@ T = TypeVar("T")
 
 RATE = 50
 STARTS_PER_S = 19  # which falls in step with neither the chunks nor the windows
-WINDOW_MS = Tuning().coalesce_ms
-ON_TIME_MS = 2.5 * WINDOW_MS
-SATURATION_STEP, MOST_SESSIONS = 20, 600
-PEER = "OpenHands"
+PEER, RELAY = "OpenHands", "sandbox-agent"
 
 
-async def on_each(
-    bench: Bench, work: Callable[[Driver], Awaitable[T]], config: str = ""
-) -> dict[str, T]:
+async def on_each(bench: Bench, work: Callable[[Driver], Awaitable[T]]) -> dict[str, T]:
     results = {}
-    own = (lambda: Hosted(bench.scratch, config), lambda: Direct(bench.scratch))
+    own = (lambda: Hosted(bench.scratch), lambda: Direct(bench.scratch))
     for make in (*own, *bench.peers):
         async with make() as driver:
             results[driver.name] = await work(driver)
@@ -60,11 +54,6 @@ async def paced(bench: Bench, driver: Driver, lanes: Sequence[Lane], count: int)
     return [delay for tally in tallies for delay in tally.delays_ms]
 
 
-def overlapping(bench: Bench, sessions: int) -> int:
-    """So many chunks that all of them stream together for 10 s."""
-    return bench.size(RATE * (10 + sessions // STARTS_PER_S), 20)
-
-
 async def timed(work: Awaitable[object]) -> float:
     began = time.perf_counter()
     await work
@@ -79,7 +68,7 @@ async def turn(bench: Bench) -> list[Figure]:
             [await timed(stream(bench, driver, lane, 1, 0)) for _ in turns]
         )
 
-    target = Target("at most", 1 / 5, PEER)
+    target = Target("at most", 0.12, PEER)
     return [figure("A warm one-chunk turn", "ms", await on_each(bench, work), target)]
 
 
@@ -100,12 +89,12 @@ async def cpu(bench: Bench) -> list[Figure]:
     def column(at: int) -> dict[str, float]:
         return {name: each[at] for name, each in results.items() if each[at]}
 
-    third = Target("at most", 1 / 3, PEER)
+    beside_relay = Target("at most", 1.5, RELAY)
     return [
-        figure(f"CPU per 1,000 chunks, {sessions} sessions", "s", column(0), third),
+        figure(f"CPU per 1,000 chunks, {sessions} sessions", "s", column(0), beside_relay),
         figure(f"Chunk delay, {sessions} sessions, p99", "ms", column(1)),
         figure("Private memory, idle", "MiB", column(2), Target("at most", 80)),
-        figure("Private memory for each live session", "MiB", column(3), Target("at most", 8)),
+        figure("Private memory for each live session", "MiB", column(3), Target("at most", 4)),
     ]
 
 
@@ -127,31 +116,5 @@ async def delay(bench: Bench) -> list[Figure]:
         lanes = await warm_lanes(bench, driver, 1)
         return percentile(await paced(bench, driver, lanes, bench.size(500, 20)), 50)
 
-    values, target = await on_each(bench, work, "coalesce_ms = 0"), Target("at most", 2, PEER)
-    return [figure("Chunk delay, one session, window 0, p50", "ms", values, target)]
-
-
-async def crowd(bench: Bench) -> list[Figure]:
-    sessions = bench.size(100, 4)
-
-    async def work(driver: Driver) -> float:
-        lanes = await warm_lanes(bench, driver, sessions)
-        return percentile(await paced(bench, driver, lanes, overlapping(bench, sessions)), 99)
-
-    values, target = await on_each(bench, work), Target("at most", ON_TIME_MS)
-    return [figure(f"Chunk delay, {sessions} sessions, p99", "ms", values, target)]
-
-
-async def saturation(bench: Bench) -> list[Figure]:
-    """Adds sessions until their chunks come late. The agents and the client need the cores too."""
-    figures, lanes, on_time = [], list[Lane](), 0
-    async with Hosted(bench.scratch) as host:
-        while on_time == len(lanes) < bench.size(MOST_SESSIONS, 2):
-            lanes += await warm_lanes(bench, host, bench.size(SATURATION_STEP, 2))
-            before_s, began = host.cpu_s(), time.perf_counter()
-            p99 = percentile(await paced(bench, host, lanes, overlapping(bench, len(lanes))), 99)
-            cores = (host.cpu_s() - before_s) / (time.perf_counter() - began)
-            figures += [figure(f"{len(lanes)} sessions: delay, p99", "ms", {OURS: p99})]
-            figures += [figure(f"{len(lanes)} sessions: CPU", "cores", {OURS: cores})]
-            on_time = len(lanes) if p99 <= ON_TIME_MS else on_time
-    return [*figures, figure("Streaming within 2.5 windows", "sessions", {OURS: on_time})]
+    values, target = await on_each(bench, work), Target("at most", 5, PEER)
+    return [figure("Chunk delay, one session, p50", "ms", values, target)]

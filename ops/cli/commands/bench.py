@@ -22,8 +22,10 @@ from moorage.ops.bench import (
     checkpoints,
     clustered,
     confinement,
+    crowds,
     overload,
     real_codex,
+    scaling,
     storing,
     streaming,
 )
@@ -38,7 +40,7 @@ WORKS: dict[str, Callable[[Bench], Awaitable[list[Figure]]]] = {
     "turn": streaming.turn,
     "cpu": streaming.cpu,
     "burst": streaming.burst,
-    "crowd": streaming.crowd,
+    "crowd": crowds.crowd,
     "delay": streaming.delay,
     "codex": real_codex.codex,
     "launch": storing.launch,
@@ -47,9 +49,12 @@ WORKS: dict[str, Callable[[Bench], Awaitable[list[Figure]]]] = {
     "backlog": backlog.backlog,
     "commits": storing.commits,
     "fold": storing.folding,
+    "stop": scaling.stop,
+    "worktrees": scaling.worktrees,
+    "replay": scaling.replay,
     "overload": overload.overload,
     "cluster": clustered.cluster,
-    "saturation": streaming.saturation,
+    "saturation": crowds.saturation,
 }
 
 
