@@ -179,6 +179,7 @@ class Approval(Shape, frozen=True, tag_field="kind", tag="approval"):
     wanted: Wanted | None = None
     ruling: Ruling | None = None
     changes: tuple[dict[str, str], ...] = ()
+    is_plan: bool = False  # so its `detail` is Markdown
 
     @property
     def answered_by_rule(self) -> Ruling | None:

@@ -41,12 +41,14 @@ def test_a_person_writes_and_plans_as_in_the_agents_own_program(host, script, vi
     expect(field).to_have_value('/greet @"my notes.txt"')
 
     steps = [{"step": "Read", "status": "completed"}, {"step": "Write", "status": "in_progress"}]
-    script.on("a plan before any change…", Shell("touch made"), Say("First read, then write."))
+    script.on("a plan before any change…", Shell("touch made"), Say("First **read**, then write."))
     script.on("approved your plan…", Call("update_plan", {"plan": steps}), Shell("touch made"))
     host.settle(session)
     field.fill("/plan Make it")
     field.press("Enter")
     expect(page.locator(".card.open")).to_contain_text("First read, then write.")
+    expect(page.locator(".card.open strong")).to_have_text("read")
+    expect(page.locator(".composer .actions")).to_have_text("Send")
     expect(page.locator(".plan")).to_contain_text("Plan mode")
     assert not (host.work / "made").exists()
     page.locator(".card.open button").first.click()

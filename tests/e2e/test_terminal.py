@@ -159,6 +159,19 @@ def test_a_person_writes_as_in_the_agents_own_program(host, script, terminal):
     until(lambda: host.said(session, "user")[-1] == "/greet Ada again")
 
 
+def test_a_queued_message_stands_after_the_answer_that_it_waited_for(host, script, terminal):
+    gate = script.held("go")
+    screen = terminal("run", "go")
+    screen.see("first")
+    screen.process.send("and more\t")
+    screen.see("first\n\n› and more\n\n")
+    gate.set()
+
+    assert screen.exit_code() == 0
+    lines = [line[:14] for line in screen.text.splitlines() if line and "Worked" not in line]
+    assert lines[-5:-1] == ["› go", "first second", "› and more", "done: and more"]
+
+
 def test_a_person_approves_a_plan_and_follows_the_to_do_list(host, script, terminal):
     settings = host.codex_home / "config.toml"
     settings.write_text(f"tools.update_plan.enabled=true\n{settings.read_text()}")
@@ -170,4 +183,4 @@ def test_a_person_approves_a_plan_and_follows_the_to_do_list(host, script, termi
     screen.type("y")
 
     assert (screen.exit_code(), (host.work / "made").exists()) == (0, True)
-    screen.see("☑ Read\n  ▶ Write")
+    screen.see("☑ Read\n  → Write")

@@ -18,4 +18,4 @@ _OPTIONS = (Option("accept", "Go ahead"), Option("decline", "Keep planning"))
 def request(plan: str) -> Approval:
     if len(plan) > MAX_PLAN_CHARS:
         plan = f"{plan[:MAX_PLAN_CHARS]}\n\n[The plan goes on. All of it is in the conversation.]"
-    return Approval("Go ahead with this plan?", plan, _OPTIONS, PENDING)
+    return Approval("Go ahead with this plan?", plan, _OPTIONS, PENDING, is_plan=True)

@@ -26,11 +26,13 @@ from moorage.events.model.items import (
 )
 from moorage.events.model.pages import Submission
 from moorage.events.model.session import Session
+from moorage.events.text.cutting import clip, one_line
 from moorage.events.text.wording import gist, short_id
 from moorage.ops.cli.display import render
 
 BRIEF_OUTPUT_LINES = 10
 TAIL_CHARS = 4000
+QUEUED_SHOWN, QUEUED_CHARS = 5, 200
 ITEMS_REMEMBERED = 2048
 
 _GAP = Text()
@@ -94,6 +96,7 @@ class AppendOnly:
         self._brief = brief
         self._shown: dict[str, Item] = {}
         self._printed: dict[str, str] = {}  # of each message that may still grow
+        self._queued: dict[str, Item] = {}
         self._growing: Item | None = None
         self._ended: Turn | None = None
         self._ended_status = Status("")
@@ -115,6 +118,7 @@ class AppendOnly:
             if each.dispatch_state in ("rejected", "unknown") and each.reason != LAPSED
         }
         parts: list[RenderableType] = []
+        items = self._without_queued(items, submissions) if self._brief else items
         for item in _as_they_happened(_in_order_of_delivery(items, submissions)):
             self._follow_rename(item)
             before = self._shown.get(item.item_id)
@@ -129,6 +133,19 @@ class AppendOnly:
             self._printed.pop(forgotten := next(iter(self._shown)), None)
             del self._shown[forgotten]
         return parts + (self.flush() if self._ended else [])
+
+    def _without_queued(self, items: Iterable[Item], submissions: list[Submission]) -> list[Item]:
+        """A message is printed when the agent gets it, so that no answer stands under another."""
+        states = {message_item_id(e.client_message_id): e.dispatch_state for e in submissions}
+        due = [name for name in self._queued if states.get(name, "pending") != "pending"]
+        ready = {name: self._queued.pop(name) for name in due}
+        is_busy = self.turn is not None and self.turn.state == "running"
+        for item in items:
+            is_persons = isinstance(item.body, Message) and item.body.origin is None
+            is_new = is_persons and item.item_id not in self._shown
+            waits = is_new and is_busy and states.get(item.item_id) == "pending"
+            (self._queued if waits or item.item_id in self._queued else ready)[item.item_id] = item
+        return list(ready.values())
 
     def _follow_rename(self, item: Item) -> None:
         """A message may get another id at its end. It keeps its sequence."""
@@ -152,6 +169,11 @@ class AppendOnly:
 
     def tail(self) -> list[RenderableType]:
         """What is still changing, to be drawn below the rest."""
+        queued = (each.body for each in self._queued.values() if isinstance(each.body, Message))
+        lines = [render.text(f"› {clip(one_line(e.text), QUEUED_CHARS)}", "dim") for e in queued]
+        return [*self._at_work(), *[_GAP] * bool(lines), *lines[-QUEUED_SHOWN:]]
+
+    def _at_work(self) -> list[RenderableType]:
         if self._growing and isinstance(body := self._growing.body, Message):
             rest = body.text[len(self._printed[self._growing.item_id]) :]
             if len(rest) > TAIL_CHARS:

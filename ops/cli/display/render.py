@@ -241,7 +241,9 @@ def prompt(body: Approval | Question, call: ToolCall | None, cwd: str) -> Render
         return Panel(
             Group(*lines), title="Question", title_align="left", border_style="yellow", expand=False
         )
-    lines = [_exact(bare_command(body.detail or ""), "bold")]
+    detail = body.detail or ""
+    asked = markdown(detail) if body.is_plan else _exact(bare_command(detail), "bold")
+    lines = []
     if (where := directory_of(body, call)) and where != cwd:
         lines.append(text(f"in {where}"))
     if body.reason and body.reason != body.detail:
@@ -249,7 +251,7 @@ def prompt(body: Approval | Question, call: ToolCall | None, cwd: str) -> Render
     if body.ruling:
         lines.append(text(f"Left to a person by {with_reason(body.ruling)}", "yellow"))
     return Panel(
-        Group(*lines),
+        Group(asked, *lines),
         title=text(body.title),
         title_align="left",
         border_style="yellow",
@@ -315,7 +317,7 @@ def finding(kind: str, name: str, action: str, why: str | None) -> RenderableTyp
     return Group(head, _indented(Group(text(action), text(why or "", "italic"))), Text())
 
 
-_BOXES = {"pending": "☐", "inProgress": "▶", "completed": "☑"}
+_BOXES = {"pending": "☐", "inProgress": "→", "completed": "☑"}
 _TODO_STYLES = {"pending": "none", "inProgress": "bold", "completed": "dim"}
 
 

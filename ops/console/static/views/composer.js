@@ -182,7 +182,9 @@ export function composer(first, sent, history, signal) {
     h("button", { class: look, title, onclick: () => submit(queue) }, label);
   host.watch(signal, () => {
     const session = host.session(sessionId) ?? first;
-    const hasNoTurn = isQueued(session) || session.landing?.state === "working";
+    const awaitsPlan =
+      session.isPlanning && session.status.activeFlags?.includes("waitingOnApproval");
+    const hasNoTurn = isQueued(session) || session.landing?.state === "working" || awaitsPlan;
     const [atWork, steers] = [
       isAtWork(session) && !hasNoTurn,
       session.capabilities?.steer !== false,

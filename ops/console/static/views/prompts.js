@@ -48,6 +48,7 @@ export function holdAnswers(card) {
  * @param {string} cwd
  */
 function actionView(body, call, cwd) {
+  if (body.isPlan) return new Rich("markdown", body.detail ?? "").element;
   const where = (call && inputOf(call).cwd) ?? (body.wanted?.command && body.wanted.directory);
   const files = body.changes?.length
     ? filesOfChanges(body.changes, cwd)
@@ -143,10 +144,9 @@ function answersView({ sessionId, itemId, revision, body }, cwd) {
     });
   const explain = () => {
     const reason = h("textarea", { required: true, rows: 3, maxlength: 16_384 });
-    const title = `Deny: ${clip(about, 60)}`;
     ask(
-      title,
-      "Deny",
+      body.isPlan ? "Change the plan" : `Deny: ${clip(about, 60)}`,
+      body.isPlan ? "Send" : "Deny",
       () => answer("decline", reason.value),
       field("What the agent should do instead", reason),
     );
@@ -160,7 +160,8 @@ function answersView({ sessionId, itemId, revision, body }, cwd) {
       id === "decline" && mayOffer && keyed("Always in this project", "p", offer),
       keyed(label, KEYS[id], () => answer(id), id === "accept" ? "primary" : ""),
     ]),
-    body.options.some(({ id }) => id === "decline") && keyed("Deny, and say why", "r", explain),
+    body.options.some(({ id }) => id === "decline") &&
+      keyed(body.isPlan ? "Ask for changes" : "Deny, and say why", "r", explain),
     sender.note,
   );
 }

@@ -120,7 +120,9 @@ function factsOf(session) {
     agentName(session.agent),
     nodeOf(session),
     spending(session),
-    approvalPolicy === "never" ? "never asks" : approvalsReviewer === "auto_review" && "Guardian",
+    approvalPolicy === "never"
+      ? !session.isPlanning && "never asks"
+      : approvalsReviewer === "auto_review" && "Guardian",
     sandboxFact(sandbox),
     parent,
     h("code", { class: "where", title: session.cwd }, session.worktree?.branch ?? session.cwd),

@@ -8,7 +8,7 @@ import { button } from "./widgets.js";
 
 /** @import { Todo } from "protocol" */
 
-const MARKS = { pending: ["☐", "To do"], inProgress: ["▶", "Under way"], completed: ["☑", "Done"] };
+const MARKS = { pending: ["☐", "To do"], inProgress: ["→", "Under way"], completed: ["☑", "Done"] };
 
 /** @param {Todo[]} todos */
 export function todoList(todos) {
