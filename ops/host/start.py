@@ -20,6 +20,7 @@ from moorage.ops import logs
 from moorage.ops.config import Config
 from moorage.ops.endpoint import Endpoint
 from moorage.ops.errors import MoorageError
+from moorage.ops.gateway import memory
 from moorage.ops.gateway.collecting import keep_collecting
 from moorage.ops.gateway.commands import ask
 from moorage.ops.gateway.triggers import clock
@@ -46,6 +47,7 @@ def serve(
     on_ready: Callable[[Endpoint], None],
 ) -> None:
     """A mistake in config.toml does not hold up a host that is started `only_to_stop` agents."""
+    memory.use_one_heap()
     settings = LiveConfig(folder.config, folder.last_good_config, or_copy=only_to_stop)
     config, rules = settings.current(), LiveRules(folder, even_if_bad=only_to_stop)
     if config.cluster.address and not configuration.has_ray():
@@ -90,7 +92,9 @@ async def _run(
         runtime.loop.run_in_executor(None, leftovers.remove, runtime.folder, runtime.store)
     collecting = asyncio.create_task(keep_collecting(host.services))
     watching_clock = asyncio.create_task(clock.keep_watching(host.services))
+    sweeping = asyncio.create_task(memory.keep_sweeping())
     await readiness.keep_watch(runtime.folder, endpoint, on_ready)
+    sweeping.cancel()
     collecting.cancel()
     watching_clock.cancel()
     await shut_down(host, server, serving)
