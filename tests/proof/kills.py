@@ -29,7 +29,6 @@ from tests.support import agents
 
 MEAN_LIFE_S = 1.1  # of a host, from when it is ready
 EARLY_SHARE = 0.1  # of the kills, which come while a host is still starting
-AGENT_KILL_EVERY = 12  # kills of the host
 # OpenCode takes ten times as long to start again as Codex.
 VICTIMS = {"codex": 2, "claude": 3, "opencode": 2, "acp": 2}
 KINDS = ("talk", "goal", "steered", "thread")
@@ -46,7 +45,7 @@ def lanes_of(seed):
             for at, name in enumerate(others)
         ),
         Tasks(("codex",), rest_s=3),
-        Tasks(("codex", others[seed % 3], "codex", "codex"), rest_s=15),
+        Tasks((others[seed % 3], *["codex"] * 5), rest_s=10),
     )
 
 
@@ -56,7 +55,7 @@ class Round:
         self.workload = Workload(host, model, random.Random(seed), lanes)
         self.counts = self.workload.counts
 
-    def play(self, kills, agent_kill_every=AGENT_KILL_EVERY):
+    def play(self, kills, agent_kill_every):
         """The faults that it finds."""
         began = time.monotonic()
         self.host.start()
@@ -97,7 +96,8 @@ class Round:
         self.counts.update(["kills of the host", *(f"kills amid {each}" for each in facts)])
 
     def _kill_an_agent(self):
-        states = [each for each in site.awake_states(self.host) if each.process.phase != "none"]
+        states = [each for each in site.awake_states(self.host) if each.exists]
+        states = [each for each in states if each.process.phase != "none"]
         if not (busy := [each for each in states if each.is_at_work] or states):
             return
         (state,) = self.chance.choices(busy, [VICTIMS[each.identity.agent] for each in busy])
@@ -109,12 +109,12 @@ class Round:
                 self.counts.update([f"kills of the {part} of {state.identity.agent}"])
 
 
-def play_round(seed, kills):
+def play_round(seed, kills, agent_kill_every):
     root, model, lanes = Path(tempfile.mkdtemp(prefix="kills-")), Model(), lanes_of(seed)
     with site.prepared(root, model, agents.NAMES) as host:
         played = Round(host, model, seed, lanes)
         try:
-            faults = played.play(kills)
+            faults = played.play(kills, agent_kill_every)
         except Exception:
             faults = [*played.workload.faults, traceback.format_exc()]
     if faults:
@@ -129,10 +129,11 @@ def main():
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--kills", type=int, default=100, help="of the host, in each round")
     parser.add_argument("--seed", type=int, default=0, help="of the first round")
+    parser.add_argument("--agent-kill-every", type=int, default=12, help="kills of the host")
     options, total, failed = parser.parse_args(), Counter(), []
     for seed in range(options.seed, options.seed + options.rounds):
         began = time.monotonic()
-        counts, has_passed = play_round(seed, options.kills)
+        counts, has_passed = play_round(seed, options.kills, options.agent_kill_every)
         total.update(counts)
         failed += [] if has_passed else [seed]
         verdict, took_s = "passed" if has_passed else "FAILED", time.monotonic() - began

@@ -32,11 +32,11 @@ from tests.proof.workload import PATIENCE_S, Conversations, Tasks, Workload
 
 SETTINGS = 'frame_retention_mib = 0.25\n[retention]\nolder_than = "1m"'
 LANES = (
-    Conversations("codex", KINDS, is_guarded=False, rest_s=6, length=8),
-    Conversations("codex", KINDS[::-1], is_guarded=True, rest_s=8, length=8),
-    Conversations("claude", KINDS, rest_s=40, length=8),
-    Tasks(("codex",), rest_s=15),
-    Tasks(("codex",), rest_s=25),
+    Conversations("codex", KINDS, is_guarded=False, rest_s=15, length=8),
+    Conversations("codex", KINDS[::-1], is_guarded=True, rest_s=20, length=8),
+    Conversations("claude", KINDS, rest_s=60, length=8),
+    Tasks(("codex",), rest_s=30),
+    Tasks(("codex",), rest_s=60),
 )
 STREAMS, CHUNKS, RATE = 3, 100, 20
 SAMPLES = 360
@@ -107,7 +107,7 @@ class Soak:
                 await asyncio.wait_for(turn, PATIENCE_S)
                 self.counts.update({"streamed turns": 1, "streamed chunks": CHUNKS})
                 self.faults += [f"{tally.faults} chunks went wrong"] if tally.faults else []
-                await self.workload.rest(3)
+                await self.workload.rest(4)
 
     async def come_and_go(self):
         for visit in itertools.count():
@@ -120,7 +120,7 @@ class Soak:
                 with suppress(TimeoutError):
                     async with (
                         aclosing(client.follow(self.chance.choice(self.streams))) as updates,
-                        asyncio.timeout(2),
+                        asyncio.timeout(3),
                     ):
                         async for _ in updates:
                             pass

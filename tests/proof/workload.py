@@ -49,7 +49,7 @@ def marks_in(*files):
 
 
 class Workload:
-    """Each lane goes on until `ending` is set, and it has been through its kinds or agents once."""
+    """Each lane goes on until `ending` is set, and has done at least one job of each kind."""
 
     def __init__(self, host, model, chance, lanes):
         self.host, self.model, self.chance, self.lanes = host, model, chance, lanes
@@ -80,9 +80,9 @@ class Workload:
         with suppress(TimeoutError):
             await asyncio.wait_for(self.ending.wait(), self.chance.uniform(0, 2 * mean_s))
 
-    def _in_turn(self, choices, most=None):
+    def _in_turn(self, choices, least, most=None):
         for count, choice in enumerate(itertools.islice(itertools.cycle(choices), most)):
-            if self.ending.is_set() and count >= len(choices):
+            if self.ending.is_set() and count >= least:
                 return
             yield choice
 
@@ -123,14 +123,14 @@ class Workload:
 
     async def _conversations(self, lane):
         settings = Settings(approvals_reviewer="auto_review") if lane.is_guarded else None
-        while True:
+        for least in itertools.chain([len(lane.kinds)], itertools.repeat(1)):
             session = await self.client.create(
                 self.host.work, agent=lane.agent, settings=settings, worktree=True
             )
             record, followed = checks.Record(session.session_id, lane.agent), {}
             following = asyncio.create_task(self._follow(record, followed))
             try:
-                for kind in self._in_turn(lane.kinds, lane.length):
+                for kind in self._in_turn(lane.kinds, least, lane.length):
                     await self._converse(record, kind)
                     await self.rest(lane.rest_s)
                 await self._finish(record, followed)
@@ -189,7 +189,7 @@ class Workload:
                 parent.threads += 1
 
     async def _tasks(self, lane, number):
-        for agent in self._in_turn(lane.agents):
+        for agent in self._in_turn(lane.agents, 1):
             job = self.model.new_job("task", file=f"lane-{number}")
             options = {"agent": agent, "approvals": "never", "land": LandingPlan()}
             added = await self.client.add_tasks(
