@@ -43,10 +43,16 @@ def _remove_ended_runs(folder: DataFolder, store: Store) -> None:
         ended -= owed_runs(kind_of(address), state)
         if isinstance(state, State) and state.lifecycle.identity:
             ended.discard(run_name(state.identity.epoch, state.process.fence))
-            if not state.has_files:
+            if _may_be_checking_out(state):
                 ended.discard(run_name(state.identity.epoch, checkouts.RUN))
     for name in ended:
         Run(folder.runs / name).remove()
+
+
+def _may_be_checking_out(state: State) -> bool:
+    """Its own worktree, or the scratch one of a landing or a bisection."""
+    is_bisecting = state.bisecting and state.bisecting.step == "making"
+    return not state.has_files or bool(state.landing.current or is_bisecting)
 
 
 def _remove_stray_files(folder: DataFolder, store: Store) -> None:

@@ -12,9 +12,11 @@ from moorage.actors.machine.landing import guarded
 from moorage.actors.machine.sandbox.for_git import Sandbox
 from moorage.actors.runtime import trust
 from moorage.actors.session.prerequisites import with_their_work
-from moorage.events.decider.landing.types import Advance
+from moorage.events.decider.landing.types import Advance, MakeScratch
 from moorage.events.model.identity import Prerequisite, Unplaced
 from moorage.events.model.places import Clone
+from moorage.ops.host import leftovers
+from moorage.storage.folder import DataFolder
 from tests.support.host import system_program
 from tests.support.landing import Yard, create, owed
 from tests.support.rig import Rig, identity
@@ -285,3 +287,16 @@ def test_what_is_protected_and_what_counts_as_a_deleted_test(tmp_path):
     (tmp_path / "moorage.toml").write_text('protected = "deploy/"')
     with pytest.raises(LaunchError, match="must be a list of patterns"):
         projects.protected_in(tmp_path)
+
+
+def test_a_new_host_leaves_the_ended_checkout_of_a_landing_to_that_landing(yard, tmp_path):
+    rig, folder = yard.session({"new.txt": "new\n"}), DataFolder(tmp_path / "data")
+    yard.land(rig, until=MakeScratch, check="true")
+    (run := folder.runs / f"{rig.state.identity.epoch}-checkout").mkdir(parents=True)
+
+    leftovers.remove(folder, yard.store)
+    assert run.exists()
+
+    assert yard.go_on(rig).state == "landed"
+    leftovers.remove(folder, yard.store)
+    assert not run.exists()
