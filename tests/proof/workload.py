@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import re
+import traceback
 from collections import Counter, defaultdict
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -68,9 +69,18 @@ class Workload:
                 self._tasks(lane, at) if isinstance(lane, Tasks) else self._conversations(lane)
                 for at, lane in enumerate(self.lanes)
             )
-            await asyncio.wait([group.create_task(each) for each in (*lanes, beside)])
+            await asyncio.wait(
+                [group.create_task(each) for each in (*map(self._guarded, lanes), beside)]
+            )
             approving.cancel()
         self.faults += checks.landings(self.tasks, *self.landed())
+
+    async def _guarded(self, lane):
+        """The other lanes go on, and may find more."""
+        try:
+            await lane
+        except Exception:
+            self.faults.append(traceback.format_exc())
 
     def landed(self):
         sessions = self.host.git("log", "--first-parent", TRAILER, "main").split()
