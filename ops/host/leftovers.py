@@ -6,7 +6,7 @@ import os
 import shutil
 from contextlib import suppress
 
-from moorage.actors.machine import checkouts
+from moorage.actors.machine import checkouts, clones
 from moorage.actors.machine.runs import Run
 from moorage.actors.machine.site import run_name
 from moorage.actors.runtime.commands import owed_runs
@@ -30,11 +30,13 @@ def remove(folder: DataFolder, store: Store) -> None:
 
 
 def _remove_ended_runs(folder: DataFolder, store: Store) -> None:
-    """A host that died just after recording an end left that run's folder behind.
+    """A host that died just after recording an end left that run's folder behind, and of a
+    command also its keeper.
 
     They are listed first: a run is owed before its folder is made, and never again once it is not.
     """
-    ended = {path.name for path in folder.runs.glob("*") if not Run(path).is_kept()}
+    runs = folder.runs.glob("*")
+    ended = {path.name for path in runs if _is_a_command(path.name) or not Run(path).is_kept()}
     with store.read() as txn:
         addresses = streams.awake(txn) if ended else []
     for address in addresses:
@@ -45,8 +47,15 @@ def _remove_ended_runs(folder: DataFolder, store: Store) -> None:
             ended.discard(run_name(state.identity.epoch, state.process.fence))
             if _may_be_checking_out(state):
                 ended.discard(run_name(state.identity.epoch, checkouts.RUN))
-    for name in ended:
-        Run(folder.runs / name).remove()
+    for run in (Run(folder.runs / name) for name in ended):
+        if not (run.is_kept() and run.end(None)):
+            run.remove()
+
+
+def _is_a_command(name: str) -> bool:
+    """Any other run is ended before its end is recorded."""
+    part = name.partition("-")[2]
+    return not (part.isdigit() or part in (checkouts.RUN, clones.RUN))
 
 
 def _may_be_checking_out(state: State) -> bool:

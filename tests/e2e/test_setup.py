@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+from moorage.actors.machine.runs import Run
 from moorage.events.model.items import ToolCall
 from moorage.ops.scripted.steps import HostTool
 from tests.support.host import UNASKED, system_program
@@ -159,3 +160,25 @@ def test_a_worktree_is_left_only_once_it_is_gone(host):
     moved = host.ask(own, "hello")
     assert (moved.answer, moved.session.cwd) == ("done: hello", str(host.work))
     assert moved.session.worktree is None
+
+
+def test_a_new_host_ends_a_command_that_is_no_longer_owed_and_spares_one_that_is(host):
+    """As a kill leaves it between recording a command's end and ending its keeper."""
+    with_setup(host, f"echo begun; {held_until(host.work / 'go')}")
+    host.make_repository()
+    host.cli("trust")
+    session = host.create(worktree=True)
+    until(lambda: printed(host, session) == "begun\n")
+    host.kill()
+    left = Run(host.data / "run/0123456789abcdef-check-1-1")
+    left.start(["/bin/true"], str(host.work), host.env, (), 600)
+    assert left.is_kept()
+
+    host.start()
+
+    until(lambda: not left.folder.exists(), "the run to be removed")
+    (host.work / "go").touch()
+    assert host.ask(session, "hello").answer == "done: hello"
+    assert [call.exit_code for call in setups(host, session)] == [0]
+    host.stop()
+    assert host.processes() == []
