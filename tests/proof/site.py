@@ -42,6 +42,9 @@ def prepared(root, model, names, settings=""):
         for name in sorted(set(names) - {"codex"}):
             agents.set_up(host, name)
             config += host.more_config
+        if "opencode" in names:  # two that make its database at once can fail on each other
+            agents.set_up(host, "opencode")
+            agents.run_alone(host, "session", "list")
         host.more_config = config
         host.configure(f'{settings}\n[guardian]\nagent = "codex"')
         (host.work / "moorage.toml").write_text(f'setup = "{SETUP}"\ncheck = "{CHECK}"\n')
