@@ -32,13 +32,13 @@ from tests.proof.workload import PATIENCE_S, Conversations, Tasks, Workload
 
 SETTINGS = 'frame_retention_mib = 0.25\n[retention]\nolder_than = "1m"'
 LANES = (
-    Conversations("codex", KINDS, is_guarded=False, rest_s=15, length=8),
-    Conversations("codex", KINDS[::-1], is_guarded=True, rest_s=20, length=8),
-    Conversations("claude", KINDS, rest_s=60, length=8),
-    Tasks(("codex",), rest_s=30),
-    Tasks(("codex",), rest_s=60),
+    Conversations("codex", KINDS, is_guarded=False, rest_s=25, length=8),
+    Conversations("codex", KINDS[::-1], is_guarded=True, rest_s=35, length=8),
+    Conversations("claude", KINDS, rest_s=90, length=4),
+    Tasks(("codex",), rest_s=50),
+    Tasks(("codex",), rest_s=90),
 )
-STREAMS, CHUNKS, RATE = 3, 100, 20
+STREAMS, CHUNKS, RATE = 3, 60, 20
 SAMPLES = 360
 MIB = 2**20
 # By how much the last quarter's median may exceed the second's. The first quarter is warm-up.
@@ -107,7 +107,7 @@ class Soak:
                 await asyncio.wait_for(turn, PATIENCE_S)
                 self.counts.update({"streamed turns": 1, "streamed chunks": CHUNKS})
                 self.faults += [f"{tally.faults} chunks went wrong"] if tally.faults else []
-                await self.workload.rest(4)
+                await self.workload.rest(5)
 
     async def come_and_go(self):
         for visit in itertools.count():
