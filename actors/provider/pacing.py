@@ -59,15 +59,18 @@ class Pace:
     def __init__(self, pacing: Pacing, phase: float) -> None:
         self._pacing = pacing
         self._phase = phase
-        self._take(0)
+        self._take(1)
 
     def _take(self, windows: float) -> None:
         self._windows, self.is_prompt = windows, windows == 0
         every_s = self._pacing.window_s * (windows or 1)
         self.ticks = Ticks(every_s, self._phase * every_s)
 
-    def changes_at_text(self, now: float) -> bool:
-        windows = windows_for(self._pacing.count_with(self, now))
+    def changes(self, text_at: float | None) -> bool:
+        """It is prompt only amid text, since the host may be crowded when the next begins."""
+        windows = self._windows or 1
+        if text_at is not None:
+            windows = windows_for(self._pacing.count_with(self, text_at))
         if has_changed := windows != self._windows:
             self._take(windows)
         return has_changed

@@ -127,8 +127,9 @@ class KeeperPipe(asyncio.Protocol):
         self._stop_timer()
         lines, only_text = bytes(self._buffer[: self._whole_bytes]), self._only_text
         del self._buffer[: self._whole_bytes]
-        self._text_went_at = self._loop.time() if only_text and self._has_text else -math.inf
-        if only_text and self._has_text and self._pace.changes_at_text(self._text_went_at):
+        text_at = self._loop.time() if only_text and self._has_text else None
+        self._text_went_at = text_at or -math.inf
+        if self._pace.changes(text_at):
             self._write(self._pace.for_keeper + b"\n")
         self._whole_bytes, self._due, self._wanted = 0, False, False
         self._only_text, self._has_text = True, False

@@ -1,7 +1,7 @@
 """A scripted ACP agent whose chunks carry a number and a clock. It needs only the standard library.
 
 Its prompts: `stream COUNT RATE`, where a rate of 0 is as fast as it can, and `ask`, for an approval
-that carries one chunk.
+that carries one chunk. With `together` after the rate, it has `chorus.py` write its chunks.
 """
 
 from __future__ import annotations
@@ -10,12 +10,14 @@ import json
 import os
 import re
 import select
+import socket
 import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
 CHUNK_CHARS = 32
+CHORUS = "chorus"  # a socket in the working directory
 LOOK_EVERY_CHUNKS = 256  # for a cancel, when it streams without a pause
 
 _GREETING = {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}, "authMethods": []}
@@ -72,19 +74,29 @@ class Agent:
                 self._send(id=frame["id"], result={})
 
     def _act(self, prompt: str) -> None:
-        if found := re.search(r"stream (\d+) (\d+)", prompt):
-            self._stream(int(found[1]), int(found[2]))
+        if found := re.search(r"stream (\d+) (\d+)( together)?", prompt):
+            (self._hand_over if found[3] else self._stream)(int(found[1]), int(found[2]))
             return
         call = {"toolCallId": "c", "title": "Ask", "kind": "execute"}
         asked = {"toolCall": call | {"rawInput": {"command": chunk(0)}}, "options": _OPTIONS}
         params = asked | {"sessionId": self._session_id}
         self._send(id="ask", method="session/request_permission", params=params)
 
+    def _around_a_chunk(self) -> list[bytes]:
+        frame = self._update("agent_message_chunk", content={"type": "text", "text": "\0"})
+        return frame.split(rb"\u0000")
+
+    def _hand_over(self, count: int, rate: int) -> None:
+        wanted = [*(each.decode() for each in self._around_a_chunk()), count, rate]
+        with socket.socket(socket.AF_UNIX) as chorus:
+            chorus.connect(CHORUS)
+            socket.send_fds(chorus, [json.dumps(wanted).encode()], [1])
+            chorus.recv(1)
+        self._end("end_turn")
+
     def _stream(self, count: int, rate: int) -> None:
         began, own_id = time.monotonic(), self._prompt_id
-        # Made once, since hundreds of these agents share the cores with what is measured.
-        frame = self._update("agent_message_chunk", content={"type": "text", "text": "\0"})
-        before, _, after = frame.partition(rb"\u0000")
+        before, after = self._around_a_chunk()
         for number in range(count):
             if number and (rate or number % LOOK_EVERY_CHUNKS == 0):
                 self._wait(max(0, began + number / rate - time.monotonic()) if rate else 0)

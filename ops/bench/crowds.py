@@ -21,6 +21,8 @@ ASK_EVERY_S = 1
 
 async def _p99_ms(bench: Bench, driver: Driver, lanes: Sequence[Lane]) -> float:
     """Each has so many chunks that all of them stream together for 10 s."""
+    if not driver.has_chorus:
+        await driver.start_chorus()
     count = bench.size(RATE * (10 + len(lanes) // STARTS_PER_S), 20)
     return percentile(await paced(bench, driver, lanes, count), 99)
 

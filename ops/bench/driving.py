@@ -45,7 +45,7 @@ class Driver(ABC):
         self.work.mkdir()
         self.env = {"HOME": str(self.root), "PATH": os.defpath, "SHELL": "/bin/sh"}
         self.env |= {"LANG": "C.UTF-8", "DO_NOT_TRACK": "1"}
-        self.ready_s = 0.0
+        self.ready_s, self.has_chorus = 0.0, False
         self.cleanup = AsyncExitStack()
         self.server: asyncio.subprocess.Process | None = None
 
@@ -75,13 +75,19 @@ class Driver(ABC):
                 stdin=asyncio.subprocess.PIPE if piped else asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE if piped else output,
                 stderr=output,
-                cwd=self.root,
+                cwd=self.work,
                 env=self.env,
                 limit=MAX_LINE_BYTES,
                 start_new_session=True,  # so that Ctrl-C leaves the cleaning up to this process
             )
         self.cleanup.push_async_callback(_end, process)
         return process
+
+    async def start_chorus(self) -> None:
+        command = (sys.executable, "-P", "-m", "moorage.ops.bench.chorus", agent.CHORUS)
+        output = (await self.spawn(command, piped=True)).stdout
+        assert output is not None
+        self.has_chorus = bool(await output.readline())
 
     def processes(self) -> list[psutil.Process]:
         """All but the agents."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from itertools import islice
@@ -60,6 +61,7 @@ async def session_frames(
                 fence = frame.fence
                 yield frame
             if feed.cursor.sequence < pages.journal.sequence or watch.relayed:
+                await asyncio.sleep(0)  # a long catch-up lets other clients in between frames
                 continue
             if end:
                 yield end

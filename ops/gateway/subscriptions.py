@@ -69,7 +69,6 @@ class Subscriptions:
                         self._services.metrics.lagged.inc()
                         await send(protocol.EndFrame("lagged"))
                         return
-                    await asyncio.sleep(0)  # a long catch-up lets other clients in between frames
         except DamagedError as damage:
             logger.warning("%s", damage, extra={"session_id": key})
             await send(protocol.EndFrame("closed"))
