@@ -22,6 +22,12 @@ def members(union: Any) -> tuple[type, ...]:
     return get_args(union) or (union,)
 
 
+def _with(slices: Sequence[Slice[S]], *hooks: str) -> list[Slice[S]]:
+    """Most slices have few hooks, and these are asked several times for each commit."""
+    plain = Slice[S]()
+    return [each for each in slices if any(getattr(each, h) != getattr(plain, h) for h in hooks)]
+
+
 class Kind(Generic[S]):
     """Raise `rules_version` when a recorded input would be answered differently, and
     `state_version` when the state or its folding changes: older snapshots are then ignored.
@@ -48,6 +54,11 @@ class Kind(Generic[S]):
         self._quiet, self._passive = quiet, passive or {}
         self._reactions = [each.react for each in slices if each.react]
         self._admissions = [each.admit for each in slices if each.admit]
+        self._owing = _with(slices, "pending", "pending_behind")
+        self._gates = [each.gate for each in _with(slices, "gate")]
+        self._alarms = [each.alarms for each in _with(slices, "alarms")]
+        self._indexes = [each.index for each in _with(slices, "index")]
+        self._keeping_awake = [each.keeps_awake for each in _with(slices, "keeps_awake")]
         self._folds = [(each.part, each.evolve) for each in slices if each.part and each.evolve]
         self._frequent: dict[type, list[_Fold]] = {kind: [] for kind in frequent}
         for each in slices:
@@ -130,7 +141,7 @@ class Kind(Generic[S]):
 
     def pending(self, state: S) -> tuple[effects.Effect, ...]:
         """Every effect still owed. Recovery is nothing more than starting these."""
-        return tuple(effect for each in self.slices for effect in self._owed_by(each, state))
+        return tuple(effect for each in self._owing for effect in self._owed_by(each, state))
 
     def _owed_by(self, own: Slice[S], state: S) -> Iterator[effects.Effect]:
         yield from own.pending(state)
@@ -139,15 +150,15 @@ class Kind(Generic[S]):
                 yield from pending(state)
 
     def alarms(self, state: S) -> Iterator[effects.Alarm]:
-        return (alarm for each in self.slices for alarm in each.alarms(state))
+        return (alarm for alarms in self._alarms for alarm in alarms(state))
 
     def is_at_rest(self, state: S) -> bool:
         """Whether the stream can do without an actor, now and after a restart."""
-        return not (any(each.keeps_awake(state) for each in self.slices) or self.pending(state))
+        return not (any(keeps(state) for keeps in self._keeping_awake) or self.pending(state))
 
     def gate(self, state: S, point: Point) -> str | None:
-        return next(filter(None, (each.gate(state, point) for each in self.slices)), None)
+        return next(filter(None, (gate(state, point) for gate in self._gates)), None)
 
     def index(self, state: S) -> set[Row]:
-        rows = {row for each in self.slices for row in each.index(state)}
+        rows = {row for index in self._indexes for row in index(state)}
         return rows.union(alarm.row for alarm in self.alarms(state))

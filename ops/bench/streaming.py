@@ -30,10 +30,8 @@ async def on_each(bench: Bench, work: Callable[[Driver], Awaitable[T]]) -> dict[
 
 
 async def stream(bench: Bench, driver: Driver, lane: Lane, count: int, rate: int) -> Tally:
-    await lane.turn(
-        f"stream {count} {rate}{' together' * (driver.has_chorus and rate > 0)}",
-        tally := Tally(count),
-    )
+    how = " together" if driver.has_chorus and rate else ""
+    await lane.turn(f"stream {count} {rate}{how}", tally := Tally(count))
     bench.count(driver.name, tally)
     return tally
 

@@ -8,6 +8,8 @@ import sys
 import pytest
 
 from moorage.ops.scripted.steps import HostTool
+from moorage.storage import log
+from moorage.storage.store import Store
 from tests.support.model import result_in
 from tests.support.waits import until
 
@@ -49,7 +51,9 @@ def test_a_forced_delete_that_is_cut_off_still_removes_the_worktree_and_branch(h
         notes.write("unsaved\n")
 
     def is_recorded():
-        return "deletes the session" in host.cli("replay", session).stdout
+        with Store(host.data / "log", readonly=True) as store, store.read() as txn:
+            state = log.load(txn, session).state
+        return state.lifecycle.deleting or not state.exists
 
     cut_off(host, how, "agentSession.delete", is_recorded, sessionId=session, discardChanges=True)
 

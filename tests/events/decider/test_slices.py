@@ -84,7 +84,7 @@ def test_the_short_path_of_frequent_events_folds_the_same(rig):
 def test_any_slice_can_hold_back_a_turn_and_the_sender_learns_why(rig, monkeypatch):
     rig.create()
     pause = Slice(gate=lambda state, point: "its pause" if point == "turn" else None)
-    monkeypatch.setattr(SESSION, "slices", (*SESSION.slices, pause))
+    monkeypatch.setattr(SESSION, "_gates", [*SESSION._gates, pause.gate])
 
     sent = rig.result(rig.send("hello"))
 
