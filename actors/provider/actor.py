@@ -334,11 +334,13 @@ class Provider(Actor[ProviderMessage]):
         assert self._around is not None
         offset, now_ms = self._checkpoint.offset, self._runtime.now_ms()
         self._tracer.from_agent(self._around.redactor, lines, offset, now_ms)
-        progress = self._priced(link.take_in(self._codec, self._around, self._checkpoint, lines))
-        progress = rulings.added(self._runtime, self._identity, self._around.redactor, progress)
+        progress = link.take_in(self._codec, self._around, self._checkpoint, lines)
+        is_text = bool(progress.observations) and type(progress.observations[-1]) in STREAMED
+        if not (is_text and len(progress.observations) == 1):
+            progress = self._priced(progress)
+            progress = rulings.added(self._runtime, self._identity, self._around.redactor, progress)
         self._checkpoint = progress.checkpoint
         if self._phase in ("attached", "streaming"):
-            is_text = any(isinstance(each, STREAMED) for each in progress.observations[-1:])
             self._phase = "streaming" if is_text else "attached"
         return progress
 

@@ -9,7 +9,7 @@ from collections import Counter
 from moorage.actors.keeper import Ticks
 
 FEW, MANY = 3, 100
-WIDENING = 3 / 2  # with many, so that a chunk is still shown within 2.5 windows
+WIDENING = 5 / 3  # with many, so that a chunk is still shown within 2.5 windows
 COUNTED_FOR_S = 0.5
 # So many tick together. The next groups tick in between, so that no one waits for all the others.
 GROUP_SIZE, PHASES = 20, (0, 4, 2, 6, 1, 5, 3, 7)

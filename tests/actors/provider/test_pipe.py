@@ -72,11 +72,11 @@ def test_on_a_quiet_host_only_the_start_of_a_text_and_fast_text_wait():
     assert [at for at, _ in Streams(1).stream(5, 250)] == [60, 120, 180, 240]
 
 
-@pytest.mark.parametrize(("count", "window_ms"), [(FEW + 1, 60), (MANY + 1, 90)])
+@pytest.mark.parametrize(("count", "window_ms"), [(FEW + 1, 60), (MANY + 1, 100)])
 def test_the_window_widens_with_the_agents_that_stream_and_closes_again(count, window_ms):
     streams = Streams(count)
-    streams.stream(30, 360)
-    assert {pieces for _, pieces in streams.stream(30, 720)[1:]} == {window_ms // 30}
+    streams.stream(20, 360)
+    assert {pieces for _, pieces in streams.stream(20, 720)[1:]} == {window_ms // 20}
     assert streams.told[-1] == b"pace %d000 0\n" % window_ms
     streams.stream(30, 1800, count=1)
     assert {pieces for _, pieces in streams.stream(30, 2000, count=1)} == {1}
