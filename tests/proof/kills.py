@@ -27,7 +27,8 @@ from tests.proof.model import Model
 from tests.proof.workload import Conversations, Tasks, Workload
 from tests.support import agents
 
-MEAN_LIFE_S = 1.1  # of a host, from when it is ready
+# From when a host is ready. A step in git begins afresh with each, so some must live long.
+SHORT_LIFE_S, LONG_LIFE_S, LONG_SHARE = 0.45, (3, 7), 0.14
 EARLY_SHARE = 0.1  # of the kills, which come while a host is still starting
 # OpenCode takes ten times as long to start again as Codex.
 VICTIMS = {"codex": 2, "claude": 3, "opencode": 2, "acp": 2}
@@ -74,7 +75,7 @@ class Round:
                 await asyncio.sleep(self.start_s * self.chance.uniform(0.7, 1))
             else:
                 await asyncio.to_thread(self.host.wait_until_ready)
-                await asyncio.sleep(self.chance.expovariate(1 / MEAN_LIFE_S))
+                await asyncio.sleep(self._life_s())
             is_agents_turn, goes_first = number % agent_kill_every == 0, self.chance.random() < 0.5
             if is_agents_turn and goes_first:
                 self._kill_an_agent()
@@ -85,6 +86,11 @@ class Round:
             self.host.spawn()
         await asyncio.to_thread(self.host.wait_until_ready)
         self.workload.ending.set()
+
+    def _life_s(self):
+        if self.chance.random() < LONG_SHARE:
+            return self.chance.uniform(*LONG_LIFE_S)
+        return self.chance.expovariate(1 / SHORT_LIFE_S)
 
     def _kill_the_host(self):
         assert self.host.process.poll() is None, self.host.output

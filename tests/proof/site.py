@@ -74,6 +74,8 @@ def under_way(state):
         "a set-up": state.setup.stage == "running",
         "a landing": state.landing.current,
     }
+    if state.landing.current:
+        yield f"a landing's step “{state.landing.current.step}”"
     yield from (words for words, holds in facts.items() if holds)
 
 

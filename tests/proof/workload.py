@@ -20,9 +20,10 @@ from moorage.ops.client import (
     Settings,
 )
 from tests.proof import checks
-from tests.proof.model import MESSAGE
+from tests.proof.model import JOB, MESSAGE
 
-PATIENCE_S = 240  # for one job, however often the host is killed meanwhile
+# For one job. On a loaded machine a landing can take a whole round, since few hosts outlive a step.
+PATIENCE_S = 900
 TRAILER = "--format=%(trailers:key=Moorage-Session,valueonly)"
 
 
@@ -143,6 +144,7 @@ class Workload:
                 for kind in self._in_turn(lane.kinds, least, lane.length):
                     await self._converse(record, kind)
                     await self.rest(lane.rest_s)
+                await self._finish_threads(record)
                 await self._finish(record, followed)
             finally:
                 following.cancel()
@@ -175,7 +177,7 @@ class Workload:
                 await self._send(record, job.aside)
             await self._settle(record)
         if child:
-            await self._finish_threads(record, child)
+            await self._finish_threads(record)
         await self._follow_up(record)
 
     async def _send(self, record, message):
@@ -187,9 +189,13 @@ class Workload:
         if record.jobs[-1].is_hit:
             await self._converse(record, "talk")
 
-    async def _finish_threads(self, parent, job):
+    async def _finish_threads(self, parent):
+        """One whose caller was killed as it called may appear only after a later job."""
         for session in await self.client.sessions():
             if session.parent_session_id == parent.session_id:
+                items = await self.client.items(session.session_id)
+                prompt = next(e.body.text for e in items if isinstance(e.body, Message))
+                job = self.model.jobs[JOB.findall(prompt)[0]]
                 record = checks.Record(session.session_id, session.agent, sent=[job.prompt])
                 async with self._doing(record, job, fence=1):
                     await self._settle(record)
@@ -258,7 +264,7 @@ class Workload:
 
     async def _catch_up(self, record, followed):
         """A subscriber that is reconnecting may be a moment behind."""
-        for _ in range(PATIENCE_S):
+        for _ in range(300):
             record.followed = sorted(followed.values(), key=lambda item: item.sequence)
             if record.followed == record.items:
                 return
