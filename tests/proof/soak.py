@@ -84,6 +84,7 @@ class Soak:
         self.workload = Workload(host, model, self.chance, LANES)
         self.counts, self.faults = self.workload.counts, self.workload.faults
         self.ending, self.samples, self.streams = self.workload.ending, [], []
+        self.lasting = set()  # the shelves of the sessions that never end
 
     def client(self):
         return Client(self.host.data, client_id="visitor", reconnect_seconds=0)
@@ -92,8 +93,9 @@ class Soak:
         client = self.workload.client
         for _ in range(STREAMS):
             self.streams.append((await client.create(self.host.work, agent="bench")).session_id)
-        state = next(e for e in site.awake_states(self.host) if e.identity.agent == "bench")
-        keeper = site.processes_of(self.host, state)["keeper"]
+        states = [e for e in site.awake_states(self.host) if e.identity.agent == "bench"]
+        keeper = site.processes_of(self.host, states[0])["keeper"]
+        self.lasting = {each.shelf.key for each in states}
         async with asyncio.TaskGroup() as group:
             for each in (*map(self.stream, self.streams), self.come_and_go(), self.watch(keeper)):
                 group.create_task(each)
@@ -151,6 +153,12 @@ class Soak:
 
     def sample(self, host, keeper):
         data = self.host.data
+        lasting = sum(
+            mib_in(folder)
+            for key in self.lasting
+            for place in ("shelves", "git/refs/shelves")
+            for folder in data.glob(f"checkpoints/*/{place}/{key}")
+        )
         return {
             "host MiB": private_bytes(host) / MIB,
             "host threads": host.num_threads(),
@@ -158,9 +166,11 @@ class Soak:
             "keeper MiB": private_bytes(keeper) / MIB,
             "keeper descriptors": keeper.num_fds(),
             "worktrees MiB": mib_in(f"{data}-worktrees"),
-            "checkpoints MiB": mib_in(data / "checkpoints"),
+            "checkpoints MiB": mib_in(data / "checkpoints") - lasting,
             "frames MiB": mib_in(data / "frames"),
             "runs MiB": mib_in(data / "run"),
+            # These three grow by design. Retention frees only what has ended.
+            "lasting checkpoints MiB": lasting,
             "diffs MiB": mib_in(data / "diffs"),
             "log MiB": mib_in(data / "log"),
         }
@@ -170,7 +180,7 @@ class Soak:
         asyncio.run(self.workload.run(self.beside()))
         print("The median of each quarter:")
         for name in self.samples[0]:
-            print(f"{name:>20}", *(f"{each:8.2f}" for each in quarters(self.samples, name)))
+            print(f"{name:>24}", *(f"{each:8.2f}" for each in quarters(self.samples, name)))
         self.faults += growth(self.samples)
         print(site.tally(self.counts), flush=True)
         self.host.stop()
