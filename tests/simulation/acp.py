@@ -1,13 +1,12 @@
-"""A model of an ACP agent, and the story of a conversation with one."""
+"""A model of an ACP agent."""
 
-from tests.simulation.agent import Agent
-from tests.simulation.conversation import STEPS, Conversation
+from tests.simulation.bridged import BridgedAgent
 
 OFFER = {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}}
 OPTIONS = [{"optionId": kind, "name": kind, "kind": kind} for kind in ("allow_once", "reject_once")]
 
 
-class AcpAgent(Agent):
+class AcpAgent(BridgedAgent):
     """Its `turn` is the id of the prompt that it has yet to answer."""
 
     def update(self, kind, /, **fields):
@@ -17,14 +16,11 @@ class AcpAgent(Agent):
     def chunk(self, kind, text, **more):
         self.update(kind, content={"type": "text", "text": text}, **more)
 
-    def read(self):
-        frame = self.inbox.pop(0)
+    def obey(self, frame):
         params = frame.get("params")
         match frame.get("method"):
             case None:
-                self.books.answers[id(self), frame["id"]] += 1
-                if frame["id"] in self.decisions:
-                    self.decisions[frame["id"]] = frame["result"]["outcome"]
+                self.take_answer(frame["id"], frame["result"]["outcome"])
             case "initialize":
                 self.world.check(not self.initialized, "nothing reaches the agent twice")
                 self.initialized = True
@@ -57,8 +53,7 @@ class AcpAgent(Agent):
 
     def working(self, texts):
         self.books.histories[self.thread] += texts
-        self.books.heard.update(texts)
-        self.world.faults["(turns over ACP)"] += 1
+        self.keep(texts, self.books.next("prompt-"))
         if self.world.fault("agent crash before its echo", 0.05):
             self.keeper.agent_exits(-9)
         yield
@@ -66,9 +61,8 @@ class AcpAgent(Agent):
 
     def speak(self):
         tag = self.books.next("m")
-        for piece in (f"{tag}:", *"abc"[: self.chance.randrange(4)]):
+        for piece in self.pieces(tag):
             self.chunk("agent_message_chunk", piece, messageId=tag)
-            self.books.spoken[tag] = self.books.spoken.get(tag, "") + piece
             yield
 
     def run_command(self):
@@ -86,12 +80,3 @@ class AcpAgent(Agent):
             "tool_call_update", toolCallId=name, status="completed" if is_allowed else "failed"
         )
         yield
-
-
-class OverAcp(Conversation):
-    provider, agent = "acp", AcpAgent
-
-    def __init__(self, world):
-        super().__init__(world)
-        self.has_goals, self.is_guarded, self.steps = False, False, STEPS
-        self.smoothness, self.eagerness = 1, 0.015

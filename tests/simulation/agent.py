@@ -2,12 +2,13 @@
 
 import json
 
-from moorage.events.text.wording import FROM_HOST
 from tests.simulation import goals, reviewer
 from tests.support.rig import command_item, opening_reply
 
 
 class Agent:
+    keeps_what_it_accepts = False  # with the host's help, whenever it dies
+
     def __init__(self, keeper):
         self.keeper = keeper
         self.world, self.books, self.chance = keeper.world, keeper.world.books, keeper.world.chance
@@ -31,6 +32,10 @@ class Agent:
             *([self.catch_up] if self.late else []),
             *([lambda: self.keeper.agent_exits(0)] if self.keeper.stopping else []),
         ]
+
+    def is_behind(self):
+        """Whether it has a message on which it will not start by itself."""
+        return False
 
     def emit(self, frame, may_repeat=False, may_be_late=False):
         line = b"o" + json.dumps(frame).encode() + b"\n"
@@ -178,9 +183,7 @@ class Agent:
         item |= output | {"type": "functionCallOutput"} if output else {}
         self.books.histories.setdefault(self.thread, []).append({"turnId": self.turn, "item": item})
         texts = [output["output"]] if output else [part["text"] for part in params["input"]]
-        # The host says some things many times.
-        self.books.heard.update((message_id, t) if t.startswith(FROM_HOST) else t for t in texts)
-        self.books.taken |= set(texts)
+        self.books.hear(self.keeper.epoch, message_id, texts)
         if self.world.fault("agent crash before its echo", 0.02):
             self.keeper.agent_exits(-9)
         elif not self.world.fault("lost echo", 0.05):

@@ -3,7 +3,7 @@
 import math
 from types import SimpleNamespace
 
-from moorage.events.decider.kinds import SESSION, kind_of
+from moorage.events.decider.kinds import SESSION, TRIGGER, kind_of
 from moorage.events.model.effects import TimerFired
 
 PATIENCE_S = 5
@@ -58,4 +58,6 @@ class AlarmWatch:
 def _only_waits(address, state):
     if kind_of(address) is SESSION:
         return state.process.phase == "none" and not (state.is_at_work or state.operations)
+    if kind_of(address) is TRIGGER:
+        return not state.clockwork.firings
     return all(removal.again_at for removal in state.removals)

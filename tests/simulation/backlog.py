@@ -23,14 +23,13 @@ from moorage.events.model.identity import Unplaced
 from moorage.events.model.settings import Settings
 from moorage.events.model.tasks import Task, TaskBatch
 from moorage.events.projections.summary import standing
-from tests.simulation.agent import Agent
 
 STEPS, TASKS = 500, 4
 MAX_SETTLING_STEPS = 12_000
 
 
 class Backlog:
-    agent, has_goals, smoothness = Agent, False, 2
+    has_goals, smoothness = False, 2
 
     def __init__(self, world):
         self.world, self.chance, self.clients = world, world.chance, world.clients

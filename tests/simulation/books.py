@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from moorage.events.text.wording import FROM_HOST
+
 
 class Books:
     """What really happened, across all processes."""
@@ -17,7 +19,17 @@ class Books:
         self.overlapping_starts = 0
         self.reviews = {}  # by a reviewer's thread: its turns, each with what it heard and said
         self.verdicts = {}  # by tag: that turn, and those which its reviewer could see
+        self.standing_order = None
         self.serial = 0
+
+    def hear(self, epoch, message_id, texts):
+        """The host says some things many times, and a trigger the same to each of its tasks."""
+        for text in texts:
+            if text.startswith(FROM_HOST):
+                self.heard[epoch, message_id, text] += 1
+            else:
+                self.heard[(epoch, text) if text == self.standing_order else text] += 1
+        self.taken |= set(texts)
 
     def next(self, prefix):
         self.serial += 1

@@ -5,17 +5,15 @@ from concurrent.futures import Future
 from msgspec.structs import replace
 
 from moorage.actors.runtime.requests import AskActivity, Do
-from moorage.actors.tuning import GuardianSettings
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.imports.types import HandOff
 from moorage.events.decider.lifecycle.types import Close, Create, Ensure
 from moorage.events.decider.schema import State
 from moorage.events.decider.turns.types import Cancel
-from moorage.events.model.settings import Sandbox, Settings
+from moorage.events.model.settings import Settings
 from moorage.storage import log, schema
 from tests.simulation import goals, journal, reviewer
-from tests.simulation.agent import Agent
 from tests.simulation.clients import KEY
 from tests.simulation.handoff import Terminal
 
@@ -25,8 +23,6 @@ MAX_DRAIN_STEPS = 20_000
 
 
 class Conversation:
-    provider, agent = "codex", Agent
-
     def __init__(self, world):
         self.world, self.chance, self.clients = world, world.chance, world.clients
         self.state = State()  # as last committed
@@ -40,17 +36,15 @@ class Conversation:
     def play(self):
         world = self.world
         settings = Settings(approvals_reviewer="auto_review" if self.is_guarded else "user")
-        if self.provider == "acp":  # as the host records an agent that has no sandbox
-            settings = replace(settings, sandbox=Sandbox("danger-full-access"))
-        own = replace(
-            world.node.identity(KEY, settings), agent=self.provider, provider=self.provider
-        )
+        own = world.node.identity(KEY, settings)
         self.clients.call(Create(self.clients.operation(None), own))
         world.node.hold_up_the_start()
         self.drain()
         world.go_on(self.steps, until=self.has_gone_far_enough)
         self.drain()
         journal.check(world, self.subscribers)
+        behind = [keeper for keeper in world.node.living() if keeper.agent.is_behind()]
+        world.check(not behind, "the agent starts on each message that it has accepted")
         goals.check(world)
         with world.store.read() as txn:
             reviewer.check(world, log.commits(txn, 1))
@@ -74,7 +68,7 @@ class Conversation:
     def inject(self):
         world = self.world
         if self.is_guarded and world.fault("policy change", 0.003):
-            policy = GuardianSettings(policy=world.books.next("rule-"))
+            policy = replace(world.settings.guardian, policy=world.books.next("rule-"))
             world.settings = replace(world.settings, guardian=policy)
         if self.has_goals and world.fault("edit of the host's instructions", 0.003):
             world.settings = replace(world.settings, instructions=world.books.next("host-"))

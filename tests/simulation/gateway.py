@@ -25,30 +25,55 @@ async def _to_thread(work, *arguments):
     return work(*arguments)
 
 
+class Lock:
+    """For threads of which only one runs at a time."""
+
+    is_held = False
+
+    def __enter__(self):
+        blocking.wait(lambda: not self.is_held)
+        self.is_held = True
+
+    def __exit__(self, *_):
+        self.is_held = False
+
+    async def __aenter__(self):
+        self.__enter__()
+
+    async def __aexit__(self, *_):
+        self.__exit__()
+
+
+def run(coroutine):
+    try:
+        coroutine.send(None)
+    except StopIteration as done:
+        return done.value
+    raise AssertionError("It awaits something that is not simulated.")
+
+
 # These block the caller's own thread, so a row runs to its end with no event loop.
-ASYNCIO = SimpleNamespace(wrap_future=_wrap_future, sleep=_sleep, to_thread=_to_thread)
+ASYNCIO = SimpleNamespace(wrap_future=_wrap_future, sleep=_sleep, to_thread=_to_thread, Lock=Lock)
 
 
 class Gateway:
     def __init__(self, world):
         self.world = world
         self.open = []
+        self.services = None  # if its rows need more than the actors
 
     def call(self, method, params, on_result=lambda _: None):
         host, asked = self.world.host, (method, params, on_result)
-        services = SimpleNamespace(runtime=host.runtime, supervisor=host.supervisor)
+        services = self.services or SimpleNamespace(runtime=host.runtime, supervisor=host.supervisor)
         call = Call(services, None, HOSTS_TOKEN, "client", (), method.name, {})
 
-        def run():
+        def serve():
             with suppress(RpcError, NoSessionError):
-                try:
-                    TABLE[method.name].run(call, params).send(None)
-                except StopIteration as done:
-                    on_result(done.value)
+                on_result(run(TABLE[method.name].run(call, params)))
             self.open.remove(asked)
 
         self.open.append(asked)
-        host.run_blocking(run)
+        host.run_blocking(serve)
 
     def reconnect(self):
         cut_off, self.open = self.open, []

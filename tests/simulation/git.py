@@ -20,19 +20,6 @@ PLAN = LandingPlan(into="main", check="make test")
 ONCE, CHECKED = "each landable task lands once", "the branch only moves to a commit that passed"
 
 
-class TakingTurns:
-    """A lock for threads of which only one runs at a time."""
-
-    is_held = False
-
-    def __enter__(self):
-        blocking.wait(lambda: not self.is_held)
-        self.is_held = True
-
-    def __exit__(self, *_):
-        self.is_held = False
-
-
 def passes(files):
     counts = Counter(files.values())
     return not counts["bad"] and counts["heavy"] < 2
@@ -45,7 +32,7 @@ class Git:
         self.bases, self.edits = {}, {}  # by session: what it last merged, and what it has changed
         self.scratches, self.checks = {}, []  # the commits in worktrees, and those put to the check
         self.landings = Counter()  # by session
-        world.node.worktrees.stand_ins |= {
+        world.node.stand_ins |= {
             gathering._where_it_is: self._gather,
             scratch.plan: self._plan,
             scratch.make: self._make,

@@ -11,6 +11,7 @@ from moorage.actors.runtime.monitor import Monitor
 from moorage.actors.runtime.requests import Wake
 from moorage.actors.runtime.stream import StreamActor
 from moorage.actors.runtime.supervisor import Route, ShutdownAll
+from moorage.actors.session import tasks
 from moorage.actors.session.importer import Importer
 from moorage.actors.wiring import Actors
 from moorage.storage import ledger, log, streams
@@ -60,6 +61,7 @@ class Host:
         for actor in actors.by_name.values():
             actor.launch()
         self.supervisor, self.alarms = actors.supervisor.ref, actors.alarms
+        self.admitter = actors.admitter
         for key in self.awake():
             self.tell(Wake(Future()), key)
 
@@ -99,12 +101,30 @@ class Host:
         farewell = self.farewell
         return farewell and farewell.done() and all(map(Future.done, farewell.result()))
 
+    def _before_a_write(self):
+        if self.disk_full or self.world.fault("one failed write", 0.01):
+            raise WriteError("No space left on device")
+        if self.world.fault("host crash before a commit", 0.01):
+            raise HostDied
+
+    def store_tasks(self, creations):
+        """They go past the writer."""
+        world = self.world
+
+        def publish(address, change):
+            with world.store.read() as txn:
+                stream = streams.number_of(txn, address)
+            world.committed(change, stream)
+
+        self._before_a_write()
+        runtime = SimpleNamespace(**vars(self.runtime) | {"publish": publish})
+        tasks.store_tasks(runtime, self.admitter.hear, creations)
+        if world.fault("host crash after a commit", 0.05):
+            raise HostDied
+
     def commit(self, change):
         world = self.world
-        if self.disk_full or world.fault("one failed write", 0.01):
-            raise WriteError("No space left on device")
-        if world.fault("host crash before a commit", 0.01):
-            raise HostDied
+        self._before_a_write()
         written = world.store.write(lambda txn: log.append(txn, change, ledger.DEFAULT_CAPACITY))
         if isinstance(written, log.Loaded) and change.commit:
             world.committed(change, written.stream or change.before.stream)

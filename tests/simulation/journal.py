@@ -25,6 +25,8 @@ class Subscriber:
         if not (heard and (batch := self.feed.grown_by(heard))):
             batch = self.feed.next_batch(pages)
             self.feed.note_end(pages)
+        for item_id in batch.removed_item_ids:
+            self.items.pop(item_id, None)
         self.items |= {item.item_id: item for item in batch.items}
         self.submissions |= {each.client_message_id: each for each in batch.submissions}
         for append in batch.appends:
@@ -87,6 +89,8 @@ def _check_acknowledged(world, page, submissions):
             kept = (
                 sent and true_of[sent.dispatch_state] and items[f"host:{operation_id}"].text == text
             )
+            if kept and sent.dispatch_state == "accepted" and world.model.keeps_what_it_accepts:
+                world.check(heard, "an accepted message is in the agent's history", text)
             world.faults[f"(messages {sent and sent.dispatch_state})"] += 1
         else:
             continue

@@ -3,6 +3,13 @@
 import json
 from types import SimpleNamespace
 
+from tests.simulation.acp import AcpAgent
+from tests.simulation.agent import Agent
+from tests.simulation.claude import ClaudeCode
+from tests.simulation.opencode import OpenCode
+
+MODELS = {"codex": Agent, "claude": ClaudeCode, "opencode": OpenCode, "acp": AcpAgent}
+
 
 class Keeper:
     """Stands in for a `Run`: the folder, the keeper and, once started, the agent."""
@@ -28,10 +35,11 @@ class Keeper:
     def identify(self, pid):
         self.world.node.reach()
 
-    def start(self, *_, **__):
+    def start(self, command, *_, **__):
+        (self.opening,) = command
         others = [each for each in self.world.node.living() if each.epoch == self.epoch]
         self.world.check(not others, "one child at a time")
-        self.agent, self.alive = self.world.story.agent(self), True
+        self.agent, self.alive = MODELS[self.opening.identity.provider](self), True
 
     def attach(self, offset):
         self.world.node.reach()

@@ -6,7 +6,6 @@ from moorage.events.decider.queue.types import CancelTask, RetryTask
 from moorage.events.model.goal import SetGoal
 from moorage.events.model.settings import Settings
 from moorage.events.projections.summary import is_busy
-from tests.simulation.agent import Agent
 from tests.simulation.git import ONCE, PLAN, Git
 
 STEPS, MAX_DRAIN_STEPS = 700, 20_000
@@ -18,7 +17,7 @@ RIVALS = (
 
 
 class Landings:
-    agent, has_goals, smoothness = Agent, False, 2
+    has_goals, smoothness = False, 2
 
     def __init__(self, world):
         self.world, self.chance, self.clients = world, world.chance, world.clients

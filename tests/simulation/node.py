@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from moorage.actors.codecs.codec import Launch
 from moorage.actors.codecs.transcripts.reader import Place
-from moorage.actors.machine import workspaces
+from moorage.actors.machine import agent_io, workspaces
 from moorage.actors.machine.launcher import Agent
 from moorage.actors.machine.site import HeldUpError
 from moorage.events.model.identity import Unplaced
 from moorage.events.model.places import Delay, Placement, Workplace
-from tests.simulation import runs
+from moorage.events.model.settings import Sandbox
+from tests.simulation import claude, runs
 from tests.simulation.keeper import Keeper
 from tests.simulation.worktrees import Worktrees
 from tests.support.rig import identity
@@ -25,15 +26,21 @@ class Node:
         self.world, self.is_remote = world, is_remote
         self.is_away = self.is_full = False
         self.keepers, self.commands, self.worktrees = {}, {}, Worktrees(world)
+        self.stand_ins = self.worktrees.stand_ins | {
+            workspaces.place: self._place,
+            agent_io._own_transcript: claude.transcript,
+        }
         self.home = world.path / "home"
         self.launcher = SimpleNamespace(
             remember=lambda *_: None,
-            plan=lambda *_: Launch((), {}),
+            plan=lambda opening, _: Launch((opening,), {}),  # from which a model starts
             first_start=lambda _: (None, True),
             likely_secrets=lambda _: [],
             settings=lambda: world.settings,
             agent=Agent,
             agents=dict,
+            account_home=lambda *_: identity().account_home,
+            only_given=lambda *_: (),
             launch_env=lambda *_: None,
             environment=lambda *_: {},
             session_environment=lambda _: {},
@@ -49,10 +56,13 @@ class Node:
         return actions + [action for each in self.commands.values() for action in each.actions()]
 
     def identity(self, key, settings, in_worktree=False):
+        if (codec := self.world.history.codec) != "codex":  # no model but that has a sandbox
+            settings = replace(settings, sandbox=Sandbox("danger-full-access"))
+        own = replace(identity(key, settings), agent=codec, provider=codec)
         if self.is_remote:
             unplaced = Unplaced("/repo", new_worktree=in_worktree)
-            return identity(key, settings, placement=Placement(), unplaced=unplaced)
-        return self.worktrees.plan(self, identity(key, settings), None, new_worktree=in_worktree)
+            return replace(own, placement=Placement(), unplaced=unplaced)
+        return self.worktrees.plan(self, own, None, new_worktree=in_worktree)
 
     def hold_up_the_start(self):
         self.is_full = self.is_remote and self.world.chance.random() < 0.5
@@ -103,8 +113,7 @@ class Node:
 
     def do(self, work, *arguments, **more):
         self.reach()
-        stand_ins = self.worktrees.stand_ins | {workspaces.place: self._place}
-        result = stand_ins.get(work, work)(self, *arguments, **more)
+        result = self.stand_ins.get(work, work)(self, *arguments, **more)
         self.reach()  # the reply can be lost too
         return result
 

@@ -8,7 +8,6 @@ from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.lifecycle.types import Close, Create, SessionErased
 from moorage.events.model.settings import Settings
 from moorage.ops import protocol
-from tests.simulation.agent import Agent
 from tests.simulation.archiving import ArchiveWatch
 from tests.simulation.clients import KEY
 from tests.simulation.gateway import Gateway
@@ -19,7 +18,7 @@ FIRST_THREADS, MAX_THREADS = 2, 6
 
 
 class Tree:
-    agent, has_goals, smoothness = Agent, False, 2
+    has_goals, smoothness = False, 2
 
     def __init__(self, world):
         self.world, self.chance, self.clients = world, world.chance, world.clients

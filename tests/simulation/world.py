@@ -6,9 +6,14 @@ agents do, and checks what came of it.
 """
 
 import math
+import os
 import random
+import shutil
+import tempfile
 import threading
 from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 from moorage.actors.provider import actor as provider
@@ -17,21 +22,25 @@ from moorage.actors.runtime import admitter, commands, stream, timers
 from moorage.actors.session import actor as session
 from moorage.actors.session import announcer, importer, landing
 from moorage.actors.task_tools import changing, reading, toolbox
-from moorage.actors.tuning import Tuning
+from moorage.actors.tuning import GuardianSettings, Tuning
 from moorage.events.decider.schema import State
 from moorage.ops.gateway import commands as gateway_commands
+from moorage.ops.gateway import creation, offloading
 from moorage.ops.gateway.methods import cleanup
+from moorage.ops.gateway.triggers import clock as watching
+from moorage.ops.gateway.triggers import homes, hooks
 from moorage.storage.store import Store
-from tests.simulation import blocking, gateway, git, goals, runs
+from tests.simulation import blocking, gateway, goals, runs, triggers
 from tests.simulation.alarms import AlarmWatch
 from tests.simulation.books import Books
 from tests.simulation.clients import Clients
 from tests.simulation.host import Host, HostDied
-from tests.simulation.keeper import Pipe
+from tests.simulation.keeper import MODELS, Pipe
 from tests.simulation.logs import Logs
 from tests.simulation.node import Node
 from tests.support.rig import START_MS
 
+IN_MEMORY = "/dev/shm"
 HOUR_MS = 3_600_000
 OUTAGE_MS = HOUR_MS // 2  # less than keepers wait for a host
 
@@ -42,7 +51,7 @@ class BrokenInvariantError(AssertionError):
         self.invariant = invariant
 
 
-def install(monkeypatch):
+def _install(monkeypatch):
     """Takes threads, sockets, chance and the clock away from the host."""
     clock = SimpleNamespace(
         monotonic=lambda: World.current.monotonic, time_ns=lambda: World.current.books.next("")
@@ -65,35 +74,60 @@ def install(monkeypatch):
     monkeypatch.setattr(commands, "select", runs)
     polling = SimpleNamespace(Event=blocking.PolledEvent, Lock=threading.Lock)
     monkeypatch.setattr(commands, "threading", polling)
-    monkeypatch.setattr(landing, "threading", SimpleNamespace(Lock=git.TakingTurns))
+    monkeypatch.setattr(landing, "threading", SimpleNamespace(Lock=gateway.Lock))
     monkeypatch.setattr(importer, "Future", blocking.PolledFuture)
-    for module in (gateway_commands, cleanup):
+    for module in (gateway_commands, cleanup, offloading, hooks, watching):
         monkeypatch.setattr(module, "asyncio", gateway.ASYNCIO)
     tokens = SimpleNamespace(token_hex=lambda: World.current.books.next("token-"))
     monkeypatch.setattr(gateway_commands, "secrets", tokens)
-    monkeypatch.setattr(announcer.logger, "disabled", True)
+    monkeypatch.setattr(creation, "new_epoch", lambda: World.current.books.next("e-task"))
+    monkeypatch.setattr(homes, "home_of", lambda *given: triggers.home_of(World.current, *given))
+    for module in (announcer, hooks):
+        monkeypatch.setattr(module.logger, "disabled", True)
+
+
+@contextmanager
+def playground(monkeypatch):
+    """Gives the function that plays a history to its end, and returns its world."""
+    _install(monkeypatch)
+    with tempfile.TemporaryDirectory(dir=IN_MEMORY if os.path.isdir(IN_MEMORY) else None) as folder:
+
+        def play(history):
+            try:
+                return World(history, Path(folder, "log")).run()
+            finally:
+                shutil.rmtree(Path(folder, "log"))
+
+        yield play
 
 
 class World:
     current = None
 
-    def __init__(self, story, seed, path):
+    def __init__(self, history, path):
         World.current = self
+        self.history, self.model, seed = history, MODELS[history.codec], history.seed
         self.seed, self.path, self.chance = seed, path, random.Random(seed)
         self.store = Store(path, sync=False, map_bytes=2**24)
         self.books, self.goals, self.faults = Books(), goals.Books(), Counter()
         self.steps, self.monotonic, self.now_ms = 0, 1000.0, START_MS
-        self.calm = True
+        self.latest_ms = START_MS  # that the wall clock has shown
+        self.calm, self.struck = True, 0
         # Some runs are nearly smooth and get far; others stumble at every turn.
         self.roughness = self.chance.choice([0.3, 1, 3])
-        self.settings = Tuning(check_timeout_seconds=60, resume_after_usage_limit=True)
+        self.settings = Tuning(
+            check_timeout_seconds=60,
+            resume_after_usage_limit=True,
+            guardian=GuardianSettings(agent="codex"),  # only that model can review
+        )
         self.states = {}  # by address, as last committed
         self.logs, self.alarms, self._broken = Logs(self), AlarmWatch(self), None
         # In one run of four the sessions are on a node, which can be full or away.
         self.node = Node(self, is_remote=seed % 4 == 3)
         self.host, self.clients = Host(self), Clients(self)
-        self.story = story(self)
-        self.roughness /= self.story.smoothness
+        self.story = history.story(self)
+        # A short one has its faults closer together.
+        self.roughness /= self.story.smoothness * math.sqrt(history.length)
 
     def check(self, holds, invariant, detail=""):
         if not holds:
@@ -103,7 +137,12 @@ class World:
     def fault(self, name, probability):
         happens = not self.calm and self.chance.random() < probability * self.roughness
         self.faults[name] += happens
+        self.struck += happens
         return happens
+
+    @property
+    def has_crashed(self):
+        return any(count for name, count in self.faults.items() if " crash" in name)
 
     def run(self):
         with self.store:
@@ -113,11 +152,11 @@ class World:
             finally:
                 self.host.die()
             self.logs.check()
-        return self.faults
+        return self
 
     def go_on(self, steps, until=lambda: False):
-        self.calm, end = False, self.steps + steps
-        while self.steps < end and not until():
+        self.calm, end = False, self.steps + steps * self.history.length
+        while not (self.struck and (self.steps >= end or until())):
             self.step()
 
     def calm_down(self):
@@ -143,12 +182,13 @@ class World:
             return False
         step_s = max(0, at - self.monotonic) + 0.001
         self.monotonic += step_s
-        self._move_clock(int(step_s * 1000))
+        self.move_clock(int(step_s * 1000))
         wake()
         return True
 
-    def _move_clock(self, by_ms, is_host_down=False):
+    def move_clock(self, by_ms, is_host_down=False):
         self.now_ms += by_ms
+        self.latest_ms = max(self.latest_ms, self.now_ms)
         self.alarms.note_the_time(is_host_down)
         for command in self.node.commands.values():
             command.latest_ms = max(command.latest_ms, self.now_ms)
@@ -156,7 +196,7 @@ class World:
     def step(self):
         """False when there was nothing to do but let time pass."""
         self.steps += 1
-        self._move_clock(1)
+        self.move_clock(1)
         actions = self._actions()
         try:
             if not self.calm:
@@ -185,7 +225,7 @@ class World:
         self.host.die()
         if self.fault("long outage", 1 if self.alarms.owed else 0.03):
             self.monotonic += OUTAGE_MS / 1000
-            self._move_clock(OUTAGE_MS, is_host_down=True)
+            self.move_clock(OUTAGE_MS, is_host_down=True)
         self._start_host()
 
     def _start_host(self):
@@ -207,7 +247,7 @@ class World:
         self.story.inject()
         self.node.inject()
         if self.fault("clock step", 0.005):
-            self._move_clock(self.chance.choice([-2, -1, 1, 25]) * HOUR_MS)
+            self.move_clock(self.chance.choice([-2, -1, 1, 25]) * HOUR_MS)
         if self.fault("early deadline", 0.003):
             self.pass_time()
         host.disk_full = (
