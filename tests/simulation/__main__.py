@@ -1,6 +1,7 @@
 """Runs a range of seeds, and goes on after a failure: `python -m tests.simulation FIRST:END`."""
 
 import argparse
+import gc
 import json
 import sys
 import time
@@ -14,11 +15,11 @@ from tests.simulation.histories import history_of
 from tests.simulation.tally import Tally
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(prog="python -m tests.simulation", description=__doc__)
     parser.add_argument("seeds", metavar="FIRST:END")
     parser.add_argument("--tally", type=Path, help="a file in which several runs are added up")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     is_continued = options.tally and options.tally.exists()
     tally = Tally(**json.loads(options.tally.read_text())) if is_continued else Tally()
     with pytest.MonkeyPatch.context() as patch, world.playground(patch) as play:
@@ -36,4 +37,6 @@ def main():
     return bool(tally.failed)
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    gc.freeze()  # or each collection would go through all that was imported
+    sys.exit(main())

@@ -9,10 +9,11 @@ class Books:
     """What really happened, across all processes."""
 
     def __init__(self):
-        self.histories = {}  # by thread: what Codex has saved
+        self.histories = {}  # by thread: what the agent has saved
         self.turns = {}  # by thread: the latest
         self.heard = Counter()  # how often the model saw each text
-        self.taken = set()  # the texts of which Codex gave proof
+        self.taken = set()  # the texts of which the agent gave proof
+        self.called_off = set()  # those of them that it had when the host stopped it
         self.answers = Counter()  # by process and request
         self.ran = []
         self.spoken = {}  # by tag: the text that reached a spool

@@ -19,6 +19,7 @@ from tests.simulation.handoff import Terminal
 
 STEPS = 300
 LONG_STEPS = 900  # for reviews, goals and threads, which take many
+FIRST_TURN_STEPS = 40
 MAX_DRAIN_STEPS = 20_000
 
 
@@ -28,7 +29,9 @@ class Conversation:
         self.state = State()  # as last committed
         self.subscribers = [journal.Subscriber(appends=True), journal.Subscriber(appends=False)]
         self.terminal = Terminal(world)
-        self.has_goals, self.is_guarded = world.seed % 3 == 1, world.seed % 3 == 2
+        self.is_brief = world.history.length < 0.2  # too brief for a goal or a review
+        sort = 0 if self.is_brief else world.seed % 3
+        self.has_goals, self.is_guarded = sort == 1, sort == 2
         self.steps = LONG_STEPS if self.has_goals or self.is_guarded else STEPS
         self.smoothness = self.steps / STEPS
         self.eagerness = 0.006 if self.is_guarded else 0.015
@@ -40,15 +43,21 @@ class Conversation:
         self.clients.call(Create(self.clients.operation(None), own))
         world.node.hold_up_the_start()
         self.drain()
+        if self.is_brief:
+            self._begin_a_turn()
         world.go_on(self.steps, until=self.has_gone_far_enough)
         self.drain()
         journal.check(world, self.subscribers)
-        behind = [keeper for keeper in world.node.living() if keeper.agent.is_behind()]
-        world.check(not behind, "the agent starts on each message that it has accepted")
         goals.check(world)
         with world.store.read() as txn:
             reviewer.check(world, log.commits(txn, 1))
         self.check_closing()
+
+    def _begin_a_turn(self):
+        """So that its few faults may fall anywhere in that."""
+        self.clients.send(self.clients.operation(self.state.process.fence))
+        for _ in range(self.chance.randrange(FIRST_TURN_STEPS)):
+            self.world.step()
 
     def has_gone_far_enough(self):
         return False
@@ -58,6 +67,7 @@ class Conversation:
             self.state = change.state
             goals.committed(self.world, change)
             self.terminal.committed(change)
+            journal.committed(self.world, change)
             for subscriber in self.subscribers:
                 subscriber.heard.append(change.commit)
 
@@ -74,9 +84,8 @@ class Conversation:
             world.settings = replace(world.settings, instructions=world.books.next("host-"))
 
     def move_clients(self, is_busy):
-        if not self.world.host.farewell and self.chance.random() < (
-            self.eagerness if is_busy else 0.7
-        ):
+        eagerness = self.eagerness if is_busy else 0.1 if self.is_brief else 0.7
+        if not self.world.host.farewell and self.chance.random() < eagerness:
             self.act()
         if self.chance.random() < 0.1:
             journal.follow(self.world, self.chance.choice(self.subscribers))
@@ -114,10 +123,13 @@ class Conversation:
         """What an agent does on hearing a message. A thread's does nothing."""
         if agent.keeper.epoch != self.state.identity.epoch:
             return
-        while self.chance.random() < (0.2 if self.has_goals else 0.45):
+        world = self.world
+        while not world.is_hurried and self.chance.random() < (0.2 if self.has_goals else 0.45):
             yield from agent.run_command()
-        while self.has_goals and self.chance.random() < 0.45:
+        while not world.is_hurried and self.has_goals and self.chance.random() < 0.45:
             yield from goals.use_tools(agent)
+        if world.is_hurried and self.state.goals.is_active:
+            yield from agent.call_tool("update_goal", status="complete")
         yield from agent.speak()
 
     def drain(self):

@@ -5,24 +5,31 @@ from typing import NamedTuple
 
 from tests.simulation.backlog import Backlog
 from tests.simulation.conversation import Conversation
+from tests.simulation.keeper import MODELS
 from tests.simulation.landings import Landings
 from tests.simulation.tree import Tree
 from tests.simulation.triggers import Triggers
 from tests.simulation.unattended import Unattended
 
-EVERY_CODEC = ("codex", "claude", "opencode", "acp")
+# Only the model of Codex can fork a conversation.
+CODECS_OF = {Tree: ("codex",)}
 
-# Each with its share of the seeds, which is less for one that costs more, and with its codecs.
-STORIES = {
-    Conversation: (66, EVERY_CODEC),
-    Unattended: (10, EVERY_CODEC),
-    Triggers: (16, EVERY_CODEC),
-    Backlog: (3, EVERY_CODEC),
-    Landings: (3, EVERY_CODEC),
-    Tree: (2, ("codex",)),  # only that model can fork a conversation
+# The seeds in a thousand for each story and length. Short ones are cheap, and so there are many.
+SHARES = {
+    (Conversation, 0.1): 570,
+    (Conversation, 0.3): 50,
+    (Conversation, 1): 15,
+    (Unattended, 0.3): 160,
+    (Unattended, 1): 10,
+    (Triggers, 0.1): 160,
+    (Triggers, 1): 12,
+    (Backlog, 1): 8,
+    (Landings, 1): 7,
+    (Tree, 1): 8,
 }
-# Each with its share of the seeds.
-LENGTHS = {0.1: 70, 0.3: 22, 1: 8}
+
+
+STORIES = tuple(dict.fromkeys(story for story, _ in SHARES))
 
 
 class History(NamedTuple):
@@ -37,6 +44,9 @@ class History(NamedTuple):
 
 def history_of(seed):
     chance = random.Random(f"history {seed}")
-    (story,) = chance.choices(list(STORIES), [share for share, _ in STORIES.values()])
-    (length,) = chance.choices(list(LENGTHS), LENGTHS.values())
-    return History(seed, story, chance.choice(STORIES[story][1]), length)
+    ((story, length),) = chance.choices(list(SHARES), SHARES.values())
+    return History(seed, story, chance.choice(codecs_of(story)), length)
+
+
+def codecs_of(story):
+    return CODECS_OF.get(story, tuple(MODELS))

@@ -143,7 +143,7 @@ class Host:
             return error
 
     def actions(self):
-        busy = [a for a in self.actors if a in self.unstarted or not a.actor_inbox.empty()]
+        busy = [a for a in self.actors if not a.actor_inbox.empty() or a in self.unstarted]
         if self.slow_until and not self.world.calm:
             busy = [a for a in busy if self.slow_until.get(a, 0) <= self.world.steps]
         actions = [lambda actor=actor: self._deliver(actor) for actor in busy] * 2

@@ -2,8 +2,10 @@
 
 from msgspec.structs import replace
 
+from moorage.events.decider.agent_process.types import AgentEnded
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.delivery.types import Send
+from moorage.events.decider.turns.types import TurnEnded
 from moorage.events.model.items import Approval, Message, Status, TextBlock
 from moorage.events.model.pages import Cursor
 from moorage.storage import queries
@@ -38,6 +40,18 @@ class Subscriber:
 def follow(world, subscriber):
     with world.store.read() as txn:
         subscriber.read(queries.pages(txn, KEY))
+
+
+def committed(world, change):
+    for event in change.commit.events:
+        match event:
+            case AgentEnded(error=None):
+                # A stop that the host asks for cancels the turn, so what it loses stays lost.
+                world.books.called_off |= world.books.taken
+            case TurnEnded(turn=turn) if turn.outcome == "success":
+                own = (k for k in world.node.living() if k.epoch == change.state.identity.epoch)
+                is_behind = any(keeper.agent.is_behind() for keeper in own)
+                world.check(not is_behind, "a turn that succeeds has read each steer")
 
 
 def check(world, subscribers):
@@ -90,7 +104,8 @@ def _check_acknowledged(world, page, submissions):
                 sent and true_of[sent.dispatch_state] and items[f"host:{operation_id}"].text == text
             )
             if kept and sent.dispatch_state == "accepted" and world.model.keeps_what_it_accepts:
-                world.check(heard, "an accepted message is in the agent's history", text)
+                is_there = heard or text in world.books.called_off
+                world.check(is_there, "an accepted message is in the agent's history", text)
             world.faults[f"(messages {sent and sent.dispatch_state})"] += 1
         else:
             continue

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from moorage.events.decider.kinds import kind_of
 from moorage.events.decider.tool_calls.types import RunTool
+from moorage.events.decider.triggers.types import ReadCalendar
 from moorage.events.model import effects
 from moorage.events.model.operation import Once
 from moorage.events.model.show import Story, Told
@@ -11,45 +12,51 @@ from moorage.events.replay.verification import difference
 from moorage.storage import log, maintenance, schema, streams
 from moorage.storage.store import Store
 
-# A timer only starts afresh, and a call that has failed may be made again under its id.
-MAY_COME_BACK = (effects.Timer, RunTool)
+# A timer only starts afresh, a look at the calendar changes nothing, and a call that has failed may
+# be made again under its id.
+MAY_COME_BACK = (effects.Timer, ReadCalendar, RunTool)
+LOADS = "a stream loads as its whole log folds"
 
 
 class Logs:
     def __init__(self, world):
         self.world = world
-        self.commits = defaultdict(list)  # by address and stream, also those that are erased
+        self.changes = defaultdict(list)  # by address and stream, also those that are erased
         self.told = set()
 
     def committed(self, change, stream):
         given = change.commit.input
-        self.commits[change.before.address, stream].append(change.commit)
+        self.changes[change.before.address, stream].append(change)
         if isinstance(given, Once) and given.operation.is_hosts:
             self.world.check(given.operation.id not in self.told, "each Tell acts once", given)
             self.told.add(given.operation.id)
 
     def check(self):
         world = self.world
-        for (address, stream), commits in self.commits.items():
+        for (address, stream), changes in self.changes.items():
             kind = kind_of(address)
-            state = _replay(world, kind, commits)
-            _check_words(world, kind, commits)
+            state = _replay(world, address, changes)
+            _check_words(world, kind, [change.commit for change in changes])
             with world.store.read() as txn:
                 if streams.number_of(txn, address) == stream:
                     is_same = log.load_any(txn, address).state == state
-                    world.check(is_same, "a stream loads as its whole log folds", address)
+                    world.check(is_same, LOADS, address)
             world.faults[f"(replays of a {kind.name})"] += 1
         _check_rebuild(world)
 
 
-def _replay(world, kind, commits):
+def _replay(world, address, changes):
+    """Each change has the fold of its commit, so it is enough that each begins at the last."""
+    kind = kind_of(address)
     state, owed, over = kind.state(), set(), set()
-    for commit in commits:
+    for change in changes:
+        world.check(change.before.state == state, LOADS, address)
+        commit = change.commit
         differs = difference(state, commit, kind)
         world.check(not differs, "a replay decides the same", differs)
         if any(type(event) in kind._frequent for event in commit.events):
             _check_short_path(world, kind, state, commit)
-        state = kind.fold(state, commit)
+        state = change.state
         now = {each.id for each in kind.pending(state) if not isinstance(each, MAY_COME_BACK)}
         world.check(not now & over, "an effect that is over never comes back", now & over)
         owed, over = now, over | (owed - now)

@@ -12,7 +12,7 @@ class Tally:
         history, counts = world.history, self.counts
         counts["all: histories"] += 1
         counts["all: steps"] += world.steps
-        counts["all: commits"] += sum(map(len, world.logs.commits.values()))
+        counts["all: commits"] += sum(map(len, world.logs.changes.values()))
         counts["all: faults"] += world.struck
         counts["all: histories with a crash"] += world.has_crashed
         counts[f"story: {history.story.__name__}"] += 1
@@ -32,6 +32,6 @@ class Tally:
             lines += [f"{group}:", *(f"{n:>12,} {name}" for name, n in self.of(group).items())]
         mean = self.counts["all: steps"] / max(1, passed)
         lines.append(f"Steps: {mean:,.0f} on average, and {self.longest:,} at most.")
-        lines.append(f"{passed:,} passed and {len(self.failed):,} failed", )
-        lines[-1] += f" in {self.seconds:,.0f} s of CPU." + "".join(f" {n}" for n in self.failed)
+        lines += [f"These seeds failed: {self.failed}"] if self.failed else []
+        lines.append(f"{passed:,} passed and {len(self.failed):,} failed in {self.seconds:,.0f} s.")
         return "\n".join(lines)

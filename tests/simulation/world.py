@@ -30,7 +30,7 @@ from moorage.ops.gateway.methods import cleanup
 from moorage.ops.gateway.triggers import clock as watching
 from moorage.ops.gateway.triggers import homes, hooks
 from moorage.storage.store import Store
-from tests.simulation import blocking, gateway, goals, runs, triggers
+from tests.simulation import blocking, gateway, goals, runs, shortcuts, triggers
 from tests.simulation.alarms import AlarmWatch
 from tests.simulation.books import Books
 from tests.simulation.clients import Clients
@@ -82,7 +82,7 @@ def _install(monkeypatch):
     monkeypatch.setattr(gateway_commands, "secrets", tokens)
     monkeypatch.setattr(creation, "new_epoch", lambda: World.current.books.next("e-task"))
     monkeypatch.setattr(homes, "home_of", lambda *given: triggers.home_of(World.current, *given))
-    for module in (announcer, hooks):
+    for module in (announcer, hooks, landing):
         monkeypatch.setattr(module.logger, "disabled", True)
 
 
@@ -90,12 +90,17 @@ def _install(monkeypatch):
 def playground(monkeypatch):
     """Gives the function that plays a history to its end, and returns its world."""
     _install(monkeypatch)
+    shortcuts.install(monkeypatch)
     with tempfile.TemporaryDirectory(dir=IN_MEMORY if os.path.isdir(IN_MEMORY) else None) as folder:
 
         def play(history):
             try:
                 return World(history, Path(folder, "log")).run()
+            except Exception as error:
+                error.add_note(f"Seed {history.seed}: {history}.")
+                raise
             finally:
+                shortcuts.forget()
                 shutil.rmtree(Path(folder, "log"))
 
         yield play
@@ -112,7 +117,7 @@ class World:
         self.books, self.goals, self.faults = Books(), goals.Books(), Counter()
         self.steps, self.monotonic, self.now_ms = 0, 1000.0, START_MS
         self.latest_ms = START_MS  # that the wall clock has shown
-        self.calm, self.struck = True, 0
+        self.calm, self.struck, self._was_busy = True, 0, False
         # Some runs are nearly smooth and get far; others stumble at every turn.
         self.roughness = self.chance.choice([0.3, 1, 3])
         self.settings = Tuning(
@@ -163,6 +168,11 @@ class World:
         self.calm, self.host.disk_full = True, False
         self.node.is_away = self.node.is_full = False
 
+    @property
+    def is_hurried(self):
+        """Once the faults of a short history are over, its agents start on nothing new."""
+        return self.calm and self.history.length < 1
+
     def sessions(self):
         return {key: state for key, state in self.states.items() if isinstance(state, State)}
 
@@ -197,13 +207,11 @@ class World:
         """False when there was nothing to do but let time pass."""
         self.steps += 1
         self.move_clock(1)
-        actions = self._actions()
         try:
             if not self.calm:
                 self._inject()
-                self.story.move_clients(is_busy=bool(actions))
-                actions = self._actions()
-            if actions:
+                self.story.move_clients(is_busy=self._was_busy)
+            if actions := self._actions():
                 self.chance.choice(actions)()
             elif not self.calm and self.chance.random() < 0.2:
                 self.pass_time()
@@ -216,7 +224,8 @@ class World:
             self._restart_host()
             actions = True
         self._check_safety()
-        return bool(actions)
+        self._was_busy = bool(actions)
+        return self._was_busy
 
     def _actions(self):
         return self.host.actions() + self.node.actions()
