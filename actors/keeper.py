@@ -263,6 +263,11 @@ def _read(descriptor: int) -> bytes | None:
         return b""
 
 
+def _is_number(text: bytes) -> bool:
+    """`int` and `float` would raise on one of any length."""
+    return text.isdigit() and len(text) <= 20
+
+
 def _accept(listener: _socket.socket) -> int:
     connection: int = listener._accept()[0]  # type: ignore[attr-defined]
     os.set_blocking(connection, False)
@@ -468,7 +473,7 @@ class Keeper:
         verb, _, rest = line.partition(b" ")
         if verb == b"write":
             write_id, _, frame = rest.partition(b" ")
-            if write_id not in self._written and not self._agent.reported:
+            if _is_number(write_id) and write_id not in self._written and not self._agent.reported:
                 self._written[write_id] = None
                 if len(self._written) > WRITE_IDS_KEPT:
                     del self._written[next(iter(self._written))]
@@ -480,11 +485,11 @@ class Keeper:
                     self._agent.input += frame + b"\n"
         elif verb == b"stop":
             self._agent.stop()
-        elif verb == b"free" and rest.isdigit():
+        elif verb == b"free" and _is_number(rest):
             self._spool.free(int(rest))
-        elif verb == b"pace" and len(given := rest.split()) == 2 and b"".join(given).isdigit():
+        elif verb == b"pace" and len(given := rest.split()) == 2 and all(map(_is_number, given)):
             self._pace = Pace(Ticks(*(int(each) / 1e6 for each in given)))
-        elif verb == b"attach" and rest.isdigit():
+        elif verb == b"attach" and _is_number(rest):
             facts = (PROTOCOL, self._agent.pid, self._spool.end, self._memo)
             host.outgoing = b'{"protocol": %d, "pid": %d, "end": %d, "memo": %b}\n' % facts
             host.offset = int(rest)

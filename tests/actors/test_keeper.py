@@ -66,6 +66,15 @@ def test_a_frame_is_written_once_however_often_it_is_sent(start):
     assert (second.greeting.memo, second.greeting.pid) == (["secret"], first.greeting.pid)
 
 
+@pytest.mark.parametrize(
+    "line", [b"write x a", b"write %b a", b"free %b", b"attach %b", b"pace %b 0"]
+)
+def test_a_line_with_no_usable_number_is_ignored(start, line):
+    host = Attached(start("cat"))
+    host.send(line.replace(b"%b", b"9" * 5000), b"write 1 one")
+    assert [host.line(), host.line()] == [b"r1", b"oone"]
+
+
 def test_half_a_frame_from_a_dying_host_never_reaches_the_agent(start):
     run = start("cat")
     dying = Attached(run)
