@@ -19,6 +19,8 @@ def with_variables(
         if not name or not (has_value or name in os.environ):
             advice = "--env takes NAME=VALUE, or the NAME of a variable that is set here."
             raise UsageError(f"{name[:100]!r} is not set. {advice}")
+        if "\0" in name + value:  # which a file can hold, though no command line can
+            raise UsageError(f"The variable {name[:100]!r} holds a NUL. Take that out.")
         given[name] = value if has_value else os.environ[name]
     if before is None and not is_here and not given.keys() >= set(SEEDED):
         needed = " and ".join(SEEDED)

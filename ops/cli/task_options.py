@@ -152,7 +152,7 @@ def checked(options: TaskOptions, target: Target, host: HostDescription) -> Task
     if options.repo is None:
         if options.ref is not None:
             raise UsageError("--ref needs --repo.")
-        if options.is_here(host) and not (target.url or options.directory.is_dir()):
+        if options.is_here(host) and not (target.url or os.path.isdir(options.directory)):
             raise MoorageError(
                 f"There is no directory {options.cwd}. Create it, or choose another --cwd."
             )

@@ -127,6 +127,8 @@ TASK = '[[task]]\nname = "{}"\nprompt = "x"\nafter = [{}]\n'
             TASK.format("a", "") + 'into = "main"',
             "line 1: --into and --squash need --land",
         ),
+        ("b.toml", TASK.format("a", "") + f'cwd = "{"a" * 300}"', "line 1: There is no directory"),
+        ("b.toml", TASK.format("a", "") + 'env = "A=\\u0000"', "line 1: The variable 'A' holds"),
         ("i.json", "[]", "line 1: There are no issues."),
         ("i.json", '[\n{"number": 1,', "line 2: This is not valid JSON"),
         (
