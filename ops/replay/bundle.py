@@ -27,13 +27,14 @@ from moorage.ops.errors import MoorageError
 from moorage.ops.replay.log_source import Recording
 from moorage.storage.frames import KeptFrame
 
-T = TypeVar("T")
+T = TypeVar("T", Commit, KeptFrame)
 
 FORMAT = "moorage-bundle"
 VERSION = 1
 MAX_HEADER_BYTES = 4096
 MAX_LINE_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 16 * 2**30
+LAST_TIME_MS = 10**13
 _GZIP_MAGIC = b"\x1f\x8b"
 _COMMIT = msgspec.json.Decoder(Commit)
 _FRAME = msgspec.json.Decoder(KeptFrame)
@@ -148,12 +149,15 @@ class Bundle(Recording):
         for index in range(first - 1, last):
             line = os.pread(descriptor, offsets[index + 1] - offsets[index], offsets[index])
             try:
-                yield decoder.decode(line)
+                record = decoder.decode(line)
             except (ValueError, RecursionError) as error:
                 raise MoorageError(
                     f"Line {index + 2} of {self._path} cannot be read: {error}. "
                     "If it is from a newer Moorage, upgrade."
                 ) from error
+            if not 0 <= record.at <= LAST_TIME_MS:
+                raise self._edited(f"line {index + 2} has an impossible time")
+            yield record
 
     def commits(self, first: int = 1, last: int | None = None) -> Iterator[Commit]:
         for position, commit in enumerate(self._lines(_COMMIT, first, last or self.length), first):

@@ -78,7 +78,11 @@ def _opened(folder: DataFolder, name: str) -> Iterator[Recording]:
     """A file goes before a session of the same name."""
     if os.path.exists(name) and not os.path.isdir(name):
         with tempfile.TemporaryFile() as scratch:
-            yield bundle.Bundle(Path(name), scratch)
+            try:
+                yield bundle.Bundle(Path(name), scratch)
+            except AssertionError as broken:  # whoever edits one can work out its checksum
+                said = f"The events in {name} do not follow from one another. Was it edited?"
+                raise MoorageError(said) from broken
     elif name.endswith((".moorage", ".gz")) or name.startswith(("/", "./", "../")):
         raise MoorageError(f"There is no file {name}.")
     else:

@@ -1,6 +1,7 @@
 """`moorage replay` and `moorage export`, on sessions that the rig has played."""
 
 import gzip
+import hashlib
 import json
 import random
 import shutil
@@ -309,6 +310,21 @@ def test_a_bad_bundle_is_refused_with_what_is_wrong(rig, moorage, spoil, said):
     Path("a.moorage").write_bytes(spoil(Path("a.moorage").read_bytes()))
     done = moorage("replay", "a.moorage", code=1)
     assert (said in done.err, done.out, done.err.count("\n")) == (True, "", 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        (b'"at":1', b'"at":99999999991', "line 2 has an impossible time"),
+        (b'.queued","message_id":"', b'.queued","message_id":"other', "do not follow"),
+    ],
+)
+def test_an_edited_bundle_with_a_right_checksum_is_refused_in_words(moorage, old, new, said):
+    *lines, last = gzip.decompress(BUNDLES[0].read_bytes()).splitlines(keepends=True)
+    body = b"".join(lines).replace(old, new, 1)
+    trailer = json.loads(last) | {"sha256": hashlib.sha256(body).hexdigest()}
+    Path("a.moorage").write_bytes(body + json.dumps(trailer).encode())
+    assert said in moorage("replay", "a.moorage", "--state", code=1).err
 
 
 @pytest.mark.parametrize("path", BUNDLES, ids=lambda path: path.stem)
