@@ -27,6 +27,9 @@ def main(arguments=None):
             history, began = history_of(seed), time.process_time()
             try:
                 tally.add(play(history))
+            except KeyboardInterrupt:
+                print(f"Stopped before the seed {seed}.")
+                break
             except Exception:
                 tally.failed.append(seed)
                 print(f"Seed {seed}, {history}:\n{traceback.format_exc(-3)[-1500:]}", flush=True)

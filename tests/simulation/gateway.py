@@ -64,7 +64,9 @@ class Gateway:
 
     def call(self, method, params, on_result=lambda _: None):
         host, asked = self.world.host, (method, params, on_result)
-        services = self.services or SimpleNamespace(runtime=host.runtime, supervisor=host.supervisor)
+        services = self.services or SimpleNamespace(
+            runtime=host.runtime, supervisor=host.supervisor
+        )
         call = Call(services, None, HOSTS_TOKEN, "client", (), method.name, {})
 
         def serve():

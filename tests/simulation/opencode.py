@@ -1,4 +1,4 @@
-"""A model of OpenCode behind its relay. It stores a prompt after its reply, and loops until done."""
+"""A model of OpenCode behind its relay. It stores a prompt only after its reply."""
 
 from tests.simulation.bridged import BridgedAgent
 
