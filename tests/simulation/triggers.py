@@ -33,7 +33,7 @@ def home_of(world, *_):
 
 
 class Triggers:
-    has_goals, smoothness = False, 1
+    has_goals, smoothness = False, 2
 
     def __init__(self, world):
         self.world, self.chance = world, world.chance
@@ -80,11 +80,11 @@ class Triggers:
         world.check(False, invariant, world.states)
 
     def _check_that_it_goes_on(self, cursor):
-        """Wherever the clock has been, the next slot is soon set for a minute or two from now."""
+        """Wherever the clock has been, the next slot is soon a near one again."""
         world, began = self.world, self.world.monotonic
 
         def is_near():
-            return world.alarms.earliest_ms <= world.now_ms + 2 * MINUTE_MS
+            return world.alarms.earliest_ms <= world.now_ms + 5 * MINUTE_MS + clock.LEAST_STEP_MS
 
         self._settle(lambda: is_near() or world.monotonic > began + 60)
         world.check(is_near(), "a schedule goes on after the clock was set back", cursor)
@@ -115,11 +115,12 @@ class Triggers:
             self._deliver(*delivery)
 
     def inject(self):
-        if "schedule" in self.kinds and self.world.fault("clock set back by minutes", 0.01):
+        if "schedule" in self.kinds and self.world.fault("clock set back by minutes", 0.02):
             self.world.move_clock(-self.chance.choice([2, 3]) * MINUTE_MS)
+            self.world.monotonic += clock.LOOK_EVERY_S
 
     def move_clients(self, is_busy):
-        if not self.world.host.farewell and self.chance.random() < (0.02 if is_busy else 0.1):
+        if not self.world.host.farewell and self.chance.random() < (0.006 if is_busy else 0.1):
             self._act()
 
     def _act(self):
@@ -139,9 +140,10 @@ class Triggers:
         elif roll < 0.4:
             noted = partial(self._acknowledge_run, named)
             self.gateway.call(protocol.RUN_SCHEDULE, protocol.TriggerParams(*named), noted)
-        else:
-            self.world.move_clock(MINUTE_MS)
-            self.world.monotonic += 60
+        elif roll < 0.55 or not any(map(is_busy, self.world.sessions().values())):
+            wait_ms = 5 * MINUTE_MS - self.world.now_ms % (5 * MINUTE_MS)  # until the next slot
+            self.world.move_clock(wait_ms)
+            self.world.monotonic += wait_ms / 1000
 
     def _acknowledge_run(self, request, run):
         if run.outcome == "started":
@@ -150,7 +152,7 @@ class Triggers:
     def _add(self, kind):
         named = (self.world.books.next("request-"), NAME, TASK)
         if kind == "schedule":
-            params = protocol.AddScheduleParams(*named, cron="* * * * *", tz="UTC")
+            params = protocol.AddScheduleParams(*named, cron="*/5 * * * *", tz="UTC")
             self.gateway.call(protocol.ADD_SCHEDULE, params)
         else:
             self.gateway.call(protocol.ADD_WEBHOOK, protocol.AddWebhookParams(*named))
