@@ -20,7 +20,9 @@ class Blocked:
         self.is_over = self._must_end = False
         self._until, self._wake_at, self.due_at = lambda: True, math.inf, math.inf
         self._error = None
-        self._its_turn, self._our_turn = threading.Semaphore(0), threading.Semaphore(0)
+        self._its_turn, self._our_turn = threading.Lock(), threading.Lock()
+        self._its_turn.acquire()
+        self._our_turn.acquire()
         threading.Thread(target=self._run, args=(work,), daemon=True).start()
 
     def _run(self, work):
