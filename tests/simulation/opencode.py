@@ -153,8 +153,10 @@ class OpenCode(BridgedAgent):
                 yield
             self.end_reply()
         # What is stored from here on is too late for this loop, and starts no other.
-        for _ in range(20 if self.world.fault("loop that is slow to end", 0.2) else 1):
-            yield
+        yield
+        for _ in range(80 * self.world.fault("loop that is slow to end", 0.4)):
+            if not self.input:
+                yield
 
     def end_reply(self, **more):
         if reply := self.reply:
