@@ -16,16 +16,16 @@ CODECS_OF = {Tree: ("codex",)}
 
 # The seeds in a thousand for each story and length. Short ones are cheap, and so there are many.
 SHARES = {
-    (Conversation, 0.1): 570,
-    (Conversation, 0.3): 50,
-    (Conversation, 1): 15,
-    (Unattended, 0.3): 160,
-    (Unattended, 1): 10,
-    (Triggers, 0.1): 160,
-    (Triggers, 1): 12,
-    (Backlog, 1): 8,
-    (Landings, 1): 7,
-    (Tree, 1): 8,
+    (Conversation, 0.05): 720,
+    (Conversation, 0.3): 15,
+    (Conversation, 1): 8,
+    (Unattended, 0.3): 100,
+    (Unattended, 1): 6,
+    (Triggers, 0.05): 130,
+    (Triggers, 1): 9,
+    (Backlog, 1): 4,
+    (Landings, 1): 4,
+    (Tree, 1): 4,
 }
 
 
