@@ -100,22 +100,15 @@ def first_broken(play, histories):
     return broken.value.invariant
 
 
+ONCE, KEPT = "nothing reaches the agent twice", "an accepted message is in the agent's history"
+READ = "a turn that succeeds has read each steer"
 # What each breaks, and the first seed of the long run that shows it. A change may move that.
 PLANTED = {
-    planted.claude_code_is_trusted_to_save_at_once: (
-        "an accepted message is in the agent's history",
-        0,
-    ),
-    planted.a_steer_is_overlooked_in_claude_codes_transcript: (
-        "nothing reaches the agent twice",
-        0,
-    ),
-    planted.opencodes_loop_is_not_started_for_a_late_steer: (
-        "a turn that succeeds has read each steer",
-        0,
-    ),
-    planted.a_slot_is_known_by_its_firing_and_not_its_time: (ONE_TASK, 0),
-    planted.a_delivery_is_known_by_its_unsigned_id: (ONE_TASK, 0),
+    planted.claude_code_is_trusted_to_save_at_once: (KEPT, 41),
+    planted.a_steer_is_overlooked_in_claude_codes_transcript: (ONCE, 8915),
+    planted.opencodes_loop_is_not_started_for_a_late_steer: (READ, 239),
+    planted.a_slot_is_known_by_its_firing_and_not_its_time: (ONE_TASK, 5504),
+    planted.a_delivery_is_known_by_its_unsigned_id: (ONE_TASK, 27),
 }
 
 
