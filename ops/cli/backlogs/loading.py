@@ -9,9 +9,11 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from moorage.events.model.tasks import MAX_TASKS
+from moorage.ops import strict
 from moorage.ops.cli.backlogs import issues, markdown, toml
 from moorage.ops.cli.backlogs.entries import BacklogError, Contents, Entry, line_at, too_many
 from moorage.ops.cli.task_options import TaskOptions, given_in
@@ -30,7 +32,7 @@ def tasks_in(
         contents = _parse(file, _text_of(file))
         if len(contents.entries) > MAX_TASKS:
             raise too_many(contents.entries[MAX_TASKS].line)
-        shared, with_options = {**contents.defaults, **given_in(flags)}, cache(as_task)
+        shared, with_options = {**contents.defaults, **given_in(flags)}, cache(_checking(as_task))
         return [
             _task(each, TaskOptions(**{**shared, **each.options}), flags, with_options)
             for each in contents.entries
@@ -38,6 +40,11 @@ def tasks_in(
     except BacklogError as error:
         where = "stdin" if file == "-" else file
         raise UsageError(f"{where}, line {error.line}: {error} Nothing was queued.") from error
+
+
+def _checking(as_task: Callable[[TaskOptions], NewTask]) -> Callable[[TaskOptions], NewTask]:
+    """As the host will, which could not name the line."""
+    return lambda options: strict.convert(msgspec.to_builtins(as_task(options)), NewTask)
 
 
 def _text_of(file: str) -> str:
