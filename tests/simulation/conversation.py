@@ -5,34 +5,33 @@ from concurrent.futures import Future
 from msgspec.structs import replace
 
 from moorage.actors.runtime.requests import AskActivity, Do
-from moorage.actors.tuning import GuardianSettings
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.context.types import ResetContext
 from moorage.events.decider.imports.types import HandOff
 from moorage.events.decider.lifecycle.types import Close, Create, Ensure
 from moorage.events.decider.schema import State
 from moorage.events.decider.turns.types import Cancel
-from moorage.events.model.settings import Sandbox, Settings
+from moorage.events.model.settings import Settings
 from moorage.storage import log, schema
 from tests.simulation import goals, journal, reviewer
-from tests.simulation.agent import Agent
 from tests.simulation.clients import KEY
 from tests.simulation.handoff import Terminal
 
 STEPS = 300
 LONG_STEPS = 900  # for reviews, goals and threads, which take many
+FIRST_TURN_STEPS = 40
 MAX_DRAIN_STEPS = 20_000
 
 
 class Conversation:
-    provider, agent = "codex", Agent
-
     def __init__(self, world):
         self.world, self.chance, self.clients = world, world.chance, world.clients
         self.state = State()  # as last committed
         self.subscribers = [journal.Subscriber(appends=True), journal.Subscriber(appends=False)]
         self.terminal = Terminal(world)
-        self.has_goals, self.is_guarded = world.seed % 3 == 1, world.seed % 3 == 2
+        self.is_brief = world.history.length < 0.2  # too brief for a goal or a review
+        sort = 0 if self.is_brief else world.seed % 3
+        self.has_goals, self.is_guarded = sort == 1, sort == 2
         self.steps = LONG_STEPS if self.has_goals or self.is_guarded else STEPS
         self.smoothness = self.steps / STEPS
         self.eagerness = 0.006 if self.is_guarded else 0.015
@@ -40,14 +39,12 @@ class Conversation:
     def play(self):
         world = self.world
         settings = Settings(approvals_reviewer="auto_review" if self.is_guarded else "user")
-        if self.provider == "acp":  # as the host records an agent that has no sandbox
-            settings = replace(settings, sandbox=Sandbox("danger-full-access"))
-        own = replace(
-            world.node.identity(KEY, settings), agent=self.provider, provider=self.provider
-        )
+        own = world.node.identity(KEY, settings)
         self.clients.call(Create(self.clients.operation(None), own))
         world.node.hold_up_the_start()
         self.drain()
+        if self.is_brief:
+            self._begin_a_turn()
         world.go_on(self.steps, until=self.has_gone_far_enough)
         self.drain()
         journal.check(world, self.subscribers)
@@ -55,6 +52,12 @@ class Conversation:
         with world.store.read() as txn:
             reviewer.check(world, log.commits(txn, 1))
         self.check_closing()
+
+    def _begin_a_turn(self):
+        """So that its few faults may fall anywhere in that."""
+        self.clients.send(self.clients.operation(self.state.process.fence))
+        for _ in range(self.chance.randrange(FIRST_TURN_STEPS)):
+            self.world.step()
 
     def has_gone_far_enough(self):
         return False
@@ -64,6 +67,7 @@ class Conversation:
             self.state = change.state
             goals.committed(self.world, change)
             self.terminal.committed(change)
+            journal.committed(self.world, change)
             for subscriber in self.subscribers:
                 subscriber.heard.append(change.commit)
 
@@ -74,15 +78,14 @@ class Conversation:
     def inject(self):
         world = self.world
         if self.is_guarded and world.fault("policy change", 0.003):
-            policy = GuardianSettings(policy=world.books.next("rule-"))
+            policy = replace(world.settings.guardian, policy=world.books.next("rule-"))
             world.settings = replace(world.settings, guardian=policy)
         if self.has_goals and world.fault("edit of the host's instructions", 0.003):
             world.settings = replace(world.settings, instructions=world.books.next("host-"))
 
     def move_clients(self, is_busy):
-        if not self.world.host.farewell and self.chance.random() < (
-            self.eagerness if is_busy else 0.7
-        ):
+        eagerness = self.eagerness if is_busy else 0.1 if self.is_brief else 0.7
+        if not self.world.host.farewell and self.chance.random() < eagerness:
             self.act()
         if self.chance.random() < 0.1:
             journal.follow(self.world, self.chance.choice(self.subscribers))
@@ -120,10 +123,13 @@ class Conversation:
         """What an agent does on hearing a message. A thread's does nothing."""
         if agent.keeper.epoch != self.state.identity.epoch:
             return
-        while self.chance.random() < (0.2 if self.has_goals else 0.45):
+        world = self.world
+        while not world.is_hurried and self.chance.random() < (0.2 if self.has_goals else 0.45):
             yield from agent.run_command()
-        while self.has_goals and self.chance.random() < 0.45:
+        while not world.is_hurried and self.has_goals and self.chance.random() < 0.45:
             yield from goals.use_tools(agent)
+        if world.is_hurried and self.state.goals.is_active:
+            yield from agent.call_tool("update_goal", status="complete")
         yield from agent.speak()
 
     def drain(self):
