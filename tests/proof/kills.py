@@ -29,6 +29,8 @@ from tests.support import agents
 
 # From when a host is ready. A step in git begins afresh with each, so some must live long.
 SHORT_LIFE_S, LONG_LIFE_S, LONG_SHARE = 0.45, (3, 7), 0.14
+# On a loaded machine that is not enough, so a host is then spared until the landing moves on.
+KILLS_IN_ONE_STEP, MOST_SPARED_S = 4, 30
 EARLY_SHARE = 0.1  # of the kills, which come while a host is still starting
 # OpenCode takes ten times as long to start again as Codex.
 VICTIMS = {"codex": 2, "claude": 3, "opencode": 2, "acp": 2}
@@ -55,6 +57,7 @@ class Round:
         self.host, self.model, self.chance = host, model, random.Random(seed)
         self.workload = Workload(host, model, random.Random(seed), lanes)
         self.counts = self.workload.counts
+        self.kills_in = Counter()  # by the step of a landing
 
     def play(self, kills, agent_kill_every):
         """The faults that it finds."""
@@ -69,6 +72,7 @@ class Round:
 
     async def _kill(self, kills, agent_kill_every):
         for number in range(1, kills + 1):
+            await self._spare_a_landing()
             is_early = number > 1 and self.chance.random() < EARLY_SHARE
             if is_early:
                 # Most of a start goes into importing, when there is nothing to spoil.
@@ -87,6 +91,14 @@ class Round:
         await asyncio.to_thread(self.host.wait_until_ready)
         self.workload.ending.set()
 
+    async def _spare_a_landing(self):
+        starved = {step for step, kills in self.kills_in.items() if kills >= KILLS_IN_ONE_STEP}
+        deadline = time.monotonic() + MOST_SPARED_S
+        while starved & site.landing_steps(site.awake_states(self.host)):
+            if time.monotonic() > deadline:
+                return
+            await asyncio.sleep(0.3)
+
     def _life_s(self):
         if self.chance.random() < LONG_SHARE:
             return self.chance.uniform(*LONG_LIFE_S)
@@ -95,7 +107,9 @@ class Round:
     def _kill_the_host(self):
         assert self.host.process.poll() is None, self.host.output
         self.host.kill()
-        facts = {each for state in site.awake_states(self.host) for each in site.under_way(state)}
+        states = site.awake_states(self.host)
+        self.kills_in = Counter({e: self.kills_in[e] + 1 for e in site.landing_steps(states)})
+        facts = {each for state in states for each in site.under_way(state)}
         facts |= {"text streaming"} if self.model.streaming else set()
         if self.host.endpoint.get("pid") != self.host.process.pid:
             facts.add("the host's own start")

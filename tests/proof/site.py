@@ -79,6 +79,12 @@ def under_way(state):
     yield from (words for words, holds in facts.items() if holds)
 
 
+def landing_steps(states):
+    """Those under way, without the wait for the branch."""
+    own = ((state.identity.session_id, state.landing.current) for state in states)
+    return {(name, each.step) for name, each in own if each and each.step != "join"}
+
+
 def processes_of(host, state):
     """Its keeper and its agent, as far as they run. psutil signals one only if it still is that."""
     folder = host.data / "run" / run_name(state.identity.epoch, state.process.fence)

@@ -22,8 +22,7 @@ from moorage.ops.client import (
 from tests.proof import checks
 from tests.proof.model import JOB, MESSAGE
 
-# For one job. On a loaded machine a landing can take a whole round, since few hosts outlive a step.
-PATIENCE_S = 900
+PATIENCE_S = 900  # for one job, however often the host is killed meanwhile
 TRAILER = "--format=%(trailers:key=Moorage-Session,valueonly)"
 
 
