@@ -146,7 +146,9 @@ class Conversation:
             if not (unfinished or is_moving):
                 return
             operation = clients.operation(state.process.fence)
-            if state.lifecycle.hold == "closed" and not clients.calls:
+            if world.host.farewell:  # it refuses every call, and may be waiting to write again
+                world.pass_time()
+            elif state.lifecycle.hold == "closed" and not clients.calls:
                 clients.send(operation)
             elif state.approvals.for_people and not clients.calls:
                 asked = state.approvals.for_people[0]
