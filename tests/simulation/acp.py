@@ -9,6 +9,8 @@ OPTIONS = [{"optionId": kind, "name": kind, "kind": kind} for kind in ("allow_on
 class AcpAgent(BridgedAgent):
     """Its `turn` is the id of the prompt that it has yet to answer."""
 
+    keeps_what_it_accepts = False
+
     def update(self, kind, /, **fields):
         params = {"sessionId": self.thread, "update": {"sessionUpdate": kind} | fields}
         self.emit({"method": "session/update", "params": params})

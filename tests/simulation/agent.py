@@ -7,7 +7,7 @@ from tests.support.rig import command_item, opening_reply
 
 
 class Agent:
-    keeps_what_it_accepts = False  # with the host's help, whenever it dies
+    keeps_what_it_accepts = True  # with the host's help, whenever it dies
 
     def __init__(self, keeper):
         self.keeper = keeper

@@ -24,8 +24,6 @@ def _is_command(frame):
 class ClaudeCode(BridgedAgent):
     """Its `turn` has the messages that it has started on, and `input` those that wait."""
 
-    keeps_what_it_accepts = True
-
     def __init__(self, keeper):
         super().__init__(keeper)
         self.thread = own_id(keeper.opening)

@@ -6,7 +6,7 @@ from moorage.events.decider.agent_process.types import AgentEnded
 from moorage.events.decider.approvals.types import Respond
 from moorage.events.decider.delivery.types import Send
 from moorage.events.decider.turns.types import TurnEnded
-from moorage.events.model.items import Approval, Message, Status, TextBlock
+from moorage.events.model.items import Approval, Message, Status, TextBlock, Turn
 from moorage.events.model.pages import Cursor
 from moorage.storage import queries
 from moorage.storage.pages import Feed
@@ -45,8 +45,8 @@ def follow(world, subscriber):
 def committed(world, change):
     for event in change.commit.events:
         match event:
-            case AgentEnded(error=None):
-                # A stop that the host asks for cancels the turn, so what it loses stays lost.
+            case AgentEnded(error=None) | TurnEnded(turn=Turn(outcome="cancellation")):
+                # What a stop or an interrupt loses was called off, and is not sent again.
                 world.books.called_off |= world.books.taken
             case TurnEnded(turn=turn) if turn.outcome == "success":
                 own = (k for k in world.node.living() if k.epoch == change.state.identity.epoch)

@@ -10,8 +10,6 @@ TOKENS = {"input": 40, "output": 10}
 class OpenCode(BridgedAgent):
     """Its `turn` is true while its loop runs, and `input` has what no request has had yet."""
 
-    keeps_what_it_accepts = True
-
     def __init__(self, keeper):
         super().__init__(keeper)
         self.posted, self.delayed = [], []
