@@ -184,7 +184,27 @@ CASES = {
 }
 
 # The first seed that shows each, where that is not among the first few. A change may move it.
-SEEDS = {}
+SEEDS = {
+    ("codex", without.the_history_lookup): 279,
+    ("codex", without.heeding_news_during_a_review): 8,
+    ("codex", without.taking_a_reviewer_back): 11,
+    ("codex", without.holding_back_the_answer_to_a_pause): 70,
+    ("codex", without.knowing_a_repeated_call): 13,
+    ("acp", without.the_history_lookup): 78,
+    ("codex", without.a_new_run_after_a_hold): 75,
+    ("codex", without.reading_an_alarms_time): 11,
+    ("codex", without.alarms_in_the_index): 5,
+    ("codex", without.resting_until_an_alarm): 5,
+    ("codex", without.looking_for_prerequisites_at_launch): 17,
+    ("codex", without.taking_back_an_alarm_that_has_fired): 4,
+    ("codex", without.counting_the_tries_of_a_removal): 4,
+    ("codex", without.the_ledger_for_what_is_told): 3,
+    ("codex", without.letting_an_unarchiving_pass_a_reviewer): 5,
+    ("codex", without.staying_awake_until_the_erasure): 7,
+    ("codex", without.deleting_the_reviewers): 5,
+    ("codex", without.passing_on_whether_it_was_forced): 111,
+    ("codex", without.telling_the_cleanup): 9,
+}
 
 
 @pytest.mark.parametrize(
