@@ -33,7 +33,7 @@ def read(text: str, folder: str) -> Contents:
     """Its paths are taken from `folder`."""
     try:
         raw = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # too long a number is no TOMLDecodeError
         found = re.search(r"at line (\d+)", str(error))
         line = int(found[1]) if found else line_at(text, len(text.rstrip()))
         raise BacklogError(line, f"This is not valid TOML: {error}. {EXAMPLE}") from error

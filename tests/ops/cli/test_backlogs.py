@@ -130,6 +130,7 @@ TASK = '[[task]]\nname = "{}"\nprompt = "x"\nafter = [{}]\n'
         ("b.toml", TASK.format("a", "") + f'cwd = "{"a" * 300}"', "line 1: There is no directory"),
         ("b.toml", TASK.format("a", "") + 'env = "A=\\u0000"', "line 1: The variable 'A' holds"),
         ("b.toml", TASK.format("a", "") + 'check = " "', "line 1: `check` must"),
+        ("b.toml", "budget = " + "9" * 5000, "line 1: This is not valid TOML"),
         ("i.json", "[]", "line 1: There are no issues."),
         ("i.json", '[\n{"number": 1,', "line 2: This is not valid JSON"),
         (
