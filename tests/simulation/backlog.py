@@ -88,7 +88,8 @@ class Backlog:
         world = self.world
         for key in (each for each in self.after if world.states[each].process.fence == 0):
             is_kept = key in (*world.host.loaded(), *world.host.awake())
-            world.check(not is_kept, "a task that waits has no actor", key)
+            is_telling = world.states[key].queue.untold  # again, after a write that failed
+            world.check(is_telling or not is_kept, "a task that waits has no actor", key)
 
     def _help_on(self):
         """As a person does in the morning."""
