@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from moorage.events.decider.goals.types import TimeRetry
 from moorage.events.decider.kinds import kind_of
 from moorage.events.decider.tool_calls.types import RunTool
 from moorage.events.decider.triggers.types import ReadCalendar
@@ -12,9 +13,9 @@ from moorage.events.replay.verification import difference
 from moorage.storage import log, maintenance, schema, streams
 from moorage.storage.store import Store
 
-# A timer only starts afresh, a look at the calendar changes nothing, and a call that has failed may
-# be made again under its id.
-MAY_COME_BACK = (effects.Timer, ReadCalendar, RunTool)
+# A timer only starts afresh, a look at the calendar or the clock changes nothing, and a call that
+# has failed may be made again under its id.
+MAY_COME_BACK = (effects.Timer, ReadCalendar, TimeRetry, RunTool)
 LOADS = "a stream loads as its whole log folds"
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import time
 
 import pytest
 
@@ -50,10 +51,12 @@ def play(monkeypatch):
 def test_the_invariants_hold_under_every_fault(play, request):
     """Each seed has half of the stories, at their full length."""
     seeds, tally = range(*map(int, request.config.getoption("--seeds").split(":"))), Tally()
+    began = time.process_time()
     for seed in seeds:
         chance = random.Random(f"stories {seed}")
         for story in chance.sample(STORIES, len(STORIES) // 2):
             tally.add(play(History(seed, story, chance.choice(codecs_of(story)))))
+    tally.seconds = time.process_time() - began
     print(tally)
     counts = dict.fromkeys(OUTCOMES, 0) | tally.of("outcome") | tally.of("fault")
     assert len(seeds) < 300 or [name for name, count in counts.items() if not count] == []
