@@ -53,6 +53,8 @@ class Landings:
         for key, state in self.world.sessions().items():
             operation = self.clients.operation(state.process.fence)
             goes_on = is_busy(state) or state.goals.is_active or state.landing.shown.state == "held"
+            # A retry would be refused, and over and over that would keep time from passing.
+            goes_on = goes_on or (self.world.calm and state.process.phase == "unproved")
             if state.goals.goal is None:
                 self.clients.call(ChangeGoal(operation, SetGoal(f"Do {key}")), key)
             elif not (goes_on or self._is_done(key, state)):
