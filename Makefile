@@ -30,9 +30,12 @@ demo: install
 test: install agents
 	$(WRAP) $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
-# The same, with what CI has no time for.
+# The same with what CI has no time for, and then the long proofs. It takes about 4 hours.
 proof:
 	$(MAKE) test ARGS="--thorough --seeds 0:300 $(ARGS)"
+	$(WRAP) $(BIN)/python -m tests.simulation 0:100000
+	$(WRAP) $(BIN)/python -m tests.proof.kills
+	$(WRAP) $(BIN)/python -m tests.proof.soak
 
 # The same tests, on the oldest versions that pyproject.toml allows. One is left out, since it
 # compares the schema as text, and an older msgspec lists a union's members in another order.
