@@ -36,33 +36,40 @@ class Step(NamedTuple):
 
 
 def steps(commits: Iterable[Commit]) -> Iterator[Step]:
+    """A stretch can begin with a commit's last event, and end with one's first."""
     stretch: list[Commit] = []
-    item_id = None
+    item_id, number = None, 1  # of the stretch's first event, within its commit
     try:
         for commit in commits:
             events = commit.events
-            streamed_id = events[0].item_id if isinstance(events[0], _STREAMING) else None
-            if stretch and (streamed_id != item_id or len(stretch) == MAX_STRETCH):
-                yield _joined(stretch)
+            first = events[0]
+            goes_on = isinstance(first, _STREAMING) and first.item_id == item_id
+            taken = int(goes_on and 0 < len(stretch) < MAX_STRETCH)
+            if taken:
+                stretch.append(commit)
+                if len(events) == 1:
+                    continue
+            if stretch:
+                yield _joined(stretch, number)
                 stretch = []
-            if streamed_id is None:
-                yield Step(commit, commit.at)
-                continue
-            item_id = streamed_id
-            stretch.append(commit)
-            if len(events) > 1:
-                yield _joined(stretch)
-                yield Step(replace(commit, events=events[1:]), commit.at, first_number=2)
-                stretch = []
+            if isinstance(last := events[-1], _STREAMING):
+                stretch, item_id, number = (
+                    [replace(commit, events=(last,))],
+                    last.item_id,
+                    len(events),
+                )
+            if rest := events[taken : len(events) - len(stretch)]:
+                part = commit if len(rest) == len(events) else replace(commit, events=rest)
+                yield Step(part, commit.at, first_number=taken + 1)
     except Exception:
-        yield from [_joined(stretch)] if stretch else ()  # all that comes before damage is shown
+        yield from [_joined(stretch, number)] if stretch else ()  # all before damage is shown
         raise
-    yield from [_joined(stretch)] if stretch else ()
+    yield from [_joined(stretch, number)] if stretch else ()
 
 
-def _joined(stretch: list[Commit]) -> Step:
-    if len(stretch) == 1 and len(stretch[0].events) == 1:
-        return Step(stretch[0], stretch[0].at)
+def _joined(stretch: list[Commit], number: int) -> Step:
+    if len(stretch) == 1:
+        return Step(stretch[0], stretch[0].at, first_number=number)
     text = "".join([commit.events[0].text for commit in stretch])  # type: ignore[union-attr]
     event = replace(stretch[0].events[0], text=text)
     return Step(replace(stretch[-1], events=(event,)), stretch[0].at, len(stretch))

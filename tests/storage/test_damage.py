@@ -211,14 +211,15 @@ def test_a_rebuild_keeps_a_session_with_a_damaged_record_readable(path):
 def test_a_rebuild_marks_the_gap_where_only_a_damaged_record_had_the_text(path):
     with Rig(path) as rig:
         rig.create().run()
-        for piece in ("one ", "two ", "three"):
+        for piece in ("zero ", "one ", "two ", "three"):
             rig.stream("m1", piece)
     damage(path, b'"text":"two "')
 
     assert len(maintenance.rebuild(path, quietly, START_MS)) == 1
 
     with Store(path) as store, store.read() as txn:
-        assert queries.pages(txn, "session-1").tail().items[-1].body.text == f"one {LOST}three"
+        said = queries.pages(txn, "session-1").tail().items[-1].body.text
+    assert said == f"zero one {LOST}three"
 
 
 def test_compacting_wipes_what_was_deleted_and_gives_the_space_back(path):
