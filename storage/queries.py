@@ -199,6 +199,11 @@ def segments(store: Store, session_id: str) -> list[Segment]:
     return insights.segments(starts, bare_items(store, session_id))
 
 
+def latest_answer(txn: Transaction, session_id: str) -> str:
+    turn = latest_turn(txn, session_id)
+    return turn.final.text if turn and turn.final else ""
+
+
 def bare_items(store: Store, session_id: str) -> Iterator[Item]:
     """Oldest first, a page to a transaction, so that none stays open for long."""
     sequence = 0

@@ -12,8 +12,7 @@ from moorage.storage.log import Loaded
 class AnswerRunner(Runner[JudgeAnswer]):
     def start(self, loaded: Loaded, effect: JudgeAnswer) -> None:
         with self.scene.runtime.store.read() as txn:
-            turn = queries.latest_turn(txn, loaded.address)
-        answer = turn.final.text if turn and turn.final else ""
+            answer = queries.latest_answer(txn, loaded.address)
         self.in_background(lambda: _judge(effect, answer))
 
 

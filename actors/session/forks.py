@@ -67,7 +67,7 @@ def _is_copied(journal: Journal, item: Item, copy: Copy) -> bool:
         case _ if item.turn_id in copy.left_out:
             return False
         case Message(role="user"):
-            sent = journal.submission(item.item_id.removeprefix("host:"))
+            sent = journal.submission_of(item)
             return sent is None or sent.dispatch_state == "accepted"
         case Approval() | Question():
             return body.resolution.state != "pending"

@@ -11,5 +11,5 @@ from moorage.storage.log import Loaded
 class PlanRunner(Runner[ReadPlan]):
     def start(self, loaded: Loaded, effect: ReadPlan) -> None:
         with self.scene.runtime.store.read() as txn:
-            turn = queries.latest_turn(txn, loaded.address)
-        self.scene.report(PlanRead(effect.id, turn.final.text if turn and turn.final else ""))
+            plan = queries.latest_answer(txn, loaded.address)
+        self.scene.report(PlanRead(effect.id, plan))

@@ -42,10 +42,13 @@ class JournalReader(ABC):
         row = self.find(item_id)
         return self.whole(row) if row else None
 
+    def submission_of(self, item: Item) -> Submission | None:
+        is_users = isinstance(item.body, Message) and item.body.role == "user"
+        return self.submission(item.item_id.removeprefix("host:")) if is_users else None
+
     def was_withdrawn(self, item: Item) -> bool:
         """Such a message stays in the journal, but is nobody's word."""
-        is_users = isinstance(item.body, Message) and item.body.role == "user"
-        sent = self.submission(item.item_id.removeprefix("host:")) if is_users else None
+        sent = self.submission_of(item)
         return sent is not None and sent.reason == WITHDRAWN
 
     def whole(self, row: ItemRow, appended: str | None = None) -> Item:

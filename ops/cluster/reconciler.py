@@ -157,9 +157,9 @@ class Reconciler(Actor[Leave | None]):
         now, up = time.monotonic(), [m for m in self._taking_agents() if m.state == "up"]
         self._swept_at = {m.id: self._swept_at.get(m.id, -SWEEP_EVERY_S) for m in up}
         for member in up:
-            is_due = now - self._swept_at[member.id] > SWEEP_EVERY_S
+            if is_due := now - self._swept_at[member.id] > SWEEP_EVERY_S:
+                self._swept_at[member.id] = now
             if is_due or member.name in self._cluster.untidy:
-                self._swept_at[member.id] = now if is_due else self._swept_at[member.id]
                 with suppress(HeldUpError):
                     self._cluster.sweep(member.name, ALL if is_due else None)
 
