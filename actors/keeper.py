@@ -36,6 +36,7 @@ LOCK, SOCKET, SPOOL, TOOLS = "lock", "socket", "spool", "tools"
 BRIDGED = b'{"bridge":'
 
 CHUNK_BYTES = 256 * 1024
+READ_BYTES = 64 * 1024  # all that a pipe holds; for 128 KiB, each read would map memory afresh
 SEGMENT_BYTES = 256 * 1024
 MAX_SPOOL_BYTES = 2**30
 MAX_LEAD_BYTES = 4 * 2**20  # over an attached host, which slows an agent that floods
@@ -256,7 +257,7 @@ def _become(command: list[str], cwd: str, env: dict[str, str], pipes: tuple[int,
 
 def _read(descriptor: int) -> bytes | None:
     try:
-        return os.read(descriptor, CHUNK_BYTES)
+        return os.read(descriptor, READ_BYTES)
     except BlockingIOError:
         return None
     except ConnectionError:
