@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MAX_BATCH = 2048
+MAX_GATHER_S = 0.003
 PROBE_INTERVAL_S = 0.5
 READER_CHECK_INTERVAL_S = 10
 ALIVE_CHECK_S = 1
@@ -66,6 +67,7 @@ class Writer(Actor[list[_Append] | _Flush]):
         self._store = store
         self._capacity = capacity
         self._batch: list[_Append] = []
+        self._began_at = 0.0  # of the batch
         self._is_crowded = False  # then a caller that went ahead alone would cost a sync more
         self._readers_checked_at = 0.0
         self.trouble: str | None = None  # why writes fail, while they do; any thread may read it
@@ -102,11 +104,22 @@ class Writer(Actor[list[_Append] | _Flush]):
         if isinstance(message, list):
             self._is_crowded = bool(self._batch)
             if not self._batch:
+                self._began_at = time.monotonic()
                 self.ref.tell(_Flush())  # all that is queued ahead of this joins the batch
             self._batch += message
+        elif self._more_are_coming():
+            self.ref.tell(message)
+            return
         if isinstance(message, _Flush) or len(self._batch) >= MAX_BATCH:
             batch, self._batch = self._batch, []
             self._flush(batch)
+
+    def _more_are_coming(self) -> bool:
+        """Callers that are ready to run go first. Or they would split into two batches by turns."""
+        if not self._is_crowded or time.monotonic() - self._began_at > MAX_GATHER_S:
+            return False
+        time.sleep(0)
+        return not self.actor_inbox.empty()
 
     def _flush(self, batch: list[_Append]) -> None:
         if time.monotonic() - self._readers_checked_at > READER_CHECK_INTERVAL_S:

@@ -63,6 +63,19 @@ def test_waiting_commits_share_a_transaction_and_a_bad_one_fails_alone(rig, writ
     assert [len(batch) for batch in committed] == [7]
 
 
+def test_a_batch_does_not_wait_for_ever_for_more(rig, writer, monkeypatch):
+    rigs = [rig.beside(f"session-{number}").create() for number in range(2)]
+    changes = [log.prepare(each.steps.loaded, SetTitle("me", "new"), rig.now) for each in rigs]
+
+    with ThreadPoolExecutor(2) as pool:
+        results = [pool.submit(writer.commit, change) for change in changes]
+        until(lambda: writer.actor_inbox.depth() == 2)
+        monkeypatch.setattr(writer.actor_inbox, "empty", lambda: False)
+        writer.launch()
+        assert [type(each.result(PATIENCE_S)) for each in results] == [Loaded] * 2
+    monkeypatch.undo()
+
+
 @pytest.mark.parametrize("fault", [ValueError, asyncio.CancelledError])
 def test_a_session_that_fails_is_restarted_and_takes_no_other_with_it(
     rig, writer, monkeypatch, fault, request
