@@ -21,10 +21,21 @@ logger = logging.getLogger(__name__)
 # The first half of a file can be valid, so an edit counts once it has stood still for this long.
 SETTLE_S = 0.2
 MAX_SETTLING_READS = 10
+FRESH_S = 0.2  # file times are coarse, so a file this new may change and keep its time
 
 Reading = bytes | str | None  # the file, why it cannot be read, or that there is none
 
+Stamp = tuple[int, int, int]
+
 T = TypeVar("T")
+
+
+def _stamp_of(path: Path) -> Stamp | None:
+    with suppress(OSError):
+        status = path.stat()
+        if time.time() - status.st_ctime > FRESH_S:
+            return status.st_ino, status.st_size, status.st_ctime_ns
+    return None
 
 
 class LiveFile(Generic[T]):
@@ -43,6 +54,7 @@ class LiveFile(Generic[T]):
         self._lock = threading.Lock()
         self._mistake: str | None = None
         self._is_copied = False
+        self._stamp: Stamp | None = None
         self._good = config.read(copy) if or_copy else None
         self._config = parse(copy, self._good)
         self._take(self._read())
@@ -50,7 +62,11 @@ class LiveFile(Generic[T]):
             raise ConfigError(self._mistake)
 
     def current(self) -> T:
+        """Each input asks several times, so the file is read only if it looks changed."""
         with self._lock:
+            if (stamp := _stamp_of(self.path)) and stamp == self._stamp:
+                return self._config
+            self._stamp = stamp
             if (reading := self._read()) != self._seen:
                 before = self._mistake
                 self._take(self._settled(reading))
@@ -62,6 +78,7 @@ class LiveFile(Generic[T]):
 
     def trouble(self) -> str | None:
         """Whoever owns it calls this regularly, which also keeps the copy up to date."""
+        self._stamp = None  # in case a file system's times cannot be trusted
         self.current()
         with self._lock:
             if not self._is_copied:

@@ -1,10 +1,13 @@
 """Following `config.toml` through the ways in which it gets saved, and spoilt."""
 
+import time
+
 import pytest
 
 from moorage.ops import live_config
 from moorage.ops.config import ConfigError
 from moorage.ops.live_config import LiveConfig
+from tests.support.waits import until
 
 GOOD = 'port = 1\ninstructions = "Be a heron."\n'
 
@@ -85,3 +88,16 @@ def test_a_file_that_is_kept_elsewhere_is_not_copied(file):
     assert follow(file).trouble() is None
 
     assert not file.with_name("copy").exists()
+
+
+def test_a_file_is_read_only_when_it_looks_changed_or_at_the_regular_look(file, monkeypatch):
+    until(lambda: time.time() - file.stat().st_ctime > live_config.FRESH_S)
+    live, reads, read = follow(file), [], live_config.config.read
+    live.trouble()
+    monkeypatch.setattr(live_config.config, "read", lambda path: reads.append(path) or read(path))
+
+    assert (live.current().instructions, reads) == ("Be a heron.", [])
+    assert (live.trouble(), reads) == (None, [file])
+    for bird in ("egret", "stork", "crane"):  # of one length, and as fast as they can be saved
+        file.write_text(GOOD.replace("heron", bird))
+        assert live.current().instructions == f"Be a {bird}."
