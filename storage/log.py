@@ -60,15 +60,15 @@ def prepare(
     loaded: Loaded[S], given: object, now_ms: int, live: bytes | None = None
 ) -> Change[S, Any] | Refusal:
     kind = kind_of(loaded.address)
-    events = kind.decide(loaded.state, given, now_ms)
-    if isinstance(events, Refusal):
-        return events
-    if not events:
+    draft = kind.draft(loaded.state, given, now_ms)
+    if isinstance(draft, Refusal):
+        return draft
+    if not (events := tuple(draft.events)):
         return Change(loaded, None, loaded.state, live)
     commit = kind.commit(loaded.state.position + 1, now_ms, kind.rules_version, given, events)
     # Folding what a reader would decode proves that it decodes, before it can spoil a shared batch.
     commit = _decoder(kind.commit).decode(msgspec.json.encode(commit))
-    return Change(loaded, commit, kind.fold(loaded.state, commit), live)
+    return Change(loaded, commit, kind.fold_drafted(loaded.state, commit, draft), live)
 
 
 def append(

@@ -32,8 +32,8 @@ class Kind(Generic[S]):
     """Raise `rules_version` when a recorded input would be answered differently, and
     `state_version` when the state or its folding changes: older snapshots are then ignored.
 
-    No slice reacts to a commit of `quiet` events alone, and the `frequent` ones are folded only
-    by the slices that name them. A `passive` input counts as activity only if its function says so.
+    The `frequent` events are folded only by the slices that name them, and no slice reacts to a
+    `quiet` commit of those. A `passive` input counts as activity only if its function says so.
     """
 
     def __init__(
@@ -73,6 +73,10 @@ class Kind(Generic[S]):
         self.shows: dict[type, Show] = {kind: s for s in shows for kind in members(s.events)}
 
     def decide(self, state: S, given: object, now_ms: int) -> tuple[Any, ...] | Refusal:
+        draft = self.draft(state, given, now_ms)
+        return draft if isinstance(draft, Refusal) else tuple(draft.events)
+
+    def draft(self, state: S, given: object, now_ms: int) -> Draft[S, Any] | Refusal:
         draft: Draft[S, Any] = Draft(state, now_ms, self)
         for admit in self._admissions:
             if refusal := admit(state, given):
@@ -80,13 +84,13 @@ class Kind(Generic[S]):
         if refusal := self.route(draft, given):
             return refusal
         if self._quiet(draft.events):
-            return tuple(draft.events)
+            return draft
         for _ in range(MAX_REACTION_ROUNDS):
             count = len(draft.events)
             for react in self._reactions:
                 react(draft)
             if len(draft.events) == count:
-                return tuple(draft.events)
+                return draft
         raise AssertionError(f"the reactions to {type(given).__name__} do not come to rest")
 
     def route(self, draft: Draft[S, Any], given: object) -> Refusal | None:
@@ -121,13 +125,22 @@ class Kind(Generic[S]):
     def fold(self, state: S, *commits: Record[Any, Any]) -> S:
         return self.fold_all(state, commits)
 
+    def fold_drafted(self, state: S, commit: Record[Any, Any], draft: Draft[S, Any]) -> S:
+        """As `fold`, but it passes over the many parts that the commit's draft left alone."""
+        folds, after = () if self._quiet(draft.events) else self._folds, draft.state
+        moved = [each for each in folds if getattr(after, each[0]) is not getattr(state, each[0])]
+        return self._fold(state, (commit,), moved)
+
     def fold_all(self, state: S, commits: Iterable[Record[Any, Any]]) -> S:
+        return self._fold(state, commits, self._folds)
+
+    def _fold(self, state: S, commits: Iterable[Record[Any, Any]], folds: list[_Fold]) -> S:
         """The state is put together once at the end, since that costs more than most events."""
         position, active_at, changed = state.position, state.active_at, dict[str, Any]()
         for commit in commits:
             position, at = commit.position, commit.at
             for event in commit.events:
-                for part, evolve in self._frequent.get(type(event), self._folds):
+                for part, evolve in self._frequent.get(type(event), folds):
                     before = changed[part] if part in changed else getattr(state, part)
                     changed[part] = evolve(before, event, at)
             counts = self._passive.get(type(commit.input))
