@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -67,27 +68,41 @@ class Journal(JournalReader):
 
     def appended(self, item: Item, after_revision: int = 0) -> str:
         own = self.prefix + number(item.sequence)
-        texts = [text for _, text in self.txn.scan(PIECES, own, number(after_revision + 1))]
+        texts: list[str] = []
+        for key, row in self.txn.scan(PIECES, own, number(after_revision + 1)):
+            wanted = int.from_bytes(key[-8:]) - after_revision
+            texts += [row] if isinstance(row, str) else row[-wanted:]
         if self._is_behind(item):
             count = min(self._head.behind, item.revision - after_revision)
-            texts += (_text_at(self.txn, key) for key in _last(self.prefix, self._head, count))
+            texts += self._last_texts(count)
         return "".join(texts)
+
+    def _last_texts(self, count: int, *, mark_damage: bool = False) -> list[str]:
+        """Those of the log's last commits. At any doubt they are read one by one."""
+        end = self._head.position + 1
+        keys = [self.prefix + number(position) for position in range(end - count, end)]
+        entries = list(islice(self.txn.raw(APPENDS, keys[0]), count)) if keys else []
+        if [key for key, _ in entries] == keys and (commits := APPENDS.unpack_all(entries)):
+            return [commit.events[0].text for commit in commits]
+        texts = [LOST] * len(keys)
+        for place, key in enumerate(keys):
+            with suppress(*[DamagedError] * mark_damage):
+                texts[place] = self.txn.need(APPENDS, key).events[0].text
+        return texts
 
     def writes_after(self, sequence: int) -> Iterator[tuple[int, int | str]]:
         """Each with the sequence of its item, or the id of its submission."""
-        for key, target in self.txn.scan(WRITES, self.prefix, number(sequence + 1)):
-            yield int.from_bytes(key[8:]), target
-        if (head := self._head).behind and (row := self.find(head.growing or "")):
-            first = max(sequence, head.sequence - head.behind) + 1
-            yield from ((each, row.item.sequence) for each in range(first, head.sequence + 1))
+        for key, row in self.txn.scan(WRITES, self.prefix, number(sequence + 1)):
+            target, count = row if isinstance(row, tuple) else (row, 1)
+            yield from _writes(target, count, int.from_bytes(key[8:]), sequence)
+        if (head := self._head).behind and (found := self.find(head.growing or "")):
+            yield from _writes(found.item.sequence, head.behind, head.sequence, sequence)
 
 
-def _last(prefix: bytes, head: Head, count: int) -> Iterator[bytes]:
-    return (prefix + number(each + 1) for each in range(head.position - count, head.position))
-
-
-def _text_at(txn: Transaction, key: bytes) -> str:
-    return txn.need(APPENDS, key).events[0].text
+def _writes(
+    target: int | str, count: int, last: int, after: int
+) -> Iterator[tuple[int, int | str]]:
+    return ((each, target) for each in range(max(after, last - count) + 1, last + 1))
 
 
 class JournalWriter(Journal, JournalEditor):
@@ -100,18 +115,13 @@ class JournalWriter(Journal, JournalEditor):
         self._position = head.position + 1
         self._head = replace(head, behind=0)
         if head.behind and (row := self.find(head.growing or "")):
-            self._catch_up(row, _last(self.prefix, head, head.behind), mark_damage)
+            self._catch_up(row, self._last_texts(head.behind, mark_damage=mark_damage))
 
-    def _catch_up(self, row: ItemRow, keys: Iterable[bytes], mark_damage: bool) -> None:
-        item = row.item
-        for key in keys:
-            text = LOST
-            with suppress(*[DamagedError] * mark_damage):
-                text = _text_at(self.txn, key)
-            self.sequence += 1
-            item = replace(item, revision=item.revision + 1)
-            self._keep_piece(item, text)
-            self.txn.put(WRITES, self.prefix + number(self.sequence), item.sequence)
+    def _catch_up(self, row: ItemRow, texts: list[str]) -> None:
+        self.sequence += len(texts)
+        item = replace(row.item, revision=row.item.revision + len(texts))
+        self.txn.put(PIECES, self.prefix + number(item.sequence, item.revision), texts)
+        self.txn.put(WRITES, self.prefix + number(self.sequence), (item.sequence, len(texts)))
         self.txn.put(ITEMS, self.prefix + number(item.sequence), replace(row, item=item))
 
     def _keep_item(self, row: ItemRow) -> None:

@@ -133,8 +133,10 @@ HEADS = Table[Head]("heads", Head)
 SNAPSHOTS = Table[Snapshot]("snapshots", Snapshot)
 ITEMS = Table[ItemRow]("items", ItemRow)  # sequence
 ITEM_IDS = Table[int]("item_ids", int)  # hashed item id -> sequence
-PIECES = Table[str]("pieces", str)  # sequence, revision -> appended text
-WRITES = Table[int | str]("writes", int | str)  # sequence -> its item's sequence or submission's id
+# Sequence, revision -> the appended text, or the texts of several revisions up to that one.
+PIECES = Table[str | list[str]]("pieces", str | list[str])
+# Sequence -> its item's sequence, its submission's id, or an item's and how many writes end here.
+WRITES = Table[int | str | tuple[int, int]]("writes", int | str | tuple[int, int])
 SUBMISSIONS = Table[Submission]("submissions", Submission)  # hashed message id
 SEGMENTS = Table[tuple[int, SegmentBegan]]("segments", tuple[int, SegmentBegan])  # position, count
 WAITING = Table[tuple[Waiting, ...]]("waiting", tuple[Waiting, ...])

@@ -20,6 +20,7 @@ from moorage.storage.errors import DamagedError
 T = TypeVar("T")
 
 _CHECKSUMS = struct.Struct(">II")
+_NUMBERS = [struct.Struct(f">{count}Q") for count in range(5)]
 _ZLIB_MARK = b"x"  # how a zlib stream starts, and no JSON text does
 _COMPRESS_ABOVE_BYTES = 1024
 _AFTER_ALL_KEYS = b"\xff" * 64
@@ -27,7 +28,7 @@ _AFTER_ALL_KEYS = b"\xff" * 64
 
 def number(*values: int) -> bytes:
     """Key parts that sort as their numbers do."""
-    return struct.pack(f">{len(values)}Q", *values)
+    return _NUMBERS[len(values)].pack(*values)
 
 
 def hashed(text: str) -> bytes:

@@ -44,7 +44,7 @@ def is_only_streaming(commit: Record[Any, Any]) -> bool:
 def project(
     txn: Transaction, stream: int, address: str, commit: Record[Any, Any], before: Any, after: Any
 ) -> None:
-    prefix, kind = number(stream), kind_of(address)
+    prefix = number(stream)
     head = txn.need(schema.HEADS, prefix) if before.position else Head(0, 0)
     is_one_piece = len(commit.events) == 1 and is_only_streaming(commit)
     growing = commit.events[0].item_id if is_one_piece else None
@@ -52,7 +52,7 @@ def project(
         later = Head(commit.position, head.sequence + 1, growing, head.behind + 1)
         txn.put(schema.HEADS, prefix, later)
         return
-    journal = JournalWriter(txn, stream, head)
+    journal, kind = JournalWriter(txn, stream, head), kind_of(address)
     for event in commit.events:
         for edit in kind.edits(event, commit.at):
             journal.apply(edit, commit.at)

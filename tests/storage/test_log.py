@@ -11,7 +11,7 @@ from moorage.events.decider.loop import Kind
 from moorage.events.decider.schema import State
 from moorage.events.model import refusals
 from moorage.events.model.pages import Cursor
-from moorage.storage import ledger, log, schema, views
+from moorage.storage import ledger, log, queries, schema, views
 from moorage.storage.pages import Feed, UnusableCursorError
 from moorage.storage.store import Store
 from moorage.storage.tables import number
@@ -190,3 +190,10 @@ def test_text_that_the_tables_still_lack_is_read_from_any_cursor(rig):
     assert max(behind) == views.COMMITS_PER_CATCH_UP - 1
     rig.stream("m2", "next")
     assert rig.said() == ["".join(pieces), "next"]
+    with rig.store.read() as txn:
+        pages = queries.pages(txn, rig.steps.loaded.address)
+        for count in range(len(pieces)):
+            assert pages.journal.appended(item, count) == "".join(pieces[count:])
+            page = pages.after(pages.cursor(start.sequence + count), 1)
+            reached = page.window.next_cursor.sequence
+            assert (page.items[0].item_id, reached) == (item.item_id, start.sequence + count + 1)
