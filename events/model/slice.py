@@ -42,8 +42,12 @@ class Draft(Generic[S, E]):
         self.state = self._rules.evolve(self.state, event, self.now_ms)
 
     def new_id(self, kind: str) -> str:
-        """An id for the next event, made from its place in the log so that a replay repeats it."""
-        return f"host:{kind}-{self.state.position + 1}-{len(self.events)}"
+        """For an item or an effect."""
+        return f"host:{self.new_name(kind)}"
+
+    def new_name(self, kind: str) -> str:
+        """One for the next event, made from its place in the log so that a replay repeats it."""
+        return f"{kind}-{self.state.position + 1}-{len(self.events)}"
 
     def route(self, part: object) -> Refusal | None:
         """Gives a part of the input, such as one observation, to the slice that owns it."""

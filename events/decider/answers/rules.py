@@ -69,7 +69,7 @@ def on_reply(draft: Draft, effect: JudgeAnswer, read: AnswerRead) -> None:
     note = Status(words.misfit(read.fault), tone="warning")
     draft.emit(NoteWritten(draft.new_id("note"), None, note))
     if may_try_again:
-        message_id = draft.new_id("correction").removeprefix("host:")
+        message_id = draft.new_name("correction")
         delivery.tell(draft, message_id, words.correction(own.schema, read.fault), queue=True)
 
 

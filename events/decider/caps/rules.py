@@ -69,7 +69,7 @@ def take(draft: Draft, read: seen.CapsRead) -> None:
         draft.emit(GoalClockSet(before.since))
     draft.emit(HaltSet(read.halt))
     if read.halt is None and before.was_cut and not agent_process.has_work(draft.state):
-        delivery.tell(draft, draft.new_id("go-on").removeprefix("host:"), GO_ON)
+        delivery.tell(draft, draft.new_name("go-on"), GO_ON)
 
 
 def react(draft: Draft) -> None:

@@ -103,7 +103,7 @@ def end(draft: Draft, outcome: CommandOutcome | Refusal, *, overdue: bool = Fals
         operations.settle(draft, command.operation_id, outcome)
     elif command.then and not draft.state.lifecycle.hold:
         trouble = outcome.message if isinstance(outcome, Refusal) else outcome.error
-        message_id = draft.new_id("compacted").removeprefix("host:")
+        message_id = draft.new_name("compacted")
         delivery.tell(draft, message_id, after_compaction(command.then, trouble))
 
 

@@ -80,7 +80,7 @@ def on_reply(draft: Draft, effect: FindSuccessor, found: SuccessorFound) -> None
         state.queue.stopped or state.lifecycle.hold or (goal and goal.status == "paused")
     )
     if not (is_called_off or state.goals.is_active):
-        delivery.tell(draft, draft.new_id("go-on").removeprefix("host:"), words.GO_ON)
+        delivery.tell(draft, draft.new_name("go-on"), words.GO_ON)
 
 
 def gate(state: State, point: Point) -> str | None:

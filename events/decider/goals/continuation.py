@@ -54,7 +54,7 @@ def react(draft: Draft) -> None:
     _check_again(draft)
     # The message is made only as it can go, so that it always has the goal as it is.
     if (is_due(draft.state) or _opens_a_task(draft.state)) and not draft.gate("turn"):
-        message_id = draft.new_id(CONTINUATION_ID).removeprefix("host:")
+        message_id = draft.new_name(CONTINUATION_ID)
         text = words.continuation(current.goal, current.untold)
         delivery.tell(draft, message_id, text, "goal", lapses="cut_short", queue=True)
 
@@ -91,7 +91,7 @@ def _wrap_up(draft: Draft) -> None:
     """Not after what may be its last words, which the notice would only make it add to."""
     state, current, turn = draft.state, draft.state.goals.current, draft.state.turns.open
     if current and current.owes_wrap_up and turn and not turn.answer and goals.can_tell_turn(state):
-        message_id = draft.new_id("wrap-up").removeprefix("host:")
+        message_id = draft.new_name("wrap-up")
         delivery.tell(draft, message_id, words.WRAP_UP, lapses="turn_end")
 
 
@@ -109,7 +109,7 @@ def _check_again(draft: Draft) -> None:
         return
     is_busy = state.turns.open or state.process.awaited or state.undelivered or state.lifecycle.hold
     if current.is_unchecked and not (current.check or is_busy):
-        draft.emit(CheckBegan(draft.new_id("check").removeprefix("host:"), ""))
+        draft.emit(CheckBegan(draft.new_name("check"), ""))
 
 
 def is_due(state: State) -> bool:

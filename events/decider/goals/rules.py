@@ -105,7 +105,7 @@ def start(draft: Draft, wanted: SetGoal, by: By) -> None:
     _write(draft, changed, by)
     state = draft.state
     if by == "client" and objective != goal.objective and can_tell_turn(state):
-        message_id = draft.new_id("objective").removeprefix("host:")
+        message_id = draft.new_name("objective")
         delivery.tell(draft, message_id, words.new_objective(changed), lapses="turn_end")
 
 

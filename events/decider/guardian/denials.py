@@ -55,7 +55,7 @@ def decline(draft: Draft, prompt: Prompt, by: str, reason: str) -> None:
     if prompt.terms and prompt.terms.takes_reason:
         settled = replace(settled, reason=reason)
     elif not _trips(draft.state.denials):  # as input, it would start the stopped agent again
-        message_id = draft.new_id(REASON_ID).removeprefix("host:")
+        message_id = draft.new_name(REASON_ID)
         delivery.tell(draft, message_id, reason, lapses="cut_short")
         settled = replace(settled, after_message_id=message_id)
     draft.emit(settled)

@@ -29,7 +29,7 @@ def assign(draft: Draft, review: OpenReview, brief: Brief) -> None:
     if standing and (brief.worn == standing.id or brief.basis != standing.basis):
         retire(draft, "worn" if brief.worn == standing.id else "changed")
         standing = None
-    attempt_id = draft.new_id("review").removeprefix("host:")
+    attempt_id = draft.new_name("review")
     assignment = Assignment(
         attempt_id, ids.session_id(draft.state.identity.epoch, attempt_id), brief
     )

@@ -145,7 +145,7 @@ def _send_back(draft: Draft, ending: Ending, most_attempts: int) -> None:
         _conclude(draft, replace(ending, state="needsPerson"))
     else:
         _conclude(draft, ending)
-        message_id = draft.new_id("landing").removeprefix("host:")
+        message_id = draft.new_name("landing")
         text = ending.advice or ""
         if goal and goal.status == "complete":
             goals.set_status(draft, "active", "host")
@@ -236,7 +236,7 @@ def _is_wanted(state: State) -> bool:
 
 def _begin(draft: Draft) -> None:
     is_news = draft.state.landing.held_for is None
-    draft.emit(LandingBegan(draft.new_id("land").removeprefix("host:")))
+    draft.emit(LandingBegan(draft.new_name("land")))
     if is_news and (shown := view(draft.state)):
         _note(draft, "Landing its work." if shown.how == "merge" else "Pushing its work.")
 

@@ -98,7 +98,7 @@ def _brief(draft: Draft, command: Send) -> None:
     _withdraw_request(draft)
     if not own.is_briefed:
         draft.emit(AgentBriefed())
-        message_id = draft.new_id("planning").removeprefix("host:")
+        message_id = draft.new_name("planning")
         delivery.tell(draft, message_id, words.PLAN_FIRST, queue=command.queue)
 
 
@@ -132,7 +132,7 @@ def _settings_changed(draft: Draft, own: Planning, refusal: Refusal | None) -> N
     else:
         draft.emit(PlanningEnded())
         if own.stage == "approved":
-            delivery.tell(draft, draft.new_id("approved").removeprefix("host:"), words.GO_AHEAD)
+            delivery.tell(draft, draft.new_name("approved"), words.GO_AHEAD)
 
 
 def _is_due(state: State) -> bool:

@@ -79,7 +79,7 @@ def add(draft: Draft, command: Create) -> None:
     operation, work = command.operation, command.work
     if work:
         origin: Origin | None = "host" if work.is_quoted else None
-        message_id = draft.new_id("task").removeprefix("host:")
+        message_id = draft.new_name("task")
         draft.emit(
             MessageQueued(message_id, work.blocks, True, 0, "", origin, sent_by=operation.sender)
         )

@@ -108,9 +108,9 @@ def retry(draft: Draft, command: RetryTask) -> Refusal | None:
 def _take_up_again(draft: Draft, before: State) -> None:
     goal, on_the_way = before.goals.goal, {each.id for each in before.undelivered}
     for unmet in (each for each in before.queue.unmet if each.id not in on_the_way):
-        message_id, fence = draft.new_id("task").removeprefix("host:"), before.process.fence
+        message_id, fence = draft.new_name("task"), before.process.fence
         draft.emit(MessageQueued(message_id, unmet.blocks, True, fence, "", unmet.origin))
     if goal and goal.status != "complete":
         goals.set_status(draft, "active", "client")
     elif not draft.state.undelivered:
-        delivery.tell(draft, draft.new_id("retry").removeprefix("host:"), GO_ON)
+        delivery.tell(draft, draft.new_name("retry"), GO_ON)

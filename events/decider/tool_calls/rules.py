@@ -107,7 +107,7 @@ def _update_goal(draft: Draft, key: str, status: GoalStatus) -> None:
     if current.check:
         raise ToolError("The goal's check is still running. End your turn, and you will be told.")
     if status == "complete" != current.goal.status and current.goal.check:
-        draft.emit(CheckBegan(draft.new_id("check").removeprefix("host:"), key))
+        draft.emit(CheckBegan(draft.new_name("check"), key))
         return
     goals.set_status(draft, status, "agent")
     _answer_with_goal(draft, key)
