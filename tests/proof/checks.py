@@ -35,21 +35,24 @@ class Record:
     def turns(self):
         return [body.turn_lifecycle for body in self.bodies(Status) if body.turn_lifecycle]
 
+    @property
+    def shown(self):
+        return [
+            message
+            for body in self.bodies(Message)
+            if body.role == "user" and body.origin in (None, "task")
+            for message in MESSAGE.findall(body.text)
+        ]
+
 
 def messages(record):
-    shown = [
-        message
-        for body in record.bodies(Message)
-        if body.role == "user" and body.origin in (None, "task")
-        for message in MESSAGE.findall(body.text)
-    ]
-    if shown != record.sent:
-        yield f"the journal has the messages {shown}, but {record.sent} were acknowledged"
+    if record.shown != record.sent:
+        yield f"the journal has the messages {record.shown}, but {record.sent} were acknowledged"
     hit = {each for job in record.jobs if job.is_hit for each in (job.prompt, job.aside)}
-    for message in record.sent:
+    for message, sends in Counter(record.sent).items():  # a retry of a task is another send
         state, copies = record.states.get(message), record.heard[message]
-        is_excused = state == "unknown" and message in hit and copies <= 1
-        if (state, copies) != ("accepted", 1) and not is_excused:
+        is_excused = state == "unknown" and message in hit and copies <= sends
+        if not (state == "accepted" and 1 <= copies <= sends) and not is_excused:
             yield f"the message “{message}” is {state}, and reached the model {copies} times"
 
 

@@ -215,10 +215,20 @@ class Workload:
             async with self._doing(record, job, fence=1) as is_hit:
                 while (standing := await self._outcome(own)).outcome != "landed":
                     assert is_hit(), (own, standing)
-                    await self.client.retry(own)
+                    await self._retry(record, job)
             await self._finish(record)
             await self.client.archive(own)
             await self.rest(lane.rest_s)
+
+    async def _retry(self, record, job):
+        """It sends the task again, unless a turn has carried that through or it is on its way."""
+        record.items = await self.client.items(record.session_id)
+        is_met = any(turn.outcome == "success" for turn in record.turns)
+        await self.client.retry(record.session_id)
+        record.items = await self.client.items(record.session_id)
+        if not is_met and len(record.shown) > len(record.sent):
+            record.sent.append(job.prompt)
+        self.counts.update(["tasks retried"])
 
     async def _outcome(self, session_id):
         async with aclosing(self.client.changes(session_id)) as changes:
@@ -237,7 +247,7 @@ class Workload:
         session = await client.describe(own)
         record.fence, record.kills = session.fence, len(self.killed[own])
         record.states = await self._states(record)
-        record.heard = {each: self.model.heard.pop(each, 0) for each in record.sent}
+        record.heard = {each: self.model.heard.pop(each, 0) for each in set(record.sent)}
         record.said = {job.tag: self.model.said.pop(job.tag, []) for job in record.jobs}
         record.marks = marks_in(Path(session.cwd, record.jobs[0].file))
         if not session.parent_session_id:
