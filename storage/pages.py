@@ -112,8 +112,8 @@ class Pages:
         changed: list[Submission],
     ) -> Page:
         items = tuple(item for _, item in taken)
-        sent = (item.item_id.removeprefix("host:") for item in items if _is_users(item))
-        submissions = {each.client_message_id: each for each in self._submissions(sent) + changed}
+        sent = filter(None, map(self.journal.submission_of, items))
+        submissions = {each.client_message_id: each for each in (*sent, *changed)}
         oldest, newest = (
             (self.cursor(items[0].sequence), self.cursor(items[-1].sequence))
             if items
@@ -151,10 +151,6 @@ def _chars_in(read: object) -> int:
         case Item(body=Approval() as asked):
             return len(asked.detail or "") + sum(len(each["diff"]) for each in asked.changes)
     return 0
-
-
-def _is_users(item: Item) -> bool:
-    return isinstance(item.body, Message) and item.body.role == "user"
 
 
 class Feed:
